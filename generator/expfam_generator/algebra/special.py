@@ -1,0 +1,197 @@
+"""The special functions, each with its derivative and its name in the runtime's arithmetic.
+
+They are inert, unlike sympy's, so that no formula grows when one meets a number. Those that
+overflow are held as logarithms: gamma(x) is exp(LogGamma(x)).
+"""
+
+from typing import ClassVar
+
+import sympy as sp
+
+
+class NoDerivative(ValueError):
+    """A function was differentiated in an argument for which no rule exists."""
+
+
+class Special(sp.Function):
+    """A real function that acts entry by entry."""
+
+    runtime: ClassVar[str]
+    is_real = True
+
+    @staticmethod
+    def slopes(*arguments: sp.Expr) -> tuple[sp.Expr | None, ...]:
+        """The partial derivative in each argument, or None where there is none."""
+        return (None,) * len(arguments)
+
+    def fdiff(self, argindex: int = 1) -> sp.Expr:
+        """The partial derivative in one argument, counted from 1 as sympy does."""
+        slope = self.slopes(*self.args)[argindex - 1]
+        if slope is None:
+            raise NoDerivative(f"{self.runtime} cannot be differentiated in argument {argindex}")
+        return slope
+
+    def _eval_evalf(self, prec: int) -> None:
+        return None
+
+
+class LogGamma(Special):
+    """LogGamma(x), for x > 0."""
+
+    runtime = "lgamma"
+
+    @classmethod
+    def eval(cls, x: sp.Expr) -> sp.Expr | None:
+        """The values that make a formula shorter."""
+        return {1: sp.S.Zero, 2: sp.S.Zero, sp.S.Half: sp.log(sp.pi) / 2}.get(x)
+
+    @staticmethod
+    def slopes(*arguments: sp.Expr) -> tuple[sp.Expr | None, ...]:
+        """The digamma function."""
+        return (Polygamma(0, *arguments),)
+
+
+class Polygamma(Special):
+    """Polygamma(n, x): derivative n + 1 of LogGamma."""
+
+    runtime = "polygamma"
+
+    @staticmethod
+    def slopes(*arguments: sp.Expr) -> tuple[sp.Expr | None, ...]:
+        """The next order."""
+        n, x = arguments
+        return None, Polygamma(n + 1, x)
+
+
+class LogMvGamma(Special):
+    """LogMvGamma(a, d): the logarithm of the multivariate gamma function."""
+
+    runtime = "lmvgamma"
+
+    @staticmethod
+    def slopes(*arguments: sp.Expr) -> tuple[sp.Expr | None, ...]:
+        """The multivariate digamma function."""
+        return MvPolygamma(0, *arguments), None
+
+
+class MvPolygamma(Special):
+    """MvPolygamma(n, a, d): derivative n + 1 of LogMvGamma in a."""
+
+    runtime = "mvpolygamma"
+
+    @staticmethod
+    def slopes(*arguments: sp.Expr) -> tuple[sp.Expr | None, ...]:
+        """The next order."""
+        n, a, d = arguments
+        return None, MvPolygamma(n + 1, a, d), None
+
+
+class LogErfc(Special):
+    """LogErfc(x): log(1 - erf(x))."""
+
+    runtime = "log_erfc"
+
+    @staticmethod
+    def slopes(*arguments: sp.Expr) -> tuple[sp.Expr | None, ...]:
+        """With both exponents under one exponential, where neither underflows alone."""
+        (x,) = arguments
+        return (-2 * sp.exp(-(x**2) - LogErfc(x)) / sp.sqrt(sp.pi),)
+
+
+class LogBesselI(Special):
+    """LogBesselI(v, x): the logarithm of the modified Bessel function of the first kind."""
+
+    runtime = "log_besseli"
+
+    @staticmethod
+    def slopes(*arguments: sp.Expr) -> tuple[sp.Expr | None, ...]:
+        """From the recurrence I'(v) = I(v + 1) + v I(v) / x."""
+        v, x = arguments
+        return None, BesselRatio(v, x) + v / x
+
+
+class BesselRatio(Special):
+    """BesselRatio(v, x): I(v + 1, x) / I(v, x)."""
+
+    runtime = "bessel_ratio"
+
+    @staticmethod
+    def slopes(*arguments: sp.Expr) -> tuple[sp.Expr | None, ...]:
+        """The ratio's Riccati equation."""
+        v, x = arguments
+        ratio = BesselRatio(v, x)
+        return None, 1 - ratio**2 - (2 * v + 1) * ratio / x
+
+
+class LogBesselK(Special):
+    """LogBesselK(v, x): the logarithm of the modified Bessel function of the second kind."""
+
+    runtime = "log_besselk"
+
+    @staticmethod
+    def slopes(*arguments: sp.Expr) -> tuple[sp.Expr | None, ...]:
+        """From the recurrence K'(v) = v K(v) / x - K(v + 1)."""
+        v, x = arguments
+        return None, v / x - sp.exp(LogBesselK(v + 1, x) - LogBesselK(v, x))
+
+
+class Zeta(Special):
+    """Zeta(s, a, n): derivative n in s of the Hurwitz zeta function."""
+
+    runtime = "zeta"
+
+    @staticmethod
+    def slopes(*arguments: sp.Expr) -> tuple[sp.Expr | None, ...]:
+        """The next order."""
+        s, a, n = arguments
+        return Zeta(s, a, n + 1), None, None
+
+
+class Where(Special):
+    """Where(test, a, b): a where test > 0, and otherwise b. For moments that can be infinite."""
+
+    runtime = "where_positive"
+    is_real = None
+
+
+class Log1p(Special):
+    """Log1p(x): log(1 + x). Like the two below, it appears only in emitted code."""
+
+    runtime = "log1p"
+
+    @staticmethod
+    def slopes(*arguments: sp.Expr) -> tuple[sp.Expr | None, ...]:
+        """That of the logarithm."""
+        return (1 / (1 + arguments[0]),)
+
+
+class Expm1(Special):
+    """Expm1(x): exp(x) - 1."""
+
+    runtime = "expm1"
+
+    @staticmethod
+    def slopes(*arguments: sp.Expr) -> tuple[sp.Expr | None, ...]:
+        """That of the exponential."""
+        return (sp.exp(arguments[0]),)
+
+
+class Softplus(Special):
+    """Softplus(x): log(1 + exp(x))."""
+
+    runtime = "softplus"
+
+    @staticmethod
+    def slopes(*arguments: sp.Expr) -> tuple[sp.Expr | None, ...]:
+        """The logistic function."""
+        return (1 / (1 + sp.exp(-arguments[0])),)
+
+
+#: sympy's own functions that a formula may hold, and their names in the runtime's arithmetic.
+ELEMENTARY = {
+    function: function.__name__
+    for function in (
+        *(sp.exp, sp.log, sp.sin, sp.cos, sp.tan, sp.sinh, sp.cosh, sp.tanh),
+        *(sp.atan, sp.atan2, sp.sign, sp.erf),
+    )
+}

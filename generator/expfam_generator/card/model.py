@@ -1,0 +1,91 @@
+"""A card after loading: sympy expressions and domains, checked for names and shapes."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import sympy as sp
+
+from expfam_generator.algebra.conditions import Condition, Domain
+from expfam_generator.algebra.tensors import Shape, shape_of
+
+
+@dataclass(frozen=True)
+class Variable:
+    """A parameter, or an observation or one part of it."""
+
+    symbol: sp.Symbol
+    domain: Domain
+    latex: str  # always set, and safe to typeset
+    typical: tuple[sp.Expr, ...] = ()  # scalar values for plots and test points
+
+    @property
+    def name(self) -> str:
+        """Its name on the card and in Python."""
+        return str(self.symbol.name)
+
+
+@dataclass(frozen=True)
+class ScipyCall:
+    """The matching distribution of `scipy.stats`, with arguments in the source parameters."""
+
+    name: str
+    keywords: Mapping[str, sp.Expr]
+
+
+@dataclass(frozen=True)
+class Card:
+    """One family, as its author wrote it."""
+
+    path: Path
+    name: str
+    title: str
+    notes: str
+    # One variable named x or, for an observation with parts, the parts. In Python the parts are
+    # one array: scalars side by side in a vector, or a vector as the row above a matrix.
+    data: tuple[Variable, ...]
+    parameters: tuple[Variable, ...]
+    fixed: tuple[Variable, ...]
+    natural: Mapping[sp.Symbol, sp.Expr]  # each block of theta, in the source parameters
+    t: tuple[sp.Expr, ...]
+    F: sp.Expr
+    k: sp.Expr
+    # The rest is optional. Moments are in the source parameters, and `variance` is a covariance
+    # matrix for vector data and entry by entry for matrix data.
+    mean: tuple[sp.Expr, ...] | None = None  # one per part of the data
+    variance: sp.Expr | None = None
+    mean_k: sp.Expr | None = None
+    expectation_domain: tuple[Condition, ...] | None = None
+    sampler: tuple[sp.Expr, ...] | None = None  # one per part; a later part may use earlier ones
+    scipy: ScipyCall | None = None
+    lines: Mapping[str, int] = field(default_factory=dict)  # dotted key -> line, for messages
+
+    @property
+    def stem(self) -> str:
+        """The name of its module and of its flash card."""
+        return self.path.stem
+
+    @property
+    def theta(self) -> tuple[sp.Symbol, ...]:
+        """The blocks of the natural parameter."""
+        return tuple(self.natural)
+
+    @property
+    def eta(self) -> tuple[sp.Symbol, ...]:
+        """The blocks of the expectation parameter: eta alone, or eta1, eta2 and so on."""
+        numbers = [""] if len(self.natural) == 1 else range(1, len(self.natural) + 1)
+        return tuple(
+            type(theta)(f"eta{number}", real=True)
+            for number, theta in zip(numbers, self.theta, strict=True)
+        )
+
+    @property
+    def variables(self) -> tuple[Variable, ...]:
+        """The source parameters, then the fixed ones."""
+        return self.parameters + self.fixed
+
+    @property
+    def has_dimension(self) -> bool:
+        """Whether anything on the card is a vector or a matrix."""
+        symbols = [variable.symbol for variable in self.data + self.variables]
+        return any(shape_of(item) is not Shape.SCALAR for item in symbols)

@@ -1,0 +1,81 @@
+"""Everything that follows from a card, in textbook form."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import sympy as sp
+
+from expfam_generator.algebra.conditions import Condition
+from expfam_generator.algebra.tensors import shape_of, symbol
+from expfam_generator.card.model import Card
+
+Blocks = tuple[sp.Expr, ...]
+
+
+def tagged(original: sp.Symbol, tag: str) -> sp.Symbol:
+    """A copy of a symbol that belongs to member `p` or `q`, or is its `step`."""
+    return symbol(f"{original.name}_{tag}", shape_of(original))
+
+
+@dataclass(frozen=True)
+class Inverse:
+    """The source parameters, recovered from natural or expectation parameters.
+
+    With a closed form, `unknowns` is empty. Otherwise those source parameters are the root of
+    `equations` (left side, right side), and `values` may use them.
+    """
+
+    values: Blocks  # one per source parameter
+    unknowns: tuple[sp.Symbol, ...] = ()
+    equations: tuple[tuple[sp.Expr, sp.Expr], ...] = ()
+
+
+@dataclass(frozen=True)
+class SymmetricMap:
+    """A Hessian or a Fisher information, as its product with a step.
+
+    `image[i]` is linear in `steps`, one per block. For scalar blocks, entry (i, j) of the matrix is
+    the derivative of `image[i]` in `steps[j]`. Only steps along a parameter's domain have meaning.
+    """
+
+    steps: tuple[sp.Symbol, ...]
+    image: Blocks
+
+
+@dataclass(frozen=True)
+class Derivation:
+    """The formulas of one family. Any of them may use the fixed parameters and the dimension.
+
+    They take the constraints of the domains for granted, such as that a simplex adds up to 1.
+    """
+
+    card: Card
+    grad_F: Blocks  # in theta
+    hess_F: SymmetricMap  # in theta
+    natural_to_source: Inverse  # in theta
+    source_to_expectation: Blocks
+    expectation_to_source: Inverse  # in eta
+    G: sp.Expr  # in eta and the unknowns of `expectation_to_source`
+    grad_G: Blocks  # likewise
+    natural_domain: tuple[Condition, ...]  # empty if every value is allowed
+    expectation_domain: tuple[Condition, ...] | None  # None if no rule finds it
+    log_density: sp.Expr  # in the data and the source parameters
+    kl: sp.Expr  # KL(p || q), in the source parameters tagged "p" and "q"
+    mle: Inverse  # in `Average`s of the data; a value may use the estimates before it
+    fisher: SymmetricMap  # in the source parameters
+    # In the source parameters; None where they are left to numerical sums or integrals.
+    entropy: sp.Expr | None
+    mean: Blocks | None  # one per part of the data
+    variance: sp.Expr | None
+    remarks: tuple[str, ...] = ()  # steps that went past their budget, for the user
+
+    @property
+    def source_to_natural(self) -> Blocks:
+        """The card's own map."""
+        return tuple(self.card.natural.values())
+
+    @property
+    def at_source(self) -> Mapping[sp.Symbol, sp.Expr]:
+        """Each block of theta and of eta, in the source parameters."""
+        expectation = dict(zip(self.card.eta, self.source_to_expectation, strict=True))
+        return {**self.card.natural, **expectation}
