@@ -1,0 +1,203 @@
+"""The value of any expression of the algebra, in mpmath or in float64.
+
+A value may carry leading batch axes before those of its shape. `Average` takes the mean over the
+first of them, so observations go in stacked along axis 0.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from functools import lru_cache, reduce
+
+import numpy as np
+import sympy as sp
+from mpmath import mp
+
+from expfam_generator.algebra import special, tensors
+from expfam_generator.algebra.tensors import DIMENSION, IDENTITY, Shape, shape_of
+from expfam_generator.reference import matrices
+from expfam_generator.reference.functions import PRECISE, Number, Numbers
+
+__all__ = ["Number", "Program", "Values", "broadcast", "evaluate", "evaluate_all"]
+
+Values = Mapping[sp.Symbol, Number]
+_Step = Callable[..., Number]
+
+_CONSTANTS = {
+    sp.pi: mp.pi,
+    sp.E: mp.e,
+    sp.EulerGamma: mp.euler,
+    sp.oo: mp.inf,
+    -sp.oo: mp.ninf,
+    sp.nan: mp.nan,
+    sp.zoo: mp.nan,
+    sp.I: mp.nan,
+}
+_NAMES = {**special.ELEMENTARY, sp.Abs: "abs", sp.Pow: "power"}
+_FACTORISATIONS = {
+    tensors.LogDet: matrices.logdet,
+    tensors.Inv: matrices.inverse,
+    tensors.Cholesky: matrices.cholesky,
+    tensors.Whitener: matrices.whitener,
+}
+#: For each operation: the shape of its arguments (the last repeats), and what it does with them.
+_OPERATIONS: dict[type, tuple[tuple[Shape, ...], _Step]] = {
+    tensors.Trace: ((Shape.MATRIX,), lambda m: np.trace(m, axis1=-2, axis2=-1)),
+    tensors.Last: ((Shape.VECTOR,), lambda v: v[..., -1][()]),
+    tensors.Head: ((Shape.VECTOR,), lambda v: v[..., :-1]),
+    tensors.MatVec: ((Shape.MATRIX, Shape.VECTOR), lambda m, v: (m @ v[..., None])[..., 0]),
+    tensors.Outer: ((Shape.VECTOR,), lambda u, v: u[..., :, None] * v[..., None, :]),
+    tensors.MatMul: ((Shape.MATRIX,), lambda *factors: reduce(np.matmul, factors)),
+}
+
+
+def _with_axes(value: Number, count: int) -> Number:
+    return np.asarray(value)[(..., *(None,) * count)] if count else value
+
+
+def broadcast(value: Number, has: Shape, wanted: Shape, dimension: Number) -> Number:
+    """A value in the shape that it should have: sympy cancels `v - v` to the scalar 0."""
+    if has is not Shape.SCALAR or wanted is Shape.SCALAR:
+        return value
+    length = int(dimension) - (wanted is Shape.SHORT)
+    return np.broadcast_to(
+        _with_axes(value, wanted.rank), np.shape(value) + (length,) * wanted.rank
+    )
+
+
+def _append(head: Number, last: Number) -> Number:
+    batch = np.broadcast_shapes(head.shape[:-1], np.shape(last))
+    head = np.broadcast_to(head, batch + head.shape[-1:])
+    return np.concatenate([head, np.broadcast_to(last, batch)[..., None]], axis=-1)
+
+
+class Program:
+    """Expressions compiled once into a list of steps, with shared parts computed once.
+
+    With `shapes`, each result is broadcast to that shape.
+    """
+
+    def __init__(
+        self,
+        expressions: Sequence[sp.Expr],
+        numbers: Numbers = PRECISE,
+        shapes: Sequence[Shape] | None = None,
+    ) -> None:
+        self._numbers = numbers
+        self._steps: list[tuple[_Step, tuple[int, ...]]] = []
+        self._slots: dict[sp.Basic, int] = {}
+        expressions = [sp.S(expression) for expression in expressions]
+        wanted = shapes or [shape_of(expression) for expression in expressions]
+        self._results = [self._shaped(*pair) for pair in zip(expressions, wanted, strict=True)]
+
+    def __call__(self, values: Values) -> tuple[Number, ...]:
+        """The value of each expression."""
+        slots: list[Number] = [values]
+        with np.errstate(all="ignore"):
+            for step, arguments in self._steps:
+                slots.append(step(*[slots[index] for index in arguments]))
+        return tuple(slots[index] for index in self._results)
+
+    def _add(self, step: _Step, *arguments: int) -> int:
+        self._steps.append((step, arguments))
+        return len(self._steps)
+
+    def _slot(self, node: sp.Basic) -> int:
+        if node not in self._slots:
+            self._slots[node] = self._compile(node) if node.args else self._atom(node)
+        return self._slots[node]
+
+    def _shaped(self, node: sp.Basic, wanted: Shape) -> int:
+        has = shape_of(node)
+        if has is wanted:
+            return self._slot(node)
+        return self._add(
+            lambda value, d: broadcast(value, has, wanted, d),
+            self._slot(node),
+            self._slot(DIMENSION),
+        )
+
+    def _atom(self, node: sp.Basic) -> int:
+        convert = self._numbers.convert
+        if node == IDENTITY:
+            return self._add(lambda d: convert(np.eye(int(d))), self._slot(DIMENSION))
+        if node.is_Symbol:
+            return self._add(lambda values: convert(values[node]), 0)
+        if node in _CONSTANTS:
+            return self._add(lambda: convert(+_CONSTANTS[node]))
+        ratio = sp.Rational(node)
+        return self._add(lambda: convert(mp.mpf(ratio.p) / ratio.q))
+
+    def _compile(self, node: sp.Basic) -> int:
+        kind, numbers = type(node), self._numbers
+        if kind in _FACTORISATIONS:
+            matrix = self._shaped(node.args[0], Shape.MATRIX)
+            return self._add(lambda m: _FACTORISATIONS[kind](m, numbers), matrix)
+        if kind in _OPERATIONS:
+            shapes, step = _OPERATIONS[kind]
+            shapes += shapes[-1:] * (len(node.args) - len(shapes))
+            return self._add(step, *map(self._shaped, node.args, shapes))
+        if kind is tensors.Append:
+            head, last = node.args
+            return self._add(_append, self._shaped(head, Shape.SHORT), self._slot(last))
+        if kind is tensors.Total:
+            vector, length = node.args
+            if shape_of(vector) is Shape.SCALAR:
+                return self._slot(vector * length)
+            return self._add(lambda v: numbers.convert(v.sum(axis=-1)), self._slot(vector))
+        if kind is tensors.Average:
+            rank = shape_of(node).rank
+            return self._add(
+                lambda u: u.sum(axis=0) / len(u) if np.ndim(u) > rank else u,
+                self._slot(node.args[0]),
+            )
+        rank = shape_of(node).rank
+        missing = [rank - shape_of(argument).rank for argument in node.args]
+        function = self._entrywise(node)
+        slots = map(self._slot, node.args)
+        if not any(missing):
+            return self._add(function, *slots)
+        return self._add(lambda *parts: function(*map(_with_axes, parts, missing)), *slots)
+
+    def _entrywise(self, node: sp.Basic) -> _Step:
+        functions = self._numbers.functions
+        if node.is_Add or node.is_Mul:
+            operation = np.add if node.is_Add else np.multiply
+            return lambda *parts: reduce(operation, parts)
+        if isinstance(node, special.LogMvGamma):
+            constant = self._numbers.convert
+            return lambda a, d: np.add(
+                _halves(functions["lgamma"], a, d), d * (d - 1) / 4 * constant(mp.log(mp.pi))
+            )
+        if isinstance(node, special.MvPolygamma):
+            return lambda n, a, d: _halves(lambda x: functions["polygamma"](n, x), a, d)
+        name = node.runtime if isinstance(node, special.Special) else _NAMES.get(type(node))
+        if name not in functions:
+            raise TypeError(f"{type(node).__name__} has no reference value")
+        return functions[name]
+
+
+def _halves(function: _Step, a: Number, d: Number) -> Number:
+    """The sum of f(a - j/2) over j < d, of which the multivariate gamma functions are made."""
+    return sum(function(a - j / 2) for j in range(int(np.ravel(d)[0])))
+
+
+@lru_cache(maxsize=4096)
+def _program(
+    expressions: tuple[sp.Expr, ...], numbers: Numbers, shapes: tuple[Shape, ...] | None
+) -> Program:
+    return Program(expressions, numbers, shapes)
+
+
+def evaluate_all(
+    expressions: Sequence[sp.Expr],
+    values: Values,
+    like: Sequence[sp.Expr] | None = None,
+    numbers: Numbers = PRECISE,
+) -> tuple[Number, ...]:
+    """The values of several expressions, each broadcast to the shape of its partner in `like`."""
+    shapes = None if like is None else tuple(map(shape_of, like))
+    return _program(tuple(expressions), numbers, shapes)(values)
+
+
+def evaluate(expression: sp.Expr, values: Values) -> Number:
+    """The value of an expression at mpmath's ambient precision; NaN where it is not real."""
+    return evaluate_all((expression,), values)[0]

@@ -1,0 +1,154 @@
+"""The scalar functions of the algebra, twice: in mpmath, and in float64 for cubature.
+
+Both act entry by entry on arrays, are real, and give NaN outside a function's domain.
+"""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from mpmath import mp
+from mpmath.libmp import NoConvergence
+from scipy import special
+
+#: An mpf or an object array of them; in float64, a float or an array of floats.
+Number = Any
+
+# mpmath reduces the argument of exp or sin with as many bits as it has before the point, so
+# exp(exp(1e100)) would never end. Past this many bits an argument counts as infinite.
+_LARGEST_BITS = 2048
+
+
+@dataclass(frozen=True, eq=False)
+class Numbers:
+    """A kind of number: how to make one, and its functions by name."""
+
+    convert: Callable[[Any], Number]
+    functions: Mapping[str, Callable[..., Number]]
+
+
+def _tamed(x: Number) -> Number:
+    return mp.inf * mp.sign(x) if x and mp.mag(x) > _LARGEST_BITS else x
+
+
+def _power(base: Number, exponent: Number) -> Number:
+    if not base and exponent < 0:
+        return mp.inf
+    if abs(exponent) > 2**20 and base > 0:
+        return mp.exp(_tamed(exponent * mp.log(base)))
+    return base**exponent
+
+
+def _lgamma(x: Number) -> Number:
+    if x > 0:
+        return mp.loggamma(x)
+    return mp.inf if x == 0 else mp.nan
+
+
+def _log_erfc(x: Number) -> Number:
+    # The next term of the expansion is smaller than the first by x**-4, and mpmath's erfc
+    # overflows a float on such arguments.
+    if abs(x) > 2 ** min(mp.prec, 400):
+        return -x * x - mp.log(x * mp.sqrt(mp.pi)) if x > 0 else mp.log(2)
+    return mp.log1p(-mp.erf(x)) if abs(x) < 1 else mp.log(mp.erfc(x))
+
+
+def _besseli(order: Number, x: Number) -> Number:
+    return mp.besseli(order, _tamed(x), maxterms=10**5) if x >= 0 else mp.nan
+
+
+def _real(function: Callable[..., Number], arity: int) -> Callable[..., Number]:
+    def guarded(*arguments: Number) -> Number:
+        if any(map(mp.isnan, arguments)):
+            return mp.nan
+        try:
+            value = function(*arguments)
+        except (ArithmeticError, ValueError, NoConvergence):
+            return mp.nan
+        if isinstance(value, mp.mpc):
+            return mp.nan if value.imag else value.real
+        return value
+
+    return np.frompyfunc(guarded, arity, 1)
+
+
+_UNARY: dict[str, Callable[..., Number]] = {
+    "exp": lambda x: mp.exp(_tamed(x)),
+    "expm1": lambda x: mp.expm1(_tamed(x)),
+    "sin": lambda x: mp.sin(_tamed(x)),
+    "cos": lambda x: mp.cos(_tamed(x)),
+    "tan": lambda x: mp.tan(_tamed(x)),
+    "sinh": lambda x: mp.sinh(_tamed(x)),
+    "cosh": lambda x: mp.cosh(_tamed(x)),
+    "tanh": lambda x: mp.tanh(_tamed(x)),
+    "softplus": lambda x: max(x, 0) + mp.log1p(mp.exp(_tamed(-abs(x)))),
+    "log": mp.ln,
+    "log1p": mp.log1p,
+    "sqrt": mp.sqrt,
+    "atan": mp.atan,
+    "sign": mp.sign,
+    "abs": abs,
+    "erf": mp.erf,
+    "lgamma": _lgamma,
+    "log_erfc": _log_erfc,
+}
+_BINARY: dict[str, Callable[..., Number]] = {
+    "power": _power,
+    "atan2": mp.atan2,
+    "polygamma": lambda n, x: mp.psi(int(n), x) if x > 0 else mp.nan,
+    "log_besseli": lambda v, x: mp.ln(_besseli(v, x)),
+    "bessel_ratio": lambda v, x: _besseli(v + 1, x) / _besseli(v, x) if x else mp.zero,
+    "log_besselk": lambda v, x: mp.ln(mp.besselk(v, _tamed(x))) if x >= 0 else mp.nan,
+}
+
+
+def _zeta(s: Number, a: Number, n: Number) -> Number:
+    return mp.zeta(s, a, int(n)) if s > 1 and a > 0 else mp.nan
+
+
+def _where(test: Number, a: Number, b: Number) -> Number:
+    return test if mp.isnan(test) else a if test > 0 else b
+
+
+def _to_mpf(value: Any) -> Number:
+    return value if type(value) is mp.mpf else +mp.convert(value)
+
+
+#: mpmath, at the ambient precision.
+PRECISE = Numbers(
+    convert=np.frompyfunc(_to_mpf, 1, 1),
+    functions={
+        **{name: _real(function, 1) for name, function in _UNARY.items()},
+        **{name: _real(function, 2) for name, function in _BINARY.items()},
+        "zeta": _real(_zeta, 3),
+        "where_positive": np.frompyfunc(_where, 3, 1),
+    },
+)
+
+
+def floats(value: Any) -> Number:
+    """A number or an array of any kind, rounded to float64."""
+    return np.asarray(value, dtype=float)[()]
+
+
+def _through_mpmath(name: str) -> Callable[..., Number]:
+    function = PRECISE.functions[name]
+    return lambda *arguments: floats(function(*map(PRECISE.convert, arguments)))
+
+
+#: float64, for integrals with too many nodes for mpmath.
+FLOAT = Numbers(
+    convert=floats,
+    functions={
+        **{name: _through_mpmath(name) for name in PRECISE.functions},
+        **{name: getattr(np, name) for name in (*_UNARY, *_BINARY) if hasattr(np, name)},
+        "softplus": lambda x: np.logaddexp(0, x),
+        "erf": special.erf,
+        "lgamma": lambda x: np.where(x >= 0, special.gammaln(x), np.nan),
+        "log_erfc": lambda x: np.log(2) + special.log_ndtr(-np.sqrt(2) * x),
+        "log_besseli": lambda v, x: np.log(special.ive(v, x)) + x,
+        "log_besselk": lambda v, x: np.log(special.kve(v, x)) - x,
+        "where_positive": lambda test, a, b: np.where(test > 0, a, b),
+    },
+)

@@ -1,0 +1,192 @@
+"""Test points, picked from the declared domains. They are the same on every run and machine.
+
+Ordinary points are short decimals well inside a domain, and never a value such as 0, 1 or 1/2 at
+which a wrong formula is apt to be right.
+"""
+
+import itertools
+from collections.abc import Iterator, Sequence
+from random import Random
+
+import numpy as np
+import sympy as sp
+from mpmath import mp
+
+from expfam_generator.algebra.conditions import Condition, Domain, Structure
+from expfam_generator.algebra.tensors import DIMENSION, Shape
+from expfam_generator.card.model import Card, Variable
+from expfam_generator.reference.evaluate import Number, Values, evaluate, evaluate_all
+from expfam_generator.reference.functions import PRECISE
+from expfam_generator.reference.matrices import is_positive_definite
+
+Point = dict[sp.Symbol, Number]
+
+# Points are built with more digits than any caller uses, so that a simplex adds up to 1 and a
+# direction has length 1 at the caller's precision.
+_DIGITS = 80
+# Dependent bounds can leave an interval empty; this many tries are made for each point.
+_TRIES = 50
+_TENTHS = [n for n in range(6, 40) if n % 5]
+_HUNDREDTHS = [n for n in range(13, 88) if n % 5 and abs(n - 50) > 4]
+
+
+def _pick(random: Random, options: Sequence[int]) -> int:
+    # Only `random()` is promised to give the same stream in every version of Python.
+    return options[int(random.random() * len(options))]
+
+
+def _entry(lower: Number, upper: Number, integer: bool, random: Random) -> Number:
+    if integer:
+        if mp.isinf(lower) and mp.isinf(upper):
+            return mp.mpf(_pick(random, (-4, -3, -2, 2, 3, 5)))
+        steps = _pick(random, range(2, 8))
+        if mp.isinf(lower):
+            return mp.floor(upper) - steps
+        room = mp.floor(upper) - mp.ceil(lower) + 1
+        return mp.ceil(lower) + (steps % room if 0 < room < mp.inf else steps)
+    if mp.isfinite(lower) and mp.isfinite(upper):
+        return lower + (upper - lower) * _pick(random, _HUNDREDTHS) / 100
+    size = mp.mpf(_pick(random, _TENTHS)) / 10
+    if mp.isfinite(lower):
+        return lower + size
+    if mp.isfinite(upper):
+        return upper - size
+    return (size - mp.mpf(4) / 100) * _pick(random, (-1, 1)) / 2
+
+
+def _value(domain: Domain, values: Values, random: Random) -> Number:
+    lower, upper, total = evaluate_all((domain.lower, domain.upper, domain.total), values)
+    if domain.shape is Shape.SCALAR:
+        return _entry(lower, upper, domain.integer, random)
+    length = int(evaluate(domain.shape.length, values))
+    if domain.shape is Shape.MATRIX:
+        matrix = np.full((length, length), mp.zero)
+        for i, j in itertools.combinations(range(length), 2):
+            matrix[i, j] = matrix[j, i] = mp.mpf(_pick(random, (-7, -4, -3, 2, 3, 6))) / 10
+        for i in range(length):  # a dominant diagonal makes it definite
+            matrix[i, i] = sum(abs(matrix[i])) + mp.mpf(_pick(random, _TENTHS[:12])) / 10
+        return matrix
+    if domain.structure is Structure.SIMPLEX:
+        if domain.integer:
+            cuts = sorted(_pick(random, range(int(total) + 1)) for _ in range(length - 1))
+            return PRECISE.convert(np.diff([0, *cuts, int(total)]))
+        shares = [_pick(random, _TENTHS) for _ in range(length)]
+        percent = [100 * share // sum(shares) for share in shares[:-1]]
+        return np.array([total * n / 100 for n in (*percent, 100 - sum(percent))])
+    bounds = zip(np.broadcast_to(lower, length), np.broadcast_to(upper, length), strict=True)
+    vector = np.array([_entry(*pair, domain.integer, random) for pair in bounds])
+    return vector / mp.norm(vector) if domain.structure is Structure.SPHERE else vector
+
+
+def contains(domain: Domain, value: Number, values: Values, *, interior: bool = False) -> bool:
+    """Whether a value lies in a domain, whose bounds may use `values`.
+
+    With `interior`, a closed bound of a continuous domain counts as open.
+    """
+    value = PRECISE.convert(value)
+    if np.ndim(value) != domain.shape.rank or not all(map(mp.isfinite, np.ravel(value))):
+        return False
+    slack = max(1024 * mp.eps, mp.mpf(10) ** (5 - _DIGITS))  # the rounding of a short sum
+    if domain.structure is Structure.CIRCLE:
+        return True
+    if domain.structure is Structure.SPHERE:
+        return bool(abs(mp.norm(value) - 1) <= slack)
+    if domain.structure is Structure.POSITIVE_DEFINITE:
+        symmetric = abs(value - value.T).max() <= slack * abs(value).max()
+        return bool(symmetric) and is_positive_definite(value)
+    lower, upper, total = evaluate_all((domain.lower, domain.upper, domain.total), values)
+    if domain.structure is Structure.SIMPLEX and abs(value.sum() - total) > slack * abs(total):
+        return False
+    if domain.integer and not all(map(mp.isint, np.ravel(value))):
+        return False
+    may_touch = domain.integer or not interior
+    above = np.greater_equal if domain.lower_closed and may_touch else np.greater
+    below = np.less_equal if domain.upper_closed and may_touch else np.less
+    with np.errstate(all="ignore"):
+        return bool(np.all(above(value, lower)) and np.all(below(value, upper)))
+
+
+def satisfies(conditions: Sequence[Condition], values: Values) -> bool:
+    """Whether every condition holds. One that is NaN does not."""
+    margins = evaluate_all([condition.margin for condition in conditions], values)
+    return all(
+        is_positive_definite(margin)
+        if np.ndim(margin) == 2
+        else all(entry > 0 for entry in np.ravel(margin))
+        for margin in margins
+    )
+
+
+def _fill(
+    variables: Sequence[Variable], given: Values, seed: str, typical: int | None = None
+) -> Point | None:
+    """`given`, with a value inside its domain for each variable; None if none is found."""
+    random = Random(seed)
+    with mp.workdps(_DIGITS):
+        for _ in range(_TRIES):
+            point = dict(given)
+            for variable in variables:
+                if typical is not None and variable.typical:
+                    value = evaluate(variable.typical[typical % len(variable.typical)], point)
+                    if variable.domain.shape is not Shape.SCALAR:
+                        value = _value(variable.domain, point, random)
+                else:
+                    value = _value(variable.domain, point, random)
+                if not contains(variable.domain, value, point, interior=True):
+                    break
+                point[variable.symbol] = value
+            else:
+                return point
+    return None
+
+
+def dimensions(card: Card) -> tuple[int, ...]:
+    """The dimensions at which a tensor card is tried. A simplex or a sphere needs d > 1."""
+    domains = [variable.domain for variable in card.data + card.variables]
+    curved = any(domain.structure in (Structure.SIMPLEX, Structure.SPHERE) for domain in domains)
+    short = any(domain.shape is Shape.SHORT for domain in domains)
+    return (3, 2, 4) if curved or short else (2, 3, 1)
+
+
+def member(
+    card: Card, index: int, dimension: int | None = None, typical: int | None = None
+) -> Point | None:
+    """One member with a support that is not empty, or None if this index gives none."""
+    given = {}
+    if card.has_dimension:
+        given[DIMENSION] = dimension or dimensions(card)[index % len(dimensions(card))]
+    point = _fill(card.fixed + card.parameters, given, f"member {index}", typical)
+    return point if point is not None and _fill(card.data, point, "support") else None
+
+
+def _candidates(card: Card, count: int) -> Iterator[Point | None]:
+    typical = max(len(variable.typical) for variable in card.variables)
+    for index in range(count * _TRIES):
+        yield member(card, index)
+        if 0 <= index - 2 < typical:
+            yield member(card, index, typical=index - 2)
+
+
+def members(card: Card, count: int) -> list[Point]:
+    """Members inside the domain: values of the parameters, the fixed ones and the dimension.
+
+    After the first three, the card's typical members alternate with ordinary ones. The list is
+    short only if the domains leave no room.
+    """
+    return list(itertools.islice(filter(None, _candidates(card, count)), count))
+
+
+def sibling(card: Card, of: Values, index: int = 0) -> Point:
+    """Another member with the same dimension and fixed parameters."""
+    return _fill(card.parameters, of, f"sibling {index}") or dict(of)
+
+
+def observations(card: Card, member: Values, count: int) -> list[Point]:
+    """Points inside a member's support, each with a value for every part of the data."""
+    points = (_fill(card.data, member, f"observation {index}") for index in range(count))
+    return [{part.symbol: p[part.symbol] for part in card.data} for p in points if p is not None]
+
+
+def stacked(points: Sequence[Values]) -> Point:
+    """Several points as one, with each value stacked along a new first axis."""
+    return {symbol: np.array([point[symbol] for point in points]) for symbol in points[0]}
