@@ -1,0 +1,15 @@
+name: NegativeBinomial
+title: Negative binomial distribution
+notes: The number of failures before the r-th success, where r need not be a whole number.
+support: count
+parameters:
+  p: {domain: 0 < p <= 1, typical: [0.3, 0.5, 0.7]}
+fixed:
+  r: {domain: positive, typical: [3, 5, 2.5]}
+natural:
+  theta: log(1 - p)
+t: x
+F: lgamma(r) - r*log(1 - exp(theta))
+k: lgamma(x + r) - log(factorial(x))
+sampler: rng.negative_binomial(r, p)
+scipy: nbinom(n=r, p=p)
