@@ -1,0 +1,5 @@
+"""Random draws from a member, by its card's sampler or by numerical inversion."""
+
+from expfam_runtime.sampling.draws import OWN_DRAWS, Draws
+
+__all__ = ["OWN_DRAWS", "Draws"]

@@ -1,0 +1,100 @@
+"""Draws of vectors and matrices.
+
+Each function takes the generator and the shape of the result less its event axes, then the
+distribution's arguments.
+"""
+
+from typing import Any
+
+import numpy as np
+from numpy.random import Generator
+
+from expfam_runtime.numerics.arithmetic import Array, Mask, Shape
+from expfam_runtime.sampling.reals import SMALL_SHAPE, log_gamma
+from expfam_runtime.sampling.rejection import accepted
+
+_FLOAT = np.finfo(np.float64)
+
+
+def noise(rng: Generator, shape: Shape, d: int) -> Array:
+    """Draw `d` independent standard normal entries."""
+    return rng.standard_normal((*shape, d))
+
+
+def proportions(rng: Generator, shape: Shape, alpha: Array) -> Array:
+    """Draw gamma variables of shapes `alpha`, divided by their sum."""
+    full = (*shape, alpha.shape[-1])
+    if np.all(alpha.max(axis=-1) >= SMALL_SHAPE):  # so the sum does not underflow
+        if alpha.ndim == 1:
+            return rng.dirichlet(alpha, shape)
+        draws = rng.standard_gamma(alpha, full)
+    else:
+        draws = log_gamma(rng, full, alpha)
+        draws -= draws.max(axis=-1, keepdims=True)
+        np.exp(draws, out=draws)
+    draws /= np.einsum("...i->...", draws)[..., None]
+    return draws
+
+
+def _versine(rng: Generator, shape: Shape, d: int, concentration: Any) -> Array:
+    """Draw 1 - cos(angle to the mean direction), which keeps its digits when it is tiny."""
+    if d == 1:
+        return np.where(rng.logistic(size=shape) > 2 * concentration, 2.0, 0.0)
+    if d == 3:  # an exponential law cut off at 2; below 1e-100 it is flat to every digit
+        rate = np.maximum(concentration, 1e-100)
+        return np.asarray(-np.log1p(rng.random(shape) * np.expm1(-2 * rate)) / rate)
+    half = (d - 1) / 2
+
+    def propose(kappa: Array) -> tuple[Array, Mask]:
+        # Wood (1994), with his W and x0 written as distances from 1.
+        b = half / (kappa + np.hypot(kappa, half))
+        z = rng.beta(half, half, kappa.shape)
+        denominator = 1 - z + b * z
+        versine = 2 * b * z / denominator
+        log_ratio = kappa * (2 * b / (1 + b) - versine)
+        log_ratio += (d - 1) * np.log((1 + b) / (2 * denominator))
+        return versine, rng.standard_exponential(kappa.shape) >= -log_ratio
+
+    return accepted(propose, shape, concentration)
+
+
+def direction(rng: Generator, shape: Shape, mean: Array, concentration: Any) -> Array:
+    """Draw unit vectors with density proportional to exp(concentration * <mean, x>)."""
+    d = mean.shape[-1]
+    mean = mean / np.linalg.norm(mean, axis=-1, keepdims=True)
+    versine = _versine(rng, shape, d, concentration)
+    if d == 1:
+        return (1 - versine)[..., None] * mean
+    across = rng.standard_normal((*shape, d - 1))
+    squared_sine = versine * np.maximum(2 - versine, 0)
+    across *= np.sqrt(squared_sine / np.einsum("...i,...i->...", across, across))[..., None]
+    # The reflection that swaps the first axis with -sign*mean takes (0, across) to a tangent.
+    first = mean[..., 0]
+    along = np.einsum("...i,...i->...", across, mean[..., 1:]) / (1 + np.abs(first))
+    draws: Array = (1 - versine - along)[..., None] * mean
+    draws[..., 0] -= np.copysign(1, first) * along
+    draws[..., 1:] += across
+    return draws
+
+
+def keep_definite(matrices: Array) -> Array:
+    """Raise the diagonals, in place, by the rounding error that could make a matrix singular."""
+    d = matrices.shape[-1]
+    diagonals = np.einsum("...ii->...i", matrices)
+    # Forming a Gram matrix, and factorising it, each move an eigenvalue of the matrix scaled to
+    # a unit diagonal by at most d*(d + 1)*eps/2.
+    diagonals *= 1 + d * (d + 1) * _FLOAT.eps
+    np.maximum(diagonals, _FLOAT.tiny, out=diagonals)
+    return matrices
+
+
+def gram(rng: Generator, shape: Shape, df: Any, scale: Array) -> Array:
+    """Draw the Gram matrix of `df` centred normal vectors, by Bartlett's decomposition."""
+    d = scale.shape[-1]
+    triangle = np.zeros((*shape, d, d))
+    rows, columns = np.tril_indices(d, -1)
+    triangle[..., rows, columns] = rng.standard_normal((*shape, rows.size))
+    squares = rng.chisquare(np.asarray(df)[..., None] - np.arange(d), (*shape, d))
+    np.sqrt(squares, out=np.einsum("...ii->...i", triangle))
+    factor = np.linalg.cholesky(scale) @ triangle
+    return keep_definite(factor @ factor.swapaxes(-1, -2))
