@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import sympy as sp
 
@@ -58,6 +59,7 @@ class Card:
     expectation_domain: tuple[Condition, ...] | None = None
     sampler: tuple[sp.Expr, ...] | None = None  # one per part; a later part may use earlier ones
     scipy: ScipyCall | None = None
+    published: Any = None
     lines: Mapping[str, int] = field(default_factory=dict)  # dotted key -> line, for messages
 
     @property

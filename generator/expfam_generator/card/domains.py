@@ -1,0 +1,190 @@
+"""Read a domain: a word, inequalities, or both."""
+
+import ast
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+import sympy as sp
+
+from expfam_generator.algebra.conditions import Domain, Structure
+from expfam_generator.algebra.tensors import Shape, shape_of, symbol, total
+from expfam_generator.card.expressions import Comparison, Walker, clauses
+from expfam_generator.card.syntax import parse_tree
+from expfam_generator.errors import FormulaError, suggestion
+
+
+@dataclass(frozen=True)
+class Word:
+    """One named domain."""
+
+    domain: Domain
+    meaning: str
+
+
+_POSITIVE = Domain(lower=sp.S.Zero)
+_NONNEGATIVE = replace(_POSITIVE, lower_closed=True)
+_UNIT = replace(_NONNEGATIVE, upper=sp.S.One, upper_closed=True)
+_COUNT = replace(_NONNEGATIVE, integer=True)
+
+WORDS = {
+    "real": Word(Domain(), "any real number"),
+    "positive": Word(_POSITIVE, "x > 0"),
+    "negative": Word(Domain(upper=sp.S.Zero), "x < 0"),
+    "nonnegative": Word(_NONNEGATIVE, "x >= 0"),
+    "probability": Word(_UNIT, "0 <= x <= 1"),
+    "angle": Word(
+        Domain(lower=-sp.pi, upper=sp.pi, structure=Structure.CIRCLE),
+        "any real number, as a point of the circle; the mass lies on (-pi, pi]",
+    ),
+    "count": Word(_COUNT, "0, 1, 2, ..."),
+    "positive_count": Word(replace(_COUNT, lower=sp.S.One), "1, 2, 3, ..."),
+    "integer": Word(Domain(integer=True), "..., -1, 0, 1, ..."),
+    "binary": Word(replace(_UNIT, integer=True), "0 or 1"),
+    "real_vector": Word(Domain(Shape.VECTOR), "d real numbers"),
+    "positive_vector": Word(replace(_POSITIVE, shape=Shape.VECTOR), "d positive numbers"),
+    "count_vector": Word(
+        replace(_COUNT, shape=Shape.VECTOR), "d counts; `total(x) == n` fixes their sum"
+    ),
+    "simplex": Word(
+        replace(_NONNEGATIVE, shape=Shape.VECTOR, structure=Structure.SIMPLEX),
+        "d non-negative numbers that add up to 1",
+    ),
+    "sphere": Word(Domain(Shape.VECTOR, structure=Structure.SPHERE), "a vector of length 1"),
+    "positive_definite": Word(
+        Domain(Shape.MATRIX, structure=Structure.POSITIVE_DEFINITE),
+        "a symmetric positive definite d-by-d matrix",
+    ),
+}
+
+_OTHER_WORDS = {
+    "r": "real",
+    "float": "real",
+    "z": "integer",
+    "int": "integer",
+    "n": "count",
+    "natural": "count",
+    "naturals": "count",
+    "nonnegative_integer": "count",
+    "positive_integer": "positive_count",
+    "bool": "binary",
+    "boolean": "binary",
+    "unit_interval": "probability",
+    "circle": "angle",
+    "vector": "real_vector",
+    "unit_vector": "sphere",
+    "matrix": "positive_definite",
+    "spd": "positive_definite",
+}
+INTERVAL_ADVICE = "write an interval as an inequality, such as `0 < x <= 1`"
+
+
+def parse_domain(
+    text: str,
+    name: str = "x",
+    scope: Mapping[str, sp.Expr] | None = None,
+    misplaced: Mapping[str, str] | None = None,
+) -> Domain:
+    """The domain of the variable `name`, or a `FormulaError`. Its bounds may use `scope`."""
+    if re.fullmatch(r"[^\W\d][\w\s+-]*", text.strip()) and "and" not in text.split():
+        return _word(text.strip())
+    if re.fullmatch(r"[(\[\]][^<>=]*,[^<>=]*[)\[\]]", text.strip()):
+        raise FormulaError(INTERVAL_ADVICE)
+    tree, source = parse_tree(text)
+    words = [_word(part.id) for part in clauses(tree) if isinstance(part, ast.Name)]
+    if len(words) > 1:
+        raise FormulaError("a domain takes one word; say the rest with an inequality")
+    start = domain = words[0] if words else Domain()
+    variable = symbol(name, domain.shape)
+    walker = Walker(source, {**(scope or {}), "x": variable, name: variable}, {}, misplaced or {})
+    for part in clauses(tree):
+        if not isinstance(part, ast.Name):
+            for comparison in walker.comparisons(part):
+                domain = _restrict(domain, comparison, variable, start)
+    _check_not_empty(domain)
+    return domain
+
+
+def excludes(domain: Domain, value: sp.Expr) -> bool:
+    """Whether a scalar, or a vector's entry, certainly lies outside the domain."""
+    if domain.structure is Structure.CIRCLE:
+        return False
+    margins = (
+        (value - domain.lower, domain.lower_closed),
+        (domain.upper - value, domain.upper_closed),
+    )
+    outside = any(gap.is_extended_negative or (gap.is_zero and not shut) for gap, shut in margins)
+    return outside or (domain.integer and value.is_integer is False)
+
+
+def _word(word: str) -> Domain:
+    if word in WORDS:
+        return WORDS[word].domain
+    hint = suggestion(_OTHER_WORDS.get(word.lower().replace(" ", "_"), word), WORDS)
+    advice = f"; write an inequality such as `0 < x < 1`, or one of {', '.join(WORDS)}"
+    raise FormulaError(f"unknown domain `{word}`{hint or advice}")
+
+
+def _restrict(domain: Domain, comparison: Comparison, variable: sp.Symbol, start: Domain) -> Domain:
+    if domain.structure is not Structure.BOX:
+        raise FormulaError(f"a {domain.structure.value} domain takes no further condition")
+    is_lower = comparison.right.has(variable)
+    subject, bound = comparison.left, comparison.right
+    if is_lower:
+        subject, bound = bound, subject
+    if comparison.relation == "==":
+        return _with_total(domain, subject == total(variable), bound, variable)
+    if subject != variable or bound.has(variable):
+        raise FormulaError(
+            f"an inequality must have `{variable}` alone on one side, as in `-1 < {variable} < 1`"
+        )
+    if shape_of(bound) is not Shape.SCALAR:
+        raise FormulaError(f"a bound must be a scalar, not {shape_of(bound).value}")
+    inward = 1 if is_lower else -1
+    if bound == -inward * sp.oo:
+        return domain
+    if bound.has(sp.oo, -sp.oo):
+        raise FormulaError("the domain is empty")
+    closed = comparison.relation == "<="
+    if domain.integer:
+        bound, closed = _integer_bound(bound, closed, inward), True
+    old = domain.lower if is_lower else domain.upper
+    gain = inward * (bound - old)
+    if gain.is_extended_negative or (gain.is_zero and closed):
+        return domain
+    # A bound in other variables cannot be compared with the word's own, and takes its place.
+    if not gain.is_extended_nonnegative and old != (start.lower if is_lower else start.upper):
+        raise FormulaError(f"cannot tell which of the bounds {old} and {bound} is the tighter")
+    if is_lower:
+        return replace(domain, lower=bound, lower_closed=closed)
+    return replace(domain, upper=bound, upper_closed=closed)
+
+
+def _integer_bound(bound: sp.Expr, closed: bool, inward: int) -> sp.Expr:
+    """The last integer that a bound lets in. One in other variables is itself an integer."""
+    if not bound.free_symbols:
+        if not bound.is_Rational:
+            raise FormulaError(f"a bound on whole numbers must be a whole number, not {bound}")
+        if not bound.is_Integer:
+            return sp.ceiling(bound) if inward > 0 else sp.floor(bound)
+    return bound if closed else bound + inward
+
+
+def _with_total(domain: Domain, is_total: bool, value: sp.Expr, variable: sp.Symbol) -> Domain:
+    is_constant = shape_of(value) is Shape.SCALAR and not value.has(variable)
+    if not (domain == WORDS["count_vector"].domain and is_total and is_constant):
+        raise FormulaError(
+            "the only equation in a domain is `count_vector, total(x) == n`; for real vectors "
+            "there are `simplex` and `sphere`"
+        )
+    if not value.free_symbols and not (value.is_Integer and value > 0):
+        raise FormulaError(f"the total must be a positive whole number, not {value}")
+    return replace(domain, structure=Structure.SIMPLEX, total=value)
+
+
+def _check_not_empty(domain: Domain) -> None:
+    width = domain.upper - domain.lower
+    if width.is_zero and domain.lower_closed and domain.upper_closed:
+        raise FormulaError(f"the domain holds the single value {domain.lower}")
+    if width.is_extended_nonpositive:
+        raise FormulaError(f"the domain is empty: it runs from {domain.lower} to {domain.upper}")

@@ -1,0 +1,116 @@
+"""Read the formulas that define a family, and the optional ones that describe it."""
+
+import sympy as sp
+
+from expfam_generator.algebra.conditions import Condition
+from expfam_generator.algebra.tensors import Shape, shape_of, symbol
+from expfam_generator.card.expressions import parse_comparisons
+from expfam_generator.card.model import Card
+from expfam_generator.card.reader import Node
+from expfam_generator.card.scopes import scope_of, source_scope, symbols_of
+from expfam_generator.card.variables import named_entries
+from expfam_generator.errors import CardError
+
+
+def read_natural(node: Node, card: Card) -> dict[sp.Symbol, sp.Expr]:
+    """Each block of theta, which takes the shape of its formula."""
+    natural = {}
+    for name, entry in named_entries(node, card).items():
+        value = source_scope(card).read(entry)
+        if not value.has(*symbols_of(card.parameters)):
+            raise entry.error("this is constant; move its term of <t, theta> into k")
+        natural[symbol(name, shape_of(value))] = value
+    for parameter in card.parameters:
+        if not any(value.has(parameter.symbol) for value in natural.values()):
+            cause = "no natural parameter depends on it; use it, or move it under `fixed`"
+            raise CardError.at(card, f"parameters.{parameter.name}", cause)
+    return natural
+
+
+def read_t(node: Node, card: Card) -> tuple[sp.Expr, ...]:
+    """The sufficient statistic: a block for each block of theta, of the same shape."""
+    data = symbols_of(card.data)
+    scope = scope_of(card, data, "t may use only the observation and fixed parameters")
+    entries = node.entries()
+    blocks = tuple(scope.read(entry) for entry in entries)
+    if len(blocks) != len(card.theta):
+        raise node.error(
+            f"t and theta differ in length: t has {len(blocks)} and `natural` has "
+            f"{len(card.theta)} ({', '.join(theta.name for theta in card.theta)})"
+        )
+    for entry, block, theta in zip(entries, blocks, card.theta, strict=True):
+        if not block.has(*data):
+            raise entry.error("this does not depend on the observation, so t is not minimal")
+        if shape_of(block) is not shape_of(theta):
+            raise entry.error(
+                f"t and theta differ in shape: this is {shape_of(block).value}, and {theta} is "
+                f"{shape_of(theta).value}"
+            )
+    return blocks
+
+
+def read_log_normalizer(node: Node, card: Card) -> sp.Expr:
+    """F, which uses every block of theta."""
+    blocks = ", ".join(theta.name for theta in card.theta)
+    scope = scope_of(card, card.theta, f"F may use only {blocks} and fixed parameters")
+    value = scope.read(node, Shape.SCALAR)
+    for theta in card.theta:
+        if not value.has(theta):
+            raise node.error(f"F does not depend on {theta}, so it cannot normalise the density")
+    return value
+
+
+def read_carrier(node: Node, card: Card) -> sp.Expr:
+    """k, the logarithm of the carrier measure."""
+    rule = "k may use only the observation and fixed parameters"
+    return scope_of(card, symbols_of(card.data), rule).read(node, Shape.SCALAR)
+
+
+def one_per_part(node: Node, card: Card) -> tuple[Node, ...]:
+    """The entries of a key that has a formula for each part of the observation."""
+    entries = node.entries()
+    if len(entries) != len(card.data):
+        parts = ", ".join(part.name for part in card.data)
+        raise node.error(f"expected one formula for each of ({parts}), found {len(entries)}")
+    return entries
+
+
+def read_mean(node: Node, card: Card) -> tuple[sp.Expr, ...]:
+    """The mean of each part of the observation."""
+    return tuple(
+        source_scope(card).read(entry, part.domain.shape, piecewise=True)
+        for entry, part in zip(one_per_part(node, card), card.data, strict=True)
+    )
+
+
+def read_variance(node: Node, card: Card) -> sp.Expr:
+    """The variance of a scalar, or a matrix for a vector or a matrix."""
+    if len(card.data) > 1:
+        raise node.error("an observation with parts takes no variance")
+    shape = Shape.SCALAR if card.data[0].domain.shape is Shape.SCALAR else Shape.MATRIX
+    return source_scope(card).read(node, shape, piecewise=True)
+
+
+def read_mean_k(node: Node, card: Card) -> sp.Expr:
+    """The mean of k(x)."""
+    return source_scope(card).read(node, Shape.SCALAR, piecewise=True)
+
+
+def read_expectation_domain(node: Node, card: Card) -> tuple[Condition, ...]:
+    """Strict inequalities in the blocks of eta."""
+    blocks = ", ".join(eta.name for eta in card.eta)
+    scope = scope_of(card, card.eta, f"this domain may use only {blocks} and fixed parameters")
+    conditions = []
+    for entry in node.entries():
+        with entry.blame():
+            for link in parse_comparisons(entry.text(), scope.names, None, scope.misplaced):
+                if link.relation != "<":
+                    raise entry.error("the expectation domain is open: compare with < or >")
+                condition = Condition(link.left, link.right)
+                shape_of(condition.margin)
+                if condition.margin is sp.oo or condition.margin.has(sp.oo):
+                    continue
+                if not condition.margin.has(*card.eta) or condition.margin.has(-sp.oo):
+                    raise entry.error(f"each inequality must bound {blocks}")
+                conditions.append(condition)
+    return tuple(conditions)

@@ -1,0 +1,246 @@
+"""The functions and constants that a formula may use, and the nodes that they build."""
+
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import sympy as sp
+
+from expfam_generator.algebra import special, tensors
+from expfam_generator.algebra.special import LogErfc, LogGamma, Polygamma
+from expfam_generator.algebra.tensors import DIMENSION, Shape, ShapeError, shape_of
+from expfam_generator.card import limits
+from expfam_generator.card.guards import check_power
+from expfam_generator.errors import FormulaError
+
+Builder = Callable[..., sp.Expr]
+
+
+@dataclass(frozen=True)
+class Function:
+    """One function of the format. The signature of `build` is the one that a card sees."""
+
+    build: Builder
+    meaning: str
+
+
+def usage(name: str, build: Builder) -> str:
+    """How a function is called, as in `zeta(s, a=1)`."""
+    arguments = inspect.signature(build).parameters.values()
+    shown = [a.name if a.default is a.empty else f"{a.name}={a.default}" for a in arguments]
+    return f"{name}({', '.join(shown)})"
+
+
+def require(value: sp.Expr, *shapes: Shape) -> sp.Expr:
+    """The value, if it has one of those shapes."""
+    if shape_of(value) not in shapes:
+        raise ShapeError(f"expected {shapes[0].value}, found {shape_of(value).value}")
+    return value
+
+
+def _vector(value: sp.Expr) -> sp.Expr:
+    return require(value, Shape.VECTOR)
+
+
+def _any_vector(value: sp.Expr) -> sp.Expr:
+    return require(value, Shape.VECTOR, Shape.SHORT)
+
+
+def _matrix(value: sp.Expr) -> sp.Expr:
+    return require(value, Shape.MATRIX)
+
+
+def _scalar(value: sp.Expr) -> sp.Expr:
+    return require(value, Shape.SCALAR)
+
+
+def _positive(value: sp.Expr) -> sp.Expr:
+    """The argument of an inert function, which would not notice a constant outside its domain."""
+    if not value.free_symbols and value.is_positive is False:
+        raise FormulaError(f"the argument must be positive, and {value} is not")
+    return value
+
+
+def _exp(x: sp.Expr) -> sp.Expr:
+    check_power(sp.E, x)
+    return sp.exp(x)
+
+
+def _sqrt(x: sp.Expr) -> sp.Expr:
+    check_power(x, sp.S.Half)
+    return sp.sqrt(x)
+
+
+def _abs(x: sp.Expr) -> sp.Expr:
+    # Where sympy cannot tell that x is real, it would split x into real and imaginary parts.
+    return sp.Abs(x, evaluate=bool(x.is_real))
+
+
+def _lgamma(x: sp.Expr) -> sp.Expr:
+    if _positive(x).is_Number and x > limits.GAMMA_ARGUMENT:
+        raise FormulaError(f"a constant argument is limited to {limits.GAMMA_ARGUMENT}")
+    return LogGamma(x)
+
+
+def _lbeta(a: sp.Expr, b: sp.Expr) -> sp.Expr:
+    return _lgamma(a) + _lgamma(b) - _lgamma(a + b)
+
+
+def _binomial(n: sp.Expr, k: sp.Expr) -> sp.Expr:
+    return sp.exp(_lgamma(n + 1) - _lgamma(k + 1) - _lgamma(n - k + 1))
+
+
+def _polygamma(n: sp.Expr, x: sp.Expr) -> sp.Expr:
+    if not (n.is_Integer and 0 <= n <= limits.ORDER):
+        raise FormulaError(f"the order is limited to the whole numbers from 0 to {limits.ORDER}")
+    return Polygamma(n, _positive(x))
+
+
+def _log_ndtr(x: sp.Expr) -> sp.Expr:
+    return LogErfc(-x / sp.sqrt(2)) - sp.log(2)
+
+
+def _zeta(s: sp.Expr, a: sp.Expr = sp.S.One) -> sp.Expr:
+    if s.is_Number and s <= 1:
+        raise FormulaError("the series converges only for s > 1")
+    return special.Zeta(s, _positive(a), 0)
+
+
+def _size(d: sp.Expr) -> sp.Expr:
+    if _scalar(d).is_Number and not (d.is_Integer and 1 <= d <= limits.ORDER):
+        raise FormulaError(f"a constant d is limited to the whole numbers from 1 to {limits.ORDER}")
+    return d
+
+
+def _inner(u: sp.Expr, v: sp.Expr) -> sp.Expr:
+    if shape_of(u) is not shape_of(v):
+        raise ShapeError(f"cannot combine {shape_of(u).value} with {shape_of(v).value}")
+    return tensors.inner(u, v)
+
+
+def _append(v: sp.Expr, s: sp.Expr) -> sp.Expr:
+    return tensors.Append(require(v, Shape.SHORT), _scalar(s))
+
+
+def _identity(d: sp.Expr) -> sp.Expr:
+    if d != DIMENSION:
+        raise FormulaError("the only size is the card's dimension: write identity(d)")
+    return tensors.IDENTITY
+
+
+FUNCTIONS = {
+    "exp": Function(_exp, "the exponential"),
+    "log": Function(lambda x: sp.log(_positive(x)), "the natural logarithm"),
+    "sqrt": Function(_sqrt, "the square root"),
+    "log1p": Function(lambda x: sp.log(_positive(1 + x)), "log(1 + x)"),
+    "expm1": Function(lambda x: _exp(x) - 1, "exp(x) - 1"),
+    "abs": Function(_abs, "the absolute value"),
+    "sin": Function(lambda x: sp.sin(x), "the sine"),
+    "cos": Function(lambda x: sp.cos(x), "the cosine"),
+    "tan": Function(lambda x: sp.tan(x), "the tangent"),
+    "sinh": Function(lambda x: sp.sinh(x), "the hyperbolic sine"),
+    "cosh": Function(lambda x: sp.cosh(x), "the hyperbolic cosine"),
+    "tanh": Function(lambda x: sp.tanh(x), "the hyperbolic tangent"),
+    "atan": Function(lambda x: sp.atan(x), "the inverse tangent"),
+    "gamma": Function(lambda x: sp.exp(_lgamma(x)), "the gamma function, for x > 0"),
+    "lgamma": Function(_lgamma, "log(gamma(x))"),
+    "factorial": Function(lambda x: sp.exp(_lgamma(x + 1)), "gamma(x + 1)"),
+    "binomial": Function(_binomial, "the binomial coefficient"),
+    "beta": Function(lambda a, b: sp.exp(_lbeta(a, b)), "the beta function"),
+    "lbeta": Function(_lbeta, "log(beta(a, b))"),
+    "digamma": Function(lambda x: Polygamma(0, _positive(x)), "the derivative of lgamma"),
+    "trigamma": Function(lambda x: Polygamma(1, _positive(x)), "the derivative of digamma"),
+    "polygamma": Function(_polygamma, "derivative n of digamma"),
+    "erf": Function(lambda x: sp.erf(x), "the error function"),
+    "erfc": Function(lambda x: sp.exp(LogErfc(x)), "1 - erf(x)"),
+    "ndtr": Function(lambda x: sp.exp(_log_ndtr(x)), "(1 + erf(x/sqrt(2)))/2"),
+    "log_ndtr": Function(_log_ndtr, "log(ndtr(x))"),
+    "besseli": Function(
+        lambda v, x: sp.exp(special.LogBesselI(v, x)), "the modified Bessel function I of order v"
+    ),
+    "besselk": Function(
+        lambda v, x: sp.exp(special.LogBesselK(v, _positive(x))),
+        "the modified Bessel function K of order v",
+    ),
+    "zeta": Function(_zeta, "the Hurwitz zeta function; Riemann's for a = 1"),
+    "lmvgamma": Function(
+        lambda a, d: special.LogMvGamma(_positive(a), _size(d)),
+        "the logarithm of the multivariate gamma function",
+    ),
+    "mvdigamma": Function(
+        lambda a, d: special.MvPolygamma(0, _positive(a), _size(d)),
+        "the derivative of lmvgamma in a",
+    ),
+    "where": Function(
+        lambda test, u, v: special.Where(test, u, v),
+        "u where a test such as `a > b` holds, and otherwise v; for moments",
+    ),
+    "total": Function(lambda v: tensors.total(_any_vector(v)), "the sum of a vector's entries"),
+    "product": Function(
+        lambda v: sp.exp(tensors.total(sp.log(_any_vector(v)))),
+        "the product of a vector's entries, which are positive",
+    ),
+    "inner": Function(_inner, "the inner product of two vectors, or trace(uv) of two matrices"),
+    "norm": Function(lambda v: tensors.norm(_any_vector(v)), "the Euclidean length"),
+    "outer": Function(lambda u, v: tensors.Outer(_vector(u), _vector(v)), "the matrix u v'"),
+    "matvec": Function(
+        lambda M, v: tensors.MatVec(_matrix(M), _vector(v)), "a matrix times a vector"
+    ),
+    "matmul": Function(
+        lambda A, B: tensors.MatMul(_matrix(A), _matrix(B)), "a matrix times a matrix"
+    ),
+    "inv": Function(lambda M: tensors.Inv(_matrix(M)), "the inverse of a definite matrix"),
+    "logdet": Function(
+        lambda M: tensors.LogDet(_matrix(M)), "log(det(M)), for a positive definite M"
+    ),
+    "det": Function(lambda M: sp.exp(tensors.LogDet(_matrix(M))), "the determinant, likewise"),
+    "trace": Function(lambda M: tensors.Trace(_matrix(M)), "the sum of the diagonal"),
+    "head": Function(lambda v: tensors.Head(_vector(v)), "a vector without its last entry"),
+    "last": Function(lambda v: tensors.Last(_vector(v)), "the last entry of a vector"),
+    "append": Function(_append, "the vector whose head is v and whose last entry is s"),
+    "identity": Function(_identity, "the identity matrix"),
+    "cholesky": Function(
+        lambda M: tensors.Cholesky(_matrix(M)), "the lower Cholesky factor; for samplers"
+    ),
+}
+
+CONSTANTS = {"pi": sp.pi, "e": sp.E, "euler_gamma": sp.EulerGamma, "inf": sp.oo}
+
+#: What other systems call things, in lower case, and what to write here.
+OTHER_SPELLINGS = {
+    other: ours
+    for ours, others in {
+        "log": "ln",
+        "log(x)/log(2)": "log2",
+        "log(x)/log(10)": "log10",
+        "lgamma": "loggamma log_gamma gammaln lngamma",
+        "lgamma(x + 1)": "logfactorial log_factorial lfactorial",
+        "lbeta": "betaln logbeta log_beta",
+        "lmvgamma": "multigammaln mvlgamma",
+        "digamma": "psi",
+        "binomial": "choose comb binom",
+        "abs": "fabs absolute",
+        "atan": "arctan",
+        "log((1 + x)/(1 - x))/2": "atanh arctanh",
+        "log(x + sqrt(x**2 + 1))": "asinh arcsinh",
+        "1/cosh(x)": "sech",
+        "1/tanh(x)": "coth",
+        "log(p/(1 - p))": "logit",
+        "1/(1 + exp(-x))": "expit sigmoid logistic",
+        "log1p(exp(x))": "softplus",
+        "x**y": "pow power",
+        "besseli(v, x)": "iv i0 i1",
+        "besselk(v, x)": "kv k0 k1",
+        "ndtr": "phi pnorm normcdf",
+        "total": "sum",
+        "product": "prod",
+        "inner": "dot",
+        "trace": "tr",
+        "inv": "inverse",
+        "identity(d)": "eye",
+        "where": "piecewise ifelse",
+        "inf": "oo infinity infty",
+        "pi": "π",
+    }.items()
+    for other in others.split()
+}

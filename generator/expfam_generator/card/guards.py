@@ -1,0 +1,117 @@
+"""Keep what sympy computes while a formula is built small, finite and real.
+
+sympy evaluates powers of numbers exactly, finds them inside other things (exp(n*log(2)) is 2**n,
+and (2*x)**n holds 2**n), and evaluates constants to learn their signs. So `check_power` runs
+before a power is built, and `check_value` after every step, which bounds the next step's input.
+"""
+
+from functools import lru_cache
+
+import sympy as sp
+
+from expfam_generator.algebra.tensors import shape_of
+from expfam_generator.card import limits
+from expfam_generator.errors import FormulaError
+
+TOO_MANY_DIGITS = f"numbers are limited to {limits.DIGITS} digits, before or after the point"
+_LARGEST = 10**limits.DIGITS
+_TOO_HIGH = f"exponents are limited to {limits.EXPONENT}, with nested ones multiplied together"
+
+
+def check_power(base: sp.Expr, exponent: sp.Expr) -> None:
+    """Refuse base**exponent if it would be costly to build."""
+    for factor in sp.Mul.make_args(base):
+        root, inner = factor.as_base_exp()
+        combined = inner * exponent
+        if root is sp.E:
+            logarithms = combined.atoms(sp.log)
+            if logarithms:
+                _check_height(combined)
+            for logarithm in logarithms:
+                for number in logarithm.atoms(sp.Rational):
+                    _check_root(number, combined.coeff(logarithm))
+        else:
+            if _degree(root) * _reach(combined) > limits.EXPONENT:
+                raise FormulaError(_TOO_HIGH)
+            _check_height(combined)
+            _check_root(root, combined)
+
+
+def check_value(value: sp.Expr) -> sp.Expr:
+    """The value, if its shapes fit and it is real and within the limits."""
+    if _size(value) > limits.FORMULA_SIZE:
+        raise FormulaError(f"a formula is limited to {limits.FORMULA_SIZE} terms and operations")
+    shape_of(value)
+    _check_parts(value)
+    if _degree(value) > limits.EXPONENT:
+        raise FormulaError(_TOO_HIGH)
+    return value
+
+
+@lru_cache(maxsize=4096)
+def _check_parts(value: sp.Basic) -> None:
+    for argument in value.args:
+        _check_parts(argument)
+    if value is sp.zoo:
+        raise FormulaError("this divides by zero, or takes a function at its pole")
+    if value is sp.nan or isinstance(value, sp.AccumBounds):
+        raise FormulaError("this has no value, like 0/0 or inf - inf")
+    if value.is_Rational and max(abs(value.p), value.q) > _LARGEST:
+        raise FormulaError(TOO_MANY_DIGITS)
+    if value.is_Pow:
+        _check_root(*value.args)
+    complex_power = value.is_Pow and value.base.is_number and value.base.is_negative
+    if value is sp.I or (complex_power and value.exp.is_number and not value.exp.is_integer):
+        raise FormulaError("this is a complex number; formulas are real")
+    if value.args and value.is_number:
+        size = abs(value.evalf(5))
+        if size.is_Float and size > _LARGEST:
+            raise FormulaError(TOO_MANY_DIGITS)
+
+
+def _check_root(base: sp.Expr, exponent: sp.Expr) -> None:
+    """To simplify a q-th root, sympy raises the factors of its base to powers of up to q."""
+    if base.is_Rational and exponent.is_Rational:
+        bits = max(abs(base.p), base.q).bit_length() - 1
+        if bits * exponent.q > limits.ROOT_BITS:
+            raise FormulaError(
+                f"the q-th root of a number of b bits is limited to q*b <= {limits.ROOT_BITS}; "
+                "write the exponent as a simpler fraction"
+            )
+
+
+def _check_height(exponent: sp.Expr) -> None:
+    if _height(exponent) > limits.EXPONENT_HEIGHT:
+        raise FormulaError(
+            "numerators and denominators in exponents, multiplied together, are limited to "
+            f"{limits.EXPONENT_HEIGHT}"
+        )
+
+
+@lru_cache(maxsize=4096)
+def _size(value: sp.Basic) -> int:
+    return 1 + sum(map(_size, value.args))
+
+
+def _height(value: sp.Expr) -> int:
+    """A bound on the numerators and denominators that multiplying out would put on one term."""
+    if value.is_Rational:
+        return int(max(abs(value.p), value.q))
+    if value.is_Mul:
+        return int(sp.prod(map(_height, value.args)))
+    return max(map(_height, value.args)) if value.is_Add else 1
+
+
+def _reach(exponent: sp.Expr) -> float:
+    """The size of an exponent's constant part, which expanding would split off, and at least 1."""
+    constant, _ = exponent.as_independent(*exponent.free_symbols, as_Add=True)
+    size = abs(constant.evalf(5))
+    return max(1.0, float(size)) if size.is_Number else 1.0
+
+
+@lru_cache(maxsize=4096)
+def _degree(value: sp.Basic) -> float:
+    """The largest product of exponents that lie one round another."""
+    if value.is_Pow:
+        return max(_degree(value.base) * _reach(value.exp), _degree(value.exp))
+    return max(map(_degree, value.args), default=1.0)

@@ -1,0 +1,77 @@
+"""Load a card: read each key in turn, and check what only the whole can show."""
+
+import re
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import sympy as sp
+
+from expfam_generator.algebra.tensors import DIMENSION
+from expfam_generator.card.keys import KEYS
+from expfam_generator.card.model import Card, Variable
+from expfam_generator.card.names import TAGS, check_stem
+from expfam_generator.card.reader import Node, read_file
+from expfam_generator.card.scopes import NO_DIMENSION
+from expfam_generator.errors import CardError, FormulaError
+
+
+def load_card(path: Path | str) -> Card:
+    """The card in a file, or a `CardError` that gives the line, the key and the cause."""
+    path = Path(path)
+    try:
+        check_stem(path.stem)
+    except FormulaError as error:
+        raise CardError(path, None, None, str(error)) from None
+    return build_card(read_file(path))
+
+
+def build_card(root: Node) -> Card:
+    """The card that a tree of text describes."""
+    nodes = root.mapping(KEYS, required=[name for name, key in KEYS.items() if key.required])
+    card = Card(root.path, "", "", "", (), (), (), {}, (), sp.S.Zero, sp.S.Zero, lines=root.lines())
+    for name, key in KEYS.items():
+        if name in nodes:
+            change: dict[str, Any] = {key.field or name: key.read(nodes[name], card)}
+            card = replace(card, **change)
+        if name == "support":
+            _check_dimension(card)
+        elif name == "natural":
+            _check_derived_names(card)
+    return replace(card, title=card.title or _in_words(card.name))
+
+
+def _declared(card: Card) -> dict[str, Variable]:
+    """Each variable, under its dotted key."""
+    groups = {"fixed": card.fixed, "parameters": card.parameters, "support": card.data}
+    return {f"{key}.{item.name}": item for key, group in groups.items() for item in group}
+
+
+def _check_dimension(card: Card) -> None:
+    for key, variable in _declared(card).items():
+        domain = variable.domain
+        if not card.has_dimension and sp.Tuple(domain.lower, domain.upper).has(DIMENSION):
+            raise CardError.at(card, key, f"`d` cannot be used here: {NO_DIMENSION}")
+        if card.has_dimension and variable.name == "d":
+            raise CardError.at(card, key, "`d` is the dimension of this card; call it `d_`")
+
+
+def _check_derived_names(card: Card) -> None:
+    """Refuse a name that the derivation will give to something else."""
+    keys = {variable.name: key for key, variable in _declared(card).items()}
+    keys |= {theta.name: f"natural.{theta.name}" for theta in card.theta}
+    derived = {eta.name: "an expectation parameter" for eta in card.eta}
+    if card.has_dimension:
+        derived["d"] = "the dimension"
+    derived |= {
+        f"{name}_{tag}": f"a copy of `{name}`" for name in [*keys, *derived] for tag in TAGS
+    }
+    for name, key in keys.items():
+        if name in derived:
+            cause = f"`{name}` is needed as the name of {derived[name]}; call it `{name}_`"
+            raise CardError.at(card, key, cause)
+
+
+def _in_words(name: str) -> str:
+    """`MyOwnFamily` as `My Own Family`."""
+    return re.sub(r"(?<=[a-z])(?=[A-Z])|_+", " ", name).strip()

@@ -1,0 +1,131 @@
+"""Read what a card declares: its parameters, its fixed parameters and its support."""
+
+from collections.abc import Mapping
+
+import sympy as sp
+
+from expfam_generator.algebra.conditions import Domain
+from expfam_generator.algebra.tensors import DIMENSION, Shape, symbol
+from expfam_generator.card import limits
+from expfam_generator.card.domains import INTERVAL_ADVICE, excludes, parse_domain
+from expfam_generator.card.model import Card, Variable
+from expfam_generator.card.names import check_variable_name
+from expfam_generator.card.reader import Node
+from expfam_generator.card.scopes import Scope
+from expfam_generator.card.symbols import default_symbol, safe_symbol
+
+#: The keys of a variable's long form, with their meanings.
+VARIABLE_KEYS = {
+    "domain": "Where the variable lies. Required.",
+    "symbol": "Its LaTeX symbol on the flash card. The default comes from its name.",
+    "typical": "Scalar values for plots and test points. The i-th values make the i-th member.",
+}
+
+
+def read_fixed(node: Node, card: Card) -> tuple[Variable, ...]:
+    """The fixed parameters. An empty `fixed:` has none."""
+    rule = "a fixed parameter's domain may use only the fixed parameters above it"
+    return _read_group(node, card, rule) if node.value else ()
+
+
+def read_parameters(node: Node, card: Card) -> tuple[Variable, ...]:
+    """The source parameters."""
+    rule = "a domain may use only the fixed parameters and the parameters above it"
+    parameters = _read_group(node, card, rule)
+    for parameter in parameters:
+        if parameter.domain.integer:
+            raise node.mapping()[parameter.name].error(
+                "a source parameter varies continuously; a whole number belongs under `fixed`"
+            )
+    return parameters
+
+
+def read_support(node: Node, card: Card) -> tuple[Variable, ...]:
+    """The observation x, or its parts."""
+    rule = "the support of an exponential family may depend only on parameters under `fixed`"
+    has_parts = isinstance(node.value, Mapping) and "domain" not in node.value
+    entries = named_entries(node, card, is_data=True) if has_parts else {"x": node}
+    misplaced = dict.fromkeys([*entries, *(item.name for item in card.parameters)], rule)
+    parts = tuple(_read(name, entry, card.fixed, misplaced) for name, entry in entries.items())
+    shapes = [part.domain.shape for part in parts]
+    if len(parts) == 1 and parts[0].name != "x":
+        raise node.error("an observation in one part is called x: write `support: DOMAIN`")
+    if len(parts) > 1 and "x" in entries:
+        raise entries["x"].error("`x` is the whole observation; call this part `x1`")
+    if parts[1:] and set(shapes) != {Shape.SCALAR} and shapes != [Shape.VECTOR, Shape.MATRIX]:
+        raise node.error("the parts of an observation are all scalars, or a vector then a matrix")
+    return parts
+
+
+def named_entries(node: Node, card: Card, is_data: bool = False) -> Mapping[str, Node]:
+    """The entries of a mapping that declares names, each of them usable and new to the card."""
+    entries = node.mapping()
+    if not 1 <= len(entries) <= limits.VARIABLES:
+        raise node.error(f"expected from 1 to {limits.VARIABLES} entries, found {len(entries)}")
+    groups = {"fixed": card.fixed, "parameters": card.parameters, "support": card.data}
+    taken = {item.name: key for key, group in groups.items() for item in group}
+    for name, entry in entries.items():
+        with entry.blame():
+            check_variable_name(name, is_data)
+        if name in taken:
+            raise entry.error(f"`{name}` is also declared under `{taken[name]}`; rename one")
+    return entries
+
+
+def _read_group(node: Node, card: Card, rule: str) -> tuple[Variable, ...]:
+    entries = named_entries(node, card)
+    declared = [key.split(".")[1] for key in card.lines if key.startswith("parameters.")]
+    misplaced = dict.fromkeys([*entries, *declared], rule)
+    group: tuple[Variable, ...] = ()
+    for name, entry in entries.items():
+        group += (_read(name, entry, card.fixed + group, misplaced),)
+    return group
+
+
+def _read(
+    name: str, node: Node, known: tuple[Variable, ...], misplaced: Mapping[str, str]
+) -> Variable:
+    is_long = isinstance(node.value, Mapping)
+    fields = node.mapping(VARIABLE_KEYS, required=["domain"]) if is_long else {"domain": node}
+    domain = _read_domain(name, fields["domain"], known, misplaced)
+    latex = default_symbol(name)
+    if "symbol" in fields:
+        with fields["symbol"].blame():
+            latex = safe_symbol(fields["symbol"].text())
+    typical = _read_typical(fields["typical"], domain, known) if "typical" in fields else ()
+    return Variable(symbol(name, domain.shape), domain, latex, typical)
+
+
+def _read_domain(
+    name: str, node: Node, known: tuple[Variable, ...], misplaced: Mapping[str, str]
+) -> Domain:
+    if isinstance(node.value, tuple):
+        raise node.error(f"a domain takes no square brackets; {INTERVAL_ADVICE}")
+    # Whether the card has a dimension is known only once all its domains are read.
+    names = {} if "d" in misplaced else {"d": DIMENSION}
+    names |= {item.name: item.symbol for item in known}
+    with node.blame():
+        domain = parse_domain(node.text(), name, names, misplaced)
+    if domain.integer:
+        whole = {item.symbol: sp.Dummy(integer=True) for item in known if item.domain.integer}
+        for bound in (domain.lower, domain.upper, domain.total):
+            if bound.free_symbols and not bound.xreplace(whole).is_integer:
+                raise node.error(
+                    "a bound on whole numbers must be a whole number: it may use only fixed "
+                    "parameters with a domain such as `count`"
+                )
+    return domain
+
+
+def _read_typical(node: Node, domain: Domain, known: tuple[Variable, ...]) -> tuple[sp.Expr, ...]:
+    entries = node.entries()
+    if domain.shape is not Shape.SCALAR:
+        raise node.error(f"only a scalar takes typical values, and this is {domain.shape.value}")
+    if len(entries) > limits.TYPICAL_VALUES:
+        raise node.error(f"a variable is limited to {limits.TYPICAL_VALUES} typical values")
+    constants = Scope({}, {item.name: "a typical value is a constant" for item in known})
+    values = tuple(constants.read(entry) for entry in entries)
+    for entry, value in zip(entries, values, strict=True):
+        if excludes(domain, value):
+            raise entry.error(f"the typical value {entry.text()} lies outside the domain")
+    return values
