@@ -68,6 +68,10 @@ class Operation(sp.Function):
     result: ClassVar[Shape]
     is_real = True
 
+    def _sympystr(self, printer: sp.printing.str.StrPrinter) -> str:
+        # sympy's printers go by class name, and would take MatMul and Trace for their own.
+        return f"{type(self).__name__}({printer.stringify(self.args, ', ')})"
+
 
 class Total(Operation):
     """Total(v, n): the sum of n entries. The length is kept because v may cancel to a scalar."""
@@ -113,6 +117,24 @@ class MatVec(Operation):
 
 class Outer(Operation):
     """Outer(u, v): u v'."""
+
+    result = Shape.MATRIX
+
+
+class Diag(Operation):
+    """Diag(v): the diagonal matrix of a vector. For covariances; it has no derivative."""
+
+    result = Shape.MATRIX
+
+
+class Diagonal(Operation):
+    """Diagonal(M): the diagonal of a matrix. For moments; it has no derivative."""
+
+    result = Shape.VECTOR
+
+
+class Hadamard(Operation):
+    """Hadamard(A, B): the product entry by entry. For moments; it has no derivative."""
 
     result = Shape.MATRIX
 

@@ -1,0 +1,93 @@
+"""Reverse-mode differentiation, with one vector-Jacobian rule per tensor operation."""
+
+from collections.abc import Callable, Iterator, Sequence
+
+import sympy as sp
+
+from expfam_generator.algebra.normalise import transpose
+from expfam_generator.algebra.special import NoDerivative
+from expfam_generator.algebra.tensors import (
+    IDENTITY,
+    Append,
+    Head,
+    Inv,
+    Last,
+    LogDet,
+    MatMul,
+    MatVec,
+    Operation,
+    Outer,
+    Shape,
+    Total,
+    Trace,
+    inner,
+    shape_of,
+)
+
+
+def _through_product(weight: sp.Expr, *factors: sp.Expr) -> list[sp.Expr]:
+    flipped = [transpose(factor) for factor in factors]
+    return [MatMul(*flipped[:i][::-1], weight, *flipped[:i:-1]) for i in range(len(factors))]
+
+
+# Each rule maps the weight on an operation's result to the weight on each tensor argument.
+_RULES: dict[type, Callable[..., Sequence[sp.Expr]]] = {
+    Total: lambda w, v, n: [w],
+    Trace: lambda w, m: [w * IDENTITY],
+    LogDet: lambda w, m: [w * Inv(m)],
+    Inv: lambda w, m: [-MatMul(Inv(m), w, Inv(m))],
+    Outer: lambda w, u, v: [MatVec(w, v), MatVec(transpose(w), u)],
+    MatVec: lambda w, m, v: [Outer(w, v), MatVec(transpose(m), w)],
+    MatMul: _through_product,
+    Head: lambda w, v: [Append(w, 0)],
+    Last: lambda w, v: [Append(0, w)],
+    Append: lambda w, v, s: [Head(w), Last(w)] if shape_of(w).rank else [w, w],
+}
+
+
+def gradient(scalar: sp.Expr, symbols: Sequence[sp.Symbol]) -> tuple[sp.Expr, ...]:
+    """The gradient in each symbol, unsimplified. That in a symmetric matrix is symmetric."""
+    found = dict.fromkeys(symbols, sp.S.Zero)
+
+    def pull(node: sp.Expr, weight: sp.Expr) -> None:
+        if node in found:
+            found[node] += weight
+            return
+        for child, share in _shares(node, weight, symbols):
+            pull(child, share)
+
+    pull(scalar, sp.S.One)
+    return tuple(
+        (value + transpose(value)) / 2 if shape_of(key) is Shape.MATRIX else value
+        for key, value in found.items()
+    )
+
+
+def _shares(
+    node: sp.Expr, weight: sp.Expr, symbols: Sequence[sp.Symbol]
+) -> Iterator[tuple[sp.Expr, sp.Expr]]:
+    """The weight that a node passes to each argument that holds one of the symbols."""
+    live = [i for i, child in enumerate(node.args) if child.has(*symbols)]
+    if isinstance(node, Operation) and live:
+        if type(node) not in _RULES:
+            raise NoDerivative(f"{type(node).__name__.lower()} cannot be differentiated")
+        shares = _RULES[type(node)](weight, *node.args)
+        yield from ((node.args[i], shares[i]) for i in live)
+        return
+    shape = shape_of(node)
+    for i in live:
+        child, slope = node.args[i], _partial(node, i)
+        # A scalar that was broadcast collects the weight of every entry.
+        yield child, weight * slope if shape_of(child) is shape else inner(weight, slope, shape)
+
+
+def _partial(node: sp.Expr, index: int) -> sp.Expr:
+    """The derivative of an entry-by-entry node in one of its arguments."""
+    if node.is_Add:
+        return sp.S.One
+    if node.is_Mul:
+        return sp.Mul(*node.args[:index], *node.args[index + 1 :])
+    if node.is_Pow:
+        base, exponent = node.args
+        return node * sp.log(base) if index else exponent * base ** (exponent - 1)
+    return sp.S.Zero if isinstance(node, sp.sign) else node.fdiff(index + 1)

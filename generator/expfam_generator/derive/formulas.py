@@ -1,0 +1,202 @@
+"""The derivation of one card, formula by formula.
+
+Most formulas are found in the source parameters, where matrices are plain symbols and signs are
+known, and are only then carried to the other coordinates.
+"""
+
+from collections.abc import Iterable, Mapping, Sequence
+
+import sympy as sp
+
+from expfam_generator.algebra.gradient import gradient
+from expfam_generator.algebra.rational import length
+from expfam_generator.algebra.special import NoDerivative
+from expfam_generator.algebra.tensors import Average, Shape, inner, shape_of, symbol
+from expfam_generator.card.model import Card
+from expfam_generator.derive.centring import find_centring
+from expfam_generator.derive.domains import expectation_domain, preimage
+from expfam_generator.derive.invert import invert
+from expfam_generator.derive.model import Blocks, Derivation, Inverse, SymmetricMap, tagged
+from expfam_generator.derive.moments import Moments
+from expfam_generator.derive.polish import complete_squares, polish
+from expfam_generator.derive.simplifier import Simplifier
+from expfam_generator.errors import CardError
+
+
+def derive(card: Card) -> Derivation:
+    """Everything that follows from the card."""
+    try:
+        return _derive(card)
+    except NoDerivative as failure:
+        raise CardError.at(card, "F", str(failure)) from None
+
+
+def _derive(card: Card) -> Derivation:
+    simplifier = Simplifier(card)
+    tidy = simplifier.tidy
+    source = [parameter.symbol for parameter in card.parameters]
+    natural = tuple(card.natural.values())
+
+    def finish(expression: sp.Expr) -> sp.Expr:
+        return polish(tidy(expression))
+
+    grad_F = tuple(map(tidy, gradient(card.F, card.theta)))
+    hess_F = _symmetric_map(grad_F, card.theta, card.theta, simplifier)
+    F = tidy(card.F.xreplace(card.natural))
+    expectation = tuple(tidy(block.xreplace(card.natural)) for block in grad_F)
+    simplifier.learn(dict(zip(card.eta, expectation, strict=True)))
+
+    from_natural = invert(list(zip(natural, card.theta, strict=True)), card.parameters, simplifier)
+    from_eta = invert(list(zip(expectation, card.eta, strict=True)), card.parameters, simplifier)
+    for inverse in (from_natural, from_eta):
+        _require_small_root(card, inverse)
+    at_eta = dict(zip(source, from_eta.values, strict=True))
+    G = tidy(_pairing(natural, expectation, card.theta) - F)
+
+    natural_domain = preimage(card, card.parameters, from_natural.values, card.theta, simplifier)
+    moments = Moments(card, expectation, hess_F, simplifier)
+    mean_k = card.mean_k if card.mean_k is not None else moments.mean_k()
+    return Derivation(
+        card=card,
+        grad_F=tuple(map(polish, grad_F)),
+        hess_F=hess_F,
+        natural_to_source=from_natural,
+        source_to_expectation=tuple(map(polish, expectation)),
+        expectation_to_source=from_eta,
+        G=_carried(G, at_eta, simplifier),
+        grad_G=tuple(_carried(block, at_eta, simplifier) for block in natural),
+        natural_domain=natural_domain,
+        expectation_domain=expectation_domain(card, expectation, from_eta, grad_F, natural_domain),
+        log_density=_log_density(card, F, simplifier),
+        kl=_kl(card, F, expectation, simplifier),
+        mle=_mle(card, from_eta, simplifier),
+        fisher=_fisher(card, expectation, simplifier),
+        entropy=None if mean_k is None else finish(-G - mean_k),
+        mean=card.mean if card.mean is not None else moments.mean(),
+        variance=card.variance if card.variance is not None else moments.variance(),
+        remarks=_remarks(simplifier),
+    )
+
+
+def _remarks(simplifier: Simplifier) -> tuple[str, ...]:
+    if not simplifier.over_budget:
+        return ()
+    return (
+        "some formulas were past the budget for symbolic work; they are left unsimplified, "
+        "and are inverted and checked numerically",
+    )
+
+
+def _require_small_root(card: Card, inverse: Inverse) -> None:
+    """Newton's method serves any number of scalars, or one vector."""
+    shapes = [shape_of(unknown) for unknown in inverse.unknowns]
+    square = shapes == [shape_of(left) for left, _ in inverse.equations]
+    if not (square and (set(shapes) <= {Shape.SCALAR} or len(shapes) == 1 == shapes[0].rank)):
+        names = ", ".join(unknown.name for unknown in inverse.unknowns) or "the parameters"
+        raise CardError.at(
+            card,
+            "parameters",
+            f"cannot recover {names} from theta and eta: what has no closed form must come down "
+            "to scalars or to one vector, with one equation for each; try other source parameters",
+        )
+
+
+def _pairing(left: Iterable[sp.Expr], right: Iterable[sp.Expr], blocks: Iterable[sp.Symbol]) -> sp.Expr:
+    """The inner product of two tuples of blocks."""
+    parts = zip(left, right, blocks, strict=True)
+    return sp.Add(*(inner(a, b, shape_of(block)) for a, b, block in parts))
+
+
+def _carried(
+    formula: sp.Expr, values: Mapping[sp.Symbol, sp.Expr], simplifier: Simplifier
+) -> sp.Expr:
+    """A formula in other coordinates: simplified again, unless plain substitution is shorter."""
+    plain = polish(formula).xreplace(values)
+    return min(polish(simplifier.tidy(plain)), plain, key=length)
+
+
+def _symmetric_map(
+    first: Blocks, steps_in: Sequence[sp.Symbol], by: Sequence[sp.Symbol], simplifier: Simplifier
+) -> SymmetricMap:
+    """The gradient in `by` of <first, step>: a matrix of second derivatives, times a step."""
+    steps = tuple(tagged(block, "step") for block in steps_in)
+    image = gradient(_pairing(first, steps, steps), by)
+    return SymmetricMap(steps, tuple(_by_step(block, steps, simplifier) for block in image))
+
+
+def _by_step(image: sp.Expr, steps: Sequence[sp.Symbol], simplifier: Simplifier) -> sp.Expr:
+    """Simplify something linear in the steps, one step at a time."""
+    parts = []
+    for step in steps:
+        alone = image.xreplace({other: sp.S.Zero for other in steps if other != step})
+        if shape_of(step) is Shape.SCALAR:
+            parts.append(step * polish(simplifier.tidy(alone.xreplace({step: 1}))))
+        else:
+            parts.append(polish(simplifier.tidy(alone)))
+    return sp.Add(*parts)
+
+
+def _copies(card: Card, tag: str) -> dict[sp.Symbol, sp.Symbol]:
+    return {parameter.symbol: tagged(parameter.symbol, tag) for parameter in card.parameters}
+
+
+def _fisher(card: Card, expectation: Blocks, simplifier: Simplifier) -> SymmetricMap:
+    """J' H J, as the mixed second derivative of <theta(q), eta(p)> at q = p."""
+    p, q = _copies(card, "p"), _copies(card, "q")
+    natural = [block.xreplace(q) for block in card.natural.values()]
+    mixed = _pairing(natural, [block.xreplace(p) for block in expectation], card.theta)
+    first = gradient(simplifier.tidy(mixed), list(p.values()))
+    both = _symmetric_map(first, list(p), list(q.values()), simplifier)
+    back = {copy: original for copies in (p, q) for original, copy in copies.items()}
+    image = tuple(_by_step(block.xreplace(back), both.steps, simplifier) for block in both.image)
+    return SymmetricMap(both.steps, image)
+
+
+def _log_density(card: Card, F: sp.Expr, simplifier: Simplifier) -> sp.Expr:
+    exponent = _pairing(card.natural.values(), card.t, card.theta) - F
+    points = [part.symbol for part in card.data]
+    centring = find_centring(card)
+    if centring is not None and not card.t[centring.linear].as_coeff_Mul()[1].is_Symbol:
+        points, carrier = [card.t[centring.linear].as_coeff_Mul()[1]], simplifier.tidy(card.k)
+    else:
+        exponent, carrier = exponent + card.k, sp.S.Zero
+    pairs = [
+        (point, parameter.symbol)
+        for point in points
+        for parameter in card.parameters
+        if shape_of(point) is shape_of(parameter.symbol) is not Shape.MATRIX
+    ]
+    return polish(complete_squares(exponent, pairs, simplifier) + carrier)
+
+
+def _kl(card: Card, F: sp.Expr, expectation: Blocks, simplifier: Simplifier) -> sp.Expr:
+    """The Bregman divergence of F, from theta(q) to theta(p)."""
+    p, q = _copies(card, "p"), _copies(card, "q")
+    change = [block.xreplace(q) - block.xreplace(p) for block in card.natural.values()]
+    slope = [block.xreplace(p) for block in expectation]
+    divergence = F.xreplace(q) - F.xreplace(p) - _pairing(change, slope, card.theta)
+    pairs = [(p[key], q[key]) for key in p if shape_of(key) is not Shape.MATRIX]
+    return polish(complete_squares(divergence, pairs, simplifier))
+
+
+def _mle(card: Card, inverse: Inverse, simplifier: Simplifier) -> Inverse:
+    """The member whose eta is the average of t, with a square taken about the estimated mean."""
+
+    def average(block: sp.Expr) -> sp.Expr:
+        scale, rest = block.as_coeff_Mul()
+        return scale * Average(rest)
+
+    values = inverse.values
+    means = {eta: average(block) for eta, block in zip(card.eta, card.t, strict=True)}
+    centring = find_centring(card)
+    if centring is not None and card.eta[centring.linear] == values[0]:
+        linear, square = card.eta[centring.linear], card.eta[centring.square]
+        spread = symbol("@spread", shape_of(square))
+        about_mean = {square: spread + centring.of(linear)}
+        values = tuple(polish(simplifier.tidy(value.xreplace(about_mean))) for value in values)
+        means[spread] = average(centring.of(card.t[centring.linear] - card.parameters[0].symbol))
+    return Inverse(
+        values=tuple(value.xreplace(means) for value in values),
+        unknowns=inverse.unknowns,
+        equations=tuple((a.xreplace(means), b.xreplace(means)) for a, b in inverse.equations),
+    )

@@ -1,0 +1,132 @@
+"""Invert a map between parameters: in closed form where possible, else down to a small root."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import sympy as sp
+
+from expfam_generator.algebra.conditions import Structure
+from expfam_generator.algebra.rational import length
+from expfam_generator.algebra.special import Special
+from expfam_generator.algebra.tensors import (
+    Append,
+    Head,
+    Last,
+    Shape,
+    norm,
+    shape_of,
+    symbol,
+    total,
+)
+from expfam_generator.card.model import Variable
+from expfam_generator.derive.isolate import Equation, isolate
+from expfam_generator.derive.model import Inverse
+from expfam_generator.derive.polish import polish
+from expfam_generator.derive.simplifier import Simplifier
+
+
+@dataclass(frozen=True)
+class _Step:
+    """One variable's value, the equations that it used up, and any that it leaves instead."""
+
+    variable: Variable
+    value: sp.Expr
+    used: tuple[Equation, ...]
+    left_over: tuple[Equation, ...] = ()
+
+
+def invert(
+    equations: Sequence[Equation], variables: Sequence[Variable], simplifier: Simplifier
+) -> Inverse:
+    """Solve formula(variables) = coordinate, eliminating one variable at a time."""
+    pending, unknown = list(equations), list(variables)
+    values = [variable.symbol for variable in variables]
+    while steps := [s for variable in unknown for s in _steps(variable, pending, simplifier)]:
+        symbols = [variable.symbol for variable in unknown]
+        step = min(steps, key=lambda s: _cost(s, pending, symbols))
+        solved = {step.variable.symbol: step.value}
+        unknown.remove(step.variable)
+        pending = [*(e for e in pending if e not in step.used), *step.left_over]
+        pending = [
+            (simplifier.tidy(left.xreplace(solved)) if left.has(*solved) else left, right)
+            for left, right in pending
+        ]
+        values = [value.xreplace(solved) for value in values]
+    return Inverse(
+        values=tuple(polish(simplifier.tidy(value)) for value in values),
+        unknowns=tuple(variable.symbol for variable in unknown),
+        equations=tuple(_arranged(*equation, unknown) for equation in pending),
+    )
+
+
+def _arranged(left: sp.Expr, right: sp.Expr, unknown: Sequence[Variable]) -> Equation:
+    """An equation with the unknowns on the left, and all that is known on the right."""
+    known, rest = left.as_independent(*(variable.symbol for variable in unknown), as_Add=True)
+    return polish(rest), polish(right - known)
+
+
+def _cost(
+    step: _Step, equations: Sequence[Equation], unknowns: Sequence[sp.Symbol]
+) -> tuple[bool, int, int]:
+    """Prefer variables outside special functions, then the simplest equations."""
+    inside = any(
+        call.has(step.variable.symbol) for left, _ in equations for call in left.atoms(Special)
+    )
+    others = sum(step.value.has(unknown) for unknown in unknowns)
+    return inside and others > 0, others, length(step.value)
+
+
+def _steps(
+    variable: Variable, equations: Sequence[Equation], simplifier: Simplifier
+) -> Iterator[_Step]:
+    mine = [equation for equation in equations if equation[0].has(variable.symbol)]
+    structure = variable.domain.structure
+    if structure is Structure.CIRCLE:
+        yield from _on_circle(variable, mine, simplifier)
+    for equation in mine:
+        if structure is Structure.SPHERE:
+            yield from _on_sphere(variable, equation, simplifier)
+        elif structure is Structure.SIMPLEX and shape_of(equation[0]) is Shape.SHORT:
+            yield from _on_simplex(variable, equation, simplifier)
+        elif (value := isolate(*equation, variable.symbol, simplifier)) is not None:
+            yield _Step(variable, value, (equation,))
+
+
+def _on_sphere(variable: Variable, equation: Equation, simplifier: Simplifier) -> Iterator[_Step]:
+    """c u = y, with c > 0 and u of length 1, gives u = y/|y| and c = |y|."""
+    left, right = equation
+    radius = simplifier.tidy(left / variable.symbol) if shape_of(left).rank == 1 else left
+    if shape_of(radius) is Shape.SCALAR and not radius.has(variable.symbol):
+        side = simplifier.sign(radius) or 1
+        left_over = ((side * radius, norm(right)),)
+        yield _Step(variable, side * right / norm(right), (equation,), left_over)
+
+
+def _on_circle(
+    variable: Variable, equations: Sequence[Equation], simplifier: Simplifier
+) -> Iterator[_Step]:
+    """c cos a = x and c sin a = y, with c > 0, give a = atan2(y, x) and c = |(x, y)|."""
+    angle = variable.symbol
+    for cosine in equations:
+        radius = simplifier.tidy(cosine[0] / sp.cos(angle))
+        for sine in equations:
+            if not radius.has(angle) and simplifier.is_zero(sine[0] - radius * sp.sin(angle)):
+                x, y = cosine[1], sine[1]
+                left_over = ((radius, sp.sqrt(x**2 + y**2)),)
+                yield _Step(variable, sp.atan2(y, x), (cosine, sine), left_over)
+
+
+def _on_simplex(variable: Variable, equation: Equation, simplifier: Simplifier) -> Iterator[_Step]:
+    """Solve for all entries but the last, and find that one from the total."""
+    head, last = symbol("@head", Shape.SHORT), symbol("@last")
+    parts = {Head(variable.symbol): head, Last(variable.symbol): last}
+    left = simplifier.tidy(equation[0]).xreplace(parts)
+    if left.has(variable.symbol):
+        return
+    entries = isolate(left, equation[1], head, simplifier)
+    if entries is None:
+        return
+    entries = simplifier.tidy(entries)
+    rest = isolate(simplifier.tidy(total(entries) + last), variable.domain.total, last, simplifier)
+    if rest is not None:
+        yield _Step(variable, Append(entries.xreplace({last: rest}), rest), (equation,))

@@ -1,0 +1,89 @@
+"""Solve one equation for one unknown, where undoing its operations in turn is enough."""
+
+import sympy as sp
+
+from expfam_generator.algebra.normalise import terms
+from expfam_generator.algebra.rational import Hidden, affordable
+from expfam_generator.algebra.tensors import Inv, MatVec, Shape, shape_of
+from expfam_generator.derive.simplifier import Simplifier
+
+_INVERSES = {
+    sp.exp: sp.log,
+    sp.log: sp.exp,
+    sp.tan: sp.atan,
+    sp.atan: sp.tan,
+    sp.tanh: lambda y: sp.log((1 + y) / (1 - y)) / 2,
+    sp.sinh: lambda y: sp.log(y + sp.sqrt(1 + y**2)),
+    Inv: Inv,
+}
+
+Equation = tuple[sp.Expr, sp.Expr]
+
+
+def isolate(
+    left: sp.Expr, right: sp.Expr, unknown: sp.Symbol, simplifier: Simplifier
+) -> sp.Expr | None:
+    """The unknown, from left = right where only `left` holds it; None if there is no such form."""
+    while left != unknown:
+        if shape_of(left) is not shape_of(unknown) or not left.has(unknown):
+            return None
+        step = _undo(left, right, unknown, simplifier) or _gather(left, right, unknown)
+        if step is None:
+            return None
+        left, right = step
+    return right
+
+
+def _undo(
+    left: sp.Expr, right: sp.Expr, unknown: sp.Symbol, simplifier: Simplifier
+) -> Equation | None:
+    """Move the outermost operation to the other side."""
+    if left.is_Add or left.is_Mul:
+        known, rest = left.as_independent(unknown, as_Add=left.is_Add)
+        if rest != left:
+            return rest, right - known if left.is_Add else right / known
+        return _undo_logs(left, right) if left.is_Add else None
+    if left.is_Pow:
+        base, power = left.args
+        if not base.has(unknown):
+            return power, sp.log(right) / sp.log(base)
+        side = 1 if power == -1 or not power.is_Integer else simplifier.sign(base)
+        if power.has(unknown) or side is None:
+            return None
+        return base, side * (side**power * right) ** (1 / power)
+    if isinstance(left, MatVec) and not left.args[0].has(unknown):
+        side = simplifier.sign(left.args[0]) or 1
+        return left.args[1], side * MatVec(Inv(side * left.args[0]), right)
+    if left.func in _INVERSES:
+        return left.args[0], _INVERSES[left.func](right)
+    return None
+
+
+def _undo_logs(left: sp.Expr, right: sp.Expr) -> Equation | None:
+    """c log a - c log b = y, as a/b = exp(y/c)."""
+    parts = [term.as_independent(sp.log, as_Add=False) for term in left.args]
+    scale = parts[0][0]
+    if not all(isinstance(log, sp.log) and c in (scale, -scale) for c, log in parts):
+        return None
+    return sp.Mul(*(log.args[0] ** (c / scale) for c, log in parts)), sp.exp(right / scale)
+
+
+def _gather(left: sp.Expr, right: sp.Expr, unknown: sp.Symbol) -> Equation | None:
+    """Bring together the places where one function of the unknown stands in a linear fraction."""
+    if shape_of(left) is Shape.MATRIX:
+        parts = terms(left)
+        if len({atom for _, atom in parts}) != 1 or parts[0][1] == left:
+            return None
+        return parts[0][1], right / sp.Add(*(scale for scale, _ in parts))
+    table = Hidden()
+    hidden, value = table.hide(left), sp.Symbol("@value")
+    kernels = [s for s in hidden.free_symbols if table.reveal(s).has(unknown)]
+    if len(kernels) != 1 or hidden == kernels[0] or not affordable(hidden):
+        return None
+    above, below = sp.fraction(sp.cancel(hidden))
+    polynomial = sp.Poly(above - value * below, kernels[0])
+    if len(polynomial.terms()) != 2:
+        return None
+    ((high,), a), ((low,), b) = polynomial.terms()
+    kernel = table.reveal(kernels[0] ** (high - low))
+    return None if kernel == left else (kernel, table.reveal(-b / a).xreplace({value: right}))
