@@ -1,0 +1,56 @@
+# Needs Python 3.11 or newer. Each target installs what it needs into .venv.
+PYTHON ?= python3
+VENV := .venv
+BIN := $(VENV)/bin
+PDF := build/expfam.pdf
+PACKAGE := generated/expfam/__init__.py
+
+.PHONY: all generate pdf test check bench clean
+# The steps share one environment, and each uses every core already.
+.NOTPARALLEL:
+
+# Installing the extra first spares a second run of pip.
+all: $(VENV)/has-pdf generate pdf
+
+generate: $(VENV)/has-core
+	$(BIN)/expfam generate -o generated
+
+# With pdflatex where it is installed, and otherwise Typst. To choose: make pdf ENGINE=typst
+pdf: $(VENV)/has-pdf
+	$(BIN)/expfam pdf -o $(PDF) $(if $(ENGINE),--engine $(ENGINE))
+
+# For example: make test ARGS="tests/runtime -x"
+test: $(VENV)/has-dev $(PACKAGE)
+	$(BIN)/python -m pytest -n auto --dist worksteal $(ARGS)
+
+check: $(VENV)/has-dev $(PACKAGE)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+# For example: make bench ARGS="--quick --suite fit --family Gamma"
+bench: $(VENV)/has-bench $(PACKAGE)
+	$(BIN)/python -m benchmarks $(ARGS)
+
+clean:
+	rm -rf $(VENV) build dist .hypothesis .mypy_cache .pytest_cache .ruff_cache
+	find . -name __pycache__ -type d -prune -exec rm -rf {} +
+
+# Only when it is absent: the tests compare the committed files with fresh ones.
+$(PACKAGE): | $(VENV)/has-core
+	$(BIN)/expfam generate -o generated
+
+$(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || \
+		{ echo "expfam needs Python 3.11 or newer; name it, as in: make PYTHON=python3.12"; exit 1; }
+	$(PYTHON) -m venv $(VENV)
+
+INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt -e
+
+$(VENV)/has-core: pyproject.toml constraints.txt | $(BIN)/pip
+	$(INSTALL) .
+	@touch $@
+
+$(VENV)/has-pdf $(VENV)/has-dev $(VENV)/has-bench: $(VENV)/has-%: pyproject.toml constraints.txt | $(BIN)/pip
+	$(INSTALL) '.[$*]'
+	@touch $@ $(VENV)/has-core

@@ -1,0 +1,41 @@
+"""Finding the cards that a command works on."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import expfam_generator
+from expfam_generator.command.failure import Failure
+
+
+def catalog() -> list[Path]:
+    """The catalog's cards: inside the package when installed, and at the root of a checkout."""
+    package = Path(expfam_generator.__file__).parent
+    for folder in (package / "catalog", package.parents[1] / "catalog"):
+        # An editor's lock files and macOS's resource forks start with a dot.
+        if cards := sorted(folder.glob("[!.]*.yaml"), key=lambda card: card.stem):
+            return cards
+    raise Failure(f"no catalog in {package} or its checkout; install expfam again")
+
+
+def chosen(arguments: Sequence[Path]) -> list[Path]:
+    """The cards that were named, each once, or with none the whole catalog."""
+    distinct: dict[tuple[Path, str], Path] = {}
+    for path in arguments:
+        distinct.setdefault((path.absolute().parent.resolve(), path.name), path)
+    return list(distinct.values()) or catalog()
+
+
+def unreadable(path: Path) -> str | None:
+    """Say why a path cannot be read as a card, if it cannot."""
+    try:
+        if path.is_dir():
+            return f"{path}: is a folder; name the cards in it, as in {path / '*.yaml'}"
+        if path.exists() and not path.is_file():
+            return f"{path}: is not a regular file"
+        path.open("rb").close()
+    except FileNotFoundError:
+        known = {card.stem: card for card in catalog()}.get(path.stem.lower())
+        return f"{path}: no such file" + (f"; the catalog's card is {known}" if known else "")
+    except OSError as error:
+        return f"{path}: cannot be read: {error.strerror}"
+    return None
