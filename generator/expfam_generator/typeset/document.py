@@ -1,0 +1,71 @@
+"""What the LaTeX, Typst and Markdown documents share: their words, colours and lists."""
+
+import re
+from collections.abc import Callable, Sequence
+
+from expfam_generator.typeset.model import Erratum, Page
+
+#: Named colours, as hexadecimal RGB. The three of the plots are Okabe and Ito's, for colour-blind
+#: readers.
+COLOURS = {
+    "accent": "1F3A5F",
+    "muted": "666666",
+    "hairline": "D9D9D9",
+    "proved": "1B6B3A",
+    "corrected": "B3261E",
+    "first": "0072B2",
+    "second": "D55E00",
+    "third": "009E73",
+}
+
+WORDS = {
+    "title": "Exponential families",
+    "subtitle": "Verified flash cards",
+    "introduction": (
+        r"Each family has the density $f(x) = \exp(\langle t(x), \boldsymbol{\Theta}\rangle"
+        r" - F(\boldsymbol{\Theta}) + k(x))$. Its members are named by source parameters "
+        r"$\boldsymbol{\Lambda}$, by natural parameters $\boldsymbol{\Theta}$, or by expectation "
+        r"parameters $\mathbf{H} = \mathbb{E}[t(x)]$. $G$ is the convex conjugate of $F$. "
+        r"$\psi$ is the digamma function, $I_{\nu}$ a modified Bessel function, and "
+        r"$\gamma_{\mathrm{E}}$ Euler's constant. Every formula is derived from $F$, $t$ and $k$."
+    ),
+    "key": "Proved: shown symbolically. Checked: confirmed numerically, at high precision.",
+    "source_key": "The last column gives the verdict on the same cell in",
+    "errata": (
+        "Each published cell below differs from the derived formula at the point given. "
+        "Values are rounded."
+    ),
+    "no_errata": "No published cell was refuted.",
+}
+
+
+def colour_of(verdict: str) -> str:
+    """The name of the colour in which a verdict is set."""
+    return verdict if verdict in COLOURS else "muted"
+
+
+def errata_by_source(pages: Sequence[Page]) -> dict[str, list[tuple[Page, Erratum]]]:
+    """Every erratum with its page, under the source that printed the cell."""
+    sources: dict[str, list[tuple[Page, Erratum]]] = {}
+    for page in pages:
+        for erratum in page.errata:
+            sources.setdefault(erratum.source, []).append((page, erratum))
+    return sources
+
+
+def context(pages: Sequence[Page], **writers: Callable[..., str]) -> dict[str, object]:
+    """What every template is given, with the functions that write its language."""
+    return {
+        "pages": pages,
+        "errata": errata_by_source(pages),
+        "colours": COLOURS,
+        "words": WORDS,
+        "colour_of": colour_of,
+        "sentence": sentence,
+        **writers,
+    }
+
+
+def sentence(text: str) -> str:
+    """With a full stop, unless it has one."""
+    return text if not text or re.search(r"[.!?]\W*$", text) else text + "."

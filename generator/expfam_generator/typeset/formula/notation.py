@@ -1,0 +1,115 @@
+"""How each symbol of a card is written, and which letters are left for indices."""
+
+import re
+import string
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+
+import sympy as sp
+
+from expfam_generator.algebra.tensors import DIMENSION, IDENTITY, Shape, shape_of
+from expfam_generator.card.model import Card
+from expfam_generator.card.published import SAMPLE_SIZE
+from expfam_generator.card.symbols import default_symbol
+from expfam_generator.derive.model import tagged
+
+_GROUP = r"\{(?:[^{}]|\{[^{}]*\})*\}"
+_ATOM = rf"\\[A-Za-z]+(?:{_GROUP})?|{_GROUP}|[A-Za-z0-9*]"
+_SCRIPTED = re.compile(rf"({_ATOM})(?:_({_ATOM}))?(?:\^({_ATOM}))?(?:_({_ATOM}))?")
+
+
+@dataclass(frozen=True)
+class Glyph:
+    """A symbol taken apart, so that indices and powers can join the scripts it already has."""
+
+    base: str
+    below: tuple[str, ...] = ()
+    above: str = ""
+
+    @classmethod
+    def parse(cls, latex: str) -> "Glyph":
+        """Split off the scripts. Anything longer than one scripted atom is put in brackets."""
+        match = _SCRIPTED.fullmatch(latex.strip())
+        if match is None:
+            return cls(f"{{{latex}}}" if not re.search(r"[-+,*_^]", latex) else f"({latex})")
+        before, above, after = (_unbraced(part or "") for part in match.groups()[1:])
+        grouped = match[1].startswith("{") and re.search(r"[-+,]", match[1])
+        base = f"({_unbraced(match[1])})" if grouped else match[1]
+        return cls(base, tuple(filter(None, (before, after))), above)
+
+    @classmethod
+    def named(cls, name: str) -> "Glyph":
+        """The glyph of a name that has no symbol: theta1 is a Greek letter with a subscript."""
+        return cls.parse(default_symbol(name))
+
+    def indexed(self, *indices: str) -> "Glyph":
+        """With more subscripts."""
+        return replace(self, below=self.below + indices)
+
+    def write(self) -> str:
+        """As LaTeX."""
+        below = f"_{{{','.join(self.below)}}}" if self.below else ""
+        return self.base + below + (f"^{{{self.above}}}" if self.above else "")
+
+
+def _unbraced(text: str) -> str:
+    return text[1:-1] if text.startswith("{") else text
+
+
+class Notation:
+    """The glyphs of one card, and the order in which its symbols are written."""
+
+    def __init__(self, card: Card) -> None:
+        self.card = card
+        self.data = frozenset(variable.symbol for variable in card.data)
+        self._glyphs: dict[sp.Symbol, Glyph] = {}
+        self._places: dict[sp.Symbol, int] = {}
+        self.steps: set[sp.Symbol] = set()
+        for variable in card.data + card.parameters:
+            self._add(variable.symbol, Glyph.parse(variable.latex))
+        for block in card.theta + card.eta:
+            self._add(block, _block_glyph(block))
+        for variable in card.fixed:
+            self._add(variable.symbol, Glyph.parse(variable.latex))
+        self._taken = {glyph.base for glyph in self._glyphs.values()}
+        self._add(DIMENSION, Glyph("d"))
+        self._add(IDENTITY, Glyph("I"))
+        self._add(SAMPLE_SIZE, Glyph(self.free_letter("nNmM")))
+        self._taken |= {"d", self._glyphs[SAMPLE_SIZE].base}
+        for original in (*(variable.symbol for variable in card.parameters), *card.theta):
+            self._add_copies(original)
+
+    def _add(self, symbol: sp.Symbol, glyph: Glyph, place: int | None = None) -> None:
+        self._glyphs.setdefault(symbol, glyph)
+        self._places.setdefault(symbol, 10 * len(self._places) if place is None else place)
+
+    def _add_copies(self, original: sp.Symbol) -> None:
+        glyph, place = self._glyphs[original], self._places[original]
+        self._add(tagged(original, "p"), glyph.indexed("P"), place + 1)
+        self._add(tagged(original, "q"), glyph.indexed("Q"), place + 2)
+        self._add(tagged(original, "hat"), replace(glyph, base=rf"\hat{{{glyph.base}}}"), place)
+        whole = Glyph(f"({glyph.write()})") if glyph.above else glyph
+        self._add(tagged(original, "step"), replace(whole, base=r"\mathrm{d}" + whole.base), place)
+        self.steps.add(tagged(original, "step"))
+
+    def glyph(self, symbol: sp.Symbol) -> Glyph:
+        """How a symbol is written."""
+        return self._glyphs.get(symbol) or Glyph.named(symbol.name)
+
+    def place(self, symbol: sp.Symbol) -> int:
+        """Where a symbol comes in a sum: the data first, then the parameters as on the card."""
+        return self._places.get(symbol, 10 * len(self._places))
+
+    def free_letter(self, preferred: str, used: Iterable[str] = ()) -> str:
+        """The first of the preferred letters that is neither a symbol of the card nor used."""
+        taken = self._taken | set(used)
+        letters = preferred + string.ascii_letters
+        return next((letter for letter in letters if letter not in taken), r"\ell")
+
+
+def _block_glyph(block: sp.Symbol) -> Glyph:
+    """A block of theta or eta; a matrix takes the capital letter."""
+    glyph = Glyph.named(block.name)
+    if shape_of(block) is not Shape.MATRIX:
+        return glyph
+    return replace(glyph, base={r"\theta": r"\Theta", r"\eta": "H"}.get(glyph.base, glyph.base))

@@ -1,0 +1,85 @@
+"""The order of terms, and the signs of factors."""
+
+from collections.abc import Iterator
+
+import sympy as sp
+
+from expfam_generator.algebra.tensors import Operation
+from expfam_generator.typeset.formula.notation import Notation
+
+#: A factor, as its base and its exponent.
+Power = tuple[sp.Expr, sp.Expr]
+
+
+def is_negative(expression: sp.Expr) -> bool:
+    """Whether every term is written with a minus sign."""
+    return all(term.as_coeff_Mul()[0].is_extended_negative for term in sp.Add.make_args(expression))
+
+
+def _factors(term: sp.Expr) -> Iterator[sp.Expr]:
+    for factor in sp.Mul.make_args(term):
+        yield from _factors(factor) if factor.is_Mul else (factor,)
+
+
+def split(term: sp.Expr) -> tuple[sp.Expr, list[Power]]:
+    """A term's rational coefficient and its other factors.
+
+    A minus sign leaves a bracket that holds only negative terms, and enters a difference:
+    -p/(p - 1) is p/(1 - p).
+    """
+    coefficient = sp.S.One
+    powers: list[Power] = []
+    for factor in _factors(term):
+        base, exponent = factor.args if factor.is_Pow else (factor, sp.S.One)
+        if factor.is_Rational:
+            coefficient *= factor
+        elif factor is sp.S.NegativeInfinity:
+            coefficient, powers = -coefficient, [*powers, (sp.oo, exponent)]
+        elif base.is_Add and exponent.is_Integer and is_negative(base):
+            coefficient *= (-1) ** abs(exponent)
+            powers.append((-base, exponent))
+        else:
+            powers.append((base, exponent))
+    differences = [pair for pair in powers if _is_difference(pair[0]) and pair[1].is_odd]
+    # Only a number minus a symbol is surely better turned round; in a sum, the rest keep their sign.
+    turned = [pair for pair in differences if pair[0].as_coeff_Add()[0] < 0 and pair[1] < 0]
+    if coefficient < 0 and turned:
+        base, exponent = turned[0]
+        powers[powers.index(turned[0])] = (-base, exponent)
+        coefficient = -coefficient
+    return coefficient, powers
+
+
+def _is_difference(expression: sp.Expr) -> bool:
+    return bool(expression.is_Add) and any(is_negative(term) for term in expression.args)
+
+
+def _key(term: sp.Expr, notation: Notation) -> tuple[object, ...]:
+    """Terms in the parameters, then in the fixed values alone, then numbers; simple ones first."""
+    places = sorted(notation.place(symbol) for symbol in term.free_symbols)
+    if not places:
+        return (2, term.is_Rational, sp.default_sort_key(term))
+    fixed = {variable.symbol for variable in notation.card.fixed}
+    constant = all(symbol in fixed or symbol.is_integer for symbol in term.free_symbols)
+    functions = any(not isinstance(f, Operation) for f in term.atoms(sp.Function))
+    return (int(constant), not functions, places, sp.default_sort_key(term.as_coeff_Mul()[1]))
+
+
+def terms(total: sp.Expr, notation: Notation) -> list[sp.Expr]:
+    """The terms of a sum: a positive one first where there is one, and constants last."""
+    ordered = sorted(sp.Add.make_args(total), key=lambda term: _key(term, notation))
+    if len(ordered) == 2 and ordered[1] == 1 and not ordered[0].as_coeff_Mul()[1].is_Symbol:
+        return ordered[::-1]  # 1 + exp(x), but x + 1
+    positive = [term for term in ordered if split(term)[0] > 0]
+    if not positive or (len(ordered) > 2 and positive[0].is_number and not positive[0].is_Integer):
+        return ordered
+    ordered.remove(positive[0])
+    return [positive[0], *ordered]
+
+
+def facing(difference: sp.Expr, notation: Notation) -> sp.Expr:
+    """The expression or its negative, for use under a square: x - m rather than m - x."""
+    first = min(sp.Add.make_args(difference), key=lambda term: _key(term, notation))
+    if difference.is_Add and difference.as_coeff_Add()[0] == 1:
+        return difference
+    return -difference if is_negative(first) else difference

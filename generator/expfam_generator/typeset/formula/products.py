@@ -1,0 +1,162 @@
+"""Lay out one term: what goes above the bar, below it, under a root and after the fraction."""
+
+from collections import defaultdict
+from typing import TYPE_CHECKING
+
+import sympy as sp
+
+from expfam_generator.algebra.tensors import Shape, Total, Trace, shape_of
+from expfam_generator.typeset.formula import order
+from expfam_generator.typeset.formula.measure import fenced, is_tall, joined
+from expfam_generator.typeset.formula.order import Power
+from expfam_generator.typeset.formula.textbook import Binomial, Det, Positive, Product, SampleSum
+
+if TYPE_CHECKING:
+    from expfam_generator.typeset.formula.printer import Printer
+
+# The places of factors in a product. Those from _FUNCTION on may follow the fraction.
+_NUMBER, _BINOMIAL, _SYMBOL, _BRACKET, _NAMED, _EXP, _FUNCTION, _STEP, _SUM, _TENSOR = range(10)
+
+
+def signed(printer: "Printer", term: sp.Expr) -> tuple[bool, str]:
+    """Whether a term is negative, and the LaTeX of its magnitude."""
+    coefficient, powers = order.split(term)
+    negative = bool(coefficient < 0)
+    coefficient, powers, root = _root(printer, abs(coefficient), _like_powers(powers))
+    powers.sort(key=lambda power: _key(printer, *power))
+    below = [(base, -exponent) for base, exponent in powers if order.is_negative(exponent)]
+    above = [power for power in powers if not order.is_negative(power[1])]
+    after: list[Power] = []
+    divided = bool(below or root[1])
+    if (divided or coefficient.q > 1) and not printer.in_script:
+        late = _STEP if divided else _FUNCTION
+        after = [p for p in above if _rank(printer, p[0]) >= late or is_tall(printer.power(*p))]
+        above = [power for power in above if power not in after]
+    if is_tall(root[0]):
+        return negative, _after_root(printer, coefficient, root[0], above, below, after)
+    bottom = _row(printer, coefficient.q, root[1], below, alone=True)
+    if not bottom:
+        return negative, _row(printer, coefficient.p, root[0], above, alone=False) or "1"
+    if printer.in_script:
+        top = _row(printer, coefficient.p, root[0], above, alone=False)
+        several = (coefficient.q > 1) + bool(root[1]) + len(below) > 1
+        bottom = _row(printer, coefficient.q, root[1], below, alone=False)
+        return negative, f"{top or 1}/{fenced(bottom) if several else bottom}"
+    top = _row(printer, coefficient.p, root[0], above, alone=True)
+    return negative, rf"\frac{{{top or 1}}}{{{bottom}}}" + _row(printer, 1, "", after, alone=False)
+
+
+def _after_root(
+    printer: "Printer",
+    coefficient: sp.Expr,
+    root: str,
+    above: list[Power],
+    below: list[Power],
+    after: list[Power],
+) -> str:
+    """A term with the root of a fraction, which stands beside the other factors."""
+    early = [power for power in above if _rank(printer, power[0]) < _EXP]
+    late = [power for power in above if power not in early] + after
+    factors = [*(u**n for u, n in early), *(u**-n for u, n in below)]
+    front = signed(printer, sp.Mul(coefficient, *factors, evaluate=False))[1]
+    return ("" if front == "1" else front) + _row(printer, 1, root, late, alone=False)
+
+
+def _row(printer: "Printer", number: int, root: str, powers: list[Power], alone: bool) -> str:
+    """Factors side by side. A sum that is `alone` above or below a bar needs no brackets."""
+    if alone and number == 1 and not root and len(powers) == 1 and powers[0][1] == 1:
+        return printer.write(powers[0][0])
+    parts = [str(number)] if number != 1 else []
+    parts += [root + (r"\," if powers else "")] if root else []
+    for index, (base, exponent) in enumerate(powers):
+        last = index == len(powers) - 1
+        text = printer.power(base, exponent, closed=not last)
+        if parts and text[0].isdigit():
+            parts.append(r"\cdot")
+        elif parts and _needs_gap(printer, parts[-1], text, base):
+            parts.append(r"\,")
+        parts.append(text)
+    return joined(*parts)
+
+
+def _needs_gap(printer: "Printer", before: str, text: str, base: sp.Expr) -> bool:
+    """Whether two factors would read as one word or one function."""
+    if before.endswith(r"\,") or before.isdigit():
+        return False
+    words = text.startswith((r"\mathrm", r"\mathit", r"\text"))
+    words |= before.startswith((r"\mathrm", r"\mathit", r"\text"))
+    return words or before.endswith("!") or _rank(printer, base) in (_NAMED, _EXP)
+
+
+def _rank(printer: "Printer", base: sp.Expr) -> int:
+    if printer.entry is None and shape_of(base) is not Shape.SCALAR:
+        return _TENSOR
+    if isinstance(base, Total | Product | SampleSum):
+        return _SUM if printer.has_sign(base) else _FUNCTION
+    if base in printer.notation.steps:
+        return _STEP
+    if isinstance(base, sp.exp):
+        return _EXP
+    if isinstance(base, Det | Trace | sp.log):
+        return _FUNCTION
+    if base.is_number:
+        return _NUMBER
+    if isinstance(base, Positive):
+        return _BINOMIAL if isinstance(base, Binomial) else _NAMED
+    if base.is_Symbol or printer.is_letter(base) or isinstance(base, sp.Abs):
+        return _SYMBOL
+    return _FUNCTION if base.is_Function else _BRACKET
+
+
+def _key(printer: "Printer", base: sp.Expr, exponent: sp.Expr) -> tuple[object, ...]:
+    """Within a rank: fixed values, then parameters, then data, as in n p x."""
+    notation = printer.notation
+    fixed = {variable.symbol for variable in notation.card.fixed}
+    places = sorted(
+        (
+            symbol in notation.data,
+            symbol not in fixed and not symbol.is_integer,
+            notation.place(symbol),
+        )
+        for symbol in base.free_symbols
+    )
+    logarithm = isinstance(base, sp.log)
+    return (_rank(printer, base), logarithm, len(places), places, sp.default_sort_key(base))
+
+
+def _like_powers(powers: list[Power]) -> list[Power]:
+    """Constants under one symbolic exponent share it: (2 pi)^(d/2)."""
+    groups = defaultdict(list)
+    others = []
+    for base, exponent in powers:
+        if base.is_number and base.is_positive and not exponent.is_number:
+            groups[exponent].append(base)
+        else:
+            others.append((base, exponent))
+    return others + [(sp.Mul(*bases), exponent) for exponent, bases in groups.items()]
+
+
+def _root(
+    printer: "Printer", coefficient: sp.Expr, powers: list[Power]
+) -> tuple[sp.Expr, list[Power], tuple[str, str]]:
+    """Gather the square roots under one sign, and say whether it goes above or below the bar."""
+    halves = [
+        (base, exponent)
+        for base, exponent in powers
+        if exponent.is_Rational and exponent.q == 2 and not printer.is_square(base)
+    ]
+    if not any(abs(exponent.p) == 1 for _, exponent in halves):
+        return coefficient, powers, ("", "")
+    others = [power for power in powers if power not in halves]
+    # The root of a symbol such as sigma^2 joins the others, as in sqrt(2 pi sigma^2).
+    squares = [(u, n) for u, n in others if u.is_Symbol and abs(n) == sp.S.Half]
+    others = [power for power in others if power not in squares]
+    inside = []
+    for base, exponent in halves + squares:
+        if base.is_Integer and exponent > 0 and coefficient.q % base == 0:
+            coefficient, exponent = coefficient * base, exponent - 1  # sqrt(2)/2 is 1/sqrt(2)
+        inside.append((base, 2 * exponent))
+    below = all(exponent < 0 for _, exponent in inside)
+    radicand = sp.Mul(*(base ** (-n if below else n) for base, n in inside))
+    text = rf"\sqrt{{{printer.write(radicand)}}}"
+    return coefficient, others, ("", text) if below else (text, "")

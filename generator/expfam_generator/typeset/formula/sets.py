@@ -1,0 +1,109 @@
+"""Domains and conditions, as memberships and inequalities."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import sympy as sp
+
+from expfam_generator.algebra.conditions import Condition, Domain, Structure
+from expfam_generator.algebra.tensors import Shape, shape_of, total
+from expfam_generator.typeset.formula.printer import Printer
+from expfam_generator.typeset.formula.textbook import spelled
+
+
+def inline(printer: Printer, item: sp.Basic | Condition) -> str:
+    """A formula, an equation or a condition, term for term as it stands."""
+    card = printer.notation.card
+    if isinstance(item, Condition):
+        return printer.inequality(spelled(item.smaller, card), spelled(item.larger, card))
+    if isinstance(item, sp.Eq):
+        return " = ".join(inline(printer, side) for side in item.args)
+    return printer.write(spelled(item, card))
+
+
+def membership(printer: Printer, symbol: sp.Symbol, domain: Domain) -> list[str]:
+    """The statements that put a symbol in its domain."""
+    name, shape = printer.write(symbol), domain.shape
+    if domain.structure is Structure.POSITIVE_DEFINITE:
+        return [rf"{name} \succ 0"]
+    if domain.structure is Structure.CIRCLE:
+        return [rf"-\pi < {name} \le \pi"]
+    if shape is Shape.MATRIX:
+        return [rf"{name} \in \mathbb{{R}}^{{d \times d}}"]
+    space = rf"{name} \in \mathbb{{R}}" + (f"^{{{printer.script(shape.length)}}}" * shape.rank)
+    if domain.structure is Structure.SPHERE:
+        return [space, rf"\lVert {name}\rVert = 1"]
+    bounds = _bounds(printer.by_entry() if shape.rank else printer, symbol, domain)
+    if domain.structure is Structure.SIMPLEX:
+        return [bounds, f"{printer.write(total(symbol))} = {inline(printer, domain.total)}"]
+    if shape.rank and bounds:
+        return [bounds] if domain.integer else [space, bounds]
+    return [bounds or space]
+
+
+def _bounds(printer: Printer, symbol: sp.Symbol, domain: Domain) -> str:
+    name = printer.write(symbol)
+    lower, upper = (inline(printer, end) for end in (domain.lower, domain.upper))
+    has_lower, has_upper = domain.lower != -sp.oo, domain.upper != sp.oo
+    if domain.integer:
+        return rf"{name} \in {_integers(printer, domain)}"
+    below = r"\le" if domain.lower_closed else "<"
+    above = r"\le" if domain.upper_closed else "<"
+    if has_lower and has_upper:
+        return f"{lower} {below} {name} {above} {upper}"
+    if has_lower:
+        return name + (r" \ge " if domain.lower_closed else " > ") + lower
+    return f"{name} {above} {upper}" if has_upper else ""
+
+
+def _integers(printer: Printer, domain: Domain) -> str:
+    lower, upper = domain.lower, domain.upper
+    items: list[sp.Expr | None]
+    if lower == -sp.oo and upper == sp.oo:
+        return r"\mathbb{Z}"
+    if lower == -sp.oo:
+        items = [None, upper - 1, upper]
+    elif upper == sp.oo:
+        items = [lower, lower + 1, *([lower + 2] if lower.is_number else []), None]
+    elif upper - lower in (0, 1, 2, 3):
+        items = [lower + step for step in range(int(upper - lower) + 1)]
+    else:
+        items = [lower, lower + 1, None, upper]
+    texts = [r"\ldots" if item is None else inline(printer, item) for item in items]
+    return r"\{" + ", ".join(texts) + r"\}"
+
+
+def region(
+    printer: Printer, blocks: Sequence[sp.Symbol], conditions: Sequence[Condition]
+) -> list[str]:
+    """The set that the conditions cut out: bounds on single blocks first, then those that join."""
+    domains = {block: Domain(shape_of(block)) for block in blocks}
+    joint = [condition for condition in conditions if not _narrow(domains, condition)]
+    sides = {side for condition in joint for side in (condition.smaller, condition.larger)}
+    statements = []
+    for block, domain in domains.items():
+        if block not in sides or domain != Domain():
+            statements += membership(printer, block, domain)
+    return statements + [inline(printer, condition) for condition in joint]
+
+
+def _narrow(domains: dict[sp.Symbol, Domain], condition: Condition) -> bool:
+    """Enter a condition as a bound on one block, if that is what it is."""
+    margin = condition.margin
+    found = margin.free_symbols & domains.keys()
+    if len(found) != 1:
+        return False
+    (block,) = found
+    constant, varying = margin.as_independent(block, as_Add=True)
+    slope, domain = varying / block, domains[block]
+    if not slope.is_Rational:
+        return False
+    if domain.shape is Shape.MATRIX:
+        if constant == 0 and slope > 0:
+            domains[block] = replace(domain, structure=Structure.POSITIVE_DEFINITE)
+        return bool(constant == 0 and slope > 0)
+    if slope > 0 and domain.lower == -sp.oo:
+        domains[block] = replace(domain, lower=-constant / slope)
+    elif slope < 0 and domain.upper == sp.oo:
+        domains[block] = replace(domain, upper=-constant / slope)
+    return domains[block] is not domain
