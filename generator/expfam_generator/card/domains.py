@@ -8,8 +8,10 @@ from dataclasses import dataclass, replace
 import sympy as sp
 
 from expfam_generator.algebra.conditions import Domain, Structure
+from expfam_generator.algebra.special import Where
 from expfam_generator.algebra.tensors import Shape, shape_of, symbol, total
 from expfam_generator.card.expressions import Comparison, Walker, clauses
+from expfam_generator.card.guards import substitute
 from expfam_generator.card.syntax import parse_tree
 from expfam_generator.errors import FormulaError, suggestion
 
@@ -105,13 +107,13 @@ def parse_domain(
     return domain
 
 
-def excludes(domain: Domain, value: sp.Expr) -> bool:
-    """Whether a scalar, or a vector's entry, certainly lies outside the domain."""
+def excludes(domain: Domain, value: sp.Expr, others: Mapping[sp.Symbol, sp.Expr]) -> bool:
+    """Whether a scalar certainly lies outside the domain, given some other variables' values."""
     if domain.structure is Structure.CIRCLE:
         return False
     margins = (
-        (value - domain.lower, domain.lower_closed),
-        (domain.upper - value, domain.upper_closed),
+        (value - substitute(domain.lower, others), domain.lower_closed),
+        (substitute(domain.upper, others) - value, domain.upper_closed),
     )
     outside = any(gap.is_extended_negative or (gap.is_zero and not shut) for gap, shut in margins)
     return outside or (domain.integer and value.is_integer is False)
@@ -140,10 +142,12 @@ def _restrict(domain: Domain, comparison: Comparison, variable: sp.Symbol, start
         )
     if shape_of(bound) is not Shape.SCALAR:
         raise FormulaError(f"a bound must be a scalar, not {shape_of(bound).value}")
+    if bound.has(Where):
+        raise FormulaError("a bound cannot use where")
     inward = 1 if is_lower else -1
     if bound == -inward * sp.oo:
         return domain
-    if bound.has(sp.oo, -sp.oo):
+    if bound == inward * sp.oo:
         raise FormulaError("the domain is empty")
     closed = comparison.relation == "<="
     if domain.integer:
@@ -177,7 +181,7 @@ def _with_total(domain: Domain, is_total: bool, value: sp.Expr, variable: sp.Sym
             "the only equation in a domain is `count_vector, total(x) == n`; for real vectors "
             "there are `simplex` and `sphere`"
         )
-    if not value.free_symbols and not (value.is_Integer and value > 0):
+    if value.is_number and not (value.is_Integer and value > 0):
         raise FormulaError(f"the total must be a positive whole number, not {value}")
     return replace(domain, structure=Structure.SIMPLEX, total=value)
 

@@ -13,7 +13,7 @@ import sympy as sp
 from expfam_generator.algebra.tensors import Shape, ShapeError, shape_of
 from expfam_generator.card import limits
 from expfam_generator.card.functions import CONSTANTS, FUNCTIONS, OTHER_SPELLINGS, Builder, usage
-from expfam_generator.card.guards import TOO_MANY_DIGITS, check_power, check_value
+from expfam_generator.card.guards import TOO_MANY_DIGITS, check_finite, check_power, check_value
 from expfam_generator.card.syntax import parse_tree, too_deep
 from expfam_generator.errors import FormulaError, suggestion
 
@@ -92,6 +92,10 @@ class Walker:
             result = check_value(self._build(node))
         except ShapeError as error:
             raise FormulaError(f"in `{self._quote(node)}`: {error}") from None
+        except (ArithmeticError, TypeError):
+            # sympy learns signs at low precision, where log(1 + 1e-20) is 0, and then fails.
+            cause = f"cannot tell the sign of a constant in `{self._quote(node)}`; simplify it"
+            raise FormulaError(cause) from None
         self._depth -= 1
         return result
 
@@ -198,6 +202,7 @@ class Walker:
         else:
             arguments = [self.value(argument) for argument in node.args]
             try:
+                check_finite(*arguments)
                 result = check_value(build(*arguments))
             except FormulaError as error:
                 raise FormulaError(f"in `{self._quote(node)}`: {error}") from None
@@ -228,6 +233,7 @@ class Walker:
         """`where` tests only for a positive value, so the other relations swap its branches."""
         result, otherwise = self.value(yes), self.value(no)
         for link in reversed([link for part in clauses(test) for link in self.comparisons(part)]):
+            check_finite(link.left, link.right)
             margin = link.right - link.left
             if link.relation == "<":
                 result = where(margin, result, otherwise)
@@ -241,6 +247,7 @@ class Walker:
 def _operate(sign: ast.operator, left: sp.Expr, right: sp.Expr) -> sp.Expr:
     if type(sign) not in _ARITHMETIC:
         raise FormulaError("the operators are +, -, *, / and **")
+    check_finite(left, right)
     if isinstance(sign, ast.Div):
         if shape_of(right) is Shape.MATRIX:
             raise ShapeError("cannot divide by a matrix; use inv")

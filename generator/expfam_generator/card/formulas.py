@@ -3,8 +3,10 @@
 import sympy as sp
 
 from expfam_generator.algebra.conditions import Condition
+from expfam_generator.algebra.special import Where
 from expfam_generator.algebra.tensors import Shape, shape_of, symbol
 from expfam_generator.card.expressions import parse_comparisons
+from expfam_generator.card.guards import check_value
 from expfam_generator.card.model import Card
 from expfam_generator.card.reader import Node
 from expfam_generator.card.scopes import scope_of, source_scope, symbols_of
@@ -106,11 +108,11 @@ def read_expectation_domain(node: Node, card: Card) -> tuple[Condition, ...]:
             for link in parse_comparisons(entry.text(), scope.names, None, scope.misplaced):
                 if link.relation != "<":
                     raise entry.error("the expectation domain is open: compare with < or >")
-                condition = Condition(link.left, link.right)
-                shape_of(condition.margin)
-                if condition.margin is sp.oo or condition.margin.has(sp.oo):
+                if link.left is -sp.oo or link.right is sp.oo:
                     continue
-                if not condition.margin.has(*card.eta) or condition.margin.has(-sp.oo):
-                    raise entry.error(f"each inequality must bound {blocks}")
+                condition = Condition(link.left, link.right)
+                margin = check_value(condition.margin)
+                if not margin.has(*card.eta) or margin.has(Where, -sp.oo):
+                    raise entry.error(f"each inequality must bound {blocks}, without where")
                 conditions.append(condition)
     return tuple(conditions)

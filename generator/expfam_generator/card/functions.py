@@ -76,8 +76,13 @@ def _abs(x: sp.Expr) -> sp.Expr:
     return sp.Abs(x, evaluate=bool(x.is_real))
 
 
+def _tan(x: sp.Expr) -> sp.Expr:
+    # sympy turns tan(x + pi/2) into a cotangent, which the later stages do not know.
+    return sp.tan(x).replace(sp.cot, lambda angle: 1 / sp.tan(angle))
+
+
 def _lgamma(x: sp.Expr) -> sp.Expr:
-    if _positive(x).is_Number and x > limits.GAMMA_ARGUMENT:
+    if _positive(x).is_number and (x - limits.GAMMA_ARGUMENT).is_positive:
         raise FormulaError(f"a constant argument is limited to {limits.GAMMA_ARGUMENT}")
     return LogGamma(x)
 
@@ -137,7 +142,7 @@ FUNCTIONS = {
     "abs": Function(_abs, "the absolute value"),
     "sin": Function(lambda x: sp.sin(x), "the sine"),
     "cos": Function(lambda x: sp.cos(x), "the cosine"),
-    "tan": Function(lambda x: sp.tan(x), "the tangent"),
+    "tan": Function(_tan, "the tangent"),
     "sinh": Function(lambda x: sp.sinh(x), "the hyperbolic sine"),
     "cosh": Function(lambda x: sp.cosh(x), "the hyperbolic cosine"),
     "tanh": Function(lambda x: sp.tanh(x), "the hyperbolic tangent"),

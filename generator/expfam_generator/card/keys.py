@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from expfam_generator.card import formulas, limits, variables
+from expfam_generator.card import formulas, limits, published, variables
 from expfam_generator.card.model import Card
 from expfam_generator.card.names import check_class_name
 from expfam_generator.card.reader import Node
@@ -82,7 +82,7 @@ KEYS = {
     ),
     "support": Key(
         variables.read_support,
-        {"anyOf": [form("variable"), {**form("parts")}]},
+        {"anyOf": [form("variable"), form("parts")]},
         "The domain of the observation x, or a domain for each of its parts.",
         required=True,
         field="data",
@@ -141,5 +141,9 @@ KEYS = {
         {"type": "string", "pattern": r"^\s*\w+\s*\("},
         "The same distribution in `scipy.stats`, as `name(keyword=formula, ...)`.",
     ),
-    "published": Key(lambda node, card: None, {}, "Formulas quoted from a source."),
+    "published": Key(
+        published.read_published,
+        published.SCHEMA,
+        "Formulas quoted from a source, in order to be checked.",
+    ),
 }

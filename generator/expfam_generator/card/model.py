@@ -3,12 +3,15 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 import sympy as sp
 
 from expfam_generator.algebra.conditions import Condition, Domain
 from expfam_generator.algebra.tensors import Shape, shape_of
+
+if TYPE_CHECKING:
+    from expfam_generator.card.published import Cell
 
 
 @dataclass(frozen=True)
@@ -59,7 +62,7 @@ class Card:
     expectation_domain: tuple[Condition, ...] | None = None
     sampler: tuple[sp.Expr, ...] | None = None  # one per part; a later part may use earlier ones
     scipy: ScipyCall | None = None
-    published: Any = None
+    published: "tuple[Cell, ...]" = ()
     lines: Mapping[str, int] = field(default_factory=dict)  # dotted key -> line, for messages
 
     @property

@@ -128,12 +128,23 @@ def read_text(text: str, path: Path) -> Node:
         raise _syntax_error(error, text, path) from None
 
 
+class _Loader(yaml.BaseLoader):
+    """PyYAML's parser, with a place for the errors that it leaves bare, such as "\\UFFFFFFFF"."""
+
+    def fetch_more_tokens(self) -> None:
+        try:
+            super().fetch_more_tokens()
+        except (ValueError, OverflowError):
+            mark = self.get_mark()
+            raise yaml.MarkedYAMLError(problem="a number is too large", problem_mark=mark) from None
+
+
 class _Builder:
     """Turns the events of one document into nodes."""
 
     def __init__(self, text: str, path: Path) -> None:
         self.path = path
-        self.loader = yaml.BaseLoader(text)
+        self.loader = _Loader(text)
 
     def document(self) -> Node:
         self._take("")
@@ -148,7 +159,7 @@ class _Builder:
         return root
 
     def _at(self, kind: type[yaml.Event]) -> bool:
-        return bool(self.loader.check_event(kind))  # type: ignore[no-untyped-call]
+        return bool(self.loader.check_event(kind))
 
     def _take(self, key: str) -> yaml.Event:
         event: yaml.Event = self.loader.get_event()  # type: ignore[no-untyped-call]

@@ -2,9 +2,10 @@
 
 import inspect
 from collections.abc import Iterator
-from dataclasses import dataclass
+from inspect import Parameter
 from itertools import count
 
+import numpy as np
 import sympy as sp
 from sympy.core.symbol import Str
 
@@ -14,22 +15,52 @@ from expfam_generator.card.functions import require
 from expfam_generator.card.model import Card
 from expfam_generator.card.reader import Node
 from expfam_generator.card.scopes import scope_of, symbols_of
+from expfam_runtime.sampling import OWN_DRAWS, Draws
 
 _SHAPES_OF_RANK = ((Shape.SCALAR,), (Shape.VECTOR, Shape.SHORT), (Shape.MATRIX,))
-OWN_DRAWS = {
-    "noise": ((0,), 1),
-    "proportions": ((1,), 1),
-    "counts": ((0, 1), 1),
-    "direction": ((1, 0), 1),
-    "gram": ((0, 2), 2),
-    "log_gamma": ((0,), 0),
+
+#: The scalar distributions of `numpy.random.Generator`, with their arguments and defaults.
+NUMPY_DRAWS = {
+    "beta": "a, b",
+    "binomial": "n, p",
+    "chisquare": "df",
+    "exponential": "scale=1",
+    "f": "dfnum, dfden",
+    "gamma": "shape, scale=1",
+    "geometric": "p",
+    "gumbel": "loc=0, scale=1",
+    "hypergeometric": "ngood, nbad, nsample",
+    "laplace": "loc=0, scale=1",
+    "logistic": "loc=0, scale=1",
+    "lognormal": "mean=0, sigma=1",
+    "logseries": "p",
+    "negative_binomial": "n, p",
+    "noncentral_chisquare": "df, nonc",
+    "noncentral_f": "dfnum, dfden, nonc",
+    "normal": "loc=0, scale=1",
+    "pareto": "a",
+    "poisson": "lam=1",
+    "power": "a",
+    "random": "",
+    "rayleigh": "scale=1",
+    "standard_cauchy": "",
+    "standard_exponential": "",
+    "standard_gamma": "shape",
+    "standard_normal": "",
+    "standard_t": "df",
+    "triangular": "left, mode, right",
+    "uniform": "low=0, high=1",
+    "vonmises": "mu, kappa",
+    "wald": "mean, scale",
+    "weibull": "a",
+    "zipf": "a",
 }
 
 
 def read_sampler(node: Node, card: Card) -> tuple[sp.Expr, ...]:
     """A formula for each part of the observation. A later part may use the earlier ones."""
     indices = count()
-    draws = {f"rng.{name}": _Method(name, spec, indices) for name, spec in methods().items()}
+    draws = {f"rng.{name}": _Method(name, call, indices) for name, call in signatures().items()}
     rule = "a sampler may use only the parameters and the parts drawn before"
     formulas = []
     for index, (entry, part) in enumerate(zip(one_per_part(node, card), card.data, strict=True)):
@@ -40,51 +71,36 @@ def read_sampler(node: Node, card: Card) -> tuple[sp.Expr, ...]:
     return tuple(formulas)
 
 
-@dataclass(frozen=True)
-class Specification:
-    """How a method of `rng` is called, and the ranks of its arguments and of its result."""
-
-    signature: inspect.Signature
-    ranks: tuple[int, ...]
-    result: int
-
-
-def methods() -> dict[str, Specification]:
-    """The methods of `rng`: NumPy's scalar distributions, then the runtime's own."""
-    import numpy as np
-
+def signatures() -> dict[str, inspect.Signature]:
+    """How each method of `rng` is called: NumPy's scalar distributions, then the runtime's own."""
     found = {}
-    for name, method in inspect.getmembers(np.random.Generator, callable):
-        if name.startswith(("_", "multi")) or name in ("choice", "dirichlet", "integers"):
-            continue
-        parameters = inspect.signature(method).parameters
-        if "size" in parameters:
-            before = list(parameters.values())[1 : list(parameters).index("size")]
-            found[name] = Specification(inspect.Signature(before), (0,) * len(before), 0)
-    for name, (ranks, result) in OWN_DRAWS.items():
-        kind = inspect.Parameter.POSITIONAL_OR_KEYWORD
-        before = [inspect.Parameter(f"a{i}", kind) for i in range(len(ranks))]
-        found[name] = Specification(inspect.Signature(before), tuple(ranks), result)
-    return found
+    for name, arguments in NUMPY_DRAWS.items():
+        parts = [argument.partition("=") for argument in arguments.split(", ") if argument]
+        found[name] = inspect.Signature(
+            [
+                Parameter(label, Parameter.POSITIONAL_ONLY, default=default or Parameter.empty)
+                for label, _, default in parts
+            ]
+        )
+    draws = Draws(np.random.default_rng(0), ())
+    return found | {name: inspect.signature(getattr(draws, name)) for name in OWN_DRAWS}
 
 
 class _Method:
-    """Builds the draws of one method."""
+    """Builds the draws of one method, each with the next of `indices`."""
 
-    def __init__(self, name: str, specification: Specification, indices: Iterator[int]) -> None:
+    def __init__(self, name: str, signature: inspect.Signature, indices: Iterator[int]) -> None:
         self.name = name
-        self.specification = specification
         self.indices = indices
-        self.__signature__ = specification.signature
+        self.__signature__ = signature
 
     def __call__(self, *arguments: sp.Expr) -> sp.Expr:
-        return Draw(
-            Str(self.name), next(self.indices), Str(self._shape(arguments).name), *arguments
-        )
+        shape = self._shape(arguments)
+        return Draw(Str(self.name), next(self.indices), Str(shape.name), *arguments)
 
     def _shape(self, arguments: tuple[sp.Expr, ...]) -> Shape:
-        ranks, result = self.specification.ranks, self.specification.result
-        for argument, rank in zip(arguments, ranks, strict=False):
+        ranks, result = OWN_DRAWS.get(self.name, ((0,) * len(arguments), 0))
+        for argument, rank in zip(arguments, ranks, strict=True):
             # A scalar distribution is drawn entry by entry when it is given vectors.
             require(argument, *_SHAPES_OF_RANK[rank], *(() if result else _SHAPES_OF_RANK[1]))
         tensors = {shape_of(argument) for argument in arguments} - {Shape.SCALAR}

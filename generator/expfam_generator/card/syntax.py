@@ -71,6 +71,10 @@ def _check_characters(source: str) -> None:
 def _check_words(source: str) -> None:
     if found := re.search(rf"({_NUMBER})(?: {_NOT_AND})?([^\W\d]\w*|\()", source):
         number, after = found.groups()
+        if found[0] == f"{number}j":
+            raise FormulaError(
+                f"`{found[0]}` is a complex number; for a product write `{number}*j`"
+            )
         raise FormulaError(f"`{found[0]}` needs a `*`: write `{number}*{after}`")
     for word in re.findall(r"\w+", source):
         if word in ("if", "else"):

@@ -125,7 +125,9 @@ def _read_typical(node: Node, domain: Domain, known: tuple[Variable, ...]) -> tu
         raise node.error(f"a variable is limited to {limits.TYPICAL_VALUES} typical values")
     constants = Scope({}, {item.name: "a typical value is a constant" for item in known})
     values = tuple(constants.read(entry) for entry in entries)
-    for entry, value in zip(entries, values, strict=True):
-        if excludes(domain, value):
-            raise entry.error(f"the typical value {entry.text()} lies outside the domain")
+    for index, (entry, value) in enumerate(zip(entries, values, strict=True)):
+        member = {item.symbol: item.typical[index] for item in known if item.typical[index:]}
+        with entry.blame():
+            if excludes(domain, value, member):
+                raise entry.error(f"the typical value {entry.text()} lies outside the domain")
     return values
