@@ -127,11 +127,16 @@ def collected(expression: sp.Expr) -> sp.Expr:
 
 
 def _shortest(total: sp.Expr) -> sp.Expr:
-    """The shortest of a sum as it is, as one fraction, and as one fraction per denominator."""
+    """The shortest of a sum as it is, as one fraction, and as a few fractions."""
     if not total.is_Add:
         return _factor(total) if len(total.atoms(sp.Add)) > 1 else total
     by_denominator = defaultdict(list)
     for term in total.args:
         by_denominator[sp.denom(term).as_coeff_Mul()[1]].append(term)
     apart = sp.Add(*(_factor(sp.Add(*group)) for group in by_denominator.values()))
-    return min(_factor(total), apart, total, key=length)
+    forms = [_factor(total), apart, total]
+    constant, varying = total.as_coeff_Add()
+    if len(varying.args) > 3:  # a square's three terms may hide among others
+        for name in sp.ordered(varying.free_symbols):
+            forms.append(constant + sp.Add(*map(_factor, varying.as_independent(name, as_Add=True))))
+    return min(forms, key=length)

@@ -2,16 +2,19 @@
 
 from collections.abc import Iterator, Sequence
 
+from dataclasses import replace
+
 import mpmath
 import sympy as sp
 
-from expfam_generator.algebra.conditions import Condition, Structure
-from expfam_generator.algebra.rational import factored
+from expfam_generator.algebra.conditions import Condition, Domain, Structure
+from expfam_generator.algebra.rational import factored, length
+from expfam_generator.algebra.normalise import normalise
 from expfam_generator.algebra.tensors import (
     Append,
     Inv,
+    Operation,
     Shape,
-    norm,
     shape_of,
     total,
 )
@@ -28,36 +31,47 @@ from expfam_generator.reference.points import members
 Conditions = tuple[Condition, ...]
 
 
-def preimage(
-    card: Card,
-    variables: Sequence[Variable],
-    values: Blocks,
-    blocks: Sequence[sp.Symbol],
-    simplifier: Simplifier,
-) -> Conditions:
-    """Conditions on the blocks under which each value is real and in its variable's domain."""
-    evident = Signs((variable.symbol, variable.domain) for variable in card.fixed)
+def natural_domain(card: Card, inverse: Inverse, simplifier: Simplifier) -> Conditions:
+    """The values of theta that come from source parameters."""
+    margins = _requirements(card, card.parameters, inverse.values, simplifier)
+    return _conditions(card, margins, card.theta)
+
+
+def _requirements(
+    card: Card, variables: Sequence[Variable], values: Blocks, simplifier: Simplifier
+) -> list[sp.Expr]:
+    """What must be positive for each closed value to be real and in its variable's domain."""
     at = {variable.symbol: value for variable, value in zip(variables, values, strict=True)}
     margins = [margin for variable in variables for margin in _margins(variable, at)]
     for node in (node for value in values for node in sp.postorder_traversal(value)):
         if isinstance(node, sp.log | Inv) or (node.is_Pow and not node.exp.is_Integer):
             margins.append(node.args[0])
-    conditions = [
-        _as_bound(factor, blocks, simplifier)
+    unknown = [variable.symbol for variable in card.parameters + card.data]
+    return [
+        factor
         for margin in margins
-        if not margin.free_symbols & {variable.symbol for variable in variables}
+        if not margin.has(*unknown)
         for factor in _signed_factors(margin, simplifier)
-        if factor.has(*blocks) and evident(factor) is None
     ]
-    return _in_order(conditions, blocks)
 
 
-def _in_order(conditions: Sequence[Condition], blocks: Sequence[sp.Symbol]) -> Conditions:
-    def last_block(condition: Condition) -> int:
-        return max(i for i, block in enumerate(blocks) if condition.margin.has(block))
-
-    distinct = {sp.expand_mul(condition.margin): condition for condition in conditions[::-1]}
-    return tuple(sorted(list(distinct.values())[::-1], key=last_block))
+def _conditions(card: Card, margins: Sequence[sp.Expr], blocks: Sequence[sp.Symbol]) -> Conditions:
+    """0 < margin for each, simplest first, leaving out those that the earlier ones imply."""
+    known = {variable.symbol: variable.domain for variable in card.fixed}
+    found: list[Condition] = []
+    simplifier = Simplifier(card)
+    for margin in sorted(margins, key=lambda m: (sum(map(m.has, blocks)), length(m))):
+        evident = Signs(known.items())
+        if not margin.has(*blocks) or evident(margin) == 1:
+            continue
+        condition = _as_bound(margin, blocks, evident, simplifier)
+        if condition not in found:
+            found.append(condition)
+        sides = ((condition.larger, "lower", condition.smaller),)
+        for block, end, bound in (*sides, (condition.smaller, "upper", condition.larger)):
+            if block in blocks and not bound.has(*blocks) and condition.shape is not Shape.MATRIX:
+                known[block] = replace(known.get(block, Domain()), **{end: bound})
+    return tuple(sorted(found, key=lambda c: [c.margin.has(block) for block in blocks[::-1]]))
 
 
 def _margins(variable: Variable, at: dict[sp.Symbol, sp.Expr]) -> Iterator[sp.Expr]:
@@ -91,72 +105,62 @@ def _signed_factors(positive: sp.Expr, simplifier: Simplifier) -> Iterator[sp.Ex
         yield rest
 
 
-def _as_bound(margin: sp.Expr, blocks: Sequence[sp.Symbol], simplifier: Simplifier) -> Condition:
-    """0 < margin, as a bound on its last block where that can be isolated."""
-    block = [block for block in blocks if margin.has(block)][-1]
-    bound = isolate(margin, sp.S.Zero, block, simplifier)
-    if bound is not None and not bound.has(sp.zoo, sp.oo, sp.nan, sp.I):
-        side = simplifier.sign(block - bound)
-        slope = margin.coeff(block)
-        if side is None and slope.is_Rational and slope != 0:
-            side = 1 if slope > 0 else -1
-        if side is not None:
-            return Condition(*(polish(simplifier.tidy(bound)), block)[::side])
+def _as_bound(
+    margin: sp.Expr, blocks: Sequence[sp.Symbol], evident: Signs, simplifier: Simplifier
+) -> Condition:
+    """0 < margin, as a bound on the last block in which it is evidently monotonic."""
+    for block in [block for block in blocks[::-1] if margin.has(block)]:
+        if shape_of(block) is not shape_of(margin):
+            continue
+        tensors = shape_of(block).rank or margin.atoms(Operation)
+        slope = sp.expand_mul(margin, deep=False).coeff(block) if tensors else margin.diff(block)
+        side = evident(slope)
+        bound = isolate(margin, sp.S.Zero, block, simplifier) if side else None
+        if bound is not None and not bound.has(sp.zoo, sp.oo, sp.nan, sp.I):
+            return Condition(*(polish(normalise(bound)), block)[::side])
     negative = [term for term in sp.Add.make_args(margin) if term.could_extract_minus_sign()]
     return Condition(-sp.Add(*negative), margin - sp.Add(*negative))
 
 
 def expectation_domain(
-    card: Card, expectation: Blocks, inverse: Inverse, grad_F: Blocks, natural: Conditions
+    card: Card, expectation: Blocks, inverse: Inverse, steep: bool, simplifier: Simplifier
 ) -> Conditions | None:
-    """The image of grad F: from the closed inverse, or else from the convex hull of t."""
+    """The image of grad F: from the closed part of its inverse, and the convex hull of t."""
     if card.expectation_domain is not None:
         return card.expectation_domain
-    simplifier = Simplifier(card)
-    simplifier.learn(dict(zip(card.eta, expectation, strict=True)))
-    if not inverse.unknowns:
-        return preimage(card, card.parameters, inverse.values, card.eta, simplifier)
-    return _hull(card, expectation) if _is_steep(card, grad_F, natural) else None
+    margins = _requirements(card, card.parameters, inverse.values, simplifier)
+    if inverse.unknowns:
+        hull = _hull(card, expectation, inverse) if steep else None
+        if hull is None:
+            return None
+        margins += hull
+    return _conditions(card, margins, card.eta)
 
 
-def _hull(card: Card, expectation: Blocks) -> Conditions | None:
-    """The interior of the convex hull of t, where t is the graph of a function.
+def _hull(card: Card, expectation: Blocks, dual: Inverse) -> list[sp.Expr] | None:
+    """The interior of the convex hull of the blocks of t that the dual's equations use.
 
-    The data are recovered from some blocks of eta, as if eta were one observation's statistic.
-    By Jensen's inequality each other block then lies to one side of its statistic.
+    The data are recovered from those blocks of eta, as if they were one observation's statistic.
+    By Jensen's inequality a block that is left over then lies to one side of its statistic.
     """
     simplifier = Simplifier(card)
     simplifier.learn(dict(zip(card.eta, card.t, strict=True)))
-    equations = list(zip(card.t, card.eta, strict=True))
-    inverse = invert(equations, card.data, simplifier)
-    if inverse.unknowns or len(inverse.equations) > len(card.data):
-        return None
-    # What is left of an equation has only known terms, which `invert` moved to its right side.
-    sides = [_sides(right - left) for left, right in inverse.equations]
-    for part, value in zip(card.data, inverse.values, strict=True):
+    used = sp.Tuple(*dual.equations)
+    equations = [(t, eta) for t, eta in zip(card.t, card.eta, strict=True) if used.has(eta)]
+    parts = [part for part in card.data if sp.Tuple(*equations).has(part.symbol)]
+    inverse = invert(equations, parts, simplifier)
+    gaps = [right - left for left, right in inverse.equations]
+    for part, value in zip(parts, inverse.values, strict=True):
         if part.domain.structure is Structure.SIMPLEX and not isinstance(value, Append):
-            sides.append((total(value), part.domain.total))
-        elif part.domain.structure is Structure.SPHERE and not sides:
-            sides.append((norm(value), sp.S.One))
-    member = members(card, 1)[0]
-    at = dict(zip(card.eta, expectation, strict=True))
-    conditions = list(preimage(card, card.data, inverse.values, card.eta, simplifier))
-    for a, b in sides:
-        if shape_of(b - a) is not Shape.SCALAR:
-            return None
-        conditions.append(Condition(*((a, b) if evaluate((b - a).xreplace(at), member) > 0 else (b, a))))
-    return _in_order(conditions, card.eta)
+            gaps.append(part.domain.total - total(value))
+    if inverse.unknowns or len(gaps) > 1 or any(shape_of(gap).rank for gap in gaps):
+        return None
+    member, at = members(card, 1)[0], dict(zip(card.eta, expectation, strict=True))
+    gaps = [gap if evaluate(gap.xreplace(at), member) > 0 else -gap for gap in gaps]
+    return _requirements(card, parts, inverse.values, simplifier) + gaps
 
 
-def _sides(difference: sp.Expr) -> tuple[sp.Expr, sp.Expr]:
-    """A difference as two sides, one of them a lone block if there is one."""
-    parts = sp.Add.make_args(difference)
-    lone = min(parts, key=lambda part: not part.as_coeff_Mul()[1].is_Symbol)
-    side = -1 if lone.could_extract_minus_sign() else 1
-    return side * lone, side * (lone - difference)
-
-
-def _is_steep(card: Card, grad_F: Blocks, natural: Conditions) -> bool:
+def is_steep(card: Card, grad_F: Blocks, natural: Conditions) -> bool:
     """Whether grad F grows without bound at each scalar bound of theta, at the test members.
 
     Only then does grad F reach the whole interior of the hull.

@@ -14,7 +14,7 @@ from expfam_generator.algebra.special import NoDerivative
 from expfam_generator.algebra.tensors import Average, Shape, inner, shape_of, symbol
 from expfam_generator.card.model import Card
 from expfam_generator.derive.centring import find_centring
-from expfam_generator.derive.domains import expectation_domain, preimage
+from expfam_generator.derive.domains import expectation_domain, is_steep, natural_domain
 from expfam_generator.derive.invert import invert
 from expfam_generator.derive.model import Blocks, Derivation, Inverse, SymmetricMap, tagged
 from expfam_generator.derive.moments import Moments
@@ -53,7 +53,8 @@ def _derive(card: Card) -> Derivation:
     at_eta = dict(zip(source, from_eta.values, strict=True))
     G = tidy(_pairing(natural, expectation, card.theta) - F)
 
-    natural_domain = preimage(card, card.parameters, from_natural.values, card.theta, simplifier)
+    theta_domain = natural_domain(card, from_natural, simplifier)
+    steep = not from_eta.unknowns or is_steep(card, grad_F, theta_domain)
     moments = Moments(card, expectation, hess_F, simplifier)
     mean_k = card.mean_k if card.mean_k is not None else moments.mean_k()
     return Derivation(
@@ -65,8 +66,8 @@ def _derive(card: Card) -> Derivation:
         expectation_to_source=from_eta,
         G=_carried(G, at_eta, simplifier),
         grad_G=tuple(_carried(block, at_eta, simplifier) for block in natural),
-        natural_domain=natural_domain,
-        expectation_domain=expectation_domain(card, expectation, from_eta, grad_F, natural_domain),
+        natural_domain=theta_domain,
+        expectation_domain=expectation_domain(card, expectation, from_eta, steep, simplifier),
         log_density=_log_density(card, F, simplifier),
         kl=_kl(card, F, expectation, simplifier),
         mle=_mle(card, from_eta, simplifier),

@@ -88,7 +88,7 @@ def _join_logs(total: sp.Expr) -> sp.Expr:
     for scale, value in logs:
         for i, (other_scale, other) in enumerate(joined):
             if sp.expand_mul(scale + other_scale) == 0:
-                flip = other_scale.could_extract_minus_sign() and not value.is_number
+                flip = _looks_negative(other_scale) and not value.is_number
                 joined[i] = (scale, value / other) if flip else (other_scale, other / value)
                 break
             if value.is_number and scale == other_scale:
@@ -96,7 +96,20 @@ def _join_logs(total: sp.Expr) -> sp.Expr:
                 break
         else:
             joined.append((scale, value))
-    return sp.Add(*rest, *(scale * sp.log(value) for scale, value in joined))
+    signs = [-1 if _looks_negative(scale) and not _has_plus(scale) else 1 for scale, _ in joined]
+    return sp.Add(
+        *rest,
+        *(sp.Mul(s, s * scale, sp.log(value)) for s, (scale, value) in zip(signs, joined, strict=True)),
+    )
+
+
+def _has_plus(scale: sp.Expr) -> bool:
+    return any(term.as_coeff_Mul()[0] > 0 for term in sp.Add.make_args(scale))
+
+
+def _looks_negative(scale: sp.Expr) -> bool:
+    """Whether a coefficient reads better negated, as -p and p - 1 do."""
+    return bool(scale.as_coeff_Add()[0] < 0 or not _has_plus(scale))
 
 
 def _join_totals(total: sp.Expr) -> sp.Expr:

@@ -21,6 +21,9 @@ from expfam_generator.algebra.tensors import (
     shape_of,
 )
 
+# Functions whose values lie strictly between a bound and its negative.
+_BOUNDED = {sp.atan: sp.pi / 2, sp.tanh: sp.S.One, sp.erf: sp.S.One}
+
 
 class Signs:
     """Signs in the interior of the domains, where a square counts as positive.
@@ -83,6 +86,9 @@ class Signs:
             scale, power = growth[0].as_coeff_Mul()
             if total - growth[0] == -scale:  # c (exp(u) - 1) has the sign of c u
                 return self._sign(scale * power.args[0])
+        for i, call in enumerate(sp.ordered(total.atoms(*_BOUNDED))):
+            free = sp.Symbol(f"@bounded{i}", positive=True)
+            total = total.xreplace({call: _BOUNDED[call.func] * (free - 1) / (free + 1)})
         table = Hidden()
         hidden = table.hide(total)
         if not affordable(hidden):
