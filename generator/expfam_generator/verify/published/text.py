@@ -1,0 +1,189 @@
+"""Formulas, sets and numbers as text, in the language of a card."""
+
+from collections.abc import Callable, Iterable
+from itertools import combinations
+
+import numpy as np
+import sympy as sp
+from mpmath import mp
+from sympy.printing.str import StrPrinter
+
+from expfam_generator.algebra import special, tensors
+from expfam_generator.algebra.conditions import Condition, Domain, Structure
+from expfam_generator.algebra.tensors import IDENTITY, Shape
+from expfam_generator.card.published import CONSTANT, SAMPLE_SIZE
+from expfam_generator.reference.evaluate import Number
+
+NOT_REAL = "not a real number"
+
+_ATOMS = {
+    IDENTITY: sp.Symbol("identity(d)"),
+    SAMPLE_SIZE: sp.Symbol("N"),
+    sp.E: sp.Symbol("e"),
+    sp.EulerGamma: sp.Symbol("euler_gamma"),
+    sp.oo: sp.Symbol("inf"),
+    -sp.oo: -sp.Symbol("inf"),
+}
+
+
+def _call(name: str, *arguments: sp.Basic) -> sp.Expr:
+    return sp.Function(name)(*arguments)
+
+
+def _total(vector: sp.Expr, length: sp.Expr) -> sp.Expr:
+    if vector.is_Pow and vector.exp == 2:
+        return _call("inner", vector.base, vector.base)
+    return _call("total", vector)
+
+
+def _polygamma(order: sp.Expr, x: sp.Expr) -> sp.Expr:
+    name = {0: "digamma", 1: "trigamma"}.get(order)
+    return _call(name, x) if name else _call("polygamma", order, x)
+
+
+def _matmul(*factors: sp.Expr) -> sp.Expr:
+    *first, last = factors
+    return _call("matmul", _matmul(*first), last) if first else last
+
+
+#: Functions that are held as their logarithms.
+_LOGARITHMS = {
+    special.LogGamma: "gamma",
+    special.LogErfc: "erfc",
+    special.LogBesselI: "besseli",
+    special.LogBesselK: "besselk",
+    tensors.LogDet: "det",
+}
+#: Nodes that a card does not write by their own name in lower case.
+_SPELLINGS: dict[type, Callable[..., sp.Expr]] = {
+    tensors.Total: _total,
+    tensors.MatMul: _matmul,
+    special.Polygamma: _polygamma,
+    special.LogErfc: lambda x: _call("log", _call("erfc", x)),
+    special.LogBesselI: lambda v, x: _call("log", _call("besseli", v, x)),
+    special.LogBesselK: lambda v, x: _call("log", _call("besselk", v, x)),
+    special.BesselRatio: lambda v, x: _call("besseli", v + 1, x) / _call("besseli", v, x),
+    special.MvPolygamma: lambda n, a, d: (
+        _call("mvpolygamma", n, a, d) if n else _call("mvdigamma", a, d)
+    ),
+    special.Zeta: lambda s, a, n: (
+        _call("zeta_derivative", s, a, n) if n else _call("zeta", *((s,) if a == 1 else (s, a)))
+    ),
+    special.Where: lambda test, u, v: _call("where", sp.Gt(test, 0, evaluate=False), u, v),
+    tensors.Draw: lambda method, index, shape, *rest: _call(f"rng.{method.name}", *rest),
+}
+
+
+def _as_beta(exponent: sp.Expr) -> sp.Expr | None:
+    """exp(exponent) as a beta function or its reciprocal, if it is one."""
+    gammas = sorted(exponent.atoms(special.LogGamma), key=sp.default_sort_key)
+    for first, second in combinations(gammas if len(exponent.args) == 3 else (), 2):
+        (a,), (b,) = first.args, second.args
+        logarithm = first + second - special.LogGamma(a + b)
+        if exponent in (logarithm, -logarithm):
+            return _call("beta", _spelled(a), _spelled(b)) ** (1 if exponent == logarithm else -1)
+    return None
+
+
+def _spelled(node: sp.Basic) -> sp.Basic:
+    """The expression, with each function replaced by an inert one that has the card's name."""
+    if not node.args:
+        return _ATOMS.get(node, node)
+    if isinstance(node, sp.exp):
+        if (beta := _as_beta(node.args[0])) is not None:
+            return beta
+        power, inside = node.args[0].as_coeff_Mul()
+        if type(inside) in _LOGARITHMS:
+            return _call(_LOGARITHMS[type(inside)], *map(_spelled, inside.args)) ** power
+        if isinstance(inside, tensors.Total) and isinstance(inside.args[0], sp.log):
+            return _call("product", _spelled(inside.args[0].args[0])) ** power
+    if isinstance(node, tensors.Total) and tensors.shape_of(node.args[0]) is Shape.SCALAR:
+        return _spelled(sp.Mul(*node.args))
+    averages = [factor for factor in node.args if isinstance(factor, tensors.Average)]
+    if node.is_Mul and averages and SAMPLE_SIZE in node.args:
+        rest = node / (SAMPLE_SIZE * averages[0])
+        return _spelled(rest) * _call("sum", _spelled(averages[0].args[0]))
+    arguments = [_spelled(argument) for argument in node.args]
+    if type(node) in _SPELLINGS:
+        return _SPELLINGS[type(node)](*arguments)
+    if isinstance(node, sp.Function):
+        name = node.runtime if isinstance(node, special.Special) else type(node).__name__.lower()
+        return _call(name, *arguments)
+    # Unevaluated, so that a product which was kept apart from its sum stays so.
+    return node.func(*arguments, evaluate=False) if node.is_Mul else node.func(*arguments)
+
+
+class _Printer(StrPrinter):
+    def _as_ordered_terms(self, expr: sp.Expr, order: str | None = None) -> list[sp.Expr]:
+        """A sum opens with a positive term if it has one, and ends with its constant C."""
+        terms = sorted(super()._as_ordered_terms(expr, order), key=lambda term: term == CONSTANT)
+        positive = (t for t in terms if t != CONSTANT and t.as_coeff_Mul()[0] > 0)
+        first = next(positive, terms[0])
+        return sorted(terms, key=lambda term: term != first)
+
+
+def as_text(item: sp.Basic | Condition | str) -> str:
+    """A formula, an equation or a condition, as a card would write it."""
+    if isinstance(item, str):
+        return item
+    if isinstance(item, Condition):
+        if item.smaller.is_number:
+            return f"{as_text(item.larger)} > {as_text(item.smaller)}"
+        return f"{as_text(item.smaller)} < {as_text(item.larger)}"
+    if isinstance(item, sp.Eq):
+        return f"{as_text(item.lhs)} == {as_text(item.rhs)}"
+    return str(_Printer().doprint(_spelled(sp.sympify(item, strict=True))))
+
+
+def as_line(content: Iterable[sp.Basic | Condition | str]) -> str:
+    """A whole cell."""
+    return ", ".join(map(as_text, content))
+
+
+def domain_text(subject: sp.Expr, domain: Domain) -> str:
+    """The statement that puts a variable, or each of its entries, in a domain."""
+    name, lower, upper = map(as_text, (subject, domain.lower, domain.upper))
+    has_lower, has_upper = domain.lower != -sp.oo, domain.upper != sp.oo
+    if domain.structure is Structure.POSITIVE_DEFINITE:
+        return f"{name} is positive definite"
+    if domain.structure is Structure.SPHERE:
+        return f"norm({name}) == 1"
+    below, above = ("<=" if shut else "<" for shut in (domain.lower_closed, domain.upper_closed))
+    if domain.integer:
+        text = f"{name} in {{{', '.join(_integers(domain))}}}"
+    elif has_upper:
+        text = f"{lower} {below} " * has_lower + f"{name} {above} {upper}"
+    elif has_lower:
+        text = f"{name} {below.replace('<', '>')} {lower}"
+    else:
+        text = f"{name} is real"
+    if domain.structure is Structure.SIMPLEX:
+        text += f", total({name}) == {as_text(domain.total)}"
+    return text
+
+
+def _integers(domain: Domain) -> list[str]:
+    lower, upper = domain.lower, domain.upper
+    if lower == -sp.oo:
+        ends = ["-1", "0", "1", "..."] if upper == sp.oo else map(as_text, (upper - 1, upper))
+        return ["...", *ends]
+    first = [as_text(lower), as_text(lower + 1)]
+    if upper == sp.oo:
+        return [*first, "..."]
+    return first if upper - lower == 1 else [*first, "...", as_text(upper)]
+
+
+def number_text(value: Number, digits: int = 4) -> str:
+    """A number, or nested sequences of them, rounded to that many significant digits."""
+    if isinstance(value, tuple | list) or np.ndim(value):
+        entries = [number_text(entry, digits) for entry in value]
+        if NOT_REAL in entries:
+            return NOT_REAL
+        return entries[0] if len(entries) == 1 else f"({', '.join(entries)})"
+    number = mp.mpf(np.asarray(value)[()])
+    if mp.isnan(number):
+        return NOT_REAL
+    # Below this, a value is what rounding left of a zero.
+    number = mp.chop(number, mp.sqrt(mp.eps))
+    text = mp.nstr(number, digits, min_fixed=-5, max_fixed=max(digits, 7))
+    return str(text).replace(".0e", "e").removesuffix(".0").removeprefix("+")
