@@ -17,3 +17,36 @@ mean: alpha/(alpha + beta)
 variance: alpha*beta/((alpha + beta)**2*(alpha + beta + 1))
 sampler: rng.beta(alpha, beta)
 scipy: beta(a=alpha, b=beta)
+
+published:
+  source: Nielsen and Garcia, arXiv:0911.4863v1, section 13
+  pdf: x**(alpha - 1)*(1 - x)**(beta - 1)/beta(alpha, beta)
+  support: blank
+  kl:
+    printed: >
+      log(beta(alpha_q, beta_q)/beta(alpha_p, beta_p))
+      - (beta_q - beta_p)*digamma(alpha_p) - (beta_q - beta_p)*digamma(beta_p)
+      + (alpha_q - alpha_p + beta_q - beta_p)*digamma(alpha_p + alpha_q)
+    erratum: The first digamma has the wrong coefficient, and the last has the wrong argument.
+  mle:
+    printed:  # the left sides are printed as the partial derivatives of the beta function
+      - beta(alpha, beta)*(digamma(alpha) - digamma(alpha + beta)) == beta(alpha, beta)*sum(log(x))
+      - >
+        beta(alpha, beta)*(digamma(beta) - digamma(alpha + beta))
+        == beta(alpha, beta)*sum(log(1 - x))
+    erratum: Both equations need means over the sample, not sums.
+  source_domain: blank  # only the coordinates are named
+  natural_domain: blank
+  expectation_domain: blank
+  source_to_natural: blank
+  natural_to_source: blank
+  source_to_expectation: blank
+  expectation_to_source: blank
+  F: log(beta(theta1 + 1, theta2 + 1))
+  grad_F:
+    - digamma(theta1 + 1) - digamma(theta1 + theta2 + 2)
+    - digamma(theta2 + 1) - digamma(theta1 + theta2 + 2)
+  G: blank  # said to have no closed form, like its gradient
+  grad_G: blank
+  t: [log(x), log(1 - x)]
+  k: blank

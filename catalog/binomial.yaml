@@ -13,3 +13,29 @@ F: n*log(1 + exp(theta)) - log(factorial(n))
 k: -log(factorial(x)*factorial(n - x))
 sampler: rng.binomial(n, p)
 scipy: binom(n=n, p=p)
+
+published:
+  source: Nielsen and Garcia, arXiv:0911.4863v1, section 9
+  pdf: factorial(n)/(factorial(x)*factorial(n - x))*p**x*(1 - p)**(n - x)
+  support:
+    printed: positive_count
+    erratum: A count of zero is left out, and counts above n are let in.
+  kl: n*(1 - p_p)*log((1 - p_p)/(1 - p_q)) + n*p_p*log(p_p/p_q)
+  mle:
+    printed: sum(x)/N  # the source writes n for the size of the sample too
+    erratum: This is the mean count. It must still be divided by the number of trials.
+  source_domain: probability
+  natural_domain: real
+  expectation_domain:
+    printed: positive
+    erratum: The domain is too wide. The mean count stays below n.
+  source_to_natural: log(p/(1 - p))
+  natural_to_source: exp(theta)/(1 + exp(theta))
+  source_to_expectation: n*p
+  expectation_to_source: eta/n
+  F: n*log(1 + exp(theta)) - log(factorial(n))
+  grad_F: n*exp(theta)/(1 + exp(theta))
+  G: eta*log(eta/(n - eta)) - n*log(n/(n - eta)) + C
+  grad_G: log(eta/(n - eta))
+  t: x
+  k: -log(factorial(x)*factorial(n - x))

@@ -14,3 +14,27 @@ k: -total(log(factorial(x)))
 mean: n*p
 sampler: rng.counts(n, p)
 scipy: multinomial(n=n, p=p)
+
+published:
+  source: Nielsen and Garcia, arXiv:0911.4863v1, section 10
+  pdf: factorial(n)/product(factorial(x))*product(p**x)
+  support:
+    printed: count_vector, x >= 1
+    erratum: Counts of zero are left out, and nothing makes the counts add up to n.
+  kl: n*last(p_p)*log(last(p_p)/last(p_q)) - n*total(head(p_p)*log(head(p_q)/head(p_p)))
+  mle: {printed: x/n, observations: 1}
+  source_domain: simplex
+  natural_domain: real
+  expectation_domain:
+    printed: {eta: 0 <= eta <= n}
+    erratum: The domain is too wide. The sum of the entries, and not only each one, stays below n.
+  source_to_natural: log(head(p)/last(p))
+  natural_to_source: append(exp(theta)/(1 + total(exp(theta))), 1/(1 + total(exp(theta))))
+  source_to_expectation: n*head(p)
+  expectation_to_source: append(eta/n, (n - total(eta))/n)
+  F: n*log(1 + total(exp(theta))) - log(factorial(n))
+  grad_F: n*exp(theta)/(1 + total(exp(theta)))
+  G: total(eta*log(eta)) + (n - total(eta))*log(n - total(eta)) + C
+  grad_G: log(eta/(n - total(eta)))
+  t: head(x)
+  k: -total(log(factorial(x)))

@@ -12,3 +12,25 @@ k: -inner(x, x)/2
 mean_k: -(inner(mean, mean) + d)/2
 sampler: mean + rng.noise(d)
 scipy: multivariate_normal(mean=mean)
+
+published:
+  source: Nielsen and Garcia, arXiv:0911.4863v1, section 5
+  pdf: exp(-inner(x - mean, x - mean)/2)/(2*pi)**(d/2)
+  support: real_vector
+  kl: inner(mean_q - mean_p, mean_q - mean_p)/2
+  mle: sum(x)/N
+  source_domain: real_vector
+  natural_domain: blank  # only the coordinate is named, here and in the next row
+  expectation_domain: blank
+  source_to_natural: mean
+  natural_to_source: theta
+  source_to_expectation: mean
+  expectation_to_source: eta
+  F: inner(theta, theta)/2 + d*log(2*pi)/2
+  grad_F: theta
+  G:
+    printed: inner(eta, eta)/2 + d*log(2*pi)/2
+    erratum: G is not F. The constant of F changes sign in the conjugate.
+  grad_G: eta
+  t: x
+  k: -inner(x, x)/2
