@@ -1,0 +1,126 @@
+"""The order in which the iterations are tried, from the cheapest."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from expfam_runtime.numerics.arithmetic import Arithmetic, Array, Mask, Value
+from expfam_runtime.numerics.balls.arithmetic import BALLS
+from expfam_runtime.numerics.blocks import rows_per_block
+from expfam_runtime.numerics.floats import FLOATS, SCALARS
+from expfam_runtime.numerics.roots import quick
+from expfam_runtime.numerics.roots.ascent import survey
+from expfam_runtime.numerics.roots.iteration import Outcome, iterate, noise
+from expfam_runtime.numerics.roots.problem import Known, Objective, Problem, Step, Unknown
+
+# What converged in floats counts as reached by a step of this relative size, so that it is verified
+# if the step in `xp` agrees with the floats to well within their tolerance times 100.
+_ARRIVAL = 100 * quick.CONVERGED
+
+
+def solve(
+    xp: Arithmetic,
+    step: Step,
+    unknowns: Sequence[Unknown],
+    known: Sequence[Known],
+    objective: Objective | None = None,
+) -> tuple[Value, ...]:
+    """Find the one point at which `step` vanishes, for each entry of the batch.
+
+    `step(xp, *unknowns, *known)` returns Newton's step for each unknown or, if `objective` is
+    given with the same arguments, the scoring step that climbs it.
+
+    The radius of each root covers the last step and that step's own radius. An entry that does not
+    converge at this precision is unknown, or NaN in plain floats.
+    """
+    plain = xp is FLOATS or xp is SCALARS
+    roots = _solve_scalars(xp, step, unknowns, known, plain)
+    if roots is not None:
+        return roots
+    with np.errstate(all="ignore"):
+        problem = Problem.flatten(FLOATS if plain else xp, step, unknowns, known, objective)
+        points, converged = quick.solve_arrays(problem.rounded(FLOATS))
+        if not plain:
+            return problem.unflatten(_settle(problem, points, converged))
+        rest = np.flatnonzero(~converged)
+        if rest.size:
+            found = _settle(problem.take(rest).rounded(BALLS), points[rest], converged[rest])
+            points[rest] = np.where(np.isfinite(BALLS.radius(found)), BALLS.midpoint(found), np.nan)
+        return problem.unflatten(points)
+
+
+def _solve_scalars(
+    xp: Arithmetic, step: Step, unknowns: Sequence[Unknown], known: Sequence[Known], plain: bool
+) -> tuple[Value, ...] | None:
+    """Solve one ordinary system of scalars to float precision without arrays, or return None."""
+    if xp.bits > FLOATS.bits:
+        return None
+    values, lowers, uppers = [], [], []
+    for value, _ in known:
+        if getattr(value, "shape", ()):
+            return None
+        values.append(_to_float(xp, value))
+    for lower, upper, length in unknowns:
+        if length is not None or getattr(lower, "shape", ()) or getattr(upper, "shape", ()):
+            return None
+        lowers.append(-math.inf if lower is None else float(_to_float(xp, lower)))
+        uppers.append(math.inf if upper is None else float(_to_float(xp, upper)))
+    points = quick.solve_scalars(step, lowers, uppers, values)
+    if points is None:
+        return None
+    lifted = [xp.number(point) for point in points]
+    if plain:
+        return tuple(lifted)
+    steps = step(xp, *lifted, *[v if type(v) is int else xp.number(v) for v, _ in known])
+    roots = []
+    for point, x, s, lower, upper in zip(points, lifted, steps, lowers, uppers, strict=True):
+        size, radius = abs(float(xp.midpoint(s))), float(xp.radius(s))
+        gap = min(point - lower, upper - point)
+        scale = abs(point) if gap == math.inf else gap
+        if not size <= noise(xp.unit, point, radius) < _ARRIVAL * scale:
+            return None
+        roots.append(xp.widen(x + s, size))
+    return tuple(roots)
+
+
+def _to_float(xp: Arithmetic, value: Value) -> float:
+    return value if type(value) in (int, float) else float(xp.midpoint(value))
+
+
+def _settle(problem: Problem, points: Array, converged: Mask) -> Value:
+    """Polish the rows that converged in floats, and solve the others with safeguards."""
+    xp, (count, columns) = problem.xp, problem.shape
+    roots = xp.widen(np.full(problem.shape, np.inf), np.inf)  # a NaN would be certain
+    solved = np.zeros(count, dtype=bool)
+
+    def record(rows: Value, outcome: Outcome) -> None:
+        nonlocal roots
+        good = np.flatnonzero(outcome.solved)
+        roots = problem.scatter(roots, rows[good], outcome.roots[good])
+        solved[rows[good]] = True
+
+    rows = np.flatnonzero(converged)
+    if rows.size:
+        part = problem if rows.size == count else problem.take(rows)
+        record(rows, iterate(part, xp.number(points[rows]), np.full(rows.size, _ARRIVAL)))
+    rest = np.flatnonzero(~solved)
+    # The survey holds some thirty copies of each row.
+    block = rows_per_block(8 * columns)
+    for rows in np.split(rest, range(block, rest.size, block)) if rest.size else ():
+        record(rows, _search(problem.take(rows)))
+    return roots
+
+
+def _search(problem: Problem) -> Outcome:
+    """Solve from scratch: as far as float precision sees, then on in the problem's own."""
+    xp, (count, columns) = problem.xp, problem.shape
+    coarse = problem.rounded(BALLS)
+    start = quick.starts(coarse)
+    if columns > 1:
+        start = survey(coarse, start)
+    outcome = iterate(coarse, BALLS.number(start), np.zeros(count))
+    if xp is BALLS:
+        return outcome
+    reached = xp.number(BALLS.midpoint(outcome.reached))
+    return iterate(problem, reached, np.zeros(count))
