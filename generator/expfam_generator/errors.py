@@ -1,10 +1,14 @@
 """What is wrong with a card, in words for its author."""
 
 from collections.abc import Iterable
-from difflib import get_close_matches
+from difflib import SequenceMatcher
 from pathlib import Path
 
+from expfam_generator.card.limits import NAME_LENGTH
 from expfam_generator.card.model import Card
+
+# One wrong letter in three gives 2/3.
+_NEAR = 0.65
 
 
 class FormulaError(ValueError):
@@ -39,6 +43,11 @@ class CardError(ValueError):
 
 def suggestion(word: str, known: Iterable[str]) -> str:
     """`; did you mean ...?` with the known word nearest to a misspelt one, or nothing."""
-    by_lower_case = {item.lower(): item for item in known}
-    nearest = get_close_matches(word.lower(), by_lower_case, n=1, cutoff=0.65)
-    return f"; did you mean `{by_lower_case[nearest[0]]}`?" if nearest else ""
+
+    def likeness(item: str) -> tuple[float, float]:
+        # Case only breaks ties.
+        folded = SequenceMatcher(None, item.lower(), word.lower())
+        return folded.ratio(), SequenceMatcher(None, item, word).ratio()
+
+    nearest = max(known, key=likeness, default="") if len(word) <= NAME_LENGTH else ""
+    return f"; did you mean `{nearest}`?" if nearest and likeness(nearest)[0] >= _NEAR else ""

@@ -238,6 +238,7 @@ def _key_on(line: str) -> str | None:
 
 #: What to do about a line that YAML rejects: the first pattern found in the line decides.
 _ADVICE = (
+    (r"^```", "remove the Markdown fence"),
     (r"^\s*\w+:[^\s]", "put a space after the colon"),
     (r"^\s*\w+\s*=", "write `key: value`, with a colon"),
     (r"^\s*-[^\s-]", "put a space after the `-` that starts a list entry"),

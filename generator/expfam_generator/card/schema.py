@@ -57,7 +57,7 @@ def _forms() -> dict[str, Any]:
         "domain": {"anyOf": [*words, inequality]},
         "variable": {"anyOf": [form("domain"), long_form]},
         "variables": _named(form("variable"), _name("x", *reserved)),
-        "parts": _named(form("variable"), _name("domain", *reserved)),
+        "parts": _named(form("variable"), _name(*VARIABLE_KEYS, *reserved)),
         "blocks": _named(form("formula"), _name("x", *reserved)),
     }
 

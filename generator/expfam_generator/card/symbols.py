@@ -65,7 +65,10 @@ def _read_run(tokens: list[str]) -> None:
             if side in scripts:
                 raise FormulaError(f"the symbol has a double {side}; group with braces")
             scripts.add(side)
-            if mark != "'":
+            # The \math fonts open a group of their own, so they need no braces in a script.
+            if mark != "'" and tokens and tokens[-1].startswith(r"\math"):
+                _read_atom(tokens)
+            elif mark != "'":
                 _read_argument(tokens)
         if not tokens or tokens[-1] == "}":
             return

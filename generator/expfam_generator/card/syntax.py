@@ -97,6 +97,8 @@ def _explain(source: str, error: SyntaxError) -> str:
             f"an operator is missing between `{left}` and `{right}`; a product needs `*`, and a "
             "function needs parentheses"
         )
+    if source.endswith("."):
+        return "remove the full stop at the end"
     if "leading zeros" in error.msg:
         return "write a whole number without leading zeros"
     if not error.offset or error.offset > len(source):

@@ -43,7 +43,7 @@ def read_parameters(node: Node, card: Card) -> tuple[Variable, ...]:
 def read_support(node: Node, card: Card) -> tuple[Variable, ...]:
     """The observation x, or its parts."""
     rule = "the support of an exponential family may depend only on parameters under `fixed`"
-    has_parts = isinstance(node.value, Mapping) and "domain" not in node.value
+    has_parts = isinstance(node.value, Mapping) and not VARIABLE_KEYS.keys() & node.value.keys()
     entries = named_entries(node, card, is_data=True) if has_parts else {"x": node}
     misplaced = dict.fromkeys([*entries, *(item.name for item in card.parameters)], rule)
     parts = tuple(_read(name, entry, card.fixed, misplaced) for name, entry in entries.items())
