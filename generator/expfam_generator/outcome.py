@@ -11,7 +11,7 @@ class Products:
 
     module: str
     flash_card: str
-    page: Any  # a `typeset.page.Page`, as JSON
+    page: dict[str, Any]  # a `typeset.model.Page`, as JSON
 
 
 @dataclass

@@ -4,7 +4,6 @@ import io
 import json
 import signal
 import sys
-import tempfile
 from pathlib import Path
 from typing import Literal
 
@@ -86,17 +85,14 @@ def pdf(cards: tuple[Path, ...], file: Path, engine: Literal["latex", "typst"] |
 
     With no cards, the whole catalog.
     """
-    from expfam_generator.typeset.pdf import TypesetError, write_pdf
+    from expfam_generator.typeset.pdf import PdfError, write_pdf
 
     output.check_pdf_path(file)
     pages = layout.pages(batch.build_all(chosen(cards), Cache()))
-    with tempfile.TemporaryDirectory() as scratch:
-        draft = Path(scratch, "booklet.pdf")
-        try:
-            used = write_pdf(pages, draft, engine)
-        except TypesetError as error:
-            raise Failure(str(error)) from None
-        output.write_pdf_file(file, draft.read_bytes())
+    try:
+        used = write_pdf(pages, file, engine)
+    except PdfError as error:
+        raise Failure(str(error)) from None
     program = "pdflatex" if used == "latex" else "Typst"
     click.echo(f"{file}: {_counted(len(pages), 'flash card')}, typeset with {program}")
 

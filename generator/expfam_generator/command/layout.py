@@ -10,7 +10,7 @@ from expfam_generator.command.output import MARKER
 from expfam_generator.outcome import Outcome
 
 if TYPE_CHECKING:
-    from expfam_generator.typeset.page import Page
+    from expfam_generator.typeset.model import Page
 
 
 def card_files(outcomes: Sequence[Outcome], modules: str = "", flash: str = "") -> dict[str, str]:
@@ -35,7 +35,7 @@ def catalog_files(outcomes: Sequence[Outcome], cache: Cache) -> dict[str, str]:
 
 def pages(outcomes: Sequence[Outcome]) -> list["Page"]:
     """The flash cards, ready to be typeset together."""
-    from expfam_generator.typeset.page import Page
+    from expfam_generator.typeset.model import Page
 
     return [Page.from_json(outcome.products.page) for outcome in outcomes if outcome.products]
 

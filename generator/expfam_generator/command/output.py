@@ -75,13 +75,6 @@ def check_pdf_path(path: Path) -> None:
             raise Failure(f"{path} exists and is not a PDF file; name another with -o")
 
 
-def write_pdf_file(path: Path, content: bytes) -> None:
-    """Put a PDF in place in one step."""
-    with _reporting(path):
-        target = path.resolve()
-        _commit(target.parent, {target: content})
-
-
 @contextmanager
 def _reporting(place: Path) -> Iterator[None]:
     try:

@@ -1,0 +1,85 @@
+"""Rules that hold for the whole tree."""
+
+import ast
+import re
+
+import numpy as np
+import pytest
+import yaml
+
+from support.command import ROOT, python
+
+PACKAGES = {
+    "expfam_generator": ROOT / "generator/expfam_generator",
+    "expfam_runtime": ROOT / "runtime/expfam_runtime",
+    "expfam": ROOT / "generated/expfam",
+}
+SYMBOLIC = {"sympy", "mpmath", "yaml", "jinja2", "click"}
+# These families are named after a function, or by a word that has other uses.
+ORDINARY_WORDS = {"Beta", "Binomial", "Exponential", "Gamma", "Geometric", "Logarithmic", "Normal"}
+
+
+def imports(path):
+    for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+        if isinstance(node, ast.Import):
+            yield from (alias.name.partition(".")[0] for alias in node.names)
+        elif isinstance(node, ast.ImportFrom) and not node.level:
+            yield node.module.partition(".")[0]
+
+
+@pytest.mark.parametrize(
+    ("package", "barred"),
+    [
+        ("expfam_generator", {"expfam"}),
+        ("expfam_runtime", {"expfam", "expfam_generator", *SYMBOLIC}),
+        ("expfam", {"expfam_generator", *SYMBOLIC}),
+    ],
+)
+def test_imports_point_one_way(package, barred):
+    files = list(PACKAGES[package].rglob("*.py"))
+    assert files
+    assert [(path, name) for path in files for name in imports(path) if name in barred] == []
+
+
+def test_importing_the_library_is_light():
+    loaded = set(python("-c", "import expfam, sys; print(*sys.modules)").stdout.split())
+    heavy = {"scipy.stats", "scipy.optimize", "scipy.integrate", "flint", "tqdm", "matplotlib"}
+    assert "expfam_runtime" in loaded
+    assert loaded & {*SYMBOLIC, *heavy, "sklearn", "dask", "pandas", "expfam_generator"} == set()
+
+
+def family_pattern():
+    """Class names in any case and spacing; an ordinary word only where it names a family."""
+    cards = (ROOT / "catalog").glob("*.yaml")
+    names = {yaml.load(card.read_bytes(), yaml.BaseLoader)["name"] for card in cards}
+    # A lone "chi" is a letter that a card may choose as a symbol.
+    words = ORDINARY_WORDS | {"Chi"}
+    spaced = [re.sub(r"(?<=.)(?=[A-Z])", "[ _-]?", name) for name in (names - words) | {"Gaussian"}]
+    either = "|".join(sorted(words))
+    return re.compile(
+        rf"(?i:(?<![a-z])({'|'.join(sorted(spaced))})(?![a-z]))"
+        rf"|(?i:\b({either})[ _](distribution|density)\b)"
+        rf"|\bef\.({either})\b"
+    )
+
+
+@pytest.mark.parametrize("package", ["expfam_generator", "expfam_runtime"])
+def test_only_the_catalog_knows_a_family(package):
+    pattern = family_pattern()
+    assert pattern.search("if stem == 'von_mises':")
+    found = []
+    for path in [*PACKAGES[package].rglob("*.py"), *PACKAGES[package].rglob("*.j2")]:
+        text = path.read_text(encoding="utf-8")
+        names = {match[0] for match in pattern.finditer(text) if not is_a_function(match, text)}
+        found += [f"{path.relative_to(ROOT)}: {name}" for name in sorted(names)]
+    assert found == []
+
+
+def is_a_function(match, text):
+    """Whether this names one of NumPy's draws, which samplers call, or the Bernoulli numbers."""
+    before = text[: match.start()]
+    if re.search(r"""[=!]= ["']$""", before[-4:]):
+        return False
+    if match[0].lower() == "bernoulli":
+        return before.endswith("mp.") or "Bernoulli number" in text
+    return hasattr(np.random.Generator, match[0])
