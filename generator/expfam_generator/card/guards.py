@@ -111,7 +111,8 @@ def _depth_above_special(value: sp.Basic) -> int:
     """sympy cannot evaluate the inert functions, and tries harder at each level round them."""
     if isinstance(value, Special) or not value.has(Special):
         return 0
-    return max(map(_depth_above_special, value.args)) + (not (value.is_Add or value.is_Mul))
+    levels = math.ceil(_reach(value.exp)) if value.is_Pow else int(value.is_Function)
+    return max(map(_depth_above_special, value.args)) + levels
 
 
 def _check_root(base: sp.Expr, exponent: sp.Expr) -> None:

@@ -56,5 +56,8 @@ MEANINGS = (
     ("q times b, for the q-th root of a number of b bits", ROOT_BITS),
     ("The order of `polygamma`, and a constant d in `lmvgamma` and `mvdigamma`", ORDER),
     ("A constant argument of `gamma`, `factorial` and their relatives", GAMMA_ARGUMENT),
-    ("Functions and powers round a special function of constants", CONSTANT_DEPTH),
+    (
+        "Functions and powers round a special function of constants; a square counts twice",
+        CONSTANT_DEPTH,
+    ),
 )

@@ -14,13 +14,13 @@ MEMBER_ATTRIBUTES = (
     *("parameters", "fixed", "natural", "expectation", "batch_shape", "event_shape", "dimension"),
     *("definition", "logpdf", "pdf", "logpmf", "pmf", "cdf", "sf", "ppf", "sample", "entropy"),
     *("fit", "summarize", "to_scipy", "from_natural", "from_expectation", "fisher_information"),
-    "standard_errors",
+    *("standard_errors", "context", "evaluate"),
 )
 
 #: What a generated module defines or imports, beside its class.
 MODULE_NAMES = (
     *("Family", "Definition", "Array", "ArrayLike", "Arithmetic", "Scalar", "Vector", "Matrix"),
-    *("Draws", "F", "G", "grad_F", "hess_F", "grad_G", "t", "k"),
+    *("DiscreteFamily", "Draws", "F", "G", "grad_F", "hess_F", "grad_G", "t", "k"),
 )
 
 #: The copies of a name that derivations make: for two members, and for a step.

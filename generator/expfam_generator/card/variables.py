@@ -18,7 +18,7 @@ from expfam_generator.card.symbols import default_symbol, safe_symbol
 VARIABLE_KEYS = {
     "domain": "Where the variable lies. Required.",
     "symbol": "Its LaTeX symbol on the flash card. The default comes from its name.",
-    "typical": "Scalar values for plots and test points. The i-th values make the i-th member.",
+    "typical": "A scalar parameter's values for plots and tests; the i-th ones make a member.",
 }
 
 
@@ -47,6 +47,8 @@ def read_support(node: Node, card: Card) -> tuple[Variable, ...]:
     entries = named_entries(node, card, is_data=True) if has_parts else {"x": node}
     misplaced = dict.fromkeys([*entries, *(item.name for item in card.parameters)], rule)
     parts = tuple(_read(name, entry, card.fixed, misplaced) for name, entry in entries.items())
+    if any(part.typical for part in parts):
+        raise node.error("only parameters take typical values")
     shapes = [part.domain.shape for part in parts]
     if len(parts) == 1 and parts[0].name != "x":
         raise node.error("an observation in one part is called x: write `support: DOMAIN`")

@@ -4,13 +4,13 @@ import re
 
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support.card_text import VECTOR, card_text, load_text
 
 from expfam_generator.card.domains import WORDS
 from expfam_generator.card.functions import FUNCTIONS
 from expfam_generator.card.keys import KEYS
 from expfam_generator.card.load import load_card
 from expfam_generator.errors import CardError
+from support.card_text import VECTOR, card_text, load_text
 
 SEEDED = settings(derandomize=True, database=None, deadline=None, max_examples=200)
 

@@ -5,13 +5,13 @@ import inspect
 import numpy as np
 import pytest
 import sympy as sp
-from support.card_text import SCALAR, VECTOR, load
 
 from expfam_generator.algebra.conditions import Condition
 from expfam_generator.algebra.special import LogGamma
 from expfam_generator.algebra.tensors import Draw, Shape, shape_of, symbol
 from expfam_generator.card.sampler import NUMPY_DRAWS
 from expfam_generator.errors import CardError
+from support.card_text import SCALAR, VECTOR, load
 
 x, shape, scale, theta1, theta2 = map(symbol, ["x", "shape", "scale", "theta1", "theta2"])
 
@@ -129,6 +129,7 @@ BAD_CARDS = [
     ({"support": "x > scale"}, "2: support", "only on parameters under `fixed`"),
     ({"support": "[0, 1]"}, "2: support", "as an inequality"),
     ({"support": "count, x <= n", "fixed": "{n: positive}"}, "2: support", "whole number"),
+    ({"support": "{domain: real, typical: 1}"}, "2: support", "only parameters"),
     ({"support": "{y: real}"}, "2: support", "is called x"),
     ({"support": "{domian: real, symbol: y}"}, "2: support.domian", "did you mean `domain`"),
     ({"support": "{a: real, b: real_vector}"}, "2: support", "all scalars"),

@@ -4,12 +4,12 @@ import pickle
 from pathlib import Path
 
 import pytest
-from support.card_text import card_text, content, load, load_text
 
 from expfam_generator.card import limits
 from expfam_generator.card.load import load_card
 from expfam_generator.card.reader import read_text
 from expfam_generator.errors import CardError
+from support.card_text import card_text, content, load, load_text
 
 
 def plain(node):

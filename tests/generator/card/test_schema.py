@@ -6,7 +6,6 @@ import re
 import pytest
 import yaml
 from jsonschema import Draft202012Validator
-from support.card_text import ROOT, card_text, load_text
 
 from expfam_generator.card.keys import KEYS
 from expfam_generator.card.load import load_card
@@ -14,6 +13,7 @@ from expfam_generator.card.schema import json_schema
 from expfam_generator.card.tables import refreshed, tables
 from expfam_generator.errors import CardError
 from expfam_runtime.sampling import OWN_DRAWS
+from support.card_text import ROOT, card_text, load_text
 
 VALIDATOR = Draft202012Validator(json.loads(json.dumps(json_schema())))
 PAGE = (ROOT / "docs" / "card-format.md").read_text("utf-8")
