@@ -66,6 +66,16 @@ def rows_per_block(cost_per_row: float = 1) -> int:
     return max(1, int(BLOCK_ELEMENTS // max(cost_per_row, 1)))
 
 
+@contextmanager
+def inline() -> Iterator[None]:
+    """Run blocks on the calling thread only, as a caller that holds a lock must."""
+    token = _inside_worker.set(True)
+    try:
+        yield
+    finally:
+        _inside_worker.reset(token)
+
+
 @cache
 def _blas_controller() -> Any:
     from threadpoolctl import ThreadpoolController

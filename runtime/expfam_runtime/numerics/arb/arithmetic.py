@@ -1,0 +1,54 @@
+"""The ways into Arb. Importing this module does not import python-flint."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+from expfam_runtime.numerics.arb.precision import holding
+from expfam_runtime.numerics.arithmetic import Arithmetic, Value
+from expfam_runtime.numerics.special.table import Function
+
+# Arb's special functions lose up to a few dozen bits of the working precision.
+_GUARD_BITS = 48
+
+
+@contextmanager
+def arbitrary(bits: int) -> Iterator[Arithmetic]:
+    """Give the arithmetic of Arb balls with this many bits: ``with arbitrary(200) as xp``.
+
+    One thread at a time may be inside, and contexts nest. Values outlive the context, but
+    operations on them belong inside one.
+    """
+    if bits < 53:
+        raise ValueError(f"bits must be at least 53, not {bits}")
+    with holding(bits):
+        from expfam_runtime.numerics.arb.values import at_precision
+
+        yield at_precision(bits)
+
+
+def through_arb(function: Function, arguments: Sequence[Value], bits: int) -> Value:
+    """Evaluate an entry of the table in Arb, for an arithmetic that has no version of its own."""
+    with holding(bits + _GUARD_BITS):
+        from expfam_runtime.numerics.arb.values import at_precision
+
+        return at_precision(bits + _GUARD_BITS).implementation(function)(*arguments)
+
+
+@contextmanager
+def near_limit(bits: int, exponent: int) -> Iterator[Arithmetic]:
+    """Like `arbitrary`, but a sum that is exactly 0 becomes 2**-exponent. See `nudged`."""
+    with arbitrary(bits) as xp:
+        from expfam_runtime.numerics.arb import entries
+
+        previous, entries.Limit.epsilon = entries.Limit.epsilon, entries.power_of_two(-exponent)
+        try:
+            yield xp
+        finally:
+            entries.Limit.epsilon = previous
+
+
+def nudged(xp: Arithmetic, argument: Value) -> Value:
+    """Inside `near_limit`, move the entries 0, 1 and +-inf just inside the usual domains."""
+    from expfam_runtime.numerics.arb import entries
+
+    return xp.number(argument).mapped(entries.nudge)

@@ -1,0 +1,107 @@
+"""Arithmetics with no error bounds: `FLOATS` on NumPy arrays, and `SCALARS` on Python floats."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from scipy.special import cython_special
+
+from expfam_runtime.numerics import dense
+from expfam_runtime.numerics.arb.arithmetic import through_arb
+from expfam_runtime.numerics.arithmetic import Arithmetic, Array, Value
+from expfam_runtime.numerics.bounded import UNIT, Bounded
+from expfam_runtime.numerics.shared import SharedOperations
+from expfam_runtime.numerics.special.gamma import scalar_trigamma
+from expfam_runtime.numerics.special.table import Function
+
+
+class FloatArithmetic(SharedOperations):
+    """Plain NumPy. Its functions are the ufuncs themselves, and warn as they do."""
+
+    unit, bits = UNIT, 53
+    pi, euler_gamma, inf = math.pi, np.euler_gamma, math.inf
+
+    def implement(self, function: Function) -> Callable[..., Value]:
+        return function.floats or (lambda *xs: self.number(through_arb(function, xs, self.bits)))
+
+    def join(self, merge: Callable[..., Any], *values: Value) -> Value:
+        return merge(*map(self.number, values))
+
+    def rearrange(self, v: Value, move: Callable[[Any], Any]) -> Value:
+        return move(self.number(v))
+
+    def number(self, a: Value, /) -> Value:
+        return a.xp.midpoint(a) if isinstance(a, Bounded) else np.asarray(a, np.float64)[()]
+
+    midpoint = exact = number
+
+    def radius(self, v: Value, /) -> Array:
+        return np.zeros(np.shape(v))[()]
+
+    def widen(self, v: Value, error: Value, /) -> Value:
+        return v
+
+    def where_positive(self, test: Value, a: Value, b: Value, /) -> Value:
+        return self.where(np.greater(test, 0), a, b)
+
+    def sum(self, v: Value, axis: int) -> Value:
+        return dense.pairwise_sum(self.number(v), axis)
+
+    def matmul(self, a: Value, b: Value, /) -> Value:
+        return np.matmul(a, b)
+
+    def cholesky(self, matrix: Value, /) -> Value:
+        return dense.cholesky(self.number(matrix))
+
+    def whitener(self, matrix: Value, /) -> Value:
+        return dense.invert_lower(self.cholesky(matrix))
+
+    def logdet(self, matrix: Value, /) -> Value:
+        return 2 * self.total(np.log(self.diagonal(self.cholesky(matrix))))
+
+
+def _quietly(function: Callable[..., Any]) -> Callable[..., float]:
+    def call(*arguments: float) -> float:
+        with np.errstate(all="ignore"):
+            return float(function(*arguments))
+
+    return call
+
+
+def _with_fallback(fast: Callable[[float], float], slow: Callable[..., float]) -> Any:
+    """Where `math` raises, NumPy knows whether the answer is an infinity or NaN."""
+
+    def call(x: float) -> float:
+        try:
+            return fast(x)
+        except (ValueError, OverflowError):
+            return slow(x)
+
+    return call
+
+
+class ScalarArithmetic(FloatArithmetic):
+    """Elementwise functions of Python floats, which return inf or NaN instead of raising.
+
+    Python's own `/` and `**` still raise on a zero divisor and on overflow.
+    """
+
+    def __init__(self) -> None:
+        super().__init__()
+        for name in ("exp", "expm1", "log", "log1p", "sqrt", "sin", "cos", "tan", "sinh", "cosh"):
+            setattr(self, name, _with_fallback(getattr(math, name), getattr(self, name)))
+        for name in ("tanh", "atan", "atan2", "erf", "erfc"):
+            setattr(self, name, getattr(math, name))
+        higher = self.polygamma
+        self.lgamma = cython_special.gammaln
+        self.digamma = cython_special.psi["double"]
+        self.softplus = lambda x: max(x, 0.0) + math.log1p(math.exp(-abs(x)))
+        self.polygamma = lambda n, x: scalar_trigamma(x) if n == 1 and x > 1e-150 else higher(n, x)
+
+    def implement(self, function: Function) -> Callable[..., Value]:
+        return _quietly(super().implement(function))
+
+
+FLOATS: Arithmetic = FloatArithmetic()
+SCALARS: Arithmetic = ScalarArithmetic()
