@@ -1,7 +1,7 @@
 """The value of any expression of the algebra, in mpmath or in float64.
 
 A value may carry leading batch axes before those of its shape. `Average` takes the mean over the
-first of them, so observations go in stacked along axis 0.
+first of them, so observations go in stacked along axis 0, with any weights under `WEIGHTS`.
 """
 
 from collections.abc import Callable, Mapping, Sequence
@@ -16,10 +16,13 @@ from expfam_generator.algebra.tensors import DIMENSION, IDENTITY, Shape, shape_o
 from expfam_generator.reference import matrices
 from expfam_generator.reference.functions import PRECISE, Number, Numbers
 
-__all__ = ["Number", "Program", "Values", "broadcast", "evaluate", "evaluate_all"]
+__all__ = ["WEIGHTS", "Number", "Program", "Values", "broadcast", "evaluate", "evaluate_all"]
 
 Values = Mapping[sp.Symbol, Number]
 _Step = Callable[..., Number]
+
+#: The weights of an `Average`, which add up to 1. Without them, all are equal.
+WEIGHTS = sp.Symbol("@weights")
 
 _CONSTANTS = {
     sp.pi: mp.pi,
@@ -38,6 +41,13 @@ _FACTORISATIONS = {
     tensors.Cholesky: matrices.cholesky,
     tensors.Whitener: matrices.whitener,
 }
+
+
+def _diagonal_matrix(vector: Number) -> Number:
+    zero = mp.zero if vector.dtype == object else 0.0
+    return np.where(np.eye(vector.shape[-1], dtype=bool), vector[..., None, :], zero)
+
+
 #: For each operation: the shape of its arguments (the last repeats), and what it does with them.
 _OPERATIONS: dict[type, tuple[tuple[Shape, ...], _Step]] = {
     tensors.Trace: ((Shape.MATRIX,), lambda m: np.trace(m, axis1=-2, axis2=-1)),
@@ -45,6 +55,9 @@ _OPERATIONS: dict[type, tuple[tuple[Shape, ...], _Step]] = {
     tensors.Head: ((Shape.VECTOR,), lambda v: v[..., :-1]),
     tensors.MatVec: ((Shape.MATRIX, Shape.VECTOR), lambda m, v: (m @ v[..., None])[..., 0]),
     tensors.Outer: ((Shape.VECTOR,), lambda u, v: u[..., :, None] * v[..., None, :]),
+    tensors.Diag: ((Shape.VECTOR,), _diagonal_matrix),
+    tensors.Diagonal: ((Shape.MATRIX,), lambda m: np.diagonal(m, axis1=-2, axis2=-1)),
+    tensors.Hadamard: ((Shape.MATRIX,), np.multiply),
     tensors.MatMul: ((Shape.MATRIX,), lambda *factors: reduce(np.matmul, factors)),
 }
 
@@ -67,6 +80,12 @@ def _append(head: Number, last: Number) -> Number:
     batch = np.broadcast_shapes(head.shape[:-1], np.shape(last))
     head = np.broadcast_to(head, batch + head.shape[-1:])
     return np.concatenate([head, np.broadcast_to(last, batch)[..., None]], axis=-1)
+
+
+def _average(terms: Number, values: Values) -> Number:
+    if WEIGHTS in values:
+        return np.tensordot(values[WEIGHTS], terms, axes=1)[()]
+    return terms.sum(axis=0) / len(terms)
 
 
 class Program:
@@ -146,8 +165,9 @@ class Program:
         if kind is tensors.Average:
             rank = shape_of(node).rank
             return self._add(
-                lambda u: u.sum(axis=0) / len(u) if np.ndim(u) > rank else u,
+                lambda u, values: _average(u, values) if np.ndim(u) > rank else u,
                 self._slot(node.args[0]),
+                0,
             )
         rank = shape_of(node).rank
         missing = [rank - shape_of(argument).rank for argument in node.args]

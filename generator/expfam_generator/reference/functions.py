@@ -146,6 +146,7 @@ FLOAT = Numbers(
         "softplus": lambda x: np.logaddexp(0, x),
         "erf": special.erf,
         "lgamma": lambda x: np.where(x >= 0, special.gammaln(x), np.nan),
+        "polygamma": lambda n, x: np.where(x > 0, special.polygamma(n, x), np.nan),
         "log_erfc": lambda x: np.log(2) + special.log_ndtr(-np.sqrt(2) * x),
         "log_besseli": lambda v, x: np.log(special.ive(v, x)) + x,
         "log_besselk": lambda v, x: np.log(special.kve(v, x)) - x,

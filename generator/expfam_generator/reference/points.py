@@ -5,7 +5,8 @@ which a wrong formula is apt to be right.
 """
 
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from random import Random
 
 import numpy as np
@@ -28,6 +29,20 @@ _DIGITS = 80
 _TRIES = 50
 _TENTHS = [n for n in range(6, 40) if n % 5]
 _HUNDREDTHS = [n for n in range(13, 88) if n % 5 and abs(n - 50) > 4]
+
+
+#: Distances (near, far) of a pushed value from a finite end, or from 0 if there is none.
+Reach = tuple[str, str]
+WIDE: Reach = ("0.07", "11")
+EXTREME: Reach = ("0.001", "90")
+
+
+@dataclass(frozen=True)
+class _Push:
+    """A value near the lower (side -1) or the upper end of its domain, in place of an ordinary one."""
+
+    side: int
+    reach: Reach
 
 
 def _pick(random: Random, options: Sequence[int]) -> int:
@@ -54,10 +69,25 @@ def _entry(lower: Number, upper: Number, integer: bool, random: Random) -> Numbe
     return (size - mp.mpf(4) / 100) * _pick(random, (-1, 1)) / 2
 
 
-def _value(domain: Domain, values: Values, random: Random) -> Number:
+def _pushed(lower: Number, upper: Number, integer: bool, random: Random, push: _Push) -> Number:
+    near, far = (mp.mpf(distance) * _pick(random, range(101, 125)) / 100 for distance in push.reach)
+    if integer:
+        near, far = mp.floor(near), mp.ceil(far)
+    end, other = (lower, upper)[:: -push.side]
+    if mp.isinf(end):
+        return (other if mp.isfinite(other) else 0) + push.side * far
+    return end - push.side * near * (1 if integer or mp.isinf(other) else upper - lower)
+
+
+def _value(domain: Domain, values: Values, random: Random, push: _Push | None) -> Number:
+    def entry(lower: Number, upper: Number) -> Number:
+        if push is None or domain.structure is Structure.SPHERE:
+            return _entry(lower, upper, domain.integer, random)
+        return _pushed(lower, upper, domain.integer, random, push)
+
     lower, upper, total = evaluate_all((domain.lower, domain.upper, domain.total), values)
     if domain.shape is Shape.SCALAR:
-        return _entry(lower, upper, domain.integer, random)
+        return entry(lower, upper)
     length = int(evaluate(domain.shape.length, values))
     if domain.shape is Shape.MATRIX:
         matrix = np.full((length, length), mp.zero)
@@ -65,16 +95,18 @@ def _value(domain: Domain, values: Values, random: Random) -> Number:
             matrix[i, j] = matrix[j, i] = mp.mpf(_pick(random, (-7, -4, -3, 2, 3, 6))) / 10
         for i in range(length):  # a dominant diagonal makes it definite
             matrix[i, i] = sum(abs(matrix[i])) + mp.mpf(_pick(random, _TENTHS[:12])) / 10
-        return matrix
+        return matrix if push is None else matrix * mp.mpf(push.reach[push.side > 0])
     if domain.structure is Structure.SIMPLEX:
         if domain.integer:
             cuts = sorted(_pick(random, range(int(total) + 1)) for _ in range(length - 1))
             return PRECISE.convert(np.diff([0, *cuts, int(total)]))
         shares = [_pick(random, _TENTHS) for _ in range(length)]
-        percent = [100 * share // sum(shares) for share in shares[:-1]]
-        return np.array([total * n / 100 for n in (*percent, 100 - sum(percent))])
+        head = [mp.mpf(100 * share // sum(shares)) / 100 for share in shares[:-1]]
+        if push is not None:
+            head = [share * mp.mpf(push.reach[0]) for share in head]
+        return np.array([*head, 1 - sum(head)][:: push.side if push else 1]) * total
     bounds = zip(np.broadcast_to(lower, length), np.broadcast_to(upper, length), strict=True)
-    vector = np.array([_entry(*pair, domain.integer, random) for pair in bounds])
+    vector = np.array([entry(*pair) for pair in bounds])
     return vector / mp.norm(vector) if domain.structure is Structure.SPHERE else vector
 
 
@@ -118,7 +150,10 @@ def satisfies(conditions: Sequence[Condition], values: Values) -> bool:
 
 
 def _fill(
-    variables: Sequence[Variable], given: Values, seed: str, typical: int | None = None
+    variables: Sequence[Variable],
+    given: Values,
+    seed: str,
+    choices: Mapping[sp.Symbol, _Push | sp.Expr] | None = None,
 ) -> Point | None:
     """`given`, with a value inside its domain for each variable; None if none is found."""
     random = Random(seed)
@@ -126,12 +161,11 @@ def _fill(
         for _ in range(_TRIES):
             point = dict(given)
             for variable in variables:
-                if typical is not None and variable.typical:
-                    value = evaluate(variable.typical[typical % len(variable.typical)], point)
-                    if variable.domain.shape is not Shape.SCALAR:
-                        value = _value(variable.domain, point, random)
+                choice = (choices or {}).get(variable.symbol)
+                if choice is None or isinstance(choice, _Push):
+                    value = _value(variable.domain, point, random, choice)
                 else:
-                    value = _value(variable.domain, point, random)
+                    value = evaluate(choice, point)
                 if not contains(variable.domain, value, point, interior=True):
                     break
                 point[variable.symbol] = value
@@ -148,23 +182,27 @@ def dimensions(card: Card) -> tuple[int, ...]:
     return (3, 2, 4) if curved or short else (2, 3, 1)
 
 
-def member(
-    card: Card, index: int, dimension: int | None = None, typical: int | None = None
+def _member(
+    card: Card,
+    index: int,
+    dimension: int | None = None,
+    choices: Mapping[sp.Symbol, _Push | sp.Expr] | None = None,
 ) -> Point | None:
     """One member with a support that is not empty, or None if this index gives none."""
     given = {}
     if card.has_dimension:
         given[DIMENSION] = dimension or dimensions(card)[index % len(dimensions(card))]
-    point = _fill(card.fixed + card.parameters, given, f"member {index}", typical)
+    point = _fill(card.fixed + card.parameters, given, f"member {index}", choices)
     return point if point is not None and _fill(card.data, point, "support") else None
 
 
 def _candidates(card: Card, count: int) -> Iterator[Point | None]:
-    typical = max(len(variable.typical) for variable in card.variables)
-    for index in range(count * _TRIES):
-        yield member(card, index)
-        if 0 <= index - 2 < typical:
-            yield member(card, index, typical=index - 2)
+    listed = [v for v in card.variables if v.typical and v.domain.shape is Shape.SCALAR]
+    for index in range(count + _TRIES):
+        yield _member(card, index)
+        if any(0 <= index - 2 < len(variable.typical) for variable in listed):
+            typical = {v.symbol: v.typical[(index - 2) % len(v.typical)] for v in listed}
+            yield _member(card, index, choices=typical)
 
 
 def members(card: Card, count: int) -> list[Point]:
@@ -176,6 +214,42 @@ def members(card: Card, count: int) -> list[Point]:
     return list(itertools.islice(filter(None, _candidates(card, count)), count))
 
 
+def spread_members(card: Card, reach: Reach, dimension: int | None = None) -> list[Point]:
+    """Members at the corners of the declared domain: all of them, or 16 if there are more."""
+    corners = list(itertools.product((-1, 1), repeat=min(len(card.variables), 4)))
+    found = []
+    for index, sides in enumerate(corners):
+        pairs = zip(card.variables, itertools.cycle(sides))
+        choices = {variable.symbol: _Push(side, reach) for variable, side in pairs}
+        found.append(_member(card, index, dimension, choices))
+    return list(filter(None, found))
+
+
+def mild_members(card: Card, count: int, dimension: int | None = None) -> list[Point]:
+    """Members for cubature, which is most accurate when little mass is near the support's edge.
+
+    A parameter on a half-line is far from its end, except in the last member.
+    """
+    choices = {
+        variable.symbol: _Push(1 if variable.domain.upper == sp.oo else -1, ("1", "7"))
+        for variable in card.parameters
+        if (variable.domain.upper == sp.oo) != (variable.domain.lower == -sp.oo)
+        and variable.domain.structure is Structure.BOX
+    }
+    found = (_member(card, index, dimension, choices) for index in range(_TRIES))
+    plain = (_member(card, index, dimension) for index in range(_TRIES))
+    return [
+        *itertools.islice(filter(None, found), count - 1),
+        *itertools.islice(filter(None, plain), 1),
+    ]
+
+
+def with_natural(card: Card, member: Values) -> Point:
+    """A member, with the value of each block of theta added."""
+    blocks = evaluate_all(tuple(card.natural.values()), member, like=card.theta)
+    return {**member, **dict(zip(card.theta, blocks, strict=True))}
+
+
 def sibling(card: Card, of: Values, index: int = 0) -> Point:
     """Another member with the same dimension and fixed parameters."""
     return _fill(card.parameters, of, f"sibling {index}") or dict(of)
@@ -185,6 +259,16 @@ def observations(card: Card, member: Values, count: int) -> list[Point]:
     """Points inside a member's support, each with a value for every part of the data."""
     points = (_fill(card.data, member, f"observation {index}") for index in range(count))
     return [{part.symbol: p[part.symbol] for part in card.data} for p in points if p is not None]
+
+
+def spread_observations(card: Card, member: Values) -> list[Point]:
+    """Points of the support at all scales, from next to its ends to far out."""
+    reaches = (EXTREME, WIDE, ("0.2", "35"), ("1", "5"), ("2", "20"), ("0.01", "300"))
+    found = []
+    for index, (reach, side) in enumerate(itertools.product(reaches, (-1, 1))):
+        choices = {part.symbol: _Push(side, reach) for part in card.data}
+        found.append(_fill(card.data, member, f"spread {index}", choices))
+    return [{part.symbol: p[part.symbol] for part in card.data} for p in filter(None, found)]
 
 
 def stacked(points: Sequence[Values]) -> Point:

@@ -1,0 +1,95 @@
+"""Verify a card and everything derived from it, and say how each row was verified.
+
+definition  t is minimal, the integral converges, the mass is 1
+moments     the mean, the variance and the mean of k
+calculus    grad F, the Hessian, the Fisher information, the density, KL and the entropy
+duality     the conversions, G and the MLE
+domains     the natural and expectation domains
+proofs      which of those identities also hold symbolically
+"""
+
+import numpy as np
+from mpmath import mp
+
+from expfam_generator.derive.model import Derivation
+from expfam_generator.verify.calculus import check_densities, check_derivatives, check_integrals
+from expfam_generator.verify.compare import DIGITS
+from expfam_generator.verify.definition import Survey, check_definition
+from expfam_generator.verify.domains import Image
+from expfam_generator.verify.duality import check_duality, check_estimator
+from expfam_generator.verify.model import Check, Verdict
+from expfam_generator.verify.moments import check_moments
+from expfam_generator.verify.proofs import proved_rows
+
+__all__ = ["check_definition", "verify_card"]
+
+
+def verify_card(derivation: Derivation) -> tuple[Check, ...]:
+    """A check for each row of the flash card and each property; `CardError` if one fails."""
+    survey = check_definition(derivation.card)
+    with mp.workdps(DIGITS), np.errstate(all="ignore"):
+        moments = list(check_moments(derivation, survey))
+        for member in survey.ordinary + survey.wide:
+            check_derivatives(derivation, member)
+            check_densities(derivation, member)
+            check_duality(derivation, member)
+        for case in survey.cases:
+            check_integrals(derivation, case)
+        for member in survey.ordinary[:2]:
+            check_estimator(derivation, member)
+        for image in _images(derivation):
+            for member in survey.ordinary + survey.wide + survey.extreme:
+                image.check_member(member)
+            for member in survey.ordinary[:2]:
+                image.check_boundary(member)
+    return (*_rows(derivation, survey), *moments)
+
+
+def _images(derivation: Derivation) -> list[Image]:
+    card = derivation.card
+    maps = derivation.source_to_natural, derivation.natural_to_source
+    images = [Image(card, "natural", card.theta, *maps, derivation.natural_domain)]
+    if derivation.expectation_domain is not None:
+        maps = derivation.source_to_expectation, derivation.expectation_to_source
+        key = "expectation_domain" if card.expectation_domain is not None else None
+        images.append(
+            Image(card, "expectation", card.eta, *maps, derivation.expectation_domain, key)
+        )
+    return images
+
+
+def _rows(derivation: Derivation, survey: Survey) -> list[Check]:
+    route = f"by {survey.route}"
+    dimensions = f" at d = {', '.join(map(str, survey.dimensions))}" if survey.dimensions else ""
+    mass = f"mass 1 {route}{dimensions}"
+    methods = {
+        "pdf": "equals exp(<t, theta> - F + k)",
+        "support": mass,
+        "kl": "equals the Bregman divergence of F, and its integral",
+        "mle": "solves the likelihood equations",
+        "source_domain": "the mass is finite at its corners",
+        "natural_domain": "probed on both sides of its boundary",
+        "expectation_domain": "probed on both sides of its boundary",
+        "source_to_natural": "one to one",
+        "natural_to_source": "inverts the map to theta",
+        "source_to_expectation": "equals grad F",
+        "expectation_to_source": "inverts the map to eta",
+        "F": mass,
+        "grad_F": f"equals the mean of t {route}",
+        "G": "Fenchel equality",
+        "grad_G": "inverts grad F",
+        "t": f"minimal, and mass 1 {route}",
+        "k": mass,
+        "fisher": f"from the covariance of t {route}",
+        "entropy": f"equals its integral {route}",
+        "mass": mass,
+        "hess_F": f"equals the covariance of t {route}",
+        "convexity": "the Hessian is positive definite",
+    }
+    proved = proved_rows(derivation)
+    return [
+        Check(row, Verdict.BLANK, "no closed form")
+        if row in ("expectation_domain", "entropy") and getattr(derivation, row) is None
+        else Check(row, Verdict.PROVED if row in proved else Verdict.CHECKED, method)
+        for row, method in methods.items()
+    ]

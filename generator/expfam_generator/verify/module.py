@@ -1,0 +1,185 @@
+"""Run an emitted module, and compare its functions and its class with the symbolic forms."""
+
+from collections.abc import Callable, Sequence
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+from mpmath import mp
+
+import expfam_runtime
+from expfam_generator.algebra.conditions import Structure
+from expfam_generator.derive.model import Derivation
+from expfam_generator.reference.coordinates import flatten, multiplicities, spans, unflatten
+from expfam_generator.reference.evaluate import Number, Values, evaluate, evaluate_all
+from expfam_generator.reference.functions import PRECISE, floats
+from expfam_generator.reference.inverse import solve
+from expfam_generator.reference.points import (
+    Point,
+    contains,
+    observations,
+    sibling,
+    stacked,
+    with_natural,
+)
+from expfam_generator.verify.calculus import applied, gradient, hessian, pair
+from expfam_generator.verify.compare import DIGITS, fault, place, require
+from expfam_generator.verify.definition import check_definition
+from expfam_generator.verify.duality import with_expectation
+from expfam_generator.verify.model import Check, Verdict
+from expfam_generator.verify.peer import check_scipy
+from expfam_generator.verify.sampler import check_sampler
+
+# The runtime promises ten digits, and rounding the inputs to float64 may cost one more.
+_TOLERANCE = 1e-9
+
+
+def verify_module(derivation: Derivation, source: str) -> tuple[Check, ...]:
+    """Checks of the module, and of any sampler and SciPy match; `CardError` if one fails."""
+    card = derivation.card
+    survey, module = check_definition(card), _Module(derivation, source)
+    with mp.workdps(DIGITS), np.errstate(all="ignore"):
+        for member in survey.ordinary[:3]:
+            module.check_functions(with_expectation(derivation, member))
+            module.check_fit(member)
+        # The corners reach the careful branches of the code.
+        for member in survey.ordinary[:3] + survey.wide:
+            module.check_class(member)
+        checks = [Check("module", Verdict.CHECKED, "the emitted code equals the symbolic forms")]
+        if card.sampler is not None:
+            checks.append(check_sampler(derivation, survey, module.draw))
+        if card.scipy is not None:
+            checks.append(check_scipy(card, card.scipy, survey))
+    return tuple(checks)
+
+
+class _Module:
+    """An emitted module, called with float64 copies of reference values."""
+
+    def __init__(self, derivation: Derivation, source: str) -> None:
+        self._derivation, self._card = derivation, derivation.card
+        self._module = ModuleType(self._card.stem)
+        # This is the generator's own text: nothing on a card reaches it as code.
+        exec(compile(source, f"<{self._card.stem}.py>", "exec"), vars(self._module))
+        self._family = getattr(self._module, self._card.name)
+        self._source = [variable.symbol for variable in self._card.parameters]
+        self._parts = [part.symbol for part in self._card.data]
+
+    def _fixed(self, member: Values) -> dict[str, Number]:
+        return {variable.name: floats(member[variable.symbol]) for variable in self._card.fixed}
+
+    def _member(self, member: Values) -> Any:
+        return self._family(**{v.name: floats(member[v.symbol]) for v in self._card.variables})
+
+    def _joined(self, parts: Sequence[Number]) -> Number:
+        arrays = [floats(part) for part in parts]
+        return self._family.definition.support.join(*arrays) if len(arrays) > 1 else arrays[0]
+
+    def _x(self, point: Values) -> Number:
+        return self._joined([point[part] for part in self._parts])
+
+    def _same(self, name: str, point: Values, claim: Number, truth: Number) -> None:
+        if isinstance(claim, tuple) and [*map(np.shape, claim)] == [*map(np.shape, truth)]:
+            claim, truth = (np.concatenate([*map(np.ravel, side)]) for side in (claim, truth))
+        elif isinstance(claim, tuple) or isinstance(truth, tuple):
+            raise fault(self._card, f"the module's {name} has blocks of the wrong shapes")
+        require(self._card, f"the module's {name}", point, claim, truth, tolerance=_TOLERANCE)
+
+    def check_functions(self, member: Values) -> None:
+        """The plain functions of blocks, at a member that holds theta and eta."""
+        derivation, card = self._derivation, self._card
+        blocks = {"source": self._source, "natural": card.theta, "expectation": card.eta}
+        exact = {name: tuple(member[symbol] for symbol in group) for name, group in blocks.items()}
+        table = {
+            "F": ("natural", evaluate(card.F, member)),
+            "grad_F": ("natural", exact["expectation"]),
+            "hess_F": ("natural", hessian(derivation, member)),
+            "G": ("expectation", evaluate(derivation.G, member)),
+            "grad_G": ("expectation", exact["natural"]),
+            **{f"{a}_to_{b}": (a, exact[b]) for a in blocks for b in blocks if a != b},
+        }
+        for name, (given, truth) in table.items():
+            function: Callable[..., Any] = getattr(self._module, name)
+            self._same(
+                name, member, function(*map(floats, exact[given]), **self._fixed(member)), truth
+            )
+        for observation in observations(card, member, 2):
+            point, fixed = {**member, **observation}, self._fixed(member)
+            t = evaluate_all(card.t, point, like=card.theta)
+            self._same("t", point, self._module.t(self._x(point), **fixed), t)
+            self._same("k", point, self._module.k(self._x(point), **fixed), evaluate(card.k, point))
+
+    def check_class(self, member: Values) -> None:
+        """The density, KL, the entropy, the moments and the Fisher information of one member."""
+        derivation, card, p = self._derivation, self._card, self._member(member)
+        points = [{**member, **observation} for observation in observations(card, member, 4)]
+        claims = p.logpdf(np.array([self._x(point) for point in points]))
+        for point, claim in zip(points, claims, strict=True):
+            self._same("logpdf", point, claim, evaluate(derivation.log_density, point))
+        other = sibling(card, member)
+        truth = evaluate(derivation.kl, pair(card, member, other))
+        claim = expfam_runtime.kl(p, self._member(other))
+        self._same(f"KL to {place(card, other)}", member, claim, truth)
+        if derivation.entropy is not None:
+            self._same("entropy", member, p.entropy(), evaluate(derivation.entropy, member))
+        # A parameter named like a moment hides the attribute, so the formulas are called directly.
+        definition = self._family.definition
+        if derivation.mean is not None:
+            truth = evaluate_all(derivation.mean, member, like=self._parts)
+            self._same("mean", member, p.evaluate(definition.mean), truth)
+        if derivation.variance is not None:
+            truth = evaluate(derivation.variance, member)
+            self._same("variance", member, p.evaluate(definition.variance), truth)
+        if card.scipy is not None:
+            truth = evaluate_all(tuple(card.scipy.keywords.values()), member)
+            self._same("call of SciPy", member, p.evaluate(definition.scipy.arguments), truth)
+        claim, truth = p.evaluate(definition.fisher), self._fisher(member)
+        if any(variable.domain.structure is Structure.SPHERE for variable in card.parameters):
+            # Any orthonormal basis of the sphere's tangents is right, and gives these eigenvalues.
+            claim, truth = np.linalg.eigvalsh(claim), np.linalg.eigvalsh(floats(truth))
+        self._same("Fisher information", member, claim, truth)
+
+    def _fisher(self, member: Values) -> Number:
+        """The Fisher information over the free coordinates of the source parameters."""
+        counts, steps = multiplicities(self._source, member), []
+        for variable, span in zip(self._card.parameters, spans(self._source, member), strict=True):
+            axes = np.eye(len(counts))[span]
+            if variable.domain.structure is Structure.SIMPLEX:
+                axes = axes[:-1] - axes[-1]
+            elif variable.domain.structure is Structure.SPHERE:
+                axes = np.linalg.svd(floats(member[variable.symbol])[None])[2][1:] @ axes
+            steps += list(PRECISE.convert(axes))
+        images = np.array([applied(self._derivation.fisher, member, step) for step in steps])
+        return (images * counts) @ np.transpose(steps)
+
+    def check_fit(self, member: Values) -> None:
+        """A weighted fit has the data's mean of t, and is refused only if no member does."""
+        card = self._card
+        sample = stacked(observations(card, member, 12 + 4 * spans(card.theta, member)[-1].stop))
+        x = self._x(sample)
+        weights = 1.0 + np.arange(len(x)) % 3
+        blocks = evaluate_all(card.t, {**member, **sample}, like=card.theta)
+        mean = flatten([np.tensordot(weights, block, 1) / weights.sum() for block in blocks])
+        try:
+            fit = self._family.fit(x, weights=weights, **self._fixed(member))
+        except (ValueError, ArithmeticError, RuntimeError) as error:
+            given = {**member, **unflatten(mean, card.eta, member)}
+            found = solve(card, self._derivation.expectation_to_source, given, member, digits=10)
+            if found and all(
+                contains(v.domain, found[v.symbol], found, interior=True) for v in card.parameters
+            ):
+                cause = (
+                    f"the module's fit finds no estimate where {place(card, found)} is one: {error}"
+                )
+                raise fault(card, cause) from error
+            return
+        estimate = {**member, **{v.symbol: fit.parameters[v.name] for v in card.parameters}}
+        claim = gradient(self._derivation, with_natural(card, estimate))
+        if all(map(mp.isfinite, claim)):  # a limit member has no theta
+            self._same("fit has a mean of t that", estimate, claim, mean)
+
+    def draw(self, member: Values, count: int) -> Point:
+        """Seeded draws from the module's sampler, part by part."""
+        x = floats(self._member(member).sample(count, rng=0))
+        parts = self._family.definition.support.split(x) if len(self._parts) > 1 else (x,)
+        return dict(zip(self._parts, parts, strict=True))
