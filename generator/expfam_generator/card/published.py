@@ -147,6 +147,8 @@ def _read_cell(
             if nodes["observations"].text() != "1":
                 raise nodes["observations"].error("write 1, or leave this out for any sample")
             cell = replace(cell, single=True)
+    if not node.value:
+        raise node.error("the value is missing; write `blank` for an empty cell")
     if node.value == "blank":
         if cell.erratum:
             raise node.error("a blank cell claims nothing, so it cannot have an erratum")
@@ -208,8 +210,6 @@ def _read_equations(node: Node, card: Card, row: str, scope: Scope) -> tuple[sp.
         _check_shape(entry, right, shape_of(left))
         if not (left - right).has(*outputs):
             raise entry.error(f"this says nothing of {', '.join(item.name for item in outputs)}")
-    if not found:
-        raise node.error("the value is missing; write `blank` for an empty cell")
     return tuple(sp.Eq(left, right, evaluate=False) for _, left, right in found)
 
 
@@ -240,8 +240,9 @@ def _is_loose(formula: sp.Basic, data: list[sp.Symbol]) -> bool:
 def _read_region(node: Node, coordinates: tuple[sp.Symbol, ...], scope: Scope) -> Region:
     """A domain for each coordinate, by name or in order; or inequalities in the coordinates."""
     names = ", ".join(item.name for item in coordinates)
+    domains: dict[sp.Expr, Domain] = {}
     if isinstance(node.value, Mapping):
-        domains, covered = {}, []
+        covered = []
         for name, entry in node.value.items():
             subject = _parse(entry, name, scope)
             covered += [item for item in coordinates if subject.has(item)]
@@ -251,7 +252,7 @@ def _read_region(node: Node, coordinates: tuple[sp.Symbol, ...], scope: Scope) -
         if sorted(covered, key=coordinates.index) != list(coordinates):
             raise node.error(f"expected one domain for each of {names}")
         return Region(domains)
-    domains, conditions = {}, []
+    conditions = []
     entries = node.entries()
     for index, entry in enumerate(entries):
         if not _has_word(entry):

@@ -37,6 +37,9 @@ _LINEAR = (
     *(tensors.MatVec, tensors.MatMul, tensors.Outer),
 )
 _SAMPLES = 4
+# An estimate on the edge can be rounded into the domain. Its theta is then near 10**DIGITS, where
+# that of a small sample of short decimals is nowhere near this.
+_LARGEST_THETA = 1e15
 # Damped Newton steps halve or double a positive unknown at worst, so these reach past 1e15.
 _NEWTON_STEPS = 60
 
@@ -109,7 +112,8 @@ def _fitted(derivation: Derivation, sample: Point) -> Point | None:
         if not contains(parameter.domain, value, point, interior=True):
             return None
         point[parameter.symbol] = value
-    return point
+    theta = evaluate_all(derivation.source_to_natural, point)
+    return point if all(np.all(abs(block) < _LARGEST_THETA) for block in theta) else None
 
 
 def _solved(derivation: Derivation, sample: Point) -> Point | None:

@@ -141,7 +141,7 @@ class _Row:
     def gap(self) -> Counterexample | None:
         """A point at which the two sides differ."""
         found = find_difference(self._sides, *self._points())
-        return found and Counterexample(self._described(found.point), *found.texts())
+        return Counterexample(self._described(found.point), *found.texts()) if found else None
 
     def _origin(self, point: Point) -> Point:
         """The simplest point of the same family at which the printed formula has a value."""

@@ -107,9 +107,12 @@ def copies(card: Card, tag: str) -> tuple[Variable, ...]:
 def uneven_points(card: Card, variables: Sequence[Variable]) -> Iterator[Point]:
     """Ordinary points, then the first of them with one scalar at a time moved far out."""
     points = []
-    for index, member in enumerate(members(card, _UNEVEN_POINTS)):
-        point = {**member, **observations(card, member, index + 1)[-1]}
-        for tag, values in zip("pq", (member, sibling(card, member, index)), strict=True):
+    # The card's typical values are round, so they are left out.
+    bare = [tuple(replace(v, typical=()) for v in group) for group in (card.parameters, card.fixed)]
+    card = replace(card, parameters=bare[0], fixed=bare[1])
+    for index, p in enumerate(members(card, _UNEVEN_POINTS)):
+        point = {**p, **observations(card, p, index + 1)[-1]}
+        for tag, values in zip("pq", (p, sibling(card, p, index)), strict=True):
             point |= {tagged(item.symbol, tag): values[item.symbol] for item in card.parameters}
         points.append({item.symbol: point[item.symbol] for item in variables})
     yield from points

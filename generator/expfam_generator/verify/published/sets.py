@@ -3,7 +3,7 @@
 A continuous set is judged on its interior, so a witness is never on the edge of either set.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 import sympy as sp
@@ -17,7 +17,7 @@ from expfam_generator.derive.simplifier import Simplifier
 from expfam_generator.errors import CardError
 from expfam_generator.verify.model import CellVerdict, Content, Counterexample, Verdict
 from expfam_generator.verify.published.points import DIGITS
-from expfam_generator.verify.published.text import as_text, domain_text, number_text
+from expfam_generator.verify.published.text import as_text, number_text
 from expfam_generator.verify.published.witness import Set, find_witness
 
 
@@ -38,15 +38,16 @@ def judge_set(cell: Cell, derivation: Derivation, simplifier: Simplifier) -> Cel
     }
     for coordinate, subject in subjects.items():
         if subject != coordinate:
-            right = _carried(right, coordinate, subject, simplifier)
-            if right is None:
+            carried = _carried(right, coordinate, subject, simplifier)
+            if carried is None:
                 cause = (
                     f"cannot find the range of {as_text(subject)}; give the domain of "
                     f"{coordinate} itself"
                 )
                 raise CardError.at(card, cell.key, cause)
-    content = _content(printed, list(names))
-    sets = [_as_set(region, names) for region in (printed, _turned(right, printed, cell.row))]
+            right = carried
+    content = _content(printed)
+    sets = _as_set(printed, names), _as_set(_turned(right, printed, cell.row), names)
     if _same(*sets):
         return CellVerdict(cell.source, cell.row, Verdict.PROVED, content)
     places = {name: subject.xreplace(derivation.at_source) for subject, name in names.items()}
@@ -58,7 +59,7 @@ def judge_set(cell: Cell, derivation: Derivation, simplifier: Simplifier) -> Cel
     point = {shown.get(key, key): number_text(value, DIGITS // 2) for key, value in witness.items()}
     sides = ("included" if item.holds(witness) else "excluded" for item in sets)
     example = Counterexample(point, *sides)
-    truth = _content(right, list(names))
+    truth = _content(right)
     return CellVerdict(cell.source, cell.row, Verdict.REFUTED, content, truth, example)
 
 
@@ -111,6 +112,22 @@ def _turned(right: Region, printed: Region, row: str) -> Region:
     return replace(right, domains=domains)
 
 
+def _bounds(subject: sp.Expr, domain: Domain) -> Iterator[Condition]:
+    if domain.structure is Structure.POSITIVE_DEFINITE:
+        yield Condition(sp.S.Zero, subject)
+    if domain.lower != -sp.oo:
+        yield Condition(domain.lower, subject)
+    if domain.upper != sp.oo:
+        yield Condition(subject, domain.upper)
+
+
+def _surfaces(subject: sp.Expr, domain: Domain) -> Iterator[sp.Eq]:
+    if domain.structure is Structure.SIMPLEX:
+        yield sp.Eq(total(subject), domain.total, evaluate=False)
+    elif domain.structure is Structure.SPHERE:
+        yield sp.Eq(inner(subject, subject), 1, evaluate=False)
+
+
 def _as_set(region: Region, names: Mapping[sp.Expr, sp.Symbol]) -> Set:
     margins = [condition.margin for condition in region.conditions]
     zeros, whole = [], []
@@ -118,15 +135,9 @@ def _as_set(region: Region, names: Mapping[sp.Expr, sp.Symbol]) -> Set:
         name = names[subject]
         # Half a step outside an integer bound, no integer is on the edge.
         slack = sp.S.Half if domain.integer else sp.S.Zero
-        gaps = ((name - domain.lower, domain.lower), (domain.upper - name, domain.upper))
-        margins += [gap + slack for gap, bound in gaps if not bound.is_infinite]
+        margins += [bound.margin + slack for bound in _bounds(name, domain)]
+        zeros += [surface.lhs - surface.rhs for surface in _surfaces(name, domain)]
         whole += [name] * domain.integer
-        if domain.structure is Structure.POSITIVE_DEFINITE:
-            margins.append(name)
-        elif domain.structure is Structure.SIMPLEX:
-            zeros.append(total(name) - domain.total)
-        elif domain.structure is Structure.SPHERE:
-            zeros.append(inner(name, name) - 1)
     return Set(tuple(margins), tuple(zeros), frozenset(whole))
 
 
@@ -143,11 +154,26 @@ def _same(first: Set, second: Set) -> bool:
     return form(first) == form(second)
 
 
-def _content(region: Region, subjects: Sequence[sp.Expr]) -> Content:
-    content: list[Condition | str] = []
-    for subject in subjects:
-        if subject in region.domains:
-            content.append(domain_text(subject, region.domains[subject]))
-        elif not any(condition.margin.has(subject) for condition in region.conditions):
-            content.append(domain_text(subject, Domain()))
-    return (*content, *region.conditions)
+def _content(region: Region) -> Content:
+    """A set as conditions, equations and lists of whole numbers. What is left unsaid is real."""
+    parts = [part for pair in region.domains.items() for part in _statements(*pair)]
+    return (*parts, *region.conditions) or ("all real values",)
+
+
+def _statements(subject: sp.Expr, domain: Domain) -> Iterator[sp.Eq | Condition | str]:
+    if domain.integer:
+        each = "each " if domain.shape.rank else ""
+        yield f"{each}{as_text(subject)} = {', '.join(_integers(domain.lower, domain.upper))}"
+    else:
+        yield from _bounds(subject, domain)
+    yield from _surfaces(subject, domain)
+
+
+def _integers(lower: sp.Expr, upper: sp.Expr) -> list[str]:
+    if lower == -sp.oo:
+        ends = ["-1", "0", "1", "..."] if upper == sp.oo else map(as_text, (upper - 1, upper))
+        return ["...", *ends]
+    first = [as_text(lower), as_text(lower + 1)]
+    if upper == sp.oo:
+        return [*first, "..."]
+    return first if upper - lower == 1 else [*first, "...", as_text(upper)]

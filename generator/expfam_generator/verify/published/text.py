@@ -1,7 +1,8 @@
-"""Formulas, sets and numbers as text, in the language of a card."""
+"""Formulas and numbers as text, in the language of a card."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from itertools import combinations
+from typing import Any
 
 import numpy as np
 import sympy as sp
@@ -9,7 +10,7 @@ from mpmath import mp
 from sympy.printing.str import StrPrinter
 
 from expfam_generator.algebra import special, tensors
-from expfam_generator.algebra.conditions import Condition, Domain, Structure
+from expfam_generator.algebra.conditions import Condition
 from expfam_generator.algebra.tensors import IDENTITY, Shape
 from expfam_generator.card.published import CONSTANT, SAMPLE_SIZE
 from expfam_generator.reference.evaluate import Number
@@ -55,7 +56,7 @@ _LOGARITHMS = {
     tensors.LogDet: "det",
 }
 #: Nodes that a card does not write by their own name in lower case.
-_SPELLINGS: dict[type, Callable[..., sp.Expr]] = {
+_SPELLINGS: dict[type, Any] = {
     tensors.Total: _total,
     tensors.MatMul: _matmul,
     special.Polygamma: _polygamma,
@@ -138,39 +139,6 @@ def as_text(item: sp.Basic | Condition | str) -> str:
 def as_line(content: Iterable[sp.Basic | Condition | str]) -> str:
     """A whole cell."""
     return ", ".join(map(as_text, content))
-
-
-def domain_text(subject: sp.Expr, domain: Domain) -> str:
-    """The statement that puts a variable, or each of its entries, in a domain."""
-    name, lower, upper = map(as_text, (subject, domain.lower, domain.upper))
-    has_lower, has_upper = domain.lower != -sp.oo, domain.upper != sp.oo
-    if domain.structure is Structure.POSITIVE_DEFINITE:
-        return f"{name} is positive definite"
-    if domain.structure is Structure.SPHERE:
-        return f"norm({name}) == 1"
-    below, above = ("<=" if shut else "<" for shut in (domain.lower_closed, domain.upper_closed))
-    if domain.integer:
-        text = f"{name} in {{{', '.join(_integers(domain))}}}"
-    elif has_upper:
-        text = f"{lower} {below} " * has_lower + f"{name} {above} {upper}"
-    elif has_lower:
-        text = f"{name} {below.replace('<', '>')} {lower}"
-    else:
-        text = f"{name} is real"
-    if domain.structure is Structure.SIMPLEX:
-        text += f", total({name}) == {as_text(domain.total)}"
-    return text
-
-
-def _integers(domain: Domain) -> list[str]:
-    lower, upper = domain.lower, domain.upper
-    if lower == -sp.oo:
-        ends = ["-1", "0", "1", "..."] if upper == sp.oo else map(as_text, (upper - 1, upper))
-        return ["...", *ends]
-    first = [as_text(lower), as_text(lower + 1)]
-    if upper == sp.oo:
-        return [*first, "..."]
-    return first if upper - lower == 1 else [*first, "...", as_text(upper)]
 
 
 def number_text(value: Number, digits: int = 4) -> str:
