@@ -4,6 +4,8 @@ VENV := .venv
 BIN := $(VENV)/bin
 PDF := build/expfam.pdf
 PACKAGE := generated/expfam/__init__.py
+# xdist's own count is the machine's, also where this process may use only a few of its cores.
+CORES = $$($(BIN)/python -c 'from expfam_runtime.numerics import blocks; print(blocks.thread_count())')
 
 .PHONY: all generate pdf test check bench clean
 # The steps share one environment, and each uses every core already.
@@ -21,7 +23,7 @@ pdf: $(VENV)/has-pdf
 
 # For example: make test ARGS="tests/runtime -x"
 test: $(VENV)/has-dev $(PACKAGE)
-	$(BIN)/python -m pytest -n auto --dist worksteal $(ARGS)
+	$(BIN)/python -m pytest -n $(CORES) --dist worksteal $(ARGS)
 
 check: $(VENV)/has-dev $(PACKAGE)
 	$(BIN)/ruff check .

@@ -46,5 +46,6 @@ def _refutation(entry: Mapping[str, Any]) -> str:
     rows = [("  printed", entry["printed"]), ("  right", entry["right"])]
     if example := entry.get("counterexample"):
         point = ", ".join(f"{name} = {value}" for name, value in example["point"].items())
-        rows.append(("  at", f"{point}: {example['printed']} for {example['right']}"))
+        values = f"{example['printed']} as printed, {example['right']} in truth"
+        rows.append(("  at", f"{point}: {values}"))
     return f"{entry['family']}, {entry['row']}: refuted\n{table(rows)}"
