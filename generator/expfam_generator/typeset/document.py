@@ -30,7 +30,7 @@ WORDS = {
         r"$\gamma_{\mathrm{E}}$ Euler's constant. Every formula is derived from $F$, $t$ and $k$."
     ),
     "key": "Proved: shown symbolically. Checked: confirmed numerically, at high precision.",
-    "source_key": "The last column gives the verdict on the same cell in",
+    "source_key": "Published: the verdict on the same cell as printed in",
     "errata": (
         "Each published cell below differs from the derived formula at the point given. "
         "Values are rounded."
@@ -39,17 +39,22 @@ WORDS = {
 }
 
 
+# The end of a citation that points into the work, as in "..., section 5".
+_PLACE = re.compile(r", (?=(?:section|chapter|table|equation|eq\.|page|p\.|§) ?\(?\d)", re.I)
+
+
 def colour_of(verdict: str) -> str:
     """The name of the colour in which a verdict is set."""
     return verdict if verdict in COLOURS else "muted"
 
 
-def errata_by_source(pages: Sequence[Page]) -> dict[str, list[tuple[Page, Erratum]]]:
-    """Every erratum with its page, under the source that printed the cell."""
-    sources: dict[str, list[tuple[Page, Erratum]]] = {}
+def errata_by_source(pages: Sequence[Page]) -> dict[str, list[tuple[Page, str, Erratum]]]:
+    """Every erratum with its page and its place in the source, under the source's title."""
+    sources: dict[str, list[tuple[Page, str, Erratum]]] = {}
     for page in pages:
         for erratum in page.errata:
-            sources.setdefault(erratum.source, []).append((page, erratum))
+            title, *place = _PLACE.split(erratum.source, maxsplit=1)
+            sources.setdefault(title, []).append((page, "".join(place), erratum))
     return sources
 
 

@@ -1,53 +1,91 @@
-"""A refuted cell, set beside the right formula and a counterexample."""
+"""A refuted cell, set beside our own formula and a counterexample."""
 
 import re
 
 import sympy as sp
 
 from expfam_generator.algebra.conditions import Condition
+from expfam_generator.card.published import signature
+from expfam_generator.derive.model import tagged
 from expfam_generator.typeset.formula import sets, textbook
 from expfam_generator.typeset.formula.lines import broken, flow
-from expfam_generator.typeset.formula.measure import fenced, width
-from expfam_generator.typeset.model import Erratum, Lines
+from expfam_generator.typeset.formula.measure import fenced
+from expfam_generator.typeset.model import Erratum, Lines, Row
 from expfam_generator.typeset.rows import Cells
-from expfam_generator.verify.model import CellVerdict, Content, Counterexample
+from expfam_generator.verify.model import CellVerdict, Counterexample
+
+_TOKENS = re.compile(r"\.\.\.|[\d.]+e[-+]?\d+|[^\W\d]\w*|[\d.,()=<>+/-]")
 
 
-def erratum(cells: Cells, cell: CellVerdict, label: str) -> Erratum:
+def erratum(cells: Cells, cell: CellVerdict, row: Row) -> Erratum:
     """The entry of the errata table for one refuted cell."""
     return Erratum(
         source=cell.source,
-        label=label,
+        label=row.label,
         remark=cell.erratum or "",
-        printed=_content(cells, cell.printed),
-        right=_content(cells, cell.right),
+        printed=_printed(cells, cell),
+        right=row.lines,
         counterexample=_counterexample(cells, cell.counterexample) if cell.counterexample else (),
     )
 
 
-def _content(cells: Cells, content: Content) -> Lines:
-    return flow(_item(cells, item) for item in content)
+def _printed(cells: Cells, cell: CellVerdict) -> Lines:
+    """The cell term for term, with nothing joined or simplified."""
+    printer, card = cells.printer, cells.card
+    hats = {symbol: tagged(symbol, "hat") for symbol in cells.parameters if cell.row == "mle"}
+    if cell.row in cells.left and len(cell.printed) > 1:
+        blocks = r",\; ".join(sets.inline(printer, block) for block in cell.printed)
+        return (f"{cells.left[cell.row]} = {fenced(blocks)}",)
+    statements: list[Lines | str] = []
+    for index, item in enumerate(cell.printed):
+        if isinstance(item, str):
+            statements.append(_phrase(cells, item))
+        elif isinstance(item, Condition):
+            statements.append(sets.inline(printer, item))
+        else:
+            if isinstance(item, sp.Eq):
+                left, item = sets.inline(printer, item.lhs.xreplace(hats)), item.rhs.xreplace(hats)
+            else:
+                left = cells.left.get(cell.row) or printer.write(
+                    signature(card, cell.row)[1][index]
+                )
+            statements.append(broken(printer, f"{left} = ", textbook.spelled(item, card)))
+    return flow(statements)
 
 
-def _item(cells: Cells, item: sp.Basic | Condition | str) -> Lines | str:
-    if isinstance(item, str):
-        return _words(item)
-    if isinstance(item, Condition | sp.Eq):
-        return sets.inline(cells.printer, item)
-    return broken(cells.printer, "", textbook.spelled(item, cells.card))
-
-
-def _words(text: str) -> str:
-    """The verifier's rounded numbers and short phrases, as a formula."""
-    return r"\text{" + re.sub(r"[^A-Za-z0-9 .,:()=+\[\]-]", " ", text) + "}"
+def _phrase(cells: Cells, text: str) -> str:
+    """The verifier's rounded numbers and short phrases, with the card's symbols for their names."""
+    card = cells.card
+    symbols = (
+        *(variable.symbol for variable in card.data + card.variables),
+        *card.theta,
+        *card.eta,
+    )
+    # In "a change of" and "not a real number", the article is not a parameter named a.
+    names = {symbol.name: cells.printer.write(symbol) for symbol in symbols if "=" in text}
+    names |= {"...": r"\ldots", "inf": r"\infty"}
+    parts = []
+    for token in _TOKENS.findall(text):
+        if token in names:
+            parts.append(names[token] + " ")
+        elif number := re.fullmatch(r"([\d.]+)e([-+]?\d+)", token):
+            parts.append(rf"{number[1]}\cdot 10^{{{int(number[2])}}}")
+        elif word := re.sub("[^A-Za-z]", "", token):
+            parts.append(rf"\text{{ {word} }}")
+        else:
+            parts.append(token if token.isascii() and token != "_" else "")
+    phrase = "".join(parts).replace(r" }\text{ ", " ").strip()
+    return re.sub(r" \}$", "}", re.sub(r"^\\text\{ ", r"\\text{", phrase))
 
 
 def _counterexample(cells: Cells, example: Counterexample) -> Lines:
     point = [
-        f"{cells.printer.write(key)} = {_words(value)}" for key, value in example.point.items()
+        f"{sets.inline(cells.printer, name)} = {_phrase(cells, value)}"
+        for name, value in example.point.items()
     ]
     values = [
-        r"\text{printed: }" + _words(example.printed),
-        r"\text{right: }" + _words(example.right),
+        r"\text{printed: }" + _phrase(cells, example.printed),
+        r"\text{right: }" + _phrase(cells, example.right),
     ]
+    point[:1] = [rf"\text{{at }}{first}" for first in point[:1]]
     return flow(point) + flow(values)

@@ -6,12 +6,11 @@ from itertools import combinations_with_replacement
 
 import sympy as sp
 
-from expfam_generator.algebra.conditions import Condition
-from expfam_generator.algebra.normalise import normalise
-from expfam_generator.algebra.tensors import Append, Shape, inner, shape_of
+from expfam_generator.algebra.tensors import Append, Average, Shape, Total, shape_of
 from expfam_generator.card.model import Variable
 from expfam_generator.derive.model import Derivation, Inverse, tagged
 from expfam_generator.typeset.formula import sets, textbook
+from expfam_generator.typeset.formula.line_element import line_element
 from expfam_generator.typeset.formula.lines import COLUMN, broken, flow
 from expfam_generator.typeset.formula.measure import fenced, width
 from expfam_generator.typeset.formula.notation import Notation
@@ -19,7 +18,7 @@ from expfam_generator.typeset.formula.printer import Printer, is_linear
 from expfam_generator.typeset.model import Lines
 
 SOURCE, NATURAL, EXPECTATION = r"\boldsymbol{\Lambda}", r"\boldsymbol{\Theta}", r"\mathbf{H}"
-_BY_ROOT = rf"\text{{from }}{EXPECTATION} \to {SOURCE}"
+_BY_ROOT = rf"\text{{ as in }}{EXPECTATION} \to {SOURCE}"
 
 
 class Cells:
@@ -31,6 +30,17 @@ class Cells:
         self.printer = Printer(Notation(self.card))
         self.parameters = tuple(variable.symbol for variable in self.card.parameters)
         self.x = self.names([variable.symbol for variable in self.card.data])
+        #: What the formula of a row is equal to, where it has one name.
+        self.left = {
+            "pdf": f"f({self.x}; {self.names(self.parameters)})",
+            "kl": r"D_{\mathrm{KL}}(f_{P}\,\Vert\,f_{Q})",
+            "F": f"F({NATURAL})",
+            "grad_F": rf"\nabla F({NATURAL})",
+            "G": f"G({EXPECTATION})",
+            "grad_G": rf"\nabla G({EXPECTATION})",
+            "t": f"t({self.x})",
+            "k": f"k({self.x})",
+        }
 
     def names(self, symbols: Sequence[sp.Symbol]) -> str:
         """Symbols, with commas between them."""
@@ -67,12 +77,10 @@ class Cells:
         whole = f"{left} = " + fenced(r",\; ".join(texts))
         return (whole,) if width(whole) <= COLUMN else flow(map(self.formula, parts, values))
 
-    def gradient(
-        self, name: str, at: str, of: Sequence[sp.Symbol], values: Sequence[sp.Expr]
-    ) -> Lines:
-        """The gradient of a function of blocks."""
+    def gradient(self, name: str, of: Sequence[sp.Symbol], values: Sequence[sp.Expr]) -> Lines:
+        """The gradient of F or G."""
         parts = [rf"\nabla_{{{self.printer.write(block)}}} {name}" for block in of]
-        return self.blocks(rf"\nabla {name}({at})", values, parts)
+        return self.blocks(self.left[f"grad_{name}"], values, parts)
 
     def inverse(self, inverse: Inverse, tag: str | None = None) -> Lines:
         """The source parameters: the equations that have no closed solution, then the others."""
@@ -83,7 +91,7 @@ class Cells:
         if inverse.unknowns:
             unknowns = self.names([names[unknown] for unknown in inverse.unknowns])
             verb = "solves" if len(inverse.unknowns) == 1 else "solve"
-            lead = rf"{unknowns}\text{{ {verb} }}\;"
+            lead = rf"{unknowns}\text{{ {verb} }}"
             fits = len(lines) == 1 and width(lead + lines[0]) <= COLUMN
             lines = [lead + lines[0]] if fits else [lead, *(rf"\quad {line}" for line in lines)]
         closed = [
@@ -97,7 +105,7 @@ class Cells:
         """A formula of the dual, saying where its unknowns come from."""
         unknowns = self.derived.expectation_to_source.unknowns
         used = [unknown for unknown in unknowns if any(value.has(unknown) for value in values)]
-        return flow([lines, rf"\text{{with }}{self.names(used)}\ {_BY_ROOT}"]) if used else lines
+        return flow([lines, rf"\text{{with }}{self.names(used)}{_BY_ROOT}"]) if used else lines
 
     def members(self, variables: Sequence[Variable]) -> list[str]:
         """Each variable in its domain."""
@@ -105,17 +113,16 @@ class Cells:
             text for v in variables for text in sets.membership(self.printer, v.symbol, v.domain)
         ]
 
-    def coordinates(self, name: str, symbols: Sequence[sp.Symbol]) -> str:
-        """The name of a coordinate system, and its blocks."""
-        return f"{name} = " + (f"({self.names(symbols)})" if symbols[1:] else self.names(symbols))
-
-    def space(self, name: str, blocks: Sequence[sp.Symbol], bounds: Sequence[Condition]) -> Lines:
-        """A coordinate system and the set that it ranges over."""
-        return flow([self.coordinates(name, blocks), *sets.region(self.printer, blocks, bounds)])
+    def coordinates(self, name: str, symbols: Sequence[sp.Symbol], domain: list[str]) -> Lines:
+        """The name of a coordinate system, its blocks, and the set that they range over."""
+        blocks = self.names(symbols)
+        if domain[0].startswith(rf"{blocks} \in"):
+            return flow([f"{name} = {domain[0]}", *domain[1:]])
+        return flow([f"{name} = " + (f"({blocks})" if symbols[1:] else blocks), *domain])
 
     def pdf(self) -> Lines:
         """The density, as a product of powers."""
-        lead = f"f({self.x}; {self.names(self.parameters)}) = "
+        lead = f"{self.left['pdf']} = "
         return broken(self.printer, lead, textbook.density(self.derived.log_density, self.card))
 
     def support(self) -> Lines:
@@ -124,50 +131,54 @@ class Cells:
 
     def kl(self) -> Lines:
         """The divergence between two members."""
-        return self.formula(r"D_{\mathrm{KL}}(f_{P}\,\Vert\,f_{Q})", self.derived.kl)
+        return self.formula(self.left["kl"], self.derived.kl)
 
     def mle(self) -> Lines:
         """The maximum-likelihood estimates."""
-        return self.inverse(self.derived.mle, "hat")
+        mle = self.derived.mle
+        equations = [sp.Tuple(*sides) for sides in mle.equations]
+        if not any(map(_is_crowded, (*mle.values, *equations))):
+            return self.inverse(mle, "hat")
+        barred = Inverse(
+            tuple(value.replace(Average, textbook.Bar) for value in mle.values),
+            mle.unknowns,
+            tuple(tuple(sides.replace(Average, textbook.Bar)) for sides in equations),
+        )
+        return flow([self.inverse(barred, "hat"), r"\text{bars are sample means}"])
 
     def source_domain(self) -> Lines:
         """The source parameters, then the fixed ones."""
         fixed = self.members(self.card.fixed)
         fixed[:1] = [rf"\text{{fixed: }}{text}" for text in fixed[:1]]
-        head = self.coordinates(SOURCE, self.parameters)
-        return flow([head, *self.members(self.card.parameters), *fixed])
+        return self.coordinates(SOURCE, self.parameters, self.members(self.card.parameters) + fixed)
 
     def natural_domain(self) -> Lines:
         """Where F is finite."""
-        return self.space(NATURAL, self.card.theta, self.derived.natural_domain)
+        domain = sets.region(self.printer, self.card.theta, self.derived.natural_domain)
+        return self.coordinates(NATURAL, self.card.theta, domain)
 
     def expectation_domain(self) -> Lines:
         """The image of the gradient of F."""
-        if self.derived.expectation_domain is not None:
-            return self.space(EXPECTATION, self.card.eta, self.derived.expectation_domain)
-        return flow(
-            [self.coordinates(EXPECTATION, self.card.eta), r"\text{in the range of }\nabla F"]
-        )
+        conditions, domain = self.derived.expectation_domain, [r"\text{in the range of }\nabla F"]
+        if conditions is not None:
+            domain = sets.region(self.printer, self.card.eta, conditions)
+        return self.coordinates(EXPECTATION, self.card.eta, domain)
 
     def grad_G(self) -> Lines:
         """The gradient of the dual."""
         values = self.derived.grad_G
-        return self.with_root(self.gradient("G", EXPECTATION, self.card.eta, values), values)
+        return self.with_root(self.gradient("G", self.card.eta, values), values)
 
     def t(self) -> Lines:
         """The sufficient statistic."""
         parts = [f"t_{{{index + 1}}}({self.x})" for index in range(len(self.card.t))]
-        return self.blocks(f"t({self.x})", self.card.t, parts)
+        return self.blocks(self.left["t"], self.card.t, parts)
 
     def fisher(self) -> Lines:
         """A matrix for scalar parameters, and a line element where one is a tensor."""
         fisher = self.derived.fisher
         if any(shape_of(step) is not Shape.SCALAR for step in fisher.steps):
-            pairs = zip(fisher.steps, fisher.image, strict=True)
-            element = normalise(sp.Add(*(inner(u, v, shape_of(u)) for u, v in pairs)))
-            steps = (tagged(symbol, "step") for symbol in self.parameters)
-            element = element.xreplace(dict(zip(fisher.steps, steps, strict=True)))
-            return self.formula(r"\mathrm{d}s^{2}", element)
+            return self.formula(r"\mathrm{d}s^{2}", line_element(self.derived))
         entries = [[image.diff(step) for step in fisher.steps] for image in fisher.image]
         left = f"I({self.names(self.parameters)})"
         if len(entries) == 1:
@@ -188,6 +199,21 @@ class Cells:
         """The entropy, where it has a closed form."""
         entropy = self.derived.entropy
         return () if entropy is None else self.formula(r"-\mathbb{E}[\log f]", entropy)
+
+
+def _is_crowded(estimate: sp.Basic) -> bool:
+    """Whether averages are so many, or so deep in a formula, that sums would hide its shape."""
+    nodes = list(sp.preorder_traversal(estimate))
+    deep = any(
+        isinstance(node, Total)
+        or (
+            node.is_Pow
+            and (node.base.is_Add or (node.exp not in (-1, sp.S.Half) and node.exp.is_number))
+        )
+        for node in nodes
+        if node.has(Average) and not isinstance(node, Average)
+    )
+    return deep or sum(isinstance(node, Average) for node in nodes) > 2
 
 
 def _arrow(start: str, end: str) -> str:
@@ -234,18 +260,18 @@ GROUPS: tuple[dict[str, tuple[str, Callable[[Cells], Lines]]], ...] = (
         ),
     },
     {
-        "F": ("Log normalizer", lambda c: c.formula(f"F({NATURAL})", c.card.F)),
+        "F": ("Log normalizer", lambda c: c.formula(c.left["F"], c.card.F)),
         "grad_F": (
             "Gradient of $F$",
-            lambda c: c.gradient("F", NATURAL, c.card.theta, c.derived.grad_F),
+            lambda c: c.gradient("F", c.card.theta, c.derived.grad_F),
         ),
         "G": (
             "Convex conjugate",
-            lambda c: c.with_root(c.formula(f"G({EXPECTATION})", c.derived.G), [c.derived.G]),
+            lambda c: c.with_root(c.formula(c.left["G"], c.derived.G), [c.derived.G]),
         ),
         "grad_G": ("Gradient of $G$", Cells.grad_G),
         "t": ("Sufficient statistic", Cells.t),
-        "k": ("Carrier measure", lambda c: c.formula(f"k({c.x})", c.card.k)),
+        "k": ("Carrier measure", lambda c: c.formula(c.left["k"], c.card.k)),
     },
     {
         "fisher": ("Fisher information", Cells.fisher),

@@ -39,12 +39,8 @@ def _spaced(text: str) -> str:
 
 
 def _math(latex: str) -> str:
-    """Rows of a matrix need room for their fractions."""
-    return (
-        latex.replace(r" \\ ", r" \\[5pt] ").replace(r"\frac", r"\dfrac")
-        if r"\begin" in latex and latex.count(r"\frac") <= 9
-        else latex
-    )
+    """The rows of a matrix need room for their fractions."""
+    return latex.replace(r" \\ ", r" \\[3pt] ")
 
 
 def _path(stroke: Stroke) -> str:

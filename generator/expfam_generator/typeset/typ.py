@@ -15,7 +15,7 @@ _BEFORE = (
     (r"\\!", ""),
     (r"(?<!\\left)\\l(Vert|vert)", r"\\left\\l\1"),
     (r"(?<!\\right)\\r(Vert|vert)", r"\\right\\r\1"),
-    (r"\\ (?!\s)", r"\\;"),
+    (r"\{\}([-+])", r"\1\\;"),
 )
 _AFTER = (
     (r" '", "'"),
@@ -40,19 +40,22 @@ def formula(latex: str) -> str:
     words: list[str] = []
 
     def set_aside(match: re.Match[str]) -> str:
-        words.append(match[1] if match[2] is None else match[2].replace(r"\_", "_"))
+        words.append((match[2] or match[1]).strip().replace("\\", ""))
         return rf"\text{{W{len(words) - 1}}}"
 
-    latex = _WORDS.sub(set_aside, latex.replace(r"\%", r"\text{%}"))
+    latex = _WORDS.sub(set_aside, latex)
     for pattern, replacement in _BEFORE:
         latex = re.sub(pattern, replacement, latex)
     options = tylax.L2TOptions(frac_to_slash=False, prefer_shorthands=False)
     converted: str = tylax.latex_to_typst(latex, options=options)
     for pattern, replacement in _AFTER:
         converted = re.sub(pattern, replacement, converted)
-    converted = re.sub(
-        r" ?#text\[W(\d+)\]", lambda m: f" word({typst_string(words[int(m[1])])})", converted
-    )
+
+    def restore(match: re.Match[str]) -> str:
+        """Typst keeps a space round words if the source has one."""
+        return f" word({typst_string(words[int(match[1])])}) "
+
+    converted = re.sub(r"\) ([_^'])", r")\1", re.sub(r"#text\[W(\d+)\]", restore, converted))
     return f"${converted.strip()}$"
 
 

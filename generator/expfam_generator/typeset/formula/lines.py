@@ -5,11 +5,10 @@ from collections.abc import Iterable, Sequence
 
 import sympy as sp
 
-from expfam_generator.algebra.tensors import Shape, shape_of
+from expfam_generator.algebra.tensors import Average, Shape, shape_of
 from expfam_generator.typeset.formula import order
 from expfam_generator.typeset.formula.measure import width
 from expfam_generator.typeset.formula.printer import Printer
-from expfam_generator.typeset.formula.textbook import SampleSum
 from expfam_generator.typeset.model import Lines
 
 #: The width of a flash card's formula column, in em.
@@ -17,6 +16,8 @@ COLUMN = 33.0
 _INDENT = r"\qquad "
 # A line shrunk by more than this is hard to read, so its parts are given names instead.
 _SHRINK = 1.15
+# Shrinking by this much goes unnoticed, and saves a line that would hold one short term.
+_SQUEEZE = 1.06
 # Past these sizes a formula would take over the page, and only the module has it.
 _MOST_NODES, _MOST_LINES, _MOST_NAMES = 900, 10, 5
 _TOO_LONG = r"\text{too long to print; see the generated module}"
@@ -45,13 +46,13 @@ def broken(printer: Printer, lead: str, expression: sp.Expr, limit: float = COLU
 def _best_part(printer: Printer, formulas: Sequence[sp.Expr], limit: float) -> sp.Expr | None:
     """The scalar part whose name would save the most room."""
     # A part under a sum over the sample depends on the index, which a name would hide.
-    indexed = printer.notation.data if any(f.has(SampleSum) for f in formulas) else frozenset()
+    indexed = printer.notation.data if any(f.has(Average) for f in formulas) else frozenset()
     counts = Counter(
         node
         for formula in formulas
         for node in sp.preorder_traversal(formula)
         if node.args and node not in formulas and shape_of(node) is Shape.SCALAR
-        if isinstance(node, SampleSum) or not node.free_symbols & indexed
+        if isinstance(node, Average) or not node.free_symbols & indexed
     )
     sizes = {node: width(printer.write(node)) for node in sorted(counts, key=sp.default_sort_key)}
     worthy = [node for node, size in sizes.items() if limit / 8 < size < limit or node.is_Add]
@@ -60,7 +61,7 @@ def _best_part(printer: Printer, formulas: Sequence[sp.Expr], limit: float) -> s
 
 def _wrapped(printer: Printer, lead: str, expression: sp.Expr, limit: float) -> Lines:
     whole = lead + printer.write(expression)
-    if width(whole) <= limit:
+    if width(whole) <= _SQUEEZE * limit:
         return (whole,)
     first, *pieces = _pieces(printer, expression, limit - width(_INDENT) - 1)
     lines = [lead + first]
@@ -91,7 +92,7 @@ def _pieces(printer: Printer, expression: sp.Expr, limit: float) -> list[str]:
 def _opened(printer: Printer, expression: sp.Expr, limit: float) -> list[sp.Expr]:
     """The terms in order, with a bracket multiplied out wherever a term is wider than a line."""
     terms = []
-    for term in order.terms(expression, printer.notation):
+    for term in printer.ordered(expression):
         factors = list(sp.Mul.make_args(term))
         sizes = {factor: width(printer.write(factor)) for factor in factors if factor.is_Add}
         bracket = max(sizes, key=sizes.__getitem__, default=None)
@@ -99,7 +100,8 @@ def _opened(printer: Printer, expression: sp.Expr, limit: float) -> list[sp.Expr
             terms.append(term)
             continue
         factors.remove(bracket)
-        terms += _opened(printer, sp.Add(*(sp.Mul(*factors, u) for u in bracket.args)), limit)
+        for part in order.terms(bracket, printer.notation):
+            terms += _opened(printer, sp.Mul(*factors, part), limit)
     return terms
 
 

@@ -66,7 +66,9 @@ class Notation:
         self._places: dict[sp.Symbol, int] = {}
         self.steps: set[sp.Symbol] = set()
         for variable in card.data + card.parameters:
-            self._add(variable.symbol, Glyph.parse(variable.latex))
+            capital = variable.latex == "x" and variable.domain.shape is Shape.MATRIX
+            capital &= all(other.latex != "X" for other in card.variables)
+            self._add(variable.symbol, Glyph.parse("X" if capital else variable.latex))
         for block in card.theta + card.eta:
             self._add(block, _block_glyph(block))
         for variable in card.fixed:
@@ -88,8 +90,7 @@ class Notation:
         self._add(tagged(original, "p"), glyph.indexed("P"), place + 1)
         self._add(tagged(original, "q"), glyph.indexed("Q"), place + 2)
         self._add(tagged(original, "hat"), replace(glyph, base=rf"\hat{{{glyph.base}}}"), place)
-        whole = Glyph(f"({glyph.write()})") if glyph.above else glyph
-        self._add(tagged(original, "step"), replace(whole, base=r"\mathrm{d}" + whole.base), place)
+        self._add(tagged(original, "step"), replace(glyph, base=r"\mathrm{d}" + glyph.base), place)
         self.steps.add(tagged(original, "step"))
 
     def glyph(self, symbol: sp.Symbol) -> Glyph:

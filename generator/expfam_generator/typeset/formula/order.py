@@ -4,7 +4,8 @@ from collections.abc import Iterator
 
 import sympy as sp
 
-from expfam_generator.algebra.tensors import Operation
+from expfam_generator.algebra.tensors import Average, Operation
+from expfam_generator.card.published import CONSTANT
 from expfam_generator.typeset.formula.notation import Notation
 
 #: A factor, as its base and its exponent.
@@ -24,7 +25,7 @@ def _factors(term: sp.Expr) -> Iterator[sp.Expr]:
 def split(term: sp.Expr) -> tuple[sp.Expr, list[Power]]:
     """A term's rational coefficient and its other factors.
 
-    A minus sign leaves a bracket that holds only negative terms, and enters a difference:
+    A common factor leaves a bracket, and a minus sign enters a difference below the bar:
     -p/(p - 1) is p/(1 - p).
     """
     coefficient = sp.S.One
@@ -35,13 +36,23 @@ def split(term: sp.Expr) -> tuple[sp.Expr, list[Power]]:
             coefficient *= factor
         elif factor is sp.S.NegativeInfinity:
             coefficient, powers = -coefficient, [*powers, (sp.oo, exponent)]
+        elif exponent == -1 and (bar := _common_bar(base)) != 1:
+            inner, rest = split(bar / sp.Add(*(part * bar for part in base.args)))
+            coefficient, powers = coefficient * inner, powers + rest
         elif base.is_Add and exponent.is_Integer and is_negative(base):
             coefficient *= (-1) ** abs(exponent)
             powers.append((-base, exponent))
         else:
             powers.append((base, exponent))
+    for index, (base, exponent) in enumerate(powers):
+        if base.is_Add and exponent.is_Integer and not term.is_Add:
+            content, primitive = base.primitive()
+            # As the argument of a logarithm beside it, the reversed difference is positive.
+            if (sp.log(-primitive), 1) in powers:
+                content, primitive = -content, -primitive
+            if content.is_Integer:
+                coefficient, powers[index] = coefficient * content**exponent, (primitive, exponent)
     differences = [pair for pair in powers if _is_difference(pair[0]) and pair[1].is_odd]
-    # Only a number minus a symbol is surely better turned round; in a sum, the rest keep their sign.
     turned = [pair for pair in differences if pair[0].as_coeff_Add()[0] < 0 and pair[1] < 0]
     if coefficient < 0 and turned:
         base, exponent = turned[0]
@@ -50,27 +61,38 @@ def split(term: sp.Expr) -> tuple[sp.Expr, list[Power]]:
     return coefficient, powers
 
 
+def _common_bar(total: sp.Expr) -> sp.Expr:
+    """The letter that divides every term of a sum, or 1."""
+    bars = {sp.fraction(term)[1] for term in total.args} if total.is_Add else set()
+    return bars.pop() if len(bars) == 1 and all(bar.is_Symbol for bar in bars) else sp.S.One
+
+
 def _is_difference(expression: sp.Expr) -> bool:
     return bool(expression.is_Add) and any(is_negative(term) for term in expression.args)
 
 
 def _key(term: sp.Expr, notation: Notation) -> tuple[object, ...]:
-    """Terms in the parameters, then in the fixed values alone, then numbers; simple ones first."""
+    """Terms in the parameters, then in the fixed values alone, then numbers.
+
+    Among the first, logarithms come before other functions, and those before plain terms.
+    """
     places = sorted(notation.place(symbol) for symbol in term.free_symbols)
-    if not places:
-        return (2, term.is_Rational, sp.default_sort_key(term))
+    if not places or term == CONSTANT:
+        return (2 + len(places), term.is_Rational, sp.default_sort_key(term))
     fixed = {variable.symbol for variable in notation.card.fixed}
     constant = all(symbol in fixed or symbol.is_integer for symbol in term.free_symbols)
-    functions = any(not isinstance(f, Operation) for f in term.atoms(sp.Function))
-    return (int(constant), not functions, places, sp.default_sort_key(term.as_coeff_Mul()[1]))
+    functions = [f for f in term.atoms(sp.Function) if not isinstance(f, Operation | Average)]
+    kind = 0 if term.has(sp.log) else 1 if functions else 2
+    breadth = len(places) if kind == 1 else 0
+    return (int(constant), kind, breadth, places, sp.default_sort_key(term.as_coeff_Mul()[1]))
 
 
 def terms(total: sp.Expr, notation: Notation) -> list[sp.Expr]:
     """The terms of a sum: a positive one first where there is one, and constants last."""
     ordered = sorted(sp.Add.make_args(total), key=lambda term: _key(term, notation))
-    if len(ordered) == 2 and ordered[1] == 1 and not ordered[0].as_coeff_Mul()[1].is_Symbol:
+    if ordered[1:] == [1] and not ordered[0].as_coeff_Mul()[1].is_Symbol:
         return ordered[::-1]  # 1 + exp(x), but x + 1
-    positive = [term for term in ordered if split(term)[0] > 0]
+    positive = [term for term in ordered if split(term)[0] > 0 and term != CONSTANT]
     if not positive or (len(ordered) > 2 and positive[0].is_number and not positive[0].is_Integer):
         return ordered
     ordered.remove(positive[0])

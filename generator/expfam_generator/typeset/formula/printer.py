@@ -8,10 +8,10 @@ import sympy as sp
 from expfam_generator.algebra import special
 from expfam_generator.algebra import tensors as ts
 from expfam_generator.algebra.tensors import DIMENSION, Shape, shape_of
+from expfam_generator.card.published import SAMPLE_SIZE
 from expfam_generator.typeset.formula import order, products
 from expfam_generator.typeset.formula import textbook as tb
 from expfam_generator.typeset.formula.measure import applied, fenced, is_tall, joined, width
-from expfam_generator.card.published import SAMPLE_SIZE
 from expfam_generator.typeset.formula.notation import Glyph, Notation
 
 _CONSTANTS = {sp.pi: r"\pi", sp.E: "e", sp.EulerGamma: r"\gamma_{\mathrm{E}}", sp.oo: r"\infty"}
@@ -51,8 +51,7 @@ class Printer:
                 return fenced(self.write(head) + r",\;" + self.write(tail))
             return f"{fenced(inner.write(expression))}_{{{inner.entry}{last}}}"
         if expression.is_Add:
-            ordered = order.terms(expression, self.notation)
-            return self._over_one_bar(expression) or " ".join(self.terms(ordered))
+            return " ".join(self.terms(self.ordered(expression)))
         negative, text = products.signed(self, expression) if _is_term(expression) else (False, "")
         return "-" * negative + (text or self._atom(expression))
 
@@ -64,18 +63,25 @@ class Printer:
             texts.append((("- " if negative else "+ ") if texts else "-" * negative) + text)
         return texts
 
-    def _over_one_bar(self, total: sp.Expr) -> str:
-        """a/2 - b/2 as (a - b)/2, if the terms are plain letters."""
-        parts = [term.as_coeff_Mul() for term in total.args]
-        denominators = {c.q if c.is_Rational else 1 for c, _ in parts}
-        plain = all(rest == 1 or self.is_letter(rest) for _, rest in parts)
-        if not plain or len(denominators) > 1 or denominators == {1}:
-            return ""
+    def ordered(self, total: sp.Expr) -> list[sp.Expr]:
+        """The terms of a sum in order, with plain ones over one bar: a + (b - c)/2."""
+        terms = order.terms(total, self.notation)
         if self.entry is None and shape_of(total) is not Shape.SCALAR:
-            return ""
-        (common,) = denominators
-        whole = sp.Mul(sp.Rational(1, common), common * total, evaluate=False)
-        return self.write(whole)
+            return terms
+        bars = {term: sp.fraction(term)[1] for term in terms if _is_plain(term)}
+        bar = next((b for b in bars.values() if b != 1 and list(bars.values()).count(b) > 1), None)
+        shared = [term for term in bars if bars[term] == bar]
+        others = [term for term in terms if term not in shared]
+        if bar is None or all(term.is_number for term in shared):
+            return terms
+        if bar.is_Integer and any(term.has(ts.Total) for term in shared):
+            return terms
+        if bar.is_Integer and all(term.is_Integer for term in others):
+            shared, others = terms, []
+        top = sp.Add(*(term * bar for term in shared))
+        whole = sp.Mul(1 / bar, top, evaluate=False)
+        place = terms.index(shared[0])
+        return [*others[:place], whole, *others[place:]]
 
     def by_entry(self) -> "Printer":
         """A printer for the entries of vectors, under a new index."""
@@ -92,6 +98,8 @@ class Printer:
             return replace(self, entry="d")._glyph(expression.args[0])
         if isinstance(expression, ts.Head) and self.entry:
             return self._glyph(expression.args[0])
+        if isinstance(expression, tb.Bar) and (plain := self._glyph(expression.args[0])):
+            return None if plain.above else replace(plain, base=rf"\overline{{{plain.base}}}")
         if not expression.is_Symbol:
             return None
         glyph = self.notation.glyph(expression)
@@ -120,10 +128,13 @@ class Printer:
             if type(base) in _OPERATORS:
                 return self._operator(base, closed)
             bracketed = base.is_Add or _is_term(base) or (closed and self.has_sign(base))
+            bracketed |= self.in_script and isinstance(base, special.BesselRatio)
             entries = self.entry is None and not is_linear(base)
             return fenced(self.write(base)) if bracketed and not entries else self.write(base)
+        if type(base) in _OPERATORS and not isinstance(base, ts.Operation) and exponent.is_Integer:
+            return self._operator(base, closed, f"^{{{exponent}}}")
         if glyph := self._glyph(base):
-            if not glyph.above or glyph.above.isdigit():
+            if not glyph.above or (glyph.above.isdigit() and base not in self.notation.steps):
                 total = sp.expand(exponent * int(glyph.above or 1))
                 return replace(glyph, above="" if total == 1 else self.script(total)).write()
         elif (vector := _squared_vector(base)) is not None:
@@ -134,6 +145,7 @@ class Printer:
         text = self.write(base)
         bare = (base.is_Integer and base > 0) or base in (sp.pi, sp.E) or isinstance(base, sp.Abs)
         bare |= text.endswith(")") and isinstance(base, tb.Positive | special.Special)
+
         bare &= not isinstance(base, tb.Det | tb.Product)
         return f"{text if bare else fenced(text)}^{{{self.script(exponent)}}}"
 
@@ -152,11 +164,14 @@ class Printer:
             return self._tensor(node)
         return self._function(node)
 
-    def _operator(self, node: sp.Expr, closed: bool) -> str:
-        name, (argument,) = _OPERATORS[type(node)], node.args
+    def _operator(self, node: sp.Expr, closed: bool, power: str = "") -> str:
+        name, (argument,) = _OPERATORS[type(node)] + power, node.args
+        if isinstance(node, sp.cos | sp.cosh):
+            argument = order.facing(argument, self.notation)
         printer = replace(self, entry=None) if isinstance(node, ts.Operation) else self
         text = printer.write(argument)
-        bare = printer.is_letter(argument) or (argument.is_Atom and not text.startswith("-"))
+        bare = printer.is_letter(argument) or isinstance(argument, tb.Bar)
+        bare |= argument.is_Atom and not text.startswith("-")
         if isinstance(node, sp.log):
             bare |= isinstance(argument, tb.Positive | sp.Abs | special.Zeta)
             bare |= type(argument) in _OPERATORS or _is_one_fraction(text)
@@ -164,13 +179,18 @@ class Printer:
         return joined(name, text) if bare and not closed else applied(name, text)
 
     def _function(self, node: sp.Expr) -> str:
-        texts = [self.write(argument) for argument in node.args]
+        texts = [self._argument(argument) for argument in node.args]
         match node:
+            case tb.Bar():
+                return rf"\overline{{{self.script(node.args[0])}}}"
+            case special.BesselRatio():
+                v, x = node.args
+                return self.write(tb.BesselI(v + 1, x) / tb.BesselI(v, x))
             case sp.exp():
                 exponent = self.script(node.args[0])
                 if width(exponent) <= _WIDEST_EXPONENT and not {"^", "("} & set(exponent):
                     return f"e^{{{exponent}}}"
-                return applied(r"\exp", texts[0])
+                return applied(r"\exp", self.write(node.args[0]))
             case sp.Abs():
                 inside = self.write(order.facing(node.args[0], self.notation))
                 return fenced(inside, r"\lvert", r"\rvert")
@@ -197,6 +217,11 @@ class Printer:
                 return rf"\begin{{cases}} {rows} \end{{cases}}"
         word = {"sign": "sgn"}.get(type(node).__name__, type(node).__name__.lower())
         return applied(_NAMES.get(type(node), rf"\operatorname{{{word}}}"), ", ".join(texts))
+
+    def _argument(self, argument: sp.Expr) -> str:
+        """A lone fraction takes a slash, unless that would need brackets."""
+        slashed = self.script(argument)
+        return self.write(argument) if argument.is_Add or "(" in slashed else slashed
 
     def _primes(self, count: sp.Expr) -> str:
         return "'" * int(count) if count in (0, 1, 2) else f"^{{({self.script(count)})}}"
@@ -279,9 +304,16 @@ class Printer:
         printer = self.by_entry() if shape.rank == 1 else self
         less, more = (r"\prec", r"\succ") if shape is Shape.MATRIX else ("<", ">")
         blocks = {*self.notation.card.theta, *self.notation.card.eta}
-        if larger.is_number or (smaller.free_symbols & blocks and not larger.free_symbols & blocks):
+        bounded = smaller in blocks and larger not in blocks
+        if bounded or larger.is_number or (smaller.has(*blocks) and not larger.has(*blocks)):
             return f"{printer.write(smaller)} {less} {printer.write(larger)}"
         return f"{printer.write(larger)} {more} {printer.write(smaller)}"
+
+
+def _is_plain(term: sp.Expr) -> bool:
+    """Whether it is a product of powers of letters and norms."""
+    bases = (factor.as_base_exp() for factor in sp.Mul.make_args(term))
+    return all(n.is_Integer and (u.is_Atom or _inner_pair(u) is not None) for u, n in bases)
 
 
 def _is_term(expression: sp.Expr) -> bool:
@@ -309,7 +341,7 @@ def is_linear(expression: sp.Expr) -> bool:
     if shape_of(expression).rank != 1 or expression.is_Symbol or isinstance(expression, ts.MatVec):
         return True
     vectors = [argument for argument in expression.args if shape_of(argument).rank == 1]
-    if expression.is_Add or isinstance(expression, tb.SampleSum):
+    if expression.is_Add or isinstance(expression, ts.Average):
         return len(vectors) == len(expression.args) and all(map(is_linear, vectors))
     return bool(expression.is_Mul) and len(vectors) == 1 and is_linear(vectors[0])
 

@@ -1,15 +1,26 @@
 """Lay out one term: what goes above the bar, below it, under a root and after the fraction."""
 
 from collections import defaultdict
+from dataclasses import replace
+from itertools import takewhile
 from typing import TYPE_CHECKING
 
 import sympy as sp
 
+from expfam_generator.algebra.special import BesselRatio
 from expfam_generator.algebra.tensors import Shape, Total, Trace, shape_of
+from expfam_generator.card.published import SAMPLE_SIZE
 from expfam_generator.typeset.formula import order
 from expfam_generator.typeset.formula.measure import fenced, is_tall, joined
 from expfam_generator.typeset.formula.order import Power
-from expfam_generator.typeset.formula.textbook import Binomial, Det, Positive, Product, SampleSum
+from expfam_generator.typeset.formula.textbook import (
+    Bar,
+    Binomial,
+    Det,
+    Positive,
+    Product,
+    SampleSum,
+)
 
 if TYPE_CHECKING:
     from expfam_generator.typeset.formula.printer import Printer
@@ -26,66 +37,84 @@ def signed(printer: "Printer", term: sp.Expr) -> tuple[bool, str]:
     powers.sort(key=lambda power: _key(printer, *power))
     below = [(base, -exponent) for base, exponent in powers if order.is_negative(exponent)]
     above = [power for power in powers if not order.is_negative(power[1])]
-    after: list[Power] = []
-    divided = bool(below or root[1])
-    if (divided or coefficient.q > 1) and not printer.in_script:
-        late = _STEP if divided else _FUNCTION
-        after = [p for p in above if _rank(printer, p[0]) >= late or is_tall(printer.power(*p))]
-        above = [power for power in above if power not in after]
     if is_tall(root[0]):
-        return negative, _after_root(printer, coefficient, root[0], above, below, after)
-    bottom = _row(printer, coefficient.q, root[1], below, alone=True)
-    if not bottom:
-        return negative, _row(printer, coefficient.p, root[0], above, alone=False) or "1"
+        return negative, _after_root(printer, coefficient, root[0], above, below)
+    if not (below or root[1] or coefficient.q > 1):
+        return negative, _row(printer, coefficient.p, root[0], above) or "1"
     if printer.in_script:
-        top = _row(printer, coefficient.p, root[0], above, alone=False)
+        top = _row(printer, coefficient.p, root[0], above, closed=True)
+        bottom = _row(printer, coefficient.q, root[1], below)
         several = (coefficient.q > 1) + bool(root[1]) + len(below) > 1
-        bottom = _row(printer, coefficient.q, root[1], below, alone=False)
         return negative, f"{top or 1}/{fenced(bottom) if several else bottom}"
-    top = _row(printer, coefficient.p, root[0], above, alone=True)
-    return negative, rf"\frac{{{top or 1}}}{{{bottom}}}" + _row(printer, 1, "", after, alone=False)
+    bottom = _side(printer, coefficient.q, root[1], below)
+    if is_tall(bottom):
+        bottom = _side(replace(printer, in_script=True), coefficient.q, root[1], below)
+    divided = bool(below or root[1])
+    staying = list(takewhile(lambda power: not _follows(printer, power, above, divided), above))
+    top, after = _side(printer, coefficient.p, root[0], staying), above[len(staying) :]
+    return negative, rf"\frac{{{top or 1}}}{{{bottom}}}" + _row(printer, 1, "", after)
+
+
+def _follows(printer: "Printer", power: Power, above: list[Power], divided: bool) -> bool:
+    """Whether a factor of the numerator is written after the fraction."""
+    rank = _rank(printer, power[0])
+    if is_tall(printer.power(*power)):
+        return True
+    if not divided:
+        return rank >= _FUNCTION
+    if rank == _STEP:
+        return len(above) > 1
+    return rank >= _SUM and not (
+        len(above) == 1 and shape_of(power[0]).rank == 1 and printer.is_letter(power[0])
+    )
 
 
 def _after_root(
-    printer: "Printer",
-    coefficient: sp.Expr,
-    root: str,
-    above: list[Power],
-    below: list[Power],
-    after: list[Power],
+    printer: "Printer", coefficient: sp.Expr, root: str, above: list[Power], below: list[Power]
 ) -> str:
     """A term with the root of a fraction, which stands beside the other factors."""
     early = [power for power in above if _rank(printer, power[0]) < _EXP]
-    late = [power for power in above if power not in early] + after
+    late = [power for power in above if power not in early]
     factors = [*(u**n for u, n in early), *(u**-n for u, n in below)]
     front = signed(printer, sp.Mul(coefficient, *factors, evaluate=False))[1]
-    return ("" if front == "1" else front) + _row(printer, 1, root, late, alone=False)
+    return ("" if front == "1" else front) + _row(printer, 1, root, late)
 
 
-def _row(printer: "Printer", number: int, root: str, powers: list[Power], alone: bool) -> str:
-    """Factors side by side. A sum that is `alone` above or below a bar needs no brackets."""
-    if alone and number == 1 and not root and len(powers) == 1 and powers[0][1] == 1:
+def _side(printer: "Printer", number: int, root: str, powers: list[Power]) -> str:
+    """One side of a bar, where a sum that stands alone needs no brackets."""
+    if number == 1 and not root and len(powers) == 1 and powers[0][1] == 1:
         return printer.write(powers[0][0])
+    return _row(printer, number, root, powers)
+
+
+def _row(
+    printer: "Printer", number: int, root: str, powers: list[Power], closed: bool = False
+) -> str:
+    """Factors side by side, with the root after the letters and brackets."""
     parts = [str(number)] if number != 1 else []
-    parts += [root + (r"\," if powers else "")] if root else []
     for index, (base, exponent) in enumerate(powers):
-        last = index == len(powers) - 1
-        text = printer.power(base, exponent, closed=not last)
+        if root and _rank(printer, base) > _BRACKET:
+            parts, root = [*parts, root + r"\,"], ""
+        text = printer.power(base, exponent, closed or index < len(powers) - 1)
         if parts and text[0].isdigit():
             parts.append(r"\cdot")
         elif parts and _needs_gap(printer, parts[-1], text, base):
             parts.append(r"\,")
         parts.append(text)
-    return joined(*parts)
+    return joined(*parts, root)
 
 
 def _needs_gap(printer: "Printer", before: str, text: str, base: sp.Expr) -> bool:
     """Whether two factors would read as one word or one function."""
     if before.endswith(r"\,") or before.isdigit():
         return False
-    words = text.startswith((r"\mathrm", r"\mathit", r"\text"))
-    words |= before.startswith((r"\mathrm", r"\mathit", r"\text"))
-    return words or before.endswith("!") or _rank(printer, base) in (_NAMED, _EXP)
+    words = any(part.startswith((r"\mathrm", r"\mathit")) for part in (before, text))
+    return (
+        words
+        or before.endswith("!")
+        or _rank(printer, base) in (_NAMED, _EXP)
+        or "overline" in text
+    )
 
 
 def _rank(printer: "Printer", base: sp.Expr) -> int:
@@ -95,13 +124,15 @@ def _rank(printer: "Printer", base: sp.Expr) -> int:
         return _SUM if printer.has_sign(base) else _FUNCTION
     if base in printer.notation.steps:
         return _STEP
+    if isinstance(base, Bar):
+        return _SYMBOL
     if isinstance(base, sp.exp):
         return _EXP
     if isinstance(base, Det | Trace | sp.log):
         return _FUNCTION
     if base.is_number:
         return _NUMBER
-    if isinstance(base, Positive):
+    if isinstance(base, Positive | BesselRatio):
         return _BINOMIAL if isinstance(base, Binomial) else _NAMED
     if base.is_Symbol or printer.is_letter(base) or isinstance(base, sp.Abs):
         return _SYMBOL
@@ -109,19 +140,18 @@ def _rank(printer: "Printer", base: sp.Expr) -> int:
 
 
 def _key(printer: "Printer", base: sp.Expr, exponent: sp.Expr) -> tuple[object, ...]:
-    """Within a rank: fixed values, then parameters, then data, as in n p x."""
+    """Within a rank: plain powers first; then fixed values, parameters and data, as in n p x.
+
+    The dimension comes last, lest it be read as a differential.
+    """
     notation = printer.notation
-    fixed = {variable.symbol for variable in notation.card.fixed}
+    fixed = {SAMPLE_SIZE, *(variable.symbol for variable in notation.card.fixed)}
     places = sorted(
-        (
-            symbol in notation.data,
-            symbol not in fixed and not symbol.is_integer,
-            notation.place(symbol),
-        )
+        (symbol in notation.data, symbol not in fixed, notation.place(symbol))
         for symbol in base.free_symbols
     )
-    logarithm = isinstance(base, sp.log)
-    return (_rank(printer, base), logarithm, len(places), places, sp.default_sort_key(base))
+    late = isinstance(base, sp.log), not exponent.is_number
+    return (_rank(printer, base), late, len(places), places, sp.default_sort_key(base))
 
 
 def _like_powers(powers: list[Power]) -> list[Power]:

@@ -82,7 +82,7 @@ def region(
     sides = {side for condition in joint for side in (condition.smaller, condition.larger)}
     statements = []
     for block, domain in domains.items():
-        if block not in sides or domain != Domain():
+        if block not in sides or domain not in (Domain(), Domain(Shape.MATRIX)):
             statements += membership(printer, block, domain)
     return statements + [inline(printer, condition) for condition in joint]
 

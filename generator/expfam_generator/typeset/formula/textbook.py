@@ -74,11 +74,14 @@ class SampleSum(Average):
     """SampleSum(u): the sum of u(x) over the observations. It inherits only the rule of shape."""
 
 
+class Bar(Average):
+    """Bar(u): an average that is written with a bar, where sums would crowd a formula."""
+
+
 _REWRITES = {
     special.LogMvGamma: lambda a, d: sp.log(MvGamma(a, d)),
     special.LogBesselI: lambda v, x: sp.log(BesselI(v, x)),
     special.LogBesselK: lambda v, x: sp.log(BesselK(v, x)),
-    special.BesselRatio: lambda v, x: BesselI(v + 1, x) / BesselI(v, x),
     special.LogErfc: lambda x: sp.log(Erfc(x)),
     special.Log1p: lambda x: sp.log(1 + x),
     special.Expm1: lambda x: sp.exp(x) - 1,
@@ -99,7 +102,10 @@ def spelled(expression: sp.Expr, card: Card) -> sp.Expr:
         return sp.log(Factorial(x - 1) if whole else Gamma(x))
     if type(expression) in _REWRITES:
         return _REWRITES[type(expression)](*arguments)
-    return expression if arguments == expression.args else expression.func(*arguments)
+    if arguments == expression.args:
+        return expression
+    rebuilt = expression.func(*arguments)
+    return _name_ratios(rebuilt) if isinstance(expression, sp.exp) else rebuilt
 
 
 def _is_whole(expression: sp.Expr, card: Card) -> bool:
@@ -125,10 +131,30 @@ def _polish(expression: sp.Expr) -> sp.Expr:
     if expression.is_Add:
         return _join_logarithms(expression)
     if isinstance(expression, tensors.Trace) and isinstance(arguments[0], tensors.MatMul):
-        for matrix, outer, *others in permutations(arguments[0].args[:3]):
-            if isinstance(outer, tensors.Outer) and not others:
-                return tensors.inner(outer.args[1], tensors.MatVec(matrix, outer.args[0]))
+        return _rotated_trace(arguments[0].args)
+    if isinstance(expression, Total):
+        return _split_total(expression)
     return expression
+
+
+def _rotated_trace(factors: tuple[sp.Expr, ...]) -> sp.Expr:
+    """tr(A u v') is v' A u, and any other product starts with an inverse if it has one."""
+    for matrix, outer in permutations(factors if len(factors) == 2 else (), 2):
+        if isinstance(outer, tensors.Outer):
+            return tensors.inner(outer.args[1], tensors.MatVec(matrix, outer.args[0]))
+    start = next((i for i, factor in enumerate(factors) if isinstance(factor, tensors.Inv)), 0)
+    return tensors.Trace(tensors.MatMul(*factors[start:], *factors[:start]))
+
+
+def _split_total(total: sp.Expr) -> sp.Expr:
+    """A sum over a vector that was built from a head and a last entry, as those two parts."""
+    summand = total.args[0]
+    built = summand.atoms(tensors.Append)
+    last = summand.xreplace({vector: vector.args[1] for vector in built})
+    if not built or tensors.shape_of(last) is not Shape.SCALAR:
+        return total
+    head = summand.xreplace({vector: vector.args[0] for vector in built})
+    return Total(head, Shape.SHORT.length) + last
 
 
 def _as_logarithm(term: sp.Expr) -> tuple[sp.Expr, sp.Expr] | None:
@@ -142,22 +168,29 @@ def _as_logarithm(term: sp.Expr) -> tuple[sp.Expr, sp.Expr] | None:
 
 
 def _join_logarithms(total: sp.Expr) -> sp.Expr:
-    """c log a - c log b as c log(a/b), among functions of one kind."""
+    """c log a - c log b as c log(a/b), among functions of one kind, and under like sums too."""
     kept: list[sp.Expr] = []
     groups = defaultdict(list)
     for term in total.args:
-        if (found := _as_logarithm(term)) is None:
+        weight, inside = term.as_independent(Total, as_Add=False)
+        summed = isinstance(inside, Total) and isinstance(inside.args[0], sp.log)
+        found = (weight, inside.args[0].args[0]) if summed else _as_logarithm(term)
+        if found is None:
             kept.append(term)
             continue
         weight, argument = found
-        sign = -1 if weight.could_extract_minus_sign() else 1
+        sign = -1 if split(weight)[0] < 0 or weight.could_extract_minus_sign() else 1
         kind = type(argument) if isinstance(argument, Positive) else None
-        groups[sign * weight, Gamma if kind is Factorial else kind].append((sign, argument, term))
-    for (weight, _), members in groups.items():
-        sign = max(sign for sign, _, _ in members)
-        joined = _name_ratios(sp.Mul(*(u ** (sign * s) for s, u, _ in members)))
+        key = sign * weight, Gamma if kind is Factorial else kind, summed and inside.args[1]
+        groups[key].append((sign, argument, term))
+    for (weight, _, length), members in groups.items():
+        joined = _name_ratios(sp.Mul(*(argument**sign for sign, argument, _ in members)))
+        top, bottom = sp.fraction(joined)
+        if top in (1, -1) or (bottom != 1 and split(weight)[0] < 0):
+            weight, joined = -weight, 1 / joined
         if len(members) > 1 and _size(joined) <= _JOINED_OPERATIONS:
-            kept.append(sp.Mul(sign, weight, sp.log(joined, evaluate=False)))
+            logarithm = sp.log(joined, evaluate=False)
+            kept.append(weight * (Total(logarithm, length) if length else logarithm))
         else:
             kept += [term for _, _, term in members]
     return sp.Add(*kept)

@@ -10,7 +10,7 @@ from expfam_generator.typeset.formula.measure import width
 from expfam_generator.typeset.model import Figure, Label, Stroke
 
 # All lengths are in pt. The origin is the lower left corner of the axes until `figure` moves it.
-_WIDTH, _LEFT, _PLOT_WIDTH, _PLOT_HEIGHT = 236, 24, 206, 78
+_WIDTH, _LEFT, PLOT_WIDTH, PLOT_HEIGHT = 236, 24, 206, 78
 _FONT, _LINE, _SWATCH = 7, 9, 14
 # Each member has its own dashes as well as its own colour, for printing in grey.
 _STYLES = (("first", ()), ("second", (3.5, 1.8)), ("third", (0.8, 1.7)))
@@ -51,10 +51,10 @@ class Canvas:
     ) -> None:
         self._xs, self._ys, self._stems = xs, ys, whole
         self.remark = ""
-        self._strokes = [Stroke(((0, _PLOT_HEIGHT), (0, 0), (_PLOT_WIDTH, 0)), "muted", 0.4)]
+        self._strokes = [Stroke(((0, PLOT_HEIGHT), (0, 0), (PLOT_WIDTH, 0)), "muted", 0.4)]
         self._labels = [
-            Label(_PLOT_WIDTH, -15, "right", x_label, 60),
-            Label(0, _PLOT_HEIGHT + 6, "center", y_label, 2 * _LEFT),
+            Label(PLOT_WIDTH, -15, "right", x_label, 60),
+            Label(0, PLOT_HEIGHT + 6, "center", y_label, 2 * _LEFT),
         ]
         ticks = _ticks(*xs, 7, whole)
         if max(len(numeral(tick, 12)) for tick in ticks) > 5:
@@ -62,8 +62,8 @@ class Canvas:
         for tick in ticks:
             x = self._place(tick, 0)[0]
             self._strokes.append(Stroke(((x, 0), (x, -2)), "muted", 0.4))
-            self._labels.append(Label(x, -7, "center", numeral(tick, 12), _PLOT_WIDTH / len(ticks)))
-        for tick in _ticks(*ys, 4, False):
+            self._labels.append(Label(x, -7, "center", numeral(tick, 12), PLOT_WIDTH / len(ticks)))
+        for tick in _ticks(*ys, 5, False):
             y = self._place(0, tick)[1]
             self._strokes.append(Stroke(((0, y), (-2, y)), "muted", 0.4))
             self._labels.append(Label(-4, y, "right", numeral(tick, 12), _LEFT - 4))
@@ -71,7 +71,7 @@ class Canvas:
     def _place(self, x: Number, y: Number) -> _Point:
         (left, right), (bottom, top) = self._xs, self._ys
         height = min((y - bottom) / (top - bottom), 10**6)  # a pole may be beyond float64
-        return float((x - left) / (right - left) * _PLOT_WIDTH), float(height * _PLOT_HEIGHT)
+        return float((x - left) / (right - left) * PLOT_WIDTH), float(height * PLOT_HEIGHT)
 
     def line(self, member: int, points: Sequence[tuple[Number, Number]]) -> None:
         """A member's curve, cut off at the top of the axes."""
@@ -82,7 +82,7 @@ class Canvas:
     def border(self, points: Sequence[tuple[Number, Number]]) -> None:
         """An edge of the support, if the axes reach its ends."""
         placed = tuple(self._place(*point) for point in points)
-        if all(0 <= x <= _PLOT_WIDTH and 0 <= y <= _PLOT_HEIGHT for x, y in placed):
+        if all(0 <= x <= PLOT_WIDTH and 0 <= y <= PLOT_HEIGHT for x, y in placed):
             self._strokes.append(Stroke(placed, "muted", 0.4))
 
     def stem(self, member: int, x: Number, y: Number) -> None:
@@ -96,18 +96,18 @@ class Canvas:
         """The drawing, with a legend below it: in one row if that fits."""
         strokes, labels = list(self._strokes), list(self._labels)
         if remark := r";\;\;".join(filter(None, (shared, self.remark))):
-            labels.append(Label(_PLOT_WIDTH, _PLOT_HEIGHT + 6, "right", remark, _PLOT_WIDTH - 30))
+            labels.append(Label(PLOT_WIDTH, PLOT_HEIGHT + 6, "right", remark, PLOT_WIDTH - 30))
         widths = [_SWATCH + 3 + _FONT * 1.15 * width(entry) + 6 for entry in entries]
-        in_a_row = mp.fsum(widths) <= _PLOT_WIDTH + _LEFT
-        beside = not in_a_row and widths[0] <= _PLOT_WIDTH - 40
+        in_a_row = mp.fsum(widths) <= PLOT_WIDTH + _LEFT
+        beside = not in_a_row and widths[0] <= PLOT_WIDTH - 40
         x, y = 0.0, -17.0 if beside else -24.0
         if in_a_row:
-            x = min(0.0, _PLOT_WIDTH - float(mp.fsum(widths)))
+            x = min(0.0, PLOT_WIDTH - float(mp.fsum(widths)))
         for (colour, dash), entry, size in zip(_STYLES, entries, widths, strict=False):
             strokes.append(
                 Stroke(((x, y), (x + _SWATCH, y)), colour, 0.9, () if self._stems else dash)
             )
-            room = (size if in_a_row else _PLOT_WIDTH) - _SWATCH - 5
+            room = (size if in_a_row else PLOT_WIDTH) - _SWATCH - 5
             labels.append(Label(x + _SWATCH + 3, y, "left", entry, room))
             x, y = (x + size, y) if in_a_row else (x, y - _LINE)
         depth = 4 - min(label.y for label in labels)
@@ -117,7 +117,7 @@ class Canvas:
 
         return Figure(
             _WIDTH,
-            depth + _PLOT_HEIGHT + 10,
+            depth + PLOT_HEIGHT + 10,
             tuple(
                 Stroke(tuple(moved(*point) for point in s.points), s.colour, s.width, s.dash)
                 for s in strokes
@@ -128,11 +128,11 @@ class Canvas:
 
 def _below_top(points: Sequence[_Point]) -> list[list[_Point]]:
     """The stretches of a curve that lie under the top of the axes."""
-    runs = [[points[0]] if points[0][1] <= _PLOT_HEIGHT else []]
+    runs = [[points[0]] if points[0][1] <= PLOT_HEIGHT else []]
     for (x0, y0), (x1, y1) in pairwise(points):
-        if (y0 <= _PLOT_HEIGHT) != (y1 <= _PLOT_HEIGHT):
-            runs[-1].append((x0 + (x1 - x0) * (_PLOT_HEIGHT - y0) / (y1 - y0), _PLOT_HEIGHT))
-        if y1 <= _PLOT_HEIGHT:
+        if (y0 <= PLOT_HEIGHT) != (y1 <= PLOT_HEIGHT):
+            runs[-1].append((x0 + (x1 - x0) * (PLOT_HEIGHT - y0) / (y1 - y0), PLOT_HEIGHT))
+        if y1 <= PLOT_HEIGHT:
             runs[-1].append((x1, y1))
         elif runs[-1]:
             runs.append([])

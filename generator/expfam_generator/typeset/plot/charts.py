@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from mpmath import mp
 
-from expfam_generator.algebra.conditions import Structure
+from expfam_generator.algebra.conditions import Domain, Structure
 from expfam_generator.algebra.tensors import Shape
 from expfam_generator.card.model import Card, Variable
 from expfam_generator.reference.evaluate import Number, Values, evaluate
@@ -24,6 +24,7 @@ class Chart:
     observation: Callable[[Sequence[Number], Values], Values]
     dimension: int | None = None
     integer: bool = False
+    isometric: bool = False  # the two coordinates have one unit, and no bounds
     triangle: bool = False  # the two coordinates add up to less than their upper bound
 
 
@@ -91,4 +92,5 @@ def _vector_chart(part: Variable) -> Chart:
         observation=lambda point, _: vector(*point),
         dimension=count,
         integer=domain.integer,
+        isometric=domain == Domain(Shape.VECTOR),
     )

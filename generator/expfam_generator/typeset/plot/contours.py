@@ -2,13 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from itertools import product
+from itertools import pairwise, product
 
 from expfam_generator.reference.evaluate import Number
-from expfam_generator.typeset.plot.canvas import Canvas
+from expfam_generator.typeset.plot.canvas import PLOT_HEIGHT, PLOT_WIDTH, Canvas
+from expfam_generator.typeset.plot.charts import Interval
 from expfam_generator.typeset.plot.survey import Density, quantiles, snapped
 
-_SHARES = (0.25, 0.5, 0.75)
+_SHARES = (0.5, 0.9)
 _NODES = 25
 
 Path = list[tuple[Number, Number]]
@@ -16,7 +17,7 @@ _Edge = tuple[int, int]
 
 
 def contours(densities: Sequence[Density]) -> Canvas | None:
-    """Three contours for each member."""
+    """Two contours for each member."""
     paths = [_paths(density) for density in densities]
     points = [point for member in paths for path in member for point in path]
     if not points:
@@ -27,17 +28,25 @@ def contours(densities: Sequence[Density]) -> Canvas | None:
         margin = (max(values) - min(values)) / 20
         window = (min(values) - margin, max(values) + margin)
         windows.append(snapped(window, [density.bounds[axis] for density in densities]))
-    canvas = Canvas(windows[0], windows[1], *chart.labels)
+    if chart.isometric:
+        windows = _to_scale(windows)
+    canvas = Canvas(windows[0], windows[1], chart.labels[0], chart.labels[1])
     if chart.triangle:
         total = densities[0].bounds[0][1]
         canvas.border([(0, total), (total, 0)])
-    canvas.remark = rf"\text{{contours hold }}{', '.join(f'{s:.0%}' for s in _SHARES)}".replace(
-        "%", r"\%"
-    )
+    shares = " and ".join(rf"{100 * share:.0f}\%" for share in _SHARES)
+    canvas.remark = rf"\text{{contours hold {shares}}}"
     for index, member in enumerate(paths):
         for path in member:
             canvas.line(index, path)
     return canvas
+
+
+def _to_scale(windows: Sequence[Interval]) -> list[Interval]:
+    """Both windows, one of them widened so that a circle is drawn as a circle."""
+    pairs = list(zip(windows, (PLOT_WIDTH, PLOT_HEIGHT), strict=True))
+    unit = max((end - start) / size for (start, end), size in pairs)
+    return [((a + b - unit * size) / 2, (a + b + unit * size) / 2) for (a, b), size in pairs]
 
 
 def _paths(density: Density) -> list[Path]:
@@ -90,7 +99,7 @@ def _rounded(path: Path) -> Path:
     """Chaikin's corner cutting, which hides the grid."""
     cut = [
         (x0 + (x1 - x0) * share, y0 + (y1 - y0) * share)
-        for (x0, y0), (x1, y1) in zip(path, path[1:], strict=False)
+        for (x0, y0), (x1, y1) in pairwise(path)
         for share in (0.25, 0.75)
     ]
     return [*cut, cut[0]] if path[0] == path[-1] else [path[0], *cut, path[-1]]

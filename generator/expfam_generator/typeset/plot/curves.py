@@ -11,7 +11,7 @@ from expfam_generator.typeset.plot.survey import Density, quantiles, snapped, sp
 
 _SURVEY_POINTS, _CURVE_POINTS, _MOST_STEMS = 64, 81, 40
 # A tail is cut where it falls below this share of the picture's height: about a line's thickness.
-_VISIBLE = 0.012
+_VISIBLE = 0.015
 
 
 def _window(densities: Sequence[Density]) -> tuple[Interval, list[list[Number]]]:

@@ -15,8 +15,8 @@ from expfam_generator.typeset.plot.charts import Chart
 
 # Where a card gives no typical values: round numbers that keep three members apart. A row is one
 # member, and a vector takes as many entries as it needs.
-_ANYWHERE = ((-3, 1, 0), (0, -3, 1), (3, 2, -1))
-_FROM_A_BOUND = ((2, 2, 8), (7, 2, 3), (3, 7, 2))
+_ANYWHERE = ((-6, 0, 0), (0, -1, 1), (6, 1, -1))
+_FROM_A_BOUND = ((2, 2, 8), (6, 2, 2), (2, 6, 2))
 _SCALAR_FROM_A_BOUND = (1, 2, 4)
 _TENTHS_BETWEEN = (2, 5, 7)
 _DIRECTION_TENTHS = ((10, 0, 0), (0, 10, 0), (-6, -8, 0))
@@ -74,7 +74,7 @@ def _round_value(variable: Variable, index: int, member: Values) -> Number:
     elif mp.isfinite(upper):
         entries = [upper - distance for distance in distances]
     else:
-        entries = [mp.mpf(entry) / (1 if length > 1 else 3) for entry in _ANYWHERE[index]]
+        entries = [mp.mpf(entry) / (1 if length > 1 else 6) for entry in _ANYWHERE[index]]
     return np.array(entries[:length]) if domain.shape.rank else entries[0]
 
 
