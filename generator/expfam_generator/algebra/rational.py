@@ -67,8 +67,10 @@ def _size(node: sp.Expr) -> tuple[int, int, int]:
         sizes = [_size(term) for term in node.args]
         denominators = {sp.denom(term).as_coeff_Mul()[1] for term in node.args}
         common = prod(_size(denominator)[0] for denominator in denominators)
-        return sum(s[0] * common // s[1] + 1 for s in sizes) - len(sizes), common, max(
-            s[2] for s in sizes
+        return (
+            sum(s[0] * common // s[1] + 1 for s in sizes) - len(sizes),
+            common,
+            max(s[2] for s in sizes),
         )
     return 1, 1, int(node.is_Symbol)
 
@@ -121,9 +123,7 @@ def collected(expression: sp.Expr) -> sp.Expr:
     for term in _distribute(hidden):
         coefficient, key = term.as_independent(*functions, as_Add=False) if functions else (term, 1)
         groups[key].append(coefficient)
-    return sp.Add(
-        *(table.reveal(_shortest(sp.Add(*group)) * key) for key, group in groups.items())
-    )
+    return sp.Add(*(table.reveal(_shortest(sp.Add(*group)) * key) for key, group in groups.items()))
 
 
 def _shortest(total: sp.Expr) -> sp.Expr:
@@ -138,5 +138,7 @@ def _shortest(total: sp.Expr) -> sp.Expr:
     constant, varying = total.as_coeff_Add()
     if len(varying.args) > 3:  # a square's three terms may hide among others
         for name in sp.ordered(varying.free_symbols):
-            forms.append(constant + sp.Add(*map(_factor, varying.as_independent(name, as_Add=True))))
+            forms.append(
+                constant + sp.Add(*map(_factor, varying.as_independent(name, as_Add=True)))
+            )
     return min(forms, key=length)

@@ -167,10 +167,14 @@ class Whitener(Operation):
 IDENTITY = symbol("@I", Shape.MATRIX)
 
 
-class Average(sp.Function):
-    """Average(u): the mean of u(x) over the observations, with the shape of u."""
+class Transparent(sp.Function):
+    """A function of one value of any shape, whose result has that shape."""
 
     is_real = True
+
+
+class Average(Transparent):
+    """Average(u): the mean of u(x) over the observations."""
 
 
 class Draw(sp.Function):
@@ -199,7 +203,7 @@ def shape_of(expression: sp.Basic) -> Shape:
         if expression.is_Add and Shape.SCALAR in shapes:
             raise ShapeError("cannot add a scalar to a matrix")
         scaled = expression.is_Mul and shapes.count(Shape.MATRIX) == 1
-        if not (expression.is_Add or scaled or isinstance(expression, Average)):
+        if not (expression.is_Add or scaled or isinstance(expression, Transparent)):
             raise ShapeError("a matrix can only be added or scaled; use matmul, inv or logdet")
     return tensors[0] if tensors else Shape.SCALAR
 

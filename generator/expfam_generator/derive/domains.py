@@ -1,15 +1,14 @@
 """The natural and expectation domains, as conditions on their blocks."""
 
 from collections.abc import Iterator, Sequence
-
 from dataclasses import replace
 
 import mpmath
 import sympy as sp
 
 from expfam_generator.algebra.conditions import Condition, Domain, Structure
-from expfam_generator.algebra.rational import factored, length
 from expfam_generator.algebra.normalise import normalise
+from expfam_generator.algebra.rational import factored, length
 from expfam_generator.algebra.tensors import (
     Append,
     Inv,
@@ -170,7 +169,10 @@ def is_steep(card: Card, grad_F: Blocks, natural: Conditions) -> bool:
             at = {**member, **{key: evaluate(value, member) for key, value in card.natural.items()}}
             for condition in natural:
                 for theta, slope in zip(card.theta, grad_F, strict=True):
-                    if condition.shape is not Shape.SCALAR or condition.margin.coeff(theta) ** 2 != 1:
+                    if (
+                        condition.shape is not Shape.SCALAR
+                        or condition.margin.coeff(theta) ** 2 != 1
+                    ):
                         continue
                     gap = evaluate(condition.margin * condition.margin.coeff(theta), at)
                     near, nearer = (

@@ -102,7 +102,9 @@ def _require_small_root(card: Card, inverse: Inverse) -> None:
         )
 
 
-def _pairing(left: Iterable[sp.Expr], right: Iterable[sp.Expr], blocks: Iterable[sp.Symbol]) -> sp.Expr:
+def _pairing(
+    left: Iterable[sp.Expr], right: Iterable[sp.Expr], blocks: Iterable[sp.Symbol]
+) -> sp.Expr:
     """The inner product of two tuples of blocks."""
     parts = zip(left, right, blocks, strict=True)
     return sp.Add(*(inner(a, b, shape_of(block)) for a, b, block in parts))

@@ -99,7 +99,10 @@ def _join_logs(total: sp.Expr) -> sp.Expr:
     signs = [-1 if _looks_negative(scale) and not _has_plus(scale) else 1 for scale, _ in joined]
     return sp.Add(
         *rest,
-        *(sp.Mul(s, s * scale, sp.log(value)) for s, (scale, value) in zip(signs, joined, strict=True)),
+        *(
+            sp.Mul(s, s * scale, sp.log(value))
+            for s, (scale, value) in zip(signs, joined, strict=True)
+        ),
     )
 
 

@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from functools import cache
 
 import sympy as sp
-from sympy.simplify.fu import TR2i, TR5
+from sympy.simplify.fu import TR5, TR2i
 
 from expfam_generator.algebra.conditions import Domain, Structure
 from expfam_generator.algebra.normalise import expand_operation, terms

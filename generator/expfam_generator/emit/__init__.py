@@ -1,0 +1,1 @@
+"""Write a derivation out as a Python module."""

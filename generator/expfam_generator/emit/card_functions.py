@@ -1,0 +1,248 @@
+"""The public functions of a module: the flash card, row by row."""
+
+from collections.abc import Iterator, Sequence
+
+import sympy as sp
+
+from expfam_generator.algebra.conditions import Structure
+from expfam_generator.algebra.tensors import DIMENSION, Shape, inner, shape_of
+from expfam_generator.card.model import Card
+from expfam_generator.derive.model import Blocks, Derivation, Inverse, SymmetricMap
+from expfam_generator.derive.polish import polish
+from expfam_generator.derive.simplifier import Simplifier
+from expfam_generator.emit import layout
+from expfam_generator.emit.body import WIDTH
+from expfam_generator.emit.code import Printer
+from expfam_generator.emit.function import Function, Writer, annotation, observation
+from expfam_generator.stabilise.newton import newton_step
+from expfam_generator.stabilise.rewrite import for_computing
+from expfam_generator.verify.published.text import as_text
+
+# A longer formula is easier to read in the code than in its docstring.
+_LONGEST_QUOTED = 170
+
+
+def stated(name: str, *values: sp.Expr) -> str:
+    """A formula for a docstring, or nothing if it is too long to help."""
+    texts = ", ".join(map(as_text, values))
+    text = f"    {name} = {texts}" if len(values) == 1 else f"    {name} = ({texts})"
+    return text if len(text) <= _LONGEST_QUOTED else ""
+
+
+def with_fixed(card: Card, arguments: Sequence[sp.Symbol], *used: sp.Basic) -> list[sp.Symbol]:
+    """The arguments, and after them the fixed parameters that some formulas use."""
+    return [*arguments, *(v.symbol for v in card.fixed if sp.Tuple(*used).has(v.symbol))]
+
+
+def results(symbols: Sequence[sp.Symbol], values: Blocks) -> list[tuple[str, sp.Expr, Shape]]:
+    """Each value, with the name and the shape of its symbol."""
+    return [(s.name, value, shape_of(s)) for s, value in zip(symbols, values, strict=True)]
+
+
+def positive_vectors(card: Card) -> list[str]:
+    """The vector parameters whose small entries matter as much as their large ones."""
+    vectors = [v for v in card.parameters if v.domain.shape.rank == 1]
+    return [v.name for v in vectors if v.domain.lower != -sp.oo or v.domain.upper != sp.oo]
+
+
+class Inversion:
+    """Writes the functions that recover the source parameters from one set of blocks."""
+
+    def __init__(self, derivation: Derivation, simplifier: Simplifier, side: str) -> None:
+        self._card = card = derivation.card
+        self._simplifier, self._side = simplifier, side
+        natural = side == "natural"
+        self.inverse: Inverse = (
+            derivation.natural_to_source if natural else derivation.expectation_to_source
+        )
+        self.blocks = card.theta if natural else card.eta
+        at = dict(zip((v.symbol for v in card.parameters), self.inverse.values, strict=True))
+        self._bounds = [
+            [bound.xreplace(at) for bound in (v.domain.lower, v.domain.upper)]
+            for v in card.parameters
+            if v.symbol in self.inverse.unknowns
+        ]
+        self._objective = None
+        if not natural and (
+            self.inverse.unknowns[1:] or any(shape_of(u).rank for u in self.inverse.unknowns)
+        ):
+            pairs = zip(card.natural.values(), card.eta, strict=True)
+            likelihood = sum(inner(a, b, shape_of(b)) for a, b in pairs) - card.F.xreplace(
+                card.natural
+            )
+            self._objective = polish(simplifier.tidy(likelihood)).xreplace(at)
+        self._root = sp.Tuple(*self.inverse.equations, *self._bounds, self._objective or 0)
+        self._root_arguments = with_fixed(card, self.blocks, self._root)
+
+    def writer(self, name: str, doc: Sequence[str], *values: sp.Expr) -> Writer:
+        """A function of the blocks, in whose body the unknowns have been found."""
+        unknowns = self.inverse.unknowns if sp.Tuple(*values).has(*self.inverse.unknowns) else ()
+        arguments = with_fixed(
+            self._card, self.blocks, *values, self._root if unknowns else sp.S.Zero
+        )
+        writer = Writer(self._card, name, doc, arguments)
+        if unknowns:
+            used = [u if sp.Tuple(*values).has(u) else sp.Symbol("_") for u in unknowns]
+            names = ", ".join(argument.name for argument in self._root_arguments)
+            writer.holds(used, f"_{self._side}_root(xp, {names})")
+        return writer
+
+    def solver(self) -> Iterator[Function]:
+        """Newton's step, the objective that guards it, and the call that iterates."""
+        card, unknowns = self._card, self.inverse.unknowns
+        if not unknowns:
+            return
+        equations = [f"    {as_text(a)} = {as_text(b)}" for a, b in self.inverse.equations]
+        doc = [f"Solve for {' and '.join(u.name for u in unknowns)}, which has no closed form."]
+        doc += equations if len("".join(equations)) < 2 * _LONGEST_QUOTED else []
+        root = Writer(card, f"_{self._side}_root", doc, self._root_arguments)
+        sides = [left for left, _ in self.inverse.equations]
+        rights = [right for _, right in self.inverse.equations]
+        targets = [r if r.is_Symbol else root.names.symbol("target", r) for r in rights]
+        root.define({t: r for t, r in zip(targets, rights, strict=True) if t != r}, [])
+        used = sp.Tuple(*sides, self._objective or 0)
+        others = [a for a in (*self._root_arguments, DIMENSION) if used.has(a) and a not in targets]
+        if DIMENSION in others and any(shape_of(a).rank for a in (*unknowns, *targets, *others)):
+            others.remove(DIMENSION)
+        known = [*targets, *others]
+
+        step = Writer(
+            card, f"_{self._side}_step", ["Newton's step towards the root."], [*unknowns, *known]
+        )
+        found = newton_step(sides, targets, unknowns, self._simplifier, step.names.symbol)
+        changes = [
+            (f"{u.name}_step", c, shape_of(u)) for u, c in zip(unknowns, found.changes, strict=True)
+        ]
+        yield step.blocks(changes, found.named, decorator="")
+        extra = []
+        if self._objective is not None:
+            doc = ["<theta, eta> - F(theta), which the root maximises."]
+            yield Writer(card, "_likelihood", doc, [*unknowns, *known]).single(
+                self._objective, decorator=""
+            )
+            extra = ["_likelihood"]
+
+        helpers = root.helpers
+        pairs = zip(unknowns, self._bounds, strict=True)
+        sought = [f"{helpers['Unknown']}({self._limits(*pair)})" for pair in pairs]
+        given = [f"{helpers['Known']}({k.name}, {shape_of(k).rank})" for k in known]
+        lists = [layout.Group("[", items, "]") for items in (sought, given)]
+        call = layout.Group(
+            f"return {helpers['solve']}(", ["xp", f"_{self._side}_step", *lists, *extra]
+        )
+        root.body.lines += layout.lines(call, WIDTH)
+        yield root.close("tuple[Value, ...]", "")
+
+    def _limits(self, unknown: sp.Symbol, bounds: Sequence[sp.Expr]) -> str:
+        """The arguments of `Unknown`. A bound that moves with the root is left to the solver."""
+        free = [b.is_infinite or b.has(*self.inverse.unknowns) for b in bounds]
+        texts = [
+            "None" if skip else Printer({}).text(b) for b, skip in zip(bounds, free, strict=True)
+        ]
+        return ", ".join(texts + ["d"] * shape_of(unknown).rank)
+
+
+def second_derivatives(
+    card: Card, name: str, doc: Sequence[str], blocks: Sequence[sp.Symbol], product: SymmetricMap
+) -> Iterator[Function]:
+    """A Hessian or a Fisher information as a dense matrix."""
+    arguments = with_fixed(card, blocks, *product.image)
+    writer = Writer(card, name, doc, arguments)
+    if all(shape_of(block) is Shape.SCALAR for block in blocks):
+        rows = [
+            [
+                for_computing(
+                    image.xreplace({s: int(s == step) for s in product.steps}) + sp.S.Zero
+                )
+                for step in product.steps[i:]
+            ]
+            for i, image in enumerate(product.image)
+        ]
+        writer.body.share(entry for row in rows for entry in row)
+        texts = [
+            [
+                writer.body.value(entry, Shape.SCALAR, f"entry{i + 1}{i + j + 1}", 30)
+                for j, entry in enumerate(row)
+            ]
+            for i, row in enumerate(rows)
+        ]
+        items: list[layout.Item] = ["xp", *(layout.Group("[", row, "]") for row in texts)]
+        call = layout.Group(f"return {writer.helpers['symmetric']}(", items)
+    else:
+        helper = f"_{name.lstrip('_')}_times"
+        inner_writer = Writer(
+            card, helper, ["The matrix below, times a step."], [*arguments, *product.steps]
+        )
+        yield inner_writer.blocks(
+            [(f"block{i + 1}", v, s) for i, (_, v, s) in enumerate(results(blocks, product.image))]
+        )
+        kinds = (Structure.SIMPLEX, Structure.SPHERE)
+        constrained = [
+            f'{blocks.index(v.symbol)}: "{v.domain.structure.value}"'
+            for v in card.parameters
+            if v.symbol in blocks and v.domain.structure in kinds
+        ]
+        items = ["xp", helper, layout.Group("[", [a.name for a in arguments], "]")]
+        items += [layout.Group("{", constrained, "}")] if constrained else []
+        call = layout.Group(f"return {writer.helpers['dense']}(", items)
+    writer.body.lines += layout.lines(call, WIDTH)
+    yield writer.close(annotation(Shape.MATRIX), "Formula")
+
+
+def card_functions(derivation: Derivation, simplifier: Simplifier) -> Iterator[Function]:
+    """t, k, F and G with their derivatives, and the conversions."""
+    card = derivation.card
+    x, theta, eta = observation(card), card.theta, card.eta
+    source = [variable.symbol for variable in card.parameters]
+
+    def writer(
+        name: str, doc: str, left: str, arguments: Sequence[sp.Symbol], *values: sp.Expr
+    ) -> Writer:
+        return Writer(
+            card, name, [doc, stated(left, *values)], with_fixed(card, arguments, *values)
+        )
+
+    statistics = [(f"t{i + 1}", v, s) for i, (_, v, s) in enumerate(results(theta, card.t))]
+    yield writer("t", "The sufficient statistics.", "t(x)", [x], *card.t).blocks(statistics)
+    yield writer("k", "The carrier measure.", "k(x)", [x], card.k).single(card.k)
+    yield writer("F", "The log normalizer.", "F(theta)", theta, card.F).single(polish(card.F))
+    doc = "The gradient of F, which is the mean of t."
+    yield writer("grad_F", doc, "eta", theta, *derivation.grad_F).blocks(
+        results(eta, derivation.grad_F)
+    )
+    doc = "The Hessian of F, which is the covariance of t, as one matrix over the free coordinates."
+    yield from second_derivatives(card, "hess_F", [doc], theta, derivation.hess_F)
+
+    dual = Inversion(derivation, simplifier, "expectation")
+    yield from dual.solver()
+    paragraphs = ["The Legendre dual of F.", stated("G(eta)", derivation.G)]
+    yield dual.writer("G", paragraphs, derivation.G).single(derivation.G)
+    paragraphs = [
+        "The gradient of G, which inverts that of F.",
+        stated("theta", *derivation.grad_G),
+    ]
+    yield dual.writer("grad_G", paragraphs, *derivation.grad_G).blocks(
+        results(theta, derivation.grad_G)
+    )
+
+    primal = Inversion(derivation, simplifier, "natural")
+    yield from primal.solver()
+    for side, inversion, forward in (
+        ("natural", primal, derivation.source_to_natural),
+        ("expectation", dual, derivation.source_to_expectation),
+    ):
+        doc = f"The {side} parameters of a member."
+        every = [*source, *(variable.symbol for variable in card.fixed)]
+        arguments = (
+            every
+            if any(v.domain.shape.rank for v in card.fixed)
+            else with_fixed(card, source, *forward)
+        )
+        yield Writer(card, f"source_to_{side}", [doc], arguments).blocks(
+            results(inversion.blocks, forward)
+        )
+        values = inversion.inverse.values
+        doc = f"The source parameters ({', '.join(s.name for s in source)}) from the {side} ones."
+        yield inversion.writer(f"{side}_to_source", [doc], *values).blocks(
+            results(source, values), entrywise=positive_vectors(card)
+        )

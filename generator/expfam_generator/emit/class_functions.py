@@ -1,0 +1,190 @@
+"""The private formulas of a module, on which the runtime builds the class."""
+
+from collections.abc import Iterator, Sequence
+
+import sympy as sp
+
+from expfam_generator.algebra.conditions import Condition
+from expfam_generator.algebra.tensors import Outer, Shape, shape_of, symbol
+from expfam_generator.card.model import Card
+from expfam_generator.derive.centring import Centring
+from expfam_generator.derive.model import Derivation, tagged
+from expfam_generator.derive.polish import polish
+from expfam_generator.derive.simplifier import Simplifier
+from expfam_generator.emit.body import Names, label
+from expfam_generator.emit.card_functions import (
+    Inversion,
+    positive_vectors,
+    results,
+    second_derivatives,
+    stated,
+    with_fixed,
+)
+from expfam_generator.emit.code import RowSum, RowSumOuter
+from expfam_generator.emit.function import HELPERS, Function, Writer, annotation, observation
+from expfam_generator.stabilise import kernel
+from expfam_generator.stabilise.rewrite import for_computing
+
+
+def _parameters(card: Card) -> list[sp.Symbol]:
+    return [variable.symbol for variable in card.variables]
+
+
+def density_functions(derivation: Derivation, simplifier: Simplifier) -> Iterator[Function]:
+    """The log density, and its split into coefficients and a kernel."""
+    card, x = derivation.card, observation(derivation.card)
+    doc = ["The log density, on the support.", stated("log p(x)", derivation.log_density)]
+    yield Writer(card, "_log_density", doc, [x, *_parameters(card)]).single(derivation.log_density)
+
+    data = [part.symbol for part in card.data]
+    parts = kernel.split(derivation.log_density, data, simplifier.sign)
+    if parts is None:
+        return
+    names = Names([*(v.name for v in card.variables + card.data), *HELPERS])
+    labels = {part: _coefficient_name(part, parts.terms, names) for part in parts.coefficients}
+    values = [(labels[part], part.args[0], shape_of(part)) for part in parts.coefficients]
+    doc = ["What `_terms` needs of one member, after the constant to add to its sum."]
+    writer = Writer(card, "_coefficients", doc, _parameters(card))
+    yield writer.blocks([("constant", parts.constant, Shape.SCALAR), *values])
+
+    doc = ["The log density less its constant, and a bound on what can cancel in that sum."]
+    arguments = [x, *(symbol(name, shape) for name, _, shape in values)]
+    writer = Writer(card, "_terms", doc, arguments, given=labels)
+    writer.body.share([parts.terms, parts.size])
+    total = writer.body.value(parts.terms, Shape.SCALAR, "total", 44)
+    size = "0.0" if parts.size == 0 else writer.body.value(parts.size, None, "size", 40)
+    writer.body.lines.append(f"return {total}, {size}")
+    yield writer.close("tuple[Array, float]", "")
+
+
+def _coefficient_name(part: sp.Expr, terms: sp.Expr, names: Names) -> str:
+    """A parameter's own name, or one such as `per_log_x` for what multiplies log(x)."""
+    if part.args[0].is_Symbol:
+        return str(part.args[0].name)
+    for node in sp.preorder_traversal(terms):
+        if node.is_Mul and part in node.args:
+            rest = (node / part).replace(kernel.Coefficient, lambda inside: inside)
+            name = label(rest, {})
+            return names.fresh(f"per_{name}" if "_" in name or rest.is_Symbol else "factor")
+    return names.fresh(label(part.args[0], {}))
+
+
+def member_functions(derivation: Derivation) -> Iterator[Function]:
+    """KL, the Fisher information, the entropy and the moments."""
+    card, parameters = derivation.card, _parameters(derivation.card)
+    source = [variable.symbol for variable in card.parameters]
+    pair = [tagged(parameter, tag) for tag in "pq" for parameter in source]
+    fixed = parameters[len(source) :]
+    doc = ["KL(p || q), the Bregman divergence of F from theta(q) to theta(p)."]
+    yield Writer(card, "_kl", doc, pair + fixed).single(derivation.kl)
+    doc = ["The Fisher information in the source parameters."]
+    yield from second_derivatives(card, "_fisher", doc, source, derivation.fisher)
+    if derivation.entropy is not None:
+        yield Writer(card, "_entropy", ["-G(eta) - E[k(x)]."], parameters).single(
+            derivation.entropy
+        )
+    if derivation.mean is not None:
+        means = [
+            (f"mean_{p.name}", m, p.domain.shape)
+            for p, m in zip(card.data, derivation.mean, strict=True)
+        ]
+        yield Writer(card, "_mean", ["E[x]."], parameters).blocks(means)
+    if derivation.variance is not None:
+        shape = Shape.MATRIX if shape_of(observation(card)).rank else Shape.SCALAR
+        doc = ["Cov[x]." if shape_of(observation(card)).rank == 1 else "Var[x]."]
+        yield Writer(card, "_variance", doc, parameters).single(derivation.variance, shape)
+
+
+def region_function(
+    card: Card, name: str, blocks: Sequence[sp.Symbol], conditions: Sequence[Condition]
+) -> Function:
+    """The margins by which some blocks meet the conditions of their domain."""
+    margins = [(f"margin{i + 1}", c.margin, c.shape) for i, c in enumerate(conditions)]
+    arguments = with_fixed(card, blocks, *(condition.margin for condition in conditions))
+    return Writer(card, name, ["What is positive inside the domain."], arguments).blocks(margins)
+
+
+def fitting_functions(
+    derivation: Derivation, centring: Centring | None, simplifier: Simplifier
+) -> Iterator[Function]:
+    """The sums of t over rows and, where they are centred, the estimate from them."""
+    card, x = derivation.card, observation(derivation.card)
+    arguments, statistics, named = with_fixed(card, [x], *card.t), list(card.t), {}
+    doc = ["The weighted sum of each block of t."]
+    if centring is not None:
+        yield from _centred_functions(derivation, centring, simplifier)
+        names = Names(v.name for v in card.variables + card.data)
+        base = card.t[centring.linear]
+        centre, deviation = (names.symbol(name, base) for name in ("centre", "deviation"))
+        arguments.insert(1, centre)
+        named = {deviation: base - centre}
+        statistics[centring.linear], statistics[centring.square] = deviation, centring.of(deviation)
+        doc = ["The weighted sum of each block of t, taken about a centre so that nothing cancels."]
+    sums = [(f"sum{i + 1}", _row_sum(t), shape_of(card.theta[i])) for i, t in enumerate(statistics)]
+    yield Writer(card, "_totals", doc, arguments, leading="rows: Rows").blocks(sums, named)
+
+
+def _row_sum(statistic: sp.Expr) -> sp.Expr:
+    scale, rest = statistic.as_coeff_Mul()
+    if isinstance(rest, Outer) and rest.args[0] == rest.args[1]:
+        return scale * RowSumOuter(rest.args[0])
+    return scale * RowSum(rest)
+
+
+def _centred_functions(
+    derivation: Derivation, centring: Centring, simplifier: Simplifier
+) -> Iterator[Function]:
+    card = derivation.card
+    base, linear, square = (
+        card.t[centring.linear],
+        *(card.eta[i] for i in (centring.linear, centring.square)),
+    )
+    writer = Writer(
+        card,
+        "_base",
+        ["The block of t that is centred."],
+        with_fixed(card, [observation(card)], base),
+    )
+    yield writer.single(base, shape_of(base))
+    form = centring.of(linear)
+    writer = Writer(
+        card, "_form", ["The block of t that is its square."], with_fixed(card, [linear], form)
+    )
+    yield writer.single(form, shape_of(square))
+
+    dual = Inversion(derivation, simplifier, "expectation")
+    doc = [f"The source parameters, where {square.name} is taken about the mean {linear.name}."]
+    about_mean = {square: square + form}
+    values = dual.inverse.values
+    writer = dual.writer("_estimate", doc, *values)
+    if dual.inverse.unknowns:
+        writer.body.lines.insert(
+            0, f"{square.name} = {square.name} + _form.function({_form_call(card, linear, form)})"
+        )
+    else:
+        values = tuple(polish(simplifier.tidy(value.xreplace(about_mean))) for value in values)
+    source = [variable.symbol for variable in card.parameters]
+    yield writer.blocks(results(source, values), entrywise=positive_vectors(card))
+
+
+def _form_call(card: Card, linear: sp.Symbol, form: sp.Expr) -> str:
+    return ", ".join(["xp", *(argument.name for argument in with_fixed(card, [linear], form))])
+
+
+def supplied_functions(card: Card) -> Iterator[Function]:
+    """The sampler and the arguments of the SciPy distribution, where the card gives them."""
+    if card.sampler is not None:
+        writer = Writer(card, "_sample", ["Random draws."], _parameters(card), leading="rng: Draws")
+        if len(card.data) == 1:
+            yield writer.single(card.sampler[0], card.data[0].domain.shape)
+        else:
+            draws = dict(zip((part.symbol for part in card.data), card.sampler, strict=True))
+            writer.define({part: for_computing(draw) for part, draw in draws.items()}, [])
+            writer.body.lines.append(f"return _SUPPORT.join({', '.join(p.name for p in draws)})")
+            yield writer.close(annotation(shape_of(observation(card))), "Formula")
+    if card.scipy is not None and card.scipy.keywords:
+        doc = [
+            f"The arguments ({', '.join(card.scipy.keywords)}) of scipy.stats.{card.scipy.name}."
+        ]
+        values = [(key, value, shape_of(value)) for key, value in card.scipy.keywords.items()]
+        yield Writer(card, "_scipy_arguments", doc, _parameters(card)).blocks(values)

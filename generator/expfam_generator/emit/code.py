@@ -1,0 +1,215 @@
+"""Print one expression as Python over an arithmetic `xp`, with broadcasting made explicit."""
+
+from collections.abc import Mapping, Sequence
+
+import sympy as sp
+
+from expfam_generator.algebra import tensors as tn
+from expfam_generator.algebra.special import ELEMENTARY, Polygamma, Special
+from expfam_generator.algebra.tensors import DIMENSION, IDENTITY, Draw, Shape, shape_of
+from expfam_generator.stabilise.kernel import Peak
+from expfam_generator.stabilise.rewrite import Inner
+from expfam_runtime.sampling import OWN_DRAWS
+
+# How tightly a piece of text binds.
+SUM, PRODUCT, POWER, ATOM = range(4)
+Text = tuple[str, int]
+
+
+class RowSum(tn.Transparent):
+    """RowSum(u): the weighted sum of u over the rows of a data set."""
+
+
+class RowSumOuter(tn.Operation):
+    """RowSumOuter(u): the weighted sum of u u' over the rows, as one matrix product."""
+
+    result = Shape.MATRIX
+
+
+_CONSTANTS = {
+    sp.pi: "xp.pi",
+    sp.E: "xp.exp(1)",
+    sp.EulerGamma: "xp.euler_gamma",
+    sp.oo: "xp.inf",
+    -sp.oo: "(-xp.inf)",
+    IDENTITY: "xp.identity(d)",
+}
+_V, _M = Shape.VECTOR, Shape.MATRIX
+# Each tensor operation's text, and the shapes that its arguments must have.
+_OPERATIONS: dict[type, tuple[str, tuple[Shape, ...]]] = {
+    RowSumOuter: ("rows.sum_outer({})", (_V,)),
+    tn.Trace: ("xp.trace({})", (_M,)),
+    tn.LogDet: ("xp.logdet({})", (_M,)),
+    tn.Inv: ("xp.inv({})", (_M,)),
+    tn.Cholesky: ("xp.cholesky({})", (_M,)),
+    tn.Whitener: ("xp.whitener({})", (_M,)),
+    tn.MatVec: ("xp.matvec({}, {})", (_M, _V)),
+    tn.Outer: ("xp.outer({}, {})", (_V, _V)),
+    tn.Append: ("xp.append({}, {})", (Shape.SHORT, Shape.SCALAR)),
+}
+
+
+def is_plain(node: sp.Expr) -> bool:
+    """Whether Python's own numbers compute it exactly: a polynomial in d with dyadic numbers."""
+    if node.is_Rational:
+        return bool(node.q & (node.q - 1) == 0 and node.q < 2**20)
+    if node.is_Pow:
+        return is_plain(node.base) and bool(node.exp.is_Integer and node.exp > 0)
+    return node == DIMENSION or ((node.is_Add or node.is_Mul) and all(map(is_plain, node.args)))
+
+
+class Printer:
+    """Prints expressions in which the parts listed in `names` are already variables."""
+
+    def __init__(
+        self, names: Mapping[sp.Expr, str], data: Sequence[sp.Symbol] = (), peak: str = "peak"
+    ) -> None:
+        self._names = names
+        self._data = data
+        self._peak = peak
+
+    def text(self, node: sp.Expr, binding: int = SUM) -> str:
+        """The expression, in brackets if it binds less tightly than `binding`."""
+        text, own = (self._names[node], ATOM) if node in self._names else self.definition(node)
+        return f"({text})" if own < binding else text
+
+    def shaped(self, node: sp.Expr, shape: Shape, binding: int = SUM) -> str:
+        """The expression as a value of the arithmetic, of the given shape even if it cancelled."""
+        if shape_of(node) is shape:
+            return f"xp.number({self.text(node)})" if is_plain(node) else self.text(node, binding)
+        ones = f"xp.ones({self.text(shape.length)})"
+        ones = f"xp.outer({ones}, {ones})" if shape is Shape.MATRIX else ones
+        text = f"{self._spread(node, shape.rank, PRODUCT)} * {ones}"
+        return f"({text})" if binding > PRODUCT else text
+
+    def _spread(self, node: sp.Expr, rank: int, binding: int) -> str:
+        """An operand of an entry-by-entry operation on values of the given rank."""
+        varies = node.free_symbols - {DIMENSION} or node.has(Draw)
+        if rank == 0 or shape_of(node).rank or not varies:
+            return self.text(node, binding)
+        return f"{self.text(node, ATOM)}[...{', None' * rank}]"
+
+    def definition(self, node: sp.Expr) -> Text:
+        """The expression written out, even if it has a name."""
+        if node in _CONSTANTS:
+            return _CONSTANTS[node], ATOM
+        if node.is_Symbol:
+            return node.name, ATOM
+        if node.is_Rational:
+            if not is_plain(node):
+                return f"xp.number({node.p}) / {node.q}", PRODUCT
+            return repr(node.p if node.q == 1 else float(node)), PRODUCT if node < 0 else ATOM
+        if node.is_Add:
+            return " ".join(self.terms(node)), SUM
+        if node.is_Mul or (node.is_Pow and node.exp.is_negative):
+            return self._product(node), PRODUCT
+        if node.is_Pow:
+            return self._power(node)
+        return self._call(node)
+
+    def terms(self, total: sp.Expr) -> list[str]:
+        """The terms of a sum with their signs: those free of the data first, and a plus first."""
+        rank = shape_of(total).rank
+        parts = total.as_ordered_terms()
+        if rank and len(scalars := [part for part in parts if not shape_of(part).rank]) > 1:
+            parts = [*(part for part in parts if part not in scalars), sp.Add(*scalars)]
+        if len(parts) > 2:
+            parts.sort(key=lambda part: part.has(*self._data))
+        negative = [
+            part not in self._names and part.as_coeff_Mul()[0].is_negative for part in parts
+        ]
+        if negative[0] and not all(negative) and (len(parts) == 2 or not total.has(*self._data)):
+            first = negative.index(False)
+            parts.insert(0, parts.pop(first))
+            negative.insert(0, negative.pop(first))
+        texts = [
+            ("- " if minus else "+ ") + self._spread(-part if minus else part, rank, PRODUCT)
+            for part, minus in zip(parts, negative, strict=True)
+        ]
+        return [texts[0].removeprefix("+ ").replace("- ", "-", int(negative[0])), *texts[1:]]
+
+    def _product(self, node: sp.Expr) -> str:
+        number, rest = node.as_coeff_Mul(rational=True)
+        above, below = [sp.Integer(abs(number.p))], [sp.Integer(number.q)]
+        for factor in rest.as_ordered_factors():
+            if factor.is_Pow and factor.exp.is_negative and factor not in self._names:
+                below.append(factor.base**-factor.exp)
+            else:
+                above.append(factor)
+        rank = shape_of(node).rank
+        top, bottom = (self._factors(side, rank) for side in (above, below))
+        text = " * ".join(top) or "1"
+        if all(map(is_plain, above + below)) and not is_plain(node):
+            text = f"xp.number({text})"
+        if bottom:
+            text += f" / {bottom[0]}" if len(bottom) == 1 else f" / ({' * '.join(bottom)})"
+        return f"-{text}" if number < 0 else text
+
+    def _factors(self, factors: Sequence[sp.Expr], rank: int) -> list[str]:
+        factors = sorted((f for f in factors if f != 1), key=lambda f: f.has(*self._data))
+        scalars = [factor for factor in factors if not shape_of(factor).rank]
+        if rank and len(scalars) > 1 and sp.Tuple(*scalars).free_symbols - {DIMENSION}:
+            joined = " * ".join(self.text(factor, POWER) for factor in scalars)
+            rest = [self.text(factor, POWER) for factor in factors if factor not in scalars]
+            return [f"({joined})[...{', None' * rank}]", *rest]
+        return [self._spread(factor, rank, POWER) for factor in factors]
+
+    def _power(self, node: sp.Expr) -> Text:
+        base, power = node.args
+        if power == sp.S.Half:
+            return f"xp.sqrt({self.text(base)})", ATOM
+        rank = shape_of(node).rank
+        inexact = is_plain(base) and not is_plain(node)
+        left = self.shaped(base, Shape.SCALAR) if inexact else self._spread(base, rank, ATOM)
+        return f"{left} ** {self._spread(power, rank, ATOM)}", POWER
+
+    def _call(self, node: sp.Expr) -> Text:
+        if isinstance(node, Draw):
+            return self._draw(node), ATOM
+        if isinstance(node, tn.Operation):
+            return self._operation(node)
+        rank = shape_of(node).rank
+        arguments = [self._spread(argument, rank, SUM) for argument in node.args]
+        if isinstance(node, sp.Abs):
+            return f"abs({arguments[0]})", ATOM
+        if isinstance(node, Polygamma) and node.args[0] == 0:
+            return f"xp.digamma({arguments[1]})", ATOM
+        if isinstance(node, RowSum):
+            return f"rows.sum({arguments[0]})", ATOM
+        name = node.runtime if isinstance(node, Special) else ELEMENTARY[node.func]
+        return f"xp.{name}({', '.join(arguments)})", ATOM
+
+    def _operation(self, node: sp.Expr) -> Text:
+        first = node.args[0]
+        if type(node) in _OPERATIONS:
+            pattern, shapes = _OPERATIONS[type(node)]
+            return pattern.format(*map(self.shaped, node.args, shapes)), ATOM
+        if isinstance(node, Peak):
+            return f"{self._peak}({self.text(first)})", ATOM
+        if isinstance(node, tn.Total):
+            shape = _V if node.args[1] == DIMENSION else Shape.SHORT
+            return f"xp.total({self.shaped(first, shape)})", ATOM
+        if isinstance(node, Inner):
+            text = f"xp.inner({self.text(first)}, {self.text(node.args[1])})"
+            return (f"xp.total({text})" if shape_of(first) is _M else text), ATOM
+        if isinstance(node, tn.Head | tn.Last):
+            entries = ":-1" if isinstance(node, tn.Head) else "-1"
+            return f"{self.shaped(first, _V, ATOM)}[..., {entries}]", ATOM
+        if isinstance(node, tn.Diag):
+            return f"{self.shaped(first, _V, ATOM)}[..., None] * xp.identity(d)", PRODUCT
+        if isinstance(node, tn.Diagonal):
+            return f"xp.total({self.text(first, POWER)} * xp.identity(d))", ATOM
+        if isinstance(node, tn.Hadamard):
+            return " * ".join(self.text(factor, POWER) for factor in node.args), PRODUCT
+        text = self.shaped(first, _M)
+        for factor in node.args[1:]:
+            text = f"xp.matmul({text}, {self.shaped(factor, _M)})"
+        return text, ATOM
+
+    def _draw(self, node: sp.Expr) -> str:
+        method, _, _, *arguments = node.args
+        shape = shape_of(node)
+        if method.name in OWN_DRAWS or not shape.rank:
+            return f"rng.{method.name}({', '.join(map(self.text, arguments))})"
+        entries = ", ".join(self._spread(argument, 1, SUM) for argument in arguments)
+        return f"rng.entries({self.text(shape.length)}).{method.name}({entries})"

@@ -1,0 +1,84 @@
+"""Write a domain as the runtime's object, with the rule that its error messages state."""
+
+from dataclasses import replace
+
+import sympy as sp
+
+from expfam_generator.algebra.conditions import Condition, Domain, Structure
+from expfam_generator.algebra.tensors import Shape
+from expfam_generator.card.model import Card
+from expfam_generator.emit.code import Printer
+from expfam_generator.emit.layout import Group, Item, Quoted, tuple_of
+from expfam_generator.verify.published.text import as_text
+
+_UNBOUNDED = {
+    Structure.POSITIVE_DEFINITE: "PositiveDefinite",
+    Structure.SPHERE: "Sphere",
+    Structure.CIRCLE: "Circle",
+}
+
+
+def rule(domain: Domain) -> str:
+    """What a value must be, in words."""
+    if domain.structure is Structure.POSITIVE_DEFINITE:
+        return "a symmetric positive definite matrix"
+    if domain.structure is Structure.SPHERE:
+        return "a vector of length 1"
+    if domain.structure is Structure.CIRCLE:
+        return "a finite angle, in radians"
+    if domain.structure is Structure.SIMPLEX:
+        entries = "counts" if domain.integer else "non-negative entries"
+        return f"a vector of {entries} that add up to {as_text(domain.total)}"
+    limits = []
+    if domain.lower != -sp.oo:
+        limits.append(f"{'>=' if domain.lower_closed else '>'} {as_text(domain.lower)}")
+    if domain.upper != sp.oo:
+        limits.append(f"{'<=' if domain.upper_closed else '<'} {as_text(domain.upper)}")
+    kind = "whole number" if domain.integer else "finite number"
+    if not domain.integer and limits in (["> 0"], ["< 0"]):
+        kind, limits = f"{'positive' if limits == ['> 0'] else 'negative'} {kind}", []
+    noun = f"a vector of {kind}s" if domain.shape.rank else f"a {kind}"
+    return f"{noun} {' and '.join(limits)}".strip()
+
+
+def inequality(condition: Condition) -> str:
+    """A condition on theta or eta, in words."""
+    if condition.shape is Shape.MATRIX:
+        return f"{as_text(condition.margin)} positive definite"
+    if condition.smaller.is_number:
+        return f"{as_text(condition.larger)} > {as_text(condition.smaller)}"
+    return f"{as_text(condition.smaller)} < {as_text(condition.larger)}"
+
+
+def _bound(bound: sp.Expr) -> str:
+    text = Printer({}).text(bound).replace("xp.", "FLOATS.")
+    names = sorted(symbol.name for symbol in bound.free_symbols)
+    return f"lambda {', '.join(names)}, **_: {text}" if names else text
+
+
+def constructor(domain: Domain) -> Group:
+    """The call that builds a domain."""
+    arguments: list[Item] = [Quoted(rule(domain))]
+    if domain.structure in _UNBOUNDED:
+        return Group(f"{_UNBOUNDED[domain.structure]}(", arguments)
+    if domain.shape is not Shape.SCALAR:
+        arguments.append(constructor(replace(domain, shape=Shape.SCALAR, structure=Structure.BOX)))
+        if domain.structure is not Structure.SIMPLEX:
+            return Group("Vectors(", arguments)
+        arguments += [] if domain.total == 1 else [f"total={_bound(domain.total)}"]
+        return Group("Simplex(", arguments)
+    arguments += [f"lower={_bound(domain.lower)}"] if domain.lower != -sp.oo else []
+    arguments += [f"upper={_bound(domain.upper)}"] if domain.upper != sp.oo else []
+    if domain.lower_closed or domain.upper_closed:
+        arguments.append(f"closed={(domain.lower_closed, domain.upper_closed)}")
+    return Group("Integers(" if domain.integer else "Interval(", arguments)
+
+
+def support(card: Card) -> Group:
+    """The same for the data, which may have parts."""
+    if len(card.data) == 1:
+        return constructor(card.data[0].domain)
+    words = " and ".join(f"{part.name} ({rule(part.domain)})" for part in card.data)
+    order = "the vector above the matrix" if card.has_dimension else "side by side"
+    parts = tuple_of([constructor(part.domain) for part in card.data])
+    return Group("Parts(", [Quoted(f"one array that holds {words}, {order}"), parts])

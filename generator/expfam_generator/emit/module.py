@@ -1,0 +1,164 @@
+"""Assemble a family's module from its functions."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from expfam_generator.card.model import Card, Variable
+from expfam_generator.derive.centring import Centring, find_centring
+from expfam_generator.derive.model import Derivation
+from expfam_generator.derive.simplifier import Simplifier
+from expfam_generator.emit import class_functions, domains, layout
+from expfam_generator.emit.card_functions import card_functions, stated
+from expfam_generator.emit.function import Function, helper_names
+from expfam_generator.emit.layout import Group, Item, Quoted, prefixed, tuple_of
+from expfam_generator.templating import render
+from expfam_generator.typeset.formula import latex, textbook
+
+# What a module may import from the runtime, in the order of its imports.
+_RUNTIME = {
+    "coordinates": ("dense", "symmetric"),
+    "definition": ("Centring", "Definition", "Kernel", "Region", "ScipyCall"),
+    "domains": (
+        *("Circle", "Integers", "Interval", "Parts", "PositiveDefinite"),
+        *("Simplex", "Sphere", "Vectors"),
+    ),
+    "family": ("DiscreteFamily", "Family"),
+    "fitting.observations": ("Rows",),
+    "formula": ("BlockFormula", "Entries", "Formula", "Matrix", "Scalar", "Vector"),
+    "inputs": ("peak",),
+    "numerics": ("FLOATS", "Arithmetic", "Array", "Value"),
+    "numerics.roots": ("Known", "Unknown", "solve"),
+    "sampling": ("Draws",),
+}
+_CARD_FUNCTIONS = (
+    *("t", "k", "F", "grad_F", "hess_F", "G", "grad_G"),
+    *("source_to_natural", "natural_to_source", "source_to_expectation", "expectation_to_source"),
+)
+
+
+def emit_module(derivation: Derivation) -> str:
+    """The text of a family's module."""
+    card = derivation.card
+    simplifier = Simplifier(card)
+    simplifier.learn(dict(zip(card.eta, derivation.source_to_expectation, strict=True)))
+    centring = find_centring(card)
+    public = list(card_functions(derivation, simplifier))
+    private = [
+        *class_functions.density_functions(derivation, simplifier),
+        *class_functions.member_functions(derivation),
+        *class_functions.fitting_functions(derivation, centring, simplifier),
+        *_regions(derivation),
+        *class_functions.supplied_functions(card),
+    ]
+    written = {function.name for function in private}
+    definition = Group("definition = Definition(", list(_fields(derivation, centring, written)))
+    arguments = [f"{variable.name}: ArrayLike" for variable in card.variables]
+    passed = [f"{variable.name}={variable.name}" for variable in card.variables]
+    context = {
+        "card": card,
+        "base": "DiscreteFamily" if all(part.domain.integer for part in card.data) else "Family",
+        "support": layout.lines(prefixed("_SUPPORT = ", domains.support(card))),
+        "public": public,
+        "private": private,
+        "class_doc": layout.docstring(_class_doc(derivation), 4),
+        "definition": layout.lines(definition, layout.LINE - 4),
+        "signature": layout.lines(
+            Group("def __init__(", ["self", "*", *arguments], ") -> None:"), layout.LINE - 4
+        ),
+        "construction": layout.lines(Group("Family.__init__(", ["self", *passed]), layout.LINE - 8),
+    }
+    # A file's name may hold a line break, which would end the comment that names it.
+    header = {"source": ascii(card.path.name)[1:-1], "doc": layout.docstring(_module_doc(card), 0)}
+    code = [line for function in public + private for line in function.lines]
+    code += [*context["support"], *context["definition"], f"Family({context['base']}), Array"]
+    return render("module.py.j2", imports=list(_imports(card, code)), **header, **context)
+
+
+def _regions(derivation: Derivation) -> Iterator[Function]:
+    card = derivation.card
+    for side, blocks in (("natural", card.theta), ("expectation", card.eta)):
+        if conditions := getattr(derivation, f"{side}_domain"):
+            yield class_functions.region_function(card, f"_{side}_margins", blocks, conditions)
+
+
+def _imports(card: Card, code: Sequence[str]) -> Iterator[str]:
+    """Import statements for the runtime's names that the code uses."""
+    text = re.sub(r'""".*?"""|"(?:[^"\\\n]|\\.)*"', "", "\n".join(code), flags=re.DOTALL)
+    words, local = set(re.findall(r"(?<![\w.])\w+", text)), helper_names(card)
+    for module, names in _RUNTIME.items():
+        used = [name for name in names if local.get(name, name) in words]
+        items = [
+            name if local.get(name, name) == name else f"{name} as {local[name]}" for name in used
+        ]
+        start = f"from expfam_runtime.{module} import "
+        if len(line := start + ", ".join(items)) > layout.LINE:
+            yield from (f"{start}(", *(f"    {item}," for item in items), ")")
+        elif items:
+            yield line
+
+
+def _module_doc(card: Card) -> list[str]:
+    return [
+        f"{card.title}.",
+        "    p(x) = exp(<t(x), theta> - F(theta) + k(x))",
+        "The functions are the rows of the flash card. Call them on arrays, without `xp`: the "
+        "runtime supplies an arithmetic that is precise enough for each entry.",
+    ]
+
+
+def _class_doc(derivation: Derivation) -> list[str]:
+    card = derivation.card
+    arguments = [f"    {v.name}: {domains.rule(v.domain)}." for v in card.parameters]
+    arguments += [
+        f"    {v.name}: {domains.rule(v.domain)}; `fit` takes it as known." for v in card.fixed
+    ]
+    support = domains.support(card).items[0]
+    assert isinstance(support, Quoted)
+    return [
+        f"{card.title}.",
+        card.notes,
+        stated("log p(x)", derivation.log_density),
+        f"An observation is {support.text}.",
+        "\n".join(["Args:", *arguments]),
+    ]
+
+
+def _domains(variables: Sequence[Variable]) -> Group:
+    return Group(
+        "{", [prefixed(f'"{v.name}": ', domains.constructor(v.domain)) for v in variables], "}"
+    )
+
+
+def _fields(derivation: Derivation, centring: Centring | None, written: set[str]) -> Iterator[Item]:
+    """The arguments of the runtime's `Definition`."""
+    card = derivation.card
+    yield Quoted(card.title, "title=")
+    yield Quoted(latex(textbook.density(derivation.log_density, card), card), "latex=")
+    yield "support=_SUPPORT"
+    yield prefixed("parameters=", _domains(card.parameters))
+    if card.fixed:
+        yield prefixed("fixed=", _domains(card.fixed))
+    for name, blocks in (("theta", card.theta), ("eta", card.eta)):
+        yield prefixed(f"{name}=", tuple_of([Quoted(block.name) for block in blocks]))
+    yield from (f"{name}={name}" for name in _CARD_FUNCTIONS)
+    for side in ("natural", "expectation"):
+        if conditions := getattr(derivation, f"{side}_domain"):
+            rule = Quoted(" and ".join(map(domains.inequality, conditions)))
+            yield Group(f"{side}_domain=Region(", [rule, f"_{side}_margins"])
+    if derivation.expectation_to_source.unknowns:
+        yield "closed_dual=False"
+    for name in ("log_density", "kl", "fisher", "entropy", "mean", "variance", "totals"):
+        if f"_{name}" in written:
+            yield f"{name}=_{name}"
+    if "_terms" in written:
+        yield "kernel=Kernel(_coefficients, _terms)"
+    if centring is None:
+        yield "estimate=expectation_to_source"
+    else:
+        yield "estimate=_estimate"
+        yield f"centring=Centring({centring.linear}, {centring.square}, _base, _form)"
+    if "_sample" in written:
+        yield "sampler=_sample"
+    if card.scipy is not None and "_scipy_arguments" in written:
+        keywords = tuple_of([Quoted(keyword) for keyword in card.scipy.keywords])
+        yield Group("scipy=ScipyCall(", [Quoted(card.scipy.name), keywords, "_scipy_arguments"])

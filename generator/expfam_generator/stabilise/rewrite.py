@@ -1,0 +1,67 @@
+"""Rewrite a formula with the primitives that lose least: log1p, expm1, softplus, whitening."""
+
+import sympy as sp
+
+from expfam_generator.algebra.special import Expm1, Log1p, Softplus
+from expfam_generator.algebra.tensors import (
+    Inv,
+    MatMul,
+    MatVec,
+    Operation,
+    Shape,
+    Total,
+    Trace,
+    Whitener,
+    shape_of,
+)
+
+
+class Inner(Operation):
+    """Inner(u, v): a sum of products, of two vectors or of two matrices, that is never formed."""
+
+    result = Shape.SCALAR
+
+
+def for_computing(node: sp.Expr) -> sp.Expr:
+    """An equal formula that is more accurate, or quicker, in floating point."""
+    if not node.args:
+        return node
+    if isinstance(node, sp.log):
+        return _logarithm(node.args[0])
+    node = node.func(*map(for_computing, node.args))
+    if node.is_Add and len(node.args) == 2:
+        constant, growth = node.as_coeff_Add()
+        if constant != 0 and isinstance(-growth / constant, sp.exp):
+            return -constant * Expm1((-growth / constant).args[0])
+    if isinstance(node, Total):
+        return _sum(node)
+    if isinstance(node, Trace) and isinstance(product := node.args[0], MatMul):
+        # tr(AB) is the sum of A * B when either is symmetric: d**2 operations in place of d**3.
+        if len(product.args) == 2 and all(m.is_Symbol or isinstance(m, Inv) for m in product.args):
+            return Inner(*product.args)
+    return node
+
+
+def _logarithm(argument: sp.Expr) -> sp.Expr:
+    constant, rest = argument.as_coeff_Add()
+    if constant == 1 and rest != 0:
+        if isinstance(rest, sp.exp):
+            return Softplus(for_computing(rest.args[0]))
+        return Log1p(for_computing(rest))
+    return sp.log(for_computing(argument))
+
+
+def _sum(total: Total) -> sp.Expr:
+    entries = total.args[0]
+    square = entries.is_Pow and entries.exp == 2
+    pair = (entries.base,) * 2 if square else sp.Mul.make_args(entries)
+    if len(pair) != 2 or any(
+        shape_of(u).rank == 0 or (u.is_Pow and u.exp.is_negative) for u in pair
+    ):
+        return total
+    for u, v in (pair, pair[::-1]):
+        if isinstance(v, MatVec) and isinstance(v.args[0], Inv) and v.args[1] == u:
+            # u' M^-1 u as a sum of squares, which cannot cancel.
+            whitened = MatVec(Whitener(v.args[0].args[0]), u)
+            return Inner(whitened, whitened)
+    return Inner(*pair)

@@ -1,0 +1,10 @@
+"""What works for any family: numerics, fitting, divergences, geometry, Bayes and mixtures.
+
+`expfam` re-exports these names beside the generated families.
+"""
+
+from expfam_runtime.divergences.kl import kl
+from expfam_runtime.family import Family
+from expfam_runtime.fitting.summary import NoMaximumError, Summary
+
+__all__ = ["Family", "NoMaximumError", "Summary", "kl"]

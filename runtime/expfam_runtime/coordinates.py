@@ -1,0 +1,97 @@
+"""Matrices of second derivatives, over the free coordinates of a tuple of blocks.
+
+A scalar is one coordinate and a vector d of them. A symmetric matrix contributes its upper
+triangle, row by row; a simplex all entries but the last; and a point of a sphere the d - 1
+directions of `tangents`.
+"""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from expfam_runtime.formula import BlockFormula
+from expfam_runtime.numerics import Arithmetic, Value
+
+
+def symmetric(xp: Arithmetic, *upper: Sequence[Value]) -> Value:
+    """A symmetric matrix from the rows of its upper triangle."""
+    size = range(len(upper))
+    rows = [xp.stack([upper[min(i, j)][abs(i - j)] for j in size], -1) for i in size]
+    return xp.stack(rows, -2)
+
+
+def tangents(xp: Arithmetic, point: Value) -> Value:
+    """An orthonormal basis of the directions along a sphere at a point, one per row."""
+    d = point.shape[-1]
+    # The reflection that swaps the point with the farther pole, which cancels nothing.
+    pole = np.where(xp.midpoint(point)[..., -1:] < 0, -1.0, 1.0) * np.eye(d)[-1]
+    axis = point + xp.number(pole)
+    mirror = xp.identity(d) - 2 * xp.outer(axis, axis) / xp.inner(axis, axis)[..., None, None]
+    return mirror[..., :-1, :]
+
+
+def dense(
+    xp: Arithmetic,
+    product: BlockFormula[...],
+    values: Sequence[Value],
+    constraints: Mapping[int, str] | None = None,
+) -> Value:
+    """The symmetric matrix whose product with a step is `product(xp, *values, *steps)`.
+
+    `values` starts with the blocks, and `constraints` names by position those that lie on a
+    "simplex" or a "sphere".
+    """
+    ranks = product.ranks[len(values) :]
+    bases = [
+        _basis(xp, values[i], rank, (constraints or {}).get(i)) for i, rank in enumerate(ranks)
+    ]
+    # A new batch axis runs over the steps of one block.
+    spread = [
+        value[(..., None) + (slice(None),) * rank]
+        for value, rank in zip(values, product.ranks, strict=False)
+    ]
+    zeros = [
+        xp.number(np.zeros(b.shape[len(b.shape) - r :])) for b, r in zip(bases, ranks, strict=True)
+    ]
+    grid = []
+    for i, basis in enumerate(bases):
+        images = product.function(xp, *spread, *zeros[:i], basis, *zeros[i + 1 :])
+        count = basis.shape[-ranks[i] - 1]
+        grid.append([_along(xp, *block, count) for block in zip(images, bases, ranks, strict=True)])
+    return _joined(xp, [_joined(xp, row, -1) for row in grid], -2)
+
+
+def _basis(xp: Arithmetic, block: Value, rank: int, constraint: str | None) -> Value:
+    """The step that each free coordinate of a block takes, along the axis before the block's."""
+    if rank == 0:
+        return xp.ones(1)
+    d = block.shape[-1]
+    if constraint == "sphere":
+        return tangents(xp, block)
+    if rank == 1:
+        return xp.number(np.eye(d)[:-1] - np.eye(d)[-1] if constraint else np.eye(d))
+    i, j = np.triu_indices(d)
+    steps = np.zeros((len(i), d, d))
+    steps[np.arange(len(i)), i, j] = steps[np.arange(len(i)), j, i] = 1
+    return xp.number(steps)
+
+
+def _along(xp: Arithmetic, image: Value, basis: Value, rank: int, count: int) -> Value:
+    """The inner products of `count` images of one block with each of that block's steps."""
+    image = xp.number(image)
+    event = image.shape[len(image.shape) - rank :]
+    image = xp.broadcast(image, np.broadcast_shapes(image.shape, (count, *event)))
+    if rank == 0:
+        return image[..., None]
+    if rank == 1:
+        return xp.matmul(image, xp.transpose(basis))
+    i, j = np.triu_indices(event[0])
+    return image[..., i, j] * xp.number(np.where(i == j, 1.0, 2.0))
+
+
+def _joined(xp: Arithmetic, parts: Sequence[Value], axis: int) -> Value:
+    """Concatenate along one of the last two axes, broadcasting the batch."""
+    if len(parts) == 1:
+        return parts[0]
+    after = (slice(None),) * (-1 - axis)
+    return xp.stack([p[(..., i, *after)] for p in parts for i in range(p.shape[axis])], axis)

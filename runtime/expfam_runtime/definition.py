@@ -1,0 +1,104 @@
+"""What a generated module tells the runtime about its family."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from expfam_runtime.domains import Domain
+from expfam_runtime.formula import BaseFormula, BlockFormula, Formula
+from expfam_runtime.numerics import Array
+
+
+@dataclass(frozen=True)
+class ScipyCall:
+    """The matching distribution of `scipy.stats`, and the formula of its keyword arguments."""
+
+    name: str
+    keywords: tuple[str, ...]
+    arguments: BlockFormula[...]
+
+
+@dataclass(frozen=True)
+class Region:
+    """A domain of theta or of eta: where each margin is positive, or positive definite."""
+
+    rule: str
+    margins: BlockFormula[...]
+
+
+@dataclass(frozen=True)
+class Kernel:
+    """The log density of one member in plain float64, with the work on parameters done once.
+
+    `terms(xp, x, *coefficients)` returns a sum, and a size that bounds what may cancel in it.
+    """
+
+    coefficients: BlockFormula[...]  # the first is a constant to add to the sum
+    terms: Callable[..., tuple[Array, float]]
+
+
+@dataclass(frozen=True)
+class Centring:
+    """Block `square` of t is the quadratic `form` of block `linear`, which is `base(x)`."""
+
+    linear: int
+    square: int
+    base: Formula[...]
+    form: Formula[...]
+
+
+@dataclass(frozen=True)
+class Definition:
+    """A family's domains and formulas.
+
+    A formula's arguments are found by name: `x`, the parameters (for KL with `_p` or `_q` added),
+    the fixed parameters, and the blocks named in `theta` and `eta`.
+    """
+
+    title: str
+    latex: str  # the density
+    support: Domain
+    parameters: Mapping[str, Domain]
+    theta: tuple[str, ...]
+    eta: tuple[str, ...]
+    t: BlockFormula[...]
+    k: Formula[...]
+    F: Formula[...]
+    grad_F: BlockFormula[...]
+    hess_F: Formula[...]
+    G: Formula[...]
+    grad_G: BlockFormula[...]
+    source_to_natural: BlockFormula[...]
+    natural_to_source: BlockFormula[...]
+    source_to_expectation: BlockFormula[...]
+    expectation_to_source: BlockFormula[...]
+    log_density: Formula[...]
+    kl: Formula[...]
+    fisher: Formula[...]  # in the free coordinates of the source parameters
+    #: `totals(xp, rows, x, [centre], ...)`: the weighted sum of each block of t over some rows,
+    #: about the centre if there is a `centring`.
+    totals: BlockFormula[...]
+    #: The source parameters from the means of t, with the `square` block about its own mean.
+    estimate: BlockFormula[...]
+    fixed: Mapping[str, Domain] = field(default_factory=dict)
+    natural_domain: Region | None = None
+    expectation_domain: Region | None = None
+    closed_dual: bool = True
+    centring: Centring | None = None
+    kernel: Kernel | None = None
+    # What is None below is left to numerical sums and integrals.
+    entropy: Formula[...] | None = None
+    mean: BlockFormula[...] | None = None  # one block per part of the data
+    variance: Formula[...] | None = None
+    sampler: Formula[...] | None = None
+    scipy: ScipyCall | None = None
+    #: The fixed parameters, then the others: the order in which bounds may refer to each other.
+    domains: Mapping[str, Domain] = field(init=False)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "domains", {**self.fixed, **self.parameters})
+        # A caller may hand the fixed parameters to every function of a module, needed or not.
+        values: Any = vars(self).values()
+        for formula in values:
+            if isinstance(formula, BaseFormula):
+                formula.ignored = tuple(self.fixed)

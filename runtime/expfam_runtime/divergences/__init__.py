@@ -1,0 +1,1 @@
+"""Divergences between two members of one family."""

@@ -1,0 +1,211 @@
+"""The sets in which parameters and observations lie."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from math import inf
+from typing import Any, ClassVar, TypeAlias
+
+import numpy as np
+
+from expfam_runtime.inputs import extremes
+from expfam_runtime.numerics import FLOATS, Array
+from expfam_runtime.numerics.arithmetic import Mask, Shape
+
+#: The parameters by name, and the dimension as "d".
+Context: TypeAlias = Mapping[str, Any]
+#: A number, or a function that takes the context as keywords.
+Bound: TypeAlias = float | Callable[..., Any]
+
+# How far a sum, a length or a symmetry may be from exact. It admits values normalised in float32.
+SLACK = 1e-6
+
+
+def resolve(bound: Bound, context: Context) -> Any:
+    """The value of a bound."""
+    return bound(**context) if callable(bound) else bound
+
+
+@dataclass(frozen=True)
+class Domain:
+    """A set of scalars, vectors or matrices. `rule` completes the sentence "x must be ..."."""
+
+    rule: str
+    rank: ClassVar[int] = 0
+    integer: ClassVar[bool] = False
+
+    def contains(self, value: Array, context: Context, closure: bool = False) -> Mask:
+        """Which values are in the set or, with `closure`, on a finite end of it. NaN is not."""
+        raise NotImplementedError
+
+    def holds(self, value: Array, context: Context, closure: bool = False) -> bool:
+        """Whether all values are in the set."""
+        return bool(self.contains(value, context, closure).all())
+
+    def shape(self, dimension: int | None) -> Shape:
+        """The shape of one value."""
+        return (dimension or 0,) * self.rank
+
+
+@dataclass(frozen=True)
+class Interval(Domain):
+    """The reals between two bounds, of which `closed` says whether each belongs."""
+
+    lower: Bound = -inf
+    upper: Bound = inf
+    closed: tuple[bool, bool] = (False, False)
+
+    def bounds(self, context: Context) -> tuple[Any, Any]:
+        """The lower and the upper bound."""
+        return resolve(self.lower, context), resolve(self.upper, context)
+
+    def _between(self, least: Any, greatest: Any, context: Context, closure: bool) -> Any:
+        lower, upper = self.bounds(context)
+        above = (
+            least >= lower if self.closed[0] or (closure and self.lower != -inf) else least > lower
+        )
+        if self.closed[1] or (closure and self.upper != inf):
+            return above & (greatest <= upper)
+        return above & (greatest < upper)
+
+    def contains(self, value: Array, context: Context, closure: bool = False) -> Mask:
+        """Which values lie between the bounds."""
+        return np.asarray(self._between(value, value, context, closure))
+
+    def holds(self, value: Array, context: Context, closure: bool = False) -> bool:
+        """Whether all values lie between the bounds; the two extremes mostly settle it."""
+        if value.size == 0:
+            return True
+        least, greatest = extremes(value) if value.ndim else (value.item(),) * 2
+        inside = self._between(least, greatest, context, closure)
+        if isinstance(inside, bool | np.bool_):
+            return bool(inside)
+        return bool(self.contains(value, context, closure).all())
+
+
+@dataclass(frozen=True)
+class Integers(Interval):
+    """The whole numbers between two bounds."""
+
+    integer: ClassVar[bool] = True
+
+    def contains(self, value: Array, context: Context, closure: bool = False) -> Mask:
+        """Which values are whole and lie between the bounds."""
+        return np.asarray(super().contains(value, context) & (np.floor(value) == value))
+
+    def holds(self, value: Array, context: Context, closure: bool = False) -> bool:
+        """Whether all values are whole and lie between the bounds."""
+        return super().holds(value, context) and not np.count_nonzero(np.floor(value) != value)
+
+
+@dataclass(frozen=True)
+class Circle(Interval):
+    """An angle. Any real stands for one, and a density is over a single turn."""
+
+
+@dataclass(frozen=True)
+class Vectors(Domain):
+    """Vectors whose every entry lies in an interval."""
+
+    entries: Interval
+    rank: ClassVar[int] = 1
+
+    @property
+    def integer(self) -> bool:  # type: ignore[override]
+        """Whether the entries are whole."""
+        return self.entries.integer
+
+    def contains(self, value: Array, context: Context, closure: bool = False) -> Mask:
+        """Which vectors have all their entries in the interval."""
+        return np.asarray(self.entries.contains(value, context, closure).all(axis=-1))
+
+    def holds(self, value: Array, context: Context, closure: bool = False) -> bool:
+        """Whether every entry is in the interval."""
+        return self.entries.holds(value, context, closure)
+
+
+@dataclass(frozen=True)
+class Simplex(Vectors):
+    """Vectors of non-negative entries with a given total."""
+
+    total: Bound = 1
+
+    def _adds_up(self, value: Array, context: Context) -> Mask:
+        total = resolve(self.total, context)
+        with np.errstate(all="ignore"):
+            gap = abs(FLOATS.total(value) - total)
+        return np.asarray(gap <= (0 if self.integer else SLACK * total))
+
+    def contains(self, value: Array, context: Context, closure: bool = False) -> Mask:
+        """Which vectors are non-negative and have the total."""
+        return np.asarray(super().contains(value, context, closure) & self._adds_up(value, context))
+
+    def holds(self, value: Array, context: Context, closure: bool = False) -> bool:
+        """Whether all vectors are non-negative and have the total."""
+        return super().holds(value, context, closure) and bool(self._adds_up(value, context).all())
+
+
+@dataclass(frozen=True)
+class Sphere(Domain):
+    """Vectors of length 1."""
+
+    rank: ClassVar[int] = 1
+
+    def contains(self, value: Array, context: Context, closure: bool = False) -> Mask:
+        """Which vectors have length 1."""
+        with np.errstate(all="ignore"):
+            return np.asarray(abs(FLOATS.inner(value, value) - 1) <= 2 * SLACK)
+
+
+@dataclass(frozen=True)
+class PositiveDefinite(Domain):
+    """Symmetric positive definite matrices."""
+
+    rank: ClassVar[int] = 2
+
+    def contains(self, value: Array, context: Context, closure: bool = False) -> Mask:
+        """Which matrices are symmetric and have a Cholesky factor."""
+        with np.errstate(all="ignore"):
+            inside = np.isfinite(FLOATS.logdet(value))
+            skew = value - np.swapaxes(value, -1, -2)
+            if skew.any():
+                scale = np.sqrt(np.diagonal(value, axis1=-2, axis2=-1))
+                inside &= (abs(skew) <= SLACK * FLOATS.outer(scale, scale)).all(axis=(-2, -1))
+        return np.asarray(inside)
+
+
+@dataclass(frozen=True)
+class Parts(Domain):
+    """An observation with parts: scalars side by side, or a vector as the row above a matrix."""
+
+    parts: tuple[Domain, ...]
+
+    @property
+    def rank(self) -> int:  # type: ignore[override]
+        """The number of axes of the array that holds the parts."""
+        return max(1, *(part.rank for part in self.parts))
+
+    def shape(self, dimension: int | None) -> Shape:
+        """The shape of the array that holds the parts."""
+        return (len(self.parts),) if self.rank == 1 else ((dimension or 0) + 1, dimension or 0)
+
+    def split(self, value: Any) -> tuple[Any, ...]:
+        """The parts of an array, or of a value of any arithmetic."""
+        if self.rank == 1:
+            return tuple(value[..., i] for i in range(len(self.parts)))
+        return tuple(
+            value[..., 0, :] if part.rank == 1 else value[..., 1:, :] for part in self.parts
+        )
+
+    def join(self, *parts: Array) -> Array:
+        """The array that holds the parts."""
+        if self.rank == 1:
+            return np.stack(np.broadcast_arrays(*parts), axis=-1)
+        vector, matrix = parts if self.parts[0].rank == 1 else parts[::-1]
+        row, matrix = np.broadcast_arrays(vector[..., None, :], matrix)
+        return np.concatenate([row[..., :1, :], matrix], axis=-2)
+
+    def contains(self, value: Array, context: Context, closure: bool = False) -> Mask:
+        """Which observations have every part in its domain."""
+        pairs = zip(self.parts, self.split(value), strict=True)
+        masks = [part.contains(entries, context, closure) for part, entries in pairs]
+        return np.asarray(np.logical_and.reduce(np.broadcast_arrays(*masks)))

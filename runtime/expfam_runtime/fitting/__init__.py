@@ -1,0 +1,1 @@
+"""Maximum likelihood: check the rows, sum their statistics, and invert the mean."""

@@ -1,0 +1,154 @@
+"""The weighted means of t over some rows, with error bounds, and how two sets of them merge."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass
+from math import prod
+from typing import Any
+
+import numpy as np
+
+from expfam_runtime.definition import Definition
+from expfam_runtime.fitting.observations import Observations, Rows
+from expfam_runtime.numerics import (
+    BALLS,
+    DOUBLED,
+    FLOATS,
+    Arithmetic,
+    Array,
+    Value,
+    arbitrary,
+    reduce_blocks,
+    trapping,
+)
+
+#: Precisions in bits. A variance of one unit in the last place needs 106 + 37 of them, and the
+#: last also serves a row that weighs 1e-600 of the others.
+SINGLE, DOUBLE, HIGH, HIGHEST = BALLS.bits, DOUBLED.bits, 320, 2400
+# Up to this many numbers, Arb is quicker than double-double's many calls of NumPy.
+_FEW = 64
+
+
+@contextmanager
+def _trapped(xp: Arithmetic) -> Iterator[Arithmetic]:
+    with trapping():
+        yield xp
+
+
+def arithmetic(bits: int) -> AbstractContextManager[Arithmetic]:
+    """Enter the bounded arithmetic of a precision."""
+    return arbitrary(bits) if bits > DOUBLE else _trapped(BALLS if bits == SINGLE else DOUBLED)
+
+
+@dataclass
+class Moments:
+    """The means of t, in the arithmetic of `bits`.
+
+    With a centring, the linear block is relative to `centre`, and the square block is taken
+    about the mean: a variance.
+    """
+
+    bits: int
+    weight: Value
+    means: list[Value]
+    centre: Any = None
+
+    def finer(self) -> int:
+        """The cheapest precision above float64 that holds these moments whole."""
+        few = sum(prod(mean.shape) for mean in self.means) <= _FEW
+        return max(self.bits, HIGH if few else DOUBLE)
+
+    def central(self, xp: Arithmetic, definition: Definition) -> list[Value]:
+        """The means in an arithmetic, with the centre added back."""
+        means = [xp.number(mean) for mean in self.means]
+        if definition.centring is not None and self.centre is not None:
+            means[definition.centring.linear] += xp.number(self.centre)
+        return means
+
+    def eta(
+        self, xp: Arithmetic, definition: Definition, fixed: Mapping[str, Array]
+    ) -> list[Value]:
+        """The plain means of t."""
+        means = self.central(xp, definition)
+        if (centring := definition.centring) is not None:
+            means[centring.square] += _square(xp, definition, means[centring.linear], fixed)
+        return means
+
+
+def lifted(xp: Arithmetic, names: tuple[str, ...], fixed: Mapping[str, Array]) -> list[Value]:
+    """The fixed parameters among a formula's arguments, which come last, in an arithmetic."""
+    return [xp.number(fixed[name]) for name in names if name in fixed] if fixed else []
+
+
+def _square(
+    xp: Arithmetic, definition: Definition, value: Value, fixed: Mapping[str, Array]
+) -> Value:
+    assert definition.centring is not None
+    form = definition.centring.form
+    return form.function(xp, value, *lifted(xp, form.names, fixed))
+
+
+def centre_of(definition: Definition, row: Array, fixed: Mapping[str, Array]) -> Any:
+    """The point about which to sum: the linear block at one row, or None with no centring."""
+    if definition.centring is None:
+        return None
+    with np.errstate(all="ignore"):
+        centre = definition.centring.base.within(FLOATS, {"x": row, **fixed})[0]
+    return centre if np.isfinite(centre).all() else np.zeros_like(centre)
+
+
+def measure(
+    definition: Definition, data: Observations, fixed: Mapping[str, Array], centre: Any, bits: int
+) -> Moments | None:
+    """One pass over the rows, in blocks and on threads; None if no row has any weight."""
+    totals = definition.totals
+
+    def work(block: slice) -> list[Value]:
+        x, weights = data.block(block)
+        if len(x) == 0:
+            return []
+        with arithmetic(bits) as xp:
+            rows = Rows(xp, len(x), weights)
+            about = () if centre is None else (xp.number(centre),)
+            known = lifted(xp, totals.names, fixed)
+            return [rows.weight, *totals.function(xp, rows, xp.number(x), *about, *known)]
+
+    def add(a: list[Value], b: list[Value]) -> list[Value]:
+        with arithmetic(bits):
+            return [u + v for u, v in zip(a, b, strict=True)] if a and b else a or b
+
+    matrices = 2 in totals.returns
+    rows = data.block_rows * (4 if matrices else 1)  # a matrix product blocks for the cache itself
+    sums = reduce_blocks(work, len(data), rows, add, blas=matrices and data.x.size > 4096)
+    if not sums:
+        return None
+    with arithmetic(bits) as xp:
+        weight, means = sums[0], [total / sums[0] for total in sums[1:]]
+        if (centring := definition.centring) is not None:
+            means[centring.square] -= _square(xp, definition, means[centring.linear], fixed)
+    return Moments(bits, weight, means, centre)
+
+
+def merge(definition: Definition, a: Moments, b: Moments, fixed: Mapping[str, Array]) -> Moments:
+    """The moments of both sets of rows, by Chan's update, in a precision that loses nothing."""
+    merged = _merge(definition, a, b, fixed, max(a.finer(), b.finer()))
+    if merged.bits == DOUBLE:
+        with arithmetic(DOUBLE) as xp:
+            if not all(np.isfinite(xp.radius(mean)).all() for mean in merged.means):
+                return _merge(definition, a, b, fixed, HIGH)  # it overflowed
+    return merged
+
+
+def _merge(
+    definition: Definition, a: Moments, b: Moments, fixed: Mapping[str, Array], bits: int
+) -> Moments:
+    with arithmetic(bits) as xp:
+        # An error in a weight only shifts weight between the two sets, which is harmless.
+        weight_a, weight_b = (xp.exact(xp.number(side.weight)) for side in (a, b))
+        weight = weight_a + weight_b
+        first, second = a.central(xp, definition), b.central(xp, definition)
+        means = [(weight_a * u + weight_b * v) / weight for u, v in zip(first, second, strict=True)]
+        if (centring := definition.centring) is not None:
+            gap = _square(xp, definition, second[centring.linear] - first[centring.linear], fixed)
+            means[centring.square] += gap * (weight_a / weight * weight_b / weight)
+    return Moments(bits, weight, means)

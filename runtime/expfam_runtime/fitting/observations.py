@@ -1,0 +1,132 @@
+"""A data set for one family: its shapes, its weights, and its rows in checked blocks."""
+
+from collections.abc import Mapping
+from math import inf, prod
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from expfam_runtime.definition import Definition
+from expfam_runtime.inputs import as_real, extremes
+from expfam_runtime.numerics import Arithmetic, Array, Value, rows_per_block
+from expfam_runtime.parameters import describe
+
+
+class Rows:
+    """Weighted sums along axis 0. A generated module's `totals` is written with these."""
+
+    def __init__(self, xp: Arithmetic, count: int, weights: Array | None) -> None:
+        self._xp = xp
+        self._weights = None if weights is None else xp.number(weights)
+        #: The total weight, summed just as the values are, so that a mean of ones is exactly 1.
+        self.weight = xp.number(count) if weights is None else xp.sum(self._weights, 0)
+
+    def _weighted(self, values: Value) -> Value:
+        if self._weights is None:
+            return values
+        return values * self._weights[(slice(None),) + (None,) * (len(values.shape) - 1)]
+
+    def sum(self, values: Value) -> Value:
+        """The weighted sum of one value per row."""
+        return self._xp.sum(self._weighted(values), 0)
+
+    def sum_outer(self, vectors: Value) -> Value:
+        """The weighted sum of each row's outer product with itself, which is never formed."""
+        xp = self._xp
+        if len(vectors.shape) > 2:
+            return xp.stack([self.sum_outer(vectors[:, i]) for i in range(vectors.shape[1])], 0)
+        return xp.matmul(xp.transpose(self._weighted(vectors)), vectors)
+
+
+class Observations:
+    """Rows along axis 0, with one weight each. A row is checked when its block is read."""
+
+    def __init__(
+        self,
+        definition: Definition,
+        x: ArrayLike,
+        weights: ArrayLike | None,
+        fixed: Mapping[str, Array],
+    ) -> None:
+        self.support = definition.support
+        self.x = as_real(x, "x")
+        self.weights = None if weights is None else as_real(weights, "weights")
+        shape, rank = self.x.shape, self.support.rank
+        self.context = {"d": shape[-1] if rank and shape else None, **fixed}
+        if len(shape) <= rank or (rank and shape[-rank:] != self.support.shape(shape[-1])):
+            kind = ("numbers", "vectors", "matrices")[rank]
+            raise ValueError(
+                f"x must be a list of {kind} along axis 0, each {self.support.rule}; "
+                f"its shape is {shape}"
+            )
+        if self.weights is not None and self.weights.shape != shape[:1]:
+            raise ValueError(
+                f"weights must have one entry for each of the {len(self.x)} rows; "
+                f"its shape is {self.weights.shape}"
+            )
+        #: The shape of the separate fits.
+        self.batch_shape = shape[1 : len(shape) - rank]
+        for name, value in fixed.items():
+            self._require_fits(name, value.shape[: value.ndim - definition.fixed[name].rank])
+        self.block_rows = rows_per_block(prod(shape[1:]))
+
+    def _require_fits(self, name: str, shape: tuple[int, ...]) -> None:
+        pairs = zip(shape[::-1], self.batch_shape[::-1], strict=False)
+        if len(shape) > len(self.batch_shape) or any(a not in (1, b) for a, b in pairs):
+            raise ValueError(
+                f"{name} picks the family, so it takes one value for each fit, not for each row: "
+                f"its shape is {shape}, and that of the fits is {self.batch_shape}"
+            )
+
+    def __len__(self) -> int:
+        return len(self.x)
+
+    def block(self, rows: slice) -> tuple[Array, Array | None]:
+        """Some rows and their weights in float64, without those of weight 0."""
+        x = self.x[rows].astype(np.float64, copy=False)
+        weights = None
+        if self.weights is not None:
+            weights = self.weights[rows].astype(np.float64, copy=False)
+            least, greatest = extremes(weights) if len(weights) else (1, 1)
+            if not (least >= 0 and greatest < inf):
+                self.refuse(rows, "")
+            if least == 0:
+                x, weights = x[weights > 0], weights[weights > 0]
+        if not self.support.holds(x, self.context):
+            self.refuse(rows, "")
+        return x, weights
+
+    def typical_row(self) -> Array:
+        """A row that counts, as a list of one: the heaviest, or else the middle one."""
+        index = len(self.x) // 2 if self.weights is None else int(self.weights.argmax())
+        return self.x[index : index + 1].astype(np.float64)
+
+    def refuse(self, rows: slice, reason: str, sound: NDArray[Any] | None = None) -> None:
+        """Raise a ValueError for the first faulty row, if there is one.
+
+        A row is faulty if its weight is, if it is outside the support, or if it is not `sound`,
+        for the given reason.
+        """
+        x = self.x[rows].astype(np.float64, copy=False)
+        weights = np.ones(len(x)) if self.weights is None else self.weights[rows]
+        inside = self.support.contains(x, self.context)
+        fine = inside if sound is None else inside & sound
+        weighable = (weights >= 0) & (weights < inf)
+        faulty = ~weighable | (~fine.reshape(len(x), -1).all(axis=1) & (weights != 0))
+        if not faulty.any():
+            return
+        i = int(faulty.argmax())
+        place = f"row {rows.start + i}"
+        if not weighable[i]:
+            raise ValueError(
+                f"weights must be finite and not negative, but that of {place} is {weights[i]}"
+            )
+        column = np.unravel_index(fine[i].argmin(), fine[i].shape)
+        place += f", column {', '.join(map(str, column))}" if column else ""
+        value = x[i][column]
+        if np.isnan(value).any():
+            raise ValueError(f"x is NaN or masked in {place}; drop the row or give it weight 0")
+        if inside[i][column]:
+            raise ValueError(f"x is {describe(value)} in {place}, {reason}")
+        raise ValueError(f"x must be {self.support.rule}, but {place} is {describe(value)}")

@@ -1,0 +1,253 @@
+"""Summaries of data, which merge with `+` and give the maximum likelihood member.
+
+The rows are summed in float64 with an error bound. If that bound leaves the estimate in doubt, as
+it does for very concentrated data, they are summed again in a higher precision.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from expfam_runtime.definition import Definition
+from expfam_runtime.domains import Interval, Vectors
+from expfam_runtime.fitting.estimate import Estimate, estimate, position
+from expfam_runtime.fitting.moments import (
+    DOUBLE,
+    HIGH,
+    HIGHEST,
+    SINGLE,
+    Moments,
+    arithmetic,
+    centre_of,
+    lifted,
+    measure,
+    merge,
+)
+from expfam_runtime.fitting.observations import Observations
+from expfam_runtime.numerics import BALLS, Array, map_blocks
+from expfam_runtime.numerics.arithmetic import Shape
+from expfam_runtime.numerics.bounded import everywhere
+from expfam_runtime.parameters import checked_fixed
+
+if TYPE_CHECKING:
+    from expfam_runtime.family import Family
+
+Member = TypeVar("Member", bound="Family")
+
+# Each merged part was settled to 1e-11 by itself, and mixing parts only moves eta away from the
+# edge of its domain. A merged bound this much wider therefore means that eta is on that edge.
+_MERGED_TOLERANCE = 1e-7
+
+
+class NoMaximumError(ValueError):
+    """The likelihood of the data has no maximum within the family."""
+
+
+@dataclass(eq=False, repr=False)
+class Summary(Generic[Member]):
+    """The weighted means of t over some rows. Build one with `Family.summarize`.
+
+    Summaries of one family, with the same fixed parameters, merge with `+` or `sum`, in any order
+    and to the same digits as one pass over all the rows. They can be pickled.
+    """
+
+    family: type[Member]
+    fixed: Mapping[str, Array]
+    row_shape: Shape
+    moments: Moments | None  # None if no row had any weight
+    _estimate: Estimate | None = field(default=None)
+
+    @property
+    def weight(self) -> float:
+        """The total weight of the rows; without weights, their number."""
+        return 0.0 if self.moments is None else float(BALLS.midpoint(self.moments.weight))
+
+    def __add__(self, other: "Summary[Member]") -> "Summary[Member]":
+        if not isinstance(other, Summary):
+            return NotImplemented
+        if other.family is not self.family:
+            raise TypeError(
+                f"cannot merge summaries of {self.family.__name__} and {other.family.__name__}"
+            )
+        for name, value in self.fixed.items():
+            if not np.array_equal(value, other.fixed[name]):
+                raise ValueError(f"cannot merge summaries with different values of {name}")
+        if self.moments is None or other.moments is None:
+            return other if self.moments is None else self
+        if other.row_shape != self.row_shape:
+            raise ValueError(
+                f"cannot merge summaries of rows of shapes {self.row_shape} and {other.row_shape}"
+            )
+        moments = merge(self.family.definition, self.moments, other.moments, self.fixed)
+        return Summary(self.family, self.fixed, self.row_shape, moments)
+
+    def __radd__(self, other: int) -> "Summary[Member]":
+        return self if isinstance(other, int) and other == 0 else NotImplemented
+
+    def __repr__(self) -> str:
+        return f"<summary for {self.family.__name__} of total weight {self.weight:g}>"
+
+    def fit(self) -> Member:
+        """The maximum likelihood member.
+
+        Raises:
+            NoMaximumError: a ValueError, if the likelihood has no maximum.
+        """
+        if self.moments is None:
+            raise NoMaximumError("there is nothing to fit: no row has a weight above 0")
+        values = (self._estimate or self._settle(self.moments)).values
+        try:
+            return self.family(**values, **self.fixed)
+        except ValueError:
+            values = _clipped(self.family.definition, values, self.fixed)
+        try:
+            return self.family(**values, **self.fixed)
+        except ValueError as failure:
+            raise self._no_maximum(f"the estimate breaks the rule that {failure}") from None
+
+    def _settle(self, moments: Moments) -> Estimate:
+        definition = self.family.definition
+        side = position(definition, moments, self.fixed)
+        if definition.closed_dual or everywhere(side > 0):
+            found = estimate(definition, moments, self.fixed, SINGLE)
+            for bits in dict.fromkeys([moments.finer(), max(moments.bits, HIGH)]):
+                if not everywhere(found.settled):
+                    found = estimate(definition, moments, self.fixed, bits, _MERGED_TOLERANCE)
+        else:
+            found = _at_limits(self.family, moments, self.fixed, side)
+        if everywhere(found.settled):
+            return found
+        failed = np.unravel_index(np.argmin(found.settled), np.shape(found.settled))
+        place = f" in column {', '.join(map(str, failed))}" if failed else ""
+        region = definition.expectation_domain
+        if region is None or np.broadcast_to(side, np.shape(found.settled))[failed] > 0:
+            raise NoMaximumError(
+                f"no maximum of the {self.family.__name__} likelihood was found{place}: the solver "
+                "did not converge, as when the data are constant or unlike any member"
+            )
+        raise self._no_maximum(f"the mean of t{place} does not satisfy {region.rule}")
+
+    def _no_maximum(self, cause: str) -> NoMaximumError:
+        return NoMaximumError(
+            f"these data have no maximum likelihood estimate for {self.family.__name__}: {cause}. "
+            "The likelihood rises towards the edge of the family, as it does for data that are "
+            "constant, collinear or too few, or that no member resembles."
+        )
+
+
+def _clipped(
+    definition: Definition, values: Mapping[str, Any], fixed: Mapping[str, Array]
+) -> dict[str, Any]:
+    """A limit member's estimate may round to just outside its closed bound."""
+    clipped = dict(values)
+    for name, domain in definition.parameters.items():
+        interval = domain.entries if isinstance(domain, Vectors) else domain
+        if isinstance(interval, Interval) and any(interval.closed):
+            context = {"d": np.shape(values[name])[-1:], **fixed, **values}
+            nearest = np.clip(values[name], *interval.bounds(context))
+            clipped[name] = np.where(
+                np.isclose(nearest, values[name], 1e-12, 1e-15), nearest, values[name]
+            )
+    return clipped
+
+
+def _at_limits(
+    family: type["Family"], moments: Moments, fixed: Mapping[str, Array], side: Any
+) -> Estimate:
+    """Where eta is on its edge, no solver arrives; a limit member may sit exactly there."""
+    definition = family.definition
+    (name, domain), *others = definition.parameters.items()
+    if others or not isinstance(domain, Interval) or not any(domain.closed):
+        return Estimate({}, side > 0)
+    found = estimate(definition, moments, fixed, moments.finer(), _MERGED_TOLERANCE)
+    value, settled = found.values[name], found.settled & (side > 0)
+    for bound, closed in zip(domain.bounds(fixed), domain.closed, strict=True):
+        if closed:
+            (eta,) = family(**{name: bound}, **fixed).expectation
+            there = (side <= 0) & np.isclose(BALLS.midpoint(moments.means[0]), eta, 1e-15, 0)
+            value, settled = np.where(there, bound, value), settled | there
+    return Estimate({name: value}, settled)
+
+
+def summarize(
+    family: type[Member], x: ArrayLike, weights: ArrayLike | None, given: Mapping[str, ArrayLike]
+) -> Summary[Member]:
+    """The summary of some rows, in the lowest precision that settles their own estimate."""
+    definition = family.definition
+    fixed = checked_fixed(family.__name__, definition, given)
+    data = Observations(definition, x, weights, fixed)
+    summary = Summary(family, fixed, data.x.shape[1:], None)
+    if len(data) == 0:
+        return summary
+    row = data.typical_row()
+    centre = centre_of(definition, row, fixed)
+    constant = None
+    for bits in (SINGLE, DOUBLE, HIGH, HIGHEST):
+        summary.moments = moments = measure(definition, data, fixed, centre, bits)
+        if moments is None:
+            break
+        found = estimate(definition, moments, fixed, bits if bits == SINGLE else moments.finer())
+        if everywhere(found.settled):
+            summary._estimate = found
+            break
+        if constant is None:
+            _refuse_infinite_statistics(definition, data, fixed)
+            constant = _constant_columns(data, row)
+        if everywhere(found.settled | constant | (position(definition, moments, fixed) < 0)):
+            if constant.any():
+                one = Observations(definition, row, None, fixed)
+                summary.moments = _replaced(
+                    moments, measure(definition, one, fixed, centre, HIGH), constant
+                )
+            break
+    return summary
+
+
+def _constant_columns(data: Observations, row: Array) -> Any:
+    """For each fit, whether all its rows are equal. One row then stands for them, exactly."""
+    event = tuple(range(-data.support.rank, 0))
+
+    def work(block: slice) -> Any:
+        return (data.block(block)[0] == row).all(axis=(0, *event))
+
+    return np.logical_and.reduce(map_blocks(work, len(data), data.block_rows))
+
+
+def _replaced(moments: Moments, exact: Moments | None, columns: Any) -> Moments:
+    assert exact is not None
+    bits = max(moments.bits, exact.bits)
+    with arithmetic(bits) as xp:
+        means = [
+            xp.where(
+                columns[(...,) + (None,) * (len(a.shape) - columns.ndim)],
+                xp.number(a),
+                xp.number(b),
+            )
+            for a, b in zip(exact.means, moments.means, strict=True)
+        ]
+    return Moments(bits, moments.weight, means, moments.centre)
+
+
+def _refuse_infinite_statistics(
+    definition: Definition, data: Observations, fixed: Mapping[str, Array]
+) -> None:
+    """A point on a closed edge of the support may have an infinite t, such as log(0)."""
+    t = definition.t
+    if 2 in t.returns:
+        return
+
+    def work(block: slice) -> None:
+        with arithmetic(SINGLE) as xp:
+            values = t.function(xp, xp.number(data.x[block]), *lifted(xp, t.names, fixed))
+            infinite = [np.isinf(xp.midpoint(v)) & np.isfinite(xp.radius(v)) for v in values]
+        flat = [
+            mask.any(axis=-1) if rank else mask
+            for mask, rank in zip(infinite, t.returns, strict=True)
+        ]
+        reason = "where the density is 0 or infinite, so the likelihood has no maximum"
+        data.refuse(block, reason, ~np.logical_or.reduce(flat))
+
+    map_blocks(work, len(data), data.block_rows)

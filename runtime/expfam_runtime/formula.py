@@ -1,0 +1,92 @@
+"""Formulas: functions written once for any arithmetic, and evaluated to ten digits."""
+
+import inspect
+from collections.abc import Callable, Mapping
+from functools import update_wrapper
+from typing import Annotated, Any, Concatenate, Generic, ParamSpec, TypeAlias, get_args, get_origin
+
+from expfam_runtime.inputs import as_real
+from expfam_runtime.numerics import ENTRYWISE_VECTOR, Arithmetic, Array, Value, evaluate
+
+P = ParamSpec("P")
+
+# An annotation gives the number of trailing axes that one value takes. The axes before them
+# broadcast.
+Scalar: TypeAlias = Annotated[Value, 0]
+Vector: TypeAlias = Annotated[Value, 1]
+Matrix: TypeAlias = Annotated[Value, 2]
+#: A resulting vector whose every entry must be accurate, however small beside the others.
+Entries: TypeAlias = Annotated[Value, ENTRYWISE_VECTOR]
+
+
+def _rank(annotation: Any) -> Any:
+    return annotation.__metadata__[0] if get_origin(annotation) is Annotated else None
+
+
+class BaseFormula:
+    """A function `f(xp, ...)` of an arithmetic and of named values."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        signature = inspect.signature(function)
+        arguments = list(signature.parameters.values())[1:]
+        result = signature.return_annotation
+        update_wrapper(self, function)
+        self.function = function
+        self.names = tuple(argument.name for argument in arguments)
+        self.ranks = tuple(_rank(argument.annotation) for argument in arguments)
+        self.returns = tuple(
+            map(_rank, get_args(result) if get_origin(result) is tuple else [result])
+        )
+        #: Keywords that a call may pass although this formula has no use for them.
+        self.ignored: tuple[str, ...] = ()
+        self.__signature__ = signature.replace(parameters=arguments)
+
+    def within(self, xp: Arithmetic, values: Mapping[str, Value]) -> Any:
+        """Evaluate in one arithmetic, as a part of a larger formula."""
+        return self.function(xp, *[values[name] for name in self.names])
+
+    def blocks(self, values: Mapping[str, Any]) -> tuple[Array, ...]:
+        """Evaluate accurately at arrays that are known to fit together."""
+        arguments = [values[name] for name in self.names]
+        return evaluate(self.function, arguments, self.ranks, self.returns)
+
+    def _call(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Array, ...]:
+        wanted = {k: v for k, v in kwargs.items() if k in self.names or k not in self.ignored}
+        given = self.__signature__.bind(*args, **wanted).arguments
+        values = {name: as_real(value, name) for name, value in given.items()}
+        lengths = set()
+        for name, rank in zip(self.names, self.ranks, strict=True):
+            shape = values[name].shape
+            lengths.update(shape[len(shape) - rank :])
+            if len(shape) < rank or len(lengths) > 1:
+                kind = "a vector" if rank == 1 else "a square matrix"
+                raise ValueError(f"{name} must be {kind} of the others' size, not of shape {shape}")
+        return self.blocks(values)
+
+    def __reduce__(self) -> str:
+        return self.function.__qualname__
+
+    def __repr__(self) -> str:
+        return f"<formula {self.function.__module__}.{self.function.__name__}({', '.join(self.names)})>"
+
+
+class Formula(BaseFormula, Generic[P]):
+    """A formula with one result. Call it without `xp`, on arrays that broadcast."""
+
+    def __init__(self, function: Callable[Concatenate[Arithmetic, P], Value]) -> None:
+        super().__init__(function)
+
+    def __call__(self, *args: P.args, **kwargs: P.kwargs) -> Array:
+        """The value, to ten digits or more; NaN outside the formula's domain."""
+        return self._call(args, kwargs)[0]
+
+
+class BlockFormula(BaseFormula, Generic[P]):
+    """A formula with a tuple of results. Call it without `xp`, on arrays that broadcast."""
+
+    def __init__(self, function: Callable[Concatenate[Arithmetic, P], tuple[Value, ...]]) -> None:
+        super().__init__(function)
+
+    def __call__(self, *args: P.args, **kwargs: P.kwargs) -> tuple[Array, ...]:
+        """The values, to ten digits or more; NaN outside the formula's domain."""
+        return self._call(args, kwargs)
