@@ -6,8 +6,8 @@ import unicodedata
 from expfam_generator.card import limits
 from expfam_generator.errors import FormulaError
 
-#: Arguments of the generated functions and of the methods that take parameters by keyword.
-ARGUMENTS = ("xp", "rng", "self", "cls", "weights", "size")
+#: What the generated functions and the methods that take parameters by keyword use beside them.
+CODE_NAMES = ("xp", "rng", "self", "cls", "weights", "size", "Family", "FLOATS")
 
 #: What every member has, beside an attribute for each parameter.
 MEMBER_ATTRIBUTES = (
@@ -19,8 +19,13 @@ MEMBER_ATTRIBUTES = (
 
 #: What a generated module defines or imports, beside its class.
 MODULE_NAMES = (
-    *("Family", "Definition", "Array", "ArrayLike", "Arithmetic", "Scalar", "Vector", "Matrix"),
-    *("DiscreteFamily", "Draws", "F", "G", "grad_F", "hess_F", "grad_G", "t", "k"),
+    *("Family", "DiscreteFamily", "Definition", "Centring", "Kernel", "Region", "ScipyCall"),
+    *("Circle", "Integers", "Interval", "Parts", "PositiveDefinite", "Simplex", "Sphere"),
+    *("Vectors", "Formula", "BlockFormula", "Entries", "Scalar", "Vector", "Matrix", "Rows"),
+    *("Array", "ArrayLike", "Arithmetic", "Value", "FLOATS", "Draws", "Known", "Unknown", "solve"),
+    *("dense", "symmetric", "peak", "t", "k", "F", "G", "grad_F", "hess_F", "grad_G"),
+    *("source_to_natural", "natural_to_source", "source_to_expectation", "expectation_to_source"),
+    *("natural_to_expectation", "expectation_to_natural"),
 )
 
 #: The copies of a name that derivations make: for two members, and for a step.
@@ -39,8 +44,8 @@ def check_variable_name(name: str, is_data: bool = False) -> None:
     _check_identifier(name)
     if name == "x" and not is_data:
         reason = "is the observation"
-    elif name in ARGUMENTS:
-        reason = "is an argument of the generated code"
+    elif name in CODE_NAMES:
+        reason = "is needed by the generated code"
     elif name in MEMBER_ATTRIBUTES:
         reason = "is an attribute of every member"
     else:

@@ -10,7 +10,7 @@ from typing import Any
 from expfam_generator.card import limits
 from expfam_generator.card.domains import WORDS
 from expfam_generator.card.keys import KEYS, form
-from expfam_generator.card.names import ARGUMENTS, MEMBER_ATTRIBUTES, MODULE_NAMES
+from expfam_generator.card.names import CODE_NAMES, MEMBER_ATTRIBUTES, MODULE_NAMES
 from expfam_generator.card.variables import VARIABLE_KEYS
 
 
@@ -31,7 +31,7 @@ def json_schema() -> dict[str, Any]:
 
 def _forms() -> dict[str, Any]:
     """The forms of value to which the keys refer."""
-    reserved = (*ARGUMENTS, *MEMBER_ATTRIBUTES)
+    reserved = (*CODE_NAMES, *MEMBER_ATTRIBUTES)
     words = [{"const": name, "description": word.meaning} for name, word in WORDS.items()]
     inequality = {"type": "string", "pattern": "[<>]|=="}
     fields = {

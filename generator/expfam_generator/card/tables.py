@@ -21,7 +21,7 @@ def tables() -> dict[str, str]:
     keys = [(f"`{n}`", "yes" if key.required else "no", key.meaning) for n, key in KEYS.items()]
     functions = [(f"`{usage(name, f.build)}`", f.meaning) for name, f in FUNCTIONS.items()]
     reserved = [
-        ("a variable", _code(names.ARGUMENTS), "arguments of the generated code"),
+        ("a variable", _code(names.CODE_NAMES), "needed by the generated code"),
         ("a variable", _code(names.MEMBER_ATTRIBUTES), "attributes of every member"),
         ("the class", _code(names.MODULE_NAMES), "names in the generated module"),
     ]
