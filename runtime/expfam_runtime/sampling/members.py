@@ -1,0 +1,85 @@
+"""Run a member's sampler, and keep its draws inside the support."""
+
+import operator
+from math import inf
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from expfam_runtime.domains import Context, Domain, Interval, Parts, PositiveDefinite, Vectors
+from expfam_runtime.numerics.arithmetic import Array, Shape
+from expfam_runtime.numerics.floats import FLOATS
+from expfam_runtime.sampling.counts import as_integers
+from expfam_runtime.sampling.draws import Draws
+from expfam_runtime.sampling.tensors import keep_definite
+from expfam_runtime.univariate.distribution import draw_by_inversion
+
+if TYPE_CHECKING:
+    from expfam_runtime.family import Family
+
+_TINY = float(np.finfo(np.float64).tiny)
+
+
+def sample(
+    member: "Family", size: int | Shape | None, rng: int | np.random.Generator | None
+) -> NDArray[Any]:
+    """Return draws of shape `size + batch_shape + event_shape`.
+
+    Whole numbers come as int64 if they all fit. A draw that rounds onto an open end of the support,
+    or overflows, is moved to the nearest float inside.
+    """
+    sampler, support = member.definition.sampler, member.definition.support
+    shape = _as_shape(size) + member.batch_shape
+    generator = np.random.default_rng(rng)
+    if sampler is None and support.rank:
+        raise NotImplementedError(
+            f"{type(member).__name__} is multivariate, so it can be sampled only if its card "
+            "has the key `sampler`"
+        )
+    with np.errstate(all="ignore"):
+        if sampler is None:
+            draws = draw_by_inversion(member, generator, shape)
+        else:
+            values = [member.context[name] for name in sampler.names[1:]]
+            draws = sampler.function(FLOATS, Draws(generator, shape), *values)
+            if isinstance(draws, tuple):
+                draws = support.join(*draws) if isinstance(support, Parts) else draws[0]
+        draws = np.asarray(draws)
+        if support.integer:
+            draws = as_integers(draws)
+        else:
+            draws = draws.astype(np.float64, copy=False)
+            _move_inside(draws, support, member.context)
+    result: NDArray[Any] = draws[()]
+    return result
+
+
+def _as_shape(size: Any) -> Shape:
+    if size is None:
+        return ()
+    try:
+        shape = tuple(map(operator.index, size if np.iterable(size) else (size,)))
+    except TypeError:
+        raise TypeError(f"size must be None, an integer or a tuple of them, not {size!r}") from None
+    if shape and min(shape) < 0:
+        raise ValueError(f"size must not be negative, but it is {size!r}")
+    return shape
+
+
+def _move_inside(draws: Array, support: Domain, context: Context) -> None:
+    if isinstance(support, Parts):
+        for part, entries in zip(support.parts, support.split(draws), strict=True):
+            _move_inside(entries, part, context)
+    elif isinstance(support, PositiveDefinite):
+        keep_definite(draws)
+    elif isinstance(support, Vectors):
+        _move_inside(draws, support.entries, context)
+    elif isinstance(support, Interval) and (support.lower != -inf or support.upper != inf):
+        lower, upper = support.bounds(context)
+        # Subnormal numbers are skipped: their reciprocals overflow.
+        if not support.closed[0]:
+            lower = np.maximum(np.nextafter(lower, inf), lower + _TINY)
+        if not support.closed[1]:
+            upper = np.minimum(np.nextafter(upper, -inf), upper - _TINY)
+        draws.clip(lower, upper, out=draws)

@@ -1,0 +1,50 @@
+"""The mean, variance and entropy of a member whose card gives no closed form."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from expfam_runtime.numerics.arithmetic import Array
+from expfam_runtime.univariate.line import Line
+from expfam_runtime.univariate.moments import entropies, moments_about
+from expfam_runtime.univariate.vectors import vector_entropy
+
+if TYPE_CHECKING:
+    from expfam_runtime.family import Family
+
+
+def _line(member: "Family", key: str) -> Line:
+    if member.definition.support.rank:
+        raise NotImplementedError(
+            f"{type(member).__name__} is multivariate, so it has a {key} only if its card has "
+            f"the key `{key}`"
+        )
+    return Line.of(member)
+
+
+def _batched(member: "Family", values: Array) -> Array:
+    return values.reshape(member.batch_shape)[()]
+
+
+def mean(member: "Family") -> Array:
+    """Return E[x]: ±inf if one tail diverges, and NaN if both do."""
+    line = _line(member, "mean")
+    return _batched(member, moments_about(line, np.zeros(len(line)), 1)[1])
+
+
+def variance(member: "Family") -> Array:
+    """Return the variance: inf if it diverges, and NaN if the mean is undefined."""
+    line = _line(member, "variance")
+    centre = np.reshape(member.mean, -1)
+    _, shift, square = moments_about(line, np.where(np.isfinite(centre), centre, 0), 2)
+    with np.errstate(all="ignore"):
+        # The shift is what rounding took from the mean.
+        spread = np.where(square < np.inf, square - shift**2, square)
+    return _batched(member, np.where(np.isfinite(centre), spread, np.abs(centre)))
+
+
+def entropy(member: "Family") -> Array:
+    """Return -E[log p(x)]."""
+    if member.definition.support.rank:
+        return _batched(member, vector_entropy(member))
+    return _batched(member, entropies(Line.of(member)))

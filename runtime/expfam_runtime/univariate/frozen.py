@@ -1,0 +1,109 @@
+"""A distribution of `scipy.stats` built on a member's log density. This imports `scipy.stats`."""
+
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+from scipy.stats import rv_continuous, rv_discrete
+
+from expfam_runtime.numerics.arithmetic import Array
+from expfam_runtime.univariate.distribution import quantile, rows_of, tail
+from expfam_runtime.univariate.line import Line
+from expfam_runtime.univariate.moments import moments_about
+
+if TYPE_CHECKING:
+    from expfam_runtime.family import Family
+
+
+def freeze(member: "Family") -> Any:
+    """Return the frozen distribution of a member with scalar data, or of a batch of them."""
+    kind = _Discrete if member.definition.support.integer else _Continuous
+    return kind(member=member, name=type(member).__name__, shapes="row")(rows_of(member)[()])
+
+
+class _Hooks:
+    """SciPy's hooks for subclasses. The one shape parameter is a row of the flattened batch."""
+
+    def __new__(cls, **options: Any) -> Self:
+        return object.__new__(cls)  # that of rv_discrete would refuse `member`
+
+    def __init__(self, member: "Family", **options: Any) -> None:
+        self.member = member
+        self._line = Line.of(member)
+        super().__init__(**options)
+
+    def _updated_ctor_param(self) -> dict[str, Any]:
+        # Freezing builds a new instance from these.
+        return {**super()._updated_ctor_param(), "member": self.member}  # type: ignore[misc]
+
+    def _members(self, row: Any) -> "Family":
+        batch = self.member.batch_shape
+        return self.member[np.unravel_index(_index(row), batch)] if batch else self.member
+
+    def _argcheck(self, row: Any) -> Any:
+        return (row >= 0) & (row < len(self._line))
+
+    def _get_support(self, row: Any) -> tuple[Any, Any]:
+        return self._line.lower[_index(row)], self._line.upper[_index(row)]
+
+    def _logpdf(self, x: Array, row: Any) -> Array:
+        return self._members(row).logpdf(x)
+
+    def _pdf(self, x: Array, row: Any) -> Array:
+        return self._members(row).pdf(x)
+
+    _logpmf, _pmf = _logpdf, _pdf
+
+    def _ask(self, function: Any, values: Array, row: Any, upper: bool) -> Any:
+        rows, values = np.broadcast_arrays(_index(row), np.asarray(values, np.float64))
+        return function(self.member, rows.ravel(), values.ravel(), upper).reshape(values.shape)
+
+    def _cdf(self, x: Array, row: Any) -> Any:
+        return self._ask(tail, x, row, False)
+
+    def _sf(self, x: Array, row: Any) -> Any:
+        return self._ask(tail, x, row, True)
+
+    def _ppf(self, q: Array, row: Any) -> Any:
+        return self._ask(quantile, q, row, False)
+
+    def _isf(self, q: Array, row: Any) -> Any:
+        return self._ask(quantile, q, row, True)
+
+    def _rvs(self, row: Any, size: Any = None, random_state: Any = None) -> Any:
+        # SciPy may pass a RandomState, which `default_rng` in older NumPy does not take.
+        seed = np.frombuffer(random_state.bytes(16), dtype=np.uint32)
+        leading = len(size) - len(self.member.batch_shape)
+        generator = np.random.default_rng(seed)
+        if tuple(size[leading:]) == self.member.batch_shape:
+            return self.member.sample(size[:leading], generator)
+        return self._members(np.broadcast_to(row, size)).sample(None, generator)
+
+    def _munp(self, n: int, row: Any) -> Any:
+        line = self._line.take(_index(row).ravel())
+        return moments_about(line, np.zeros(len(line)), int(n))[-1].reshape(np.shape(row))
+
+    def _stats(self, row: Any, moments: str = "mv") -> tuple[Any, ...]:
+        members = self._members(row)
+        mean = np.broadcast_to(members.mean, np.shape(row))
+        if not {"s", "k"} & set(moments):
+            return mean, members.variance if "v" in moments else None, None, None
+        line, origin = self._line.take(_index(row).ravel()), np.where(np.isfinite(mean), mean, 0)
+        central = moments_about(line, origin.ravel(), 4).reshape(5, *mean.shape)
+        with np.errstate(all="ignore"):
+            skew, kurtosis = central[3] / central[2] ** 1.5, central[4] / central[2] ** 2 - 3
+        return mean, members.variance, skew, kurtosis
+
+    def _entropy(self, row: Any) -> Array:
+        return self._members(row).entropy()
+
+
+def _index(row: Any) -> Any:
+    return np.asarray(row).astype(np.intp)
+
+
+class _Continuous(_Hooks, rv_continuous):
+    """A member on the reals."""
+
+
+class _Discrete(_Hooks, rv_discrete):
+    """A member on the integers."""

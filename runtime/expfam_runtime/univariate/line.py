@@ -1,0 +1,136 @@
+"""A flat batch of densities on the real line or on the integers."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, Self, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from expfam_runtime.domains import Circle, Context, Interval
+from expfam_runtime.numerics import Arithmetic, Array, Value, evaluate
+from expfam_runtime.numerics.arithmetic import Shape
+from expfam_runtime.numerics.balls.arithmetic import BALLS, trapping
+
+if TYPE_CHECKING:
+    from expfam_runtime.family import Family
+
+Indices: TypeAlias = NDArray[np.intp]
+
+
+def scalar_support(member: "Family", wanted: str) -> Interval:
+    """Return the member's support, or raise a TypeError if its observations are not scalars."""
+    support = member.definition.support
+    if not isinstance(support, Interval):
+        raise TypeError(
+            f"{wanted} needs scalar data, but an observation of {type(member).__name__} has "
+            f"the shape {member.event_shape}"
+        )
+    return support
+
+
+def ends(support: Interval, context: Context) -> tuple[Any, Any]:
+    """Return the ends of a support: for whole numbers the least and greatest, for angles ±pi."""
+    lower, upper = support.bounds(context)
+    if isinstance(support, Circle) and np.all(np.isinf(lower)):
+        return -math.pi, math.pi
+    if support.integer:
+        lower = np.ceil(lower) if support.closed[0] else np.floor(lower) + 1
+        upper = np.floor(upper) if support.closed[1] else np.ceil(upper) - 1
+    return lower, upper
+
+
+@dataclass(frozen=True)
+class Line:
+    """The log density `function(xp, x, *parameters)` of each row, between its two ends.
+
+    On the integers the function must be smooth between them too, as a formula in lgamma is.
+    """
+
+    name: str
+    function: Callable[..., Value]
+    parameters: tuple[Array, ...]
+    lower: Array
+    upper: Array
+    discrete: bool
+
+    @classmethod
+    def of(cls, member: "Family") -> Self:
+        """Flatten the batch of a member with scalar data."""
+        support, formula = scalar_support(member, "this"), member.definition.log_density
+        parameters = [member.context[name] for name in formula.names[1:]]
+        bounds = ends(support, member.context)
+        name = type(member).__name__
+        return cls.flat(
+            name, formula.function, parameters, bounds, support.integer, member.batch_shape
+        )
+
+    @classmethod
+    def flat(
+        cls,
+        name: str,
+        function: Callable[..., Value],
+        parameters: Sequence[Any],
+        bounds: Sequence[Any],
+        discrete: bool,
+        batch: Shape,
+    ) -> Self:
+        """Broadcast the parameters and the two ends to `batch`, and flatten them."""
+        lower, upper, *values = (
+            np.broadcast_to(np.asarray(value, np.float64), batch).reshape(-1)
+            for value in (*bounds, *parameters)
+        )
+        return cls(name, function, tuple(values), lower, upper, discrete)
+
+    def __len__(self) -> int:
+        return len(self.lower)
+
+    def take(self, rows: Indices | slice) -> Self:
+        """Return the densities of some rows."""
+        parameters = tuple(value[rows] for value in self.parameters)
+        return replace(self, parameters=parameters, lower=self.lower[rows], upper=self.upper[rows])
+
+    def blocks(self, size: int) -> Iterator[tuple[slice, Self]]:
+        """Yield runs of at most `size` rows, which bounds the memory that their points take."""
+        for start in range(0, len(self), size):
+            rows = slice(start, start + size)
+            yield rows, self.take(rows)
+
+    def _parameters_of(self, rows: Indices) -> list[Any]:
+        return [value[0] if len(self) == 1 else value[rows] for value in self.parameters]
+
+    def log_density(self, rows: Indices, anchor: Array, offset: Array, slack: Any = 0.0) -> Array:
+        """Return the certified log density at anchor + offset, for arguments that broadcast.
+
+        The sum is rounded to a float only where that moves it by no more than `slack`, so a peak
+        or a pole is resolved however narrow it is beside its distance from 0.
+        """
+
+        def shifted(xp: Arithmetic, anchor: Value, offset: Value, *parameters: Value) -> Value:
+            return self.function(xp, anchor + offset, *parameters)
+
+        rows, anchor, offset = np.broadcast_arrays(rows, anchor, offset)
+        x, error = two_sum(anchor, offset)
+        rounded = np.abs(error) <= slack
+        values = np.empty(x.shape)
+        routes = (self.function, rounded, [x]), (shifted, ~rounded, [anchor, offset])
+        for function, chosen, points in routes:
+            if chosen.any():
+                arguments = [point[chosen] for point in points] + self._parameters_of(rows[chosen])
+                (values[chosen],) = evaluate(function, arguments, [0] * len(arguments), (0,))
+        return values
+
+    def rough_log_density(self, rows: Indices, x: Array) -> tuple[Array, Array]:
+        """Return the log density in float64 alone, and a bound on its error."""
+        with trapping():
+            arguments = map(BALLS.number, [x, *self._parameters_of(rows)])
+            value = BALLS.broadcast(self.function(BALLS, *arguments), x.shape)
+        return BALLS.midpoint(value), BALLS.radius(value)
+
+
+def two_sum(a: Array, b: Array) -> tuple[Array, Array]:
+    """Return the rounded sum, and exactly what the rounding lost."""
+    total = a + b
+    share = total - a
+    return total, (a - (total - share)) + (b - share)

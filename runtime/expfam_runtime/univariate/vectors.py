@@ -1,0 +1,160 @@
+"""The entropy of vector data, where it reduces to sums or integrals over single entries."""
+
+from itertools import combinations
+from math import comb, prod
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from expfam_runtime.domains import Simplex, Vectors, resolve
+from expfam_runtime.numerics import Arithmetic, Array, Value, evaluate
+from expfam_runtime.univariate.line import Indices, Line, ends
+from expfam_runtime.univariate.moments import entropies, expectations
+from expfam_runtime.univariate.peak import find_peak
+
+if TYPE_CHECKING:
+    from expfam_runtime.family import Family
+
+# Two routes to a log density, each good to ten digits, agree to this.
+_AGREEMENT = 1e-8
+# The most numbers held at once in a list of count vectors.
+_MOST_ENTRIES = 1 << 22
+
+
+@np.errstate(all="ignore")
+def vector_entropy(member: "Family") -> Array:
+    """Return the entropy of count vectors with a given total, or of independent entries."""
+    support, result = member.definition.support, None
+    if isinstance(support, Simplex):
+        if support.integer:
+            totals = np.broadcast_to(resolve(support.total, member.context), member.batch_shape)
+            result = _of_shared_trials(member, totals.astype(np.float64))
+            result = _by_listing(member, totals) if result is None else result
+    elif isinstance(support, Vectors):
+        result = _of_independent_entries(member, support)
+    if result is None:
+        raise NotImplementedError(
+            f"the entropy of {type(member).__name__} needs E[k(x)], which has no numerical route "
+            "on this support; give it in the card under the key `mean_k`"
+        )
+    return result
+
+
+def _agree(a: Array, b: Array, size: Array) -> bool:
+    return bool(np.all((a == b) | (np.abs(a - b) <= _AGREEMENT * (1 + size))))
+
+
+def _times_log(xp: Arithmetic, count: Value, p: Value) -> Value:
+    return xp.where_positive(count, count * xp.log(p), 0)
+
+
+def _log_trials(xp: Arithmetic, x: Value, n: Value, p: Value) -> Value:
+    """The log probability that x of n trials fall in a cell of probability p."""
+    ways = xp.lgamma(n + 1) - xp.lgamma(x + 1) - xp.lgamma(n - x + 1)
+    ways = xp.where_positive(x * (n - x), ways, 0)
+    return ways + _times_log(xp, x, p) + (n - x) * xp.log1p(-p)
+
+
+def _cell_term(xp: Arithmetic, x: Value, n: Value, p: Value) -> Value:
+    """-log(exp(-m) m**x / x!) with m = n p, which is never negative."""
+    return n * p - _times_log(xp, x, n * p) + xp.where_positive(x, xp.lgamma(x + 1), 0)
+
+
+def _largest_cell_term(xp: Arithmetic, x: Value, n: Value, p: Value) -> Value:
+    """`_cell_term` of the cell with n - x and 1 - p, less that of a cell that holds everything."""
+    rest = xp.lgamma(n - x + 1) - xp.lgamma(n + 1) + _times_log(xp, x, n)
+    return xp.where_positive(x, rest, 0) - n * p - (n - x) * xp.log1p(-p)
+
+
+def _of_shared_trials(member: "Family", n: Array) -> Array | None:
+    """Return the entropy if p(x) = n! product(p**x / x!), which k = -total(lgamma(x + 1)) gives.
+
+    Then -log p(x) is a sum of one small term for each cell, and a cell's count has a known law.
+    The largest cell goes by the count outside it, so that nothing cancels as its p nears 1.
+    """
+    d, batch = member.event_shape[0], member.batch_shape
+    n = n[..., None]
+    if member.definition.mean is not None:
+        p = member.mean / n
+    else:  # the probability that every trial falls in one cell is p**n
+        corners = [member.logpdf(n * (np.arange(d) == i)) for i in range(d)]
+        p = np.exp(np.stack(corners, axis=-1) / n)
+    p = np.where(n > 0, p, np.arange(d) == 0)
+    largest = np.arange(d) == p.argmax(axis=-1)[..., None]
+    p = np.where(largest, np.where(largest, 0, p).sum(axis=-1, keepdims=True), p)
+    if not np.all(p < 1):
+        return None
+
+    def terms(x: Array, n: Array, p: Array, largest: Array) -> Array:
+        x, n, p, largest = np.broadcast_arrays(x, n, p, largest)
+        values = np.empty(x.shape)
+        for function, chosen in ((_cell_term, ~largest), (_largest_cell_term, largest)):
+            arguments = [x[chosen], n[chosen], p[chosen]]
+            (values[chosen],) = evaluate(function, arguments, (0, 0, 0), (0,))
+        return values
+
+    # The form is tried on vectors that share the trials unevenly, each in its own way.
+    weights = np.random.default_rng(0).random((4, *[1] * len(batch), d))
+    weights = weights * (np.where(largest, 1, p) > 0)
+    reached = np.cumsum(weights, axis=-1)
+    x = np.diff(np.floor(np.minimum(n, 2.0**52) * (reached / reached[..., -1:])), prepend=0)
+    x += largest * (n - x.sum(axis=-1, keepdims=True))
+    parts = terms(np.where(largest, n - x, x), n, p, largest)
+    if not _agree(-parts.sum(axis=-1), member.logpdf(x), np.abs(parts).sum(axis=-1)):
+        return None
+
+    line = Line.flat(type(member).__name__, _log_trials, (n, p), (0, n), True, (*batch, d))
+    cells = *line.parameters, largest.reshape(-1)
+
+    def factor_of(block: slice) -> Value:
+        def factor(rows: Indices, anchor: Array, offset: Array, log_p: Array) -> Array:
+            return terms(anchor + offset, *(values[block][rows] for values in cells))
+
+        return factor
+
+    return np.asarray(expectations(line, 1, factor_of)[1].reshape(*batch, d).sum(axis=-1))
+
+
+def _by_listing(member: "Family", totals: Array) -> Array | None:
+    """Sum over every count vector, if they are few enough."""
+    d, result = member.event_shape[0], np.zeros(member.batch_shape)
+    for n in map(int, np.unique(totals)):
+        if n > _MOST_ENTRIES or comb(n + d - 1, d - 1) * d > _MOST_ENTRIES:
+            return None
+        # The counts are the gaps between d - 1 bars among n + d - 1 places.
+        bars = np.array(list(combinations(range(n + d - 1), d - 1)), dtype=np.float64)
+        x = np.diff(bars, prepend=-1, append=n + d - 1) - 1
+        x = x.reshape(-1, *[1] * result.ndim, d)
+        for block in np.array_split(x, -(-x.size * prod(result.shape) // _MOST_ENTRIES) or 1):
+            log_p = member.logpdf(block)
+            terms = np.where((log_p > -np.inf) & (totals == n), log_p * np.exp(log_p), 0)
+            result -= terms.sum(axis=0)
+    return result
+
+
+def _of_independent_entries(member: "Family", support: Vectors) -> Array | None:
+    """Return the entropy if the density is the product of the family's own in dimension 1."""
+    formula, d = member.definition.log_density, member.event_shape[0]
+    if max(formula.ranks) > 1:
+        return None
+
+    def one_entry(xp: Arithmetic, *values: Value) -> Value:
+        pairs = zip(values, formula.ranks, strict=True)
+        return formula.function(xp, *[v[..., None] if rank else v for v, rank in pairs])
+
+    parameters = [
+        member.context[name] if rank else np.asarray(member.context[name])[..., None]
+        for name, rank in zip(formula.names[1:], formula.ranks[1:], strict=True)
+    ]
+    bounds, shape = ends(support.entries, member.context), (*member.batch_shape, d)
+    line = Line.flat(type(member).__name__, one_entry, parameters, bounds, support.integer, shape)
+    # The form is tried at points scattered about the peaks.
+    centre, _, width = find_peak(line)
+    inward = np.where(centre - line.lower < line.upper - centre, 1, -1)
+    reach = np.minimum(np.maximum(width, 4 * line.discrete), (line.upper - line.lower) / 2)
+    steps = np.random.default_rng(0).random((4, len(line))) * reach
+    x = centre + inward * (np.rint(steps) if line.discrete else steps)
+    parts = line.log_density(np.arange(len(line)), x, np.zeros(1)).reshape(4, *shape)
+    if not _agree(parts.sum(axis=-1), member.logpdf(x.reshape(4, *shape)), np.abs(parts).sum(-1)):
+        return None
+    return np.asarray(entropies(line).reshape(shape).sum(axis=-1))
