@@ -48,7 +48,7 @@ class Arithmetic(Protocol):
     atan2: Binary
     sign: Unary
     lgamma: Unary
-    """log |Gamma(x)|."""
+    """log Gamma(x). The bounded arithmetics define it, and its derivatives, for x >= 0."""
     digamma: Unary
     polygamma: Callable[[int, Value], Value]
     erf: Unary

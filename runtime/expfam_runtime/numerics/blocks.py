@@ -78,6 +78,8 @@ def inline() -> Iterator[None]:
 
 @cache
 def _blas_controller() -> Any:
+    # SciPy brings a BLAS of its own, which the controller finds only if it is already loaded.
+    import scipy.linalg  # noqa: F401
     from threadpoolctl import ThreadpoolController
 
     return ThreadpoolController().select(user_api="blas")

@@ -41,6 +41,11 @@ def all_finite(x: Any) -> bool:
     return everywhere(np.isfinite(x)) if type(x) is np.ndarray else math.isfinite(x)
 
 
+def select(condition: Any, a: Any, b: Any) -> Any:
+    """Return `np.where`, with a scalar in place of an array of no axes."""
+    return np.where(condition, a, b)[()]
+
+
 class Bounded:
     """A scalar or an array that carries a bound on its own error."""
 
@@ -77,7 +82,7 @@ class Bounded:
         return self
 
     def __pow__(self: Value, exponent: Value) -> Value:
-        if isinstance(exponent, int | float | np.number):
+        if isinstance(exponent, int | float):
             if exponent == 2:
                 return self * self
             if abs(exponent) <= _LARGEST_SQUARED_POWER:

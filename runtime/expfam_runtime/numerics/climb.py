@@ -29,7 +29,7 @@ _ARB_ELEMENTS = 2048
 _LIMIT_SCHEDULES = ((2**64, 256), (2**1100, 2560), (1200, 11000))
 
 
-@dataclass
+@dataclass(slots=True)
 class Formula:
     """A function, the ranks of what it takes and returns, and the accuracy demanded of it."""
 
@@ -42,9 +42,8 @@ class Formula:
 
     def results(self, xp: Arithmetic, values: Sequence[Value]) -> Sequence[Value]:
         """Call the function."""
-        results = self.function(xp, *values)
-        if not isinstance(results, tuple | list):
-            results = (results,)
+        returned = self.function(xp, *values)
+        results = returned if isinstance(returned, tuple | list) else (returned,)
         if len(results) != len(self.returns):
             raise ValueError(f"expected {len(self.returns)} results, but got {len(results)}")
         return results
@@ -165,10 +164,10 @@ class Climb:
                 with near_limit(bits, multiple * exponent) as xp:
                     results = formula.results(xp, [nudged(xp, a) for a in arguments])
                     trials.append(formula.verdicts(xp, results))
-            rows = self._record(rows, [_trend(*t, formula) for t in zip(*trials, strict=True)])
+            rows = self._record(rows, [_trend(formula, *t) for t in zip(*trials, strict=True)])
 
 
-def _trend(first: Verdict, second: Verdict, third: Verdict, formula: Formula) -> Verdict:
+def _trend(formula: Formula, first: Verdict, second: Verdict, third: Verdict) -> Verdict:
     """Read a limit off the values at epsilon, epsilon**2 and epsilon**4."""
     early, late = second.midpoint - first.midpoint, third.midpoint - second.midpoint
     noise = first.radius + second.radius + third.radius

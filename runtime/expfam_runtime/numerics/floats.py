@@ -103,5 +103,5 @@ class ScalarArithmetic(FloatArithmetic):
         return _quietly(super().implement(function))
 
 
-FLOATS: Arithmetic = FloatArithmetic()
-SCALARS: Arithmetic = ScalarArithmetic()
+FLOATS: Arithmetic = FloatArithmetic.build()
+SCALARS: Arithmetic = ScalarArithmetic.build()

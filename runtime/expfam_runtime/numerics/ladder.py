@@ -9,6 +9,7 @@ import math
 import threading
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -17,18 +18,15 @@ from expfam_runtime.numerics.acceptance import NEGLIGIBLE, Verdict
 from expfam_runtime.numerics.arithmetic import Array, Shape, Value
 from expfam_runtime.numerics.balls.arithmetic import BALLS, trapping
 from expfam_runtime.numerics.balls.ball import lift
-from expfam_runtime.numerics.blocks import BLOCK_ELEMENTS, map_blocks, single_threaded_blas
+from expfam_runtime.numerics.blocks import map_blocks, single_threaded_blas
 from expfam_runtime.numerics.bounded import Bounded, everywhere
 from expfam_runtime.numerics.climb import Climb, Formula, has_nan, per_entry
 from expfam_runtime.numerics.layout import Batch, Block, Group
 
 TOLERANCE = 1e-11
 
-# A task is a run of blocks whose failing entries climb together. Up to eight blocks make a few per
-# cent of failures worth a double-double pass, while at least eight tasks keep the threads level.
-_BLOCKS_PER_TASK = _TASKS = 8
-# A double-double holds two or three arrays for a float's one or two.
-_CLIMBING_ELEMENTS = BLOCK_ELEMENTS // 2
+# The scattered failures of this many blocks climb together; more would pile up their indices.
+_BLOCKS_PER_WAVE = 128
 # BLAS runs smaller operands on one thread anyway.
 _THREADED_BLAS_ELEMENTS = 2048
 _READY = (np.ndarray, np.float64)
@@ -96,7 +94,7 @@ def _unbatched(formula: Formula, arguments: list[Value], radii: bool) -> list[tu
 
 
 class _Evaluation:
-    """One batched call. Its outputs are flat along the batch, and tasks fill disjoint parts."""
+    """One batched call. Its outputs are flat along the batch, and blocks fill disjoint parts."""
 
     def __init__(self, formula: Formula, batch: Batch) -> None:
         self.formula, self.batch = formula, batch
@@ -105,11 +103,11 @@ class _Evaluation:
 
     def run(self) -> tuple[Array, ...]:
         batch = self.batch
-        if batch.size * batch.gathered_cost() <= BLOCK_ELEMENTS:
+        if batch.fits_one_block():
             self._climb(self._fill(Block(batch.arguments, batch.shape, 0)))
         else:
             self._run_blocks()
-        return tuple(out.reshape(batch.shape + out.shape[1:]) for out in self.outputs)
+        return tuple([out.reshape(batch.shape + out.shape[1:]) for out in self.outputs])
 
     def _run_blocks(self) -> None:
         batch = self.batch
@@ -118,11 +116,16 @@ class _Evaluation:
         pairs = zip(batch.arguments, batch.varies, strict=True)
         arguments = [a if varies else lift(a) for a, varies in pairs]
 
-        def task(span: slice) -> None:
-            blocks = (batch.block(arguments, axis, rows, i) for i in range(span.start, span.stop))
-            self._climb([rows for block in blocks for rows in self._fill(block)])
+        def work(first: int, span: slice) -> list[Any]:
+            failures = self._fill(batch.block(arguments, axis, rows, first + span.start))
+            if failures and batch.fills_group(len(failures[0])):
+                self._climb(failures)
+                return []
+            return failures
 
-        map_blocks(task, count, min(max(count // _TASKS, 1), _BLOCKS_PER_TASK))
+        for first in range(0, count, _BLOCKS_PER_WAVE):
+            scattered = map_blocks(partial(work, first), min(count - first, _BLOCKS_PER_WAVE), 1)
+            self._climb([flat for failures in scattered for flat in failures])
 
     def _fill(self, block: Block) -> list[Any]:
         """Write a block's float64 results, and list the flat indices of its failing entries."""
@@ -144,22 +147,21 @@ class _Evaluation:
         return [] if failing is None else [np.flatnonzero(failing) + block.start]
 
     def _climb(self, failures: list[Any]) -> None:
-        if not failures:
+        if any(len(flat) for flat in failures):
+            groups = self.batch.groups(np.concatenate(failures))
+            map_blocks(lambda span: self._climb_group(groups[span.start]), len(groups), 1)
+
+    def _climb_group(self, rows: Any) -> None:
+        group = self.batch.gather(rows)
+        hopeful = np.flatnonzero(~has_nan(group, self.formula.ranks))
+        if not len(hopeful):
             return
-        flat = np.concatenate(failures)
-        events = [output.shape[1:] for output in self.outputs]
-        groups = math.ceil(len(flat) * self.batch.gathered_cost() / _CLIMBING_ELEMENTS)
-        for rows in np.array_split(flat, min(groups, len(flat))) if len(flat) else ():
-            group = self.batch.gather(rows)
-            hopeful = np.flatnonzero(~has_nan(group, self.formula.ranks))
-            if not len(hopeful):
-                continue
-            if len(hopeful) < len(rows):
-                rows, group = rows[hopeful], group.take(hopeful)
-            climb = Climb(self.formula, group, events)
-            climb.run()
-            for output, midpoints in zip(self.outputs, climb.midpoints, strict=True):
-                output[rows] = midpoints
+        if len(hopeful) < len(rows):
+            rows, group = rows[hopeful], group.take(hopeful)
+        climb = Climb(self.formula, group, [output.shape[1:] for output in self.outputs])
+        climb.run()
+        for output, midpoints in zip(self.outputs, climb.midpoints, strict=True):
+            output[rows] = midpoints
 
 
 def _formula(

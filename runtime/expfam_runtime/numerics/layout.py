@@ -9,6 +9,12 @@ import numpy as np
 from expfam_runtime.numerics.arithmetic import Shape, Value
 from expfam_runtime.numerics.blocks import BLOCK_ELEMENTS
 
+# A bounded formula makes many short passes, and each hands over the GIL, so its blocks are larger
+# than usual. Double-doubles hold several times more temporaries, so their groups are smaller.
+_BLOCK = 2 * BLOCK_ELEMENTS
+_GROUP = BLOCK_ELEMENTS // 2
+# From this many elements on, factorising a matrix once per entry costs more than a separate group.
+_COSTLY_MATRIX = 64
 # A block is at least this many times the size of a matrix that all its rows share, so that work on
 # that matrix alone, which may be repeated in every block, stays a fraction of the whole.
 _ROWS_PER_SHARED_ELEMENT = 4
@@ -63,9 +69,19 @@ class Batch:
         # The elements in one entry's results and intermediates, as far as the arguments show.
         self.entry_cost: int = max([1, *lengths]) ** max(result_rank, 1)
 
+    def fits_one_block(self) -> bool:
+        """Tell whether the whole batch is small enough to take at once."""
+        if any(self.ranks) and self.size and max(self._event_sizes()) * self.size > _BLOCK:
+            return False
+        return self.size * self.entry_cost <= _BLOCK
+
+    def _event_sizes(self) -> list[int]:
+        pairs = zip(self.arguments, self.ranks, strict=True)
+        return [math.prod(a.shape[a.ndim - rank :]) for a, rank in pairs]
+
     def _extents(self, axis: int) -> tuple[int, int]:
         """Return the elements in one row along an axis, and those allowed in a block of rows."""
-        row, budget = math.prod(self.shape[axis + 1 :]) * self.entry_cost, BLOCK_ELEMENTS
+        row, budget = math.prod(self.shape[axis + 1 :]) * self.entry_cost, _BLOCK
         for a, rank, varies in zip(self.arguments, self.ranks, self.varies, strict=True):
             elements = math.prod(a.shape[axis + 1 :] if varies else a.shape)
             if varies and a.shape[axis] > 1:
@@ -98,14 +114,26 @@ class Batch:
         start = (outer * self.shape[axis] + first) * math.prod(inner)
         return Block(pieces, (last - first, *inner), start)
 
-    def gathered_cost(self) -> int:
-        """Return the elements that one gathered entry occupies."""
-        events = (
-            math.prod(a.shape[len(self.shape) :])
-            for a, varies in zip(self.arguments, self.varies, strict=True)
-            if varies
-        )
-        return max([self.entry_cost, *events])
+    def fills_group(self, count: int) -> bool:
+        """Tell whether this many entries are enough to repay the fixed cost of climbing."""
+        return 4 * count * self.entry_cost >= _GROUP
+
+    def groups(self, flat: Any) -> list[Any]:
+        """Divide flat indices into bounded groups, keeping a large matrix's rows together."""
+        sizes = self._event_sizes()
+        costly = [r == 2 and n >= _COSTLY_MATRIX for r, n in zip(self.ranks, sizes, strict=True)]
+        matrices = [a.shape[:-2] for a, large in zip(self.arguments, costly, strict=True) if large]
+        owners = np.broadcast_shapes(*matrices)
+        copied = [n for n, varies in zip(sizes, self.varies, strict=True) if varies]
+        parts, budget = [flat], _GROUP
+        if matrices and math.prod(owners) < self.size:
+            owner = np.broadcast_to(np.arange(math.prod(owners)).reshape(owners), self.shape)
+            keys = owner[np.unravel_index(flat, self.shape)]
+            order = np.argsort(keys, kind="stable")
+            parts = np.split(flat[order], np.flatnonzero(np.diff(keys[order])) + 1)
+            copied, budget = [], max(_GROUP, *sizes)
+        rows = max(budget // max([self.entry_cost, *copied]), 1)
+        return [g for part in parts for g in np.array_split(part, math.ceil(len(part) / rows))]
 
     def gather(self, flat: Any) -> Group:
         """Copy out the entries at these flat indices."""

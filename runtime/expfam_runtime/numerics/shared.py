@@ -2,12 +2,13 @@
 
 import math
 from collections.abc import Callable, Sequence
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
 
 from expfam_runtime.numerics.arithmetic import Arithmetic, Shape, Value
+from expfam_runtime.numerics.bounded import select
 from expfam_runtime.numerics.special import table
 from expfam_runtime.numerics.special.table import Function
 
@@ -15,12 +16,17 @@ from expfam_runtime.numerics.special.table import Function
 class SharedOperations(Arithmetic):
     """A base for arithmetics: binds the table of functions, and builds the tensor operations."""
 
+    @classmethod
+    def build(cls, *arguments: Any) -> Arithmetic:
+        """Make an instance. Type checkers cannot see that the table completes the interface."""
+        return cls(*arguments)
+
     def __init__(self) -> None:
         self.implementation = cache(self.implement)
         for name, function in table.FUNCTIONS.items():
             setattr(self, name, self.implement(function))
         self.polygamma = lambda n, x: self.implementation(table.polygamma(n))(x)
-        self.zeta = lambda s, a, n=0: self.implementation(table.zeta(n))(s, a)
+        self.zeta = lambda s, a, n: self.implementation(table.zeta(n))(s, a)
 
     def implement(self, function: Function) -> Callable[..., Value]:
         """Return this arithmetic's version of an entry of the table."""
@@ -35,7 +41,7 @@ class SharedOperations(Arithmetic):
         return self.number(v).rearranged(move)
 
     def where(self, condition: Any, a: Value, b: Value, /) -> Value:
-        return self.join(lambda x, y: np.where(condition, x, y)[()], a, b)
+        return self.join(partial(select, condition), a, b)
 
     def where_positive(self, test: Value, a: Value, b: Value, /) -> Value:
         test = self.number(test)
@@ -120,8 +126,3 @@ class SharedOperations(Arithmetic):
 
     def logdet(self, matrix: Value, /) -> Value:
         return -2 * self.total(self.log(self.diagonal(self.whitener(matrix))))
-
-    def cholesky(self, matrix: Value, /) -> Value:
-        matrix = self.number(matrix)
-        factor = self.matmul(self.symmetric(matrix), self.transpose(self.whitener(matrix)))
-        return factor * np.tri(matrix.shape[-1])

@@ -240,6 +240,11 @@ class ArbArithmetic(SharedOperations):
             matrix.whitener = self.bits, whitener
         return whitener
 
+    def cholesky(self, matrix: Value, /) -> Value:
+        matrix = self.number(matrix)
+        factor = self.matmul(self.symmetric(matrix), self.transpose(self.whitener(matrix)))
+        return factor * np.tri(matrix.shape[-1])
+
 
 at_precision = cache(ArbArithmetic)
 # Its functions follow the precision in force, so any instance serves the operators.

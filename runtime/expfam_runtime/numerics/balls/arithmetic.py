@@ -11,7 +11,7 @@ from expfam_runtime.numerics.balls import functions, linalg
 from expfam_runtime.numerics.balls.ball import Ball, GuardedBall, careful_error, lift
 from expfam_runtime.numerics.bounded import UNIT, ZERO, all_finite
 from expfam_runtime.numerics.shared import SharedOperations
-from expfam_runtime.numerics.special.table import Function
+from expfam_runtime.numerics.special.table import FUNCTIONS, Function
 
 
 def trapping() -> np.errstate:
@@ -65,7 +65,7 @@ class BallArithmetic(SharedOperations):
 
     def __init__(self) -> None:
         super().__init__()
-        plain_log = self.log
+        plain_log = self.implement(FUNCTIONS["log"])
 
         def log(x: Value) -> Value:
             # log(1 - p) is then accurate for a tiny p, and exactly 0 at p = 0.
@@ -124,5 +124,5 @@ class BallArithmetic(SharedOperations):
         return linalg.factors(lift(matrix)).whitener
 
 
-BALLS: Arithmetic = BallArithmetic()
+BALLS: Arithmetic = BallArithmetic.build()
 Ball.xp = BALLS

@@ -20,6 +20,7 @@ from expfam_runtime.numerics.bounded import (
     UNIT,
     ZERO,
     Bounded,
+    all_finite,
     everywhere,
     positive_part,
 )
@@ -55,8 +56,7 @@ class Ball(Bounded):
         return type(self)(move(self.mid), self.rel, moved_radius(self, move))
 
     def expansion(self) -> tuple[Any, Any, Any]:
-        with np.errstate(all="ignore"):
-            return self.mid, ZERO, careful_error(self)
+        return self.mid, ZERO, radius(self)
 
     def __neg__(self) -> Self:
         return type(self)(-self.mid, self.rel, self.rad)
@@ -162,10 +162,10 @@ def lift(a: Value) -> Ball:
     if not isinstance(a, Bounded):
         mid = np.asarray(a, _float64)[()]
         return GuardedBall(mid) if np.count_nonzero(np.isinf(mid)) else Ball(mid)
-    high, low, radius = a.expansion()
+    high, low, rad = a.expansion()
     with np.errstate(all="ignore"):
-        radius = radius + abs(low)
-        return resolved(high, 0.0, radius, radius < np.inf) if radius.any() else lift(high)
+        rad = rad + abs(low)
+        return resolved(high, 0.0, rad, rad < np.inf) if rad.any() else lift(high)
 
 
 def moved_radius(a: Any, move: Callable[[Any], Any]) -> Any:
@@ -184,6 +184,22 @@ def error(a: Any) -> Any:
     if a.rad is not None:
         total += a.rad
     return total
+
+
+def radius(a: Any) -> Any:
+    """Return `careful_error`, by a shorter way where every entry is ordinary."""
+    if type(a.mid) is _float64:
+        total = a.rel * abs(float(a.mid)) + float(a.rad or 0)
+        if SMALLEST_NORMAL < total < math.inf:
+            return _float64(total)
+    if not a.rel and a.rad is None:
+        return np.zeros(a.shape)[()]
+    with np.errstate(all="ignore"):
+        if a.mid.ndim and a.mid.size and all_finite(a.mid):
+            totals = error(a)
+            if totals.shape == a.shape and totals.min() > SMALLEST_NORMAL:
+                return totals
+        return careful_error(a)
 
 
 def sum_error(a: Any, b: Any, rounding: float) -> tuple[float, Any]:
@@ -256,7 +272,7 @@ def _mixed_sum(a: Ball, sign_a: int, other: Value, sign_b: int) -> Ball:
 
 def careful_error(a: Any) -> Any:
     """Return the error of each entry: 0 if exact or certainly not finite, and inf if unknown."""
-    rad = ZERO if a.rad is None else np.where(a.rad == a.rad, a.rad, np.inf)
+    rad = ZERO if a.rad is None else np.fmin(a.rad, np.inf)  # NaN becomes inf.
     size = abs(a.mid)
     total = (
         rad + a.rel * size + TINY * ((a.rel * size < SMALLEST_NORMAL) & (size > 0) & (a.rel > 0))
@@ -272,8 +288,10 @@ def is_undefined(mid: Any, error: Any) -> Any:
 def resolved(mid: Any, rel: float, rad: Any, certain: Any) -> Ball:
     """Make a ball whose entries that are not finite are unknown, except where `certain`."""
     finite = np.isfinite(mid)
-    rad = np.where(finite, np.where(rad == rad, rad, np.inf), np.where(certain, 0.0, np.inf))[()]
-    return (Ball if everywhere(finite) else GuardedBall)(mid[()], rel, rad)
+    rad = np.fmin(rad, np.inf)
+    if everywhere(finite):
+        return Ball(mid[()], rel, rad)
+    return GuardedBall(mid[()], rel, np.where(finite, rad, np.where(certain, 0.0, np.inf))[()])
 
 
 def careful_sum(a: Ball, b: Ball) -> Ball:

@@ -95,8 +95,8 @@ class Factors:
     def __init__(self, matrix: Ball) -> None:
         d = matrix.shape[-1]
         self.lower = np.tri(d)
-        # Measured: under half of this on correlated, banded and random matrices up to d = 500.
-        self.rounding = UNIT * (8 + 1.5 * math.sqrt(d))
+        # Errors measured on correlated, banded and random matrices stay under 0.6 of the bounds.
+        self.rounding = UNIT * (8 + 0.6 * math.sqrt(d))
         with np.errstate(all="ignore"):
             # Scaling by powers of two is exact, and brings the diagonal into [1/2, 2).
             self.exponents = np.frexp(matrix.mid.diagonal(0, -2, -1))[1] >> 1
@@ -116,7 +116,9 @@ class Factors:
                 self.carried = size @ self.input_error @ _transposed(size)
                 self.trace = self.trace + np.trace(self.carried, 0, -2, -1)
             self.trusted = self.trace < LARGEST_PERTURBATION
-            self.undefined = np.False_ if everywhere(self.trusted) else self._indefinite(matrix)
+            self.undefined: Any = (
+                np.False_ if everywhere(self.trusted) else self._indefinite(matrix)
+            )
 
     def _rescaled(self, matrix: Any) -> Any:
         return matrix * self.scale[..., :, None] * self.scale[..., None, :]

@@ -137,12 +137,18 @@ class DoubledArithmetic(SharedOperations):
     def matmul(self, a: Value, b: Value, /) -> Value:
         return linalg.matmul(lift(a), lift(b))
 
-    def whitener(self, matrix: Value, /) -> Value:
+    def _factors(self, matrix: Value) -> Any:
         matrix = lift(matrix)
-        if not hasattr(matrix, "whitener"):
-            matrix.whitener = linalg.whitener(self.symmetric(matrix))
-        return matrix.whitener
+        if not hasattr(matrix, "factors"):
+            matrix.factors = linalg.Factors(self.symmetric(matrix))
+        return matrix.factors
+
+    def whitener(self, matrix: Value, /) -> Value:
+        return self._factors(matrix).whitener
+
+    def cholesky(self, matrix: Value, /) -> Value:
+        return self._factors(matrix).cholesky()
 
 
-DOUBLED: Arithmetic = DoubledArithmetic()
+DOUBLED: Arithmetic = DoubledArithmetic.build()
 Doubled.xp = DOUBLED

@@ -200,7 +200,8 @@ def _shifted_sine(x: Doubled, phase: float) -> Doubled:
     """Return sin(x + phase pi), reduced to within a quarter turn of 0."""
     half_turns = np.rint(x.mid / math.pi + phase)
     r = x - PI * (half_turns - phase)
-    return (r * _SINE(r * r)).scaled(1 - 2 * (half_turns % 2))
+    sine: Doubled = r * _SINE(r * r)
+    return sine.scaled(1 - 2 * (half_turns % 2))
 
 
 def sin(x: Doubled) -> Doubled:

@@ -76,27 +76,42 @@ def matmul(a: Doubled, b: Doubled) -> Doubled:
     return guarded(_matmul, rough.matmul, a, b)
 
 
-def whitener(matrix: Doubled) -> Any:
-    """Refine the float64 inverse Cholesky factor W, and bound it by the residual F = W A W^T - I.
+class Factors:
+    """The float64 inverse Cholesky factor W, refined and bounded by its residual F = W A W^T - I.
 
-    To first order the exact factor is W - tril(F) W, with the diagonal of F halved.
+    To first order the exact one is W - tril(F) W, with the diagonal of F halved.
     """
-    xp, d = matrix.xp, matrix.shape[-1]
-    halved = np.tri(d) - np.eye(d) / 2
-    with np.errstate(all="ignore"):
-        factor = Doubled(dense.invert_lower(dense.cholesky(matrix.mid)))
-    for attempt in range(_REFINEMENTS + 1):
-        residual = matmul(matmul(factor, matrix), xp.transpose(factor)) - np.eye(d)
+
+    def __init__(self, matrix: Doubled) -> None:
+        xp, d = matrix.xp, matrix.shape[-1]
+        self.matrix, self.lower = matrix, np.tri(d)
         with np.errstate(all="ignore"):
-            if attempt == _REFINEMENTS or not (abs(residual.mid) > _REFINED).any():
-                break
-            correction = (residual.mid * halved) @ factor.mid
-        factor = xp.exact(factor - correction)
-    with np.errstate(all="ignore"):
-        size = abs(residual.mid) + xp.radius(residual)
-        trusted = size.sum((-1, -2), keepdims=True) < rough.LARGEST_PERTURBATION
-        rad = ((size + 4 * size @ size) * np.tri(d)) @ abs(factor.mid)
-    result = Doubled(factor.mid, factor.low, 0.0, rad)
-    if everywhere(trusted):
-        return result
-    return xp.where(trusted, result, rough.factors(ball.lift(matrix)).whitener)
+            inverse = Doubled(dense.invert_lower(dense.cholesky(matrix.mid)))
+        for attempt in range(_REFINEMENTS + 1):
+            self.factor = matmul(matrix, xp.transpose(inverse))
+            residual = matmul(inverse, self.factor) - np.eye(d)
+            with np.errstate(all="ignore"):
+                if attempt == _REFINEMENTS or not (abs(residual.mid) > _REFINED).any():
+                    break
+                correction = (residual.mid * (self.lower - np.eye(d) / 2)) @ inverse.mid
+            inverse = xp.exact(inverse - correction)
+        with np.errstate(all="ignore"):
+            size = abs(residual.mid) + xp.radius(residual)
+            self.trusted = size.sum((-1, -2), keepdims=True) < rough.LARGEST_PERTURBATION
+            self.change = (size + 4 * size @ size) * self.lower
+            rad = self.change @ abs(inverse.mid)
+        self.whitener = self._checked(Doubled(inverse.mid, inverse.low, 0.0, rad), "whitener")
+
+    def _checked(self, result: Doubled, name: str) -> Any:
+        """Where refinement failed, let balls tell an indefinite matrix from an unknown one."""
+        if everywhere(self.trusted):
+            return result
+        fallback = getattr(rough.factors(ball.lift(self.matrix)), name)
+        return result.xp.where(self.trusted, result, fallback)
+
+    def cholesky(self) -> Any:
+        """Return A W^T, whose error is far less than that of W multiplied through."""
+        with np.errstate(all="ignore"):
+            moved = abs(self.factor.mid) @ self.change.swapaxes(-1, -2)
+        factor = self.factor.xp.widen(self.factor, moved)
+        return self._checked(factor.xp.where(self.lower > 0, factor, 0), "cholesky")

@@ -7,6 +7,7 @@ at the edge of float64's range take their result from the careful operation on b
 
 from collections.abc import Callable
 from fractions import Fraction
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -15,7 +16,7 @@ from expfam_runtime.numerics.arithmetic import Shape, Value
 from expfam_runtime.numerics.balls import ball
 from expfam_runtime.numerics.balls.arithmetic import joined_radius
 from expfam_runtime.numerics.balls.ball import Ball
-from expfam_runtime.numerics.bounded import UNIT, ZERO, Bounded, all_finite
+from expfam_runtime.numerics.bounded import UNIT, ZERO, Bounded, all_finite, select
 
 DOUBLED_UNIT = UNIT * UNIT
 # Above this size, neither the low word nor the terms that make it up can underflow.
@@ -64,8 +65,8 @@ def two_product(a: Any, b: Any) -> tuple[Any, Any]:
 class Doubled(Bounded):
     """An unevaluated sum of two floats, with a bound on its error. `low` is None for a float."""
 
-    __slots__ = ("low", "mid", "rad", "rel", "whitener")
-    whitener: "Doubled"  # Kept for inv and logdet to share.
+    __slots__ = ("factors", "low", "mid", "rad", "rel")
+    factors: Any  # A matrix's factorisation, kept for the other functions of it.
 
     def __init__(self, mid: Any, low: Any = None, rel: float = 0.0, rad: Any = None) -> None:
         self.mid = mid
@@ -86,8 +87,7 @@ class Doubled(Bounded):
         low = ZERO if self.low is None else self.low
         if not all_finite(self.mid):
             low = np.where(np.isfinite(self.mid), low, 0.0)[()]
-        with np.errstate(all="ignore"):
-            return self.mid, low, ball.careful_error(self)
+        return self.mid, low, ball.radius(self)
 
     def scaled(self, factor: Any) -> Self:
         """Multiply by signed powers of two, or by 0, which rounds nothing."""
@@ -117,7 +117,7 @@ class Doubled(Bounded):
 
     def __truediv__(self, other: Value) -> "Doubled":
         if type(other) in (int, float) and other in ball.EXACT_FACTORS:
-            return self * (1 / other)
+            return self * (1 / float(other))
         return guarded(_quotient, ball.careful_quotient, self, lift(other))
 
     def __rtruediv__(self, other: Value) -> "Doubled":
@@ -131,8 +131,10 @@ def lift(a: Value) -> Doubled:
     """Turn a number, an array or a value of another arithmetic into a double-double."""
     if type(a) is Doubled:
         return a
-    if type(a) is int and float(a) != a:
-        return constant(Fraction(a))
+    if type(a) is float:
+        return Doubled(np.float64(a))
+    if type(a) is int:
+        return Doubled(np.float64(a)) if float(a) == a else constant(Fraction(a))
     if not isinstance(a, Bounded):
         return Doubled(np.asarray(a, np.float64)[()])
     high, low, radius = a.expansion()
@@ -171,7 +173,7 @@ def guarded(
                 sound = sound & np.isfinite(part)
         if fast is _quotient:
             sound = sound & (abs(operands[0].mid) > _SMALLEST_DOUBLED)
-    return join(lambda x, y: np.where(sound, x, y)[()], result, rough)
+    return join(partial(select, sound), result, rough)
 
 
 def _sum(a: Doubled, b: Doubled) -> Doubled:
@@ -184,8 +186,8 @@ def _sum(a: Doubled, b: Doubled) -> Doubled:
     if a.rel or b.rel:
         # The short form errs relative to the operands, as they already do themselves.
         low += a.low + b.low
-        operands = (Ball(v.mid, v.rel + 3 * DOUBLED_UNIT, v.rad) for v in (a, b))
-        return Doubled(*renormalised(high, low), *ball.sum_error(*operands, 0.0))
+        x, y = (Ball(v.mid, v.rel + 3 * DOUBLED_UNIT, v.rad) for v in (a, b))
+        return Doubled(*renormalised(high, low), *ball.sum_error(x, y, 0.0))
     middle, last = two_sum(a.low, b.low)
     high, low = renormalised(high, low + middle)
     return Doubled(*renormalised(high, low + last), *ball.sum_error(a, b, 3 * DOUBLED_UNIT))

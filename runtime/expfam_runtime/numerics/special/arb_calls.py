@@ -6,6 +6,11 @@ from typing import Any
 _LARGE_ERFC_ARGUMENT = 1000
 
 
+def phase(x: Any) -> Any:
+    """Return an angle, or a whole turn for one so large that it stands for infinity."""
+    return type(x)(0, 4) if abs(x) > 2**1100 else x
+
+
 def softplus(x: Any) -> Any:
     """Return log(1 + exp(x))."""
     return x + (-x).exp().log1p() if x > 0 else x.exp().log1p()

@@ -72,7 +72,7 @@ def enclose_lgamma(x: Any) -> Enclosure:
     """Return log Gamma(x). Near its zeros, at 1 and 2, only the absolute error is small."""
     if not _suits_bulk(x):
         at_zero = type(x) is np.float64 and x in (1, 2)
-        return _on_half_line(special.gammaln, x), 5 * UNIT, None if at_zero else 3 * UNIT
+        return _on_half_line(special.gammaln, x), 5 * UNIT, None if at_zero else 6 * UNIT
     z, scratch, rising = _shifted(x)
     step = 1.0 / z
     small = horner(_LGAMMA_REMAINDER, np.multiply(step, step, out=scratch))
@@ -84,7 +84,7 @@ def enclose_lgamma(x: Any) -> Enclosure:
     value *= z
     value -= np.log(rising, out=rising)
     value += small
-    return value, 7 * UNIT, 24 * UNIT
+    return value, 9 * UNIT, 32 * UNIT
 
 
 def enclose_digamma(x: Any) -> Enclosure:
@@ -106,7 +106,7 @@ def enclose_digamma(x: Any) -> Enclosure:
     value = np.log(z, out=z)
     value -= poles
     value -= small
-    return value, 7 * UNIT, 10 * UNIT
+    return value, 7 * UNIT, 12 * UNIT
 
 
 def _far_trigamma(z: Any) -> Any:

@@ -137,10 +137,10 @@ FUNCTIONS: dict[str, Function] = {
         spread=lambda y, x, e: e * np.exp(-positive_part(-x - e)),
     ),
     "sqrt": Function(arb_calls.sqrt, np.sqrt, UNIT, condition=(0.5, 0), lower=0),
-    "sin": Function(lambda x: x.sin(), np.sin, spread=lambda y, x, e: e),
-    "cos": Function(lambda x: x.cos(), np.cos, spread=lambda y, x, e: e),
+    "sin": Function(lambda x: arb_calls.phase(x).sin(), np.sin, spread=lambda y, x, e: e),
+    "cos": Function(lambda x: arb_calls.phase(x).cos(), np.cos, spread=lambda y, x, e: e),
     "tan": Function(
-        lambda x: x.tan(),
+        lambda x: arb_calls.phase(x).tan(),
         np.tan,
         spread=lambda y, x, e: e * (1 + y * y) / positive_part(1 - 2 * e * (1 + abs(y))),
     ),
