@@ -11,7 +11,9 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cache
-from typing import Any, TypeVar
+from typing import TypeVar
+
+from expfam_runtime.numerics.blas import THREAD_PREFIX, held
 
 T = TypeVar("T")
 
@@ -30,8 +32,6 @@ class _Shared:
         self.lock = threading.Lock()
         self.pool: ThreadPoolExecutor | None = None
         self.pool_size = 0
-        self.blas_holders = 0
-        self.blas_limit: Any = None
 
 
 _shared = _Shared()
@@ -40,9 +40,7 @@ _inside_worker = contextvars.ContextVar("inside_worker", default=False)
 
 def _reset_after_fork() -> None:
     global _shared
-    inherited, _shared = _shared, _Shared()
-    if inherited.blas_limit is not None:
-        inherited.blas_limit.restore_original_limits()
+    _shared = _Shared()
 
 
 if hasattr(os, "register_at_fork"):
@@ -76,31 +74,9 @@ def inline() -> Iterator[None]:
         _inside_worker.reset(token)
 
 
-@cache
-def _blas_controller() -> Any:
-    # SciPy brings a BLAS of its own, which the controller finds only if it is already loaded.
-    import scipy.linalg  # noqa: F401
-    from threadpoolctl import ThreadpoolController
-
-    return ThreadpoolController().select(user_api="blas")
-
-
-@contextmanager
-def single_threaded_blas() -> Iterator[None]:
+def single_threaded_blas() -> AbstractContextManager[None]:
     """Hold BLAS to one thread. The last of several concurrent holders restores the setting."""
-    shared = _shared
-    with shared.lock:
-        if shared.blas_holders == 0:
-            shared.blas_limit = _blas_controller().limit(limits=1)
-        shared.blas_holders += 1
-    try:
-        yield
-    finally:
-        with shared.lock:
-            shared.blas_holders -= 1
-            if shared.blas_holders == 0:
-                shared.blas_limit.restore_original_limits()
-                shared.blas_limit = None
+    return held(_inside_worker.get())
 
 
 @cache
@@ -122,7 +98,7 @@ def _recruit(task: Callable[[], None], count: int) -> list[Future[None]]:
             if shared.pool is not None:
                 shared.pool.shutdown(wait=False)
             shared.pool_size = max(count, thread_count() - 1)
-            shared.pool = ThreadPoolExecutor(shared.pool_size, thread_name_prefix="expfam")
+            shared.pool = ThreadPoolExecutor(shared.pool_size, thread_name_prefix=THREAD_PREFIX)
         try:
             return [shared.pool.submit(contextvars.copy_context().run, task) for _ in range(count)]
         except RuntimeError:  # The interpreter is exiting; the caller does the work alone.

@@ -17,7 +17,9 @@ def pairwise_sum(array: Any, axis: int) -> Any:
     if axis not in (-1, array.ndim - 1):
         array = np.moveaxis(array, axis, -1)
     if n <= _SHORT_AXIS and array.size > _SHORT_AXIS * n:
-        return array @ np.ones(n)
+        # NumPy would make one call for each matrix of a stack.
+        rows = array.reshape(-1, n)
+        return (rows @ np.ones(n)).reshape(array.shape[:-1])
     return np.add.reduce(np.ascontiguousarray(array), -1)
 
 

@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from threadpoolctl import threadpool_info, threadpool_limits
+from threadpoolctl import threadpool_info
 
 from expfam_runtime.numerics import arbitrary, evaluate, map_blocks, reduce_blocks, rows_per_block
 
@@ -72,12 +72,27 @@ def blas_threads(_=None):
     return {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"}
 
 
-def test_concurrent_callers_hold_and_restore_blas():
-    with threadpool_limits(2, "blas"), ThreadPoolExecutor(4) as callers:
-        before = blas_threads()
-        seen = list(callers.map(lambda n: map_blocks(blas_threads, n, 1, blas=True), [1, 2, 3, 4]))
-        assert all(threads <= {1} for call in seen for threads in call)
-        assert blas_threads() == before
+def test_blas_is_held_until_the_last_concurrent_caller_leaves():
+    before = blas_threads()
+    assert map_blocks(blas_threads, 1, 1, blas=True)[0] <= {1}
+    inside, first_left = threading.Event(), threading.Event()
+
+    def outlast(span):
+        inside.set()
+        first_left.wait(20)
+        return blas_threads()
+
+    def start_another(span):
+        second = other.submit(map_blocks, outlast, 1, 1, blas=True)
+        inside.wait(20)
+        return second
+
+    with ThreadPoolExecutor(1) as other:
+        other.submit(int).result()
+        (second,) = map_blocks(start_another, 1, 1, blas=True)
+        first_left.set()
+        assert second.result()[0] <= {1}
+    assert blas_threads() == before
 
 
 def through_every_rung(_=None):

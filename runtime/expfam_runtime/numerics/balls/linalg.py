@@ -86,7 +86,8 @@ def matmul(a: Ball, b: Ball) -> Ball:
 
 
 def _transposed(matrix: Any) -> Any:
-    return matrix.swapaxes(-1, -2)
+    # NumPy multiplies a batch of small matrices several times faster when they are contiguous.
+    return np.ascontiguousarray(matrix.swapaxes(-1, -2))
 
 
 class Factors:
@@ -160,7 +161,7 @@ class Factors:
         with np.errstate(all="ignore"):
             # |F_ik| is about rounding * |w_i| |w_k|, for the rows w of W.
             rows = self.row_squares[..., :, None]
-            rad = self.rounding * np.sqrt(rows * np.cumsum(rows * self.squares, -2))
+            rad = self.rounding * np.sqrt(rows * (self.lower @ (rows * self.squares)))
             if self.carried is not None:
                 rad += (self.carried * self.lower) @ abs(self.inverse)
             scale = self.scale[..., None, :]
@@ -171,7 +172,7 @@ class Factors:
         """The lower Cholesky factor."""
         with np.errstate(all="ignore"):
             rows = self.row_squares[..., None, :]
-            tails = np.cumsum((rows * self.factor**2)[..., ::-1], -1)[..., ::-1]
+            tails = (rows * self.factor**2) @ self.lower
             rad = self.rounding * np.sqrt(rows * tails)
             if self.carried is not None:
                 rad += abs(self.factor) @ (self.carried * self.lower)
