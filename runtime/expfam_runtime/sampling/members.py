@@ -7,7 +7,15 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from expfam_runtime.domains import Context, Domain, Interval, Parts, PositiveDefinite, Vectors
+from expfam_runtime.domains import (
+    Context,
+    Domain,
+    Interval,
+    Parts,
+    PositiveDefinite,
+    Simplex,
+    Vectors,
+)
 from expfam_runtime.numerics.arithmetic import Array, Shape
 from expfam_runtime.numerics.floats import FLOATS
 from expfam_runtime.sampling.counts import as_integers
@@ -43,8 +51,6 @@ def sample(
         else:
             values = [member.context[name] for name in sampler.names[1:]]
             draws = sampler.function(FLOATS, Draws(generator, shape), *values)
-            if isinstance(draws, tuple):
-                draws = support.join(*draws) if isinstance(support, Parts) else draws[0]
         draws = np.asarray(draws)
         if support.integer:
             draws = as_integers(draws)
@@ -73,6 +79,10 @@ def _move_inside(draws: Array, support: Domain, context: Context) -> None:
             _move_inside(entries, part, context)
     elif isinstance(support, PositiveDefinite):
         keep_definite(draws)
+    elif isinstance(
+        support, Simplex
+    ):  # its faces belong to it, but the density may have poles there
+        np.maximum(draws, _TINY, out=draws)
     elif isinstance(support, Vectors):
         _move_inside(draws, support.entries, context)
     elif isinstance(support, Interval) and (support.lower != -inf or support.upper != inf):

@@ -7,12 +7,19 @@ from numpy.typing import ArrayLike
 
 from expfam_runtime.domains import Circle
 from expfam_runtime.inputs import as_float64
-from expfam_runtime.numerics.arithmetic import Array
+from expfam_runtime.numerics.arithmetic import Array, Mask
 from expfam_runtime.univariate.distribution import quantile, rows_of, tail
 from expfam_runtime.univariate.line import ends, scalar_support
 
 if TYPE_CHECKING:
     from expfam_runtime.family import Family
+
+# At limit members and extreme parameters, SciPy's formulas can overflow or fail to converge. These
+# limits pick out the results to compute again: a relative error in a quantile's level, and log
+# densities at which a tail is well above underflow, or above the rounding of 1.
+_ROUND_TRIP = 1e-8
+_NOT_ZERO = -600.0
+_NOT_ONE = -25.0
 
 
 def _named(member: "Family") -> tuple[Any, dict[str, Array]]:
@@ -83,6 +90,7 @@ def _distribution_function(member: "Family", method: str, values: Array) -> Arra
             f"with the member's batch shape {member.batch_shape}"
         ) from None
     result = np.full(shape, np.nan)
+    missing = np.broadcast_to(~np.isnan(values), shape)
     # SciPy counts an angle from a point that depends on the parameters, and winds on past a turn.
     distribution, arguments = (None, {}) if isinstance(support, Circle) else _named(member)
     if distribution is not None and _implements(distribution, method):
@@ -90,12 +98,52 @@ def _distribution_function(member: "Family", method: str, values: Array) -> Arra
             # The whole part is taken here, since not all of SciPy's methods take it themselves.
             points = np.floor(values) if support.integer and method != "ppf" else values
             result[...] = getattr(distribution, method)(points, **arguments)
-    missing = np.isnan(result) & ~np.isnan(values)
+            if method == "ppf":
+                missing = missing & _wrong_quantiles(
+                    member, values, result, distribution, arguments
+                )
+            else:
+                missing = missing & _wrong_tails(member, values, result, method)
     if missing.any():
         rows, asked = (np.broadcast_to(a, shape)[missing] for a in (rows_of(member), values))
         numerical = quantile if method == "ppf" else tail
-        result[missing] = numerical(member, rows, asked, method == "sf")
+        try:
+            result[missing] = numerical(member, rows, asked, method == "sf")
+        except ArithmeticError:
+            # The mass lies outside the range of floats, so SciPy's 0, 1 or inf was right.
+            if np.isnan(result[missing]).any():
+                raise
     return result[()]
+
+
+def _wrong_quantiles(
+    member: "Family", q: Array, x: Array, distribution: Any, arguments: dict[str, Array]
+) -> Mask:
+    """Which of SciPy's quantiles leave the support, or fail to give their levels back."""
+    support = scalar_support(member, "ppf")
+    lower, upper = ends(support, member.context)
+    sound = (x >= lower) & (x <= upper) & np.isfinite(x)
+    if not support.integer and _implements(distribution, "cdf"):
+        level = distribution.cdf(x, **arguments)
+        allowed = _ROUND_TRIP * np.minimum(q, 1 - q) + 4 * np.spacing(q)
+        doubtful = sound & ~(np.abs(level - q) <= allowed)
+        if doubtful.any():  # the spacing of floats may be the cause
+            step = 4 * np.abs(np.spacing(x))
+            below, above = (distribution.cdf(x + k * step, **arguments) for k in (-1, 1))
+            sound &= ~doubtful | ((below <= q) & (q <= above))
+    return np.asarray(~sound)
+
+
+def _wrong_tails(member: "Family", x: Array, tails: Array, method: str) -> Mask:
+    """Which of SciPy's tails are no probabilities, or are 0 or 1 where there is still mass."""
+    support = scalar_support(member, method)
+    wrong = ~((tails >= 0) & (tails <= 1))
+    if not support.integer:
+        lower, upper = ends(support, member.context)
+        saturated = ((tails == 0) | (tails == 1)) & (x > lower) & (x < upper)
+        if saturated.any():
+            wrong |= saturated & (member.logpdf(x) > np.where(tails == 0, _NOT_ZERO, _NOT_ONE))
+    return np.asarray(wrong)
 
 
 def _implements(distribution: Any, method: str) -> bool:

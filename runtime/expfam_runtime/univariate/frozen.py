@@ -28,8 +28,11 @@ class _Hooks:
 
     def __init__(self, member: "Family", **options: Any) -> None:
         self.member = member
-        self._line = Line.of(member)
         super().__init__(**options)
+
+    @property
+    def _line(self) -> Line:
+        return Line.of(self.member)
 
     def _updated_ctor_param(self) -> dict[str, Any]:
         # Freezing builds a new instance from these.

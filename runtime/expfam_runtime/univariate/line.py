@@ -32,9 +32,9 @@ def scalar_support(member: "Family", wanted: str) -> Interval:
 
 def ends(support: Interval, context: Context) -> tuple[Any, Any]:
     """Return the ends of a support: for whole numbers the least and greatest, for angles ±pi."""
-    lower, upper = support.bounds(context)
-    if isinstance(support, Circle) and np.all(np.isinf(lower)):
+    if isinstance(support, Circle):
         return -math.pi, math.pi
+    lower, upper = support.bounds(context)
     if support.integer:
         lower = np.ceil(lower) if support.closed[0] else np.floor(lower) + 1
         upper = np.floor(upper) if support.closed[1] else np.ceil(upper) - 1
@@ -120,6 +120,16 @@ class Line:
                 arguments = [point[chosen] for point in points] + self._parameters_of(rows[chosen])
                 (values[chosen],) = evaluate(function, arguments, [0] * len(arguments), (0,))
         return values
+
+    def exponent(self, rows: Indices, anchor: Array, offset: Array) -> Array:
+        """Return the a for which the density is like |x - anchor|**(a - 1) about anchor + offset."""
+
+        def slope(xp: Arithmetic, anchor: Value, offset: Value, *parameters: Value) -> Value:
+            near, far = (self.function(xp, anchor + k * offset, *parameters) for k in (1, 2))
+            return (far - near) / xp.log(xp.number(2)) + 1
+
+        arguments = [anchor, offset, *self._parameters_of(rows)]
+        return evaluate(slope, arguments, [0] * len(arguments), (0,))[0] if rows.size else offset
 
     def rough_log_density(self, rows: Indices, x: Array) -> tuple[Array, Array]:
         """Return the log density in float64 alone, and a bound on its error."""

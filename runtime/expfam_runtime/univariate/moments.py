@@ -37,7 +37,7 @@ def checked_cover(line: Line, demand: Demand) -> tuple[Cover, Array]:
     )
 
 
-def unreached(panels: Panels, demand: Demand) -> tuple[Panels, Array, Array]:
+def unreached(line: Line, panels: Panels, demand: Demand) -> tuple[Panels, Array, Array]:
     """Extend the terms beyond the range of floats, as the power laws that they are there.
 
     Return the last panel of each such curve, and the log magnitude and sign of what lies beyond.
@@ -46,7 +46,11 @@ def unreached(panels: Panels, demand: Demand) -> tuple[Panels, Array, Array]:
     sizes, signs = demand.on_panels(last)
     length = 2 * np.abs(last.half[:, 0])
     decay = (sizes[..., 0] - sizes[..., -1]) / length
-    beyond = sizes[..., -1] - np.log(np.where(decay > _FLAT, decay, 0))
+    # Nearly all the mass may lie out there, so its rate of decay has to be certified.
+    exponent = line.exponent(last.row, last.anchor, last.slopes[:, -1])
+    decay = (decay - decay[0]) - np.sign(last.limit) * exponent
+    decay[1:][decay[1:] < _FLAT] = 0
+    beyond = sizes[..., -1] - np.log(np.maximum(decay, 0))
     signs = signs[..., -1]
     if demand.factor is _surprise:  # which is linear along the curve, not exponential
         first, final = -last.log_density[:, 0], -last.log_density[:, -1]
@@ -64,7 +68,7 @@ def _integrate(line: Line, found: Cover, demand: Demand) -> Array:
     if line.discrete:
         values = panels.smoothed(values)
     integrals = values @ rule().weights * np.abs(panels.half[:, 0])
-    last, beyond, direction = unreached(panels, demand)
+    last, beyond, direction = unreached(line, panels, demand)
 
     rows = np.concatenate([atoms.row, panels.row, last.row])
     logs = np.concatenate([at_atoms[0][..., 0], highest, beyond], axis=1)

@@ -39,12 +39,12 @@ class Table:
         (atoms, panels), _ = checked_cover(line, demand)
         self._line = line
         slopes = panels.slopes
-        log_mass = panels.log_density + np.log(np.abs(slopes * panels.half))
+        log_mass = panels.log_density + np.log(np.abs(slopes)) + np.log(np.abs(panels.half))
         height = log_mass.max(axis=1, initial=-inf)
         values = np.exp(log_mass - height[:, None])
         values = panels.smoothed(values) if line.discrete else values
         # From here on, the nodes of each panel run in the direction of x.
-        rising = slopes[:, :1] * panels.half > 0
+        rising = (slopes[:, :1] > 0) == (panels.half > 0)
         values, slopes = (np.where(rising, v, v[:, ::-1]) for v in (values, slopes))
         self._half = np.where(rising, panels.half, -panels.half)[:, 0]
         self._first_slope = slopes[:, 0]
@@ -54,7 +54,7 @@ class Table:
         self._rate = np.nan_to_num(np.log(values[:, -1] / values[:, 0]), posinf=0, neginf=0)
 
         # What lies beyond the range of floats sits on the end of the support.
-        last, beyond, _ = unreached(panels, demand)
+        last, beyond, _ = unreached(line, panels, demand)
         kinds = [
             (atoms, atoms.offset, np.exp(atoms.log_density), False),
             (panels, panels.base + slopes[:, 0], area * np.exp(height), True),
