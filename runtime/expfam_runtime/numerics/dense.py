@@ -1,6 +1,7 @@
 """Batched float64 linear algebra that gives NaN for a bad entry of the batch, never an error."""
 
 import math
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,9 @@ from expfam_runtime.numerics.arithmetic import Array
 
 # Up to this length a product with ones is much faster than NumPy's reduction, and as accurate.
 _SHORT_AXIS = 16
+# LAPACK and BLAS cost about 100 ns a call. Up to this dimension, a batch of at least this size is
+# faster in whole-array passes over one entry of every matrix at a time.
+_SMALL_MATRIX, _LARGE_BATCH = 6, 256
 
 
 def pairwise_sum(array: Any, axis: int) -> Any:
@@ -17,6 +21,8 @@ def pairwise_sum(array: Any, axis: int) -> Any:
     if axis not in (-1, array.ndim - 1):
         array = np.moveaxis(array, axis, -1)
     if n <= _SHORT_AXIS and array.size > _SHORT_AXIS * n:
+        if array.strides[-1] > array.strides[-2]:
+            return np.add.reduce(array, -1)
         # NumPy would make one call for each matrix of a stack.
         rows = array.reshape(-1, n)
         return (rows @ np.ones(n)).reshape(array.shape[:-1])
@@ -37,27 +43,57 @@ def product_roundings(n: int) -> float:
     return min(n, 4 + 2 * math.sqrt(n))
 
 
+def _many_small(matrix: Array) -> bool:
+    return matrix.shape[-1] <= _SMALL_MATRIX and math.prod(matrix.shape[:-2]) >= _LARGE_BATCH
+
+
+def arranged(matrix: Array) -> Array:
+    """Lay out many small matrices with the batch innermost, an order that ufuncs then keep."""
+    return np.asfortranarray(matrix) if _many_small(matrix) else matrix
+
+
+def product(*matrices: Array) -> Array:
+    """Multiply `arranged` matrices in turn. This may report no floating-point errors."""
+    if not any(map(_many_small, matrices)):
+        return reduce(np.matmul, matrices)
+    return reduce(lambda a, b: np.einsum("...ik,...kj->...ij", a, b, order="F"), matrices)
+
+
+def _cholesky_by_columns(matrix: Array) -> Array:
+    matrix = arranged(matrix)
+    factor = np.zeros_like(matrix)
+    with np.errstate(all="ignore"):
+        for j in range(matrix.shape[-1]):
+            known = np.einsum(
+                "...ik,...k->...i", factor[..., j:, :j], factor[..., j, :j], order="F"
+            )
+            column = matrix[..., j:, j] - known
+            factor[..., j:, j] = column / np.sqrt(column[..., :1])
+    return factor
+
+
 def cholesky(matrix: Array) -> Array:
     """Return the lower Cholesky factors."""
+    factor: Any
     try:
-        factor: Array = np.asarray(np.linalg.cholesky(matrix), np.float64)
+        factor = (_cholesky_by_columns if _many_small(matrix) else np.linalg.cholesky)(matrix)
     except np.linalg.LinAlgError:
         flat = matrix.reshape(-1, *matrix.shape[-2:])
         if len(flat) == 1:
             return np.full(matrix.shape, np.nan)
         halves = [cholesky(half) for half in np.array_split(flat, 2)]
         return np.concatenate(halves).reshape(matrix.shape)
-    # LAPACK lets a NaN through, into some rows only.
+    # A NaN reaches only the later rows by itself.
     failed = ~np.isfinite(factor.diagonal(0, -2, -1))
     if failed.any():
         factor[failed.any(-1)] = np.nan
-    return factor
+    return np.asarray(factor)
 
 
 def invert_lower(factor: Array) -> Array:
     """Invert lower triangular matrices."""
     d = factor.shape[-1]
-    inverse = np.zeros(factor.shape)
+    inverse = np.zeros_like(factor)
     if math.prod(factor.shape[:-2]) < d * d:
         from scipy.linalg.lapack import dtrtri
 
@@ -66,7 +102,7 @@ def invert_lower(factor: Array) -> Array:
         return inverse
     reciprocal = 1 / factor.diagonal(0, -2, -1)
     for i in range(d):
-        known = np.einsum("...k,...kj->...j", factor[..., i, :i], inverse[..., :i, :i])
+        known = np.einsum("...k,...kj->...j", factor[..., i, :i], inverse[..., :i, :i], order="F")
         inverse[..., i, :i] = known * -reciprocal[..., i, None]
         inverse[..., i, i] = reciprocal[..., i]
     inverse[np.isnan(reciprocal[..., 0])] = np.nan

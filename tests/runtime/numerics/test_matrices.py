@@ -48,6 +48,15 @@ def test_factorisations_are_enclosed_at_any_scaling(rung, d, condition):
             assert np.all(abs(plain - np.asarray(truth, float)) <= 1e-14 * condition * sizes[name])
 
 
+@pytest.mark.parametrize("name", FUNCTIONS)
+def test_a_large_batch_of_small_matrices(name):
+    matrix = conditioned(4, 1e3)
+    with arithmetic("balls") as xp:
+        batch = xp.number(np.broadcast_to(3 * matrix, (2, 150, 4, 4))) / 3
+        value = getattr(xp, name)(xp.widen(batch, 2 * xp.unit * matrix))
+        assert_encloses(value[:, -1], reference(matrix)[name], within=1e-10, scale=1)
+
+
 @pytest.mark.parametrize("rung", BOUNDED)
 def test_an_error_in_the_matrix_is_carried(rung):
     matrix = conditioned(4, 50)
@@ -99,7 +108,7 @@ def test_an_exact_zero_cancels_an_infinity_in_a_product(rung):
 
 
 @pytest.mark.parametrize("name", FUNCTIONS)
-@pytest.mark.parametrize("copies", [1, 20])
+@pytest.mark.parametrize("copies", [1, 20, 60])
 def test_only_the_bad_matrices_of_a_batch_are_nan(name, copies):
     batch = [
         [[2, 1], [1, 2]],

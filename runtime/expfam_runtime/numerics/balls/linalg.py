@@ -23,6 +23,7 @@ from expfam_runtime.numerics.balls.ball import (
     careful_error,
     error,
     is_undefined,
+    radius,
     resolved,
 )
 from expfam_runtime.numerics.bounded import TINY, UNIT, ZERO, all_finite, everywhere
@@ -86,26 +87,25 @@ def matmul(a: Ball, b: Ball) -> Ball:
 
 
 def _transposed(matrix: Any) -> Any:
-    # NumPy multiplies a batch of small matrices several times faster when they are contiguous.
-    return np.ascontiguousarray(matrix.swapaxes(-1, -2))
+    return matrix.swapaxes(-1, -2)
 
 
 class Factors:
     """The factorisation of symmetric positive definite matrices, and the functions of it."""
 
     def __init__(self, matrix: Ball) -> None:
-        d = matrix.shape[-1]
+        d, mid = matrix.shape[-1], dense.arranged(matrix.mid)
         self.lower = np.tri(d)
         # Errors measured on correlated, banded and random matrices stay under 0.6 of the bounds.
         self.rounding = UNIT * (8 + 0.6 * math.sqrt(d))
         with np.errstate(all="ignore"):
             # Scaling by powers of two is exact, and brings the diagonal into [1/2, 2).
-            self.exponents = np.frexp(matrix.mid.diagonal(0, -2, -1))[1] >> 1
+            self.exponents = np.frexp(mid.diagonal(0, -2, -1))[1] >> 1
             self.scale = np.ldexp(1.0, -self.exponents)
-            self.scaled = self._rescaled(matrix.mid)
+            self.scaled = self._rescaled(mid)
             self.input_error = None
             if matrix.rel or matrix.rad is not None:
-                self.input_error = self._rescaled(careful_error(matrix))
+                self.input_error = self._rescaled(dense.arranged(radius(matrix)))
             self.factor = dense.cholesky(self.scaled)
             self.inverse = dense.invert_lower(self.factor)
             self.squares = self.inverse * self.inverse
@@ -114,7 +114,7 @@ class Factors:
             self.carried = None
             if self.input_error is not None:
                 size = abs(self.inverse)
-                self.carried = size @ self.input_error @ _transposed(size)
+                self.carried = dense.product(size, self.input_error, _transposed(size))
                 self.trace = self.trace + np.trace(self.carried, 0, -2, -1)
             self.trusted = self.trace < LARGEST_PERTURBATION
             self.undefined: Any = (
@@ -161,9 +161,9 @@ class Factors:
         with np.errstate(all="ignore"):
             # |F_ik| is about rounding * |w_i| |w_k|, for the rows w of W.
             rows = self.row_squares[..., :, None]
-            rad = self.rounding * np.sqrt(rows * (self.lower @ (rows * self.squares)))
+            rad = self.rounding * np.sqrt(rows * dense.product(self.lower, rows * self.squares))
             if self.carried is not None:
-                rad += (self.carried * self.lower) @ abs(self.inverse)
+                rad += dense.product(self.carried * self.lower, abs(self.inverse))
             scale = self.scale[..., None, :]
             return self._matrix(self.inverse * scale, rad * scale)
 
@@ -172,10 +172,10 @@ class Factors:
         """The lower Cholesky factor."""
         with np.errstate(all="ignore"):
             rows = self.row_squares[..., None, :]
-            tails = (rows * self.factor**2) @ self.lower
+            tails = dense.product(rows * self.factor**2, self.lower)
             rad = self.rounding * np.sqrt(rows * tails)
             if self.carried is not None:
-                rad += abs(self.factor) @ (self.carried * self.lower)
+                rad += dense.product(abs(self.factor), self.carried * self.lower)
             scale = self.scale[..., :, None]
             return self._matrix(self.factor / scale, rad / scale)
 
@@ -183,14 +183,14 @@ class Factors:
     def inv(self) -> Ball:
         """The inverse."""
         with np.errstate(all="ignore"):
-            inverse = _transposed(self.inverse) @ self.inverse
+            inverse = dense.product(_transposed(self.inverse), self.inverse)
             # An entry of E is as large as the terms and the result of that entry of L L^T.
             terms, squares = self.factor**2, inverse**2
-            variance = terms @ _transposed(terms) + self.scaled**2
-            own = _transposed(self.squares) @ self.squares
-            rad = self.rounding * np.sqrt(squares @ variance @ squares + own)
+            variance = dense.product(terms, _transposed(terms)) + self.scaled**2
+            own = dense.product(_transposed(self.squares), self.squares)
+            rad = self.rounding * np.sqrt(dense.product(squares, variance, squares) + own)
             if self.input_error is not None:
-                rad += abs(inverse) @ self.input_error @ abs(inverse)
+                rad += dense.product(abs(inverse), self.input_error, abs(inverse))
             return self._matrix(self._rescaled(inverse), self._rescaled(rad))
 
 

@@ -115,9 +115,13 @@ def _debye_ratio(v: Any, x: Any) -> _Pair:
 
 
 def _series_log_i(v: Any, x: Any) -> _Pair:
-    quarter, tail = x * x / 4, 0.0
-    for k in range(series_terms(_greatest(x), 53), 0, -1):
-        tail = quarter * (1 / (k * (v + k))) * (tail + 1.0)
+    quarter, tail, terms = x * x / 4, 0.0, series_terms(_greatest(x), 53)
+    if v.ndim:
+        for k in range(terms, 0, -1):
+            tail = (tail + 1.0) * quarter / (k * (v + k))
+    else:
+        counts = np.arange(1.0, terms + 1)
+        tail = quarter * horner((1 / np.cumprod(counts * (v + counts)))[::-1], quarter)
     series = np.log1p(tail)
     if not v.ndim and v == 0:
         return series, 6 * UNIT * series + TINY * (x > 0)
