@@ -9,7 +9,9 @@ natural:
 t: x
 F: log((exp(theta) - 1)/theta)
 k: 0
-# The inverse of the distribution function, at a uniform draw.
+# The inverse of the distribution function. Each form of theta keeps its digits on its side of 1/2.
 sampler: >-
   where(abs(2*p - 1) > 0,
-  log1p(rng.uniform(0, 1)*(2*p - 1)/(1 - p))/log1p((2*p - 1)/(1 - p)), rng.uniform(0, 1))
+        log1p(rng.uniform(0, 1)*(2*p - 1)/(1 - p))
+        / where(p > 1/2, log1p((2*p - 1)/(1 - p)), -log1p((1 - 2*p)/p)),
+        rng.uniform(0, 1))

@@ -23,7 +23,7 @@ F: >-
   lgamma(-theta1 - 3/2) + (theta1 + 3/2)*log(theta3**2/(4*theta4) - theta2) + log(-pi/theta4)/2
 k: 0
 mean:
-  - location
+  - where(shape > 1/2, location, inf)
   - where(shape > 1, scale/(shape - 1), inf)
 # The mean from its Student t marginal, then the variance given the mean.
 sampler:

@@ -24,7 +24,7 @@ F: >-
   + (theta1 + d/2 + 1)*logdet(outer(theta3, theta3)/(4*theta4) - theta2) + d*log(-pi/theta4)/2
 k: 0
 mean:
-  - location
+  - location + where(df > d, 0, inf)
   - scale*where(df > d + 1, 1/(df - d - 1), inf)
 # The mean from its Student t marginal, then the covariance given the mean.
 sampler:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from expfam_runtime.domains import Domain
+from expfam_runtime.domains import Domain, Parts
 from expfam_runtime.formula import BaseFormula, BlockFormula, Formula
 from expfam_runtime.numerics import Array
 
@@ -102,3 +102,4 @@ class Definition:
         for formula in values:
             if isinstance(formula, BaseFormula):
                 formula.ignored = tuple(self.fixed)
+                formula.parted = ("x",) if isinstance(self.support, Parts) else ()

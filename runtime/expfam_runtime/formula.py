@@ -39,6 +39,8 @@ class BaseFormula:
         )
         #: Keywords that a call may pass although this formula has no use for them.
         self.ignored: tuple[str, ...] = ()
+        #: Arguments that hold several parts side by side, and so have a shape of their own.
+        self.parted: tuple[str, ...] = ()
         self.__signature__ = signature.replace(parameters=arguments)
 
     def within(self, xp: Arithmetic, values: Mapping[str, Value]) -> Any:
@@ -57,7 +59,8 @@ class BaseFormula:
         lengths = set()
         for name, rank in zip(self.names, self.ranks, strict=True):
             shape = values[name].shape
-            lengths.update(shape[len(shape) - rank :])
+            if name not in self.parted:
+                lengths.update(shape[len(shape) - rank :])
             if len(shape) < rank or len(lengths) > 1:
                 kind = "a vector" if rank == 1 else "a square matrix"
                 raise ValueError(f"{name} must be {kind} of the others' size, not of shape {shape}")
@@ -67,7 +70,8 @@ class BaseFormula:
         return self.function.__qualname__
 
     def __repr__(self) -> str:
-        return f"<formula {self.function.__module__}.{self.function.__name__}({', '.join(self.names)})>"
+        name = f"{self.function.__module__}.{self.function.__name__}"
+        return f"<formula {name}({', '.join(self.names)})>"
 
 
 class Formula(BaseFormula, Generic[P]):

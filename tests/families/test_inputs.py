@@ -115,7 +115,8 @@ class TestBadParameters:
         tensors = [key for key, value in example.parameters.items() if np.ndim(value)]
         larger = members.draw_parameters(name, example.rng, d=4)
         for key in tensors:
-            wrong = [1.0] + [larger[key]] * (len(tensors) > 1)
+            # Of two dimensions that differ, the later parameter's is the one at fault.
+            wrong = [1.0] + [larger[key]] * (key != tensors[0])
             wrong += [np.eye(3, 4)] * (np.ndim(larger[key]) == 2)
             for value in wrong:
                 with pytest.raises(ValueError, match=rf"\b{key}\b"):
@@ -238,7 +239,7 @@ class TestDataWithNoEstimate:
     @every_family
     def test_no_rows_are_refused(self, name):
         example = Example(name)
-        with pytest.raises(ValueError, match=r"no (observations|rows|data)|empty"):
+        with pytest.raises(ValueError, match="nothing to fit"):
             example.fit(example.data[:0])
 
     @every_family
@@ -249,7 +250,7 @@ class TestDataWithNoEstimate:
         try:
             expected = oracles.fit(name, x, **example.fixed)
         except oracles.NoEstimate:
-            with pytest.raises(ValueError, match=r"no maximum|no finite|no estimate"):
+            with pytest.raises(ValueError, match="no maximum likelihood estimate"):
                 example.fit(x)
         else:
             estimate = example.fit(x)
@@ -272,7 +273,7 @@ class TestDataWithNoEstimate:
         ],
     )
     def test_data_at_the_edge_of_a_family_are_refused(self, name, x, fixed):
-        with pytest.raises(ValueError, match=r"no maximum|no finite|no estimate"):
+        with pytest.raises(ValueError, match="no maximum likelihood estimate"):
             ef.FAMILIES[name].fit(x, **fixed)
 
 

@@ -106,7 +106,7 @@ def test_a_seed_or_a_generator_decides_the_samples(name):
         ("InverseGaussian", {"mean": 1e9, "shape": 1e-9}, [3e-10, 2e-9, 1e-7]),
         ("VonMises", {"direction": 0.0, "concentration": 1e12}, [-1e-6, 0, 2e-6]),
         ("ContinuousBernoulli", {"p": 1e-200}, [1e-4, 2e-3, 1e-2]),
-        ("ContinuousBernoulli", {"p": 0.5 + 1e-15}, [0.1, 0.55, 0.9]),
+        ("ContinuousBernoulli", {"p": 0.5 - 1e-15}, [0.1, 0.55, 0.9]),
         ("Poisson", {"rate": 1e17}, [1e17 - 3e8, 1e17 + 5e8]),
     ],
 )

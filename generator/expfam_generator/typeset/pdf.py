@@ -93,10 +93,11 @@ def run_typst(pages: Sequence[Page]) -> bytes:
 
     source = typ.document(pages)
     with tempfile.TemporaryDirectory(prefix="expfam-") as folder:
+        main = Path(folder, "cards.typ")
+        main.write_text(source, encoding="utf-8")
         try:
-            content: bytes = typst.compile(
-                source.encode(),
-                root=folder,
+            content = typst.compile(
+                str(main),
                 ignore_system_fonts=not _BEYOND_EMBEDDED_FONTS.search(source),
             )
         except typst.TypstError as error:

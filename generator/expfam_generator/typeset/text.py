@@ -33,8 +33,16 @@ _LATEX = {
     "„": ",,",
     "¡": "!`",
     "¿": "?`",
-    "ß": r"\ss{}", "æ": r"\ae{}", "Æ": r"\AE{}", "œ": r"\oe{}", "Œ": r"\OE{}", "ı": r"\i{}",
-    "ø": r"\o{}", "Ø": r"\O{}", "ł": r"\l{}", "Ł": r"\L{}",
+    "ß": r"\ss{}",
+    "æ": r"\ae{}",
+    "Æ": r"\AE{}",
+    "œ": r"\oe{}",
+    "Œ": r"\OE{}",
+    "ı": r"\i{}",
+    "ø": r"\o{}",
+    "Ø": r"\O{}",
+    "ł": r"\l{}",
+    "Ł": r"\L{}",
     **{
         character: rf"\ensuremath{{{formula}}}"
         for character, formula in {
@@ -103,7 +111,7 @@ def _latex_character(character: str) -> str:
         return character
     if name := _greek(character):
         return rf"\ensuremath{{{name}}}"
-    base, *marks = unicodedata.normalize("NFD", character)
+    base, *marks = list(unicodedata.normalize("NFD", character))
     if marks and (base.isascii() or _greek(base)) and base.isalpha():
         text = r"\i" if base == "i" and marks[0] < "\u0316" else _latex_character(base)
         for mark in marks if base.isascii() else ():

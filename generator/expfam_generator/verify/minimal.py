@@ -24,7 +24,7 @@ _DEPENDENT = 1e-32
 
 
 def independent(rows: Number) -> list[int]:
-    """The rows that are not combinations of earlier ones, by Gaussian elimination."""
+    """The rows that are not combinations of earlier ones, by elimination."""
     kept, pivots = [], []
     for index, row in enumerate(rows):
         largest = max(abs(row))

@@ -128,8 +128,10 @@ class Line:
             near, far = (self.function(xp, anchor + k * offset, *parameters) for k in (1, 2))
             return (far - near) / xp.log(xp.number(2)) + 1
 
+        if not rows.size:
+            return offset
         arguments = [anchor, offset, *self._parameters_of(rows)]
-        return evaluate(slope, arguments, [0] * len(arguments), (0,))[0] if rows.size else offset
+        return evaluate(slope, arguments, [0] * len(arguments), (0,), tolerance=1e-15)[0]
 
     def rough_log_density(self, rows: Indices, x: Array) -> tuple[Array, Array]:
         """Return the log density in float64 alone, and a bound on its error."""

@@ -14,8 +14,8 @@ from expfam_runtime.univariate.peak import find_peak
 
 # The log density has ten digits, so a mass further than this from 1 has missed something.
 _MASS_ERROR = 1e-9
-# A slope along a curve comes from log terms of size 1e3, so one this near 0 may be 0.
-_FLAT = 1e-11
+# Exponents have fifteen digits, so two that agree to this are taken to cancel.
+_FLAT = 1e-14
 # Each row takes some hundreds of points, so these hold a few megabytes.
 _ROWS = 512
 
@@ -45,12 +45,14 @@ def unreached(line: Line, panels: Panels, demand: Demand) -> tuple[Panels, Array
     last = panels[panels.outermost & panels.endless & (panels.stop == panels.limit)]
     sizes, signs = demand.on_panels(last)
     length = 2 * np.abs(last.half[:, 0])
-    decay = (sizes[..., 0] - sizes[..., -1]) / length
-    # Nearly all the mass may lie out there, so its rate of decay has to be certified.
+    # Nearly all the mass may lie out there, so its exponent is certified. A power of the factor
+    # adds a whole number to it.
     exponent = line.exponent(last.row, last.anchor, last.slopes[:, -1])
-    decay = (decay - decay[0]) - np.sign(last.limit) * exponent
-    decay[1:][decay[1:] < _FLAT] = 0
-    beyond = sizes[..., -1] - np.log(np.maximum(decay, 0))
+    secant = (sizes[..., 0] - sizes[..., -1]) / length
+    extra = np.rint(np.nan_to_num(secant - secant[0]))
+    decay = extra - np.sign(last.limit) * exponent
+    decay[decay < _FLAT * np.abs(extra)] = 0
+    beyond = sizes[..., -1] - np.log(decay)
     signs = signs[..., -1]
     if demand.factor is _surprise:  # which is linear along the curve, not exponential
         first, final = -last.log_density[:, 0], -last.log_density[:, -1]

@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 from scipy import stats
-from support.bare import bare
 
 import expfam as ef
+from support.bare import bare
 
 
 @pytest.mark.parametrize(("size", "shape"), [(None, ()), (0, (0,)), (3, (3,)), ((2, 1), (2, 1))])

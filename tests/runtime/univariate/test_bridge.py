@@ -6,9 +6,9 @@ import mpmath as mp
 import numpy as np
 import pytest
 from scipy import stats
-from support.bare import bare
 
 import expfam as ef
+from support.bare import bare
 
 LEVELS = np.array([1e-200, 1e-30, 1e-9, 0.01, 0.3, 0.5])
 CONTINUOUS = [

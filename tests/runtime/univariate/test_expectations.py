@@ -7,11 +7,11 @@ import mpmath as mp
 import numpy as np
 import pytest
 from scipy import stats
-from support.bare import bare
 
 import expfam as ef
 from expfam_runtime import univariate
 from expfam_runtime.formula import Formula, Scalar, Vector
+from support.bare import bare
 
 MEMBERS = [
     ef.Normal(mean=[0, 1e9, -1e50, 1e-30, 3], variance=[1, 1e-6, 1e80, 1e-70, 1e200]),

@@ -3,7 +3,7 @@
 import mpmath as mp
 import numpy as np
 
-from .base import Oracle, average, each, root, spread
+from .base import NoEstimate, Oracle, average, each, root, spread
 from .tensors import Dirichlet, VonMisesFisher
 
 
@@ -46,6 +46,8 @@ class DiagonalNormal(Oracle):
 
 class IsotropicNormal(DiagonalNormal):
     def fit(self, xs):
+        if np.all(xs == xs[0]):
+            raise NoEstimate
         return {"mean": average(xs), "variance": average(average((xs - average(xs)) ** 2))}
 
 

@@ -109,12 +109,8 @@ def _needs_gap(printer: "Printer", before: str, text: str, base: sp.Expr) -> boo
     if before.endswith(r"\,") or before.isdigit():
         return False
     words = any(part.startswith((r"\mathrm", r"\mathit")) for part in (before, text))
-    return (
-        words
-        or before.endswith("!")
-        or _rank(printer, base) in (_NAMED, _EXP)
-        or "overline" in text
-    )
+    marks = before.endswith("!") or text.startswith(r"\overline")
+    return words or marks or _rank(printer, base) in (_NAMED, _EXP)
 
 
 def _rank(printer: "Printer", base: sp.Expr) -> int:

@@ -5,6 +5,7 @@ of a function, so that one rule joins logarithms and another turns a log density
 """
 
 from collections import defaultdict
+from collections.abc import Callable
 from itertools import permutations
 
 import sympy as sp
@@ -78,7 +79,7 @@ class Bar(Average):
     """Bar(u): an average that is written with a bar, where sums would crowd a formula."""
 
 
-_REWRITES = {
+_REWRITES: dict[type, Callable[..., sp.Expr]] = {
     special.LogMvGamma: lambda a, d: sp.log(MvGamma(a, d)),
     special.LogBesselI: lambda v, x: sp.log(BesselI(v, x)),
     special.LogBesselK: lambda v, x: sp.log(BesselK(v, x)),

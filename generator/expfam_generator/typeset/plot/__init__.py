@@ -31,4 +31,5 @@ def figure(derivation: Derivation) -> Figure | None:
             return None
         draw = contours if len(chart.labels) == 2 else stems if chart.integer else curves
         canvas = draw(densities)
-        return canvas and canvas.figure(*legend(card, [density.member for density in densities]))
+        members = [density.member for density in densities]
+        return None if canvas is None else canvas.figure(*legend(card, members))

@@ -28,13 +28,10 @@ _FIXED_COUNT = 10
 def plotted(card: Card, chart: Chart) -> list[Values]:
     """Up to three distinct members: the card's typical ones, or round values in its domains."""
     count = min(3, max(len(variable.typical) for variable in card.parameters) or 3)
-    members: dict[str, Values] = {}
-    for index in range(count):
-        member = _round_member(card, index, chart.dimension)
-        member = member or points.member(card, index, chart.dimension)
-        if member is not None:
-            members.setdefault(str([_shown(value) for value in member.values()]), member)
-    return list(members.values())
+    found = [m for index in range(count) if (m := _round_member(card, index, chart.dimension))]
+    if not found and not card.has_dimension:
+        found = list(points.members(card, count))
+    return list({str([*map(_shown, member.values())]): member for member in found}.values())
 
 
 def _round_member(card: Card, index: int, dimension: int | None) -> Values | None:

@@ -3,11 +3,11 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
-import numpy as np
 from mpmath import mp
 
 from expfam_generator.reference.evaluate import Number
 from expfam_generator.reference.points import Point
+from expfam_generator.verify.compare import agrees, is_finite
 from expfam_generator.verify.published.points import DIGITS
 from expfam_generator.verify.published.text import number_text
 
@@ -36,25 +36,21 @@ class Difference:
         return first if first[0] != first[1] else next((p for p in pairs if p[0] != p[1]), first)
 
 
-def is_finite(blocks: Sequence[Number]) -> bool:
+def has_value(blocks: Sequence[Number]) -> bool:
     """Whether every entry of every block is a finite real number."""
-    return all(mp.isfinite(entry) for block in blocks for entry in np.ravel(block))
+    return all(map(is_finite, blocks))
 
 
 def _agree(printed: Sequence[Number], right: Sequence[Number]) -> bool:
-    tolerance = mp.mpf(10) ** (-DIGITS // 2)
-    return is_finite(printed) and all(
-        abs(a - b) <= tolerance * (1 + abs(b))
-        for blocks in zip(printed, right, strict=True)
-        for a, b in zip(*map(np.ravel, blocks), strict=True)
-    )
+    pairs = zip(printed, right, strict=True)
+    return all(agrees(*pair, tolerance=10.0 ** (-DIGITS // 2)) for pair in pairs)
 
 
 def _difference(sides: Sides, point: Point) -> Difference | None:
     for digits in (DIGITS, _CONFIRMING_DIGITS):
         with mp.workdps(digits):
             printed, right = sides(point)
-            if not is_finite(right) or _agree(printed, right):
+            if not has_value(right) or _agree(printed, right):
                 return None
     return Difference(point, printed, right)
 
@@ -70,6 +66,6 @@ def find_difference(
     uneven = next(filter(None, (_difference(sides, point) for point in uneven_points)), None)
     for point in round_points:
         found = _difference(sides, point)
-        if found and (is_finite(found.printed) or (uneven and not is_finite(uneven.printed))):
+        if found and (has_value(found.printed) or (uneven and not has_value(uneven.printed))):
             return found
     return uneven

@@ -1,7 +1,6 @@
 """Judge a printed MLE: its equations must hold at the derived estimate, for any sample."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
 from itertools import islice
 
 import numpy as np
@@ -17,6 +16,7 @@ from expfam_generator.derive.model import Derivation
 from expfam_generator.derive.simplifier import Simplifier
 from expfam_generator.errors import CardError
 from expfam_generator.reference.evaluate import Number, evaluate_all
+from expfam_generator.reference.inverse import solve
 from expfam_generator.reference.points import (
     Point,
     contains,
@@ -40,8 +40,6 @@ _SAMPLES = 4
 # An estimate on the edge can be rounded into the domain. Its theta is then near 10**DIGITS, where
 # that of a small sample of short decimals is nowhere near this.
 _LARGEST_THETA = 1e15
-# Damped Newton steps halve or double a positive unknown at worst, so these reach past 1e15.
-_NEWTON_STEPS = 60
 
 
 def judge_estimate(cell: Cell, derivation: Derivation, simplifier: Simplifier) -> CellVerdict:
@@ -102,43 +100,18 @@ def _uneven_samples(card: Card, single: bool) -> Iterator[Point]:
 
 
 def _fitted(derivation: Derivation, sample: Point) -> Point | None:
-    """The sample with its estimate; None unless that lies inside the domain."""
-    card, mle = derivation.card, derivation.mle
-    point = _solved(derivation, sample) if mle.unknowns else dict(sample)
+    """The sample with its estimate; None unless that lies inside the domain.
+
+    An estimate that is already there is refined to the ambient precision.
+    """
+    card = derivation.card
+    start = sample if card.parameters[0].symbol in sample else sibling(card, sample)
+    point = solve(card, derivation.mle, sample, start)
     if point is None:
         return None
-    for parameter, formula in zip(card.parameters, mle.values, strict=True):
-        (value,) = evaluate_all([formula], point, like=[parameter.symbol])
-        if not contains(parameter.domain, value, point, interior=True):
-            return None
-        point[parameter.symbol] = value
+    inside = all(contains(v.domain, point[v.symbol], point, interior=True) for v in card.parameters)
     theta = evaluate_all(derivation.source_to_natural, point)
-    return point if all(np.all(abs(block) < _LARGEST_THETA) for block in theta) else None
-
-
-def _solved(derivation: Derivation, sample: Point) -> Point | None:
-    """The sample with the root of the likelihood equations. A root already there is refined."""
-    card, mle = derivation.card, derivation.mle
-    start = sample if mle.unknowns[0] in sample else sibling(card, sample)
-    unknowns = [item for item in card.parameters if item.symbol in mle.unknowns]
-    gaps = [left - right for left, right in mle.equations]
-
-    def at(entries: Sequence[Number]) -> Point:
-        values = entries if unknowns[0].domain.shape is Shape.SCALAR else [np.array(entries)]
-        return start | dict(zip(symbols_of(unknowns), values, strict=True))
-
-    def residual(*entries: Number) -> list[Number]:
-        point = at(entries)
-        if not all(contains(item.domain, point[item.symbol], point) for item in unknowns):
-            return [mp.inf] * len(entries)
-        return [entry for block in evaluate_all(gaps, point) for entry in np.ravel(block)]
-
-    first = [entry for item in unknowns for entry in np.ravel(start[item.symbol])]
-    # mpmath raises these when the steps run out or the Jacobian is singular.
-    with suppress(ValueError, ZeroDivisionError, TypeError):
-        root = mp.findroot(residual, first, solver="mdnewton", maxsteps=_NEWTON_STEPS, tol=mp.eps)
-        return at(list(root))
-    return None
+    return point if inside and all(np.all(abs(block) < _LARGEST_THETA) for block in theta) else None
 
 
 def _at_estimate(

@@ -22,7 +22,7 @@ from expfam_generator.derive.simplifier import Simplifier
 from expfam_generator.reference.evaluate import Number, evaluate_all
 from expfam_generator.reference.points import Point
 from expfam_generator.verify.model import CellVerdict, Content, Counterexample, Verdict
-from expfam_generator.verify.published.compare import find_difference, is_finite
+from expfam_generator.verify.published.compare import find_difference, has_value
 from expfam_generator.verify.published.points import copies, round_points, setting, uneven_points
 from expfam_generator.verify.published.text import number_text
 
@@ -147,7 +147,7 @@ class _Row:
         """The simplest point of the same family at which the printed formula has a value."""
         family = {item.symbol: point[item.symbol] for item in self._setting}
         options = round_points(self.free, family, count=4)
-        return next((start for start in options if is_finite(self._sides(start)[0])), point)
+        return next((start for start in options if has_value(self._sides(start)[0])), point)
 
     def _changes(self, point: Point) -> tuple[Sequence[Number], Sequence[Number]]:
         (printed,), (right,) = self._sides(point)
@@ -160,7 +160,7 @@ class _Row:
         if found is None:
             return None
         end = self._described(found.point)
-        if not is_finite(found.printed):
+        if not has_value(found.printed):
             return Counterexample(end, *map(number_text, self._sides(found.point)))
         start = self._described(self._origin(found.point))
         path = {s: end[s] if start[s] == end[s] else f"{start[s]} to {end[s]}" for s in end}

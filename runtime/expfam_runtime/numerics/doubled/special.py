@@ -22,6 +22,7 @@ _SHIFT, _STIRLING_TERMS, _PRECISE_TERMS = 16, 19, 4
 
 @cache
 def _bernoulli(n: int) -> Fraction:
+    """The n-th Bernoulli number."""
     if n == 0:
         return Fraction(1)
     return -sum((math.comb(n + 1, k) * _bernoulli(k) for k in range(n)), Fraction(0)) / (n + 1)

@@ -1,0 +1,53 @@
+"""Flash cards for the tests of typesetting, and what the PDF tools say of them."""
+
+import re
+import shutil
+import subprocess
+from functools import cache
+
+import pytest
+
+from expfam_generator.card.load import load_card
+from expfam_generator.derive import derive
+from expfam_generator.typeset.page import build_page
+from expfam_generator.verify.model import Report
+from expfam_generator.verify.published import judge
+
+from .card_text import ROOT, load
+
+needs_pdflatex = pytest.mark.skipif(not shutil.which("pdflatex"), reason="pdflatex is absent")
+needs_poppler = pytest.mark.skipif(not shutil.which("pdftotext"), reason="pdftotext is absent")
+ENGINES = [pytest.param("latex", marks=needs_pdflatex), "typst"]
+STEMS = sorted(path.stem for path in (ROOT / "catalog").glob("*.yaml"))
+
+
+@cache
+def derivation_of(stem):
+    return derive(load_card(ROOT / "catalog" / f"{stem}.yaml"))
+
+
+@cache
+def page_of(stem):
+    """A catalog card's page, with the verdicts on what is published but without our own checks."""
+    derivation = derivation_of(stem)
+    return build_page(derivation, Report((), judge(derivation)))
+
+
+def user_page(**keys):
+    """The page of a small card with some keys changed."""
+    return build_page(derive(load(**keys)), Report((), ()))
+
+
+def row(page, key):
+    """A row's lines, as one."""
+    return " ".join(next(row.lines for row in page.rows if row.key == key))
+
+
+def page_count(content):
+    """The number of pages in a PDF from Typst, which does not compress its page tree."""
+    return len(re.findall(rb"/Type\s*/Page\b", content))
+
+
+def pdf_text(path, *options):
+    command = ["pdftotext", *options, str(path), "-"]
+    return subprocess.run(command, capture_output=True, check=True, encoding="utf-8").stdout
