@@ -87,6 +87,7 @@ _UNARY: dict[str, Callable[..., Number]] = {
     "log1p": mp.log1p,
     "sqrt": mp.sqrt,
     "atan": mp.atan,
+    "asinh": mp.asinh,
     "sign": mp.sign,
     "abs": abs,
     "erf": mp.erf,

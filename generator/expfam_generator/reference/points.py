@@ -39,7 +39,7 @@ EXTREME: Reach = ("0.001", "90")
 
 @dataclass(frozen=True)
 class _Push:
-    """A value near the lower (side -1) or the upper end of its domain, in place of an ordinary one."""
+    """A value near the lower (side -1) or upper end of its domain, in place of an ordinary one."""
 
     side: int
     reach: Reach

@@ -77,7 +77,7 @@ def require(
     key: str | None = None,
     tolerance: float = _TOLERANCE,
 ) -> None:
-    """Raise `CardError` unless a claim is right: at `key` if the card made it, else as our fault."""
+    """Raise `CardError` unless a claim is right: at `key` if the card made it, else as ours."""
     if not agrees(claim, truth, error, tolerance):
         claimed, right = show_pair(claim, truth)
         raise fault(
