@@ -1,0 +1,1 @@
+"""Finite mixtures of the members of any one family."""

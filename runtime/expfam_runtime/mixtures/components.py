@@ -1,0 +1,77 @@
+"""Check and arrange the components and the weights of a mixture."""
+
+from collections.abc import Iterable
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from expfam_runtime.domains import SLACK, Interval
+from expfam_runtime.family import Family
+from expfam_runtime.numerics import Array
+from expfam_runtime.parameters import frozen_copy, require_inside
+
+_WEIGHT = Interval("finite and not negative", lower=0, closed=(True, False))
+
+
+def stack(members: Iterable[Family]) -> Family:
+    """One batched member, with the given members along a new first axis."""
+    listed = list(members)
+    if not listed:
+        raise ValueError("components must hold at least one member")
+    first = listed[0]
+    for i, member in enumerate(listed):
+        if not isinstance(member, Family) or type(member) is not type(first):
+            raise TypeError(
+                f"components must be members of one family, but components[{i}] is of type "
+                f"{type(member).__name__}" + (f", after a {type(first).__name__}" if i else "")
+            )
+        if (member.batch_shape, member.dimension) != (first.batch_shape, first.dimension):
+            raise ValueError(
+                f"components must have one shape, but the first has {_shape(first)} and "
+                f"components[{i}] has {_shape(member)}"
+            )
+    values = {name: np.stack([m.parameters[name] for m in listed]) for name in first.parameters}
+    for name in first.definition.fixed:
+        if all(np.array_equal(m.context[name], first.context[name]) for m in listed):
+            values[name] = first.context[name]
+    return type(first)(**values)
+
+
+def _shape(member: Family) -> str:
+    return f"batch shape {member.batch_shape} and points of shape {member.event_shape}"
+
+
+def checked_components(components: Family | Iterable[Family]) -> Family:
+    """One member of batch shape (k,), or (k, columns) for a scalar family."""
+    if not isinstance(components, Family):
+        if not isinstance(components, Iterable):
+            raise TypeError(
+                "components must be a batched member or a list of members, not "
+                f"{type(components).__name__}"
+            )
+        components = stack(components)
+    shape = components.batch_shape
+    if not 1 <= len(shape) <= (1 if components.event_shape else 2) or 0 in shape:
+        raise ValueError(
+            "components must have the batch shape (k,), or (k, columns) for a scalar family over "
+            f"independent columns, with no empty axis; this batch shape is {shape}"
+        )
+    return components
+
+
+def checked_weights(weights: ArrayLike | None, count: int) -> Array:
+    """A read-only copy of `count` weights that add up to 1; equal ones for None."""
+    values: Array = frozen_copy(
+        np.full(count, 1 / count) if weights is None else weights, "weights"
+    )
+    if values.shape != (count,):
+        raise ValueError(
+            f"weights must have one entry per component, so the shape {(count,)}; "
+            f"their shape is {values.shape}"
+        )
+    require_inside("weights", values, _WEIGHT, {})
+    with np.errstate(over="ignore"):
+        total = float(values.sum())
+    if not abs(total - 1) <= SLACK:
+        raise ValueError(f"weights must add up to 1, but their sum is {total!r}")
+    return values
