@@ -54,6 +54,7 @@ from expfam.wishart import Wishart
 from expfam.zero_truncated_poisson import ZeroTruncatedPoisson
 from expfam_runtime import (
     Family,
+    Mixture,
     NoMaximumError,
     Summary,
     kl,
@@ -142,6 +143,7 @@ __all__ = [
     "LogitNormal",
     "Lomax",
     "Maxwell",
+    "Mixture",
     "Multinomial",
     "MultivariateNormal",
     "Nakagami",
