@@ -189,7 +189,7 @@ class Program:
             )
         if isinstance(node, special.MvPolygamma):
             return lambda n, a, d: _halves(lambda x: functions["polygamma"](n, x), a, d)
-        name = node.runtime if isinstance(node, special.Special) else _NAMES.get(type(node))
+        name = node.runtime if isinstance(node, special.Special) else _NAMES.get(type(node), "")
         if name not in functions:
             raise TypeError(f"{type(node).__name__} has no reference value")
         return functions[name]

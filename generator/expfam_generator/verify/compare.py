@@ -37,7 +37,7 @@ def agrees(claim: Number, truth: Number, error: Number = 0, tolerance: float = _
     with np.errstate(all="ignore"):
         parts = np.broadcast_arrays(*map(PRECISE.convert, (claim, truth, error)))
     entries = zip(*(part.flat for part in parts), strict=True)
-    return all(_entry_agrees(*entry, tolerance) for entry in entries)
+    return all(_entry_agrees(a, b, bound, tolerance) for a, b, bound in entries)
 
 
 def is_finite(value: Number) -> bool:

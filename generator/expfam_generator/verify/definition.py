@@ -178,7 +178,7 @@ def _integrals(
         integral = _weigh(card, member, _features(card) if is_scalar(card) else (), _ROUGH_DIGITS)
         if is_scalar(card) and integral.accuracy <= _USABLE:
             cases.append(Case(card, member, integral))
-    return cases, sorted(dimensions - {None})
+    return cases, sorted(d for d in dimensions if d is not None)
 
 
 def _survey(card: Card) -> Survey:

@@ -25,7 +25,8 @@ _DEPENDENT = 1e-32
 
 def independent(rows: Number) -> list[int]:
     """The rows that are not combinations of earlier ones, by elimination."""
-    kept, pivots = [], []
+    kept: list[int] = []
+    pivots: list[tuple[int, Number]] = []
     for index, row in enumerate(rows):
         largest = max(abs(row))
         for column, pivot in pivots:

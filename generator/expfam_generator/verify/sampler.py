@@ -45,11 +45,12 @@ class _Sample:
         wrong = ~(abs(means - truth) <= _THRESHOLD * errors + 1e-6 * abs(truth) + 1e-9)
         wrong &= np.isfinite(truth)
         if wrong.any():
+            found, right = show(means[wrong][0], 3), show(truth[wrong][0], 3)
             raise CardError.at(
                 self._card,
                 "sampler",
                 f"the draws do not follow the density at {place(self._card, self._member)}: "
-                f"{subject} is {show(means[wrong][0], 3)}, but should be {show(truth[wrong][0], 3)}",
+                f"{subject} is {found}, but should be {right}",
             )
 
 
@@ -82,10 +83,10 @@ def check_sampler(derivation: Derivation, survey: Survey, draw: Draw) -> Check:
         for case in survey.cases:
             sample = _Sample(derivation, case.member, draw)
             _check_statistic(derivation, case.member, sample)
-            for name, features in (("k", [card.k]), ("x", [part.symbol for part in card.data])):
+            for name, blocks in (("k", [card.k]), ("x", [part.symbol for part in card.data])):
                 variance = np.diagonal(case.covariance(name)[0])
                 sample.expect(
-                    f"the mean of {name}", sample.table(*features), case.mean(name)[0], variance
+                    f"the mean of {name}", sample.table(*blocks), case.mean(name)[0], variance
                 )
         for point in mild_members(card, 2, max(survey.dimensions, default=None))[:1]:
             member = with_natural(card, point)

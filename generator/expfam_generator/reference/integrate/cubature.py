@@ -72,7 +72,7 @@ class Cubature:
             terms = (logs[ray, :, None] + power * np.log(abs(features[ray])) for power in (1, 2))
             infinite = [[diverges(tail) for tail in special.logsumexp(t, axis=1).T] for t in terms]
             signs = np.trunc(np.sign(features[ray[-1]]).mean(axis=0))
-            found.note(*np.array(infinite, dtype=bool), signs)
+            found.note(np.array(infinite, dtype=bool), signs)
         return found
 
     def integrate(self, aim: float) -> Integral:

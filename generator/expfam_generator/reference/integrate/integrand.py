@@ -76,8 +76,12 @@ class Tails:
         """All moments finite."""
         return cls(np.full(width, 2), np.zeros(width))
 
-    def note(self, no_mean: Number, no_variance: Number, signs: Number) -> None:
-        """Take in one tail: which moments diverge there, and each feature's sign (0 if mixed)."""
+    def note(self, infinite: Number, signs: Number) -> None:
+        """Take in one tail: a row each for which means and which variances diverge there.
+
+        `signs` holds each feature's sign in that tail, or 0 if it is mixed.
+        """
+        no_mean, no_variance = infinite
         self.orders = np.minimum(self.orders, np.where(no_mean, 0, 2 - no_variance))
         self.limits = self.limits + np.where(no_mean, signs * np.inf, 0)
 

@@ -187,7 +187,7 @@ class Line:
                 if infinite[0]:
                     place = mp.nstr(mp.chop(end), 6).removesuffix(".0").lstrip("+")
                     raise Divergent(f"as {self._x} tends to {place}")
-                found.note(*infinite[1:].reshape(2, -1), signs)
+                found.note(infinite[1:].reshape(2, -1), signs)
         return found
 
     def _windows(self) -> list[tuple[int, int]]:
