@@ -1,29 +1,53 @@
 """A finite mixture of members of one family."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from functools import cached_property
+from math import inf
+from typing import Any, NoReturn
 
-from numpy.typing import ArrayLike
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
 
 from expfam_runtime.family import Family
+from expfam_runtime.inputs import as_float64, as_real
 from expfam_runtime.mixtures.components import checked_components, checked_weights
+from expfam_runtime.mixtures.joint import Joint, log_total
+from expfam_runtime.mixtures.odds import log_odds
+from expfam_runtime.mixtures.tails import Tails
 from expfam_runtime.numerics import Array
 from expfam_runtime.numerics.arithmetic import Shape
+from expfam_runtime.parameters import describe
+
+# A call to a component's sampler costs about as much as this many draws from a batch.
+_DRAWS_PER_CALL = 256
 
 
-@dataclass(frozen=True, init=False, eq=False)
 class Mixture:
-    """The distribution sum_j weights[j] * components[j]."""
+    """The distribution sum_j weights[j] * components[j]. A mixture cannot be changed.
+
+    Args:
+        components: a member of batch shape (k,), or a list of k members. For a scalar family the
+            batch shape (k, columns) makes each component a product over independent columns.
+        weights: k numbers that add up to 1. They are equal by default.
+    """
 
     components: Family
     weights: Array
+    # Only the components of positive weight take part: 0 times a pole, or an infinite mean, is 0.
+    _active: NDArray[np.intp]
+    _shares: Array
+    _joint: Joint
 
     def __init__(
         self, components: Family | Iterable[Family], weights: ArrayLike | None = None
     ) -> None:
         members = checked_components(components)
+        given = checked_weights(weights, members.batch_shape[0])
+        active = np.flatnonzero(given)
+        shares = given[active] / given.sum()
+        joint = Joint(members if len(active) == len(given) else members[active], shares)
         vars(self).update(
-            components=members, weights=checked_weights(weights, members.batch_shape[0])
+            components=members, weights=given, _active=active, _shares=shares, _joint=joint
         )
 
     @property
@@ -34,4 +58,193 @@ class Mixture:
     @property
     def event_shape(self) -> Shape:
         """The shape of one observation."""
-        return self.components.batch_shape[1:] + self.components.event_shape
+        return self._joint.columns + self.components.event_shape
+
+    def _rows(self, x: ArrayLike) -> tuple[NDArray[Any], Shape]:
+        """The points as rows, and the shape in which they came."""
+        points, event = as_real(x, "x"), self.event_shape
+        shape = points.shape[: max(points.ndim - len(event), 0)]
+        if points.shape[len(shape) :] != event:
+            raise ValueError(
+                f"x must end in the shape {event} of one point; its shape is {points.shape}"
+            )
+        return points.reshape(-1, *event), shape
+
+    def logpdf(self, x: ArrayLike) -> Array:
+        """The log density at `x`: -inf outside the support, and NaN where `x` is NaN."""
+        rows, shape = self._rows(x)
+        values = np.empty(len(rows))
+        self._joint.map(rows, log_total, values)
+        result: Array = values.reshape(shape)[()]
+        return result
+
+    def pdf(self, x: ArrayLike) -> Array:
+        """The density at `x`."""
+        values = self.logpdf(x)
+        with np.errstate(over="ignore", under="ignore"):
+            return np.exp(values, out=values if values.ndim else None)
+
+    def logpmf(self, x: ArrayLike) -> Array:
+        """The log probability of `x`, for a family on whole numbers."""
+        self._require_discrete("logpmf")
+        return self.logpdf(x)
+
+    def pmf(self, x: ArrayLike) -> Array:
+        """The probability of `x`, for a family on whole numbers."""
+        self._require_discrete("pmf")
+        return self.pdf(x)
+
+    def _require_discrete(self, wanted: str) -> None:
+        if not self.components.definition.support.integer:
+            name = type(self.components).__name__
+            raise TypeError(f"{name} is continuous, so it has {wanted[:-2]}df and no {wanted}")
+
+    def responsibilities(self, x: ArrayLike) -> Array:
+        """P(component j | x), with j along a new last axis.
+
+        Raises:
+            ValueError: if a point is NaN or outside the support.
+        """
+        rows, shape = self._rows(x)
+
+        def finish(part: NDArray[Any], joint: Array) -> Array:
+            shares = np.exp(log_odds(self._joint, part, joint), out=joint)
+            shares /= shares.sum(axis=0)
+            if len(shares) == self.n_components:
+                return shares.T
+            padded = np.zeros((len(part), self.n_components))
+            padded[:, self._active] = shares.T
+            return padded
+
+        values = np.empty((len(rows), self.n_components))
+        self._joint.map(rows, finish, values)
+        self._require_assigned(rows, shape, np.isnan(values[:, self._active[0]]))
+        return values.reshape(*shape, self.n_components)
+
+    def labels(self, x: ArrayLike) -> NDArray[np.intp]:
+        """The most probable component for each point.
+
+        Raises:
+            ValueError: if a point is NaN or outside the support.
+        """
+        rows, shape = self._rows(x)
+
+        def finish(part: NDArray[Any], joint: Array) -> NDArray[np.intp]:
+            odds = log_odds(self._joint, part, joint)
+            return np.where(np.isnan(odds[0]), -1, self._active[odds.argmax(axis=0)])
+
+        values = np.empty(len(rows), np.intp)
+        self._joint.map(rows, finish, values)
+        self._require_assigned(rows, shape, values < 0)
+        result: NDArray[np.intp] = values.reshape(shape)[()]
+        return result
+
+    def _require_assigned(self, rows: NDArray[Any], shape: Shape, lost: NDArray[np.bool_]) -> None:
+        if lost.any():
+            row = int(lost.argmax())
+            place = f"x[{', '.join(map(str, np.unravel_index(row, shape)))}]" if shape else "x"
+            raise ValueError(
+                f"{place} is {describe(rows[row])}, which belongs to no component: an observation "
+                f"must be {self.components.definition.support.rule}"
+            )
+
+    def sample(
+        self, size: int | Shape | None = None, rng: int | np.random.Generator | None = None
+    ) -> NDArray[Any]:
+        """Random draws of shape `size + event_shape`, from a seed or a generator."""
+        return self.sample_with_labels(size, rng)[0]
+
+    def sample_with_labels(
+        self, size: int | Shape | None = None, rng: int | np.random.Generator | None = None
+    ) -> tuple[NDArray[Any], NDArray[np.intp]]:
+        """The draws of `sample`, and the component that each came from."""
+        generator, count = np.random.default_rng(rng), len(self._shares)
+        picks = np.asarray(generator.choice(count, size, p=self._shares))
+        if picks.size < _DRAWS_PER_CALL * count:
+            return self._joint.components[picks].sample(rng=generator), self._active[picks]
+        flat = picks.reshape(-1)
+        pairs = zip(self._joint.singles, np.bincount(flat, minlength=count), strict=True)
+        grouped = np.concatenate([single.sample(n, generator) for single, n in pairs])
+        draws = np.empty_like(grouped)
+        # NumPy sorts short integers by radix, in linear time.
+        draws[np.argsort(flat.astype(np.min_scalar_type(count)), kind="stable")] = grouped
+        return draws.reshape(picks.shape + self.event_shape), self._active[picks]
+
+    def _average(self, values: Array) -> Array:
+        with np.errstate(all="ignore"):
+            result: Array = np.tensordot(self._shares, values, axes=1)[()]
+        return result
+
+    @cached_property
+    def _deviations(self) -> Array:
+        """The components' means less the mixture's, free of the rounding of a shared offset."""
+        means = self._joint.components.mean
+        with np.errstate(all="ignore"):
+            offsets = means - means[self._shares.argmax()]
+            deviations: Array = offsets - self._average(offsets)
+        return deviations
+
+    @property
+    def mean(self) -> Array:
+        """E[x]."""
+        return self._average(self._joint.components.mean)
+
+    @property
+    def variance(self) -> Array:
+        """The variance of x, or of each of its entries."""
+        within = self._average(self._joint.components.variance)
+        with np.errstate(all="ignore"):
+            return np.where(within == inf, inf, within + self._average(self._deviations**2))[()]
+
+    @property
+    def covariance(self) -> Array:
+        """The covariance matrix of a vector x, or of the columns."""
+        if len(self.event_shape) != 1:
+            raise AttributeError("this mixture has `variance`: its x is not a vector")
+        with np.errstate(all="ignore"):
+            scaled = self._deviations * np.sqrt(self._shares)[:, None]
+            matrix: Array = scaled.T @ scaled
+            if not self._joint.columns:
+                matrix += self._average(self._joint.components.covariance)
+        np.fill_diagonal(matrix, self.variance)
+        return matrix
+
+    def _tails(self, wanted: str) -> Tails:
+        if self.event_shape:
+            raise TypeError(
+                f"{wanted} needs scalar data, but an observation of this mixture has the shape "
+                f"{self.event_shape}"
+            )
+        return Tails(self._joint.across, self._shares)
+
+    def cdf(self, x: ArrayLike) -> Array:
+        """P(X <= x), for scalar data."""
+        return self._tails("cdf").cdf(as_float64(x, "x"))
+
+    def sf(self, x: ArrayLike) -> Array:
+        """P(X > x), for scalar data."""
+        return self._tails("sf").sf(as_float64(x, "x"))
+
+    def ppf(self, q: ArrayLike) -> Array:
+        """The least x with P(X <= x) >= q, for scalar data."""
+        return self._tails("ppf").ppf(as_float64(q, "q"))
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, Mixture):
+            return NotImplemented
+        return self.components == other.components and np.array_equal(self.weights, other.weights)
+
+    def __hash__(self) -> int:
+        return hash((self.components, *self.weights.tolist()))
+
+    def __setattr__(self, name: str, value: object) -> NoReturn:
+        raise AttributeError("a Mixture cannot be changed; build a new one")
+
+    def __delattr__(self, name: str) -> NoReturn:
+        self.__setattr__(name, None)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.components, self.weights)
+
+    def __repr__(self) -> str:
+        return f"Mixture({self.components!r}, weights={describe(self.weights)})"
