@@ -58,6 +58,8 @@ from expfam_runtime import (
     NoMaximumError,
     Summary,
     kl,
+    load,
+    save,
 )
 
 #: Every family of the catalog, by class name.
@@ -165,4 +167,6 @@ __all__ = [
     "Wishart",
     "ZeroTruncatedPoisson",
     "kl",
+    "load",
+    "save",
 ]

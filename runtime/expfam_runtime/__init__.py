@@ -7,5 +7,6 @@ from expfam_runtime.divergences.kl import kl
 from expfam_runtime.family import Family
 from expfam_runtime.fitting.summary import NoMaximumError, Summary
 from expfam_runtime.mixtures.mixture import Mixture
+from expfam_runtime.storage import load, save
 
-__all__ = ["Family", "Mixture", "NoMaximumError", "Summary", "kl"]
+__all__ = ["Family", "Mixture", "NoMaximumError", "Summary", "kl", "load", "save"]
