@@ -11,6 +11,9 @@ F: log(1 + exp(theta))
 k: 0
 sampler: rng.binomial(1, p)
 scipy: bernoulli(p=p)
+prior: Beta
+fisher_rao: >-
+  2*atan(abs(p_p - p_q)/(sqrt(p_p*(1 - p_p)) + sqrt(p_q*(1 - p_q))))
 
 published:
   source: Nielsen and Garcia, arXiv:0911.4863v1, section 8

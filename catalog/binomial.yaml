@@ -13,6 +13,9 @@ F: n*log(1 + exp(theta)) - log(factorial(n))
 k: -log(factorial(x)*factorial(n - x))
 sampler: rng.binomial(n, p)
 scipy: binom(n=n, p=p)
+prior: Beta
+fisher_rao: >-
+  2*sqrt(n)*atan(abs(p_p - p_q)/(sqrt(p_p*(1 - p_p)) + sqrt(p_q*(1 - p_q))))
 
 published:
   source: Nielsen and Garcia, arXiv:0911.4863v1, section 9

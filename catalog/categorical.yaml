@@ -11,3 +11,5 @@ F: log(1 + total(exp(theta)))
 k: 0
 sampler: rng.counts(1, p)
 scipy: multinomial(n=1, p=p)
+prior: Dirichlet
+fisher_rao: 4*atan(norm(sqrt(p_p) - sqrt(p_q))/norm(sqrt(p_p) + sqrt(p_q)))

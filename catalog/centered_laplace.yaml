@@ -13,6 +13,8 @@ mean: 0
 variance: 2*scale**2
 sampler: rng.laplace(0, scale)
 scipy: laplace(scale=scale)
+prior: InverseGamma
+fisher_rao: abs(log(scale_p/scale_q))
 
 published:
   source: Nielsen and Garcia, arXiv:0911.4863v1, section 7

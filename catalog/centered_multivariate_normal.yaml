@@ -13,3 +13,4 @@ mean: 0
 variance: covariance
 sampler: matvec(cholesky(covariance), rng.noise(d))
 scipy: multivariate_normal(cov=covariance)
+prior: InverseWishart

@@ -15,3 +15,7 @@ F: total(-theta1**2/(4*theta2) + log(-pi/theta2)/2)
 k: 0
 sampler: rng.normal(mean, sqrt(variance))
 scipy: multivariate_normal(mean=mean, cov=variance)
+fisher_rao: >-
+  2*sqrt(2)*norm(asinh(sqrt(
+  ((mean_p - mean_q)**2/2 + (sqrt(variance_p) - sqrt(variance_q))**2)
+  /(4*sqrt(variance_p)*sqrt(variance_q)))))

@@ -10,5 +10,7 @@ t: log(x)
 F: total(lgamma(theta + 1)) - lgamma(total(theta + 1))
 k: 0
 mean: alpha/total(alpha)
+variance: >-
+  (total(alpha)*diag(alpha) - outer(alpha, alpha))/(total(alpha)**2*(total(alpha) + 1))
 sampler: rng.proportions(alpha)
 scipy: dirichlet(alpha=alpha)

@@ -11,3 +11,5 @@ F: -log(-theta)
 k: 0
 sampler: rng.exponential(1/rate)
 scipy: expon(scale=1/rate)
+prior: Gamma
+fisher_rao: abs(log(rate_p/rate_q))

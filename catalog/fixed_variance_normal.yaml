@@ -14,6 +14,8 @@ k: -x**2/(2*variance)
 mean_k: -(mean**2 + variance)/(2*variance)
 sampler: rng.normal(mean, sqrt(variance))
 scipy: norm(loc=mean, scale=sqrt(variance))
+prior: Normal
+fisher_rao: abs(mean_p - mean_q)/sqrt(variance)
 
 published:
   source: Nielsen and Garcia, arXiv:0911.4863v1, section 3

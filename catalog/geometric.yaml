@@ -13,3 +13,5 @@ F: -log(1 - exp(theta))
 k: 0
 sampler: rng.geometric(p) - 1
 scipy: geom(p=p, loc=-1)
+prior: Beta
+fisher_rao: 2*abs(asinh(sqrt((1 - p_p)/p_p)) - asinh(sqrt((1 - p_q)/p_q)))

@@ -15,3 +15,7 @@ F: log(-pi/theta2)/2 - 2*sqrt(theta1*theta2)
 k: -3*log(x)/2
 sampler: rng.wald(mean, shape)
 scipy: invgauss(mu=mean/shape, scale=shape)
+fisher_rao: >-
+  2*sqrt(2)*asinh(sqrt(
+  (2*(1/sqrt(mean_p) - 1/sqrt(mean_q))**2 + (1/sqrt(shape_p) - 1/sqrt(shape_q))**2)
+  *sqrt(shape_p)*sqrt(shape_q)/4))

@@ -14,5 +14,9 @@ t:
 F: lmvgamma(-theta1 - (d + 1)/2, d) + (theta1 + (d + 1)/2)*logdet(-theta2)
 k: 0
 mean: scale*where(df > d + 1, 1/(df - d - 1), inf)
+variance: >-
+  where(df > d + 3, 1/((df - d)*(df - d - 1)**2*(df - d - 3)), inf)
+  *(where(df > d + 3, df - d + 1, 1)*hadamard(scale, scale)
+  + where(df > d + 3, df - d - 1, 1)*outer(diagonal(scale), diagonal(scale)))
 sampler: inv(rng.gram(df, inv(scale)))
 scipy: invwishart(df=df, scale=scale)

@@ -15,3 +15,7 @@ F: -inner(theta1, theta1)/(4*theta2) + d*log(-pi/theta2)/2
 k: 0
 sampler: rng.normal(mean, sqrt(variance))
 scipy: multivariate_normal(mean=mean, cov=variance)
+fisher_rao: >-
+  2*sqrt(2*d)*asinh(sqrt(
+  (total((mean_p - mean_q)**2)/(2*d) + (sqrt(variance_p) - sqrt(variance_q))**2)
+  /(4*sqrt(variance_p)*sqrt(variance_q))))

@@ -17,3 +17,8 @@ mean: exp(mean_of_log + variance_of_log/2)
 variance: expm1(variance_of_log)*exp(2*mean_of_log + variance_of_log)
 sampler: rng.lognormal(mean_of_log, sqrt(variance_of_log))
 scipy: lognorm(s=sqrt(variance_of_log), scale=exp(mean_of_log))
+prior: NormalInverseGamma
+fisher_rao: >-
+  2*sqrt(2)*asinh(sqrt(
+  ((mean_of_log_p - mean_of_log_q)**2/2 + (sqrt(variance_of_log_p) - sqrt(variance_of_log_q))**2)
+  /(4*sqrt(variance_of_log_p)*sqrt(variance_of_log_q))))

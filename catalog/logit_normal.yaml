@@ -14,3 +14,8 @@ t:
 F: -theta1**2/(4*theta2) + log(-pi/theta2)/2
 k: -log(x) - log(1 - x)
 sampler: 1/(1 + exp(-rng.normal(mean_of_logit, sqrt(variance_of_logit))))
+prior: NormalInverseGamma
+fisher_rao: >-
+  2*sqrt(2)*asinh(sqrt(
+  ((mean_of_logit_p - mean_of_logit_q)**2/2 + (sqrt(variance_of_logit_p) - sqrt(variance_of_logit_q))**2)
+  /(4*sqrt(variance_of_logit_p)*sqrt(variance_of_logit_q))))

@@ -15,3 +15,5 @@ mean: where(shape > 1, scale/(shape - 1), inf)
 variance: where(shape > 2, shape*scale**2/((shape - 1)**2*(shape - 2)), inf)
 sampler: scale*rng.pareto(shape)
 scipy: lomax(c=shape, scale=scale)
+prior: Gamma
+fisher_rao: abs(log(shape_p/shape_q))

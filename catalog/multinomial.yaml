@@ -14,6 +14,8 @@ k: -total(log(factorial(x)))
 mean: n*p
 sampler: rng.counts(n, p)
 scipy: multinomial(n=n, p=p)
+prior: Dirichlet
+fisher_rao: 4*sqrt(n)*atan(norm(sqrt(p_p) - sqrt(p_q))/norm(sqrt(p_p) + sqrt(p_q)))
 
 published:
   source: Nielsen and Garcia, arXiv:0911.4863v1, section 10

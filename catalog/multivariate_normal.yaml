@@ -15,6 +15,7 @@ F: trace(matmul(inv(theta2), outer(theta1, theta1)))/4 - logdet(theta2)/2 + d*lo
 k: 0
 sampler: mean + matvec(cholesky(covariance), rng.noise(d))
 scipy: multivariate_normal(mean=mean, cov=covariance)
+prior: NormalInverseWishart
 
 published:
   source: Nielsen and Garcia, arXiv:0911.4863v1, section 4

@@ -13,3 +13,5 @@ F: lgamma(r) - r*log(1 - exp(theta))
 k: lgamma(x + r) - log(factorial(x))
 sampler: rng.negative_binomial(r, p)
 scipy: nbinom(n=r, p=p)
+prior: Beta
+fisher_rao: 2*sqrt(r)*abs(asinh(sqrt((1 - p_p)/p_p)) - asinh(sqrt((1 - p_q)/p_q)))

@@ -15,6 +15,11 @@ F: -theta1**2/(4*theta2) + log(-pi/theta2)/2
 k: 0
 sampler: rng.normal(mean, sqrt(variance))
 scipy: norm(loc=mean, scale=sqrt(variance))
+prior: NormalInverseGamma
+fisher_rao: >-
+  2*sqrt(2)*asinh(sqrt(
+  ((mean_p - mean_q)**2/2 + (sqrt(variance_p) - sqrt(variance_q))**2)
+  /(4*sqrt(variance_p)*sqrt(variance_q))))
 
 published:
   source: Nielsen and Garcia, arXiv:0911.4863v1, section 2

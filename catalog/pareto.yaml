@@ -15,3 +15,5 @@ mean: where(shape > 1, shape*minimum/(shape - 1), inf)
 variance: where(shape > 2, shape*minimum**2/((shape - 1)**2*(shape - 2)), inf)
 sampler: minimum*(1 + rng.pareto(shape))
 scipy: pareto(b=shape, scale=minimum)
+prior: Gamma
+fisher_rao: abs(log(shape_p/shape_q))

@@ -14,6 +14,7 @@ variance: (2 - pi/2)*scale**2
 mean_k: log(scale) + (log(2) - euler_gamma)/2
 sampler: rng.rayleigh(scale)
 scipy: rayleigh(scale=scale)
+fisher_rao: 2*abs(log(scale_p/scale_q))
 
 published:
   source: Nielsen and Garcia, arXiv:0911.4863v1, section 11

@@ -14,3 +14,5 @@ variance: trigamma(shape) + pi**2/6
 mean_k: -digamma(shape) - euler_gamma
 sampler: rng.log_gamma(shape) + rng.gumbel(0, 1)
 scipy: genlogistic(c=shape)
+prior: Gamma
+fisher_rao: abs(log(shape_p/shape_q))

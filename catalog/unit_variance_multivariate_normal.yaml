@@ -12,6 +12,8 @@ k: -inner(x, x)/2
 mean_k: -(inner(mean, mean) + d)/2
 sampler: mean + rng.noise(d)
 scipy: multivariate_normal(mean=mean)
+prior: MultivariateNormal
+fisher_rao: norm(mean_p - mean_q)
 
 published:
   source: Nielsen and Garcia, arXiv:0911.4863v1, section 5

@@ -13,5 +13,6 @@ t:
   - x
 F: lmvgamma(theta1 + (d + 1)/2, d) - (theta1 + (d + 1)/2)*logdet(-theta2)
 k: 0
+variance: df*(hadamard(scale, scale) + outer(diagonal(scale), diagonal(scale)))
 sampler: rng.gram(df, scale)
 scipy: wishart(df=df, scale=scale)

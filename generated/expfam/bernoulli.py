@@ -10,7 +10,7 @@ supplies an arithmetic that is precise enough for each entry.
 from numpy.typing import ArrayLike
 
 from expfam_runtime.coordinates import symmetric
-from expfam_runtime.definition import Definition, Kernel, Region, ScipyCall
+from expfam_runtime.definition import Conjugate, Definition, Kernel, Region, ScipyCall
 from expfam_runtime.domains import Integers, Interval
 from expfam_runtime.family import DiscreteFamily, Family
 from expfam_runtime.fitting.observations import Rows
@@ -143,6 +143,12 @@ def _kl(xp: Arithmetic, p_p: Scalar, p_q: Scalar) -> Scalar:
 
 
 @Formula
+def _fisher_rao(xp: Arithmetic, p_p: Scalar, p_q: Scalar) -> Scalar:
+    """The Fisher-Rao distance between p and q."""
+    return 2 * xp.atan(abs(p_p - p_q) / (xp.sqrt(p_p * (1 - p_p)) + xp.sqrt(p_q * (1 - p_q))))
+
+
+@Formula
 def _fisher(xp: Arithmetic, p: Scalar) -> Matrix:
     """The Fisher information in the source parameters."""
     return symmetric(xp, [1 / (p * (1 - p))])
@@ -190,6 +196,49 @@ def _scipy_arguments(xp: Arithmetic, p: Scalar) -> tuple[Scalar]:
     return (p,)
 
 
+@BlockFormula
+def _posterior(
+    xp: Arithmetic, prior_alpha: Scalar, prior_beta: Scalar, weight: Scalar, eta: Scalar
+) -> tuple[Scalar, Scalar]:
+    """The Beta posterior, from the data's total weight and the mean of t."""
+    term = eta * weight
+    return term + prior_alpha, prior_beta - term + weight
+
+
+@Formula
+def _log_evidence(
+    xp: Arithmetic,
+    posterior_alpha: Scalar,
+    posterior_beta: Scalar,
+    prior_alpha: Scalar,
+    prior_beta: Scalar,
+    weight: Scalar,
+    eta: Scalar,
+) -> Scalar:
+    """The log marginal likelihood."""
+    return (
+        xp.lgamma(posterior_alpha)
+        + xp.lgamma(posterior_beta)
+        - xp.lgamma(prior_alpha)
+        - xp.lgamma(prior_beta)
+        - xp.lgamma(posterior_alpha + posterior_beta)
+        + xp.lgamma(prior_alpha + prior_beta)
+    )
+
+
+@Formula
+def _log_predictive(xp: Arithmetic, x: Scalar, prior_alpha: Scalar, prior_beta: Scalar) -> Scalar:
+    """The log density of one more observation, averaged over the prior."""
+    return (
+        -xp.lgamma(prior_alpha)
+        - xp.lgamma(prior_beta)
+        + xp.lgamma(prior_alpha + prior_beta)
+        - xp.lgamma(prior_alpha + prior_beta + 1)
+        + xp.lgamma(prior_alpha + x)
+        + xp.lgamma(prior_beta + 1 - x)
+    )
+
+
 class Bernoulli(DiscreteFamily):
     """Bernoulli distribution.
 
@@ -227,6 +276,7 @@ class Bernoulli(DiscreteFamily):
         log_density=_log_density,
         kl=_kl,
         fisher=_fisher,
+        fisher_rao=_fisher_rao,
         entropy=_entropy,
         mean=_mean,
         variance=_variance,
@@ -235,6 +285,7 @@ class Bernoulli(DiscreteFamily):
         estimate=expectation_to_source,
         sampler=_sample,
         scipy=ScipyCall("bernoulli", ("p",), _scipy_arguments),
+        conjugate=Conjugate("Beta", ("alpha", "beta"), _posterior, _log_evidence, _log_predictive),
     )
 
     p: Array

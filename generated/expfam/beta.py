@@ -82,7 +82,7 @@ def _expectation_step(
     slope11 = xp.polygamma(1, alpha) - trigamma_beta_plus_alpha
     slope12 = -trigamma_beta_plus_alpha
     slope22 = xp.polygamma(1, beta) + slope12
-    determinant = slope11 * slope22 - slope12 ** 2
+    determinant = slope11 * slope22 - slope12**2
     alpha_step = (gap1 * slope22 - gap2 * slope12) / determinant
     beta_step = (gap2 * slope11 - gap1 * slope12) / determinant
     return alpha_step, beta_step

@@ -10,7 +10,7 @@ supplies an arithmetic that is precise enough for each entry.
 from numpy.typing import ArrayLike
 
 from expfam_runtime.coordinates import symmetric
-from expfam_runtime.definition import Definition, Kernel, Region, ScipyCall
+from expfam_runtime.definition import Conjugate, Definition, Kernel, Region, ScipyCall
 from expfam_runtime.domains import Integers, Interval
 from expfam_runtime.family import DiscreteFamily, Family
 from expfam_runtime.fitting.observations import Rows
@@ -168,6 +168,13 @@ def _kl(xp: Arithmetic, p_p: Scalar, p_q: Scalar, n: Scalar) -> Scalar:
 
 
 @Formula
+def _fisher_rao(xp: Arithmetic, p_p: Scalar, p_q: Scalar, n: Scalar) -> Scalar:
+    """The Fisher-Rao distance between p and q."""
+    atan = xp.atan(abs(p_p - p_q) / (xp.sqrt(p_p * (1 - p_p)) + xp.sqrt(p_q * (1 - p_q))))
+    return 2 * xp.sqrt(n) * atan
+
+
+@Formula
 def _fisher(xp: Arithmetic, p: Scalar, n: Scalar) -> Matrix:
     """The Fisher information in the source parameters."""
     return symmetric(xp, [n / (p * (1 - p))])
@@ -209,6 +216,62 @@ def _scipy_arguments(xp: Arithmetic, p: Scalar, n: Scalar) -> tuple[Scalar, Scal
     return n, p
 
 
+@BlockFormula
+def _posterior(
+    xp: Arithmetic, prior_alpha: Scalar, prior_beta: Scalar, weight: Scalar, eta: Scalar, n: Scalar
+) -> tuple[Scalar, Scalar]:
+    """The Beta posterior, from the data's total weight and the mean of t."""
+    term = eta * weight
+    return term + prior_alpha, n * weight - term + prior_beta
+
+
+@Formula
+def _log_evidence(
+    xp: Arithmetic,
+    posterior_alpha: Scalar,
+    posterior_beta: Scalar,
+    prior_alpha: Scalar,
+    prior_beta: Scalar,
+    weight: Scalar,
+    eta: Scalar,
+    n: Scalar,
+) -> Scalar:
+    """The log marginal likelihood, less the sum of k(x)."""
+    return (
+        weight * xp.lgamma(n + 1)
+        + xp.lgamma(posterior_alpha)
+        + xp.lgamma(posterior_beta)
+        - xp.lgamma(prior_alpha)
+        - xp.lgamma(prior_beta)
+        - xp.lgamma(posterior_alpha + posterior_beta)
+        + xp.lgamma(prior_alpha + prior_beta)
+    )
+
+
+@BlockFormula
+def _carrier_total(xp: Arithmetic, rows: Rows, x: Scalar, n: Scalar) -> tuple[Scalar]:
+    """The weighted sum of k(x)."""
+    return (rows.sum(-xp.log(xp.exp(xp.lgamma(x + 1)) * xp.exp(xp.lgamma(n + 1 - x)))),)
+
+
+@Formula
+def _log_predictive(
+    xp: Arithmetic, x: Scalar, prior_alpha: Scalar, prior_beta: Scalar, n: Scalar
+) -> Scalar:
+    """The log density of one more observation, averaged over the prior."""
+    return (
+        -xp.lgamma(prior_alpha)
+        - xp.lgamma(prior_beta)
+        + xp.lgamma(n + 1)
+        + xp.lgamma(prior_alpha + prior_beta)
+        - xp.lgamma(n + prior_alpha + prior_beta)
+        + xp.lgamma(prior_alpha + x)
+        - xp.lgamma(x + 1)
+        + xp.lgamma(n + prior_beta - x)
+        - xp.lgamma(n + 1 - x)
+    )
+
+
 class Binomial(DiscreteFamily):
     """Binomial distribution.
 
@@ -221,7 +284,7 @@ class Binomial(DiscreteFamily):
 
     Args:
         p: a finite number >= 0 and <= 1.
-        n: a whole number >= 1; `fit` takes it as known.
+        n: a whole number >= 1; it picks the family.
     """
 
     definition = Definition(
@@ -249,6 +312,7 @@ class Binomial(DiscreteFamily):
         log_density=_log_density,
         kl=_kl,
         fisher=_fisher,
+        fisher_rao=_fisher_rao,
         mean=_mean,
         variance=_variance,
         totals=_totals,
@@ -256,6 +320,9 @@ class Binomial(DiscreteFamily):
         estimate=expectation_to_source,
         sampler=_sample,
         scipy=ScipyCall("binom", ("n", "p"), _scipy_arguments),
+        conjugate=Conjugate(
+            "Beta", ("alpha", "beta"), _posterior, _log_evidence, _log_predictive, _carrier_total
+        ),
     )
 
     p: Array

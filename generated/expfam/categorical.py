@@ -10,7 +10,7 @@ supplies an arithmetic that is precise enough for each entry.
 from numpy.typing import ArrayLike
 
 from expfam_runtime.coordinates import dense
-from expfam_runtime.definition import Definition, Kernel, Region, ScipyCall
+from expfam_runtime.definition import Conjugate, Definition, Kernel, Region, ScipyCall
 from expfam_runtime.domains import Integers, Interval, Simplex
 from expfam_runtime.family import DiscreteFamily, Family
 from expfam_runtime.fitting.observations import Rows
@@ -69,7 +69,7 @@ def _hess_F_times(xp: Arithmetic, theta: Vector, theta_step: Vector) -> tuple[Ve
     combined = xp.total(exp_theta) + 1
     block1 = (
         theta_step * exp_theta / combined[..., None]
-        - xp.inner(theta_step, exp_theta)[..., None] * exp_theta / (combined ** 2)[..., None]
+        - xp.inner(theta_step, exp_theta)[..., None] * exp_theta / (combined**2)[..., None]
     )
     return (block1,)
 
@@ -162,6 +162,21 @@ def _kl(xp: Arithmetic, p_p: Vector, p_q: Vector) -> Scalar:
     return xp.inner(p_p, xp.log(p_p / p_q))
 
 
+@Formula
+def _fisher_rao(xp: Arithmetic, p_p: Vector, p_q: Vector) -> Scalar:
+    """The Fisher-Rao distance between p and q."""
+    p_p = p_p / xp.total(p_p)[..., None]  # the formula takes its constraint as exact
+    p_q = p_q / xp.total(p_q)[..., None]  # the formula takes its constraint as exact
+    sqrt_p_p = xp.sqrt(p_p)
+    sqrt_p_q = xp.sqrt(p_q)
+    sqrt_p_q_plus_sqrt_p_p = sqrt_p_p + sqrt_p_q
+    sqrt_p_p_minus_sqrt_p_q = sqrt_p_p - sqrt_p_q
+    power = xp.sqrt(xp.inner(sqrt_p_p_minus_sqrt_p_q, sqrt_p_p_minus_sqrt_p_q))
+    term = power / xp.sqrt(xp.inner(sqrt_p_q_plus_sqrt_p_p, sqrt_p_q_plus_sqrt_p_p))
+    atan = xp.atan(term)
+    return 4 * atan
+
+
 @BlockFormula
 def _fisher_times(xp: Arithmetic, p: Vector, p_step: Vector) -> tuple[Vector]:
     """The matrix below, times a step."""
@@ -224,6 +239,37 @@ def _scipy_arguments(xp: Arithmetic, p: Vector) -> tuple[Scalar, Vector]:
     return xp.number(1), p
 
 
+@BlockFormula
+def _posterior(xp: Arithmetic, prior_alpha: Vector, weight: Scalar, eta: Vector) -> tuple[Entries]:
+    """The Dirichlet posterior, from the data's total weight and the mean of t."""
+    return (prior_alpha + xp.append(eta * weight[..., None], weight * (1 - xp.total(eta))),)
+
+
+@Formula
+def _log_evidence(
+    xp: Arithmetic, posterior_alpha: Vector, prior_alpha: Vector, weight: Scalar, eta: Vector
+) -> Scalar:
+    """The log marginal likelihood."""
+    return (
+        xp.total(xp.lgamma(posterior_alpha))
+        - xp.total(xp.lgamma(prior_alpha))
+        - xp.lgamma(xp.total(posterior_alpha))
+        + xp.lgamma(xp.total(prior_alpha))
+    )
+
+
+@Formula
+def _log_predictive(xp: Arithmetic, x: Vector, prior_alpha: Vector) -> Scalar:
+    """The log density of one more observation, averaged over the prior."""
+    x_plus_prior_alpha = prior_alpha + x
+    return (
+        -xp.total(xp.lgamma(prior_alpha))
+        + xp.lgamma(xp.total(prior_alpha))
+        + xp.total(xp.lgamma(x_plus_prior_alpha))
+        - xp.lgamma(xp.total(x_plus_prior_alpha))
+    )
+
+
 class Categorical(DiscreteFamily):
     """Categorical distribution.
 
@@ -264,6 +310,7 @@ class Categorical(DiscreteFamily):
         log_density=_log_density,
         kl=_kl,
         fisher=_fisher,
+        fisher_rao=_fisher_rao,
         entropy=_entropy,
         mean=_mean,
         variance=_variance,
@@ -272,6 +319,7 @@ class Categorical(DiscreteFamily):
         estimate=expectation_to_source,
         sampler=_sample,
         scipy=ScipyCall("multinomial", ("n", "p"), _scipy_arguments),
+        conjugate=Conjugate("Dirichlet", ("alpha",), _posterior, _log_evidence, _log_predictive),
     )
 
     p: Array

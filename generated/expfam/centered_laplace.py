@@ -10,7 +10,7 @@ supplies an arithmetic that is precise enough for each entry.
 from numpy.typing import ArrayLike
 
 from expfam_runtime.coordinates import symmetric
-from expfam_runtime.definition import Definition, Kernel, Region, ScipyCall
+from expfam_runtime.definition import Conjugate, Definition, Kernel, Region, ScipyCall
 from expfam_runtime.domains import Interval
 from expfam_runtime.family import Family
 from expfam_runtime.fitting.observations import Rows
@@ -60,7 +60,7 @@ def grad_F(xp: Arithmetic, theta: Scalar) -> tuple[Scalar]:
 @Formula
 def hess_F(xp: Arithmetic, theta: Scalar) -> Matrix:
     """The Hessian of F, which is the covariance of t, as one matrix over the free coordinates."""
-    return symmetric(xp, [1 / theta ** 2])
+    return symmetric(xp, [1 / theta**2])
 
 
 @Formula
@@ -136,9 +136,15 @@ def _kl(xp: Arithmetic, scale_p: Scalar, scale_q: Scalar) -> Scalar:
 
 
 @Formula
+def _fisher_rao(xp: Arithmetic, scale_p: Scalar, scale_q: Scalar) -> Scalar:
+    """The Fisher-Rao distance between p and q."""
+    return abs(xp.log(scale_p / scale_q))
+
+
+@Formula
 def _fisher(xp: Arithmetic, scale: Scalar) -> Matrix:
     """The Fisher information in the source parameters."""
-    return symmetric(xp, [1 / scale ** 2])
+    return symmetric(xp, [1 / scale**2])
 
 
 @Formula
@@ -156,7 +162,7 @@ def _mean(xp: Arithmetic, scale: Scalar) -> tuple[Scalar]:
 @Formula
 def _variance(xp: Arithmetic, scale: Scalar) -> Scalar:
     """Var[x]."""
-    return 2 * scale ** 2
+    return 2 * scale**2
 
 
 @BlockFormula
@@ -187,6 +193,47 @@ def _sample(xp: Arithmetic, rng: Draws, scale: Scalar) -> Scalar:
 def _scipy_arguments(xp: Arithmetic, scale: Scalar) -> tuple[Scalar]:
     """The arguments (scale) of scipy.stats.laplace."""
     return (scale,)
+
+
+@BlockFormula
+def _posterior(
+    xp: Arithmetic, prior_shape: Scalar, prior_scale: Scalar, weight: Scalar, eta: Scalar
+) -> tuple[Scalar, Scalar]:
+    """The InverseGamma posterior, from the data's total weight and the mean of t."""
+    return prior_shape + weight, eta * weight + prior_scale
+
+
+@Formula
+def _log_evidence(
+    xp: Arithmetic,
+    posterior_shape: Scalar,
+    posterior_scale: Scalar,
+    prior_shape: Scalar,
+    prior_scale: Scalar,
+    weight: Scalar,
+    eta: Scalar,
+) -> Scalar:
+    """The log marginal likelihood."""
+    return (
+        prior_shape * xp.log(prior_scale)
+        - posterior_shape * xp.log(posterior_scale)
+        - weight * xp.log(2)
+        + xp.lgamma(posterior_shape)
+        - xp.lgamma(prior_shape)
+    )
+
+
+@Formula
+def _log_predictive(xp: Arithmetic, x: Scalar, prior_shape: Scalar, prior_scale: Scalar) -> Scalar:
+    """The log density of one more observation, averaged over the prior."""
+    prior_shape_plus_1 = prior_shape + 1
+    return (
+        prior_shape * xp.log(prior_scale)
+        - xp.lgamma(prior_shape)
+        + xp.lgamma(prior_shape_plus_1)
+        - xp.log(2)
+        - prior_shape_plus_1 * xp.log(prior_scale + abs(x))
+    )
 
 
 class CenteredLaplace(Family):
@@ -225,6 +272,7 @@ class CenteredLaplace(Family):
         log_density=_log_density,
         kl=_kl,
         fisher=_fisher,
+        fisher_rao=_fisher_rao,
         entropy=_entropy,
         mean=_mean,
         variance=_variance,
@@ -233,6 +281,9 @@ class CenteredLaplace(Family):
         estimate=expectation_to_source,
         sampler=_sample,
         scipy=ScipyCall("laplace", ("scale",), _scipy_arguments),
+        conjugate=Conjugate(
+            "InverseGamma", ("shape", "scale"), _posterior, _log_evidence, _log_predictive
+        ),
     )
 
     scale: Array

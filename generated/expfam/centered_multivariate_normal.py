@@ -10,7 +10,7 @@ supplies an arithmetic that is precise enough for each entry.
 from numpy.typing import ArrayLike
 
 from expfam_runtime.coordinates import dense
-from expfam_runtime.definition import Definition, Kernel, Region, ScipyCall
+from expfam_runtime.definition import Conjugate, Definition, Kernel, Region, ScipyCall
 from expfam_runtime.domains import Interval, PositiveDefinite, Vectors
 from expfam_runtime.family import Family
 from expfam_runtime.fitting.observations import Rows
@@ -219,6 +219,51 @@ def _scipy_arguments(xp: Arithmetic, covariance: Matrix) -> tuple[Matrix]:
     return (covariance,)
 
 
+@BlockFormula
+def _posterior(
+    xp: Arithmetic, prior_df: Scalar, prior_scale: Matrix, weight: Scalar, eta: Matrix
+) -> tuple[Scalar, Matrix]:
+    """The InverseWishart posterior, from the data's total weight and the mean of t."""
+    return prior_df + weight, eta * weight[..., None, None] + prior_scale
+
+
+@Formula
+def _log_evidence(
+    xp: Arithmetic,
+    posterior_df: Scalar,
+    posterior_scale: Matrix,
+    prior_df: Scalar,
+    prior_scale: Matrix,
+    weight: Scalar,
+    eta: Matrix,
+) -> Scalar:
+    """The log marginal likelihood."""
+    d = posterior_scale.shape[-1]
+    return (
+        prior_df * xp.logdet(prior_scale) / 2
+        - d * weight * xp.log(xp.pi) / 2
+        - posterior_df * xp.logdet(posterior_scale) / 2
+        + xp.lmvgamma(posterior_df / 2, d)
+        - xp.lmvgamma(prior_df / 2, d)
+    )
+
+
+@Formula
+def _log_predictive(xp: Arithmetic, x: Vector, prior_df: Scalar, prior_scale: Matrix) -> Scalar:
+    """The log density of one more observation, averaged over the prior."""
+    d = x.shape[-1]
+    term = prior_df / 2
+    logdet_prior_scale = xp.logdet(prior_scale)
+    whitened = xp.matvec(xp.whitener(prior_scale), x)
+    return (
+        -d * xp.log(xp.pi) / 2
+        + prior_df * logdet_prior_scale / 2
+        - xp.lmvgamma(term, d)
+        + xp.lmvgamma(term + 0.5, d)
+        - (prior_df + 1) * (xp.log1p(xp.inner(whitened, whitened)) + logdet_prior_scale) / 2
+    )
+
+
 class CenteredMultivariateNormal(Family):
     """Centered multivariate normal distribution.
 
@@ -267,6 +312,9 @@ class CenteredMultivariateNormal(Family):
         estimate=expectation_to_source,
         sampler=_sample,
         scipy=ScipyCall("multivariate_normal", ("cov",), _scipy_arguments),
+        conjugate=Conjugate(
+            "InverseWishart", ("df", "scale"), _posterior, _log_evidence, _log_predictive
+        ),
     )
 
     covariance: Array

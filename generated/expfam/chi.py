@@ -38,7 +38,7 @@ def k(xp: Arithmetic, x: Scalar) -> Scalar:
 
         k(x) = -x**2/2
     """
-    return -x ** 2 / 2
+    return -x**2 / 2
 
 
 @Formula
@@ -141,7 +141,7 @@ def _log_density(xp: Arithmetic, x: Scalar, df: Scalar) -> Scalar:
         log p(x) = (1 - df/2)*log(2) - x**2/2 + (df - 1)*log(x) - lgamma(df/2)
     """
     term = df / 2
-    return (1 - term) * xp.log(2) - xp.lgamma(term) - x ** 2 / 2 + (df - 1) * xp.log(x)
+    return (1 - term) * xp.log(2) - xp.lgamma(term) - x**2 / 2 + (df - 1) * xp.log(x)
 
 
 @BlockFormula
@@ -154,7 +154,7 @@ def _coefficients(xp: Arithmetic, df: Scalar) -> tuple[Scalar, Scalar]:
 def _terms(xp: Arithmetic, x: Scalar, per_log_x: Scalar) -> tuple[Array, float]:
     """The log density less its constant, and a bound on what can cancel in that sum."""
     log_x = xp.log(x)
-    return per_log_x * log_x - x ** 2 / 2, abs(per_log_x) * peak(log_x)
+    return per_log_x * log_x - x**2 / 2, abs(per_log_x) * peak(log_x)
 
 
 @Formula

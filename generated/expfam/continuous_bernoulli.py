@@ -62,7 +62,7 @@ def grad_F(xp: Arithmetic, theta: Scalar) -> tuple[Scalar]:
 def hess_F(xp: Arithmetic, theta: Scalar) -> Matrix:
     """The Hessian of F, which is the covariance of t, as one matrix over the free coordinates."""
     expm1_theta = xp.expm1(theta)
-    entry11 = xp.exp(theta) / expm1_theta - xp.exp(2 * theta) / expm1_theta ** 2 + 1 / theta ** 2
+    entry11 = xp.exp(theta) / expm1_theta - xp.exp(2 * theta) / expm1_theta**2 + 1 / theta**2
     return symmetric(xp, [entry11])
 
 
@@ -72,7 +72,7 @@ def _expectation_step(xp: Arithmetic, p: Scalar, eta: Scalar) -> tuple[Scalar]:
     log = xp.log(one_minus_p / p)
     combined = 2 * p - 1
     gap = eta - p / combined - 1 / log
-    slope = 1 / (p * one_minus_p * log ** 2) - 1 / combined ** 2
+    slope = 1 / (p * one_minus_p * log**2) - 1 / combined**2
     return (gap / slope,)
 
 
@@ -186,17 +186,17 @@ def _kl(xp: Arithmetic, p_p: Scalar, p_q: Scalar) -> Scalar:
 def _fisher(xp: Arithmetic, p: Scalar) -> Matrix:
     """The Fisher information in the source parameters."""
     combined = 2 * p - 1
-    combined_squared = combined ** 2
+    combined_squared = combined**2
     one_minus_p = 1 - p
     power = xp.log(one_minus_p / p) ** 2
     entry11 = (
         1 / (one_minus_p * combined)
         - 2 * p / (one_minus_p * combined_squared)
         - 2 / combined_squared
-        + 1 / (one_minus_p ** 2 * power)
+        + 1 / (one_minus_p**2 * power)
         + 1 / (p * combined)
         + 2 / (p * one_minus_p * power)
-        + 1 / (p ** 2 * power)
+        + 1 / (p**2 * power)
     )
     return symmetric(xp, [entry11])
 
@@ -224,7 +224,7 @@ def _mean(xp: Arithmetic, p: Scalar) -> tuple[Scalar]:
 def _variance(xp: Arithmetic, p: Scalar) -> Scalar:
     """Var[x]."""
     combined = 2 * p - 1
-    return p / combined - p ** 2 / combined ** 2 + 1 / xp.log(p / (1 - p)) ** 2
+    return p / combined - p**2 / combined**2 + 1 / xp.log(p / (1 - p)) ** 2
 
 
 @BlockFormula

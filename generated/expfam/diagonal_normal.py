@@ -27,7 +27,7 @@ def t(xp: Arithmetic, x: Vector) -> tuple[Vector, Vector]:
 
         t(x) = (x, x**2)
     """
-    return x, x ** 2
+    return x, x**2
 
 
 @Formula
@@ -45,7 +45,7 @@ def F(xp: Arithmetic, theta1: Vector, theta2: Vector) -> Scalar:
 
         F(theta) = total(log(-pi/theta2)/2 - theta1**2/(4*theta2))
     """
-    return xp.total(xp.log(-xp.pi / theta2) / 2 - theta1 ** 2 / (4 * theta2))
+    return xp.total(xp.log(-xp.pi / theta2) / 2 - theta1**2 / (4 * theta2))
 
 
 @BlockFormula
@@ -54,7 +54,7 @@ def grad_F(xp: Arithmetic, theta1: Vector, theta2: Vector) -> tuple[Vector, Vect
 
         eta = (-theta1/(2*theta2), (theta1**2 - 2*theta2)/(4*theta2**2))
     """
-    return -theta1 / (2 * theta2), (theta1 ** 2 - 2 * theta2) / (4 * theta2 ** 2)
+    return -theta1 / (2 * theta2), (theta1**2 - 2 * theta2) / (4 * theta2**2)
 
 
 @BlockFormula
@@ -62,11 +62,11 @@ def _hess_F_times(
     xp: Arithmetic, theta1: Vector, theta2: Vector, theta1_step: Vector, theta2_step: Vector
 ) -> tuple[Vector, Vector]:
     """The matrix below, times a step."""
-    theta2_squared = theta2 ** 2
+    theta2_squared = theta2**2
     block1 = theta1 * theta2_step / (2 * theta2_squared) - theta1_step / (2 * theta2)
     block2 = (
         theta1 * theta1_step / (2 * theta2_squared)
-        - theta2_step * (theta1 ** 2 - theta2) / (2 * theta2 ** 3)
+        - theta2_step * (theta1**2 - theta2) / (2 * theta2**3)
     )
     return block1, block2
 
@@ -84,7 +84,7 @@ def G(xp: Arithmetic, eta1: Vector, eta2: Vector) -> Scalar:
         G(eta) = -d*log(2*pi)/2 - d/2 - total(log(eta2 - eta1**2))/2
     """
     d = eta1.shape[-1]
-    return -d * xp.log(2 * xp.pi) / 2 - d / 2 - xp.total(xp.log(eta2 - eta1 ** 2)) / 2
+    return -d * xp.log(2 * xp.pi) / 2 - d / 2 - xp.total(xp.log(eta2 - eta1**2)) / 2
 
 
 @BlockFormula
@@ -93,7 +93,7 @@ def grad_G(xp: Arithmetic, eta1: Vector, eta2: Vector) -> tuple[Vector, Vector]:
 
         theta = (eta1/(eta2 - eta1**2), -1/(2*(eta2 - eta1**2)))
     """
-    combined = eta2 - eta1 ** 2
+    combined = eta2 - eta1**2
     return eta1 / combined, -1 / (2 * combined)
 
 
@@ -112,13 +112,13 @@ def natural_to_source(xp: Arithmetic, theta1: Vector, theta2: Vector) -> tuple[V
 @BlockFormula
 def source_to_expectation(xp: Arithmetic, mean: Vector, variance: Vector) -> tuple[Vector, Vector]:
     """The expectation parameters of a member."""
-    return mean, mean ** 2 + variance
+    return mean, mean**2 + variance
 
 
 @BlockFormula
 def expectation_to_source(xp: Arithmetic, eta1: Vector, eta2: Vector) -> tuple[Vector, Entries]:
     """The source parameters (mean, variance) from the expectation ones."""
-    return eta1, eta2 - eta1 ** 2
+    return eta1, eta2 - eta1**2
 
 
 natural_to_expectation = grad_F
@@ -165,12 +165,29 @@ def _kl(
     )
 
 
+@Formula
+def _fisher_rao(
+    xp: Arithmetic, mean_p: Vector, variance_p: Vector, mean_q: Vector, variance_q: Vector
+) -> Scalar:
+    """The Fisher-Rao distance between p and q."""
+    sqrt_variance_p = xp.sqrt(variance_p)
+    sqrt_variance_q = xp.sqrt(variance_q)
+    combined = (mean_p - mean_q) ** 2 / 2 + (sqrt_variance_p - sqrt_variance_q) ** 2
+    combined3 = xp.sqrt(1 + combined / (4 * sqrt_variance_p * sqrt_variance_q)) + 1
+    combined2 = (
+        xp.sqrt(combined / (sqrt_variance_p * sqrt_variance_q)) / 2
+        + combined / (4 * sqrt_variance_p * sqrt_variance_q * combined3)
+    )
+    log1p = xp.log1p(combined2)
+    return 2 * xp.sqrt(2) * xp.sqrt(xp.inner(log1p, log1p))
+
+
 @BlockFormula
 def _fisher_times(
     xp: Arithmetic, mean: Vector, variance: Vector, mean_step: Vector, variance_step: Vector
 ) -> tuple[Vector, Vector]:
     """The matrix below, times a step."""
-    return mean_step / variance, variance_step / (2 * variance ** 2)
+    return mean_step / variance, variance_step / (2 * variance**2)
 
 
 @Formula
@@ -208,7 +225,7 @@ def _base(xp: Arithmetic, x: Vector) -> Vector:
 @Formula
 def _form(xp: Arithmetic, eta1: Vector) -> Vector:
     """The block of t that is its square."""
-    return eta1 ** 2
+    return eta1**2
 
 
 @BlockFormula
@@ -221,7 +238,7 @@ def _estimate(xp: Arithmetic, eta1: Vector, eta2: Vector) -> tuple[Vector, Entri
 def _totals(xp: Arithmetic, rows: Rows, x: Vector, centre: Vector) -> tuple[Vector, Vector]:
     """The weighted sum of each block of t, taken about a centre so that nothing cancels."""
     deviation = x - centre
-    return rows.sum(deviation), rows.sum(deviation ** 2)
+    return rows.sum(deviation), rows.sum(deviation**2)
 
 
 @BlockFormula
@@ -233,7 +250,7 @@ def _natural_margins(xp: Arithmetic, theta1: Vector, theta2: Vector) -> tuple[Ve
 @BlockFormula
 def _expectation_margins(xp: Arithmetic, eta1: Vector, eta2: Vector) -> tuple[Vector]:
     """What is positive inside the domain."""
-    return (eta2 - eta1 ** 2,)
+    return (eta2 - eta1**2,)
 
 
 @Formula
@@ -295,6 +312,7 @@ class DiagonalNormal(Family):
         log_density=_log_density,
         kl=_kl,
         fisher=_fisher,
+        fisher_rao=_fisher_rao,
         entropy=_entropy,
         mean=_mean,
         variance=_variance,

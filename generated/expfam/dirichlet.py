@@ -238,6 +238,18 @@ def _mean(xp: Arithmetic, alpha: Vector) -> tuple[Vector]:
     return (alpha / xp.total(alpha)[..., None],)
 
 
+@Formula
+def _variance(xp: Arithmetic, alpha: Vector) -> Matrix:
+    """Cov[x]."""
+    d = alpha.shape[-1]
+    total_alpha = xp.total(alpha)
+    combined = (
+        (alpha[..., None] * xp.identity(d)) * total_alpha[..., None, None]
+        - xp.outer(alpha, alpha)
+    )
+    return combined / ((total_alpha + 1) * total_alpha**2)[..., None, None]
+
+
 @BlockFormula
 def _totals(xp: Arithmetic, rows: Rows, x: Vector) -> tuple[Vector]:
     """The weighted sum of each block of t."""
@@ -315,6 +327,7 @@ class Dirichlet(Family):
         fisher=_fisher,
         entropy=_entropy,
         mean=_mean,
+        variance=_variance,
         totals=_totals,
         kernel=Kernel(_coefficients, _terms),
         estimate=expectation_to_source,

@@ -10,7 +10,7 @@ supplies an arithmetic that is precise enough for each entry.
 from numpy.typing import ArrayLike
 
 from expfam_runtime.coordinates import symmetric
-from expfam_runtime.definition import Definition, Kernel, ScipyCall
+from expfam_runtime.definition import Conjugate, Definition, Kernel, ScipyCall
 from expfam_runtime.domains import Interval
 from expfam_runtime.family import Family
 from expfam_runtime.fitting.observations import Rows
@@ -36,7 +36,7 @@ def k(xp: Arithmetic, x: Scalar, variance: Scalar) -> Scalar:
 
         k(x) = -x**2/(2*variance)
     """
-    return -x ** 2 / (2 * variance)
+    return -x**2 / (2 * variance)
 
 
 @Formula
@@ -45,7 +45,7 @@ def F(xp: Arithmetic, theta: Scalar, variance: Scalar) -> Scalar:
 
         F(theta) = theta**2*variance/2 + log(2*pi*variance)/2
     """
-    return theta ** 2 * variance / 2 + xp.log(2 * xp.pi * variance) / 2
+    return theta**2 * variance / 2 + xp.log(2 * xp.pi * variance) / 2
 
 
 @BlockFormula
@@ -69,7 +69,7 @@ def G(xp: Arithmetic, eta: Scalar, variance: Scalar) -> Scalar:
 
         G(eta) = eta**2/(2*variance) - log(2*pi*variance)/2
     """
-    return eta ** 2 / (2 * variance) - xp.log(2 * xp.pi * variance) / 2
+    return eta**2 / (2 * variance) - xp.log(2 * xp.pi * variance) / 2
 
 
 @BlockFormula
@@ -136,6 +136,12 @@ def _kl(xp: Arithmetic, mean_p: Scalar, mean_q: Scalar, variance: Scalar) -> Sca
 
 
 @Formula
+def _fisher_rao(xp: Arithmetic, mean_p: Scalar, mean_q: Scalar, variance: Scalar) -> Scalar:
+    """The Fisher-Rao distance between p and q."""
+    return abs(mean_p - mean_q) / xp.sqrt(variance)
+
+
+@Formula
 def _fisher(xp: Arithmetic, mean: Scalar, variance: Scalar) -> Matrix:
     """The Fisher information in the source parameters."""
     return symmetric(xp, [1 / variance])
@@ -177,6 +183,57 @@ def _scipy_arguments(xp: Arithmetic, mean: Scalar, variance: Scalar) -> tuple[Sc
     return mean, xp.sqrt(variance)
 
 
+@BlockFormula
+def _posterior(
+    xp: Arithmetic,
+    prior_mean: Scalar,
+    prior_variance: Scalar,
+    weight: Scalar,
+    eta: Scalar,
+    variance: Scalar,
+) -> tuple[Scalar, Scalar]:
+    """The Normal posterior, from the data's total weight and the mean of t."""
+    combined = eta * prior_variance * weight + prior_mean * variance
+    posterior_mean = combined / (prior_variance * weight + variance)
+    posterior_variance = 1 / (weight / variance + 1 / prior_variance)
+    return posterior_mean, posterior_variance
+
+
+@Formula
+def _log_evidence(
+    xp: Arithmetic,
+    posterior_mean: Scalar,
+    posterior_variance: Scalar,
+    prior_mean: Scalar,
+    prior_variance: Scalar,
+    weight: Scalar,
+    eta: Scalar,
+    variance: Scalar,
+) -> Scalar:
+    """The log marginal likelihood, less the sum of k(x)."""
+    return (
+        posterior_mean**2 / (2 * posterior_variance)
+        - prior_mean**2 / (2 * prior_variance)
+        - weight * xp.log(2 * xp.pi * variance) / 2
+        + xp.log(posterior_variance / prior_variance) / 2
+    )
+
+
+@BlockFormula
+def _carrier_total(xp: Arithmetic, rows: Rows, x: Scalar, variance: Scalar) -> tuple[Scalar]:
+    """The weighted sum of k(x)."""
+    return (rows.sum(-x**2 / (2 * variance)),)
+
+
+@Formula
+def _log_predictive(
+    xp: Arithmetic, x: Scalar, prior_mean: Scalar, prior_variance: Scalar, variance: Scalar
+) -> Scalar:
+    """The log density of one more observation, averaged over the prior."""
+    combined = prior_variance + variance
+    return xp.log(1 / (2 * xp.pi * combined)) / 2 - (x - prior_mean) ** 2 / (2 * combined)
+
+
 class FixedVarianceNormal(Family):
     """Normal distribution, fixed variance.
 
@@ -189,7 +246,7 @@ class FixedVarianceNormal(Family):
 
     Args:
         mean: a finite number.
-        variance: a positive finite number; `fit` takes it as known.
+        variance: a positive finite number; it picks the family.
     """
 
     definition = Definition(
@@ -217,6 +274,7 @@ class FixedVarianceNormal(Family):
         log_density=_log_density,
         kl=_kl,
         fisher=_fisher,
+        fisher_rao=_fisher_rao,
         entropy=_entropy,
         mean=_mean,
         variance=_variance,
@@ -225,6 +283,14 @@ class FixedVarianceNormal(Family):
         estimate=expectation_to_source,
         sampler=_sample,
         scipy=ScipyCall("norm", ("loc", "scale"), _scipy_arguments),
+        conjugate=Conjugate(
+            "Normal",
+            ("mean", "variance"),
+            _posterior,
+            _log_evidence,
+            _log_predictive,
+            _carrier_total,
+        ),
     )
 
     mean: Array

@@ -65,9 +65,7 @@ def grad_F(xp: Arithmetic, theta1: Scalar, theta2: Scalar) -> tuple[Scalar, Scal
 def hess_F(xp: Arithmetic, theta1: Scalar, theta2: Scalar) -> Matrix:
     """The Hessian of F, which is the covariance of t, as one matrix over the free coordinates."""
     theta1_plus_1 = theta1 + 1
-    return symmetric(
-        xp, [xp.polygamma(1, theta1_plus_1), -1 / theta2], [theta1_plus_1 / theta2 ** 2]
-    )
+    return symmetric(xp, [xp.polygamma(1, theta1_plus_1), -1 / theta2], [theta1_plus_1 / theta2**2])
 
 
 def _expectation_step(xp: Arithmetic, shape: Scalar, target: Scalar) -> tuple[Scalar]:
@@ -173,7 +171,7 @@ def _kl(
 @Formula
 def _fisher(xp: Arithmetic, shape: Scalar, scale: Scalar) -> Matrix:
     """The Fisher information in the source parameters."""
-    return symmetric(xp, [xp.polygamma(1, shape), 1 / scale], [shape / scale ** 2])
+    return symmetric(xp, [xp.polygamma(1, shape), 1 / scale], [shape / scale**2])
 
 
 @Formula
@@ -191,7 +189,7 @@ def _mean(xp: Arithmetic, shape: Scalar, scale: Scalar) -> tuple[Scalar]:
 @Formula
 def _variance(xp: Arithmetic, shape: Scalar, scale: Scalar) -> Scalar:
     """Var[x]."""
-    return scale ** 2 * shape
+    return scale**2 * shape
 
 
 @BlockFormula

@@ -10,7 +10,7 @@ supplies an arithmetic that is precise enough for each entry.
 from numpy.typing import ArrayLike
 
 from expfam_runtime.coordinates import symmetric
-from expfam_runtime.definition import Definition, Kernel, Region, ScipyCall
+from expfam_runtime.definition import Conjugate, Definition, Kernel, Region, ScipyCall
 from expfam_runtime.domains import Integers, Interval
 from expfam_runtime.family import DiscreteFamily, Family
 from expfam_runtime.fitting.observations import Rows
@@ -138,9 +138,24 @@ def _kl(xp: Arithmetic, p_p: Scalar, p_q: Scalar) -> Scalar:
 
 
 @Formula
+def _fisher_rao(xp: Arithmetic, p_p: Scalar, p_q: Scalar) -> Scalar:
+    """The Fisher-Rao distance between p and q."""
+    one_minus_p_q = 1 - p_q
+    term = one_minus_p_q / p_q
+    one_minus_p_p = 1 - p_p
+    term2 = one_minus_p_p / p_p
+    combined = (
+        xp.log1p(xp.sqrt(term2) + one_minus_p_p / (p_p * (xp.sqrt(1 + term2) + 1)))
+        - xp.log1p(xp.sqrt(term) + one_minus_p_q / (p_q * (xp.sqrt(1 + term) + 1)))
+    )
+    abs2 = abs(combined)
+    return 2 * abs2
+
+
+@Formula
 def _fisher(xp: Arithmetic, p: Scalar) -> Matrix:
     """The Fisher information in the source parameters."""
-    return symmetric(xp, [1 / (p ** 2 * (1 - p))])
+    return symmetric(xp, [1 / (p**2 * (1 - p))])
 
 
 @Formula
@@ -158,7 +173,7 @@ def _mean(xp: Arithmetic, p: Scalar) -> tuple[Scalar]:
 @Formula
 def _variance(xp: Arithmetic, p: Scalar) -> Scalar:
     """Var[x]."""
-    return (1 - p) / p ** 2
+    return (1 - p) / p**2
 
 
 @BlockFormula
@@ -189,6 +204,48 @@ def _sample(xp: Arithmetic, rng: Draws, p: Scalar) -> Scalar:
 def _scipy_arguments(xp: Arithmetic, p: Scalar) -> tuple[Scalar, Scalar]:
     """The arguments (p, loc) of scipy.stats.geom."""
     return p, xp.number(-1)
+
+
+@BlockFormula
+def _posterior(
+    xp: Arithmetic, prior_alpha: Scalar, prior_beta: Scalar, weight: Scalar, eta: Scalar
+) -> tuple[Scalar, Scalar]:
+    """The Beta posterior, from the data's total weight and the mean of t."""
+    return prior_alpha + weight, eta * weight + prior_beta
+
+
+@Formula
+def _log_evidence(
+    xp: Arithmetic,
+    posterior_alpha: Scalar,
+    posterior_beta: Scalar,
+    prior_alpha: Scalar,
+    prior_beta: Scalar,
+    weight: Scalar,
+    eta: Scalar,
+) -> Scalar:
+    """The log marginal likelihood."""
+    return (
+        xp.lgamma(posterior_alpha)
+        + xp.lgamma(posterior_beta)
+        - xp.lgamma(prior_alpha)
+        - xp.lgamma(prior_beta)
+        - xp.lgamma(posterior_alpha + posterior_beta)
+        + xp.lgamma(prior_alpha + prior_beta)
+    )
+
+
+@Formula
+def _log_predictive(xp: Arithmetic, x: Scalar, prior_alpha: Scalar, prior_beta: Scalar) -> Scalar:
+    """The log density of one more observation, averaged over the prior."""
+    return (
+        -xp.lgamma(prior_alpha)
+        - xp.lgamma(prior_beta)
+        + xp.lgamma(prior_alpha + 1)
+        + xp.lgamma(prior_alpha + prior_beta)
+        + xp.lgamma(prior_beta + x)
+        - xp.lgamma(prior_alpha + prior_beta + 1 + x)
+    )
 
 
 class Geometric(DiscreteFamily):
@@ -230,6 +287,7 @@ class Geometric(DiscreteFamily):
         log_density=_log_density,
         kl=_kl,
         fisher=_fisher,
+        fisher_rao=_fisher_rao,
         entropy=_entropy,
         mean=_mean,
         variance=_variance,
@@ -238,6 +296,7 @@ class Geometric(DiscreteFamily):
         estimate=expectation_to_source,
         sampler=_sample,
         scipy=ScipyCall("geom", ("p", "loc"), _scipy_arguments),
+        conjugate=Conjugate("Beta", ("alpha", "beta"), _posterior, _log_evidence, _log_predictive),
     )
 
     p: Array

@@ -27,7 +27,7 @@ def t(xp: Arithmetic, x: Scalar) -> tuple[Scalar]:
 
         t(x) = x**2
     """
-    return (x ** 2,)
+    return (x**2,)
 
 
 @Formula
@@ -60,7 +60,7 @@ def grad_F(xp: Arithmetic, theta: Scalar) -> tuple[Scalar]:
 @Formula
 def hess_F(xp: Arithmetic, theta: Scalar) -> Matrix:
     """The Hessian of F, which is the covariance of t, as one matrix over the free coordinates."""
-    return symmetric(xp, [1 / (2 * theta ** 2)])
+    return symmetric(xp, [1 / (2 * theta**2)])
 
 
 @Formula
@@ -84,7 +84,7 @@ def grad_G(xp: Arithmetic, eta: Scalar) -> tuple[Scalar]:
 @BlockFormula
 def source_to_natural(xp: Arithmetic, scale: Scalar) -> tuple[Scalar]:
     """The natural parameters of a member."""
-    return (-1 / (2 * scale ** 2),)
+    return (-1 / (2 * scale**2),)
 
 
 @BlockFormula
@@ -96,7 +96,7 @@ def natural_to_source(xp: Arithmetic, theta: Scalar) -> tuple[Scalar]:
 @BlockFormula
 def source_to_expectation(xp: Arithmetic, scale: Scalar) -> tuple[Scalar]:
     """The expectation parameters of a member."""
-    return (scale ** 2,)
+    return (scale**2,)
 
 
 @BlockFormula
@@ -115,30 +115,36 @@ def _log_density(xp: Arithmetic, x: Scalar, scale: Scalar) -> Scalar:
 
         log p(x) = log(2/pi)/2 - log(scale) - x**2/(2*scale**2)
     """
-    return -xp.log(scale) + xp.log(2 / xp.pi) / 2 - x ** 2 / (2 * scale ** 2)
+    return -xp.log(scale) + xp.log(2 / xp.pi) / 2 - x**2 / (2 * scale**2)
 
 
 @BlockFormula
 def _coefficients(xp: Arithmetic, scale: Scalar) -> tuple[Scalar, Scalar]:
     """What `_terms` needs of one member, after the constant to add to its sum."""
-    return xp.log(2 / xp.pi) / 2 - xp.log(scale), -1 / (2 * scale ** 2)
+    return xp.log(2 / xp.pi) / 2 - xp.log(scale), -1 / (2 * scale**2)
 
 
 def _terms(xp: Arithmetic, x: Scalar, per_x_squared: Scalar) -> tuple[Array, float]:
     """The log density less its constant, and a bound on what can cancel in that sum."""
-    return per_x_squared * x ** 2, 0.0
+    return per_x_squared * x**2, 0.0
 
 
 @Formula
 def _kl(xp: Arithmetic, scale_p: Scalar, scale_q: Scalar) -> Scalar:
     """KL(p || q), the Bregman divergence of F from theta(q) to theta(p)."""
-    return scale_p ** 2 / (2 * scale_q ** 2) + xp.log(scale_q / scale_p) - 0.5
+    return scale_p**2 / (2 * scale_q**2) + xp.log(scale_q / scale_p) - 0.5
+
+
+@Formula
+def _fisher_rao(xp: Arithmetic, scale_p: Scalar, scale_q: Scalar) -> Scalar:
+    """The Fisher-Rao distance between p and q."""
+    return xp.sqrt(2) * abs(xp.log(scale_p / scale_q))
 
 
 @Formula
 def _fisher(xp: Arithmetic, scale: Scalar) -> Matrix:
     """The Fisher information in the source parameters."""
-    return symmetric(xp, [2 / scale ** 2])
+    return symmetric(xp, [2 / scale**2])
 
 
 @Formula
@@ -156,13 +162,13 @@ def _mean(xp: Arithmetic, scale: Scalar) -> tuple[Scalar]:
 @Formula
 def _variance(xp: Arithmetic, scale: Scalar) -> Scalar:
     """Var[x]."""
-    return scale ** 2 * (1 - 2 / xp.pi)
+    return scale**2 * (1 - 2 / xp.pi)
 
 
 @BlockFormula
 def _totals(xp: Arithmetic, rows: Rows, x: Scalar) -> tuple[Scalar]:
     """The weighted sum of each block of t."""
-    return (rows.sum(x ** 2),)
+    return (rows.sum(x**2),)
 
 
 @BlockFormula
@@ -228,6 +234,7 @@ class HalfNormal(Family):
         log_density=_log_density,
         kl=_kl,
         fisher=_fisher,
+        fisher_rao=_fisher_rao,
         entropy=_entropy,
         mean=_mean,
         variance=_variance,

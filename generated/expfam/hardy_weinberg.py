@@ -10,7 +10,7 @@ supplies an arithmetic that is precise enough for each entry.
 from numpy.typing import ArrayLike
 
 from expfam_runtime.coordinates import symmetric
-from expfam_runtime.definition import Definition, Kernel, Region, ScipyCall
+from expfam_runtime.definition import Conjugate, Definition, Kernel, Region, ScipyCall
 from expfam_runtime.domains import Integers, Interval
 from expfam_runtime.family import DiscreteFamily, Family
 from expfam_runtime.fitting.observations import Rows
@@ -147,6 +147,13 @@ def _kl(xp: Arithmetic, p_p: Scalar, p_q: Scalar) -> Scalar:
 
 
 @Formula
+def _fisher_rao(xp: Arithmetic, p_p: Scalar, p_q: Scalar) -> Scalar:
+    """The Fisher-Rao distance between p and q."""
+    atan = xp.atan(abs(p_p - p_q) / (xp.sqrt(p_p * (1 - p_p)) + xp.sqrt(p_q * (1 - p_q))))
+    return 2 * xp.sqrt(2) * atan
+
+
+@Formula
 def _fisher(xp: Arithmetic, p: Scalar) -> Matrix:
     """The Fisher information in the source parameters."""
     return symmetric(xp, [2 / (p * (1 - p))])
@@ -194,6 +201,56 @@ def _scipy_arguments(xp: Arithmetic, p: Scalar) -> tuple[Scalar, Scalar]:
     return xp.number(2), p
 
 
+@BlockFormula
+def _posterior(
+    xp: Arithmetic, prior_alpha: Scalar, prior_beta: Scalar, weight: Scalar, eta: Scalar
+) -> tuple[Scalar, Scalar]:
+    """The Beta posterior, from the data's total weight and the mean of t."""
+    term = eta * weight
+    return term + prior_alpha, prior_beta - term + 2 * weight
+
+
+@Formula
+def _log_evidence(
+    xp: Arithmetic,
+    posterior_alpha: Scalar,
+    posterior_beta: Scalar,
+    prior_alpha: Scalar,
+    prior_beta: Scalar,
+    weight: Scalar,
+    eta: Scalar,
+) -> Scalar:
+    """The log marginal likelihood, less the sum of k(x)."""
+    return (
+        xp.lgamma(posterior_alpha)
+        + xp.lgamma(posterior_beta)
+        - xp.lgamma(prior_alpha)
+        - xp.lgamma(prior_beta)
+        - xp.lgamma(posterior_alpha + posterior_beta)
+        + xp.lgamma(prior_alpha + prior_beta)
+    )
+
+
+@BlockFormula
+def _carrier_total(xp: Arithmetic, rows: Rows, x: Scalar) -> tuple[Scalar]:
+    """The weighted sum of k(x)."""
+    return (rows.sum(xp.log(2) * x * (2 - x)),)
+
+
+@Formula
+def _log_predictive(xp: Arithmetic, x: Scalar, prior_alpha: Scalar, prior_beta: Scalar) -> Scalar:
+    """The log density of one more observation, averaged over the prior."""
+    return (
+        -xp.lgamma(prior_alpha)
+        - xp.lgamma(prior_beta)
+        + xp.lgamma(prior_alpha + prior_beta)
+        - xp.lgamma(prior_alpha + prior_beta + 2)
+        + xp.log(2) * x * (2 - x)
+        + xp.lgamma(prior_alpha + x)
+        + xp.lgamma(prior_beta + 2 - x)
+    )
+
+
 class HardyWeinberg(DiscreteFamily):
     """Hardy-Weinberg distribution.
 
@@ -232,6 +289,7 @@ class HardyWeinberg(DiscreteFamily):
         log_density=_log_density,
         kl=_kl,
         fisher=_fisher,
+        fisher_rao=_fisher_rao,
         entropy=_entropy,
         mean=_mean,
         variance=_variance,
@@ -240,6 +298,9 @@ class HardyWeinberg(DiscreteFamily):
         estimate=expectation_to_source,
         sampler=_sample,
         scipy=ScipyCall("binom", ("n", "p"), _scipy_arguments),
+        conjugate=Conjugate(
+            "Beta", ("alpha", "beta"), _posterior, _log_evidence, _log_predictive, _carrier_total
+        ),
     )
 
     p: Array

@@ -70,7 +70,7 @@ def G(xp: Arithmetic, eta: Scalar) -> Scalar:
 
         G(eta) = eta*atan(eta) + log(1/(2*sqrt(eta**2 + 1)))
     """
-    return eta * xp.atan(eta) + xp.log(1 / (2 * xp.sqrt(eta ** 2 + 1)))
+    return eta * xp.atan(eta) + xp.log(1 / (2 * xp.sqrt(eta**2 + 1)))
 
 
 @BlockFormula

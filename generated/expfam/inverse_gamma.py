@@ -64,7 +64,7 @@ def grad_F(xp: Arithmetic, theta1: Scalar, theta2: Scalar) -> tuple[Scalar, Scal
 def hess_F(xp: Arithmetic, theta1: Scalar, theta2: Scalar) -> Matrix:
     """The Hessian of F, which is the covariance of t, as one matrix over the free coordinates."""
     combined = -theta1 - 1
-    return symmetric(xp, [xp.polygamma(1, combined), 1 / theta2], [combined / theta2 ** 2])
+    return symmetric(xp, [xp.polygamma(1, combined), 1 / theta2], [combined / theta2**2])
 
 
 def _expectation_step(xp: Arithmetic, shape: Scalar, target: Scalar) -> tuple[Scalar]:
@@ -171,7 +171,7 @@ def _kl(
 @Formula
 def _fisher(xp: Arithmetic, shape: Scalar, scale: Scalar) -> Matrix:
     """The Fisher information in the source parameters."""
-    return symmetric(xp, [xp.polygamma(1, shape), -1 / scale], [shape / scale ** 2])
+    return symmetric(xp, [xp.polygamma(1, shape), -1 / scale], [shape / scale**2])
 
 
 @Formula
@@ -191,7 +191,7 @@ def _mean(xp: Arithmetic, shape: Scalar, scale: Scalar) -> tuple[Scalar]:
 def _variance(xp: Arithmetic, shape: Scalar, scale: Scalar) -> Scalar:
     """Var[x]."""
     shape_minus_2 = shape - 2
-    return xp.where_positive(shape_minus_2, scale ** 2 / (shape_minus_2 * (shape - 1) ** 2), xp.inf)
+    return xp.where_positive(shape_minus_2, scale**2 / (shape_minus_2 * (shape - 1) ** 2), xp.inf)
 
 
 @BlockFormula

@@ -66,7 +66,7 @@ def hess_F(xp: Arithmetic, theta1: Scalar, theta2: Scalar) -> Matrix:
     """The Hessian of F, which is the covariance of t, as one matrix over the free coordinates."""
     power = (-theta1) ** 1.5
     power2 = xp.sqrt(-theta2)
-    entry22 = 1 / (2 * theta2 ** 2) - theta1 / (2 * xp.sqrt(-theta1) * (-theta2) ** 1.5)
+    entry22 = 1 / (2 * theta2**2) - theta1 / (2 * xp.sqrt(-theta1) * (-theta2) ** 1.5)
     return symmetric(xp, [-theta2 / (2 * power * power2), theta1 / (2 * power * power2)], [entry22])
 
 
@@ -86,13 +86,13 @@ def grad_G(xp: Arithmetic, eta1: Scalar, eta2: Scalar) -> tuple[Scalar, Scalar]:
         theta = (-1/(2*eta1**2*(eta2 - 1/eta1)), -1/(2*(eta2 - 1/eta1)))
     """
     combined = eta2 - 1 / eta1
-    return -1 / (2 * eta1 ** 2 * combined), -1 / (2 * combined)
+    return -1 / (2 * eta1**2 * combined), -1 / (2 * combined)
 
 
 @BlockFormula
 def source_to_natural(xp: Arithmetic, mean: Scalar, shape: Scalar) -> tuple[Scalar, Scalar]:
     """The natural parameters of a member."""
-    return -shape / (2 * mean ** 2), -shape / 2
+    return -shape / (2 * mean**2), -shape / 2
 
 
 @BlockFormula
@@ -126,14 +126,14 @@ def _log_density(xp: Arithmetic, x: Scalar, mean: Scalar, shape: Scalar) -> Scal
     return (
         xp.log(shape / (2 * xp.pi)) / 2
         - 3 * xp.log(x) / 2
-        - shape * (x - mean) ** 2 / (2 * mean ** 2 * x)
+        - shape * (x - mean) ** 2 / (2 * mean**2 * x)
     )
 
 
 @BlockFormula
 def _coefficients(xp: Arithmetic, mean: Scalar, shape: Scalar) -> tuple[Scalar, Scalar, Scalar]:
     """What `_terms` needs of one member, after the constant to add to its sum."""
-    return xp.log(shape / (2 * xp.pi)) / 2, mean, -shape / (2 * mean ** 2)
+    return xp.log(shape / (2 * xp.pi)) / 2, mean, -shape / (2 * mean**2)
 
 
 def _terms(xp: Arithmetic, x: Scalar, mean: Scalar, factor: Scalar) -> tuple[Array, float]:
@@ -149,14 +149,34 @@ def _kl(xp: Arithmetic, mean_p: Scalar, shape_p: Scalar, mean_q: Scalar, shape_q
         xp.log(shape_p / shape_q) / 2
         - 0.5
         + shape_q / (2 * shape_p)
-        + shape_q * (mean_p - mean_q) ** 2 / (2 * mean_p * mean_q ** 2)
+        + shape_q * (mean_p - mean_q) ** 2 / (2 * mean_p * mean_q**2)
     )
+
+
+@Formula
+def _fisher_rao(
+    xp: Arithmetic, mean_p: Scalar, shape_p: Scalar, mean_q: Scalar, shape_q: Scalar
+) -> Scalar:
+    """The Fisher-Rao distance between p and q."""
+    sqrt_shape_p = xp.sqrt(shape_p)
+    sqrt_shape_q = xp.sqrt(shape_q)
+    combined = (
+        2 * (1 / xp.sqrt(mean_p) - 1 / xp.sqrt(mean_q)) ** 2
+        + (1 / sqrt_shape_p - 1 / sqrt_shape_q) ** 2
+    )
+    combined3 = xp.sqrt(sqrt_shape_p * sqrt_shape_q * combined / 4 + 1) + 1
+    combined2 = (
+        sqrt_shape_p * sqrt_shape_q * combined / (4 * combined3)
+        + xp.sqrt(sqrt_shape_p * sqrt_shape_q * combined) / 2
+    )
+    log1p = xp.log1p(combined2)
+    return 2 * xp.sqrt(2) * log1p
 
 
 @Formula
 def _fisher(xp: Arithmetic, mean: Scalar, shape: Scalar) -> Matrix:
     """The Fisher information in the source parameters."""
-    return symmetric(xp, [shape / mean ** 3, xp.number(0)], [1 / (2 * shape ** 2)])
+    return symmetric(xp, [shape / mean**3, xp.number(0)], [1 / (2 * shape**2)])
 
 
 @BlockFormula
@@ -168,7 +188,7 @@ def _mean(xp: Arithmetic, mean: Scalar, shape: Scalar) -> tuple[Scalar]:
 @Formula
 def _variance(xp: Arithmetic, mean: Scalar, shape: Scalar) -> Scalar:
     """Var[x]."""
-    return mean ** 3 / shape
+    return mean**3 / shape
 
 
 @BlockFormula
@@ -245,6 +265,7 @@ class InverseGaussian(Family):
         log_density=_log_density,
         kl=_kl,
         fisher=_fisher,
+        fisher_rao=_fisher_rao,
         mean=_mean,
         variance=_variance,
         totals=_totals,

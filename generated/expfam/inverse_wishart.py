@@ -249,6 +249,22 @@ def _mean(xp: Arithmetic, df: Scalar, scale: Matrix) -> tuple[Matrix]:
     return (scale * xp.where_positive(combined, 1 / combined, xp.inf)[..., None, None],)
 
 
+@Formula
+def _variance(xp: Arithmetic, df: Scalar, scale: Matrix) -> Matrix:
+    """Var[x]."""
+    d = scale.shape[-1]
+    combined = df - d - 3
+    diagonal_scale = xp.total(scale * xp.identity(d))
+    combined2 = df - d - 1
+    where_positive = xp.where_positive(combined, combined2, 1)
+    combined3 = (
+        (scale * scale) * xp.where_positive(combined, df - d + 1, 1)[..., None, None]
+        + xp.outer(diagonal_scale, diagonal_scale) * where_positive[..., None, None]
+    )
+    where_positive2 = xp.where_positive(combined, 1 / ((df - d) * combined * combined2**2), xp.inf)
+    return combined3 * where_positive2[..., None, None]
+
+
 @BlockFormula
 def _totals(xp: Arithmetic, rows: Rows, x: Matrix) -> tuple[Scalar, Matrix]:
     """The weighted sum of each block of t."""
@@ -329,6 +345,7 @@ class InverseWishart(Family):
         fisher=_fisher,
         entropy=_entropy,
         mean=_mean,
+        variance=_variance,
         totals=_totals,
         estimate=expectation_to_source,
         sampler=_sample,

@@ -57,7 +57,7 @@ def grad_F(xp: Arithmetic, theta1: Vector, theta2: Scalar) -> tuple[Vector, Scal
     """
     d = theta1.shape[-1]
     eta1 = -theta1 / (2 * theta2)[..., None]
-    eta2 = xp.inner(theta1, theta1) / (4 * theta2 ** 2) - d / (2 * theta2)
+    eta2 = xp.inner(theta1, theta1) / (4 * theta2**2) - d / (2 * theta2)
     return eta1, eta2
 
 
@@ -67,13 +67,13 @@ def _hess_F_times(
 ) -> tuple[Vector, Scalar]:
     """The matrix below, times a step."""
     d = theta1.shape[-1]
-    theta2_squared = theta2 ** 2
+    theta2_squared = theta2**2
     block1 = (
         theta2_step[..., None] * theta1 / (2 * theta2_squared)[..., None]
         - theta1_step / (2 * theta2)[..., None]
     )
     block2 = (
-        theta2_step * (d / (2 * theta2_squared) - xp.inner(theta1, theta1) / (2 * theta2 ** 3))
+        theta2_step * (d / (2 * theta2_squared) - xp.inner(theta1, theta1) / (2 * theta2**3))
         + xp.inner(theta1, theta1_step) / (2 * theta2_squared)
     )
     return block1, block2
@@ -178,13 +178,35 @@ def _kl(
     )
 
 
+@Formula
+def _fisher_rao(
+    xp: Arithmetic, mean_p: Vector, variance_p: Scalar, mean_q: Vector, variance_q: Scalar
+) -> Scalar:
+    """The Fisher-Rao distance between p and q."""
+    d = mean_p.shape[-1]
+    sqrt_variance_p = xp.sqrt(variance_p)
+    sqrt_variance_q = xp.sqrt(variance_q)
+    mean_p_minus_mean_q = mean_p - mean_q
+    combined = (
+        (sqrt_variance_p - sqrt_variance_q) ** 2
+        + xp.inner(mean_p_minus_mean_q, mean_p_minus_mean_q) / (2 * d)
+    )
+    combined3 = xp.sqrt(1 + combined / (4 * sqrt_variance_p * sqrt_variance_q)) + 1
+    combined2 = (
+        xp.sqrt(combined / (sqrt_variance_p * sqrt_variance_q)) / 2
+        + combined / (4 * sqrt_variance_p * sqrt_variance_q * combined3)
+    )
+    log1p = xp.log1p(combined2)
+    return 2 * xp.sqrt(2) * xp.sqrt(d) * log1p
+
+
 @BlockFormula
 def _fisher_times(
     xp: Arithmetic, mean: Vector, variance: Scalar, mean_step: Vector, variance_step: Scalar
 ) -> tuple[Vector, Scalar]:
     """The matrix below, times a step."""
     d = mean.shape[-1]
-    return mean_step / variance[..., None], d * variance_step / (2 * variance ** 2)
+    return mean_step / variance[..., None], d * variance_step / (2 * variance**2)
 
 
 @Formula
@@ -307,6 +329,7 @@ class IsotropicNormal(Family):
         log_density=_log_density,
         kl=_kl,
         fisher=_fisher,
+        fisher_rao=_fisher_rao,
         entropy=_entropy,
         mean=_mean,
         variance=_variance,

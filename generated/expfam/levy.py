@@ -10,7 +10,7 @@ supplies an arithmetic that is precise enough for each entry.
 from numpy.typing import ArrayLike
 
 from expfam_runtime.coordinates import symmetric
-from expfam_runtime.definition import Definition, Kernel, Region, ScipyCall
+from expfam_runtime.definition import Conjugate, Definition, Kernel, Region, ScipyCall
 from expfam_runtime.domains import Interval
 from expfam_runtime.family import Family
 from expfam_runtime.fitting.observations import Rows
@@ -61,7 +61,7 @@ def grad_F(xp: Arithmetic, theta: Scalar) -> tuple[Scalar]:
 @Formula
 def hess_F(xp: Arithmetic, theta: Scalar) -> Matrix:
     """The Hessian of F, which is the covariance of t, as one matrix over the free coordinates."""
-    return symmetric(xp, [1 / (2 * theta ** 2)])
+    return symmetric(xp, [1 / (2 * theta**2)])
 
 
 @Formula
@@ -138,9 +138,15 @@ def _kl(xp: Arithmetic, scale_p: Scalar, scale_q: Scalar) -> Scalar:
 
 
 @Formula
+def _fisher_rao(xp: Arithmetic, scale_p: Scalar, scale_q: Scalar) -> Scalar:
+    """The Fisher-Rao distance between p and q."""
+    return xp.sqrt(2) * abs(xp.log(scale_p / scale_q)) / 2
+
+
+@Formula
 def _fisher(xp: Arithmetic, scale: Scalar) -> Matrix:
     """The Fisher information in the source parameters."""
-    return symmetric(xp, [1 / (2 * scale ** 2)])
+    return symmetric(xp, [1 / (2 * scale**2)])
 
 
 @Formula
@@ -191,6 +197,54 @@ def _scipy_arguments(xp: Arithmetic, scale: Scalar) -> tuple[Scalar]:
     return (scale,)
 
 
+@BlockFormula
+def _posterior(
+    xp: Arithmetic, prior_shape: Scalar, prior_scale: Scalar, weight: Scalar, eta: Scalar
+) -> tuple[Scalar, Scalar]:
+    """The Gamma posterior, from the data's total weight and the mean of t."""
+    return prior_shape + weight / 2, 2 / (eta * weight + 2 / prior_scale)
+
+
+@Formula
+def _log_evidence(
+    xp: Arithmetic,
+    posterior_shape: Scalar,
+    posterior_scale: Scalar,
+    prior_shape: Scalar,
+    prior_scale: Scalar,
+    weight: Scalar,
+    eta: Scalar,
+) -> Scalar:
+    """The log marginal likelihood, less the sum of k(x)."""
+    return (
+        posterior_shape * xp.log(posterior_scale)
+        - prior_shape * xp.log(prior_scale)
+        - weight * xp.log(2 * xp.pi) / 2
+        + xp.lgamma(posterior_shape)
+        - xp.lgamma(prior_shape)
+    )
+
+
+@BlockFormula
+def _carrier_total(xp: Arithmetic, rows: Rows, x: Scalar) -> tuple[Scalar]:
+    """The weighted sum of k(x)."""
+    return (rows.sum(-3 * xp.log(x) / 2),)
+
+
+@Formula
+def _log_predictive(xp: Arithmetic, x: Scalar, prior_shape: Scalar, prior_scale: Scalar) -> Scalar:
+    """The log density of one more observation, averaged over the prior."""
+    combined = prior_shape + 0.5
+    return (
+        -prior_shape * xp.log(prior_scale)
+        - xp.lgamma(prior_shape)
+        + xp.lgamma(combined)
+        - xp.log(2 * xp.pi) / 2
+        + combined * xp.log(2 / (1 / x + 2 / prior_scale))
+        - 3 * xp.log(x) / 2
+    )
+
+
 class Levy(Family):
     """Lévy distribution.
 
@@ -228,6 +282,7 @@ class Levy(Family):
         log_density=_log_density,
         kl=_kl,
         fisher=_fisher,
+        fisher_rao=_fisher_rao,
         entropy=_entropy,
         mean=_mean,
         variance=_variance,
@@ -236,6 +291,9 @@ class Levy(Family):
         estimate=expectation_to_source,
         sampler=_sample,
         scipy=ScipyCall("levy", ("scale",), _scipy_arguments),
+        conjugate=Conjugate(
+            "Gamma", ("shape", "scale"), _posterior, _log_evidence, _log_predictive, _carrier_total
+        ),
     )
 
     scale: Array

@@ -10,7 +10,7 @@ supplies an arithmetic that is precise enough for each entry.
 from numpy.typing import ArrayLike
 
 from expfam_runtime.coordinates import symmetric
-from expfam_runtime.definition import Centring, Definition, Kernel, Region, ScipyCall
+from expfam_runtime.definition import Centring, Conjugate, Definition, Kernel, Region, ScipyCall
 from expfam_runtime.domains import Interval
 from expfam_runtime.family import Family
 from expfam_runtime.fitting.observations import Rows
@@ -29,7 +29,7 @@ def t(xp: Arithmetic, x: Scalar) -> tuple[Scalar, Scalar]:
         t(x) = (log(x), log(x)**2)
     """
     log_x = xp.log(x)
-    return log_x, log_x ** 2
+    return log_x, log_x**2
 
 
 @Formula
@@ -47,7 +47,7 @@ def F(xp: Arithmetic, theta1: Scalar, theta2: Scalar) -> Scalar:
 
         F(theta) = log(-pi/theta2)/2 - theta1**2/(4*theta2)
     """
-    return xp.log(-xp.pi / theta2) / 2 - theta1 ** 2 / (4 * theta2)
+    return xp.log(-xp.pi / theta2) / 2 - theta1**2 / (4 * theta2)
 
 
 @BlockFormula
@@ -56,14 +56,14 @@ def grad_F(xp: Arithmetic, theta1: Scalar, theta2: Scalar) -> tuple[Scalar, Scal
 
         eta = (-theta1/(2*theta2), (theta1**2 - 2*theta2)/(4*theta2**2))
     """
-    return -theta1 / (2 * theta2), (theta1 ** 2 - 2 * theta2) / (4 * theta2 ** 2)
+    return -theta1 / (2 * theta2), (theta1**2 - 2 * theta2) / (4 * theta2**2)
 
 
 @Formula
 def hess_F(xp: Arithmetic, theta1: Scalar, theta2: Scalar) -> Matrix:
     """The Hessian of F, which is the covariance of t, as one matrix over the free coordinates."""
-    entry22 = -(theta1 ** 2 - theta2) / (2 * theta2 ** 3)
-    return symmetric(xp, [-1 / (2 * theta2), theta1 / (2 * theta2 ** 2)], [entry22])
+    entry22 = -(theta1**2 - theta2) / (2 * theta2**3)
+    return symmetric(xp, [-1 / (2 * theta2), theta1 / (2 * theta2**2)], [entry22])
 
 
 @Formula
@@ -72,7 +72,7 @@ def G(xp: Arithmetic, eta1: Scalar, eta2: Scalar) -> Scalar:
 
         G(eta) = -log(2*pi*(eta2 - eta1**2))/2 - 1/2
     """
-    return -xp.log(2 * xp.pi * (eta2 - eta1 ** 2)) / 2 - 0.5
+    return -xp.log(2 * xp.pi * (eta2 - eta1**2)) / 2 - 0.5
 
 
 @BlockFormula
@@ -81,7 +81,7 @@ def grad_G(xp: Arithmetic, eta1: Scalar, eta2: Scalar) -> tuple[Scalar, Scalar]:
 
         theta = (eta1/(eta2 - eta1**2), -1/(2*(eta2 - eta1**2)))
     """
-    combined = eta2 - eta1 ** 2
+    combined = eta2 - eta1**2
     return eta1 / combined, -1 / (2 * combined)
 
 
@@ -104,13 +104,13 @@ def source_to_expectation(
     xp: Arithmetic, mean_of_log: Scalar, variance_of_log: Scalar
 ) -> tuple[Scalar, Scalar]:
     """The expectation parameters of a member."""
-    return mean_of_log, mean_of_log ** 2 + variance_of_log
+    return mean_of_log, mean_of_log**2 + variance_of_log
 
 
 @BlockFormula
 def expectation_to_source(xp: Arithmetic, eta1: Scalar, eta2: Scalar) -> tuple[Scalar, Scalar]:
     """The source parameters (mean_of_log, variance_of_log) from the expectation ones."""
-    return eta1, eta2 - eta1 ** 2
+    return eta1, eta2 - eta1**2
 
 
 natural_to_expectation = grad_F
@@ -144,10 +144,9 @@ def _terms(xp: Arithmetic, x: Scalar, mean_of_log: Scalar, factor: Scalar) -> tu
     """The log density less its constant, and a bound on what can cancel in that sum."""
     log_x = xp.log(x)
     log_x_minus_mean_of_log = log_x - mean_of_log
-    total = factor * log_x_minus_mean_of_log ** 2 - log_x
     peak_log_x = peak(log_x)
     size = 2 * abs(factor) * peak(log_x_minus_mean_of_log) * peak_log_x + peak_log_x
-    return total, size
+    return factor * log_x_minus_mean_of_log**2 - log_x, size
 
 
 @Formula
@@ -167,9 +166,33 @@ def _kl(
 
 
 @Formula
+def _fisher_rao(
+    xp: Arithmetic,
+    mean_of_log_p: Scalar,
+    variance_of_log_p: Scalar,
+    mean_of_log_q: Scalar,
+    variance_of_log_q: Scalar,
+) -> Scalar:
+    """The Fisher-Rao distance between p and q."""
+    sqrt_variance_of_log_p = xp.sqrt(variance_of_log_p)
+    sqrt_variance_of_log_q = xp.sqrt(variance_of_log_q)
+    combined = (
+        (mean_of_log_p - mean_of_log_q) ** 2 / 2
+        + (sqrt_variance_of_log_p - sqrt_variance_of_log_q) ** 2
+    )
+    combined3 = xp.sqrt(1 + combined / (4 * sqrt_variance_of_log_p * sqrt_variance_of_log_q)) + 1
+    combined2 = (
+        xp.sqrt(combined / (sqrt_variance_of_log_p * sqrt_variance_of_log_q)) / 2
+        + combined / (4 * sqrt_variance_of_log_p * sqrt_variance_of_log_q * combined3)
+    )
+    log1p = xp.log1p(combined2)
+    return 2 * xp.sqrt(2) * log1p
+
+
+@Formula
 def _fisher(xp: Arithmetic, mean_of_log: Scalar, variance_of_log: Scalar) -> Matrix:
     """The Fisher information in the source parameters."""
-    return symmetric(xp, [1 / variance_of_log, xp.number(0)], [1 / (2 * variance_of_log ** 2)])
+    return symmetric(xp, [1 / variance_of_log, xp.number(0)], [1 / (2 * variance_of_log**2)])
 
 
 @Formula
@@ -199,7 +222,7 @@ def _base(xp: Arithmetic, x: Scalar) -> Scalar:
 @Formula
 def _form(xp: Arithmetic, eta1: Scalar) -> Scalar:
     """The block of t that is its square."""
-    return eta1 ** 2
+    return eta1**2
 
 
 @BlockFormula
@@ -212,7 +235,7 @@ def _estimate(xp: Arithmetic, eta1: Scalar, eta2: Scalar) -> tuple[Scalar, Scala
 def _totals(xp: Arithmetic, rows: Rows, x: Scalar, centre: Scalar) -> tuple[Scalar, Scalar]:
     """The weighted sum of each block of t, taken about a centre so that nothing cancels."""
     deviation = xp.log(x) - centre
-    return rows.sum(deviation), rows.sum(deviation ** 2)
+    return rows.sum(deviation), rows.sum(deviation**2)
 
 
 @BlockFormula
@@ -224,7 +247,7 @@ def _natural_margins(xp: Arithmetic, theta1: Scalar, theta2: Scalar) -> tuple[Sc
 @BlockFormula
 def _expectation_margins(xp: Arithmetic, eta1: Scalar, eta2: Scalar) -> tuple[Scalar]:
     """What is positive inside the domain."""
-    return (eta2 - eta1 ** 2,)
+    return (eta2 - eta1**2,)
 
 
 @Formula
@@ -239,6 +262,89 @@ def _scipy_arguments(
 ) -> tuple[Scalar, Scalar]:
     """The arguments (s, scale) of scipy.stats.lognorm."""
     return xp.sqrt(variance_of_log), xp.exp(mean_of_log)
+
+
+@BlockFormula
+def _posterior(
+    xp: Arithmetic,
+    prior_location: Scalar,
+    prior_pseudocount: Scalar,
+    prior_shape: Scalar,
+    prior_scale: Scalar,
+    weight: Scalar,
+    eta1: Scalar,
+    eta2: Scalar,
+) -> tuple[Scalar, Scalar, Scalar, Scalar]:
+    """The NormalInverseGamma posterior, from the data's total weight and the centred means of t."""
+    combined = prior_pseudocount + weight
+    posterior_location = (eta1 * weight + prior_location * prior_pseudocount) / combined
+    posterior_shape = prior_shape + weight / 2
+    posterior_scale = (
+        eta2 * weight / 2
+        + prior_pseudocount * weight * (eta1 - prior_location) ** 2 / (2 * combined)
+        + prior_scale
+    )
+    return posterior_location, combined, posterior_shape, posterior_scale
+
+
+@Formula
+def _log_evidence(
+    xp: Arithmetic,
+    posterior_location: Scalar,
+    posterior_pseudocount: Scalar,
+    posterior_shape: Scalar,
+    posterior_scale: Scalar,
+    prior_location: Scalar,
+    prior_pseudocount: Scalar,
+    prior_shape: Scalar,
+    prior_scale: Scalar,
+    weight: Scalar,
+    eta1: Scalar,
+    eta2: Scalar,
+) -> Scalar:
+    """The log marginal likelihood, less the sum of k(x)."""
+    return (
+        prior_shape * xp.log(prior_scale)
+        - posterior_shape * xp.log(posterior_scale)
+        - weight * xp.log(2 * xp.pi) / 2
+        + xp.log(prior_pseudocount / posterior_pseudocount) / 2
+        + xp.lgamma(posterior_shape)
+        - xp.lgamma(prior_shape)
+    )
+
+
+@BlockFormula
+def _carrier_total(xp: Arithmetic, rows: Rows, x: Scalar) -> tuple[Scalar]:
+    """The weighted sum of k(x)."""
+    return (rows.sum(-xp.log(x)),)
+
+
+@Formula
+def _log_predictive(
+    xp: Arithmetic,
+    x: Scalar,
+    prior_location: Scalar,
+    prior_pseudocount: Scalar,
+    prior_shape: Scalar,
+    prior_scale: Scalar,
+) -> Scalar:
+    """The log density of one more observation, averaged over the prior."""
+    prior_pseudocount_plus_1 = prior_pseudocount + 1
+    log_x = xp.log(x)
+    combined = prior_shape + 0.5
+    combined2 = (
+        prior_pseudocount * (log_x - prior_location) ** 2 / (2 * prior_pseudocount_plus_1)
+        + prior_scale
+    )
+    log = xp.log(combined2)
+    return (
+        prior_shape * xp.log(prior_scale)
+        + xp.log(prior_pseudocount / (2 * xp.pi * prior_pseudocount_plus_1)) / 2
+        - xp.lgamma(prior_shape)
+        + xp.lgamma(combined)
+        - combined * log
+        - log_x
+    )
 
 
 class LogNormal(Family):
@@ -285,6 +391,7 @@ class LogNormal(Family):
         log_density=_log_density,
         kl=_kl,
         fisher=_fisher,
+        fisher_rao=_fisher_rao,
         entropy=_entropy,
         mean=_mean,
         variance=_variance,
@@ -294,6 +401,14 @@ class LogNormal(Family):
         centring=Centring(0, 1, _base, _form),
         sampler=_sample,
         scipy=ScipyCall("lognorm", ("s", "scale"), _scipy_arguments),
+        conjugate=Conjugate(
+            "NormalInverseGamma",
+            ("location", "pseudocount", "shape", "scale"),
+            _posterior,
+            _log_evidence,
+            _log_predictive,
+            _carrier_total,
+        ),
     )
 
     mean_of_log: Array

@@ -65,7 +65,7 @@ def hess_F(xp: Arithmetic, theta: Scalar) -> Matrix:
     exp_theta = xp.exp(theta)
     log1p_exp_theta = xp.log1p(-exp_theta)
     combined = log1p_exp_theta + exp_theta
-    entry11 = -combined * exp_theta / (xp.expm1(theta) ** 2 * log1p_exp_theta ** 2)
+    entry11 = -combined * exp_theta / (xp.expm1(theta) ** 2 * log1p_exp_theta**2)
     return symmetric(xp, [entry11])
 
 
@@ -74,7 +74,7 @@ def _expectation_step(xp: Arithmetic, p: Scalar, eta: Scalar) -> tuple[Scalar]:
     one_minus_p = 1 - p
     log1p_p = xp.log1p(-p)
     gap = eta + p / (one_minus_p * log1p_p)
-    slope = -(p + log1p_p) / (one_minus_p ** 2 * log1p_p ** 2)
+    slope = -(p + log1p_p) / (one_minus_p**2 * log1p_p**2)
     return (gap / slope,)
 
 
@@ -167,7 +167,7 @@ def _kl(xp: Arithmetic, p_p: Scalar, p_q: Scalar) -> Scalar:
 def _fisher(xp: Arithmetic, p: Scalar) -> Matrix:
     """The Fisher information in the source parameters."""
     log1p_p = xp.log1p(-p)
-    entry11 = -(p + log1p_p) / (p * (1 - p) ** 2 * log1p_p ** 2)
+    entry11 = -(p + log1p_p) / (p * (1 - p) ** 2 * log1p_p**2)
     return symmetric(xp, [entry11])
 
 
@@ -181,7 +181,7 @@ def _mean(xp: Arithmetic, p: Scalar) -> tuple[Scalar]:
 def _variance(xp: Arithmetic, p: Scalar) -> Scalar:
     """Var[x]."""
     log1p_p = xp.log1p(-p)
-    return -p * (p + log1p_p) / ((1 - p) ** 2 * log1p_p ** 2)
+    return -p * (p + log1p_p) / ((1 - p) ** 2 * log1p_p**2)
 
 
 @BlockFormula

@@ -10,7 +10,7 @@ supplies an arithmetic that is precise enough for each entry.
 from numpy.typing import ArrayLike
 
 from expfam_runtime.coordinates import symmetric
-from expfam_runtime.definition import Definition, Kernel, Region, ScipyCall
+from expfam_runtime.definition import Conjugate, Definition, Kernel, Region, ScipyCall
 from expfam_runtime.domains import Interval
 from expfam_runtime.family import Family
 from expfam_runtime.fitting.observations import Rows
@@ -136,9 +136,15 @@ def _kl(xp: Arithmetic, shape_p: Scalar, shape_q: Scalar, scale: Scalar) -> Scal
 
 
 @Formula
+def _fisher_rao(xp: Arithmetic, shape_p: Scalar, shape_q: Scalar, scale: Scalar) -> Scalar:
+    """The Fisher-Rao distance between p and q."""
+    return abs(xp.log(shape_p / shape_q))
+
+
+@Formula
 def _fisher(xp: Arithmetic, shape: Scalar) -> Matrix:
     """The Fisher information in the source parameters."""
-    return symmetric(xp, [1 / shape ** 2])
+    return symmetric(xp, [1 / shape**2])
 
 
 @Formula
@@ -158,7 +164,7 @@ def _mean(xp: Arithmetic, shape: Scalar, scale: Scalar) -> tuple[Scalar]:
 def _variance(xp: Arithmetic, shape: Scalar, scale: Scalar) -> Scalar:
     """Var[x]."""
     shape_minus_2 = shape - 2
-    term = scale ** 2 * shape / (shape_minus_2 * (shape - 1) ** 2)
+    term = scale**2 * shape / (shape_minus_2 * (shape - 1) ** 2)
     return xp.where_positive(shape_minus_2, term, xp.inf)
 
 
@@ -192,6 +198,58 @@ def _scipy_arguments(xp: Arithmetic, shape: Scalar, scale: Scalar) -> tuple[Scal
     return shape, scale
 
 
+@BlockFormula
+def _posterior(
+    xp: Arithmetic,
+    prior_shape: Scalar,
+    prior_scale: Scalar,
+    weight: Scalar,
+    eta: Scalar,
+    scale: Scalar,
+) -> tuple[Scalar, Scalar]:
+    """The Gamma posterior, from the data's total weight and the mean of t."""
+    return prior_shape + weight, 1 / (eta * weight + 1 / prior_scale)
+
+
+@Formula
+def _log_evidence(
+    xp: Arithmetic,
+    posterior_shape: Scalar,
+    posterior_scale: Scalar,
+    prior_shape: Scalar,
+    prior_scale: Scalar,
+    weight: Scalar,
+    eta: Scalar,
+    scale: Scalar,
+) -> Scalar:
+    """The log marginal likelihood."""
+    return (
+        posterior_shape * xp.log(posterior_scale)
+        - eta * weight
+        - prior_shape * xp.log(prior_scale)
+        - weight * xp.log(scale)
+        + xp.lgamma(posterior_shape)
+        - xp.lgamma(prior_shape)
+    )
+
+
+@Formula
+def _log_predictive(
+    xp: Arithmetic, x: Scalar, prior_shape: Scalar, prior_scale: Scalar, scale: Scalar
+) -> Scalar:
+    """The log density of one more observation, averaged over the prior."""
+    x_plus_scale = scale + x
+    prior_shape_plus_1 = prior_shape + 1
+    log = xp.log(prior_scale / (prior_scale * xp.log(x_plus_scale / scale) + 1))
+    return (
+        -prior_shape * xp.log(prior_scale)
+        - xp.lgamma(prior_shape)
+        + xp.lgamma(prior_shape_plus_1)
+        + prior_shape_plus_1 * log
+        - xp.log(x_plus_scale)
+    )
+
+
 class Lomax(Family):
     """Lomax distribution.
 
@@ -203,7 +261,7 @@ class Lomax(Family):
 
     Args:
         shape: a positive finite number.
-        scale: a positive finite number; `fit` takes it as known.
+        scale: a positive finite number; it picks the family.
     """
 
     definition = Definition(
@@ -230,6 +288,7 @@ class Lomax(Family):
         log_density=_log_density,
         kl=_kl,
         fisher=_fisher,
+        fisher_rao=_fisher_rao,
         entropy=_entropy,
         mean=_mean,
         variance=_variance,
@@ -238,6 +297,9 @@ class Lomax(Family):
         estimate=expectation_to_source,
         sampler=_sample,
         scipy=ScipyCall("lomax", ("c", "scale"), _scipy_arguments),
+        conjugate=Conjugate(
+            "Gamma", ("shape", "scale"), _posterior, _log_evidence, _log_predictive
+        ),
     )
 
     shape: Array

@@ -10,7 +10,7 @@ supplies an arithmetic that is precise enough for each entry.
 from numpy.typing import ArrayLike
 
 from expfam_runtime.coordinates import dense
-from expfam_runtime.definition import Definition, Kernel, Region, ScipyCall
+from expfam_runtime.definition import Conjugate, Definition, Kernel, Region, ScipyCall
 from expfam_runtime.domains import Integers, Interval, Simplex
 from expfam_runtime.family import DiscreteFamily, Family
 from expfam_runtime.fitting.observations import Rows
@@ -70,7 +70,7 @@ def _hess_F_times(xp: Arithmetic, theta: Vector, n: Scalar, theta_step: Vector) 
     combined = xp.total(exp_theta) + 1
     block1 = (
         theta_step * n[..., None] * exp_theta / combined[..., None]
-        - (n * xp.inner(theta_step, exp_theta))[..., None] * exp_theta / (combined ** 2)[..., None]
+        - (n * xp.inner(theta_step, exp_theta))[..., None] * exp_theta / (combined**2)[..., None]
     )
     return (block1,)
 
@@ -173,6 +173,21 @@ def _kl(xp: Arithmetic, p_p: Vector, p_q: Vector, n: Scalar) -> Scalar:
     return n * xp.inner(p_p, xp.log(p_p / p_q))
 
 
+@Formula
+def _fisher_rao(xp: Arithmetic, p_p: Vector, p_q: Vector, n: Scalar) -> Scalar:
+    """The Fisher-Rao distance between p and q."""
+    p_p = p_p / xp.total(p_p)[..., None]  # the formula takes its constraint as exact
+    p_q = p_q / xp.total(p_q)[..., None]  # the formula takes its constraint as exact
+    sqrt_p_p = xp.sqrt(p_p)
+    sqrt_p_q = xp.sqrt(p_q)
+    sqrt_p_q_plus_sqrt_p_p = sqrt_p_p + sqrt_p_q
+    sqrt_p_p_minus_sqrt_p_q = sqrt_p_p - sqrt_p_q
+    power = xp.sqrt(xp.inner(sqrt_p_p_minus_sqrt_p_q, sqrt_p_p_minus_sqrt_p_q))
+    term = power / xp.sqrt(xp.inner(sqrt_p_q_plus_sqrt_p_p, sqrt_p_q_plus_sqrt_p_p))
+    atan = xp.atan(term)
+    return 4 * xp.sqrt(n) * atan
+
+
 @BlockFormula
 def _fisher_times(xp: Arithmetic, p: Vector, n: Scalar, p_step: Vector) -> tuple[Vector]:
     """The matrix below, times a step."""
@@ -231,6 +246,53 @@ def _scipy_arguments(xp: Arithmetic, p: Vector, n: Scalar) -> tuple[Scalar, Vect
     return n, p
 
 
+@BlockFormula
+def _posterior(
+    xp: Arithmetic, prior_alpha: Vector, weight: Scalar, eta: Vector, n: Scalar
+) -> tuple[Entries]:
+    """The Dirichlet posterior, from the data's total weight and the mean of t."""
+    return (prior_alpha + xp.append(eta * weight[..., None], weight * (n - xp.total(eta))),)
+
+
+@Formula
+def _log_evidence(
+    xp: Arithmetic,
+    posterior_alpha: Vector,
+    prior_alpha: Vector,
+    weight: Scalar,
+    eta: Vector,
+    n: Scalar,
+) -> Scalar:
+    """The log marginal likelihood, less the sum of k(x)."""
+    return (
+        weight * xp.lgamma(n + 1)
+        + xp.total(xp.lgamma(posterior_alpha))
+        - xp.total(xp.lgamma(prior_alpha))
+        - xp.lgamma(xp.total(posterior_alpha))
+        + xp.lgamma(xp.total(prior_alpha))
+    )
+
+
+@BlockFormula
+def _carrier_total(xp: Arithmetic, rows: Rows, x: Vector) -> tuple[Scalar]:
+    """The weighted sum of k(x)."""
+    return (rows.sum(-xp.total(xp.lgamma(x + 1))),)
+
+
+@Formula
+def _log_predictive(xp: Arithmetic, x: Vector, prior_alpha: Vector, n: Scalar) -> Scalar:
+    """The log density of one more observation, averaged over the prior."""
+    x_plus_prior_alpha = prior_alpha + x
+    return (
+        -xp.total(xp.lgamma(prior_alpha))
+        + xp.lgamma(n + 1)
+        + xp.lgamma(xp.total(prior_alpha))
+        + xp.total(xp.lgamma(x_plus_prior_alpha))
+        - xp.total(xp.lgamma(x + 1))
+        - xp.lgamma(xp.total(x_plus_prior_alpha))
+    )
+
+
 class Multinomial(DiscreteFamily):
     """Multinomial distribution.
 
@@ -243,7 +305,7 @@ class Multinomial(DiscreteFamily):
 
     Args:
         p: a vector of non-negative entries that add up to 1.
-        n: a whole number >= 1; `fit` takes it as known.
+        n: a whole number >= 1; it picks the family.
     """
 
     definition = Definition(
@@ -274,6 +336,7 @@ class Multinomial(DiscreteFamily):
         log_density=_log_density,
         kl=_kl,
         fisher=_fisher,
+        fisher_rao=_fisher_rao,
         mean=_mean,
         variance=_variance,
         totals=_totals,
@@ -281,6 +344,9 @@ class Multinomial(DiscreteFamily):
         estimate=expectation_to_source,
         sampler=_sample,
         scipy=ScipyCall("multinomial", ("n", "p"), _scipy_arguments),
+        conjugate=Conjugate(
+            "Dirichlet", ("alpha",), _posterior, _log_evidence, _log_predictive, _carrier_total
+        ),
     )
 
     p: Array

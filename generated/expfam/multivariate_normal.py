@@ -10,7 +10,7 @@ supplies an arithmetic that is precise enough for each entry.
 from numpy.typing import ArrayLike
 
 from expfam_runtime.coordinates import dense
-from expfam_runtime.definition import Centring, Definition, Kernel, Region, ScipyCall
+from expfam_runtime.definition import Centring, Conjugate, Definition, Kernel, Region, ScipyCall
 from expfam_runtime.domains import Interval, PositiveDefinite, Vectors
 from expfam_runtime.family import Family
 from expfam_runtime.fitting.observations import Rows
@@ -278,6 +278,89 @@ def _scipy_arguments(xp: Arithmetic, mean: Vector, covariance: Matrix) -> tuple[
     return mean, covariance
 
 
+@BlockFormula
+def _posterior(
+    xp: Arithmetic,
+    prior_location: Vector,
+    prior_pseudocount: Scalar,
+    prior_df: Scalar,
+    prior_scale: Matrix,
+    weight: Scalar,
+    eta1: Vector,
+    eta2: Matrix,
+) -> tuple[Vector, Scalar, Scalar, Matrix]:
+    """The NormalInverseWishart posterior, from the data's total weight and the centred means of
+    t.
+    """
+    combined = prior_pseudocount + weight
+    eta1_minus_prior_location = eta1 - prior_location
+    combined2 = prior_pseudocount[..., None] * prior_location + weight[..., None] * eta1
+    posterior_location = combined2 / combined[..., None]
+    posterior_df = prior_df + weight
+    outer = xp.outer(eta1_minus_prior_location, eta1_minus_prior_location)
+    posterior_scale = (
+        prior_scale
+        - eta2 * weight[..., None, None]
+        + (prior_pseudocount * weight)[..., None, None] * outer / combined[..., None, None]
+    )
+    return posterior_location, combined, posterior_df, posterior_scale
+
+
+@Formula
+def _log_evidence(
+    xp: Arithmetic,
+    posterior_location: Vector,
+    posterior_pseudocount: Scalar,
+    posterior_df: Scalar,
+    posterior_scale: Matrix,
+    prior_location: Vector,
+    prior_pseudocount: Scalar,
+    prior_df: Scalar,
+    prior_scale: Matrix,
+    weight: Scalar,
+    eta1: Vector,
+    eta2: Matrix,
+) -> Scalar:
+    """The log marginal likelihood."""
+    d = posterior_location.shape[-1]
+    return (
+        d * xp.log(prior_pseudocount / posterior_pseudocount) / 2
+        - d * weight * xp.log(xp.pi) / 2
+        - posterior_df * xp.logdet(posterior_scale) / 2
+        + prior_df * xp.logdet(prior_scale) / 2
+        + xp.lmvgamma(posterior_df / 2, d)
+        - xp.lmvgamma(prior_df / 2, d)
+    )
+
+
+@Formula
+def _log_predictive(
+    xp: Arithmetic,
+    x: Vector,
+    prior_location: Vector,
+    prior_pseudocount: Scalar,
+    prior_df: Scalar,
+    prior_scale: Matrix,
+) -> Scalar:
+    """The log density of one more observation, averaged over the prior."""
+    d = x.shape[-1]
+    term = prior_df / 2
+    logdet_prior_scale = xp.logdet(prior_scale)
+    prior_pseudocount_plus_1 = prior_pseudocount + 1
+    whitened = xp.matvec(xp.whitener(prior_scale), x - prior_location)
+    combined = (
+        xp.log1p(prior_pseudocount * xp.inner(whitened, whitened) / prior_pseudocount_plus_1)
+        + logdet_prior_scale
+    )
+    return (
+        d * xp.log(prior_pseudocount / (xp.pi * prior_pseudocount_plus_1)) / 2
+        + prior_df * logdet_prior_scale / 2
+        - xp.lmvgamma(term, d)
+        + xp.lmvgamma(term + 0.5, d)
+        - (prior_df + 1) * combined / 2
+    )
+
+
 class MultivariateNormal(Family):
     """Multivariate normal distribution.
 
@@ -334,6 +417,13 @@ class MultivariateNormal(Family):
         centring=Centring(0, 1, _base, _form),
         sampler=_sample,
         scipy=ScipyCall("multivariate_normal", ("mean", "cov"), _scipy_arguments),
+        conjugate=Conjugate(
+            "NormalInverseWishart",
+            ("location", "pseudocount", "df", "scale"),
+            _posterior,
+            _log_evidence,
+            _log_predictive,
+        ),
     )
 
     mean: Array

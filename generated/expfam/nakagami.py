@@ -29,7 +29,7 @@ def t(xp: Arithmetic, x: Scalar) -> tuple[Scalar, Scalar]:
 
         t(x) = (log(x), x**2)
     """
-    return xp.log(x), x ** 2
+    return xp.log(x), x**2
 
 
 @Formula
@@ -64,8 +64,7 @@ def grad_F(xp: Arithmetic, theta1: Scalar, theta2: Scalar) -> tuple[Scalar, Scal
 def hess_F(xp: Arithmetic, theta1: Scalar, theta2: Scalar) -> Matrix:
     """The Hessian of F, which is the covariance of t, as one matrix over the free coordinates."""
     entry11 = xp.polygamma(1, theta1 / 2 + 0.5) / 4
-    entry22 = (theta1 + 1) / (2 * theta2 ** 2)
-    return symmetric(xp, [entry11, -1 / (2 * theta2)], [entry22])
+    return symmetric(xp, [entry11, -1 / (2 * theta2)], [(theta1 + 1) / (2 * theta2**2)])
 
 
 def _expectation_step(xp: Arithmetic, shape: Scalar, target: Scalar) -> tuple[Scalar]:
@@ -151,7 +150,7 @@ def _log_density(xp: Arithmetic, x: Scalar, shape: Scalar, spread: Scalar) -> Sc
         shape * xp.log(shape / spread)
         - xp.lgamma(shape)
         + xp.log(2)
-        - shape * x ** 2 / spread
+        - shape * x**2 / spread
         + (2 * shape - 1) * xp.log(x)
     )
 
@@ -170,7 +169,7 @@ def _terms(
 ) -> tuple[Array, float]:
     """The log density less its constant, and a bound on what can cancel in that sum."""
     log_x = xp.log(x)
-    return per_x_squared * x ** 2 + per_log_x * log_x, abs(per_log_x) * peak(log_x)
+    return per_x_squared * x**2 + per_log_x * log_x, abs(per_log_x) * peak(log_x)
 
 
 @Formula
@@ -193,7 +192,7 @@ def _kl(
 def _fisher(xp: Arithmetic, shape: Scalar, spread: Scalar) -> Matrix:
     """The Fisher information in the source parameters."""
     entry11 = xp.polygamma(1, shape) - 1 / shape
-    return symmetric(xp, [entry11, xp.number(0)], [shape / spread ** 2])
+    return symmetric(xp, [entry11, xp.number(0)], [shape / spread**2])
 
 
 @Formula
@@ -223,7 +222,7 @@ def _variance(xp: Arithmetic, shape: Scalar, spread: Scalar) -> Scalar:
 @BlockFormula
 def _totals(xp: Arithmetic, rows: Rows, x: Scalar) -> tuple[Scalar, Scalar]:
     """The weighted sum of each block of t."""
-    return rows.sum(xp.log(x)), rows.sum(x ** 2)
+    return rows.sum(xp.log(x)), rows.sum(x**2)
 
 
 @BlockFormula

@@ -10,7 +10,7 @@ supplies an arithmetic that is precise enough for each entry.
 from numpy.typing import ArrayLike
 
 from expfam_runtime.coordinates import symmetric
-from expfam_runtime.definition import Definition, Kernel, Region, ScipyCall
+from expfam_runtime.definition import Conjugate, Definition, Kernel, Region, ScipyCall
 from expfam_runtime.domains import Integers, Interval
 from expfam_runtime.family import DiscreteFamily, Family
 from expfam_runtime.fitting.observations import Rows
@@ -141,9 +141,24 @@ def _kl(xp: Arithmetic, p_p: Scalar, p_q: Scalar, r: Scalar) -> Scalar:
 
 
 @Formula
+def _fisher_rao(xp: Arithmetic, p_p: Scalar, p_q: Scalar, r: Scalar) -> Scalar:
+    """The Fisher-Rao distance between p and q."""
+    one_minus_p_q = 1 - p_q
+    term = one_minus_p_q / p_q
+    one_minus_p_p = 1 - p_p
+    term2 = one_minus_p_p / p_p
+    combined = (
+        xp.log1p(xp.sqrt(term2) + one_minus_p_p / (p_p * (xp.sqrt(1 + term2) + 1)))
+        - xp.log1p(xp.sqrt(term) + one_minus_p_q / (p_q * (xp.sqrt(1 + term) + 1)))
+    )
+    abs2 = abs(combined)
+    return 2 * xp.sqrt(r) * abs2
+
+
+@Formula
 def _fisher(xp: Arithmetic, p: Scalar, r: Scalar) -> Matrix:
     """The Fisher information in the source parameters."""
-    return symmetric(xp, [r / (p ** 2 * (1 - p))])
+    return symmetric(xp, [r / (p**2 * (1 - p))])
 
 
 @BlockFormula
@@ -155,7 +170,7 @@ def _mean(xp: Arithmetic, p: Scalar, r: Scalar) -> tuple[Scalar]:
 @Formula
 def _variance(xp: Arithmetic, p: Scalar, r: Scalar) -> Scalar:
     """Var[x]."""
-    return r * (1 - p) / p ** 2
+    return r * (1 - p) / p**2
 
 
 @BlockFormula
@@ -188,6 +203,61 @@ def _scipy_arguments(xp: Arithmetic, p: Scalar, r: Scalar) -> tuple[Scalar, Scal
     return r, p
 
 
+@BlockFormula
+def _posterior(
+    xp: Arithmetic, prior_alpha: Scalar, prior_beta: Scalar, weight: Scalar, eta: Scalar, r: Scalar
+) -> tuple[Scalar, Scalar]:
+    """The Beta posterior, from the data's total weight and the mean of t."""
+    return prior_alpha + r * weight, eta * weight + prior_beta
+
+
+@Formula
+def _log_evidence(
+    xp: Arithmetic,
+    posterior_alpha: Scalar,
+    posterior_beta: Scalar,
+    prior_alpha: Scalar,
+    prior_beta: Scalar,
+    weight: Scalar,
+    eta: Scalar,
+    r: Scalar,
+) -> Scalar:
+    """The log marginal likelihood, less the sum of k(x)."""
+    return (
+        xp.lgamma(posterior_alpha)
+        - weight * xp.lgamma(r)
+        + xp.lgamma(posterior_beta)
+        - xp.lgamma(prior_alpha)
+        - xp.lgamma(prior_beta)
+        - xp.lgamma(posterior_alpha + posterior_beta)
+        + xp.lgamma(prior_alpha + prior_beta)
+    )
+
+
+@BlockFormula
+def _carrier_total(xp: Arithmetic, rows: Rows, x: Scalar, r: Scalar) -> tuple[Scalar]:
+    """The weighted sum of k(x)."""
+    return (rows.sum(xp.lgamma(r + x) - xp.lgamma(x + 1)),)
+
+
+@Formula
+def _log_predictive(
+    xp: Arithmetic, x: Scalar, prior_alpha: Scalar, prior_beta: Scalar, r: Scalar
+) -> Scalar:
+    """The log density of one more observation, averaged over the prior."""
+    return (
+        -xp.lgamma(prior_alpha)
+        - xp.lgamma(prior_beta)
+        - xp.lgamma(r)
+        + xp.lgamma(prior_alpha + prior_beta)
+        + xp.lgamma(prior_alpha + r)
+        + xp.lgamma(prior_beta + x)
+        + xp.lgamma(r + x)
+        - xp.lgamma(x + 1)
+        - xp.lgamma(prior_alpha + prior_beta + r + x)
+    )
+
+
 class NegativeBinomial(DiscreteFamily):
     """Negative binomial distribution.
 
@@ -199,7 +269,7 @@ class NegativeBinomial(DiscreteFamily):
 
     Args:
         p: a finite number > 0 and <= 1.
-        r: a positive finite number; `fit` takes it as known.
+        r: a positive finite number; it picks the family.
     """
 
     definition = Definition(
@@ -228,6 +298,7 @@ class NegativeBinomial(DiscreteFamily):
         log_density=_log_density,
         kl=_kl,
         fisher=_fisher,
+        fisher_rao=_fisher_rao,
         mean=_mean,
         variance=_variance,
         totals=_totals,
@@ -235,6 +306,9 @@ class NegativeBinomial(DiscreteFamily):
         estimate=expectation_to_source,
         sampler=_sample,
         scipy=ScipyCall("nbinom", ("n", "p"), _scipy_arguments),
+        conjugate=Conjugate(
+            "Beta", ("alpha", "beta"), _posterior, _log_evidence, _log_predictive, _carrier_total
+        ),
     )
 
     p: Array

@@ -33,7 +33,7 @@ def t(xp: Arithmetic, x: Vector) -> tuple[Scalar, Scalar, Scalar, Scalar]:
         t(x) = (log(v), 1/v, m/v, m**2/v)
     """
     m, v = _SUPPORT.split(x)
-    return xp.log(v), 1 / v, m / v, m ** 2 / v
+    return xp.log(v), 1 / v, m / v, m**2 / v
 
 
 @Formula
@@ -53,7 +53,7 @@ def F(xp: Arithmetic, theta1: Scalar, theta2: Scalar, theta3: Scalar, theta4: Sc
             log(-pi/theta4)/2
     """
     return (
-        (theta1 + 1.5) * xp.log(theta3 ** 2 / (4 * theta4) - theta2)
+        (theta1 + 1.5) * xp.log(theta3**2 / (4 * theta4) - theta2)
         + xp.log(-xp.pi / theta4) / 2
         + xp.lgamma(-theta1 - 1.5)
     )
@@ -64,7 +64,7 @@ def grad_F(
     xp: Arithmetic, theta1: Scalar, theta2: Scalar, theta3: Scalar, theta4: Scalar
 ) -> tuple[Scalar, Scalar, Scalar, Scalar]:
     """The gradient of F, which is the mean of t."""
-    theta3_squared = theta3 ** 2
+    theta3_squared = theta3**2
     combined = 4 * theta2 * theta4 - theta3_squared
     combined2 = -2 * theta1 - 3
     eta1 = xp.log(-combined / theta4) - xp.digamma(-theta1 - 1.5) - 2 * xp.log(2)
@@ -80,25 +80,25 @@ def hess_F(
     xp: Arithmetic, theta1: Scalar, theta2: Scalar, theta3: Scalar, theta4: Scalar
 ) -> Matrix:
     """The Hessian of F, which is the covariance of t, as one matrix over the free coordinates."""
-    theta3_squared = theta3 ** 2
+    theta3_squared = theta3**2
     term = 4 * theta2 * theta4
     term_minus_theta3_squared = term - theta3_squared
     entry12 = 4 * theta4 / term_minus_theta3_squared
     entry13 = -2 * theta3 / term_minus_theta3_squared
     entry14 = theta3_squared / (theta4 * term_minus_theta3_squared)
-    theta4_squared = theta4 ** 2
-    power = term_minus_theta3_squared ** 2
+    theta4_squared = theta4**2
+    power = term_minus_theta3_squared**2
     combined = -2 * theta1 - 3
     entry22 = 8 * theta4_squared * combined / power
     entry23 = -4 * theta3 * theta4 * combined / power
     entry24 = 2 * theta3_squared * combined / power
     entry33 = combined * (term + theta3_squared) / power
     entry34 = -4 * theta2 * theta3 * combined / power
-    power2 = theta3 ** 4
+    power2 = theta3**4
     combined2 = (
         theta1 * power2
         - 8 * theta1 * theta2 * theta3_squared * theta4
-        + 8 * theta2 ** 2 * theta4_squared
+        + 8 * theta2**2 * theta4_squared
         - 16 * theta2 * theta3_squared * theta4
         + 2 * power2
     )
@@ -143,7 +143,7 @@ def G(xp: Arithmetic, eta1: Scalar, eta2: Scalar, eta3: Scalar, eta4: Scalar) ->
         - shape
         + 2 * xp.log(eta2)
         - 3 * xp.log(shape) / 2
-        - xp.log(xp.pi * (2 * eta2 * eta4 - 2 * eta3 ** 2)) / 2
+        - xp.log(xp.pi * (2 * eta2 * eta4 - 2 * eta3**2)) / 2
         - xp.lgamma(shape)
         - 0.5
     )
@@ -159,7 +159,7 @@ def grad_G(
             eta3/(eta2*(eta4 - eta3**2/eta2)), -1/(2*(eta4 - eta3**2/eta2)))
     """
     (shape,) = _expectation_root(xp, eta1, eta2, eta3, eta4)
-    eta3_squared = eta3 ** 2
+    eta3_squared = eta3**2
     combined = eta4 - eta3_squared / eta2
     theta1 = -shape - 1.5
     theta2 = -eta3_squared / (2 * eta2 * (eta2 * eta4 - eta3_squared)) - shape / eta2
@@ -174,7 +174,7 @@ def source_to_natural(
 ) -> tuple[Scalar, Scalar, Scalar, Scalar]:
     """The natural parameters of a member."""
     theta1 = -shape - 1.5
-    theta2 = -location ** 2 * pseudocount / 2 - scale
+    theta2 = -location**2 * pseudocount / 2 - scale
     theta3 = location * pseudocount
     theta4 = -pseudocount / 2
     return theta1, theta2, theta3, theta4
@@ -188,7 +188,7 @@ def natural_to_source(
     location = -theta3 / (2 * theta4)
     pseudocount = -2 * theta4
     shape = -theta1 - 1.5
-    scale = theta3 ** 2 / (4 * theta4) - theta2
+    scale = theta3**2 / (4 * theta4) - theta2
     return location, pseudocount, shape, scale
 
 
@@ -200,7 +200,7 @@ def source_to_expectation(
     eta1 = xp.log(scale) - xp.digamma(shape)
     eta2 = shape / scale
     eta3 = location * shape / scale
-    eta4 = location ** 2 * shape / scale + 1 / pseudocount
+    eta4 = location**2 * shape / scale + 1 / pseudocount
     return eta1, eta2, eta3, eta4
 
 
@@ -210,7 +210,7 @@ def expectation_to_source(
 ) -> tuple[Scalar, Scalar, Scalar, Scalar]:
     """The source parameters (location, pseudocount, shape, scale) from the expectation ones."""
     (shape,) = _expectation_root(xp, eta1, eta2, eta3, eta4)
-    return eta3 / eta2, 1 / (eta4 - eta3 ** 2 / eta2), shape, shape / eta2
+    return eta3 / eta2, 1 / (eta4 - eta3**2 / eta2), shape, shape / eta2
 
 
 natural_to_expectation = grad_F
@@ -296,9 +296,9 @@ def _fisher(
     return symmetric(
         xp,
         [pseudocount * shape / scale, xp.number(0), xp.number(0), xp.number(0)],
-        [1 / (2 * pseudocount ** 2), xp.number(0), xp.number(0)],
+        [1 / (2 * pseudocount**2), xp.number(0), xp.number(0)],
         [xp.polygamma(1, shape), -1 / scale],
-        [shape / scale ** 2],
+        [shape / scale**2],
     )
 
 
@@ -332,7 +332,7 @@ def _mean(
 def _totals(xp: Arithmetic, rows: Rows, x: Vector) -> tuple[Scalar, Scalar, Scalar, Scalar]:
     """The weighted sum of each block of t."""
     m, v = _SUPPORT.split(x)
-    return rows.sum(xp.log(v)), rows.sum(1 / v), rows.sum(m / v), rows.sum(m ** 2 / v)
+    return rows.sum(xp.log(v)), rows.sum(1 / v), rows.sum(m / v), rows.sum(m**2 / v)
 
 
 @BlockFormula
@@ -340,7 +340,7 @@ def _natural_margins(
     xp: Arithmetic, theta1: Scalar, theta2: Scalar, theta3: Scalar, theta4: Scalar
 ) -> tuple[Scalar, Scalar, Scalar]:
     """What is positive inside the domain."""
-    return -theta1 - 1.5, -theta4, theta3 ** 2 / (4 * theta4) - theta2
+    return -theta1 - 1.5, -theta4, theta3**2 / (4 * theta4) - theta2
 
 
 @BlockFormula
@@ -348,7 +348,7 @@ def _expectation_margins(
     xp: Arithmetic, eta1: Scalar, eta2: Scalar, eta3: Scalar, eta4: Scalar
 ) -> tuple[Scalar, Scalar, Scalar]:
     """What is positive inside the domain."""
-    return eta2, eta2 - xp.exp(-eta1), eta4 - eta3 ** 2 / eta2
+    return eta2, eta2 - xp.exp(-eta1), eta4 - eta3**2 / eta2
 
 
 @Formula

@@ -82,7 +82,7 @@ def grad_F(
     eta1 = xp.logdet(combined) - xp.mvpolygamma(0, -d / 2 - theta1 - 1, d)
     eta2 = -(d + term + 2)[..., None, None] * inv_combined / 2
     eta3 = -combined2[..., None] * xp.matvec(inv_combined, theta3) / (4 * theta4)[..., None]
-    eta4 = combined2 * xp.inner(whitened, whitened) / (8 * theta4 ** 2) - d / (2 * theta4)
+    eta4 = combined2 * xp.inner(whitened, whitened) / (8 * theta4**2) - d / (2 * theta4)
     return eta1, eta2, eta3, eta4
 
 
@@ -104,14 +104,14 @@ def _hess_F_times(
     inv_combined = xp.inv(combined)
     image = xp.matvec(inv_combined, theta3_step)
     inner = xp.inner(image, theta3)
-    theta4_squared = theta4 ** 2
+    theta4_squared = theta4**2
     whitened = xp.matvec(xp.whitener(combined), theta3)
     inner_whitened = xp.inner(whitened, whitened)
     term = 2 * theta1
     combined2 = d + term + 2
     image2 = xp.matvec(inv_combined, theta3)
     combined3 = -d - term - 2
-    power = theta4 ** 3
+    power = theta4**3
     image3 = xp.matvec(inv_combined, xp.matvec(theta2_step, image2))
     block1 = (
         theta1_step * xp.mvpolygamma(1, -d / 2 - theta1 - 1, d)
@@ -123,9 +123,11 @@ def _hess_F_times(
     block2 = (
         combined2[..., None, None] * xp.outer(image2, image) / (8 * theta4)[..., None, None]
         - theta1_step[..., None, None] * inv_combined
-        - combined2[..., None, None] * xp.matmul(xp.matmul(inv_combined, theta2_step), inv_combined) / 2
+        - combined2[..., None, None]
+        * xp.matmul(xp.matmul(inv_combined, theta2_step), inv_combined) / 2
         + combined2[..., None, None] * xp.outer(image, image2) / (8 * theta4)[..., None, None]
-        - (theta4_step * combined2)[..., None, None] * outer_image2 / (8 * theta4_squared)[..., None, None]
+        - (theta4_step * combined2)[..., None, None] * outer_image2
+        / (8 * theta4_squared)[..., None, None]
     )
     combined4 = (
         combined3[..., None] * image2 / (4 * theta4_squared)[..., None]
@@ -142,7 +144,7 @@ def _hess_F_times(
     combined5 = (
         d / (2 * theta4_squared)
         - combined3 * inner_whitened / (4 * power)
-        + combined3 * inner_whitened ** 2 / (32 * theta4 ** 4)
+        + combined3 * inner_whitened**2 / (32 * theta4**4)
     )
     block4 = (
         theta4_step * combined5
@@ -344,7 +346,7 @@ def _fisher_times(
     d = location.shape[-1]
     inv_scale = xp.inv(scale)
     block1 = (df * pseudocount)[..., None] * xp.matvec(inv_scale, location_step)
-    block2 = d * pseudocount_step / (2 * pseudocount ** 2)
+    block2 = d * pseudocount_step / (2 * pseudocount**2)
     block3 = (
         df_step * xp.mvpolygamma(1, df / 2, d) / 4
         - xp.total(xp.inner(scale_step, inv_scale)) / 2

@@ -10,7 +10,7 @@ supplies an arithmetic that is precise enough for each entry.
 from numpy.typing import ArrayLike
 
 from expfam_runtime.coordinates import symmetric
-from expfam_runtime.definition import Definition, Kernel, Region, ScipyCall
+from expfam_runtime.definition import Conjugate, Definition, Kernel, Region, ScipyCall
 from expfam_runtime.domains import Interval
 from expfam_runtime.family import Family
 from expfam_runtime.fitting.observations import Rows
@@ -138,9 +138,15 @@ def _kl(xp: Arithmetic, shape_p: Scalar, shape_q: Scalar, minimum: Scalar) -> Sc
 
 
 @Formula
+def _fisher_rao(xp: Arithmetic, shape_p: Scalar, shape_q: Scalar, minimum: Scalar) -> Scalar:
+    """The Fisher-Rao distance between p and q."""
+    return abs(xp.log(shape_p / shape_q))
+
+
+@Formula
 def _fisher(xp: Arithmetic, shape: Scalar) -> Matrix:
     """The Fisher information in the source parameters."""
-    return symmetric(xp, [1 / shape ** 2])
+    return symmetric(xp, [1 / shape**2])
 
 
 @Formula
@@ -160,7 +166,7 @@ def _mean(xp: Arithmetic, shape: Scalar, minimum: Scalar) -> tuple[Scalar]:
 def _variance(xp: Arithmetic, shape: Scalar, minimum: Scalar) -> Scalar:
     """Var[x]."""
     shape_minus_2 = shape - 2
-    term = minimum ** 2 * shape / (shape_minus_2 * (shape - 1) ** 2)
+    term = minimum**2 * shape / (shape_minus_2 * (shape - 1) ** 2)
     return xp.where_positive(shape_minus_2, term, xp.inf)
 
 
@@ -194,6 +200,56 @@ def _scipy_arguments(xp: Arithmetic, shape: Scalar, minimum: Scalar) -> tuple[Sc
     return shape, minimum
 
 
+@BlockFormula
+def _posterior(
+    xp: Arithmetic,
+    prior_shape: Scalar,
+    prior_scale: Scalar,
+    weight: Scalar,
+    eta: Scalar,
+    minimum: Scalar,
+) -> tuple[Scalar, Scalar]:
+    """The Gamma posterior, from the data's total weight and the mean of t."""
+    return prior_shape + weight, 1 / (eta * weight + 1 / prior_scale)
+
+
+@Formula
+def _log_evidence(
+    xp: Arithmetic,
+    posterior_shape: Scalar,
+    posterior_scale: Scalar,
+    prior_shape: Scalar,
+    prior_scale: Scalar,
+    weight: Scalar,
+    eta: Scalar,
+    minimum: Scalar,
+) -> Scalar:
+    """The log marginal likelihood."""
+    return (
+        posterior_shape * xp.log(posterior_scale)
+        - eta * weight
+        - prior_shape * xp.log(prior_scale)
+        - weight * xp.log(minimum)
+        + xp.lgamma(posterior_shape)
+        - xp.lgamma(prior_shape)
+    )
+
+
+@Formula
+def _log_predictive(
+    xp: Arithmetic, x: Scalar, prior_shape: Scalar, prior_scale: Scalar, minimum: Scalar
+) -> Scalar:
+    """The log density of one more observation, averaged over the prior."""
+    prior_shape_plus_1 = prior_shape + 1
+    return (
+        -prior_shape * xp.log(prior_scale)
+        - xp.lgamma(prior_shape)
+        + xp.lgamma(prior_shape_plus_1)
+        + prior_shape_plus_1 * xp.log(prior_scale / (prior_scale * xp.log(x / minimum) + 1))
+        - xp.log(x)
+    )
+
+
 class Pareto(Family):
     """Pareto distribution.
 
@@ -205,7 +261,7 @@ class Pareto(Family):
 
     Args:
         shape: a positive finite number.
-        minimum: a positive finite number; `fit` takes it as known.
+        minimum: a positive finite number; it picks the family.
     """
 
     definition = Definition(
@@ -232,6 +288,7 @@ class Pareto(Family):
         log_density=_log_density,
         kl=_kl,
         fisher=_fisher,
+        fisher_rao=_fisher_rao,
         entropy=_entropy,
         mean=_mean,
         variance=_variance,
@@ -240,6 +297,9 @@ class Pareto(Family):
         estimate=expectation_to_source,
         sampler=_sample,
         scipy=ScipyCall("pareto", ("b", "scale"), _scipy_arguments),
+        conjugate=Conjugate(
+            "Gamma", ("shape", "scale"), _posterior, _log_evidence, _log_predictive
+        ),
     )
 
     shape: Array

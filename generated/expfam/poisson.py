@@ -10,7 +10,7 @@ supplies an arithmetic that is precise enough for each entry.
 from numpy.typing import ArrayLike
 
 from expfam_runtime.coordinates import symmetric
-from expfam_runtime.definition import Definition, Kernel, Region, ScipyCall
+from expfam_runtime.definition import Conjugate, Definition, Kernel, Region, ScipyCall
 from expfam_runtime.domains import Integers, Interval
 from expfam_runtime.family import DiscreteFamily, Family
 from expfam_runtime.fitting.observations import Rows
@@ -137,6 +137,12 @@ def _kl(xp: Arithmetic, rate_p: Scalar, rate_q: Scalar) -> Scalar:
 
 
 @Formula
+def _fisher_rao(xp: Arithmetic, rate_p: Scalar, rate_q: Scalar) -> Scalar:
+    """The Fisher-Rao distance between p and q."""
+    return 2 * abs(rate_p - rate_q) / (xp.sqrt(rate_p) + xp.sqrt(rate_q))
+
+
+@Formula
 def _fisher(xp: Arithmetic, rate: Scalar) -> Matrix:
     """The Fisher information in the source parameters."""
     return symmetric(xp, [1 / rate])
@@ -178,6 +184,52 @@ def _scipy_arguments(xp: Arithmetic, rate: Scalar) -> tuple[Scalar]:
     return (rate,)
 
 
+@BlockFormula
+def _posterior(
+    xp: Arithmetic, prior_shape: Scalar, prior_scale: Scalar, weight: Scalar, eta: Scalar
+) -> tuple[Scalar, Scalar]:
+    """The Gamma posterior, from the data's total weight and the mean of t."""
+    return eta * weight + prior_shape, 1 / (weight + 1 / prior_scale)
+
+
+@Formula
+def _log_evidence(
+    xp: Arithmetic,
+    posterior_shape: Scalar,
+    posterior_scale: Scalar,
+    prior_shape: Scalar,
+    prior_scale: Scalar,
+    weight: Scalar,
+    eta: Scalar,
+) -> Scalar:
+    """The log marginal likelihood, less the sum of k(x)."""
+    return (
+        posterior_shape * xp.log(posterior_scale)
+        - prior_shape * xp.log(prior_scale)
+        + xp.lgamma(posterior_shape)
+        - xp.lgamma(prior_shape)
+    )
+
+
+@BlockFormula
+def _carrier_total(xp: Arithmetic, rows: Rows, x: Scalar) -> tuple[Scalar]:
+    """The weighted sum of k(x)."""
+    return (rows.sum(-xp.lgamma(x + 1)),)
+
+
+@Formula
+def _log_predictive(xp: Arithmetic, x: Scalar, prior_shape: Scalar, prior_scale: Scalar) -> Scalar:
+    """The log density of one more observation, averaged over the prior."""
+    x_plus_prior_shape = prior_shape + x
+    return (
+        -prior_shape * xp.log(prior_scale)
+        - xp.lgamma(prior_shape)
+        + xp.log(1 / (1 + 1 / prior_scale)) * x_plus_prior_shape
+        + xp.lgamma(x_plus_prior_shape)
+        - xp.lgamma(x + 1)
+    )
+
+
 class Poisson(DiscreteFamily):
     """Poisson distribution.
 
@@ -213,6 +265,7 @@ class Poisson(DiscreteFamily):
         log_density=_log_density,
         kl=_kl,
         fisher=_fisher,
+        fisher_rao=_fisher_rao,
         mean=_mean,
         variance=_variance,
         totals=_totals,
@@ -220,6 +273,9 @@ class Poisson(DiscreteFamily):
         estimate=expectation_to_source,
         sampler=_sample,
         scipy=ScipyCall("poisson", ("mu",), _scipy_arguments),
+        conjugate=Conjugate(
+            "Gamma", ("shape", "scale"), _posterior, _log_evidence, _log_predictive, _carrier_total
+        ),
     )
 
     rate: Array

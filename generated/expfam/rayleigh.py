@@ -28,7 +28,7 @@ def t(xp: Arithmetic, x: Scalar) -> tuple[Scalar]:
 
         t(x) = x**2
     """
-    return (x ** 2,)
+    return (x**2,)
 
 
 @Formula
@@ -61,7 +61,7 @@ def grad_F(xp: Arithmetic, theta: Scalar) -> tuple[Scalar]:
 @Formula
 def hess_F(xp: Arithmetic, theta: Scalar) -> Matrix:
     """The Hessian of F, which is the covariance of t, as one matrix over the free coordinates."""
-    return symmetric(xp, [1 / theta ** 2])
+    return symmetric(xp, [1 / theta**2])
 
 
 @Formula
@@ -85,7 +85,7 @@ def grad_G(xp: Arithmetic, eta: Scalar) -> tuple[Scalar]:
 @BlockFormula
 def source_to_natural(xp: Arithmetic, scale: Scalar) -> tuple[Scalar]:
     """The natural parameters of a member."""
-    return (-1 / (2 * scale ** 2),)
+    return (-1 / (2 * scale**2),)
 
 
 @BlockFormula
@@ -97,7 +97,7 @@ def natural_to_source(xp: Arithmetic, theta: Scalar) -> tuple[Scalar]:
 @BlockFormula
 def source_to_expectation(xp: Arithmetic, scale: Scalar) -> tuple[Scalar]:
     """The expectation parameters of a member."""
-    return (2 * scale ** 2,)
+    return (2 * scale**2,)
 
 
 @BlockFormula
@@ -116,31 +116,37 @@ def _log_density(xp: Arithmetic, x: Scalar, scale: Scalar) -> Scalar:
 
         log p(x) = log(x) - 2*log(scale) - x**2/(2*scale**2)
     """
-    return -2 * xp.log(scale) + xp.log(x) - x ** 2 / (2 * scale ** 2)
+    return -2 * xp.log(scale) + xp.log(x) - x**2 / (2 * scale**2)
 
 
 @BlockFormula
 def _coefficients(xp: Arithmetic, scale: Scalar) -> tuple[Scalar, Scalar]:
     """What `_terms` needs of one member, after the constant to add to its sum."""
-    return -2 * xp.log(scale), -1 / (2 * scale ** 2)
+    return -2 * xp.log(scale), -1 / (2 * scale**2)
 
 
 def _terms(xp: Arithmetic, x: Scalar, per_x_squared: Scalar) -> tuple[Array, float]:
     """The log density less its constant, and a bound on what can cancel in that sum."""
     log_x = xp.log(x)
-    return per_x_squared * x ** 2 + log_x, peak(log_x)
+    return per_x_squared * x**2 + log_x, peak(log_x)
 
 
 @Formula
 def _kl(xp: Arithmetic, scale_p: Scalar, scale_q: Scalar) -> Scalar:
     """KL(p || q), the Bregman divergence of F from theta(q) to theta(p)."""
-    return scale_p ** 2 / scale_q ** 2 + 2 * xp.log(scale_q / scale_p) - 1
+    return scale_p**2 / scale_q**2 + 2 * xp.log(scale_q / scale_p) - 1
+
+
+@Formula
+def _fisher_rao(xp: Arithmetic, scale_p: Scalar, scale_q: Scalar) -> Scalar:
+    """The Fisher-Rao distance between p and q."""
+    return 2 * abs(xp.log(scale_p / scale_q))
 
 
 @Formula
 def _fisher(xp: Arithmetic, scale: Scalar) -> Matrix:
     """The Fisher information in the source parameters."""
-    return symmetric(xp, [4 / scale ** 2])
+    return symmetric(xp, [4 / scale**2])
 
 
 @Formula
@@ -158,13 +164,13 @@ def _mean(xp: Arithmetic, scale: Scalar) -> tuple[Scalar]:
 @Formula
 def _variance(xp: Arithmetic, scale: Scalar) -> Scalar:
     """Var[x]."""
-    return scale ** 2 * (2 - xp.pi / 2)
+    return scale**2 * (2 - xp.pi / 2)
 
 
 @BlockFormula
 def _totals(xp: Arithmetic, rows: Rows, x: Scalar) -> tuple[Scalar]:
     """The weighted sum of each block of t."""
-    return (rows.sum(x ** 2),)
+    return (rows.sum(x**2),)
 
 
 @BlockFormula
@@ -228,6 +234,7 @@ class Rayleigh(Family):
         log_density=_log_density,
         kl=_kl,
         fisher=_fisher,
+        fisher_rao=_fisher_rao,
         entropy=_entropy,
         mean=_mean,
         variance=_variance,

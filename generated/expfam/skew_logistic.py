@@ -10,7 +10,7 @@ supplies an arithmetic that is precise enough for each entry.
 from numpy.typing import ArrayLike
 
 from expfam_runtime.coordinates import symmetric
-from expfam_runtime.definition import Definition, Kernel, Region, ScipyCall
+from expfam_runtime.definition import Conjugate, Definition, Kernel, Region, ScipyCall
 from expfam_runtime.domains import Interval
 from expfam_runtime.family import Family
 from expfam_runtime.fitting.observations import Rows
@@ -137,9 +137,15 @@ def _kl(xp: Arithmetic, shape_p: Scalar, shape_q: Scalar) -> Scalar:
 
 
 @Formula
+def _fisher_rao(xp: Arithmetic, shape_p: Scalar, shape_q: Scalar) -> Scalar:
+    """The Fisher-Rao distance between p and q."""
+    return abs(xp.log(shape_p / shape_q))
+
+
+@Formula
 def _fisher(xp: Arithmetic, shape: Scalar) -> Matrix:
     """The Fisher information in the source parameters."""
-    return symmetric(xp, [1 / shape ** 2])
+    return symmetric(xp, [1 / shape**2])
 
 
 @Formula
@@ -157,7 +163,7 @@ def _mean(xp: Arithmetic, shape: Scalar) -> tuple[Scalar]:
 @Formula
 def _variance(xp: Arithmetic, shape: Scalar) -> Scalar:
     """Var[x]."""
-    return xp.polygamma(1, shape) + xp.pi ** 2 / 6
+    return xp.polygamma(1, shape) + xp.pi**2 / 6
 
 
 @BlockFormula
@@ -188,6 +194,55 @@ def _sample(xp: Arithmetic, rng: Draws, shape: Scalar) -> Scalar:
 def _scipy_arguments(xp: Arithmetic, shape: Scalar) -> tuple[Scalar]:
     """The arguments (c) of scipy.stats.genlogistic."""
     return (shape,)
+
+
+@BlockFormula
+def _posterior(
+    xp: Arithmetic, prior_shape: Scalar, prior_scale: Scalar, weight: Scalar, eta: Scalar
+) -> tuple[Scalar, Scalar]:
+    """The Gamma posterior, from the data's total weight and the mean of t."""
+    return prior_shape + weight, 1 / (eta * weight + 1 / prior_scale)
+
+
+@Formula
+def _log_evidence(
+    xp: Arithmetic,
+    posterior_shape: Scalar,
+    posterior_scale: Scalar,
+    prior_shape: Scalar,
+    prior_scale: Scalar,
+    weight: Scalar,
+    eta: Scalar,
+) -> Scalar:
+    """The log marginal likelihood, less the sum of k(x)."""
+    return (
+        posterior_shape * xp.log(posterior_scale)
+        - eta * weight
+        - prior_shape * xp.log(prior_scale)
+        + xp.lgamma(posterior_shape)
+        - xp.lgamma(prior_shape)
+    )
+
+
+@BlockFormula
+def _carrier_total(xp: Arithmetic, rows: Rows, x: Scalar) -> tuple[Scalar]:
+    """The weighted sum of k(x)."""
+    return (rows.sum(-x),)
+
+
+@Formula
+def _log_predictive(xp: Arithmetic, x: Scalar, prior_shape: Scalar, prior_scale: Scalar) -> Scalar:
+    """The log density of one more observation, averaged over the prior."""
+    softplus_x = xp.softplus(-x)
+    prior_shape_plus_1 = prior_shape + 1
+    return (
+        -prior_shape * xp.log(prior_scale)
+        - xp.lgamma(prior_shape)
+        + xp.lgamma(prior_shape_plus_1)
+        - x
+        + prior_shape_plus_1 * xp.log(1 / (softplus_x + 1 / prior_scale))
+        - softplus_x
+    )
 
 
 class SkewLogistic(Family):
@@ -226,6 +281,7 @@ class SkewLogistic(Family):
         log_density=_log_density,
         kl=_kl,
         fisher=_fisher,
+        fisher_rao=_fisher_rao,
         entropy=_entropy,
         mean=_mean,
         variance=_variance,
@@ -234,6 +290,9 @@ class SkewLogistic(Family):
         estimate=expectation_to_source,
         sampler=_sample,
         scipy=ScipyCall("genlogistic", ("c",), _scipy_arguments),
+        conjugate=Conjugate(
+            "Gamma", ("shape", "scale"), _posterior, _log_evidence, _log_predictive, _carrier_total
+        ),
     )
 
     shape: Array

@@ -27,7 +27,7 @@ def t(xp: Arithmetic, x: Scalar) -> tuple[Scalar, Scalar]:
 
         t(x) = (x, x**2)
     """
-    return x, x ** 2
+    return x, x**2
 
 
 @Formula
@@ -48,7 +48,7 @@ def F(xp: Arithmetic, theta1: Scalar, theta2: Scalar) -> Scalar:
     """
     return (
         xp.log_erfc(-theta1 / (2 * xp.sqrt(-theta2)))
-        - theta1 ** 2 / (4 * theta2)
+        - theta1**2 / (4 * theta2)
         + xp.log(-xp.pi / theta2) / 2
         - xp.log(2)
     )
@@ -58,11 +58,11 @@ def F(xp: Arithmetic, theta1: Scalar, theta2: Scalar) -> Scalar:
 def grad_F(xp: Arithmetic, theta1: Scalar, theta2: Scalar) -> tuple[Scalar, Scalar]:
     """The gradient of F, which is the mean of t."""
     power = xp.sqrt(-theta2)
-    theta1_squared = theta1 ** 2
+    theta1_squared = theta1**2
     exp = xp.exp(theta1_squared / (4 * theta2) - xp.log_erfc(-theta1 / (2 * power)))
     eta1 = exp / (xp.sqrt(xp.pi) * power) - theta1 / (2 * theta2)
     eta2 = (
-        theta1_squared / (4 * theta2 ** 2)
+        theta1_squared / (4 * theta2**2)
         + theta1 * exp / (2 * xp.sqrt(xp.pi) * (-theta2) ** 1.5)
         - 1 / (2 * theta2)
     )
@@ -74,7 +74,7 @@ def hess_F(xp: Arithmetic, theta1: Scalar, theta2: Scalar) -> Matrix:
     """The Hessian of F, which is the covariance of t, as one matrix over the free coordinates."""
     power = xp.sqrt(-theta2)
     log_erfc = xp.log_erfc(-theta1 / (2 * power))
-    theta1_squared = theta1 ** 2
+    theta1_squared = theta1**2
     exp = xp.exp(theta1_squared / (2 * theta2) - 2 * log_erfc)
     exp2 = xp.exp(theta1_squared / (4 * theta2) - log_erfc)
     entry11 = (
@@ -82,16 +82,16 @@ def hess_F(xp: Arithmetic, theta1: Scalar, theta2: Scalar) -> Matrix:
         + exp / (xp.pi * theta2)
         - 1 / (2 * theta2)
     )
-    theta2_squared = theta2 ** 2
+    theta2_squared = theta2**2
     power2 = (-theta2) ** 1.5
     entry12 = (
         theta1 * (xp.pi - exp) / (2 * xp.pi * theta2_squared)
         + (theta1_squared + 2 * theta2) * exp2 / (4 * xp.sqrt(xp.pi) * theta2 * power2)
     )
-    power3 = theta2 ** 3
+    power3 = theta2**3
     entry22 = (
         theta1_squared * exp / (4 * xp.pi * power3)
-        - theta1 ** 3 * exp2 / (8 * xp.sqrt(xp.pi) * theta2_squared * power2)
+        - theta1**3 * exp2 / (8 * xp.sqrt(xp.pi) * theta2_squared * power2)
         - theta1_squared / (2 * power3)
         + 3 * theta1 * exp2 / (4 * xp.sqrt(xp.pi) * (-theta2) ** 2.5)
         + 1 / (2 * theta2_squared)
@@ -105,7 +105,7 @@ def _expectation_step(
     """Newton's step towards the root."""
     sqrt_squared_scale = xp.sqrt(squared_scale)
     log_erfc = xp.log_erfc(-xp.sqrt(2) * location / (2 * sqrt_squared_scale))
-    location_squared = location ** 2
+    location_squared = location**2
     exp = xp.exp(-location_squared / (2 * squared_scale) - log_erfc)
     gap1 = eta1 - location - xp.sqrt(2) * sqrt_squared_scale * exp / xp.sqrt(xp.pi)
     gap2 = (
@@ -135,7 +135,7 @@ def _expectation_step(
         + xp.sqrt(2) * combined2 * combined * exp / (xp.sqrt(xp.pi) * sqrt_squared_scale)
     )
     slope22 = (
-        xp.sqrt(2) * location ** 3 * exp / (2 * xp.sqrt(xp.pi) * power)
+        xp.sqrt(2) * location**3 * exp / (2 * xp.sqrt(xp.pi) * power)
         + location_squared * exp2 / (xp.pi * squared_scale)
         + xp.sqrt(2) * location * exp / (2 * xp.sqrt(xp.pi) * sqrt_squared_scale)
         + 1
@@ -153,7 +153,7 @@ def _likelihood(
     return (
         -xp.log_erfc(-xp.sqrt(2) * location / (2 * xp.sqrt(squared_scale)))
         - xp.log(xp.pi * squared_scale / 2) / 2
-        - (eta2 - 2 * eta1 * location + location ** 2) / (2 * squared_scale)
+        - (eta2 - 2 * eta1 * location + location**2) / (2 * squared_scale)
     )
 
 
@@ -182,7 +182,7 @@ def G(xp: Arithmetic, eta1: Scalar, eta2: Scalar) -> Scalar:
     location, squared_scale = _expectation_root(xp, eta1, eta2)
     sqrt_squared_scale = xp.sqrt(squared_scale)
     log_erfc = xp.log_erfc(-xp.sqrt(2) * location / (2 * sqrt_squared_scale))
-    exp = xp.exp(-location ** 2 / (2 * squared_scale) - log_erfc)
+    exp = xp.exp(-location**2 / (2 * squared_scale) - log_erfc)
     return (
         xp.sqrt(2) * location * exp / (2 * xp.sqrt(xp.pi) * sqrt_squared_scale)
         - log_erfc
@@ -221,7 +221,7 @@ def source_to_expectation(
 ) -> tuple[Scalar, Scalar]:
     """The expectation parameters of a member."""
     sqrt_squared_scale = xp.sqrt(squared_scale)
-    location_squared = location ** 2
+    location_squared = location**2
     combined = (
         -location_squared / (2 * squared_scale)
         - xp.log_erfc(-xp.sqrt(2) * location / (2 * sqrt_squared_scale))
@@ -291,21 +291,22 @@ def _kl(
     """KL(p || q), the Bregman divergence of F from theta(q) to theta(p)."""
     sqrt_squared_scale_p = xp.sqrt(squared_scale_p)
     log_erfc = xp.log_erfc(-xp.sqrt(2) * location_p / (2 * sqrt_squared_scale_p))
-    location_p_squared = location_p ** 2
+    location_p_squared = location_p**2
     combined = (
         location_p * squared_scale_p
         + location_p * squared_scale_q
         - 2 * location_q * squared_scale_p
     )
     exp = xp.exp(-location_p_squared / (2 * squared_scale_p) - log_erfc)
-    combined2 = location_p_squared - 2 * location_p * location_q + location_q ** 2 + squared_scale_p
+    combined2 = location_p_squared - 2 * location_p * location_q + location_q**2 + squared_scale_p
     return (
         xp.log_erfc(-xp.sqrt(2) * location_q / (2 * xp.sqrt(squared_scale_q)))
         - log_erfc
         + xp.log(squared_scale_q / squared_scale_p) / 2
         - 0.5
         + combined2 / (2 * squared_scale_q)
-        + xp.sqrt(2) * combined * exp / (2 * xp.sqrt(xp.pi) * sqrt_squared_scale_p * squared_scale_q)
+        + xp.sqrt(2) * combined * exp
+        / (2 * xp.sqrt(xp.pi) * sqrt_squared_scale_p * squared_scale_q)
     )
 
 
@@ -314,7 +315,7 @@ def _fisher(xp: Arithmetic, location: Scalar, squared_scale: Scalar) -> Matrix:
     """The Fisher information in the source parameters."""
     log_erfc = xp.log_erfc(-xp.sqrt(2) * location / (2 * xp.sqrt(squared_scale)))
     term = 2 * log_erfc
-    location_squared = location ** 2
+    location_squared = location**2
     term2 = location_squared / squared_scale
     exp = xp.exp(-term2 - term)
     term3 = location_squared / (2 * squared_scale)
@@ -324,7 +325,7 @@ def _fisher(xp: Arithmetic, location: Scalar, squared_scale: Scalar) -> Matrix:
         - xp.sqrt(2) * location * exp2 / (xp.sqrt(xp.pi) * squared_scale ** 1.5)
         - 2 * exp / (xp.pi * squared_scale)
     )
-    squared_scale_squared = squared_scale ** 2
+    squared_scale_squared = squared_scale**2
     power = squared_scale ** 2.5
     entry12 = (
         location * exp / (xp.pi * squared_scale_squared)
@@ -334,7 +335,7 @@ def _fisher(xp: Arithmetic, location: Scalar, squared_scale: Scalar) -> Matrix:
     combined = (
         xp.pi * location_squared * squared_scale_squared * exp3
         + xp.sqrt(2) * xp.sqrt(xp.pi) * location * power * xp.exp(term3 + log_erfc)
-        + xp.pi * squared_scale ** 3 * exp3
+        + xp.pi * squared_scale**3 * exp3
     )
     exp4 = xp.exp(-3 * location_squared / (2 * squared_scale) - 3 * log_erfc)
     entry22 = (
@@ -349,7 +350,7 @@ def _entropy(xp: Arithmetic, location: Scalar, squared_scale: Scalar) -> Scalar:
     """-G(eta) - E[k(x)]."""
     sqrt_squared_scale = xp.sqrt(squared_scale)
     log_erfc = xp.log_erfc(-xp.sqrt(2) * location / (2 * sqrt_squared_scale))
-    exp = xp.exp(-location ** 2 / (2 * squared_scale) - log_erfc)
+    exp = xp.exp(-location**2 / (2 * squared_scale) - log_erfc)
     return (
         log_erfc
         - xp.sqrt(2) * location * exp / (2 * xp.sqrt(xp.pi) * sqrt_squared_scale)
@@ -363,7 +364,7 @@ def _mean(xp: Arithmetic, location: Scalar, squared_scale: Scalar) -> tuple[Scal
     """E[x]."""
     sqrt_squared_scale = xp.sqrt(squared_scale)
     combined = (
-        -location ** 2 / (2 * squared_scale)
+        -location**2 / (2 * squared_scale)
         - xp.log_erfc(-xp.sqrt(2) * location / (2 * sqrt_squared_scale))
     )
     exp = xp.exp(combined)
@@ -376,7 +377,7 @@ def _variance(xp: Arithmetic, location: Scalar, squared_scale: Scalar) -> Scalar
     """Var[x]."""
     sqrt_squared_scale = xp.sqrt(squared_scale)
     log_erfc = xp.log_erfc(-xp.sqrt(2) * location / (2 * sqrt_squared_scale))
-    location_squared = location ** 2
+    location_squared = location**2
     exp = xp.exp(-location_squared / (2 * squared_scale) - log_erfc)
     return (
         squared_scale
@@ -394,7 +395,7 @@ def _base(xp: Arithmetic, x: Scalar) -> Scalar:
 @Formula
 def _form(xp: Arithmetic, eta1: Scalar) -> Scalar:
     """The block of t that is its square."""
-    return eta1 ** 2
+    return eta1**2
 
 
 @BlockFormula
@@ -409,7 +410,7 @@ def _estimate(xp: Arithmetic, eta1: Scalar, eta2: Scalar) -> tuple[Scalar, Scala
 def _totals(xp: Arithmetic, rows: Rows, x: Scalar, centre: Scalar) -> tuple[Scalar, Scalar]:
     """The weighted sum of each block of t, taken about a centre so that nothing cancels."""
     deviation = x - centre
-    return rows.sum(deviation), rows.sum(deviation ** 2)
+    return rows.sum(deviation), rows.sum(deviation**2)
 
 
 @BlockFormula
@@ -423,7 +424,7 @@ def _expectation_margins(
     xp: Arithmetic, eta1: Scalar, eta2: Scalar
 ) -> tuple[Scalar, Scalar, Scalar]:
     """What is positive inside the domain."""
-    eta1_squared = eta1 ** 2
+    eta1_squared = eta1**2
     return eta1, eta2 - eta1_squared, 2 * eta1_squared - eta2
 
 

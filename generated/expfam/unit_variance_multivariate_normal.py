@@ -10,7 +10,7 @@ supplies an arithmetic that is precise enough for each entry.
 from numpy.typing import ArrayLike
 
 from expfam_runtime.coordinates import dense
-from expfam_runtime.definition import Definition, Kernel, ScipyCall
+from expfam_runtime.definition import Conjugate, Definition, Kernel, ScipyCall
 from expfam_runtime.domains import Interval, Vectors
 from expfam_runtime.family import Family
 from expfam_runtime.fitting.observations import Rows
@@ -148,6 +148,13 @@ def _kl(xp: Arithmetic, mean_p: Vector, mean_q: Vector) -> Scalar:
     return xp.inner(mean_p_minus_mean_q, mean_p_minus_mean_q) / 2
 
 
+@Formula
+def _fisher_rao(xp: Arithmetic, mean_p: Vector, mean_q: Vector) -> Scalar:
+    """The Fisher-Rao distance between p and q."""
+    mean_p_minus_mean_q = mean_p - mean_q
+    return xp.sqrt(xp.inner(mean_p_minus_mean_q, mean_p_minus_mean_q))
+
+
 @BlockFormula
 def _fisher_times(xp: Arithmetic, mean: Vector, mean_step: Vector) -> tuple[Vector]:
     """The matrix below, times a step."""
@@ -199,6 +206,69 @@ def _scipy_arguments(xp: Arithmetic, mean: Vector) -> tuple[Vector]:
     return (mean,)
 
 
+@BlockFormula
+def _posterior(
+    xp: Arithmetic, prior_mean: Vector, prior_covariance: Matrix, weight: Scalar, eta: Vector
+) -> tuple[Vector, Matrix]:
+    """The MultivariateNormal posterior, from the data's total weight and the mean of t."""
+    d = prior_mean.shape[-1]
+    inv_prior_covariance = xp.inv(prior_covariance)
+    inv = xp.inv(xp.identity(d) * weight[..., None, None] + inv_prior_covariance)
+    combined = weight[..., None] * eta + xp.matvec(inv_prior_covariance, prior_mean)
+    posterior_mean = xp.matvec(inv, combined)
+    return posterior_mean, inv
+
+
+@Formula
+def _log_evidence(
+    xp: Arithmetic,
+    posterior_mean: Vector,
+    posterior_covariance: Matrix,
+    prior_mean: Vector,
+    prior_covariance: Matrix,
+    weight: Scalar,
+    eta: Vector,
+) -> Scalar:
+    """The log marginal likelihood, less the sum of k(x)."""
+    d = posterior_mean.shape[-1]
+    whitened = xp.matvec(xp.whitener(posterior_covariance), posterior_mean)
+    whitened2 = xp.matvec(xp.whitener(prior_covariance), prior_mean)
+    return (
+        xp.inner(whitened, whitened) / 2
+        - d * weight * xp.log(2 * xp.pi) / 2
+        - xp.inner(whitened2, whitened2) / 2
+        + xp.logdet(posterior_covariance) / 2
+        - xp.logdet(prior_covariance) / 2
+    )
+
+
+@BlockFormula
+def _carrier_total(xp: Arithmetic, rows: Rows, x: Vector) -> tuple[Scalar]:
+    """The weighted sum of k(x)."""
+    return (rows.sum(-xp.inner(x, x) / 2),)
+
+
+@Formula
+def _log_predictive(
+    xp: Arithmetic, x: Vector, prior_mean: Vector, prior_covariance: Matrix
+) -> Scalar:
+    """The log density of one more observation, averaged over the prior."""
+    d = x.shape[-1]
+    inv_prior_covariance = xp.inv(prior_covariance)
+    inv = xp.inv(xp.identity(d) + inv_prior_covariance)
+    image = xp.matvec(inv, x + xp.matvec(inv_prior_covariance, prior_mean))
+    whitened = xp.matvec(xp.whitener(inv), image)
+    whitened2 = xp.matvec(xp.whitener(prior_covariance), prior_mean)
+    return (
+        -d * xp.log(2 * xp.pi) / 2
+        - xp.inner(whitened2, whitened2) / 2
+        - xp.logdet(prior_covariance) / 2
+        + xp.logdet(inv) / 2
+        - xp.inner(x, x) / 2
+        + xp.inner(whitened, whitened) / 2
+    )
+
+
 class UnitVarianceMultivariateNormal(Family):
     """Multivariate normal distribution, identity covariance.
 
@@ -234,6 +304,7 @@ class UnitVarianceMultivariateNormal(Family):
         log_density=_log_density,
         kl=_kl,
         fisher=_fisher,
+        fisher_rao=_fisher_rao,
         entropy=_entropy,
         mean=_mean,
         variance=_variance,
@@ -242,6 +313,14 @@ class UnitVarianceMultivariateNormal(Family):
         estimate=expectation_to_source,
         sampler=_sample,
         scipy=ScipyCall("multivariate_normal", ("mean",), _scipy_arguments),
+        conjugate=Conjugate(
+            "MultivariateNormal",
+            ("mean", "covariance"),
+            _posterior,
+            _log_evidence,
+            _log_predictive,
+            _carrier_total,
+        ),
     )
 
     mean: Array

@@ -47,13 +47,13 @@ def F(xp: Arithmetic, theta1: Scalar, theta2: Scalar) -> Scalar:
 
         F(theta) = log(2*pi) + log(besseli(0, sqrt(theta1**2 + theta2**2)))
     """
-    return xp.log_besseli(0, xp.sqrt(theta1 ** 2 + theta2 ** 2)) + xp.log(2 * xp.pi)
+    return xp.log_besseli(0, xp.sqrt(theta1**2 + theta2**2)) + xp.log(2 * xp.pi)
 
 
 @BlockFormula
 def grad_F(xp: Arithmetic, theta1: Scalar, theta2: Scalar) -> tuple[Scalar, Scalar]:
     """The gradient of F, which is the mean of t."""
-    power = xp.sqrt(theta1 ** 2 + theta2 ** 2)
+    power = xp.sqrt(theta1**2 + theta2**2)
     bessel_ratio_power = xp.bessel_ratio(0, power)
     return theta1 * bessel_ratio_power / power, theta2 * bessel_ratio_power / power
 
@@ -61,13 +61,13 @@ def grad_F(xp: Arithmetic, theta1: Scalar, theta2: Scalar) -> tuple[Scalar, Scal
 @Formula
 def hess_F(xp: Arithmetic, theta1: Scalar, theta2: Scalar) -> Matrix:
     """The Hessian of F, which is the covariance of t, as one matrix over the free coordinates."""
-    theta1_squared = theta1 ** 2
-    theta2_squared = theta2 ** 2
+    theta1_squared = theta1**2
+    theta2_squared = theta2**2
     combined = theta1_squared + theta2_squared
     power = 1 / xp.sqrt(combined)
     power2 = combined ** 1.5
     bessel_ratio = xp.bessel_ratio(0, xp.sqrt(combined))
-    bessel_ratio_squared = bessel_ratio ** 2
+    bessel_ratio_squared = bessel_ratio**2
     entry11 = (
         theta1_squared / combined
         - theta1_squared * bessel_ratio_squared / combined
@@ -90,7 +90,7 @@ def _expectation_step(xp: Arithmetic, concentration: Scalar, target: Scalar) -> 
     """Newton's step towards the root."""
     bessel_ratio_concentration = xp.bessel_ratio(0, concentration)
     gap = target - bessel_ratio_concentration
-    slope = 1 - bessel_ratio_concentration ** 2 - bessel_ratio_concentration / concentration
+    slope = 1 - bessel_ratio_concentration**2 - bessel_ratio_concentration / concentration
     return (gap / slope,)
 
 
@@ -99,7 +99,7 @@ def _expectation_root(xp: Arithmetic, eta1: Scalar, eta2: Scalar) -> tuple[Value
 
         besseli(1, concentration)/besseli(0, concentration) = sqrt(eta1**2 + eta2**2)
     """
-    target = xp.sqrt(eta1 ** 2 + eta2 ** 2)
+    target = xp.sqrt(eta1**2 + eta2**2)
     return solve(xp, _expectation_step, [Unknown(0, None)], [Known(target, 0)])
 
 
@@ -126,7 +126,7 @@ def grad_G(xp: Arithmetic, eta1: Scalar, eta2: Scalar) -> tuple[Scalar, Scalar]:
             eta2**2))
     """
     (concentration,) = _expectation_root(xp, eta1, eta2)
-    power = xp.sqrt(eta1 ** 2 + eta2 ** 2)
+    power = xp.sqrt(eta1**2 + eta2**2)
     return concentration * eta1 / power, concentration * eta2 / power
 
 
@@ -141,7 +141,7 @@ def source_to_natural(
 @BlockFormula
 def natural_to_source(xp: Arithmetic, theta1: Scalar, theta2: Scalar) -> tuple[Scalar, Scalar]:
     """The source parameters (direction, concentration) from the natural ones."""
-    return xp.atan2(theta2, theta1), xp.sqrt(theta1 ** 2 + theta2 ** 2)
+    return xp.atan2(theta2, theta1), xp.sqrt(theta1**2 + theta2**2)
 
 
 @BlockFormula
@@ -220,7 +220,7 @@ def _fisher(xp: Arithmetic, direction: Scalar, concentration: Scalar) -> Matrix:
     """The Fisher information in the source parameters."""
     bessel_ratio_concentration = xp.bessel_ratio(0, concentration)
     entry11 = concentration * bessel_ratio_concentration
-    entry22 = 1 - bessel_ratio_concentration ** 2 - bessel_ratio_concentration / concentration
+    entry22 = 1 - bessel_ratio_concentration**2 - bessel_ratio_concentration / concentration
     return symmetric(xp, [entry11, xp.number(0)], [entry22])
 
 
@@ -243,7 +243,7 @@ def _totals(xp: Arithmetic, rows: Rows, x: Scalar) -> tuple[Scalar, Scalar]:
 @BlockFormula
 def _expectation_margins(xp: Arithmetic, eta1: Scalar, eta2: Scalar) -> tuple[Scalar]:
     """What is positive inside the domain."""
-    return (1 - xp.sqrt(eta1 ** 2 + eta2 ** 2),)
+    return (1 - xp.sqrt(eta1**2 + eta2**2),)
 
 
 @Formula

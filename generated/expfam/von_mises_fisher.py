@@ -80,7 +80,7 @@ def _hess_F_times(xp: Arithmetic, theta: Vector, theta_step: Vector) -> tuple[Ve
     block1 = (
         theta * inner[..., None] / inner_theta[..., None]
         - (d * bessel_ratio_norm_theta * inner)[..., None] * theta / (inner_theta ** 1.5)[..., None]
-        - (bessel_ratio_norm_theta ** 2 * inner)[..., None] * theta / inner_theta[..., None]
+        - (bessel_ratio_norm_theta**2 * inner)[..., None] * theta / inner_theta[..., None]
         + theta_step * bessel_ratio_norm_theta[..., None] / norm_theta[..., None]
     )
     return (block1,)
@@ -98,11 +98,7 @@ def _expectation_step(
     """Newton's step towards the root."""
     bessel_ratio_concentration = xp.bessel_ratio(d / 2 - 1, concentration)
     gap = target - bessel_ratio_concentration
-    slope = (
-        1
-        - bessel_ratio_concentration ** 2
-        - (d - 1) * bessel_ratio_concentration / concentration
-    )
+    slope = 1 - bessel_ratio_concentration**2 - (d - 1) * bessel_ratio_concentration / concentration
     return (gap / slope,)
 
 
@@ -250,7 +246,7 @@ def _fisher_times(
     d = direction.shape[-1]
     direction = direction / xp.sqrt(xp.inner(direction, direction))[..., None]
     bessel_ratio_concentration = xp.bessel_ratio(d / 2 - 1, concentration)
-    power = bessel_ratio_concentration ** 2
+    power = bessel_ratio_concentration**2
     combined = (
         concentration[..., None] * direction
         - (concentration * power)[..., None] * direction
@@ -300,9 +296,10 @@ def _variance(xp: Arithmetic, direction: Vector, concentration: Scalar) -> Matri
     d = direction.shape[-1]
     direction = direction / xp.sqrt(xp.inner(direction, direction))[..., None]
     bessel_ratio_concentration = xp.bessel_ratio(d / 2 - 1, concentration)
-    combined = 1 - bessel_ratio_concentration ** 2 - d * bessel_ratio_concentration / concentration
+    combined = 1 - bessel_ratio_concentration**2 - d * bessel_ratio_concentration / concentration
     return (
-        xp.identity(d) * bessel_ratio_concentration[..., None, None] / concentration[..., None, None]
+        xp.identity(d) * bessel_ratio_concentration[..., None, None]
+        / concentration[..., None, None]
         + combined[..., None, None] * xp.outer(direction, direction)
     )
 

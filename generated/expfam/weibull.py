@@ -28,7 +28,7 @@ def t(xp: Arithmetic, x: Scalar, shape: Scalar) -> tuple[Scalar]:
 
         t(x) = x**shape
     """
-    return (x ** shape,)
+    return (x**shape,)
 
 
 @Formula
@@ -61,7 +61,7 @@ def grad_F(xp: Arithmetic, theta: Scalar) -> tuple[Scalar]:
 @Formula
 def hess_F(xp: Arithmetic, theta: Scalar) -> Matrix:
     """The Hessian of F, which is the covariance of t, as one matrix over the free coordinates."""
-    return symmetric(xp, [1 / theta ** 2])
+    return symmetric(xp, [1 / theta**2])
 
 
 @Formula
@@ -97,7 +97,7 @@ def natural_to_source(xp: Arithmetic, theta: Scalar, shape: Scalar) -> tuple[Sca
 @BlockFormula
 def source_to_expectation(xp: Arithmetic, scale: Scalar, shape: Scalar) -> tuple[Scalar]:
     """The expectation parameters of a member."""
-    return (scale ** shape,)
+    return (scale**shape,)
 
 
 @BlockFormula
@@ -144,9 +144,15 @@ def _kl(xp: Arithmetic, scale_p: Scalar, scale_q: Scalar, shape: Scalar) -> Scal
 
 
 @Formula
+def _fisher_rao(xp: Arithmetic, scale_p: Scalar, scale_q: Scalar, shape: Scalar) -> Scalar:
+    """The Fisher-Rao distance between p and q."""
+    return shape * abs(xp.log(scale_p / scale_q))
+
+
+@Formula
 def _fisher(xp: Arithmetic, scale: Scalar, shape: Scalar) -> Matrix:
     """The Fisher information in the source parameters."""
-    return symmetric(xp, [shape ** 2 / scale ** 2])
+    return symmetric(xp, [shape**2 / scale**2])
 
 
 @Formula
@@ -164,13 +170,13 @@ def _mean(xp: Arithmetic, scale: Scalar, shape: Scalar) -> tuple[Scalar]:
 @Formula
 def _variance(xp: Arithmetic, scale: Scalar, shape: Scalar) -> Scalar:
     """Var[x]."""
-    return scale ** 2 * (xp.exp(xp.lgamma(1 + 2 / shape)) - xp.exp(2 * xp.lgamma(1 + 1 / shape)))
+    return scale**2 * (xp.exp(xp.lgamma(1 + 2 / shape)) - xp.exp(2 * xp.lgamma(1 + 1 / shape)))
 
 
 @BlockFormula
 def _totals(xp: Arithmetic, rows: Rows, x: Scalar, shape: Scalar) -> tuple[Scalar]:
     """The weighted sum of each block of t."""
-    return (rows.sum(x ** shape),)
+    return (rows.sum(x**shape),)
 
 
 @BlockFormula
@@ -209,7 +215,7 @@ class Weibull(Family):
 
     Args:
         scale: a positive finite number.
-        shape: a positive finite number; `fit` takes it as known.
+        shape: a positive finite number; it picks the family.
     """
 
     definition = Definition(
@@ -239,6 +245,7 @@ class Weibull(Family):
         log_density=_log_density,
         kl=_kl,
         fisher=_fisher,
+        fisher_rao=_fisher_rao,
         entropy=_entropy,
         mean=_mean,
         variance=_variance,

@@ -249,6 +249,14 @@ def _mean(xp: Arithmetic, df: Scalar, scale: Matrix) -> tuple[Matrix]:
     return (scale * df[..., None, None],)
 
 
+@Formula
+def _variance(xp: Arithmetic, df: Scalar, scale: Matrix) -> Matrix:
+    """Var[x]."""
+    d = scale.shape[-1]
+    diagonal_scale = xp.total(scale * xp.identity(d))
+    return df[..., None, None] * (scale * scale + xp.outer(diagonal_scale, diagonal_scale))
+
+
 @BlockFormula
 def _totals(xp: Arithmetic, rows: Rows, x: Matrix) -> tuple[Scalar, Matrix]:
     """The weighted sum of each block of t."""
@@ -329,6 +337,7 @@ class Wishart(Family):
         fisher=_fisher,
         entropy=_entropy,
         mean=_mean,
+        variance=_variance,
         totals=_totals,
         estimate=expectation_to_source,
         sampler=_sample,

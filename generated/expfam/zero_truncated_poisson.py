@@ -74,7 +74,7 @@ def _expectation_step(xp: Arithmetic, rate: Scalar, eta: Scalar) -> tuple[Scalar
     expm1_rate = xp.expm1(rate)
     exp_rate = xp.exp(rate)
     gap = eta - rate * exp_rate / expm1_rate
-    slope = -(rate - exp_rate + 1) * exp_rate / expm1_rate ** 2
+    slope = -(rate - exp_rate + 1) * exp_rate / expm1_rate**2
     return (gap / slope,)
 
 

@@ -20,6 +20,7 @@ class Outcome:
 
     path: Path
     name: str | None = None  # the class name; None if the card did not load
+    prior: str | None = None  # the class name of the one other card that is read
     verdicts: list[dict[str, Any]] = field(default_factory=list)  # as `verify --json` prints them
     remarks: list[str] = field(default_factory=list)
     errors: list[str] = field(default_factory=list)

@@ -48,6 +48,23 @@ class Centring:
 
 
 @dataclass(frozen=True)
+class Conjugate:
+    """A conjugate prior, by the names of its class and its parameters, and how data move it.
+
+    Arguments go by position. A summary is the total weight, the means of t (with any square taken
+    about the mean), and the fixed parameters.
+    """
+
+    name: str
+    parameters: tuple[str, ...]
+    posterior: BlockFormula[...]  # of the prior's parameters and a summary
+    log_evidence: Formula[...]  # of the posterior's and the prior's parameters, and a summary
+    log_predictive: Formula[...]  # of x, the prior's parameters and the fixed ones
+    #: The sum of k(x), called like `totals`, to add to the evidence; None if k is constant.
+    carrier_total: BlockFormula[...] | None = None
+
+
+@dataclass(frozen=True)
 class Definition:
     """A family's domains and formulas.
 
@@ -86,6 +103,8 @@ class Definition:
     closed_dual: bool = True
     centring: Centring | None = None
     kernel: Kernel | None = None
+    conjugate: Conjugate | None = None
+    fisher_rao: Formula[...] | None = None  # in closed form, with the arguments of `kl`
     # What is None below is left to numerical sums and integrals.
     entropy: Formula[...] | None = None
     mean: BlockFormula[...] | None = None  # one block per part of the data

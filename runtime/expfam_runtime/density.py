@@ -144,7 +144,7 @@ class LogDensity:
                 return None
             doubtful = np.flatnonzero(np.isnan(values[block]))
             if len(doubtful) * 64 < rows:  # A few are gathered, to share the ladder's overhead.
-                return doubtful + block.start
+                return np.add(doubtful, block.start, out=doubtful)
             self._complete(x[block], values[block])
             return None
 

@@ -209,3 +209,15 @@ class Parts(Domain):
         pairs = zip(self.parts, self.split(value), strict=True)
         masks = [part.contains(entries, context, closure) for part, entries in pairs]
         return np.asarray(np.logical_and.reduce(np.broadcast_arrays(*masks)))
+
+
+def is_location(domain: Domain) -> bool:
+    """Whether 0 lies inside a domain, where it is no special value.
+
+    The mean of standardised data has no digits to certify, and needs none: it is as accurate,
+    beside the spread of the data, as the sums are.
+    """
+    interval = domain.entries if isinstance(domain, Vectors) else domain
+    if not isinstance(interval, Interval) or callable(interval.lower) or callable(interval.upper):
+        return False
+    return interval.lower < 0 < interval.upper

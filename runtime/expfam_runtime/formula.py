@@ -30,7 +30,7 @@ class BaseFormula:
         signature = inspect.signature(function)
         arguments = list(signature.parameters.values())[1:]
         result = signature.return_annotation
-        update_wrapper(self, function)
+        update_wrapper(self, function)  # type: ignore[arg-type]  # subclasses are callable
         self.function = function
         self.names = tuple(argument.name for argument in arguments)
         self.ranks = tuple(_rank(argument.annotation) for argument in arguments)
@@ -56,7 +56,7 @@ class BaseFormula:
         wanted = {k: v for k, v in kwargs.items() if k in self.names or k not in self.ignored}
         given = self.__signature__.bind(*args, **wanted).arguments
         values = {name: as_real(value, name) for name, value in given.items()}
-        lengths = set()
+        lengths: set[int] = set()
         for name, rank in zip(self.names, self.ranks, strict=True):
             shape = values[name].shape
             if name not in self.parted:

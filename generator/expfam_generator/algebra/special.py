@@ -17,7 +17,7 @@ class Special(sp.Function):
     """A real function that acts entry by entry."""
 
     runtime: ClassVar[str]
-    is_real = True
+    is_real: ClassVar[bool | None] = True
 
     @staticmethod
     def slopes(*arguments: sp.Expr) -> tuple[sp.Expr | None, ...]:
@@ -188,10 +188,11 @@ class Softplus(Special):
 
 
 #: sympy's own functions that a formula may hold, and their names in the runtime's arithmetic.
+#: That has no asinh, which `stabilise` writes as a logarithm.
 ELEMENTARY = {
     function: function.__name__
     for function in (
         *(sp.exp, sp.log, sp.sin, sp.cos, sp.tan, sp.sinh, sp.cosh, sp.tanh),
-        *(sp.atan, sp.atan2, sp.sign, sp.erf),
+        *(sp.atan, sp.atan2, sp.asinh, sp.sign, sp.erf),
     )
 }

@@ -208,6 +208,11 @@ def shape_of(expression: sp.Basic) -> Shape:
     return tensors[0] if tensors else Shape.SCALAR
 
 
+def tagged(original: sp.Symbol, tag: str) -> sp.Symbol:
+    """A copy of a symbol that belongs to member `p` or `q`, or is its `step`."""
+    return symbol(f"{original.name}_{tag}", shape_of(original))
+
+
 def total(vector: sp.Expr) -> sp.Expr:
     """The sum of a vector's entries."""
     return Total(vector, shape_of(vector).length)

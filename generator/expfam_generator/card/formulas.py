@@ -4,7 +4,7 @@ import sympy as sp
 
 from expfam_generator.algebra.conditions import Condition
 from expfam_generator.algebra.special import Where
-from expfam_generator.algebra.tensors import Shape, shape_of, symbol
+from expfam_generator.algebra.tensors import Shape, shape_of, symbol, tagged
 from expfam_generator.card.expressions import parse_comparisons
 from expfam_generator.card.guards import check_value
 from expfam_generator.card.model import Card
@@ -96,6 +96,13 @@ def read_variance(node: Node, card: Card) -> sp.Expr:
 def read_mean_k(node: Node, card: Card) -> sp.Expr:
     """The mean of k(x)."""
     return source_scope(card).read(node, Shape.SCALAR, piecewise=True)
+
+
+def read_distance(node: Node, card: Card) -> sp.Expr:
+    """A formula in the source parameters of two members."""
+    pair = [tagged(v.symbol, tag) for tag in "pq" for v in card.parameters]
+    rule = f"a distance may use only {', '.join(s.name for s in pair)} and fixed parameters"
+    return scope_of(card, pair, rule).read(node, Shape.SCALAR)
 
 
 def read_expectation_domain(node: Node, card: Card) -> tuple[Condition, ...]:

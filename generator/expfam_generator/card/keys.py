@@ -72,7 +72,7 @@ KEYS = {
     "fixed": Key(
         variables.read_fixed,
         {"anyOf": [form("variables"), {"enum": [None, {}, []]}]},
-        "The parameters that pick the family and are never fitted, each with its domain.",
+        "The parameters that pick the family, such as a number of trials, each with its domain.",
     ),
     "parameters": Key(
         variables.read_parameters,
@@ -140,6 +140,16 @@ KEYS = {
         read_scipy,
         {"type": "string", "pattern": r"^\s*\w+\s*\("},
         "The same distribution in `scipy.stats`, as `name(keyword=formula, ...)`.",
+    ),
+    "prior": Key(
+        _read_name,
+        form("name"),
+        "The class name of a conjugate prior for the source parameters.",
+    ),
+    "fisher_rao": Key(
+        formulas.read_distance,
+        form("formula"),
+        "The Fisher-Rao distance in closed form, with `_p` or `_q` after each source parameter.",
     ),
     "published": Key(
         published.read_published,

@@ -62,6 +62,8 @@ class Card:
     expectation_domain: tuple[Condition, ...] | None = None
     sampler: tuple[sp.Expr, ...] | None = None  # one per part; a later part may use earlier ones
     scipy: ScipyCall | None = None
+    prior: str | None = None  # the class name of the source parameters' conjugate prior
+    fisher_rao: sp.Expr | None = None  # in the source parameters tagged "p" and "q"
     published: "tuple[Cell, ...]" = ()
     lines: Mapping[str, int] = field(default_factory=dict)  # dotted key -> line, for messages
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 import sympy as sp
 
 from expfam_generator.algebra.conditions import Condition, Domain, Structure
-from expfam_generator.algebra.tensors import Average, Cholesky, Shape, shape_of
+from expfam_generator.algebra.tensors import Average, Cholesky, Shape, shape_of, tagged
 from expfam_generator.card import limits
 from expfam_generator.card.domains import parse_domain
 from expfam_generator.card.expressions import clauses, parse_comparisons, parse_expression
@@ -15,7 +15,6 @@ from expfam_generator.card.model import Card
 from expfam_generator.card.reader import Node
 from expfam_generator.card.scopes import Scope, scope_of, symbols_of
 from expfam_generator.card.syntax import parse_tree
-from expfam_generator.derive.model import tagged
 from expfam_generator.verify.model import ROWS
 
 #: `N` on a card, the number of observations; and `C`, the constant of a formula that ends in + C.

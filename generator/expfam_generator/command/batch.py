@@ -11,6 +11,7 @@ from expfam_generator.command import workers
 from expfam_generator.command.cache import Cache
 from expfam_generator.command.cards import unreadable
 from expfam_generator.command.failure import Failure
+from expfam_generator.locate import card_of
 from expfam_generator.outcome import Outcome, Products
 
 
@@ -19,7 +20,8 @@ def build_all(cards: Sequence[Path], cache: Cache) -> list[Outcome]:
     done = _unreadable(cards)
     keys = {card: _key(card, cache) for card in cards if card not in done}
     for card, key in keys.items():
-        if entry := cache.get(key):
+        entry = cache.get(key)
+        if entry and entry["prior_key"] == _prior_key(card, entry["prior"], cache):
             products = Products(**entry["products"])
             done[card] = Outcome(card, entry["name"], remarks=entry["remarks"], products=products)
     with closing(_run(_build, [card for card in cards if card not in done], "building")) as fresh:
@@ -28,7 +30,8 @@ def build_all(cards: Sequence[Path], cache: Cache) -> list[Outcome]:
             done[card] = outcome
             # The key differs by now if the card was saved while it was being built.
             if outcome.products and keys[card] == _key(card, cache):
-                entry = {"name": outcome.name, "remarks": outcome.remarks}
+                entry = {"name": outcome.name, "remarks": outcome.remarks, "prior": outcome.prior}
+                entry["prior_key"] = _prior_key(card, outcome.prior, cache)
                 cache.put(keys[card], entry | {"products": asdict(outcome.products)})
     outcomes = _with_clashes([done[card] for card in cards])
     conclude(outcomes)
@@ -53,8 +56,12 @@ def conclude(outcomes: Sequence[Outcome]) -> None:
 
 
 def _key(card: Path, cache: Cache) -> str | None:
-    """The list holds every card that is read in order to build this one."""
     return cache.key("card", [card])
+
+
+def _prior_key(card: Path, prior: str | None, cache: Cache) -> str | None:
+    """A card's prior is the one other file that is read in order to build it."""
+    return None if prior is None else _key(card_of(prior, card), cache)
 
 
 def _unreadable(cards: Sequence[Path]) -> dict[Path, Outcome]:

@@ -3,18 +3,17 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-import expfam_generator
 from expfam_generator.command.failure import Failure
+from expfam_generator.locate import catalog_folder
 
 
 def catalog() -> list[Path]:
-    """The catalog's cards: inside the package when installed, and at the root of a checkout."""
-    package = Path(expfam_generator.__file__).parent
-    for folder in (package / "catalog", package.parents[1] / "catalog"):
-        # An editor's lock files and macOS's resource forks start with a dot.
-        if cards := sorted(folder.glob("[!.]*.yaml"), key=lambda card: card.stem):
-            return cards
-    raise Failure(f"no catalog in {package} or its checkout; install expfam again")
+    """The catalog's cards."""
+    folder = catalog_folder()
+    # An editor's lock files and macOS's resource forks start with a dot.
+    if cards := sorted(folder.glob("[!.]*.yaml"), key=lambda card: card.stem):
+        return cards
+    raise Failure(f"no catalog in {folder}; install expfam again")
 
 
 def chosen(arguments: Sequence[Path]) -> list[Path]:

@@ -4,19 +4,20 @@ Most formulas are found in the source parameters, where matrices are plain symbo
 known, and are only then carried to the other coordinates.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 import sympy as sp
 
 from expfam_generator.algebra.gradient import gradient
 from expfam_generator.algebra.rational import length
 from expfam_generator.algebra.special import NoDerivative
-from expfam_generator.algebra.tensors import Average, Shape, inner, shape_of, symbol
+from expfam_generator.algebra.tensors import Average, Shape, shape_of, symbol
 from expfam_generator.card.model import Card
 from expfam_generator.derive.centring import find_centring
+from expfam_generator.derive.conjugacy import derive_conjugacy
 from expfam_generator.derive.domains import expectation_domain, is_steep, natural_domain
 from expfam_generator.derive.invert import invert
-from expfam_generator.derive.model import Blocks, Derivation, Inverse, SymmetricMap, tagged
+from expfam_generator.derive.model import Blocks, Derivation, Inverse, SymmetricMap, pairing, tagged
 from expfam_generator.derive.moments import Moments
 from expfam_generator.derive.polish import complete_squares, polish
 from expfam_generator.derive.simplifier import Simplifier
@@ -51,7 +52,7 @@ def _derive(card: Card) -> Derivation:
     for inverse in (from_natural, from_eta):
         _require_small_root(card, inverse)
     at_eta = dict(zip(source, from_eta.values, strict=True))
-    G = tidy(_pairing(natural, expectation, card.theta) - F)
+    G = tidy(pairing(natural, expectation, card.theta) - F)
 
     theta_domain = natural_domain(card, from_natural, simplifier)
     steep = not from_eta.unknowns or is_steep(card, grad_F, theta_domain)
@@ -75,6 +76,7 @@ def _derive(card: Card) -> Derivation:
         entropy=None if mean_k is None else finish(-G - mean_k),
         mean=card.mean if card.mean is not None else moments.mean(),
         variance=card.variance if card.variance is not None else moments.variance(),
+        conjugacy=None if card.prior is None else derive_conjugacy(card, F, simplifier),
         remarks=_remarks(simplifier),
     )
 
@@ -102,14 +104,6 @@ def _require_small_root(card: Card, inverse: Inverse) -> None:
         )
 
 
-def _pairing(
-    left: Iterable[sp.Expr], right: Iterable[sp.Expr], blocks: Iterable[sp.Symbol]
-) -> sp.Expr:
-    """The inner product of two tuples of blocks."""
-    parts = zip(left, right, blocks, strict=True)
-    return sp.Add(*(inner(a, b, shape_of(block)) for a, b, block in parts))
-
-
 def _carried(
     formula: sp.Expr, values: Mapping[sp.Symbol, sp.Expr], simplifier: Simplifier
 ) -> sp.Expr:
@@ -123,7 +117,7 @@ def _symmetric_map(
 ) -> SymmetricMap:
     """The gradient in `by` of <first, step>: a matrix of second derivatives, times a step."""
     steps = tuple(tagged(block, "step") for block in steps_in)
-    image = gradient(_pairing(first, steps, steps), by)
+    image = gradient(pairing(first, steps, steps), by)
     return SymmetricMap(steps, tuple(_by_step(block, steps, simplifier) for block in image))
 
 
@@ -147,7 +141,7 @@ def _fisher(card: Card, expectation: Blocks, simplifier: Simplifier) -> Symmetri
     """J' H J, as the mixed second derivative of <theta(q), eta(p)> at q = p."""
     p, q = _copies(card, "p"), _copies(card, "q")
     natural = [block.xreplace(q) for block in card.natural.values()]
-    mixed = _pairing(natural, [block.xreplace(p) for block in expectation], card.theta)
+    mixed = pairing(natural, [block.xreplace(p) for block in expectation], card.theta)
     first = gradient(simplifier.tidy(mixed), list(p.values()))
     both = _symmetric_map(first, list(p), list(q.values()), simplifier)
     back = {copy: original for copies in (p, q) for original, copy in copies.items()}
@@ -156,7 +150,7 @@ def _fisher(card: Card, expectation: Blocks, simplifier: Simplifier) -> Symmetri
 
 
 def _log_density(card: Card, F: sp.Expr, simplifier: Simplifier) -> sp.Expr:
-    exponent = _pairing(card.natural.values(), card.t, card.theta) - F
+    exponent = pairing(card.natural.values(), card.t, card.theta) - F
     points = [part.symbol for part in card.data]
     centring = find_centring(card)
     if centring is not None and not card.t[centring.linear].as_coeff_Mul()[1].is_Symbol:
@@ -177,7 +171,7 @@ def _kl(card: Card, F: sp.Expr, expectation: Blocks, simplifier: Simplifier) -> 
     p, q = _copies(card, "p"), _copies(card, "q")
     change = [block.xreplace(q) - block.xreplace(p) for block in card.natural.values()]
     slope = [block.xreplace(p) for block in expectation]
-    divergence = F.xreplace(q) - F.xreplace(p) - _pairing(change, slope, card.theta)
+    divergence = F.xreplace(q) - F.xreplace(p) - pairing(change, slope, card.theta)
     pairs = [(p[key], q[key]) for key in p if shape_of(key) is not Shape.MATRIX]
     return polish(complete_squares(divergence, pairs, simplifier))
 

@@ -1,20 +1,24 @@
 """Everything that follows from a card, in textbook form."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 import sympy as sp
 
 from expfam_generator.algebra.conditions import Condition
-from expfam_generator.algebra.tensors import shape_of, symbol
+from expfam_generator.algebra.tensors import inner, shape_of
+from expfam_generator.algebra.tensors import tagged as tagged
 from expfam_generator.card.model import Card
 
 Blocks = tuple[sp.Expr, ...]
 
 
-def tagged(original: sp.Symbol, tag: str) -> sp.Symbol:
-    """A copy of a symbol that belongs to member `p` or `q`, or is its `step`."""
-    return symbol(f"{original.name}_{tag}", shape_of(original))
+def pairing(
+    left: Iterable[sp.Expr], right: Iterable[sp.Expr], blocks: Iterable[sp.Symbol]
+) -> sp.Expr:
+    """The inner product of two tuples of blocks."""
+    parts = zip(left, right, blocks, strict=True)
+    return sp.Add(*(inner(a, b, shape_of(block)) for a, b, block in parts))
 
 
 @dataclass(frozen=True)
@@ -43,6 +47,21 @@ class SymmetricMap:
 
 
 @dataclass(frozen=True)
+class Conjugacy:
+    """How the data move the parameters of the card's prior."""
+
+    prior: Card
+    before: tuple[sp.Symbol, ...]  # the prior's source parameters
+    after: tuple[sp.Symbol, ...]  # the posterior's
+    weight: sp.Symbol  # the number of observations, or their total weight
+    #: What each block of eta stands for below: a mean of t, with a square taken about the mean.
+    statistics: Mapping[sp.Symbol, sp.Expr]
+    update: Blocks  # `after`, in `before`, the weight and eta
+    log_evidence: sp.Expr  # in those and `after`, less the sum of k(x)
+    log_predictive: sp.Expr  # in the data and `before`
+
+
+@dataclass(frozen=True)
 class Derivation:
     """The formulas of one family. Any of them may use the fixed parameters and the dimension.
 
@@ -67,6 +86,7 @@ class Derivation:
     entropy: sp.Expr | None
     mean: Blocks | None  # one per part of the data
     variance: sp.Expr | None
+    conjugacy: Conjugacy | None = None
     remarks: tuple[str, ...] = ()  # steps that went past their budget, for the user
 
     @property

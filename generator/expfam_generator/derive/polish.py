@@ -18,7 +18,8 @@ def complete_squares(
     It turns a**2 - 2*a*b + b**2 into (a - b)**2, for vectors and quadratic forms too, which is
     also the form that keeps its digits when a and b are large and close.
     """
-    best, gaps = simplifier.tidy(expression), {}
+    best = simplifier.tidy(expression)
+    gaps: dict[sp.Symbol, sp.Expr] = {}
     for a, b in pairs:
         gap = symbol(f"@gap{len(gaps)}", shape_of(a))
         shifted = _replace_in_polynomial(expression, a, b + gap)

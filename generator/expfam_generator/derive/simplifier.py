@@ -72,10 +72,10 @@ class Simplifier:
         if rest == 0 or shape_of(rest) is Shape.MATRIX:
             return bool(rest == 0)
         parts = sp.Add.make_args(rest)
-        if len(parts) == 2 and self.sign(parts[0]) and self.sign(parts[0]) == self.sign(-parts[1]):
+        if len(parts) == 2 and (side := self.sign(parts[0])) and side == self.sign(-parts[1]):
             # Two products of powers are equal if their logarithms are.
-            side = self.sign(parts[0])
-            if self.tidy(sp.log(side * parts[0]) - sp.log(-side * parts[1])) == 0:
+            ratio = sp.log(side * parts[0]) - sp.log(-side * parts[1])
+            if self.tidy(ratio) == 0:
                 return True
         return bool(factored(rest) == 0)
 

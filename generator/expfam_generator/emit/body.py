@@ -1,6 +1,7 @@
 """Lay formulas out as statements: shared and overlong parts get names, and long sums wrap."""
 
 import keyword
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
@@ -182,13 +183,29 @@ class Body:
             widest = max(parts, key=lambda part: len(self._printer.text(part)))
             piece = self._largest_piece(widest)
             if piece is None or (wraps and max(map(len, lines)) <= WIDTH - 4):
-                self.lines += [f"{start}(", *(f"    {line}" for line in lines), ")"]
+                broken = (part for line in lines for part in _broken(line))
+                self.lines += [f"{start}(", *(f"    {line}" for line in broken), ")"]
                 return
             self._name(piece)
 
     def _largest_piece(self, node: sp.Expr) -> sp.Expr | None:
         pieces = [p for p in _operands(node) if p not in self._names and _worth_naming(p)]
         return max(pieces, key=lambda part: len(self._printer.text(part)), default=None)
+
+
+def _broken(line: str) -> Iterator[str]:
+    """An overlong product as several lines, each after the first starting with its operator."""
+    while len(line) > WIDTH - 4:
+        cuts = [
+            match.start()
+            for match in re.finditer(" [*/] ", line[: WIDTH - 2])
+            if line.count("(", 0, match.start()) == line.count(")", 0, match.start())
+        ]
+        if not cuts:
+            break
+        yield line[: cuts[-1]]
+        line = line[cuts[-1] + 1 :]
+    yield line
 
 
 def _operands(node: sp.Expr) -> Iterator[sp.Expr]:

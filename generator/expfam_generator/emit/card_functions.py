@@ -58,7 +58,7 @@ class Inversion:
         self.blocks = card.theta if natural else card.eta
         at = dict(zip((v.symbol for v in card.parameters), self.inverse.values, strict=True))
         self._bounds = [
-            [bound.xreplace(at) for bound in (v.domain.lower, v.domain.upper)]
+            (v.domain.lower.xreplace(at), v.domain.upper.xreplace(at))
             for v in card.parameters
             if v.symbol in self.inverse.unknowns
         ]

@@ -77,6 +77,9 @@ def member_functions(derivation: Derivation) -> Iterator[Function]:
     fixed = parameters[len(source) :]
     doc = ["KL(p || q), the Bregman divergence of F from theta(q) to theta(p)."]
     yield Writer(card, "_kl", doc, pair + fixed).single(derivation.kl)
+    if card.fisher_rao is not None:
+        doc = ["The Fisher-Rao distance between p and q."]
+        yield Writer(card, "_fisher_rao", doc, pair + fixed).single(card.fisher_rao)
     doc = ["The Fisher information in the source parameters."]
     yield from second_derivatives(card, "_fisher", doc, source, derivation.fisher)
     if derivation.entropy is not None:

@@ -161,7 +161,11 @@ class Printer:
         rank = shape_of(node).rank
         inexact = is_plain(base) and not is_plain(node)
         left = self.shaped(base, Shape.SCALAR) if inexact else self._spread(base, rank, ATOM)
-        return f"{left} ** {self._spread(power, rank, ATOM)}", POWER
+        right = self._spread(power, rank, ATOM)
+        simple = all(
+            text.replace(".", "_").isidentifier() or text.isdigit() for text in (left, right)
+        )
+        return f"{left}**{right}" if simple else f"{left} ** {right}", POWER
 
     def _call(self, node: sp.Expr) -> Text:
         if isinstance(node, Draw):

@@ -11,13 +11,14 @@ from expfam_generator.emit import class_functions, domains, layout
 from expfam_generator.emit.card_functions import card_functions, stated
 from expfam_generator.emit.function import Function, helper_names
 from expfam_generator.emit.layout import Group, Item, Quoted, prefixed, tuple_of
+from expfam_generator.emit.prior_functions import prior_functions
 from expfam_generator.templating import render
 from expfam_generator.typeset.formula import latex, textbook
 
 # What a module may import from the runtime, in the order of its imports.
 _RUNTIME = {
     "coordinates": ("dense", "symmetric"),
-    "definition": ("Centring", "Definition", "Kernel", "Region", "ScipyCall"),
+    "definition": ("Centring", "Conjugate", "Definition", "Kernel", "Region", "ScipyCall"),
     "domains": (
         *("Circle", "Integers", "Interval", "Parts", "PositiveDefinite"),
         *("Simplex", "Sphere", "Vectors"),
@@ -49,19 +50,22 @@ def emit_module(derivation: Derivation) -> str:
         *class_functions.fitting_functions(derivation, centring, simplifier),
         *_regions(derivation),
         *class_functions.supplied_functions(card),
+        *(prior_functions(card, derivation.conjugacy) if derivation.conjugacy else ()),
     ]
     written = {function.name for function in private}
     definition = Group("definition = Definition(", list(_fields(derivation, centring, written)))
     arguments = [f"{variable.name}: ArrayLike" for variable in card.variables]
     passed = [f"{variable.name}={variable.name}" for variable in card.variables]
+    support = layout.lines(prefixed("_SUPPORT = ", domains.support(card)))
+    fields = layout.lines(definition, layout.LINE - 4)
     context = {
         "card": card,
         "base": "DiscreteFamily" if all(part.domain.integer for part in card.data) else "Family",
-        "support": layout.lines(prefixed("_SUPPORT = ", domains.support(card))),
+        "support": support,
         "public": public,
         "private": private,
         "class_doc": layout.docstring(_class_doc(derivation), 4),
-        "definition": layout.lines(definition, layout.LINE - 4),
+        "definition": fields,
         "signature": layout.lines(
             Group("def __init__(", ["self", "*", *arguments], ") -> None:"), layout.LINE - 4
         ),
@@ -70,7 +74,7 @@ def emit_module(derivation: Derivation) -> str:
     # A file's name may hold a line break, which would end the comment that names it.
     header = {"source": ascii(card.path.name)[1:-1], "doc": layout.docstring(_module_doc(card), 0)}
     code = [line for function in public + private for line in function.lines]
-    code += [*context["support"], *context["definition"], f"Family({context['base']}), Array"]
+    code += [*support, *fields, f"Family({context['base']}), Array"]
     return render("module.py.j2", imports=list(_imports(card, code)), **header, **context)
 
 
@@ -110,7 +114,7 @@ def _class_doc(derivation: Derivation) -> list[str]:
     card = derivation.card
     arguments = [f"    {v.name}: {domains.rule(v.domain)}." for v in card.parameters]
     arguments += [
-        f"    {v.name}: {domains.rule(v.domain)}; `fit` takes it as known." for v in card.fixed
+        f"    {v.name}: {domains.rule(v.domain)}; it picks the family." for v in card.fixed
     ]
     support = domains.support(card).items[0]
     assert isinstance(support, Quoted)
@@ -147,7 +151,10 @@ def _fields(derivation: Derivation, centring: Centring | None, written: set[str]
             yield Group(f"{side}_domain=Region(", [rule, f"_{side}_margins"])
     if derivation.expectation_to_source.unknowns:
         yield "closed_dual=False"
-    for name in ("log_density", "kl", "fisher", "entropy", "mean", "variance", "totals"):
+    for name in (
+        *("log_density", "kl", "fisher", "fisher_rao"),
+        *("entropy", "mean", "variance", "totals"),
+    ):
         if f"_{name}" in written:
             yield f"{name}=_{name}"
     if "_terms" in written:
@@ -162,3 +169,9 @@ def _fields(derivation: Derivation, centring: Centring | None, written: set[str]
     if card.scipy is not None and "_scipy_arguments" in written:
         keywords = tuple_of([Quoted(keyword) for keyword in card.scipy.keywords])
         yield Group("scipy=ScipyCall(", [Quoted(card.scipy.name), keywords, "_scipy_arguments"])
+    if derivation.conjugacy is not None:
+        prior = derivation.conjugacy.prior
+        names = tuple_of([Quoted(parameter.name) for parameter in prior.parameters])
+        formulas = ("_posterior", "_log_evidence", "_log_predictive", "_carrier_total")
+        present = [name for name in formulas if name in written]
+        yield Group("conjugate=Conjugate(", [Quoted(prior.name), names, *present])

@@ -130,10 +130,10 @@ class _Bounds:
             return self._of_total(node)
         if isinstance(node, Head | Last | sp.Abs):
             return self.of(node.args[0])
-        if isinstance(node, MatVec) and node.args[0].has(Whitener):
+        whitens = isinstance(node, MatVec) and node.args[0].has(Whitener)
+        if whitens and (error := self.of(node.args[1])).extra == 0:
             # Backward stable: it errs as a last-place change in the matrix would.
-            if (error := self.of(node.args[1])).extra == 0:
-                return _Error(error.gain)
+            return _Error(error.gain)
         if node.is_Pow:
             return self._of_power(node)
         if isinstance(node, Operation) or len(node.args) != 1:

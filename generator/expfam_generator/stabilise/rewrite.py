@@ -33,12 +33,16 @@ def for_computing(node: sp.Expr) -> sp.Expr:
         constant, growth = node.as_coeff_Add()
         if constant != 0 and isinstance(-growth / constant, sp.exp):
             return -constant * Expm1((-growth / constant).args[0])
+    if isinstance(node, sp.asinh):
+        (u,) = node.args
+        return Log1p(u + u**2 / (1 + sp.sqrt(1 + u**2)))
     if isinstance(node, Total):
         return _sum(node)
-    if isinstance(node, Trace) and isinstance(product := node.args[0], MatMul):
+    if isinstance(node, Trace) and isinstance(node.args[0], MatMul):
         # tr(AB) is the sum of A * B when either is symmetric: d**2 operations in place of d**3.
-        if len(product.args) == 2 and all(m.is_Symbol or isinstance(m, Inv) for m in product.args):
-            return Inner(*product.args)
+        factors = node.args[0].args
+        if len(factors) == 2 and all(m.is_Symbol or isinstance(m, Inv) for m in factors):
+            return Inner(*factors)
     return node
 
 
