@@ -1,0 +1,1 @@
+"""The geometry of a family: geodesics, centroids, projections and the Fisher-Rao distance."""

@@ -1,0 +1,178 @@
+"""The member that is nearest on average to a batch of members."""
+
+from typing import Literal
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from expfam_runtime.family import Family
+from expfam_runtime.geometry.averages import Groups, average, mean_blocks
+from expfam_runtime.geometry.chains import Chains
+from expfam_runtime.geometry.failure import ConvergenceError
+from expfam_runtime.geometry.members import (
+    Member,
+    Source,
+    build,
+    has_limits,
+    inward,
+    outward,
+    place,
+    require_member,
+)
+from expfam_runtime.geometry.relax import Goal, relax
+from expfam_runtime.geometry.space import PRECISIONS, Space, at_precision
+from expfam_runtime.inputs import as_float64
+from expfam_runtime.numerics import Array, Value, trapping
+from expfam_runtime.numerics.arithmetic import Mask
+
+_SIDES = ("left", "right", "symmetrised", "symmetrized")
+# Each step gains three digits or more, and the step that meets the goal is still taken.
+_GOAL = Goal(step=1e-9, drift=1e-6)
+# The bounds on rounding are worst cases, some tens of times the actual errors.
+_NOISE = 1e-10
+# Beyond this relative error in the metric, Newton's steps lead nowhere.
+_HOPELESS = 1e-6
+
+
+def centroid(
+    members: Member,
+    weights: ArrayLike | None = None,
+    side: Literal["left", "right", "symmetrised", "symmetrized"] = "right",
+) -> Member:
+    """The member c with the least weighted mean divergence to the members p along axis 0.
+
+    `side` is the place of c in the divergence:
+
+    - "right" minimises KL(p || c). It has the mean eta, so it matches the mixture's moments.
+    - "left" minimises KL(c || p). It has the mean theta: the normalised geometric mean.
+    - "symmetrised" minimises the Jeffreys divergence KL(p || c) + KL(c || p).
+
+    Further batch axes are separate problems. `weights` broadcasts against the batch, so members
+    of shape (n, 1) and weights of shape (n, k) give k centroids; weights of shape (n,) always run
+    along axis 0. They need not add up to 1, and a member of weight 0 is ignored.
+
+    Raises:
+        ValueError: if the weights are bad, or limit members make the mean divergence infinite.
+    """
+    if side not in _SIDES:
+        raise ValueError(f"side must be 'left', 'right' or 'symmetrised', not {side!r}")
+    groups = _grouped(members, weights)
+    if side in ("left", "right"):
+        found = average(groups, natural=side == "left")
+    else:
+        found = _symmetrised(groups) if not has_limits(members) else _symmetrised_limits(groups)
+    if side == "left" and has_limits(members):
+        _refuse(groups.out_of_reach(found, outwards=True), "have no outcome in common")
+    return build(members, found | groups.fixed, "the centroid is no member of the family")
+
+
+def _refuse(infinite: Mask, cause: str) -> None:
+    if infinite.any():
+        raise ValueError(
+            f"there is no centroid{place(infinite)}: the members {cause}, so the mean divergence "
+            "is infinite everywhere. The 'right' centroid exists."
+        )
+
+
+def _grouped(members: Family, given: ArrayLike | None) -> Groups:
+    """Check the input, and move axis 0 to the end of the batch."""
+    require_member(members)
+    batch = members.batch_shape
+    if not batch or not batch[0]:
+        raise ValueError(f"a centroid needs members along axis 0, but the batch shape is {batch}")
+    weights = _checked_weights(np.ones(batch[0]) if given is None else given, batch)
+    count, axes = len(weights), weights.ndim
+    source, fixed = {}, {}
+    for name, domain in members.definition.domains.items():
+        value = np.asarray(members.context[name])
+        own = (1,) * (len(batch) + domain.rank - value.ndim) + value.shape
+        value = value.reshape(own[:1] + (1,) * (axes - len(batch)) + own[1:])
+        if name not in members.definition.fixed:
+            source[name] = np.moveaxis(
+                np.broadcast_to(value, (count, *value.shape[1:])), 0, axes - 1
+            )
+        elif (value == value[0]).all():
+            fixed[name] = value[0]
+        else:
+            raise ValueError(f"{name} picks the family, so it must not vary along axis 0")
+    return Groups(members, source, np.moveaxis(weights, 0, -1), fixed)
+
+
+def _checked_weights(given: ArrayLike, batch: tuple[int, ...]) -> Array:
+    """The weights with every batch axis. Axis 0 of theirs meets axis 0 of the members."""
+    weights = as_float64(given, "weights")
+    shape = weights.shape or (1,)
+    weights = weights.reshape(shape[:1] + (1,) * (len(batch) - len(shape)) + shape[1:])
+    try:
+        count = np.broadcast_shapes(shape[:1], batch[:1])
+        np.broadcast_shapes(shape[1:], batch[1:])
+    except ValueError:
+        raise ValueError(
+            f"weights of shape {shape} do not fit members of batch shape {batch}"
+        ) from None
+    if (bad := ~(np.isfinite(weights) & (weights >= 0))).any():
+        raise ValueError(f"weights must be finite and not negative, unlike the one{place(bad)}")
+    if (empty := ~weights.any(axis=0)).any():
+        raise ValueError(f"the weights are all 0{place(empty)}")
+    # Scaling by a power of two is exact, and keeps the sums within the floats.
+    weights = np.ldexp(weights, -np.frexp(weights.max(axis=0))[1])
+    return np.broadcast_to(weights, count + weights.shape[1:])
+
+
+def _symmetrised_limits(groups: Groups) -> Source:
+    """The Jeffreys divergence is finite only between members that have the same outcomes."""
+    one = groups.heaviest()
+    infinite = groups.out_of_reach(one, outwards=True) | groups.out_of_reach(one, outwards=False)
+    _refuse(infinite, "do not all have the same possible outcomes")
+    return outward(groups.like, _symmetrised(groups), one)
+
+
+def _symmetrised(groups: Groups) -> Source:
+    """Minimise <theta - mean theta, eta - mean eta>, the mean Jeffreys divergence less a constant."""
+    found = {name: np.array(value) for name, value in groups.heaviest().items()}
+    pending = np.array(~groups.all_equal(found))
+    guess = None
+    for bits in PRECISIONS:
+        if not pending.any():
+            break
+        part = groups.take(pending)
+        with at_precision(bits, groups.like, part.fixed) as space:
+            source, settled, guess = _attempt(space, part, guess)
+        for name, value in source.items():
+            found[name][pending] = value
+        pending[pending] = ~settled
+    if pending.any():
+        raise ConvergenceError(f"the symmetrised centroid did not converge{place(pending)}")
+    return found
+
+
+def _attempt(space: Space, groups: Groups, guess: Array | None) -> tuple[Source, Mask, Array]:
+    """Solve at one precision. What is not settled leaves a guess of theta, or NaN, for the next."""
+    theta, eta = _means(space.bounded, groups)
+    xp, start = space.xp, space.rounded(theta)
+    # Clear of the mean itself, where symmetric members put any removable singularity.
+    nearby = space.coordinates(inward(xp, groups.like, groups.heaviest()))[0]
+    start = xp.exact(start + (nearby - start) * 2.0**-10)
+    if guess is not None:
+        known = np.isfinite(guess) & space.inside(xp.number(guess))[:, None]
+        start = xp.where(known.all(axis=1, keepdims=True), xp.number(guess), start)
+    hopeful = space.noise(start).metric < _HOPELESS
+    settled = np.zeros(len(hopeful), bool)
+    if hopeful.any():
+        chains = Chains.of_three(space, [theta, start, theta], [eta, space.eta(start), eta])
+        chains, settled[hopeful] = relax(chains.take(hopeful), _GOAL)
+        start = space.replaced(start, hopeful, chains.theta[chains.inner])
+    guesses = np.where(settled[:, None], xp.midpoint(start), np.nan)
+    noise = space.noise(start, theta, eta)
+    settled &= (noise.length < _NOISE) & (noise.metric < _NOISE)
+    return space.source(start), settled, guesses[~settled]
+
+
+def _means(space: Space, groups: Groups) -> tuple[Value, Value]:
+    """The packed means of theta and of eta, with their radii."""
+    xp, d = space.xp, space.definition
+    with trapping():
+        known = xp.number(groups.weights), inward(xp, groups.like, groups.source)
+        fixed = space.lifted(space.fixed)
+        theta = space.pack(mean_blocks(xp, d.source_to_natural, *known, fixed))
+        return theta, space.pack(mean_blocks(xp, d.source_to_expectation, *known, fixed), dual=True)

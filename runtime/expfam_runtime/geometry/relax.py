@@ -1,0 +1,180 @@
+"""Newton's method for the least energy of chains.
+
+Only the steps of theta and eta between neighbours need the working precision. Whitened by the
+metric H at each node, they give a system that is well scaled in float64, whatever the offsets.
+
+With ' for the difference along a link over its width, minus the gradient at a node is the jump of
+H theta' + eta' there. The Hessian is the covariant one, which stays definite far from the minimum.
+Its third derivatives of F occur only as a derivative of H along one direction, which is one more
+evaluation of H.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from expfam_runtime.geometry.chains import Chains
+from expfam_runtime.geometry.space import Space
+from expfam_runtime.geometry.tridiagonal import solve_tridiagonal
+from expfam_runtime.numerics import Array, Value
+from expfam_runtime.numerics.arithmetic import Mask
+
+# Far from the minimum a step changes the metric by a factor of 2 or more, and floats span 2**2100.
+_MOST_STEPS = 2000
+# Steps that hardly change the metric converge within a few, unless they are rounding noise.
+_CALM, _MOST_CALM_STEPS = 1e-2, 12
+_MOST_HALVINGS = 60
+# A gain below this share of the energy may be lost in its rounding, and is taken on trust.
+_UNSEEN = 1e-7
+# The difference quotient of H errs by about this share, which is then the rate of convergence.
+_PROBE = 1e-4
+
+
+class Goal(NamedTuple):
+    """A chain has arrived when its last step meets all three, and its Hessian is definite."""
+
+    gain: float = np.inf  # the fall in energy, relatively
+    step: Any = np.inf  # the farthest move of a node, as a length; it may differ between chains
+    drift: float = np.inf  # the relative change of the metric over the step before
+
+
+class _Step(NamedTuple):
+    move: Value  # for each inner node
+    scales: Array  # the logarithms of the pivots of the metric there
+    gain: Array  # for each chain, like the rest; NaN if there is no step
+    longest: Array
+    definite: Mask
+
+
+def relax(chains: Chains, goal: Goal) -> tuple[Chains, Mask]:
+    """Move the inner nodes to the least energy, and tell which chains got there."""
+    arrived, active = np.zeros(len(chains), bool), np.ones(len(chains), bool)
+    calm, part, energy = np.zeros(len(chains), int), chains, chains.energy()
+    reach, scales = np.broadcast_to(goal.step, len(chains)), np.full((1, 1), np.inf)
+    for _ in range(_MOST_STEPS if len(chains) else 0):
+        step = _newton(part)
+        drift = part.each(np.maximum, abs(step.scales - scales).max(axis=1), part.inner)
+        short = step.longest <= reach[active]
+        trusted = (step.gain <= _UNSEEN * abs(energy)) | (short & np.isfinite(reach[active]))
+        done = step.definite & short & (drift <= goal.drift)
+        if goal.gain < np.inf:
+            done &= step.gain <= goal.gain * abs(energy)
+        part, energy, moved = _search(part, step, energy, trusted)
+        calm = np.where(drift < _CALM, calm + 1, 0)
+        going = moved & ~done & (calm < _MOST_CALM_STEPS)
+        scales = step.scales
+        if not going.all():
+            chains = chains.with_chains(active, part)
+            arrived[active] = done & moved
+            active[active] = going
+            if not going.any():
+                break
+            scales = scales[going[part.owner[part.inner]]]
+            part, energy, calm = part.take(going), energy[going], calm[going]
+    return chains, arrived
+
+
+def _newton(chains: Chains) -> _Step:
+    i = chains.inner
+    space, theta = chains.space.take(i), chains.theta[i]
+    xp, size = space.xp, theta.shape[1]
+    metric = xp.exact(space.metric(theta))
+    factor, whitener = xp.exact(xp.cholesky(metric)), xp.exact(xp.whitener(metric))
+    back, ahead = 1 / chains.width(i - 1), 1 / chains.width(i)
+
+    def jump(v: Value) -> Value:
+        here = v[i]
+        return (v[i + 1] - here) * ahead[:, None] - (here - v[i - 1]) * back[:, None]
+
+    def unwhitened(vector: Array) -> Value:
+        return xp.exact(xp.matvec(xp.transpose(whitener), xp.number(vector)))
+
+    of_theta = xp.midpoint(xp.matvec(xp.transpose(factor), jump(chains.theta)))
+    of_eta = xp.midpoint(xp.matvec(whitener, jump(chains.eta)))
+    stiffness = 2 * (back + ahead)[:, None]
+    bend = _slope(space, theta, metric, whitener, unwhitened((of_theta - of_eta) / stiffness))
+    diagonal = stiffness[:, :, None] * (np.eye(size) - bend / 2)
+    # The factor of the metric at each of two linked inner nodes, in the frame of the other.
+    linked = np.flatnonzero(np.diff(i) == 1)
+    forward, backward = np.zeros((2, len(i) - 1, size, size))
+    if len(linked):
+        forward[linked] = xp.midpoint(xp.matmul(whitener[linked], factor[linked + 1]))
+        backward[linked] = xp.midpoint(xp.matmul(whitener[linked + 1], factor[linked]))
+    pivots = np.arange(size)
+    scales = 2 * xp.midpoint(xp.log(factor[:, pivots, pivots]))
+
+    right = of_theta + of_eta
+    above = -ahead[:-1, None, None] * (forward + backward.swapaxes(1, 2))
+    checksum = right.sum(axis=1) + diagonal.sum(axis=(1, 2))
+    checksum[:-1] += above.sum(axis=(1, 2))
+    sound = chains.each(np.logical_and, np.isfinite(checksum), i)
+    void = ~sound[chains.owner[i]]
+    right[void], diagonal[void], above[void[:-1]] = 0, np.eye(size), 0
+    forward[void[:-1]] = backward[void[:-1]] = 0
+    move, definite = solve_tridiagonal(diagonal, above, right)
+    definite = chains.each(np.logical_and, definite, i)
+    if not definite.all():
+        # The sum of (H + H')(move - move')^2 / width over the links is definite; the rest of
+        # the Hessian lies on the diagonal, and is made so too.
+        safe = stiffness[:, :, None] * np.eye(size)
+        weight = ahead[linked, None, None]
+        for nodes, other in ((linked, forward[linked]), (linked + 1, backward[linked])):
+            safe[nodes] += weight * (other @ other.swapaxes(1, 2) - np.eye(size))
+        bent = np.flatnonzero(~definite[chains.owner[i]])
+        values, vectors = np.linalg.eigh(np.nan_to_num(diagonal[bent] - safe[bent]))
+        excess = (vectors * np.maximum(values, 0)[:, None, :]) @ vectors.swapaxes(1, 2)
+        diagonal[bent] = safe[bent] + excess
+        move, usable = solve_tridiagonal(diagonal, above, right)
+        sound &= chains.each(np.logical_and, usable, i)
+    gain = np.where(sound, chains.each(np.add, (move * right).sum(axis=1), i), np.nan)
+    longest = chains.each(np.maximum, abs(move).max(axis=1), i)
+    return _Step(unwhitened(move), scales, gain, longest, definite & sound)
+
+
+def _slope(space: Space, theta: Value, metric: Value, whitener: Value, along: Value) -> Array:
+    """The whitened derivative of the metric along a direction, by a difference quotient."""
+    xp = space.xp
+    rows, probe = np.arange(theta.shape[0]), np.full(theta.shape[0], _PROBE)
+    slope = np.full(metric.shape, np.nan)
+    # An unusable probe is shortened 1e8 times, so forty tries span the floats.
+    for _ in range(40):
+        there = xp.exact(theta + along * probe[:, None])
+        change = xp.matmul(whitener, xp.exact(space.metric(there) - metric))
+        change = xp.midpoint(xp.matmul(change, xp.transpose(whitener)))
+        size = abs(change).max(axis=(1, 2))
+        good = size < 30 * _PROBE
+        slope[rows[good]] = change[good] / probe[good, None, None]
+        probe = probe * np.where(size < 0.1, _PROBE / size, 1e-3 * np.fmax(1 / (1 + size), 1e-5))
+        again = np.flatnonzero(~good & np.isfinite(xp.midpoint(xp.total(along * 0))))
+        if not len(again):
+            break
+        rows, probe, space = rows[again], probe[again], space.take(again)
+        theta, metric, whitener, along = (v[again] for v in (theta, metric, whitener, along))
+    return slope
+
+
+def _search(
+    chains: Chains, step: _Step, energy: Array, trusted: Mask
+) -> tuple[Chains, Array, Mask]:
+    """Halve each step until it stays in the family and lowers the energy enough."""
+    xp, energy = chains.space.xp, energy.copy()
+    moved, pending = np.zeros(len(chains), bool), np.isfinite(step.gain)
+    for halvings in range(_MOST_HALVINGS):
+        if not pending.any():
+            break
+        share, part = 0.5**halvings, chains.take(pending)
+        i = part.inner
+        move = step.move[np.flatnonzero(pending[chains.owner[chains.inner]])]
+        space, theta = part.space.take(i), xp.exact(part.theta[i] + move * share)
+        trial = part.with_nodes(i, theta, xp.exact(space.eta(theta)))
+        after = trial.energy()
+        # A tenth of the fall that the slope promises; the full Newton step gives a half.
+        lower = after <= energy[pending] - share * step.gain[pending] / 10
+        good = (lower | trusted[pending]) & np.isfinite(after)
+        good &= part.each(np.logical_and, space.inside(theta), i)
+        if good.any():
+            accepted = np.zeros_like(pending)
+            accepted[pending] = good
+            chains, energy[accepted] = chains.with_chains(accepted, trial.take(good)), after[good]
+            moved, pending = moved | accepted, pending & ~accepted
+    return chains, energy, moved

@@ -1,0 +1,189 @@
+"""Theta and eta as plain vectors, in an arithmetic that is precise enough for a solver.
+
+Theta packs into its free coordinates. Eta packs into the gradient of F in those, in which the
+entries off the diagonal of a matrix count twice, so that <theta, eta> is a plain inner product.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, cast
+
+import numpy as np
+
+from expfam_runtime.definition import Definition
+from expfam_runtime.family import Family
+from expfam_runtime.fitting.moments import DOUBLE, HIGH, SINGLE, arithmetic
+from expfam_runtime.formula import BaseFormula
+from expfam_runtime.geometry.members import Source, picked
+from expfam_runtime.numerics import BALLS, FLOATS, Arithmetic, Array, Value, trapping
+from expfam_runtime.numerics.arithmetic import Mask, Shape
+from expfam_runtime.numerics.shared import SharedOperations
+
+#: The precisions that a solver tries in turn, in bits. The condition of the Hessian of F is the
+#: square of a location over its scale, so the last serves a ratio of 1e150.
+PRECISIONS = (SINGLE, DOUBLE, HIGH, 1100)
+
+
+class Noise(NamedTuple):
+    """What rounding does at each point: to the point, as a length, and to the metric, relatively."""
+
+    length: Array
+    metric: Array
+
+
+def block_shapes(like: Family) -> tuple[Shape, ...]:
+    """The shape of each block of theta. A vector may be shorter than the family's dimension."""
+    formula = like.definition.source_to_natural
+    with np.errstate(all="ignore"):
+        first = like[(0,) * len(like.batch_shape)] if like.batch_shape else like
+        blocks = formula.within(FLOATS, first.context)
+    return tuple(np.shape(block) for block in blocks)
+
+
+def order(shapes: Sequence[Shape]) -> int:
+    """The number of free coordinates of blocks with these shapes."""
+    return sum(map(_length, shapes))
+
+
+def _length(shape: Shape) -> int:
+    return shape[0] * (shape[0] + 1) // 2 if len(shape) == 2 else shape[0] if shape else 1
+
+
+@dataclass(frozen=True)
+class Space:
+    """The formulas of a family on packed points, one to a row, beside their fixed parameters."""
+
+    definition: Definition
+    shapes: tuple[Shape, ...]
+    xp: Arithmetic
+    fixed: Source
+
+    @property
+    def bounded(self) -> "Space":
+        """The same space, in an arithmetic of this precision that bounds its errors."""
+        return replace(self, xp=BALLS) if self.xp is FLOATS else self
+
+    def take(self, rows: Any) -> "Space":
+        """The space for some of the rows."""
+        return replace(self, fixed=picked(self.fixed, rows)) if self.fixed else self
+
+    def lifted(self, values: Mapping[str, Any]) -> dict[str, Value]:
+        """Named values in this arithmetic."""
+        return {name: self.xp.number(value) for name, value in values.items()}
+
+    def rounded(self, value: Value) -> Value:
+        """A value of any arithmetic in this one, without its radius."""
+        return self.xp.exact(self.xp.number(value))
+
+    def joined(self, parts: Sequence[Value], axis: int = 0) -> Value:
+        """Concatenate values."""
+        return cast(SharedOperations, self.xp).join(lambda *a: np.concatenate(a, axis), *parts)
+
+    def replaced(self, whole: Value, rows: Any, part: Value) -> Value:
+        """`whole` with the given rows replaced by those of `part`."""
+        count = whole.shape[0]
+        index = np.arange(count)
+        index[rows] = count + np.arange(part.shape[0])
+        return self.joined([whole, part])[index]
+
+    def doubling(self) -> Array:
+        """How many times each free coordinate occurs in its block."""
+        masks = [2 - np.eye(s[0])[np.triu_indices(s[0])] if len(s) == 2 else 1 for s in self.shapes]
+        return np.concatenate(
+            [m * np.ones(_length(s)) for m, s in zip(masks, self.shapes, strict=True)]
+        )
+
+    def pack(self, blocks: Sequence[Value], *, dual: bool = False) -> Value:
+        """The vectors of some blocks of theta or, if `dual`, of eta."""
+        parts = []
+        for block, shape in zip(map(self.xp.number, blocks), self.shapes, strict=True):
+            if len(shape) == 2:
+                i, j = np.triu_indices(shape[0])
+                block = block[..., i, j] * (1.0 + (i != j)) if dual else block[..., i, j]
+            parts.append(block if shape else block[..., None])
+        rows = np.broadcast_shapes(*(part.shape[:-1] for part in parts))
+        return self.joined([self.xp.broadcast(p, rows + p.shape[-1:]) for p in parts], -1)
+
+    def _at(self, formula: BaseFormula, theta: Value) -> Any:
+        values, start = self.lifted(self.fixed), 0
+        for name, shape in zip(self.definition.theta, self.shapes, strict=True):
+            index: Any = slice(start, start + _length(shape)) if shape else start
+            if len(shape) == 2:
+                index = np.empty(shape, int)
+                i, j = np.triu_indices(shape[0])
+                index[i, j] = index[j, i] = start + np.arange(len(i))
+            values[name] = theta[:, index]
+            start += _length(shape)
+        return formula.within(self.xp, values)
+
+    def coordinates(self, source: Mapping[str, Value]) -> tuple[Value, Value]:
+        """Theta and eta from source parameters that are in this arithmetic."""
+        d, values = self.definition, {**source, **self.lifted(self.fixed)}
+        theta = self.pack(d.source_to_natural.within(self.xp, values))
+        return theta, self.pack(d.source_to_expectation.within(self.xp, values), dual=True)
+
+    def source(self, theta: Value) -> Source:
+        """The source parameters, as floats."""
+        blocks = self._at(self.definition.natural_to_source, theta)
+        return dict(zip(self.definition.parameters, map(self.xp.midpoint, blocks), strict=True))
+
+    def eta(self, theta: Value) -> Value:
+        """The gradient of F."""
+        return self.pack(self._at(self.definition.grad_F, theta), dual=True)
+
+    def metric(self, theta: Value) -> Value:
+        """The Hessian of F."""
+        rows, size = theta.shape
+        return self.xp.broadcast(self._at(self.definition.hess_F, theta), (rows, size, size))
+
+    def inside(self, theta: Value) -> Mask:
+        """Which points lie in the natural domain."""
+        xp, region = self.xp, self.definition.natural_domain
+        inside = np.ones(theta.shape[0], bool)
+        if region is None:
+            return np.asarray(inside & ~np.isnan(xp.midpoint(self._at(self.definition.F, theta))))
+        margins = self._at(region.margins, theta)
+        for margin, rank in zip(margins, region.margins.returns, strict=True):
+            # The logarithm of a positive number is finite also where the number is beyond floats.
+            good = np.isfinite(xp.midpoint(xp.logdet(margin) if rank == 2 else xp.log(margin)))
+            inside &= good.all(axis=-1) if abs(rank) == 1 else good
+        return inside
+
+    def noise(self, theta: Value, *given: Value) -> Noise:
+        """How well this precision resolves each point; infinite where it does not at all.
+
+        `given` may be a theta and an eta with radii, whose errors count as well.
+        """
+        space = self.bounded
+        xp = space.xp
+        with trapping():
+            theta = space.rounded(theta)
+            metric, eta = space.metric(theta), space.eta(theta)
+            diagonal = np.arange(theta.shape[1])
+            scale = xp.exact(xp.sqrt(metric[:, diagonal, diagonal]))
+            correlation = metric / scale[:, :, None] / scale[:, None, :]
+            # Adding and removing a number makes the radius cover the rounding of theta itself.
+            radii = [xp.radius((theta + theta / 3 - theta / 3) * scale), xp.radius(eta / scale)]
+            if given:
+                radii = [
+                    radii[0] + xp.radius(given[0] * scale),
+                    radii[1] + xp.radius(given[1] / scale),
+                ]
+            blur = xp.radius(correlation).max(axis=(1, 2))
+        whitener = self.xp.midpoint(self.xp.whitener(self.rounded(correlation)))
+        gain = np.sqrt((whitener**2).sum(axis=2).max(axis=1))
+        length = radii[0].max(axis=1) + gain * radii[1].max(axis=1)
+        blur = (blur + xp.unit) * gain**2
+        return Noise(*(np.where(np.isnan(v), np.inf, v) for v in (length, blur)))
+
+
+@contextmanager
+def at_precision(bits: int, like: Family, fixed: Source) -> Iterator[Space]:
+    """The space of the family of `like` at one of `PRECISIONS`.
+
+    Only `Space.noise` relies on error bounds, so float64 carries none and nothing is trapped.
+    """
+    shapes = block_shapes(like)
+    with arithmetic(bits) as xp, np.errstate(all="ignore"):
+        yield Space(like.definition, shapes, FLOATS if bits == SINGLE else xp, fixed)

@@ -1,0 +1,46 @@
+"""Symmetric block-tridiagonal systems, by cyclic reduction: log2(n) steps on whole arrays."""
+
+import numpy as np
+
+from expfam_runtime.numerics import FLOATS, Array
+from expfam_runtime.numerics.arithmetic import Mask
+
+
+def solve_tridiagonal(diagonal: Array, above: Array, right: Array) -> tuple[Array, Mask]:
+    """Solve for blocks `diagonal[i]`, with `above[i]` at (i, i + 1), and vectors `right[i]`.
+
+    A zero block in `above` separates independent systems. The mask tells which pivots were
+    positive definite; a system is definite if all of its pivots are, and else its answer is void.
+    """
+    solution, definite = _reduce(diagonal, above, right[..., None])
+    return solution[..., 0], definite
+
+
+def _reduce(diagonal: Array, above: Array, right: Array) -> tuple[Array, Mask]:
+    """Eliminate the even rows, which touch only odd ones."""
+    count, odd = len(diagonal), len(diagonal) // 2
+    whitener = FLOATS.whitener(diagonal[::2])
+    definite = np.empty(count, bool)
+    definite[::2] = np.isfinite(whitener).all(axis=(1, 2))
+    whitener[~definite[::2]] = 0  # a NaN would spread to the other systems
+    reduced = whitener @ right[::2]
+    solution = np.empty_like(right)
+    if odd:
+        after = whitener[:odd] @ above[::2]
+        before = whitener[1:] @ _flip(above[1::2])
+        inner = len(before)
+        pivots = diagonal[1::2] - _flip(after) @ after
+        pivots[:inner] -= _flip(before) @ before
+        rest = right[1::2] - _flip(after) @ reduced[:odd]
+        rest[:inner] -= _flip(before) @ reduced[1:]
+        found, definite[1::2] = _reduce(pivots, -_flip(before[: odd - 1]) @ after[1:], rest)
+        solution[1::2] = found
+        reduced[:odd] -= after @ found
+        reduced[1:] -= before @ found[:inner]
+    solution[::2] = _flip(whitener) @ reduced
+    solution[~np.isfinite(solution)] = 0
+    return solution, definite
+
+
+def _flip(blocks: Array) -> Array:
+    return blocks.swapaxes(1, 2)
