@@ -10,7 +10,7 @@ from expfam_runtime.family import Family
 from expfam_runtime.numerics import Array
 from expfam_runtime.parameters import frozen_copy, require_inside
 
-_WEIGHT = Interval("finite and not negative", lower=0, closed=(True, False))
+WEIGHT = Interval("finite and not negative", lower=0, closed=(True, False))
 
 
 def stack(members: Iterable[Family]) -> Family:
@@ -69,7 +69,7 @@ def checked_weights(weights: ArrayLike | None, count: int) -> Array:
             f"weights must have one entry per component, so the shape {(count,)}; "
             f"their shape is {values.shape}"
         )
-    require_inside("weights", values, _WEIGHT, {})
+    require_inside("weights", values, WEIGHT, {})
     with np.errstate(over="ignore"):
         total = float(values.sum())
     if not abs(total - 1) <= SLACK:

@@ -41,7 +41,9 @@ def test_each_route_matches_scipy(counts, k, n, columns):
     a, w = rng.uniform(1, 9, (k, *columns)), rng.dirichlet(np.ones(k))
     mixture = ef.Mixture(ef.Poisson(rate=a) if counts else ef.Gamma(shape=a, scale=2), w)
     x = mixture.sample(n, rng)
-    each = stats.poisson.logpmf(x[:, None], a) if counts else stats.gamma.logpdf(x[:, None], a, 0, 2)
+    each = (
+        stats.poisson.logpmf(x[:, None], a) if counts else stats.gamma.logpdf(x[:, None], a, 0, 2)
+    )
     joint = each.reshape(n, k, -1).sum(axis=2) + np.log(w)
     assert_allclose(mixture.logpdf(x), special.logsumexp(joint, axis=1), rtol=1e-12)
     assert_allclose(mixture.responsibilities(x), special.softmax(joint, axis=1), rtol=1e-10)
@@ -77,7 +79,9 @@ def test_responsibilities_hold_where_the_densities_round_to_the_same_or_overflow
 
 def test_points_outside_the_support():
     mixture = ef.Mixture(ef.Poisson(rate=[1, 5]))
-    assert_array_equal(mixture.logpmf([-1, 2.5, np.nan, np.inf]), [-np.inf, -np.inf, np.nan, -np.inf])
+    assert_array_equal(
+        mixture.logpmf([-1, 2.5, np.nan, np.inf]), [-np.inf, -np.inf, np.nan, -np.inf]
+    )
     for bad in (-1, 2.5, np.nan):
         for method in (mixture.labels, mixture.responsibilities):
             with pytest.raises(ValueError, match=r"x\[40\] is .* belongs to no component"):

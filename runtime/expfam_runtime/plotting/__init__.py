@@ -1,0 +1,1 @@
+"""Pictures of members and mixtures, over data."""
