@@ -60,6 +60,7 @@ from expfam_runtime import (
     centroid,
     kl,
     load,
+    plot,
     save,
 )
 
@@ -170,5 +171,6 @@ __all__ = [
     "centroid",
     "kl",
     "load",
+    "plot",
     "save",
 ]

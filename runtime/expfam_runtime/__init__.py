@@ -8,6 +8,17 @@ from expfam_runtime.family import Family
 from expfam_runtime.fitting.summary import NoMaximumError, Summary
 from expfam_runtime.geometry.centroids import centroid
 from expfam_runtime.mixtures.mixture import Mixture
+from expfam_runtime.plotting.plot import plot
 from expfam_runtime.storage import load, save
 
-__all__ = ["Family", "Mixture", "NoMaximumError", "Summary", "centroid", "kl", "load", "save"]
+__all__ = [
+    "Family",
+    "Mixture",
+    "NoMaximumError",
+    "Summary",
+    "centroid",
+    "kl",
+    "load",
+    "plot",
+    "save",
+]
