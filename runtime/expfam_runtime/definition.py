@@ -64,17 +64,32 @@ class Conjugate:
     carrier_total: BlockFormula[...] | None = None
 
 
-@dataclass(frozen=True)
-class Definition:
+@dataclass(frozen=True, kw_only=True)
+class Law:
+    """A log density on its support, and what else is known of it in closed form."""
+
+    title: str
+    support: Domain
+    log_density: Formula[...]
+    fixed: Mapping[str, Domain] = field(default_factory=dict)
+    kernel: Kernel | None = None
+    # What is None below is left to numerical sums and integrals.
+    entropy: Formula[...] | None = None
+    mean: BlockFormula[...] | None = None  # one block per part of the data
+    variance: Formula[...] | None = None
+    sampler: Formula[...] | None = None
+    scipy: ScipyCall | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Definition(Law):
     """A family's domains and formulas.
 
     A formula's arguments are found by name: `x`, the parameters (for KL with `_p` or `_q` added),
     the fixed parameters, and the blocks named in `theta` and `eta`.
     """
 
-    title: str
     latex: str  # the density
-    support: Domain
     parameters: Mapping[str, Domain]
     theta: tuple[str, ...]
     eta: tuple[str, ...]
@@ -89,7 +104,6 @@ class Definition:
     natural_to_source: BlockFormula[...]
     source_to_expectation: BlockFormula[...]
     expectation_to_source: BlockFormula[...]
-    log_density: Formula[...]
     kl: Formula[...]
     fisher: Formula[...]  # in the free coordinates of the source parameters
     #: `totals(xp, rows, x, [centre], ...)`: the weighted sum of each block of t over some rows,
@@ -97,20 +111,12 @@ class Definition:
     totals: BlockFormula[...]
     #: The source parameters from the means of t, with the `square` block about its own mean.
     estimate: BlockFormula[...]
-    fixed: Mapping[str, Domain] = field(default_factory=dict)
     natural_domain: Region | None = None
     expectation_domain: Region | None = None
     closed_dual: bool = True
     centring: Centring | None = None
-    kernel: Kernel | None = None
     conjugate: Conjugate | None = None
     fisher_rao: Formula[...] | None = None  # in closed form, with the arguments of `kl`
-    # What is None below is left to numerical sums and integrals.
-    entropy: Formula[...] | None = None
-    mean: BlockFormula[...] | None = None  # one block per part of the data
-    variance: Formula[...] | None = None
-    sampler: Formula[...] | None = None
-    scipy: ScipyCall | None = None
     #: The fixed parameters, then the others: the order in which bounds may refer to each other.
     domains: Mapping[str, Domain] = field(init=False)
 

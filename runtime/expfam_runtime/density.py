@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from expfam_runtime.definition import Definition
+from expfam_runtime.definition import Law
 from expfam_runtime.domains import Context, Integers, Interval
 from expfam_runtime.inputs import extremes, peak
 from expfam_runtime.numerics import (
@@ -68,7 +68,7 @@ class _Table(NamedTuple):
 class LogDensity:
     """The log density of one member, or of a batch, as a function of x."""
 
-    def __init__(self, definition: Definition, context: Context, batch_shape: Shape) -> None:
+    def __init__(self, definition: Law, context: Context, batch_shape: Shape) -> None:
         self._definition = definition
         self._support = definition.support
         self._context = dict(context)

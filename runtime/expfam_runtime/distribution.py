@@ -1,0 +1,127 @@
+"""What follows from a log density alone, for a family's members and for other distributions."""
+
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Any, ClassVar, NoReturn
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from expfam_runtime import sampling, univariate
+from expfam_runtime.definition import Law
+from expfam_runtime.density import LogDensity
+from expfam_runtime.domains import Parts
+from expfam_runtime.formula import BaseFormula, BlockFormula
+from expfam_runtime.inputs import as_real
+from expfam_runtime.numerics import Array
+from expfam_runtime.numerics.arithmetic import Shape
+
+
+class Distribution:
+    """A distribution, or a batch of them, that cannot be changed."""
+
+    definition: ClassVar[Law]
+    #: The shape to which the parameters broadcast, without their vector or matrix axes.
+    batch_shape: Shape
+    #: The length of the family's vectors and matrices; None if it has none.
+    dimension: int | None
+    #: The parameters as they were given, unbroadcast, and the dimension as "d".
+    context: Mapping[str, Any]
+
+    @property
+    def event_shape(self) -> Shape:
+        """The shape of one observation."""
+        return self.definition.support.shape(self.dimension)
+
+    # A parameter with the name of a moment takes its place, so these three are not properties.
+    @cached_property
+    def mean(self) -> Array:
+        """E[x]."""
+        if self.definition.mean is None:
+            return _read_only(univariate.mean(self))
+        parts, support = self._blocks(self.definition.mean, {}), self.definition.support
+        return _read_only(support.join(*parts) if isinstance(support, Parts) else parts[0])
+
+    @cached_property
+    def variance(self) -> Array:
+        """The variance of x, or of each of its entries."""
+        if self.definition.support.rank == 1:
+            return np.diagonal(self.covariance, axis1=-2, axis2=-1)
+        return self._spread()
+
+    @cached_property
+    def covariance(self) -> Array:
+        """The covariance matrix of a vector x."""
+        if self.definition.support.rank != 1:
+            raise AttributeError(f"{type(self).__name__} has `variance`: its x is not a vector")
+        return self._spread()
+
+    def _spread(self) -> Array:
+        formula = self.definition.variance
+        return _read_only(univariate.variance(self) if formula is None else self.evaluate(formula))
+
+    def evaluate(self, formula: BaseFormula, **others: Array) -> Any:
+        """One of the family's formulas at this member's parameters, and at any other arrays."""
+        blocks = self._blocks(formula, others)
+        return blocks if isinstance(formula, BlockFormula) else blocks[0]
+
+    def _blocks(self, formula: BaseFormula, others: Mapping[str, Array]) -> tuple[Array, ...]:
+        # The attributes are broadcast, so one of them gives the result the whole batch shape.
+        first = next(name for name in formula.names if name not in others)
+        whole = {} if others or not self.definition.fixed else {first: vars(self)[first]}
+        return formula.blocks({**self.context, **whole, **others})
+
+    @cached_property
+    def _log_density(self) -> LogDensity:
+        return LogDensity(self.definition, self.context, self.batch_shape)
+
+    def logpdf(self, x: ArrayLike) -> Array:
+        """The log density at `x`: -inf outside the support, and NaN where `x` is NaN."""
+        return self._log_density(as_real(x, "x"))
+
+    def pdf(self, x: ArrayLike) -> Array:
+        """The density at `x`."""
+        values = self.logpdf(x)
+        with np.errstate(over="ignore", under="ignore"):
+            return np.exp(values, out=values if values.ndim else None)
+
+    def cdf(self, x: ArrayLike) -> Array:
+        """P(X <= x), for scalar data."""
+        return univariate.cdf(self, x)
+
+    def sf(self, x: ArrayLike) -> Array:
+        """P(X > x), for scalar data."""
+        return univariate.sf(self, x)
+
+    def ppf(self, q: ArrayLike) -> Array:
+        """The least x with P(X <= x) >= q, for scalar data."""
+        return univariate.ppf(self, q)
+
+    def to_scipy(self) -> Any:
+        """The same distribution as a frozen one of `scipy.stats`."""
+        return univariate.to_scipy(self)
+
+    def entropy(self) -> Array:
+        """-E[log p(x)], in nats."""
+        formula = self.definition.entropy
+        return univariate.entropy(self) if formula is None else self._blocks(formula, {})[0]
+
+    def sample(
+        self,
+        size: int | Shape | None = None,
+        rng: int | np.random.Generator | None = None,
+    ) -> NDArray[Any]:
+        """Random draws of shape `size + batch_shape + event_shape`, from a seed or a generator."""
+        return sampling.sample(self, size, rng)
+
+    def __setattr__(self, name: str, value: object) -> NoReturn:
+        raise AttributeError(f"a {type(self).__name__} cannot be changed; build a new one")
+
+    def __delattr__(self, name: str) -> NoReturn:
+        self.__setattr__(name, None)
+
+
+def _read_only(value: Array) -> Array:
+    if isinstance(value, np.ndarray):
+        value.flags.writeable = False
+    return value
