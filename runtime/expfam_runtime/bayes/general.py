@@ -1,0 +1,163 @@
+"""The conjugate prior that every family has, in its natural parameter."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, Generic, Self, TypeVar
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from expfam_runtime.bayes.pairs import require_family
+from expfam_runtime.family import Family
+from expfam_runtime.fitting.moments import HIGH, Moments, arithmetic, lifted, merge
+from expfam_runtime.fitting.summary import NoMaximumError, Summary
+from expfam_runtime.inputs import as_float64
+from expfam_runtime.numerics import Arithmetic, Array, Value, evaluate
+from expfam_runtime.parameters import checked_fixed
+
+Member = TypeVar("Member", bound=Family)
+
+
+class ConjugatePrior(Generic[Member]):
+    """The density exp(<theta, g> - v F(theta)) over a family's natural parameter, unnormalised.
+
+    It is the likelihood of v imagined observations whose statistics add up to g, which has one
+    array for each block of t. With no g and v = 0 it is flat. The sums are held in extended
+    precision, so that data with a large offset keep their digits through any number of updates.
+    """
+
+    def __init__(
+        self,
+        family: type[Member],
+        g: Sequence[ArrayLike] | None = None,
+        v: float = 0.0,
+        **fixed: ArrayLike,
+    ) -> None:
+        require_family(family)
+        self.family = family
+        self.fixed = checked_fixed(family.__name__, family.definition, fixed)
+        self._moments: Moments | None = None
+        if not 0 <= v < np.inf:
+            raise ValueError(f"v counts observations, so it must be finite and at least 0, not {v}")
+        if g is None and v == 0:
+            return
+        blocks = self._checked(g)
+        if v > 0:
+            with arithmetic(HIGH) as xp:
+                self._hold(xp, [xp.number(block) / float(v) for block in blocks], v)
+        elif any(block.any() for block in blocks):
+            raise ValueError("g sums over v observations, so with v = 0 it must be 0")
+
+    def _checked(self, g: Sequence[ArrayLike] | None) -> list[Array]:
+        ranks = self.family.definition.t.returns
+        if not isinstance(g, tuple | list) or len(g) != len(ranks):
+            raise TypeError(f"g must be a tuple with an array for each of t's {len(ranks)} blocks")
+        blocks = [as_float64(block, "g") for block in g]
+        for number, (block, rank) in enumerate(zip(blocks, ranks, strict=True), 1):
+            if block.ndim < rank or not np.isfinite(block).all():
+                kind = ("number", "vector", "matrix")[rank]
+                raise ValueError(
+                    f"block {number} of g must be a finite {kind}, or an array of them"
+                )
+        return blocks
+
+    @classmethod
+    def around(cls, member: Member, v: float) -> Self:
+        """The prior whose mode is `member`, and which weighs as much as v observations."""
+        if not 0 < v < np.inf:
+            raise ValueError(f"v counts observations, so it must be finite and positive, not {v}")
+        prior, formula = cls(type(member), **member.fixed), member.definition.source_to_expectation
+        with arithmetic(HIGH) as xp:
+            prior._hold(xp, formula.function(xp, *lifted(xp, formula.names, member.parameters)), v)
+        return prior
+
+    def _hold(self, xp: Arithmetic, eta: Sequence[Value], v: float) -> None:
+        means, centring = list(eta), self.family.definition.centring
+        if centring is not None:
+            known = lifted(xp, centring.form.names, self.fixed)
+            square = centring.form.function(xp, means[centring.linear], *known)
+            means[centring.square] = means[centring.square] - square
+        self._moments = Moments(HIGH, xp.number(float(v)), means)
+
+    @property
+    def v(self) -> float:
+        """The number of observations, imagined and real."""
+        return self._summary().weight
+
+    @property
+    def g(self) -> tuple[Array, ...]:
+        """The sum of each block of t over those observations."""
+        definition = self.family.definition
+        if self._moments is None:
+            return tuple(np.zeros(()) for _ in definition.eta)
+        with arithmetic(max(self._moments.bits, HIGH)) as xp:
+            return tuple(map(xp.midpoint, self._sums(xp, self._moments)))
+
+    def _sums(self, xp: Arithmetic, moments: Moments) -> list[Value]:
+        eta = moments.eta(xp, self.family.definition, self.fixed)
+        return [xp.exact(xp.number(moments.weight) * block) for block in eta]
+
+    def update(self, x: ArrayLike, weights: ArrayLike | None = None) -> Self:
+        """The posterior, with g + sum of t(x) and v + n. The data are checked as in `fit`."""
+        seen, old = self.family.summarize(x, weights, **self.fixed).moments, self._moments
+        result = type(self)(self.family, **self.fixed)
+        if seen is None or old is None:
+            result._moments = seen or old
+            return result
+        try:
+            result._moments = merge(self.family.definition, old, seen, self.fixed)
+        except ValueError:
+            shapes = ([block.shape for block in side.means] for side in (old, seen))
+            raise ValueError(
+                "the blocks of g have the shapes {}, but those of t(x) have {}".format(*shapes)
+            ) from None
+        return result
+
+    def mode(self) -> Member:
+        """The member whose theta is most probable. Its expectation parameter is g / v."""
+        try:
+            return self._summary().fit()
+        except NoMaximumError:
+            raise NoMaximumError(
+                f"this prior has no mode: g / v is not the mean of t under any {self.family.__name__}"
+            ) from None
+
+    def _summary(self) -> Summary[Member]:
+        return Summary(self.family, self.fixed, (), self._moments)
+
+    def log_density(self, member: Member) -> Array:
+        """<theta, g> - v F(theta) at a member, or at a batch of them."""
+        self.require_for(type(member), member.fixed)
+        if self._moments is None:
+            flat: Array = np.zeros(member.batch_shape)[()]
+            return flat
+        definition = self.family.definition
+        ranks, names = definition.t.returns, tuple(definition.domains)
+        with arithmetic(max(self._moments.bits, HIGH)) as xp:
+            sums = [*self._sums(xp, self._moments), xp.exact(xp.number(self._moments.weight))]
+
+        def exponent(xp: Arithmetic, *values: Value) -> Value:
+            *g, v = values[: len(sums)]
+            known = dict(zip(names, values[len(sums) :], strict=True))
+            theta = definition.source_to_natural.within(xp, known)
+            total = -v * definition.F.within(
+                xp, known | dict(zip(definition.theta, theta, strict=True))
+            )
+            for a, b, rank in zip(theta, g, ranks, strict=True):
+                product = xp.inner(a, b) if rank else a * b
+                total = total + (xp.total(product) if rank == 2 else product)
+            return total
+
+        arguments = [*sums, *(member.context[name] for name in names)]
+        own = [domain.rank for domain in definition.domains.values()]
+        return evaluate(exponent, arguments, [*ranks, 0, *own], (0,))[0]
+
+    def require_for(self, family: type[Family], fixed: Mapping[str, Any]) -> None:
+        """Raise an error unless this is a prior for that family, with those fixed parameters."""
+        if family is not self.family:
+            raise TypeError(f"this is a prior for {self.family.__name__}, not for {family!r}")
+        for name, value in fixed.items():
+            if name not in self.fixed or not np.all(value == self.fixed[name]):
+                raise ValueError(f"this prior was made with another value of {name}")
+
+    def __repr__(self) -> str:
+        return f"<conjugate prior for {self.family.__name__} with v = {self.v:g}>"
