@@ -60,7 +60,9 @@ from expfam_runtime import (
     centroid,
     kl,
     load,
+    log_evidence,
     plot,
+    posterior,
     save,
 )
 
@@ -171,6 +173,8 @@ __all__ = [
     "centroid",
     "kl",
     "load",
+    "log_evidence",
     "plot",
+    "posterior",
     "save",
 ]

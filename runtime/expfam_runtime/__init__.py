@@ -3,6 +3,7 @@
 `expfam` re-exports these names beside the generated families.
 """
 
+from expfam_runtime.bayes.named import log_evidence, posterior
 from expfam_runtime.divergences.kl import kl
 from expfam_runtime.family import Family
 from expfam_runtime.fitting.summary import NoMaximumError, Summary
@@ -19,6 +20,8 @@ __all__ = [
     "centroid",
     "kl",
     "load",
+    "log_evidence",
     "plot",
+    "posterior",
     "save",
 ]
