@@ -53,6 +53,7 @@ from expfam.weibull import Weibull
 from expfam.wishart import Wishart
 from expfam.zero_truncated_poisson import ZeroTruncatedPoisson
 from expfam_runtime import (
+    ConjugatePrior,
     Family,
     Mixture,
     NoMaximumError,
@@ -128,6 +129,7 @@ __all__ = [
     "CenteredMultivariateNormal",
     "Chi",
     "ChiSquared",
+    "ConjugatePrior",
     "ContinuousBernoulli",
     "DiagonalNormal",
     "Dirichlet",

@@ -3,6 +3,7 @@
 `expfam` re-exports these names beside the generated families.
 """
 
+from expfam_runtime.bayes.general import ConjugatePrior
 from expfam_runtime.bayes.named import log_evidence, posterior
 from expfam_runtime.divergences.kl import kl
 from expfam_runtime.family import Family
@@ -13,6 +14,7 @@ from expfam_runtime.plotting.plot import plot
 from expfam_runtime.storage import load, save
 
 __all__ = [
+    "ConjugatePrior",
     "Family",
     "Mixture",
     "NoMaximumError",
