@@ -57,6 +57,7 @@ from expfam_runtime import (
     Family,
     Mixture,
     NoMaximumError,
+    Predictive,
     Summary,
     centroid,
     kl,
@@ -64,6 +65,7 @@ from expfam_runtime import (
     log_evidence,
     plot,
     posterior,
+    predictive,
     save,
 )
 
@@ -162,6 +164,7 @@ __all__ = [
     "NormalInverseWishart",
     "Pareto",
     "Poisson",
+    "Predictive",
     "Rayleigh",
     "SkewLogistic",
     "Summary",
@@ -178,5 +181,6 @@ __all__ = [
     "log_evidence",
     "plot",
     "posterior",
+    "predictive",
     "save",
 ]

@@ -5,6 +5,7 @@
 
 from expfam_runtime.bayes.general import ConjugatePrior
 from expfam_runtime.bayes.named import log_evidence, posterior
+from expfam_runtime.bayes.predictive import Predictive, predictive
 from expfam_runtime.divergences.kl import kl
 from expfam_runtime.family import Family
 from expfam_runtime.fitting.summary import NoMaximumError, Summary
@@ -18,6 +19,7 @@ __all__ = [
     "Family",
     "Mixture",
     "NoMaximumError",
+    "Predictive",
     "Summary",
     "centroid",
     "kl",
@@ -25,5 +27,6 @@ __all__ = [
     "log_evidence",
     "plot",
     "posterior",
+    "predictive",
     "save",
 ]
