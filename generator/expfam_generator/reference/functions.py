@@ -18,6 +18,8 @@ Number = Any
 # mpmath reduces the argument of exp or sin with as many bits as it has before the point, so
 # exp(exp(1e100)) would never end. Past this many bits an argument counts as infinite.
 _LARGEST_BITS = 2048
+# Of a Bessel or zeta function. Only the probe of a tail goes further, and mpmath would not return.
+_LARGEST_ORDER = 2**20
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,8 +56,31 @@ def _log_erfc(x: Number) -> Number:
     return mp.log1p(-mp.erf(x)) if abs(x) < 1 else mp.log(mp.erfc(x))
 
 
+def _is_far(order: Number, x: Number) -> bool:
+    """Whether the first term of a Bessel function's expansion in 1/x has all the digits."""
+    return bool(x > mp.ldexp(1 + order**2, mp.prec))
+
+
 def _besseli(order: Number, x: Number) -> Number:
-    return mp.besseli(order, _tamed(x), maxterms=10**5) if x >= 0 else mp.nan
+    usable = x >= 0 and abs(order) < _LARGEST_ORDER
+    return mp.besseli(order, x, maxterms=10**5) if usable else mp.nan
+
+
+def _log_besseli(order: Number, x: Number) -> Number:
+    return x - mp.ln(2 * mp.pi * x) / 2 if _is_far(order, x) else mp.ln(_besseli(order, x))
+
+
+def _bessel_ratio(order: Number, x: Number) -> Number:
+    if _is_far(order, x):
+        return mp.one
+    return _besseli(order + 1, x) / _besseli(order, x) if x else mp.zero
+
+
+def _log_besselk(order: Number, x: Number) -> Number:
+    if _is_far(order, x):
+        return -x - mp.ln(2 * x / mp.pi) / 2
+    usable = x >= 0 and abs(order) < _LARGEST_ORDER
+    return mp.ln(mp.besselk(mp.chop(order, mp.eps), x)) if usable else mp.nan
 
 
 def _real(function: Callable[..., Number], arity: int) -> Callable[..., Number]:
@@ -98,14 +123,14 @@ _BINARY: dict[str, Callable[..., Number]] = {
     "power": _power,
     "atan2": mp.atan2,
     "polygamma": lambda n, x: mp.psi(int(n), x) if x > 0 else mp.nan,
-    "log_besseli": lambda v, x: mp.ln(_besseli(v, x)),
-    "bessel_ratio": lambda v, x: _besseli(v + 1, x) / _besseli(v, x) if x else mp.zero,
-    "log_besselk": lambda v, x: mp.ln(mp.besselk(v, _tamed(x))) if x >= 0 else mp.nan,
+    "log_besseli": _log_besseli,
+    "bessel_ratio": _bessel_ratio,
+    "log_besselk": _log_besselk,
 }
 
 
 def _zeta(s: Number, a: Number, n: Number) -> Number:
-    return mp.zeta(s, a, int(n)) if s > 1 and a > 0 else mp.nan
+    return mp.zeta(s, a, int(n)) if 1 < s < _LARGEST_ORDER and a > 0 else mp.nan
 
 
 def _where(test: Number, a: Number, b: Number) -> Number:

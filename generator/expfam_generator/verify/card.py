@@ -8,12 +8,16 @@ domains     the natural and expectation domains
 proofs      which of those identities also hold symbolically
 """
 
+from dataclasses import replace
+from functools import lru_cache, partial
+
 import numpy as np
 from mpmath import mp
 
 from expfam_generator.derive.model import Derivation
+from expfam_generator.errors import CardError
 from expfam_generator.verify.calculus import check_densities, check_derivatives, check_integrals
-from expfam_generator.verify.compare import DIGITS
+from expfam_generator.verify.compare import DIGITS, patiently
 from expfam_generator.verify.definition import Survey, check_definition
 from expfam_generator.verify.domains import Image
 from expfam_generator.verify.duality import check_duality, check_estimator
@@ -21,28 +25,51 @@ from expfam_generator.verify.model import Check, Verdict
 from expfam_generator.verify.moments import check_moments
 from expfam_generator.verify.proofs import proved_rows
 
-__all__ = ["check_definition", "verify_card"]
+__all__ = ["check_definition", "verify_card", "vetted"]
+
+
+def vetted(derivation: Derivation) -> Derivation:
+    """The derivation, less its expectation domain if that was derived and the probes refute it.
+
+    The rules for that domain miss some conditions, such as the edges of a polygon of counts.
+    Nothing else depends on it, so the card need not fail.
+    """
+    if derivation.card.expectation_domain is None and derivation.expectation_domain is not None:
+        try:
+            with mp.workdps(DIGITS), np.errstate(all="ignore"):
+                _check_image(_images(derivation)[-1])
+        except CardError:
+            remark = "no rule finds the domain of eta; the key `expectation_domain` can state it"
+            remarks = (*derivation.remarks, remark)
+            return replace(derivation, expectation_domain=None, remarks=remarks)
+    return derivation
 
 
 def verify_card(derivation: Derivation) -> tuple[Check, ...]:
     """A check for each row of the flash card and each property; `CardError` if one fails."""
-    survey = check_definition(derivation.card)
+    card = derivation.card
+    survey = check_definition(card)
     with mp.workdps(DIGITS), np.errstate(all="ignore"):
         moments = list(check_moments(derivation, survey))
         for member in survey.ordinary + survey.wide:
-            check_derivatives(derivation, member)
-            check_densities(derivation, member)
-            check_duality(derivation, member)
+            for check in (check_derivatives, check_densities, check_duality):
+                patiently(partial(check, derivation), card, member)
         for case in survey.cases:
             check_integrals(derivation, case)
         for member in survey.ordinary[:2]:
             check_estimator(derivation, member)
         for image in _images(derivation):
-            for member in survey.ordinary + survey.wide + survey.extreme:
-                image.check_member(member)
-            for member in survey.ordinary[:2]:
-                image.check_boundary(member)
+            _check_image(image)
     return (*_rows(derivation, survey), *moments)
+
+
+@lru_cache(maxsize=2)
+def _check_image(image: Image) -> None:
+    survey = check_definition(image.card)
+    for member in survey.ordinary + survey.wide + survey.extreme:
+        patiently(image.check_member, image.card, member)
+    for member in survey.ordinary[:2]:
+        image.check_boundary(member)
 
 
 def _images(derivation: Derivation) -> list[Image]:

@@ -1,5 +1,7 @@
 """Comparing two values, and wording a disagreement."""
 
+from collections.abc import Callable
+
 import numpy as np
 from mpmath import mp
 
@@ -8,9 +10,12 @@ from expfam_generator.card.model import Card
 from expfam_generator.errors import CardError
 from expfam_generator.reference.evaluate import Number, Values
 from expfam_generator.reference.functions import PRECISE
+from expfam_generator.reference.points import with_natural
 
 #: Formulas are compared at this many digits.
 DIGITS = 60
+#: Enough for a value within exp(-600) of a bound, which sums of extreme parameters give.
+PATIENT_DIGITS = 300
 # Differences keep 40 of them, and ten are left for cancellation at extreme members.
 _TOLERANCE = 1e-30
 # An integral's error is an estimate, so this multiple of it is allowed.
@@ -83,6 +88,15 @@ def require(
         raise fault(
             card, f"{subject} is {claimed} at {place(card, point)}, but should be {right}", key
         )
+
+
+def patiently(check: Callable[[Values], None], card: Card, member: Values) -> None:
+    """Run a check on a member. A failure stands only if more digits do not mend it."""
+    try:
+        check(member)
+    except CardError:
+        with mp.workdps(PATIENT_DIGITS):
+            check(with_natural(card, member))
 
 
 def fault(card: Card, cause: str, key: str | None = None) -> CardError:

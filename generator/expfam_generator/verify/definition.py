@@ -16,8 +16,14 @@ from expfam_generator.reference.coordinates import freedom, spans
 from expfam_generator.reference.evaluate import Number, Values, evaluate
 from expfam_generator.reference.integrate import Divergent, Integral, integrate, is_scalar, tails
 from expfam_generator.reference.points import Point, with_natural
+from expfam_generator.reference.rounding import lost_digits
 from expfam_generator.verify.compare import DIGITS, agrees, is_finite, place, show, show_pair
-from expfam_generator.verify.minimal import check_minimal, check_one_to_one, natural_entries
+from expfam_generator.verify.minimal import (
+    check_minimal,
+    check_one_to_one,
+    is_degenerate,
+    natural_entries,
+)
 
 _ORDINARY = 6
 _PRECISE = 2  # members that are integrated to full accuracy, in each dimension that allows it
@@ -90,17 +96,19 @@ def _check_real_theta(card: Card, members: Sequence[Values]) -> None:
                 raise CardError.at(card, f"natural.{theta}", cause)
 
 
-def _check_convergence(card: Card, members: Sequence[Values]) -> None:
+def _check_convergence(card: Card, members: Sequence[Values], extreme: Sequence[Values]) -> None:
+    """An extreme member's tail can be too flat to judge; a real F then speaks for it."""
     failures = []
-    for member in members:
+    for index, member in enumerate((*members, *extreme)):
         try:
             tails(card, member)
         except Divergent as where:
-            failures.append(f"{where}, at {place(card, member)}")
+            if index < len(members) or where.certain or not is_finite(evaluate(card.F, member)):
+                failures.append((index, f"{where}, at {place(card, member)}"))
     if failures:
         total = "sum" if all(part.domain.integer for part in card.data) else "integral"
-        cause = f"the {total} of exp(<t(x), theta> + k(x)) diverges {failures[0]}"
-        if len(failures) < len(members):
+        cause = f"the {total} of exp(<t(x), theta> + k(x)) diverges {failures[0][1]}"
+        if sum(index < len(members) for index, _ in failures) < len(members):
             raise CardError.at(card, "parameters", f"{cause}; the declared domain is too wide")
         raise CardError.at(card, "support", f"{cause}, and at every other member that was tried")
 
@@ -121,7 +129,7 @@ def _weigh(card: Card, member: Point, features: Sequence[sp.Expr], digits: int |
     try:
         integral = integrate(card, member, features, digits)
     except Divergent:
-        _check_convergence(card, [member])
+        _check_convergence(card, [member], [])
         raise
     if integral.accuracy <= _USABLE:
         F = evaluate(card.F, member)
@@ -142,7 +150,9 @@ def _weigh(card: Card, member: Point, features: Sequence[sp.Expr], digits: int |
 def _jobs(card: Card, ordinary: list[Point]) -> Iterator[tuple[list[Point], int, bool]]:
     """Candidates, how many of them to integrate accurately, and whether with all features."""
     if is_scalar(card) and not card.has_dimension:
-        yield ordinary, _PRECISE, True
+        # The mild members come into play if the tails of the others are too heavy.
+        mild = [with_natural(card, member) for member in points.mild_members(card, 4)]
+        yield ordinary + mild, _PRECISE, True
         return
     for rank, dimension in enumerate(_dimensions(card)):
         candidates = [with_natural(card, m) for m in points.mild_members(card, 3, dimension)]
@@ -181,6 +191,11 @@ def _integrals(
     return cases, sorted(d for d in dimensions if d is not None)
 
 
+def _is_usable(card: Card, member: Values) -> bool:
+    """Whether a member at a corner can be judged: F as written may cancel to nothing there."""
+    return not is_degenerate(card, member) and lost_digits(card.F, member, card.theta) <= DIGITS / 2
+
+
 def _survey(card: Card) -> Survey:
     ordinary = points.members(card, _ORDINARY)
     if not ordinary:
@@ -196,8 +211,13 @@ def _survey(card: Card) -> Survey:
     )
     check_minimal(card, ordinary[:2])
     check_one_to_one(card, ordinary[:2], wide)
-    lowest = [m for m in ordinary + wide + extreme if m.get(DIMENSION) == dimensions[0]]
-    _check_convergence(card, lowest)
+    lowest = (
+        [member for member in group if member.get(DIMENSION) == dimensions[0]]
+        for group in (ordinary + wide, extreme)
+    )
+    _check_convergence(card, *lowest)
+    ordinary = [member for member in ordinary if not is_degenerate(card, member)]
+    wide, extreme = ([m for m in group if _is_usable(card, m)] for group in (wide, extreme))
     _check_real_F(card, ordinary + wide + extreme)
     return Survey(card, ordinary, wide, extreme, *_integrals(card, ordinary, wide))
 

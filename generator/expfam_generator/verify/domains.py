@@ -1,7 +1,7 @@
 """The natural and expectation domains are the images of the declared one: no less, and no more."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import sympy as sp
 from mpmath import mp
@@ -14,14 +14,12 @@ from expfam_generator.reference.evaluate import Number, Values, evaluate_all
 from expfam_generator.reference.inverse import solve
 from expfam_generator.reference.points import Point, contains, satisfies
 from expfam_generator.verify.calculus import direction
-from expfam_generator.verify.compare import agrees, fault, place, show
+from expfam_generator.verify.compare import PATIENT_DIGITS, agrees, fault, place, show
 
 _MARGIN = 0.01  # probes lie this share of the way to a boundary before it, and beyond it
 _REACH = 2  # a ray that meets no boundary is followed for this multiple of the block's size
 _DIGITS = 30  # a probe only has to be recognised as a member, to `_SAME`
 _SAME = 1e-6
-# Near a boundary a parameter can be within exp(-1 / _MARGIN) or less of its own bound.
-_PATIENT_DIGITS = 300
 _STAGES = 12  # 0.6 ** 11 is well below `_MARGIN`
 
 
@@ -29,7 +27,7 @@ _STAGES = 12  # 0.6 ** 11 is well below `_MARGIN`
 class Image:
     """A set of blocks that is claimed to be the image of the source domain."""
 
-    card: Card
+    card: Card = field(hash=False)
     name: str
     symbols: Sequence[sp.Symbol]
     forward: Blocks  # in the source parameters
@@ -64,9 +62,13 @@ class Image:
 
     def _is_reached(self, member: Values, flat: Number) -> bool:
         """Whether a member maps to `flat`: at once, or else in stages and with more digits."""
-        if self._preimage(member, flat):
-            return True
-        with mp.workdps(_PATIENT_DIGITS):
+        # Near a boundary a parameter can be within exp(-1 / _MARGIN) or less of its own bound.
+        return bool(self._preimage(member, flat)) or any(
+            self._is_approached(member, flat, digits) for digits in (_DIGITS, PATIENT_DIGITS)
+        )
+
+    def _is_approached(self, member: Values, flat: Number, digits: int) -> bool:
+        with mp.workdps(digits):
             gap, found = flat - self._of(member), dict(member)
             for stage in range(1, _STAGES + 1):
                 found = (

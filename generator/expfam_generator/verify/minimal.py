@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 
 import numpy as np
+import sympy as sp
 from mpmath import mp
 
-from expfam_generator.algebra.conditions import Structure
+from expfam_generator.algebra.conditions import Domain, Structure
 from expfam_generator.algebra.tensors import DIMENSION, Shape
 from expfam_generator.card.model import Card, Variable
 from expfam_generator.errors import CardError
@@ -64,6 +65,16 @@ def _redundant_block(card: Card, member: Values) -> int | None:
         return None
     ends = [span.stop + 1 for span in spans(card.theta, member)]
     return next(block for block, end in enumerate(ends) if len(independent(rows[:, :end])) < end)
+
+
+def is_degenerate(card: Card, member: Values) -> bool:
+    """Whether these fixed parameters leave too few whole numbers in the support for t to vary."""
+    ends = [end for part in card.data if part.domain.integer for end in _ends(part.domain)]
+    return any(end.free_symbols for end in ends) and _redundant_block(card, member) is not None
+
+
+def _ends(domain: Domain) -> tuple[sp.Expr, ...]:
+    return domain.lower, domain.upper, domain.total
 
 
 def check_minimal(card: Card, members: Sequence[Values]) -> None:

@@ -174,8 +174,11 @@ class _Lattice:
             top = np.max((heights + cells)[valid], initial=top)
             grows = valid & (heights + cells > top - depth)
             batches.append((front, free, heights, cells, valid, grows))
-            front = np.setdiff1d(front[grows, None] + moves, seen)
-            seen = np.concatenate([seen, front])
+            # `seen` is kept sorted: a long thin tail takes hundreds of rounds.
+            nearby = np.unique(front[grows, None] + moves)
+            places = np.searchsorted(seen, nearby)
+            new = seen.take(places, mode="clip") != nearby
+            front, seen = nearby[new], np.insert(seen, places[new], nearby[new])
         keys, free, heights, cells, valid, grows = map(np.concatenate, zip(*batches, strict=True))
         # Where float64 gives out, the last good nodes are the edge, however large they are.
         edge = ~grows | np.isin(keys, keys[~valid, None] + moves)

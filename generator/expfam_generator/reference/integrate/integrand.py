@@ -17,7 +17,14 @@ from expfam_generator.reference.points import with_natural
 
 
 class Divergent(ArithmeticError):
-    """The mass is infinite. The message says where."""
+    """The mass is infinite. The message says where.
+
+    Unless it is `certain`, the tail could not be followed far, and may yet turn down.
+    """
+
+    def __init__(self, where: str, *, certain: bool = False) -> None:
+        super().__init__(where)
+        self.certain = certain
 
 
 def exponent(card: Card) -> sp.Expr:

@@ -28,8 +28,9 @@ BITS = 128
 _PRECISIONS = ((22, BITS), (88, 352), (220, 736), (690, 2144))
 _DEEPEST, _MOST_BITS = _PRECISIONS[-1]
 _PROBES = (55, 110, 220)
-# A tail such as exp(-x**0.001) only turns down much further out.
-_FAR_PROBES = (100_000, 200_000, 400_000)
+# Tails such as exp(-x**0.001) and x**(-1 - 1e-20) only show that they fall much further out. Only
+# an end at 0 or at infinity can be approached so closely.
+_FAR_PROBES = [(depth, 2 * depth, 4 * depth) for depth in (1e5, 1e30)]
 _FIRST_STEP = 0.5
 _HALVINGS = 7
 # Terms added one by one on each side of a landmark. The joins to an integral use central
@@ -53,10 +54,8 @@ def _sizes(weights: Number, features: Number, tails: Tails) -> Number:
     return terms
 
 
-def _plunges(heights: Number) -> bool:
-    """Whether a tail falls faster than any power, which cancellation so far out does not mimic."""
-    near, middle, far = heights
-    return bool(mp.isfinite(far) and far - middle < 2.5 * (middle - near) < 0)
+def _falls(heights: Number) -> bool:
+    return all(map(mp.isfinite, heights)) and not diverges(heights)
 
 
 class _Trapezoid:
@@ -164,7 +163,7 @@ class Line:
                 logs[rows], features[rows] = self._integrand({self._x: x}, PRECISE)
         return logs, slopes, features
 
-    def _probe(self, piece: Hill, side: int, depths: tuple[int, ...]) -> tuple[Number, Number]:
+    def _probe(self, piece: Hill, side: int, depths: tuple[float, ...]) -> tuple[Number, Number]:
         """Log terms of the mass, of each absolute moment and of each second moment; and signs."""
         logs, slopes, features = self.sample(piece, PRECISE.convert(side * np.array(depths)))
         heights = (logs + PRECISE.functions["log"](slopes))[None]
@@ -182,11 +181,15 @@ class Line:
                     continue
                 terms, signs = self._probe(piece, side, _PROBES)
                 infinite = np.array([diverges(tail) for tail in terms])
-                if infinite.any():
-                    infinite &= [not _plunges(t) for t in self._probe(piece, side, _FAR_PROBES)[0]]
+                certain = False
+                for depths in _FAR_PROBES:
+                    if infinite.any():
+                        terms = self._probe(piece, side, depths)[0]
+                        infinite &= [not _falls(tail) for tail in terms]
+                        certain = diverges(terms[0])
                 if infinite[0]:
                     place = mp.nstr(mp.chop(end), 6).removesuffix(".0").lstrip("+")
-                    raise Divergent(f"as {self._x} tends to {place}")
+                    raise Divergent(f"as {self._x} tends to {place}", certain=certain)
                 found.note(infinite[1:].reshape(2, -1), signs)
         return found
 
