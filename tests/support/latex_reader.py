@@ -12,6 +12,13 @@ _OPERATORS = {
     **{f"\\{name}": getattr(mp, name) for name in ("sinh", "cosh", "tanh")},
     r"\arctan": mp.atan,
     r"\Gamma": mp.gamma,
+    r"\Phi": mp.ncdf,
+    r"\varphi": mp.npdf,
+    r"\operatorname{arsinh}": mp.asinh,
+    r"\operatorname{arcosh}": mp.acosh,
+    r"\operatorname{artanh}": mp.atanh,
+    r"\arcsin": mp.asin,
+    r"\arccos": mp.acos,
     r"\operatorname{erfc}": mp.erfc,
     r"\operatorname{erf}": mp.erf,
 }
@@ -21,7 +28,11 @@ def read(latex, values):
     """The value of a formula, given those of its symbols by their LaTeX."""
     tokens = [token for token in _TOKEN.findall(latex.replace("{}", "")) if token not in _SILENT]
     reader = _Reader(tokens, values)
-    value = reader.sum()
+    try:
+        value = reader.sum()
+    except AssertionError as error:
+        error.add_note(f"while reading {latex}")
+        raise
     assert not reader.tokens, f"unread: {reader.tokens} in {latex}"
     return value
 

@@ -1,6 +1,7 @@
 """What the LaTeX, Typst and Markdown documents share: their words, colours and lists."""
 
 import re
+import unicodedata
 from collections.abc import Callable, Sequence
 
 from expfam_generator.typeset.model import Erratum, Page
@@ -26,8 +27,7 @@ WORDS = {
         r" - F(\boldsymbol{\Theta}) + k(x))$. Its members are named by source parameters "
         r"$\boldsymbol{\Lambda}$, by natural parameters $\boldsymbol{\Theta}$, or by expectation "
         r"parameters $\mathbf{H} = \mathbb{E}[t(x)]$. $G$ is the convex conjugate of $F$. "
-        r"$\psi$ is the digamma function, $I_{\nu}$ a modified Bessel function, and "
-        r"$\gamma_{\mathrm{E}}$ Euler's constant. Every formula is derived from $F$, $t$ and $k$."
+        r"Every formula is derived from $F$, $t$ and $k$, and then verified."
     ),
     "key": "Proved: shown symbolically. Checked: confirmed numerically, at high precision.",
     "source_key": "Published: the verdict on the same cell as printed in",
@@ -41,6 +41,11 @@ WORDS = {
 
 # The end of a citation that points into the work, as in "..., section 5".
 _PLACE = re.compile(r", (?=(?:section|chapter|table|equation|eq\.|page|p\.|§) ?\(?\d)", re.I)
+
+
+def by_title(pages: Sequence[Page]) -> list[Page]:
+    """In the alphabetical order of a table of contents."""
+    return sorted(pages, key=lambda page: unicodedata.normalize("NFKD", page.title).casefold())
 
 
 def colour_of(verdict: str) -> str:

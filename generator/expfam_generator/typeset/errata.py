@@ -7,24 +7,25 @@ import sympy as sp
 from expfam_generator.algebra.conditions import Condition
 from expfam_generator.card.published import signature
 from expfam_generator.derive.model import tagged
-from expfam_generator.typeset.formula import sets, textbook
+from expfam_generator.typeset.cells import Cells
+from expfam_generator.typeset.formula import sets
 from expfam_generator.typeset.formula.lines import broken, flow
-from expfam_generator.typeset.formula.measure import fenced
-from expfam_generator.typeset.model import Erratum, Lines, Row
-from expfam_generator.typeset.rows import Cells
+from expfam_generator.typeset.formula.measure import after_words, fenced
+from expfam_generator.typeset.formula.spelling import spelled
+from expfam_generator.typeset.model import Erratum, Lines
 from expfam_generator.verify.model import CellVerdict, Counterexample
 
 _TOKENS = re.compile(r"\.\.\.|[\d.]+e[-+]?\d+|[^\W\d]\w*|[\d.,()=<>+/-]")
 
 
-def erratum(cells: Cells, cell: CellVerdict, row: Row) -> Erratum:
+def erratum(cells: Cells, cell: CellVerdict, label: str, right: Lines) -> Erratum:
     """The entry of the errata table for one refuted cell."""
     return Erratum(
         source=cell.source,
-        label=row.label,
+        label=label,
         remark=cell.erratum or "",
         printed=_printed(cells, cell),
-        right=row.lines,
+        right=right,
         counterexample=_counterexample(cells, cell.counterexample) if cell.counterexample else (),
     )
 
@@ -49,7 +50,7 @@ def _printed(cells: Cells, cell: CellVerdict) -> Lines:
                 left = cells.left.get(cell.row) or printer.write(
                     signature(card, cell.row)[1][index]
                 )
-            statements.append(broken(printer, f"{left} = ", textbook.spelled(item, card)))
+            statements.append(broken(printer, f"{left} = ", spelled(item, card)))
     return flow(statements)
 
 
@@ -84,8 +85,8 @@ def _counterexample(cells: Cells, example: Counterexample) -> Lines:
         for name, value in example.point.items()
     ]
     values = [
-        r"\text{printed: }" + _phrase(cells, example.printed),
-        r"\text{right: }" + _phrase(cells, example.right),
+        after_words("printed: ", _phrase(cells, example.printed)),
+        after_words("right: ", _phrase(cells, example.right)),
     ]
     point[:1] = [rf"\text{{at }}{first}" for first in point[:1]]
     return flow(point) + flow(values)

@@ -71,6 +71,9 @@ class Page:
     stem: str
     title: str
     notes: str
+    arguments: tuple[tuple[str, str], ...]  # each keyword of the class, and its symbol
+    stretch: float  # a tall card is set on a sheet this many times as large, and then shrunk
+    glossary: str  # text, with any formula between dollar signs
     rows: tuple[Row, ...]
     figure: Figure | None
     sources: tuple[str, ...]

@@ -1,12 +1,16 @@
 """Put a derivation and its verdicts together as one page."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from expfam_generator.derive.model import Derivation
+from expfam_generator.typeset.cells import Cells
 from expfam_generator.typeset.errata import erratum
+from expfam_generator.typeset.formula.lines import COLUMN
+from expfam_generator.typeset.formula.measure import height
+from expfam_generator.typeset.glossary import glossary
 from expfam_generator.typeset.model import Page, Row
 from expfam_generator.typeset.plot import figure
-from expfam_generator.typeset.rows import GROUPS, RESTATES, Cells
+from expfam_generator.typeset.rows import GROUPS, RESTATES, row_of
 from expfam_generator.verify.model import CellVerdict, Report, Verdict
 
 __all__ = ["Page", "build_page"]
@@ -19,32 +23,53 @@ _PUBLISHED = {
     Verdict.PROVED: "proved",
     Verdict.BLANK: "filled in",
 }
+# The templates' measures, in em: the sheet, the column of published verdicts, a row's padding, and
+# the title and the key, which every card has.
+_SHEET_WIDTH, _SHEET_HEIGHT, _PUBLISHED_WIDTH, _PADDING, _FURNITURE = 52, 75, 4, 0.6, 18
+_STRETCHES = (1.0, 1.05, 1.1, 1.15, 1.2, 1.3, 1.4, 1.5)
 
 
 def build_page(derivation: Derivation, report: Report) -> Page:
     """The flash card of a verified family."""
     card, cells = derivation.card, Cells(derivation)
-    labels = {key: label for group in GROUPS for key, (label, _) in group.items()}
+    keys = [key for group in GROUPS for key in group]
     refuted = [cell for cell in report.published if cell.verdict is Verdict.REFUTED]
-    refuted.sort(key=lambda cell: list(labels).index(cell.row))
-    rows = {}
+    refuted.sort(key=lambda cell: keys.index(cell.row))
+    errata = tuple(erratum(cells, cell, *row_of(cells, cell.row)) for cell in refuted)
+    footnotes = sum(1 + 0.8 * len(entry.printed) for entry in errata)
+    for stretch in _STRETCHES:
+        spare = 0 if report.published else _PUBLISHED_WIDTH
+        cells.column = COLUMN + spare + _SHEET_WIDTH * (stretch - 1)
+        rows = tuple(_rows(cells, report, refuted))
+        if _FURNITURE + sum(map(_height, rows)) + footnotes <= _SHEET_HEIGHT * stretch:
+            break
+    return Page(
+        name=card.name,
+        stem=card.stem,
+        title=card.title or card.name,
+        notes=card.notes,
+        arguments=tuple((v.name, cells.printer.write(v.symbol)) for v in card.variables),
+        stretch=stretch,
+        glossary=glossary(cells.written.values()),
+        rows=rows,
+        figure=figure(derivation),
+        sources=tuple(dict.fromkeys(cell.source for cell in report.published)),
+        errata=errata,
+    )
+
+
+def _rows(cells: Cells, report: Report, refuted: Sequence[CellVerdict]) -> Iterator[Row]:
     for group in GROUPS:
         contents = {key: lines for key, (_, write) in group.items() if (lines := write(cells))}
         for index, (key, lines) in enumerate(contents.items()):
             marks = tuple(number for number, cell in enumerate(refuted, 1) if cell.row == key)
             verified = _verified(RESTATES.get(key, key), report)
             published = _published(key, report.published)
-            rows[key] = Row(key, labels[key], lines, index == 0, verified, published, marks)
-    return Page(
-        name=card.name,
-        stem=card.stem,
-        title=card.title or card.name,
-        notes=card.notes,
-        rows=tuple(rows.values()),
-        figure=figure(derivation),
-        sources=tuple(dict.fromkeys(cell.source for cell in report.published)),
-        errata=tuple(erratum(cells, cell, rows[cell.row]) for cell in refuted),
-    )
+            yield Row(key, group[key][0], lines, index == 0, verified, published, marks)
+
+
+def _height(row: Row) -> float:
+    return _PADDING + sum(map(height, row.lines)) + 0.3 * (len(row.lines) - 1)
 
 
 def _verified(key: str, report: Report) -> str:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from expfam_generator.templating import render
-from expfam_generator.typeset.document import context
+from expfam_generator.typeset.document import by_title, context
 from expfam_generator.typeset.model import Page, Stroke
 from expfam_generator.typeset.text import breakable, latex_text, mixed
 
@@ -27,7 +27,7 @@ def _render(template: str, pages: Sequence[Page]) -> str:
         "path": _path,
         "bookmark": _bookmark,
     }
-    return render(template, **context(pages, **writers))
+    return render(template, **context(by_title(pages), **writers))
 
 
 def _label(label: str) -> str:
@@ -39,8 +39,8 @@ def _spaced(text: str) -> str:
 
 
 def _math(latex: str) -> str:
-    """The rows of a matrix need room for their fractions."""
-    return latex.replace(r" \\ ", r" \\[3pt] ")
+    """A matrix gets room between its rows. The layout's brackets bring no gap to take back."""
+    return latex.replace(r" \\ ", r" \\[3pt] ").replace(r"\!\left", r"\left")
 
 
 def _path(stroke: Stroke) -> str:

@@ -5,20 +5,24 @@ from collections.abc import Sequence
 from functools import lru_cache
 
 from expfam_generator.templating import render
-from expfam_generator.typeset.document import context
+from expfam_generator.typeset.document import by_title, context
 from expfam_generator.typeset.model import Page
 from expfam_generator.typeset.text import breakable, mixed, typst_string
 
 _WORDS = re.compile(r"\\text\{([^{}]*)\}|\\mathrm\{((?:[A-Za-z0-9]|\\_){2,})\}")
+_SPACE = "#h(0.33em);"
 # What tylax drops or spaces badly, and what it does well with instead.
 _BEFORE = (
     (r"\\!", ""),
     (r"(?<!\\left)\\l(Vert|vert)", r"\\left\\l\1"),
     (r"(?<!\\right)\\r(Vert|vert)", r"\\right\\r\1"),
     (r"\{\}([-+])", r"\1\\;"),
+    (r"\{-\}", r"\\ominus "),
 )
 _AFTER = (
     (r" '", "'"),
+    (r"\bminus\.(o|circle)\b", r'class("normal", minus)'),
+    (r"\bdif\b", "upright(d)"),
     (r"\b(log|exp|det|sin|cos|tan|sinh|cosh|tanh|arctan) \(", r"\1("),
     (r'(op\("\w+"\)) \(', r"\1("),
     (r"\bslash\b", r'class("normal", slash)'),
@@ -29,7 +33,8 @@ _AFTER = (
 
 def document(pages: Sequence[Page]) -> str:
     """The booklet's source; a single page has no contents."""
-    return render("booklet.typ.j2", **context(pages, text=_text, label=_label, math=formula))
+    writers = {"text": _text, "label": _label, "math": formula}
+    return render("booklet.typ.j2", **context(by_title(pages), **writers))
 
 
 @lru_cache(maxsize=4096)
@@ -40,7 +45,7 @@ def formula(latex: str) -> str:
     words: list[str] = []
 
     def set_aside(match: re.Match[str]) -> str:
-        words.append((match[2] or match[1]).strip().replace("\\", ""))
+        words.append((match[2] or match[1]).replace("\\", ""))
         return rf"\text{{W{len(words) - 1}}}"
 
     latex = _WORDS.sub(set_aside, latex)
@@ -52,10 +57,12 @@ def formula(latex: str) -> str:
         converted = re.sub(pattern, replacement, converted)
 
     def restore(match: re.Match[str]) -> str:
-        """Typst keeps a space round words if the source has one."""
-        return f" word({typst_string(words[int(match[1])])}) "
+        """Typst would keep a space that the source has beside a word, so none is left."""
+        word = words[int(match[1])]
+        before, after = (_SPACE if end == " " else "" for end in (word[:1], word[-1:]))
+        return f"{before}#word({typst_string(word.strip())});{after}"
 
-    converted = re.sub(r"\) ([_^'])", r")\1", re.sub(r"#text\[W(\d+)\]", restore, converted))
+    converted = re.sub(r" *#text\[W(\d+)\] *", restore, converted)
     return f"${converted.strip()}$"
 
 

@@ -94,7 +94,7 @@ def test_tensor_formulas(text, expected):
         ("normal", "expectation_domain", r"\eta_{2} > \eta_{1}^{2}"),
         ("gamma", "expectation_to_source", r"k\text{ solves }"),
         ("multivariate_normal", "pdf", r"(x - \mu)^{\top}\Sigma^{-1}(x - \mu)"),
-        ("multivariate_normal", "fisher", r"\mathrm{d}\mu^{\top}\Sigma^{-1}\mathrm{d}\mu"),
+        ("multivariate_normal", "fisher", r"\mathrm{d}\mu^{\top}\,\Sigma^{-1}\,\mathrm{d}\mu"),
         ("dirichlet", "pdf", r"\prod_{i}x_{i}^{\alpha_{i} - 1}"),
     ],
 )

@@ -11,7 +11,7 @@ from expfam_generator.typeset.formula.measure import width
 from expfam_generator.typeset.formula.printer import Printer
 from expfam_generator.typeset.model import Lines
 
-#: The width of a flash card's formula column, in em.
+#: The least width of a flash card's formula column, in em.
 COLUMN = 33.0
 _INDENT = r"\qquad "
 # A line shrunk by more than this is hard to read, so its parts are given names instead.

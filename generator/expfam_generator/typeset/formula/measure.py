@@ -15,7 +15,7 @@ _WIDTHS = {
     **dict.fromkeys((r"\sum", r"\prod", r"\quad", r"\sqrt", r"\infty"), 1.1),
     **dict.fromkeys((r"\left", r"\right", r"\,", r"\;"), 0.25),
     **dict.fromkeys((r"\mathrm", r"\mathbb", r"\mathbf", r"\boldsymbol", r"\hat", r"\text"), 0.0),
-    **dict.fromkeys((r"\operatorname", r"\!"), 0.0),
+    **dict.fromkeys((r"\operatorname", r"\widehat", r"\overline", r"\!"), 0.0),
 }
 _SCRIPT_SCALE = 0.72
 
@@ -51,6 +51,25 @@ def _item(token: str, tokens: Iterator[str]) -> float:
 def is_tall(latex: str) -> bool:
     """Whether a formula stands higher than a line of text."""
     return any(command in latex for command in (r"\frac", r"\binom", r"\begin"))
+
+
+def is_word(latex: str) -> bool:
+    """Whether a factor starts with upright letters, which would run into their neighbours."""
+    return latex.removeprefix(r"\widehat{").startswith((r"\mathrm", r"\mathit"))
+
+
+def after_words(words: str, latex: str) -> str:
+    """Words and then a formula, whose leading minus is a sign and not a subtraction."""
+    return rf"\text{{{words}}}" + re.sub("^-", "{-}", latex)
+
+
+def height(latex: str) -> float:
+    """The height of a line in display style, in em, to about a tenth."""
+    if r"\begin" in latex:
+        return 1.5 * (latex.count(r" \\ ") + 1)
+    if is_tall(latex):
+        return 2.4 if r"\left" in latex or r"\sqrt" in latex else 2.15
+    return 1.3 if r"\sum" in latex or r"\sqrt" in latex else 1.1
 
 
 def fenced(latex: str, left: str = "(", right: str = ")") -> str:

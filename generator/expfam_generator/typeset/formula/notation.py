@@ -12,6 +12,7 @@ from expfam_generator.card.model import Card
 from expfam_generator.card.published import SAMPLE_SIZE
 from expfam_generator.card.symbols import default_symbol
 from expfam_generator.derive.model import tagged
+from expfam_generator.typeset.formula.measure import is_word
 
 _GROUP = r"\{(?:[^{}]|\{[^{}]*\})*\}"
 _ATOM = rf"\\[A-Za-z]+(?:{_GROUP})?|{_GROUP}|[A-Za-z0-9*]"
@@ -89,8 +90,10 @@ class Notation:
         glyph, place = self._glyphs[original], self._places[original]
         self._add(tagged(original, "p"), glyph.indexed("P"), place + 1)
         self._add(tagged(original, "q"), glyph.indexed("Q"), place + 2)
-        self._add(tagged(original, "hat"), replace(glyph, base=rf"\hat{{{glyph.base}}}"), place)
-        self._add(tagged(original, "step"), replace(glyph, base=r"\mathrm{d}" + glyph.base), place)
+        hat, gap = (r"\widehat", r"\,") if is_word(glyph.base) else (r"\hat", "")
+        self._add(tagged(original, "hat"), replace(glyph, base=f"{hat}{{{glyph.base}}}"), place)
+        step = replace(glyph, base=rf"\mathrm{{d}}{gap}{glyph.base}")
+        self._add(tagged(original, "step"), step, place)
         self.steps.add(tagged(original, "step"))
 
     def glyph(self, symbol: sp.Symbol) -> Glyph:

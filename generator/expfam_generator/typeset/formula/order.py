@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import sympy as sp
 
-from expfam_generator.algebra.tensors import Average, Operation
+from expfam_generator.algebra.tensors import Average, Operation, Total
 from expfam_generator.card.published import CONSTANT
 from expfam_generator.typeset.formula.notation import Notation
 
@@ -39,6 +39,8 @@ def split(term: sp.Expr) -> tuple[sp.Expr, list[Power]]:
         elif exponent == -1 and (bar := _common_bar(base)) != 1:
             inner, rest = split(bar / sp.Add(*(part * bar for part in base.args)))
             coefficient, powers = coefficient * inner, powers + rest
+        elif exponent == -1 and (bar := _bar_after_one(base)) != 1:
+            powers += [(bar, sp.S.One), (sp.Add(*(part * bar for part in base.args)), exponent)]
         elif base.is_Add and exponent.is_Integer and is_negative(base):
             coefficient *= (-1) ** abs(exponent)
             powers.append((-base, exponent))
@@ -67,6 +69,13 @@ def _common_bar(total: sp.Expr) -> sp.Expr:
     return bars.pop() if len(bars) == 1 and all(bar.is_Symbol for bar in bars) else sp.S.One
 
 
+def _bar_after_one(total: sp.Expr) -> sp.Expr:
+    """The letter r of 1 + u/r, or 1."""
+    constant, rest = total.as_coeff_Add()
+    bar = sp.fraction(rest)[1]
+    return bar if constant == 1 and bar.is_Symbol else sp.S.One
+
+
 def _is_difference(expression: sp.Expr) -> bool:
     return bool(expression.is_Add) and any(is_negative(term) for term in expression.args)
 
@@ -74,7 +83,8 @@ def _is_difference(expression: sp.Expr) -> bool:
 def _key(term: sp.Expr, notation: Notation) -> tuple[object, ...]:
     """Terms in the parameters, then in the fixed values alone, then numbers.
 
-    Among the first, logarithms come before other functions, and those before plain terms.
+    Among the first, logarithms come before other functions, and those before plain terms. Powers
+    of the same letters descend.
     """
     places = sorted(notation.place(symbol) for symbol in term.free_symbols)
     if not places or term == CONSTANT:
@@ -84,7 +94,9 @@ def _key(term: sp.Expr, notation: Notation) -> tuple[object, ...]:
     functions = [f for f in term.atoms(sp.Function) if not isinstance(f, Operation | Average)]
     kind = 0 if term.has(sp.log) else 1 if functions else 2
     breadth = len(places) if kind == 1 else 0
-    return (int(constant), kind, breadth, places, sp.default_sort_key(term.as_coeff_Mul()[1]))
+    degree = sum(n for u, n in term.as_powers_dict().items() if u.is_Symbol and n.is_Rational)
+    rest = sp.default_sort_key(term.as_coeff_Mul()[1])
+    return (int(constant), kind, breadth, places, -degree, rest)
 
 
 def terms(total: sp.Expr, notation: Notation) -> list[sp.Expr]:
@@ -92,6 +104,8 @@ def terms(total: sp.Expr, notation: Notation) -> list[sp.Expr]:
     ordered = sorted(sp.Add.make_args(total), key=lambda term: _key(term, notation))
     if ordered[1:] == [1] and not ordered[0].as_coeff_Mul()[1].is_Symbol:
         return ordered[::-1]  # 1 + exp(x), but x + 1
+    if len(ordered) == 2 and isinstance(ordered[0], Total) and ordered[1].is_Atom:
+        return ordered[::-1]  # after the sum, it would seem to be under the sign
     positive = [term for term in ordered if split(term)[0] > 0 and term != CONSTANT]
     if not positive or (len(ordered) > 2 and positive[0].is_number and not positive[0].is_Integer):
         return ordered
@@ -102,6 +116,6 @@ def terms(total: sp.Expr, notation: Notation) -> list[sp.Expr]:
 def facing(difference: sp.Expr, notation: Notation) -> sp.Expr:
     """The expression or its negative, for use under a square: x - m rather than m - x."""
     first = min(sp.Add.make_args(difference), key=lambda term: _key(term, notation))
-    if difference.is_Add and difference.as_coeff_Add()[0] == 1:
+    if len(difference.args) == 2 and difference.as_coeff_Add()[0] == 1:
         return difference
     return -difference if is_negative(first) else difference

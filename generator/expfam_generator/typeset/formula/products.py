@@ -11,9 +11,9 @@ from expfam_generator.algebra.special import BesselRatio
 from expfam_generator.algebra.tensors import Shape, Total, Trace, shape_of
 from expfam_generator.card.published import SAMPLE_SIZE
 from expfam_generator.typeset.formula import order
-from expfam_generator.typeset.formula.measure import fenced, is_tall, joined
+from expfam_generator.typeset.formula.measure import fenced, is_tall, is_word, joined
 from expfam_generator.typeset.formula.order import Power
-from expfam_generator.typeset.formula.textbook import (
+from expfam_generator.typeset.formula.spelling import (
     Bar,
     Binomial,
     Det,
@@ -37,6 +37,8 @@ def signed(printer: "Printer", term: sp.Expr) -> tuple[bool, str]:
     powers.sort(key=lambda power: _key(printer, *power))
     below = [(base, -exponent) for base, exponent in powers if order.is_negative(exponent)]
     above = [power for power in powers if not order.is_negative(power[1])]
+    if len(powers) == coefficient == 1 and not (any(root) or powers[0][1].is_number):
+        return negative, printer.power(*powers[0])  # u^(-1/c), and not 1/u^(1/c)
     if is_tall(root[0]):
         return negative, _after_root(printer, coefficient, root[0], above, below)
     if not (below or root[1] or coefficient.q > 1):
@@ -52,12 +54,14 @@ def signed(printer: "Printer", term: sp.Expr) -> tuple[bool, str]:
     divided = bool(below or root[1])
     staying = list(takewhile(lambda power: not _follows(printer, power, above, divided), above))
     top, after = _side(printer, coefficient.p, root[0], staying), above[len(staying) :]
-    return negative, rf"\frac{{{top or 1}}}{{{bottom}}}" + _row(printer, 1, "", after)
+    rest = _row(printer, 1, "", after)
+    gap = r"\," if rest.startswith(r"\frac") else ""
+    return negative, rf"\frac{{{top or 1}}}{{{bottom}}}{gap}{rest}"
 
 
 def _follows(printer: "Printer", power: Power, above: list[Power], divided: bool) -> bool:
     """Whether a factor of the numerator is written after the fraction."""
-    rank = _rank(printer, power[0])
+    rank = _rank(printer, *power)
     if is_tall(printer.power(*power)):
         return True
     if not divided:
@@ -106,14 +110,17 @@ def _row(
 
 def _needs_gap(printer: "Printer", before: str, text: str, base: sp.Expr) -> bool:
     """Whether two factors would read as one word or one function."""
-    if before.endswith(r"\,") or before.isdigit():
+    if before.endswith(r"\,") or (before.isdigit() and not is_word(text)):
         return False
-    words = any(part.startswith((r"\mathrm", r"\mathit")) for part in (before, text))
     marks = before.endswith("!") or text.startswith(r"\overline")
-    return words or marks or _rank(printer, base) in (_NAMED, _EXP)
+    differential = before == "d" and text.startswith(r"\psi")
+    named = _rank(printer, base) in (_NAMED, _EXP)
+    return is_word(before) or is_word(text) or marks or differential or named
 
 
-def _rank(printer: "Printer", base: sp.Expr) -> int:
+def _rank(printer: "Printer", base: sp.Expr, exponent: sp.Expr = sp.S.One) -> int:
+    if isinstance(base, Det) and not exponent.is_number:
+        return _BRACKET
     if printer.entry is None and shape_of(base) is not Shape.SCALAR:
         return _TENSOR
     if isinstance(base, Total | Product | SampleSum):
@@ -147,7 +154,7 @@ def _key(printer: "Printer", base: sp.Expr, exponent: sp.Expr) -> tuple[object, 
         for symbol in base.free_symbols
     )
     late = isinstance(base, sp.log), not exponent.is_number
-    return (_rank(printer, base), late, len(places), places, sp.default_sort_key(base))
+    return (_rank(printer, base, exponent), late, len(places), places, sp.default_sort_key(base))
 
 
 def _like_powers(powers: list[Power]) -> list[Power]:

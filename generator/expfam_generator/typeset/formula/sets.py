@@ -8,7 +8,7 @@ import sympy as sp
 from expfam_generator.algebra.conditions import Condition, Domain, Structure
 from expfam_generator.algebra.tensors import Shape, shape_of, total
 from expfam_generator.typeset.formula.printer import Printer
-from expfam_generator.typeset.formula.textbook import spelled
+from expfam_generator.typeset.formula.spelling import spelled
 
 
 def inline(printer: Printer, item: sp.Basic | Condition) -> str:
@@ -33,6 +33,8 @@ def membership(printer: Printer, symbol: sp.Symbol, domain: Domain) -> list[str]
     space = rf"{name} \in \mathbb{{R}}" + (f"^{{{printer.script(shape.length)}}}" * shape.rank)
     if domain.structure is Structure.SPHERE:
         return [space, rf"\lVert {name}\rVert = 1"]
+    if domain.structure is Structure.SIMPLEX and domain.integer:
+        domain = replace(domain, upper=domain.total)
     bounds = _bounds(printer.by_entry() if shape.rank else printer, symbol, domain)
     if domain.structure is Structure.SIMPLEX:
         return [bounds, f"{printer.write(total(symbol))} = {inline(printer, domain.total)}"]

@@ -54,7 +54,7 @@ class Canvas:
         self._strokes = [Stroke(((0, PLOT_HEIGHT), (0, 0), (PLOT_WIDTH, 0)), "muted", 0.4)]
         self._labels = [
             Label(PLOT_WIDTH, -15, "right", x_label, 60),
-            Label(0, PLOT_HEIGHT + 6, "center", y_label, 2 * _LEFT),
+            Label(0, PLOT_HEIGHT + 7, "center", y_label, 2 * _LEFT),
         ]
         ticks = _ticks(*xs, 7, whole)
         if max(len(numeral(tick, 12)) for tick in ticks) > 5:
@@ -97,12 +97,12 @@ class Canvas:
         strokes, labels = list(self._strokes), list(self._labels)
         if remark := r";\;\;".join(filter(None, (shared, self.remark))):
             labels.append(Label(PLOT_WIDTH, PLOT_HEIGHT + 6, "right", remark, PLOT_WIDTH - 30))
-        widths = [_SWATCH + 3 + _FONT * 1.15 * width(entry) + 6 for entry in entries]
-        in_a_row = mp.fsum(widths) <= PLOT_WIDTH + _LEFT
+        widths = [_SWATCH + 3 + _FONT * 1.2 * width(entry) + 7 for entry in entries]
+        in_a_row = mp.fsum(widths) <= PLOT_WIDTH + _LEFT + 6
         beside = not in_a_row and widths[0] <= PLOT_WIDTH - 40
-        x, y = 0.0, -17.0 if beside else -24.0
+        x, y = 0.0, -19.0 if beside else -25.0
         if in_a_row:
-            x = min(0.0, PLOT_WIDTH - float(mp.fsum(widths)))
+            x = min(0.0, PLOT_WIDTH + 6 - float(mp.fsum(widths)))
         for (colour, dash), entry, size in zip(_STYLES, entries, widths, strict=False):
             strokes.append(
                 Stroke(((x, y), (x + _SWATCH, y)), colour, 0.9, () if self._stems else dash)

@@ -42,11 +42,17 @@ def _round_member(card: Card, index: int, dimension: int | None) -> Values | Non
         elif variable in card.fixed and variable.domain.integer:
             value = mp.mpf(_FIXED_COUNT)
         else:
-            value = _round_value(variable, 1 if variable in card.fixed else index, member)
+            # Each parameter starts elsewhere in the list, so that no two are always equal.
+            turn = 1 if variable in card.fixed else index + _place_among_alike(variable, card)
+            value = _round_value(variable, turn % 3, member)
         if not points.contains(variable.domain, value, member):
             return None
         member[variable.symbol] = value
     return member
+
+
+def _place_among_alike(variable: Variable, card: Card) -> int:
+    return [other for other in card.parameters if other.domain == variable.domain].index(variable)
 
 
 def _round_value(variable: Variable, index: int, member: Values) -> Number:

@@ -1,0 +1,127 @@
+"""Write vectors, matrices and sums over their entries."""
+
+from dataclasses import replace
+from itertools import pairwise
+from typing import TYPE_CHECKING
+
+import sympy as sp
+
+from expfam_generator.algebra import tensors as ts
+from expfam_generator.algebra.tensors import DIMENSION, shape_of
+from expfam_generator.card.published import SAMPLE_SIZE
+from expfam_generator.typeset.formula import order
+from expfam_generator.typeset.formula import spelling as book
+from expfam_generator.typeset.formula.measure import fenced, is_word, joined
+
+if TYPE_CHECKING:
+    from expfam_generator.typeset.formula.printer import Printer
+
+
+def operation(printer: "Printer", node: sp.Expr) -> str:
+    """A node that takes vectors or matrices, or a sum over the sample."""
+    whole = replace(printer, entry=None)
+    first = node.args[0]
+    match node:
+        case book.SampleSum():
+            index = printer.notation.free_letter("ijlmrs", printer.indices)
+            inner = replace(printer, observation=index, indices=(*printer.indices, index))
+            return _under(inner, rf"\sum_{{{index}=1}}^{{{printer.write(SAMPLE_SIZE)}}}", first)
+        case ts.Total() if pair := inner_pair(node):
+            return _inner(whole, *pair)
+        case ts.Total() | book.Product():
+            inner = printer.by_entry()
+            sign = r"\sum" if isinstance(node, ts.Total) else r"\prod"
+            last = "" if node.args[1] == DIMENSION else "<d"
+            return _under(inner, f"{sign}_{{{inner.entry}{last}}}", first)
+        case ts.Last():
+            return replace(printer, entry="d").power(first, sp.S.One)
+        case ts.Head():
+            return printer.power(first, sp.S.One)
+        case ts.Inv():
+            return _raised(whole, first, "-1")
+        case ts.Outer():
+            left, right = _alike(whole, *node.args)
+            return _product(_factor(whole, left), _raised(whole, right, r"\top"))
+        case ts.MatMul() | ts.MatVec() if printer.entry is None or isinstance(node, ts.MatMul):
+            return _product(*(_factor(whole, argument) for argument in node.args))
+    text = whole.write(node)
+    return f"{text if isinstance(node, ts.Append) else fenced(text)}_{{{printer.entry}}}"
+
+
+def _product(*factors: str) -> str:
+    """Side by side, with a thin space that sets a word or a differential apart."""
+    parts = [factors[0]]
+    for before, factor in pairwise(factors):
+        parts += [r"\,", factor] if is_word(before) or is_word(factor) else [factor]
+    return joined(*parts)
+
+
+def _under(printer: "Printer", sign: str, summand: sp.Expr) -> str:
+    text = printer.write(summand)
+    return sign + (fenced(text) if summand.is_Add or text.startswith("-") else text)
+
+
+def _factor(printer: "Printer", operand: sp.Expr) -> str:
+    return printer.power(operand, sp.S.One)
+
+
+def _raised(printer: "Printer", operand: sp.Expr, mark: str) -> str:
+    glyph = printer.glyph(operand)
+    if glyph and not glyph.above:
+        return replace(glyph, above=mark).write()
+    return f"{fenced(printer.write(operand))}^{{{mark}}}"
+
+
+def norm(printer: "Printer", vector: sp.Expr) -> str:
+    """A vector's length."""
+    text = replace(printer, entry=None).write(order.facing(vector, printer.notation))
+    return fenced(text, r"\lVert", r"\rVert")
+
+
+def _alike(printer: "Printer", left: sp.Expr, right: sp.Expr) -> tuple[sp.Expr, sp.Expr]:
+    """Two sides of a quadratic form may both change sign."""
+    return (order.facing(left, printer.notation),) * 2 if left == right else (left, right)
+
+
+def _inner(printer: "Printer", left: sp.Expr, right: sp.Expr) -> str:
+    if left == right:
+        return norm(printer, left) + "^{2}"
+
+    def place(vector: sp.Expr) -> tuple[object, ...]:
+        data = bool(vector.free_symbols & printer.notation.data)
+        places = sorted(map(printer.notation.place, vector.free_symbols))
+        return (isinstance(vector, ts.MatVec), data, places, sp.default_sort_key(vector))
+
+    left, right = sorted((left, right), key=place)
+    if isinstance(right, ts.MatVec):
+        left, operand = _alike(printer, left, right.args[1])
+        right = ts.MatVec(right.args[0], operand)
+    return _product(_raised(printer, left, r"\top"), _factor(printer, right))
+
+
+def is_linear(expression: sp.Expr) -> bool:
+    """Whether it can be written without an index: any scalar or matrix, or a sum of vectors."""
+    if shape_of(expression).rank != 1 or expression.is_Symbol or isinstance(expression, ts.MatVec):
+        return True
+    vectors = [argument for argument in expression.args if shape_of(argument).rank == 1]
+    if expression.is_Add or isinstance(expression, ts.Average):
+        return len(vectors) == len(expression.args) and all(map(is_linear, vectors))
+    return bool(expression.is_Mul) and len(vectors) == 1 and is_linear(vectors[0])
+
+
+def inner_pair(node: sp.Expr) -> tuple[sp.Expr, sp.Expr] | None:
+    """The two vectors, if the node is their inner product."""
+    if not isinstance(node, ts.Total):
+        return None
+    summand = node.args[0]
+    pair = (summand.base,) * 2 if summand.is_Pow and summand.exp == 2 else summand.args
+    if not (summand.is_Mul or summand.is_Pow) or len(pair) != 2:
+        return None
+    vectors = all(shape_of(side).rank == 1 and is_linear(side) for side in pair)
+    return (pair[0], pair[1]) if vectors else None
+
+
+def squared_vector(node: sp.Expr) -> sp.Expr | None:
+    """The vector, if the node is its squared length."""
+    pair = inner_pair(node)
+    return pair[0] if pair and pair[0] == pair[1] else None

@@ -1,0 +1,33 @@
+"""What the names of special functions mean, for the foot of a page that uses them."""
+
+from collections.abc import Iterable
+
+import sympy as sp
+
+from expfam_generator.algebra import special
+from expfam_generator.typeset.formula import spelling as book
+
+_MEANINGS: dict[tuple[type, ...], str] = {
+    (book.Beta,): "$B$ is the beta function.",
+    (special.Polygamma,): r"$\psi$ is the digamma function.",
+    (book.MvGamma, special.MvPolygamma): (
+        r"$\Gamma_{d}$ is the multivariate gamma function, and $\psi_{d}$ the derivative of its "
+        "logarithm."
+    ),
+    (book.BesselI, special.BesselRatio): (
+        r"$I_{\nu}$ is the modified Bessel function of the first kind."
+    ),
+    (book.BesselK,): r"$K_{\nu}$ is the modified Bessel function of the second kind.",
+    (book.Ndtr, book.Mills): (
+        r"$\varphi(z) = e^{-z^{2}/2}/\sqrt{2\pi}$, and $\Phi$ is its integral up to $z$."
+    ),
+    (special.Zeta,): r"$\zeta$ is the zeta function.",
+    (type(sp.EulerGamma),): r"$\gamma_{\mathrm{E}}$ is Euler's constant.",
+    (book.Bar,): "A bar is a mean over the sample.",
+}
+
+
+def glossary(formulas: Iterable[sp.Expr]) -> str:
+    """A sentence for each function in the formulas, with mathematics between dollar signs."""
+    used = {type(node) for formula in formulas for node in sp.preorder_traversal(formula)}
+    return " ".join(meaning for kinds, meaning in _MEANINGS.items() if used.intersection(kinds))
