@@ -5,13 +5,12 @@ from itertools import combinations_with_replacement
 
 import sympy as sp
 
-from expfam_generator.algebra.tensors import Average, Shape, Total, shape_of
-from expfam_generator.derive.model import Inverse
+from expfam_generator.algebra.tensors import Shape, shape_of
+from expfam_generator.typeset import samples
 from expfam_generator.typeset.cells import EXPECTATION, NATURAL, SOURCE, Cells
 from expfam_generator.typeset.formula import sets, textbook
 from expfam_generator.typeset.formula.line_element import line_element
 from expfam_generator.typeset.formula.measure import width
-from expfam_generator.typeset.formula.spelling import Bar
 from expfam_generator.typeset.model import Lines
 
 
@@ -29,20 +28,6 @@ def _support(cells: Cells) -> Lines:
 def _kl(cells: Cells) -> Lines:
     """The divergence between two members."""
     return cells.formula(cells.left["kl"], cells.derived.kl)
-
-
-def _mle(cells: Cells) -> Lines:
-    """The maximum-likelihood estimates."""
-    mle = cells.derived.mle
-    equations = [sp.Tuple(*sides) for sides in mle.equations]
-    if not any(map(_is_crowded, (*mle.values, *equations))):
-        return cells.inverse(mle, "hat")
-    barred = Inverse(
-        tuple(value.replace(Average, Bar) for value in mle.values),
-        mle.unknowns,
-        tuple(tuple(sides.replace(Average, Bar)) for sides in equations),
-    )
-    return cells.inverse(barred, "hat")
 
 
 def _source_domain(cells: Cells) -> Lines:
@@ -106,25 +91,16 @@ def _matrix_entry(cells: Cells, entry: sp.Expr) -> str:
     return slashed if ")/" not in slashed else cells.printer.write(cells.polished(entry))
 
 
+def _fisher_rao(cells: Cells) -> Lines:
+    """The length of the shortest path between two members, where the card gives it."""
+    distance = cells.card.fisher_rao
+    return () if distance is None else cells.formula(r"D_{\mathrm{FR}}(f_{P}, f_{Q})", distance)
+
+
 def _entropy(cells: Cells) -> Lines:
     """The entropy, where it has a closed form."""
     entropy = cells.derived.entropy
     return () if entropy is None else cells.formula(r"-\mathbb{E}[\log f]", entropy)
-
-
-def _is_crowded(estimate: sp.Basic) -> bool:
-    """Whether averages are so many, or so deep in a formula, that sums would hide its shape."""
-    nodes = list(sp.preorder_traversal(estimate))
-    deep = any(
-        isinstance(node, Total)
-        or (
-            node.is_Pow
-            and (node.base.is_Add or (node.exp not in (-1, sp.S.Half) and node.exp.is_number))
-        )
-        for node in nodes
-        if node.has(Average) and not isinstance(node, Average)
-    )
-    return deep or sum(isinstance(node, Average) for node in nodes) > 2
 
 
 def _arrow(start: str, end: str) -> str:
@@ -138,7 +114,7 @@ GROUPS: tuple[dict[str, tuple[str, Callable[[Cells], Lines]]], ...] = (
         "pdf": ("Density", _pdf),
         "support": ("Support", _support),
         "kl": ("KL divergence", _kl),
-        "mle": ("Maximum likelihood", _mle),
+        "mle": ("Maximum likelihood", samples.estimates),
     },
     {
         "source_domain": ("Source parameters", _source_domain),
@@ -187,7 +163,9 @@ GROUPS: tuple[dict[str, tuple[str, Callable[[Cells], Lines]]], ...] = (
     },
     {
         "fisher": ("Fisher information", _fisher),
+        "fisher_rao": ("Fisher–Rao distance", _fisher_rao),
         "entropy": ("Entropy", _entropy),
+        "prior": ("Conjugate prior", samples.prior),
     },
 )
 

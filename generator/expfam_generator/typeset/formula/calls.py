@@ -24,12 +24,15 @@ OPERATORS = {
 }
 #: Functions that are written as a fraction of two others.
 RATIOS = (special.BesselRatio, book.Mills)
-_NAMES = {
+#: Functions that are written as a name and brackets, under another name than their own.
+NAMES = {
     book.Gamma: r"\Gamma",
     book.Beta: "B",
     book.Ndtr: r"\Phi",
     book.Bell: r"\varphi",
     ts.Cholesky: r"\operatorname{chol}",
+    ts.Diag: r"\operatorname{diag}",
+    ts.Diagonal: r"\operatorname{diag}",
 }
 # Wider than this, in em, an exponent is too long to read in small type, and exp(...) is used.
 _WIDEST_EXPONENT = 4.5
@@ -94,7 +97,7 @@ def function(printer: "Printer", node: sp.Expr) -> str:
             rows = rf"{texts[1]} & \text{{if }} {test} \\ {texts[2]} & \text{{otherwise}}"
             return rf"\begin{{cases}} {rows} \end{{cases}}"
     word = {"sign": "sgn"}.get(type(node).__name__, type(node).__name__.lower())
-    return applied(_NAMES.get(type(node), rf"\operatorname{{{word}}}"), ", ".join(texts))
+    return applied(NAMES.get(type(node), rf"\operatorname{{{word}}}"), ", ".join(texts))
 
 
 def _ratio(printer: "Printer", top: sp.Expr, bottom: sp.Expr) -> str:

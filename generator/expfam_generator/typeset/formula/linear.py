@@ -42,6 +42,8 @@ def operation(printer: "Printer", node: sp.Expr) -> str:
         case ts.Outer():
             left, right = _alike(whole, *node.args)
             return _product(_factor(whole, left), _raised(whole, right, r"\top"))
+        case ts.Hadamard():
+            return fenced(r" \circ ".join(_factor(whole, argument) for argument in node.args))
         case ts.MatMul() | ts.MatVec() if printer.entry is None or isinstance(node, ts.MatMul):
             return _product(*(_factor(whole, argument) for argument in node.args))
     text = whole.write(node)

@@ -8,7 +8,9 @@ _TOKEN = re.compile(r"\\[A-Za-z]+|\\.|\S")
 _LETTER = 0.56
 _WIDTHS = {
     **dict.fromkeys(("+", "-", r"\times"), 1.2),
-    **dict.fromkeys(("=", "<", ">", r"\le", r"\ge", r"\in", r"\succ", r"\prec", r"\to"), 1.33),
+    **dict.fromkeys(
+        ("=", "<", ">", r"\le", r"\ge", r"\in", r"\succ", r"\prec", r"\to", r"\sim"), 1.33
+    ),
     **dict.fromkeys(("(", ")", "[", "]", ",", ";", "!", "i", "j", "'"), 0.4),
     **dict.fromkeys((r"\log", r"\exp", r"\det", r"\sin", r"\cos", r"\tan", r"\ldots"), 1.55),
     **dict.fromkeys((r"\sinh", r"\cosh", r"\tanh", r"\arctan", r"\qquad"), 2.1),

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 import sympy as sp
 
 from expfam_generator.algebra.tensors import DIMENSION, IDENTITY, Shape, shape_of
-from expfam_generator.card.model import Card
+from expfam_generator.card.model import Card, Variable
 from expfam_generator.card.published import SAMPLE_SIZE
 from expfam_generator.card.symbols import default_symbol
 from expfam_generator.derive.model import tagged
@@ -66,6 +66,7 @@ class Notation:
         self._glyphs: dict[sp.Symbol, Glyph] = {}
         self._places: dict[sp.Symbol, int] = {}
         self.steps: set[sp.Symbol] = set()
+        self.prior: set[sp.Symbol] = set()
         for variable in card.data + card.parameters:
             capital = variable.latex == "x" and variable.domain.shape is Shape.MATRIX
             capital &= all(other.latex != "X" for other in card.variables)
@@ -95,6 +96,16 @@ class Notation:
         step = replace(glyph, base=rf"\mathrm{{d}}{gap}{glyph.base}")
         self._add(tagged(original, "step"), step, place)
         self.steps.add(tagged(original, "step"))
+
+    def add_prior(self, variable: Variable, before: sp.Symbol, after: sp.Symbol) -> None:
+        """Write a prior's parameter with the subscript 0, and the posterior's with the size."""
+        glyph = Glyph.parse(variable.latex)
+        copies = [glyph.indexed(index) for index in ("0", self._glyphs[SAMPLE_SIZE].base)]
+        if any(self._glyphs[own.symbol] in copies for own in self.card.data + self.card.variables):
+            copies = [glyph.indexed(rf"\mathrm{{{word}}}") for word in ("prior", "post")]
+        for symbol, copy in zip((before, after), copies, strict=True):
+            self._add(symbol, copy)
+        self.prior.add(before)
 
     def glyph(self, symbol: sp.Symbol) -> Glyph:
         """How a symbol is written."""

@@ -81,14 +81,16 @@ def _is_difference(expression: sp.Expr) -> bool:
 
 
 def _key(term: sp.Expr, notation: Notation) -> tuple[object, ...]:
-    """Terms in the parameters, then in the fixed values alone, then numbers.
+    """Terms in a prior, then in the parameters, then in the fixed values alone, then numbers.
 
-    Among the first, logarithms come before other functions, and those before plain terms. Powers
-    of the same letters descend.
+    Among the second, logarithms come before other functions, and those before plain terms.
+    Powers of the same letters descend.
     """
     places = sorted(notation.place(symbol) for symbol in term.free_symbols)
     if not places or term == CONSTANT:
         return (2 + len(places), term.is_Rational, sp.default_sort_key(term))
+    if term.free_symbols <= notation.prior:
+        return (-1, places, sp.default_sort_key(term))
     fixed = {variable.symbol for variable in notation.card.fixed}
     constant = all(symbol in fixed or symbol.is_integer for symbol in term.free_symbols)
     functions = [f for f in term.atoms(sp.Function) if not isinstance(f, Operation | Average)]

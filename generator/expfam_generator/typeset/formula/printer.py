@@ -150,7 +150,7 @@ class Printer:
             return str(node)
         if type(node) in calls.OPERATORS:
             return calls.operator(self, node, closed=False)
-        if isinstance(node, ts.Operation | book.SampleSum) and not isinstance(node, ts.Cholesky):
+        if isinstance(node, ts.Operation | book.SampleSum) and type(node) not in calls.NAMES:
             return linear.operation(self, node)
         return calls.function(self, node)
 
