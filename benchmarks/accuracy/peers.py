@@ -10,8 +10,8 @@ from scipy import stats
 from benchmarks.accuracy import counterparts
 from benchmarks.members import Member
 
-# Both peers hold the whole support in memory for the entropy of n trials, so past this they are
-# not asked.
+# Both peers hold the whole support in memory for the entropy of n trials, and SciPy's search for
+# the median of a negative binomial takes minutes at a huge r. Past this they are not asked.
 LONGEST_SUM = 10**6
 
 
@@ -56,6 +56,10 @@ _FITS = {
 }
 
 
+def _is_long(case: Any) -> bool:
+    return any(case.parameters.get(key, 0) > LONGEST_SUM for key in ("n", "r"))
+
+
 def _with_scipy(case: Any) -> Any:
     if case.operation == "fit" and case.name in _FITS:
         return _FITS[case.name](case.argument, **case.fixed)
@@ -64,7 +68,7 @@ def _with_scipy(case: Any) -> Any:
     distribution = counterparts.counterpart(case.name, case.parameters)
     if case.operation == "logpdf":
         return counterparts.log_density(distribution, case.argument)
-    if not hasattr(distribution, "entropy") or case.parameters.get("n", 0) > LONGEST_SUM:
+    if not hasattr(distribution, "entropy") or _is_long(case):
         raise NotImplementedError
     return distribution.entropy()
 
@@ -91,7 +95,7 @@ def _with_torch(case: Any) -> Any:
     if case.operation == "kl":
         other = _torch_member(case.name, case.argument)
         return torch.distributions.kl_divergence(member, other).numpy()
-    if case.parameters.get("n", 0) > LONGEST_SUM:
+    if _is_long(case):
         raise NotImplementedError
     return member.entropy().numpy()
 

@@ -22,9 +22,7 @@ from expfam_generator.errors import CardError
 from expfam_generator.outcome import Outcome, Products
 from expfam_generator.typeset.page import build_page
 from expfam_generator.typeset.tex import flash_card
-from expfam_generator.verify.card import check_definition, verify_card
-from expfam_generator.verify.conjugacy import check_conjugacy
-from expfam_generator.verify.distance import check_distance
+from expfam_generator.verify.card import check_definition, verify_card, vetted
 from expfam_generator.verify.model import Check, Report
 from expfam_generator.verify.module import verify_module
 from expfam_generator.verify.published import as_json, judge, mismatches
@@ -56,14 +54,10 @@ def _verified(outcome: Outcome) -> tuple[Derivation, Report, str]:
     with _stage("checking the definition", outcome):
         check_definition(card)
     with _stage("deriving", outcome):
-        derivation = derive(card)
+        derivation = vetted(derive(card))
         outcome.remarks += derivation.remarks
     with _stage("verifying the formulas", outcome):
         checks = verify_card(derivation)
-        if derivation.conjugacy is not None:
-            checks += (check_conjugacy(card, derivation.conjugacy),)
-        if card.fisher_rao is not None:
-            checks += (check_distance(derivation, card.fisher_rao),)
         _record(checks, outcome)
     with _stage("judging the published cells", outcome):
         cells = judge(derivation)

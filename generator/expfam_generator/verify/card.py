@@ -5,6 +5,8 @@ moments     the mean, the variance and the mean of k
 calculus    grad F, the Hessian, the Fisher information, the density, KL and the entropy
 duality     the conversions, G and the MLE
 domains     the natural and expectation domains
+conjugacy   the update of a conjugate prior
+distance    a closed Fisher-Rao distance
 proofs      which of those identities also hold symbolically
 """
 
@@ -18,7 +20,9 @@ from expfam_generator.derive.model import Derivation
 from expfam_generator.errors import CardError
 from expfam_generator.verify.calculus import check_densities, check_derivatives, check_integrals
 from expfam_generator.verify.compare import DIGITS, patiently
+from expfam_generator.verify.conjugacy import check_conjugacy
 from expfam_generator.verify.definition import Survey, check_definition
+from expfam_generator.verify.distance import check_distance
 from expfam_generator.verify.domains import Image
 from expfam_generator.verify.duality import check_duality, check_estimator
 from expfam_generator.verify.model import Check, Verdict
@@ -60,7 +64,12 @@ def verify_card(derivation: Derivation) -> tuple[Check, ...]:
             check_estimator(derivation, member)
         for image in _images(derivation):
             _check_image(image)
-    return (*_rows(derivation, survey), *moments)
+    checks = [*_rows(derivation, survey), *moments]
+    if derivation.conjugacy is not None:
+        checks.append(check_conjugacy(card, derivation.conjugacy))
+    if card.fisher_rao is not None:
+        checks.append(check_distance(derivation, card.fisher_rao))
+    return tuple(checks)
 
 
 @lru_cache(maxsize=2)

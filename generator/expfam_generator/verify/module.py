@@ -9,7 +9,7 @@ from mpmath import mp
 
 import expfam_runtime
 from expfam_generator.algebra.conditions import Structure
-from expfam_generator.derive.model import Derivation
+from expfam_generator.derive.model import Conjugacy, Derivation
 from expfam_generator.reference.coordinates import flatten, multiplicities, spans, unflatten
 from expfam_generator.reference.evaluate import Number, Values, evaluate, evaluate_all
 from expfam_generator.reference.functions import PRECISE, floats
@@ -24,11 +24,13 @@ from expfam_generator.reference.points import (
 )
 from expfam_generator.verify.calculus import applied, gradient, hessian, pair
 from expfam_generator.verify.compare import DIGITS, fault, place, require
+from expfam_generator.verify.conjugacy import updated
 from expfam_generator.verify.definition import check_definition
 from expfam_generator.verify.duality import with_expectation
 from expfam_generator.verify.model import Check, Verdict
 from expfam_generator.verify.peer import check_scipy
 from expfam_generator.verify.sampler import check_sampler
+from expfam_runtime.formula import BaseFormula
 
 # The runtime promises ten digits, and rounding the inputs to float64 may cost one more.
 _TOLERANCE = 1e-9
@@ -42,6 +44,8 @@ def verify_module(derivation: Derivation, source: str) -> tuple[Check, ...]:
         for member in survey.ordinary[:3]:
             module.check_functions(with_expectation(derivation, member))
             module.check_fit(member)
+            if derivation.conjugacy is not None:
+                module.check_prior(derivation.conjugacy, member)
         # The corners reach the careful branches of the code.
         for member in survey.ordinary[:3] + survey.wide:
             module.check_class(member)
@@ -51,6 +55,11 @@ def verify_module(derivation: Derivation, source: str) -> tuple[Check, ...]:
         if card.scipy is not None:
             checks.append(check_scipy(card, card.scipy, survey))
     return tuple(checks)
+
+
+def _called(formula: BaseFormula, arguments: Sequence[Number]) -> tuple[Number, ...]:
+    """A formula at arguments by position, whose lengths may differ: eta can lack the last entry."""
+    return formula.blocks(dict(zip(formula.names, map(np.asarray, arguments), strict=True)))
 
 
 class _Module:
@@ -130,6 +139,12 @@ class _Module:
         if derivation.variance is not None:
             truth = evaluate(derivation.variance, member)
             self._same("variance", member, p.evaluate(definition.variance), truth)
+        if card.fisher_rao is not None:
+            both = pair(card, member, other)
+            given = {str(symbol): floats(value) for symbol, value in both.items()}
+            claim = definition.fisher_rao(*(given[name] for name in definition.fisher_rao.names))
+            subject = f"Fisher-Rao distance to {place(card, other)}"
+            self._same(subject, member, claim, evaluate(card.fisher_rao, both))
         if card.scipy is not None:
             truth = evaluate_all(tuple(card.scipy.keywords.values()), member)
             self._same("call of SciPy", member, p.evaluate(definition.scipy.arguments), truth)
@@ -177,6 +192,27 @@ class _Module:
         claim = gradient(self._derivation, with_natural(card, estimate))
         if all(map(mp.isfinite, claim)):  # a limit member has no theta
             self._same("fit has a mean of t that", estimate, claim, mean)
+
+    def check_prior(self, conjugacy: Conjugacy, member: Values) -> None:
+        """The posterior, the evidence and the predictive density, after a few observations."""
+        card, emitted = self._card, self._family.definition.conjugate
+        rows = observations(card, member, 3)
+        values = updated(card, conjugacy, member, rows) | rows[0]
+        before, after, means, fixed = (
+            [floats(values[symbol]) for symbol in group]
+            for group in (
+                conjugacy.before,
+                conjugacy.after,
+                (conjugacy.weight, *card.eta),
+                [variable.symbol for variable in card.fixed],
+            )
+        )
+        truth = tuple(values[symbol] for symbol in conjugacy.after)
+        self._same("posterior", member, _called(emitted.posterior, before + means + fixed), truth)
+        (claim,) = _called(emitted.log_evidence, after + before + means + fixed)
+        self._same("log evidence", member, claim, evaluate(conjugacy.log_evidence, values))
+        (claim,) = _called(emitted.log_predictive, [self._x(values), *before, *fixed])
+        self._same("log predictive", values, claim, evaluate(conjugacy.log_predictive, values))
 
     def draw(self, member: Values, count: int) -> Point:
         """Seeded draws from the module's sampler, part by part."""
