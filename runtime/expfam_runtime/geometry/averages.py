@@ -1,5 +1,6 @@
 """Weighted averages of members, in natural or in expectation coordinates."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -7,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from expfam_runtime.domains import Circle, Sphere
+from expfam_runtime.domains import Circle, PositiveDefinite, Sphere
 from expfam_runtime.family import Family
 from expfam_runtime.formula import BlockFormula
 from expfam_runtime.geometry.members import (
@@ -57,8 +58,11 @@ class Groups:
     def take(self, index: Any) -> "Groups":
         """The groups that a mask or an array of indices picks."""
         weights = np.broadcast_to(self.weights, self.batch + self.weights.shape[-1:])
-        source, fixed = (picked(self._whole(v), index) for v in (self.source, self.fixed))
-        return Groups(self.like, source, weights[index], fixed)
+        source = {}
+        for name, whole in self._whole(self.source).items():
+            own, shape = self.source[name], whole.shape[len(self.batch) :]
+            source[name] = own.reshape(shape) if own.size == math.prod(shape) else whole[index]
+        return Groups(self.like, source, weights[index], picked(self._whole(self.fixed), index))
 
     def heaviest(self) -> Source:
         """The member of each group that has the greatest weight."""
@@ -108,23 +112,37 @@ def mean_blocks(
 
 def average(groups: Groups, *, natural: bool) -> Source:
     """The source parameters at each group's mean theta or mean eta; NaN where there are none."""
+    d = groups.like.definition
     found = {name: np.array(value) for name, value in groups.heaviest().items()}
     # Equal members are common, and may be limits that no solver reaches.
     mixed = ~groups.all_equal(found)
     if mixed.any():
-        whole = mixed.all()
-        for name, value in _through_ladder(
-            groups if whole else groups.take(mixed), natural
-        ).items():
+        whole, back = mixed.all(), d.natural_to_source if natural else d.expectation_to_source
+        results = _at_means(groups if whole else groups.take(mixed), back, natural)
+        for name, value in zip(d.parameters, results, strict=True):
             found[name][... if whole else mixed] = value
         _settle_poles(groups, found)
     return found
 
 
-def _through_ladder(groups: Groups, natural: bool) -> Source:
+def leaves_domain(groups: Groups, *, natural: bool) -> Mask:
+    """Which means lie outside the domain of theta or of eta, as negative weights can make them."""
+    d = groups.like.definition
+    outside = np.zeros(groups.batch, bool)
+    if (region := d.natural_domain if natural else d.expectation_domain) is not None:
+        margins = _at_means(groups, region.margins, natural)
+        for margin, rank in zip(margins, map(abs, region.margins.returns), strict=True):
+            if rank == 2:
+                outside |= ~PositiveDefinite("").contains(margin, {})
+            else:
+                outside |= (margin < 0).any(axis=event_axes(rank))
+    return outside
+
+
+def _at_means(groups: Groups, back: BlockFormula[...], natural: bool) -> tuple[Array, ...]:
+    """A formula of theta or of eta at the means, with no rounding in between."""
     d = groups.like.definition
     there = d.source_to_natural if natural else d.source_to_expectation
-    back = d.natural_to_source if natural else d.expectation_to_source
     values = groups.source | groups.fixed
 
     def function(xp: Arithmetic, weights: Value, *arguments: Value) -> Any:
@@ -134,8 +152,7 @@ def _through_ladder(groups: Groups, natural: bool) -> Source:
         return back.within(xp, dict(zip(d.theta if natural else d.eta, means, strict=True)) | fixed)
 
     ranks = [1, *(groups.ranks[name] for name in values)]
-    results = evaluate(function, [groups.weights, *values.values()], ranks, back.returns)
-    return dict(zip(d.parameters, results, strict=True))
+    return evaluate(function, [groups.weights, *values.values()], ranks, back.returns)
 
 
 def _settle_poles(groups: Groups, found: Source) -> None:

@@ -128,7 +128,7 @@ def _symmetrised_limits(groups: Groups) -> Source:
 
 
 def _symmetrised(groups: Groups) -> Source:
-    """Minimise <theta - mean theta, eta - mean eta>, the mean Jeffreys divergence less a constant."""
+    """The mean Jeffreys divergence is <theta - mean theta, eta - mean eta> plus a constant."""
     found = {name: np.array(value) for name, value in groups.heaviest().items()}
     pending = np.array(~groups.all_equal(found))
     guess = None

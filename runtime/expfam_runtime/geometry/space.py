@@ -20,8 +20,8 @@ from expfam_runtime.numerics import BALLS, FLOATS, Arithmetic, Array, Value, tra
 from expfam_runtime.numerics.arithmetic import Mask, Shape
 from expfam_runtime.numerics.shared import SharedOperations
 
-#: The precisions that a solver tries in turn, in bits. The condition of the Hessian of F is the
-#: square of a location over its scale, so the last serves a ratio of 1e150.
+#: The precisions that a solver tries in turn, in bits. The condition of the Hessian of F is
+#: the square of a location over its scale, so the last serves a ratio of 1e150.
 PRECISIONS = (SINGLE, DOUBLE, HIGH, 1100)
 
 
@@ -149,6 +149,16 @@ class Space:
             good = np.isfinite(xp.midpoint(xp.logdet(margin) if rank == 2 else xp.log(margin)))
             inside &= good.all(axis=-1) if abs(rank) == 1 else good
         return inside
+
+    def distortion(self, whitener: Value, metric: Value) -> Array:
+        """The logarithm of the greatest factor by which a metric differs from a whitened one."""
+        xp = self.xp
+        whitener = xp.exact(whitener)
+        ratio = xp.midpoint(
+            xp.matmul(xp.matmul(whitener, xp.exact(metric)), xp.transpose(whitener))
+        )
+        ratio = np.where(np.isfinite(ratio).all(axis=(1, 2), keepdims=True), ratio, 0)
+        return np.asarray(abs(np.log(np.linalg.eigvalsh(ratio).clip(0))).max(axis=1))
 
     def noise(self, theta: Value, *given: Value) -> Noise:
         """How well this precision resolves each point; infinite where it does not at all.

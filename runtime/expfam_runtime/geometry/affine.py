@@ -1,0 +1,173 @@
+"""Newton's method for the nearest point of an affine set.
+
+Constraints A eta = b are met at theta = theta(p) + A' lambda, where lambda minimises the convex
+F(theta) - <lambda, b>. Under constraints A theta = b the nearest point minimises F(theta) -
+<theta, eta(p)>. That search starts at p, and carries the minimum along as it approaches the set.
+
+Either way a step is trusted as far as the metric, which is the Hessian, stays about the same.
+"""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from expfam_runtime.geometry.space import Space
+from expfam_runtime.numerics import Array, Value, trapping
+from expfam_runtime.numerics.arithmetic import Mask
+
+# With the Hessian within this logarithm of its first value, Newton's step lowers the objective.
+_TRUSTED = 0.9
+# The metric can change by exp(3000) across the floats.
+_MOST_STEPS = 4000
+# Steps that hardly change the metric converge within a few, unless they are rounding noise or
+# are stopped by an edge of the domain.
+_CALM, _MOST_CALM_STEPS = 1e-2, 8
+# The last step's length and change of metric; what it leaves is about their product.
+_STEP, _CHANGE = 1e-9, 1e-7
+# The bounds on rounding are worst cases, some tens of times the actual errors.
+_NOISE = 1e-10
+_MOST_TRIALS = 50
+
+
+@dataclass(frozen=True)
+class Constraints:
+    """Independent rows that all problems share, and each problem's values."""
+
+    rows: Array
+    targets: Array
+    natural: bool
+
+    def take(self, index: Any) -> "Constraints":
+        """Those of some problems."""
+        return replace(self, targets=self.targets[index])
+
+
+@dataclass(frozen=True)
+class _Search:
+    """The problems at one precision. A state is theta if `natural`, and otherwise lambda."""
+
+    space: Space
+    theta_p: Value
+    eta_p: Value
+    constraints: Constraints
+
+    def take(self, index: Any) -> "_Search":
+        known = self.theta_p[index], self.eta_p[index], self.constraints.take(index)
+        return _Search(self.space.take(index), *known)
+
+    def rows(self) -> Value:
+        rows = self.constraints.rows
+        return self.space.xp.number(
+            rows if self.constraints.natural else rows / self.space.doubling()
+        )
+
+    def along(self, move: Value) -> Value:
+        """The change of theta for a change of state."""
+        xp = self.space.xp
+        return move if self.constraints.natural else xp.matvec(xp.transpose(self.rows()), move)
+
+    def theta(self, state: Value) -> Value:
+        return state if self.constraints.natural else self.theta_p + self.along(state)
+
+    def moves(self, state: Value, metric: Value) -> list[Value]:
+        """Newton's step, in parts that each get a step size of their own."""
+        xp, rows, theta = self.space.xp, self.rows(), self.theta(state)
+        eta, targets = self.space.eta(theta), xp.number(self.constraints.targets)
+        if not self.constraints.natural:
+            normal = xp.exact(xp.matmul(xp.matmul(rows, metric), xp.transpose(rows)))
+            return [xp.matvec(xp.inv(normal), targets - xp.matvec(rows, eta))]
+        inverse = xp.exact(xp.inv(metric))
+        across = xp.matmul(inverse, xp.transpose(rows))
+        onto = xp.exact(xp.matmul(across, xp.inv(xp.exact(xp.matmul(rows, across)))))
+        free = xp.matvec(inverse, self.eta_p - eta)
+        parallel = free - xp.matvec(onto, xp.matvec(rows, free))
+        return [parallel, xp.matvec(onto, targets - xp.matvec(rows, theta))]
+
+
+def descend(
+    space: Space, theta_p: Value, eta_p: Value, constraints: Constraints, earlier: Value | None
+) -> tuple[Value, Value, Mask]:
+    """Theta at the nearest points, the states that give it, and which are accurate.
+
+    `theta_p` and `eta_p` carry radii. `earlier` are states from a lower precision, to go on from.
+    """
+    xp = space.xp
+    search = _Search(space, space.rounded(theta_p), space.rounded(eta_p), constraints)
+    state = (
+        search.theta_p if constraints.natural else xp.number(np.zeros(constraints.targets.shape))
+    )
+    if earlier is not None:
+        earlier = space.rounded(earlier)
+        theta = search.theta(earlier)
+        usable = space.inside(theta) & (space.noise(theta).metric < 1)
+        state = xp.where(usable[:, None], earlier, state)
+    state, arrived = _iterate(search, state)
+    bounded = space.bounded
+    with trapping():
+        theta = _Search(bounded, theta_p, eta_p, constraints).theta(bounded.xp.number(state))
+    noise = space.noise(theta, theta, eta_p if constraints.natural else eta_p * 0)
+    return (
+        space.rounded(theta),
+        state,
+        arrived & (noise.length < _NOISE) & (noise.metric < _NOISE**0.5),
+    )
+
+
+def _iterate(search: _Search, states: Value) -> tuple[Value, Mask]:
+    xp, count = search.space.xp, states.shape[0]
+    arrived, calm = np.zeros(count, bool), np.zeros(count, int)
+    rows, state, shares = np.arange(count), states, np.ones((2, count))
+    metric = xp.exact(search.space.metric(search.theta(state)))
+    for _ in range(_MOST_STEPS):
+        done, sound, change = (
+            np.ones(len(rows), bool),
+            np.ones(len(rows), bool),
+            np.zeros(len(rows)),
+        )
+        for part, move in enumerate(map(xp.exact, search.moves(state, metric))):
+            step = search.along(move)
+            length = xp.midpoint(xp.inner(step, xp.matvec(metric, step)))
+            state, metric, shares[part], own = _advance(search, state, metric, move, shares[part])
+            done &= (shares[part] == 1) & (abs(length) < _STEP**2) & (own < _CHANGE)
+            sound, change = sound & (own < np.inf), np.maximum(change, own)
+        calm = np.where(change < _CALM, calm + 1, 0)
+        going = sound & ~done & (calm < _MOST_CALM_STEPS)
+        if not going.all():
+            states, arrived[rows] = search.space.replaced(states, rows, state), done
+            if not len(kept := np.flatnonzero(going)):
+                break
+            search, state, metric = search.take(kept), state[kept], metric[kept]
+            rows, shares, calm = rows[kept], shares[:, kept], calm[kept]
+    return states, arrived
+
+
+def _advance(
+    search: _Search, state: Value, metric: Value, move: Value, last: Array
+) -> tuple[Value, Value, Array, Array]:
+    """Take a trusted share of each move: the states, metrics, shares and changes of metric.
+
+    The change is infinite where no share could be trusted.
+    """
+    xp, put = search.space.xp, search.space.replaced
+    whitener = xp.exact(xp.whitener(metric))
+    share, change = np.minimum(4 * last, 1), np.full(len(last), np.inf)
+    rows = np.flatnonzero(np.isfinite(xp.midpoint(xp.total(move * 0))))
+    for trial in range(_MOST_TRIALS):
+        if not len(rows):
+            break
+        part, step = search.take(rows), move[rows] * share[rows, None]
+        ahead = xp.exact(state[rows] + step)
+        # The metric may have come back to its first value, so the middle is tested too.
+        middle, end = (xp.exact(part.theta(at)) for at in (ahead - step * 0.499, ahead))
+        there = xp.exact(part.space.metric(end))
+        changes = [
+            part.space.distortion(whitener[rows], m) for m in (there, part.space.metric(middle))
+        ]
+        worst = np.where(part.space.inside(end), np.maximum(*changes), np.inf)
+        good = np.flatnonzero(worst < _TRUSTED)
+        state, metric = put(state, rows[good], ahead[good]), put(metric, rows[good], there[good])
+        change[rows[good]] = worst[good]
+        rows = np.delete(rows, good)
+        share[rows] *= 0.5 ** (1 + trial)
+    return state, metric, share, change

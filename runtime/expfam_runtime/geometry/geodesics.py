@@ -1,0 +1,113 @@
+"""The straight lines between two members: in theta, in eta, and in the Fisher metric."""
+
+from typing import Literal
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from expfam_runtime.divergences.pairs import paired
+from expfam_runtime.family import Family
+from expfam_runtime.geometry.averages import Groups, average, leaves_domain
+from expfam_runtime.geometry.failure import require_paths
+from expfam_runtime.geometry.members import (
+    Member,
+    Source,
+    broadcast,
+    build,
+    has_limits,
+    outward,
+    picked,
+    place,
+    same,
+    spread,
+)
+from expfam_runtime.geometry.shortest import Stops, shortest_paths
+from expfam_runtime.inputs import as_float64
+from expfam_runtime.numerics import Array
+from expfam_runtime.numerics.arithmetic import Shape
+
+_KINDS = ("exponential", "mixture", "fisher_rao")
+
+
+def geodesic(
+    p: Member, q: Member, s: ArrayLike, kind: Literal["exponential", "mixture", "fisher_rao"]
+) -> Member:
+    """The members at positions `s` on the line from p, at 0, to q, at 1. All three broadcast.
+
+    - "exponential" is straight in theta: its density is proportional to p^(1 - s) q^s.
+    - "mixture" is straight in eta: it has the mean of t of the mixture (1 - s) p + s q.
+    - "fisher_rao" is the shortest path, at constant speed.
+
+    The first two go on beyond p and q for as long as they stay in the family.
+
+    Raises:
+        ValueError: if the line has no member at a position, or no shortest path is found.
+    """
+    if kind not in _KINDS:
+        raise ValueError(f"kind must be 'exponential', 'mixture' or 'fisher_rao', not {kind!r}")
+    values, position = paired(p, q), as_float64(s, "s")
+    if not np.isfinite(position).all():
+        raise ValueError(f"s must be finite, but is not{place(~np.isfinite(position))}")
+    pairs = np.broadcast_shapes(p.batch_shape, q.batch_shape)
+    try:
+        np.broadcast_shapes(pairs, position.shape)
+    except ValueError:
+        raise ValueError(
+            f"s has shape {position.shape}, which does not broadcast with the batch shape {pairs}"
+        ) from None
+    fixed = {name: values[name] for name in p.definition.fixed}
+    if kind == "fisher_rao":
+        found = _shortest(p, q, position, pairs)
+    else:
+        found = _straight(p, q, position, fixed, natural=kind == "exponential")
+    return build(p, found | fixed, f"the {kind} geodesic leaves the family")
+
+
+def _straight(p: Family, q: Family, s: Array, fixed: Source, *, natural: bool) -> Source:
+    source = {
+        name: np.stack(np.broadcast_arrays(p.context[name], q.context[name]), -1 - domain.rank)
+        for name, domain in p.definition.parameters.items()
+    }
+    groups = Groups(p, source, np.stack([1 - s, s], axis=-1), fixed)
+    beyond = np.broadcast_to((s < 0) | (s > 1), groups.batch)
+    if beyond.any():
+        outside = beyond.copy()
+        outside[beyond] = leaves_domain(groups.take(beyond), natural=natural)
+        if outside.any():
+            where = np.broadcast_to(s, outside.shape)[outside][0]
+            raise ValueError(f"the geodesic has left the family at s = {where:g}")
+    found = average(groups, natural=natural)
+    limits = natural and (has_limits(p) or has_limits(q))
+    if limits and (void := groups.out_of_reach(found, outwards=True)).any():
+        raise ValueError(
+            f"p^(1 - s) q^s cannot be normalised{place(void)}: one of the members rules out "
+            "outcomes that the other allows"
+        )
+    return found
+
+
+def _shortest(p: Family, q: Family, s: Array, pairs: Shape) -> Source:
+    if (beyond := (s < 0) | (s > 1)).any():
+        raise ValueError(f"the Fisher-Rao geodesic needs 0 <= s <= 1, not s = {s[beyond][0]:g}")
+    batch = np.broadcast_shapes(pairs, s.shape)
+    s, ends = np.broadcast_to(s, batch), (broadcast(p, batch), broadcast(q, batch))
+    found = {
+        name: np.where(spread(s == 1, domain.rank), ends[1][name], ends[0][name])
+        for name, domain in p.definition.parameters.items()
+    }
+    wanted = (s > 0) & (s < 1) & ~same(p, *ends)
+    if not wanted.any():
+        return found
+    # Each pair is solved once, however many positions it has.
+    pair = np.broadcast_to(np.arange(np.prod(pairs, dtype=int)).reshape(pairs), batch)[wanted]
+    _, example, pair = np.unique(pair, return_index=True, return_inverse=True)
+    first, second = (picked(end, wanted) for end in ends)
+    lengths, points = shortest_paths(
+        p, picked(first, example), picked(second, example), Stops(pair, s[wanted])
+    )
+    everywhere = np.zeros(batch)
+    everywhere[wanted] = lengths[pair]
+    require_paths(everywhere)
+    for name, value in outward(p, points, first, second).items():
+        found[name][wanted] = value
+    return found

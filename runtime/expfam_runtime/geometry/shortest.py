@@ -1,0 +1,189 @@
+"""Fisher-Rao geodesics of any family, as the limit of chains of least energy.
+
+The Jeffreys divergence is symmetric, so the error of a chain, in its energy and in its nodes, is a
+series in even powers of the width of its links. Halving them and extrapolating, as in Romberg's
+integration, removes one term each time.
+"""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from expfam_runtime.family import Family
+from expfam_runtime.geometry.chains import Chains
+from expfam_runtime.geometry.members import Source, inward, picked
+from expfam_runtime.geometry.mesh import between, halved, resolved
+from expfam_runtime.geometry.relax import Goal, relax
+from expfam_runtime.geometry.space import PRECISIONS, Space, at_precision, block_shapes, order
+from expfam_runtime.numerics import Array, Value, map_blocks, rows_per_block, trapping
+from expfam_runtime.numerics.arithmetic import Mask
+
+# The last two extrapolations must agree to this share of the length. The later one is then better
+# by two digits or more.
+_AGREEMENT = 1e-8
+_MOST_HALVINGS = 7
+# The worst case of rounding, as a share of the length, and in the metric.
+_NOISE, _METRIC_NOISE = 1e-9, 1e-7
+# The last step is still taken, which leaves 1e-4 of its gain and 1e-3 of its length, or less.
+_GAIN, _STEP = 1e-8, 1e-8
+# Interpolation between nodes has at most this degree, at which equal spacing is still stable.
+_DEGREE = 8
+_TYPICAL_NODES = 32
+
+
+class Stops(NamedTuple):
+    """Points that are wanted: the pair of each, and its position in (0, 1)."""
+
+    pair: NDArray[np.intp]
+    position: Array
+
+    def take(self, chosen: Mask) -> tuple["Stops", Mask]:
+        """Those of some pairs, numbered anew, and which they are."""
+        kept = chosen[self.pair]
+        return Stops((np.cumsum(chosen) - 1)[self.pair[kept]], self.position[kept]), kept
+
+
+NO_STOPS = Stops(np.zeros(0, np.intp), np.zeros(0))
+
+
+def shortest_paths(
+    like: Family, first: Source, second: Source, stops: Stops = NO_STOPS
+) -> tuple[Array, Source]:
+    """The distances between rows of distinct members, and the parameters at the stops.
+
+    `first` and `second` include the fixed parameters. A distance is NaN if it did not converge.
+    """
+    d = like.definition
+    count = len(next(iter(first.values())))
+    lengths = np.full(count, np.nan)
+    points = {
+        name: np.full((len(stops.pair), *domain.shape(like.dimension)), np.nan)
+        for name, domain in d.parameters.items()
+    }
+
+    def work(block: slice) -> None:
+        pending = np.zeros(count, bool)
+        pending[block] = True
+        for bits in PRECISIONS:
+            rows = np.flatnonzero(pending)
+            if not len(rows):
+                return
+            own, kept = stops.take(pending)
+            ends = picked(first, rows), picked(second, rows)
+            with at_precision(bits, like, {name: ends[0][name] for name in d.fixed}) as space:
+                lengths[rows], theta = _attempt(space, like, *ends, own)
+                if len(own.pair):
+                    for name, value in space.take(own.pair).source(theta).items():
+                        points[name][kept] = value
+            pending[rows] = np.isnan(lengths[rows])
+
+    size = order(block_shapes(like))
+    map_blocks(work, count, rows_per_block(_TYPICAL_NODES * size**2 / 4), blas=True)
+    return lengths, points
+
+
+def _attempt(
+    space: Space, like: Family, first: Source, second: Source, stops: Stops
+) -> tuple[Array, Value]:
+    """The lengths at one precision, NaN where it is not enough, and theta at the stops."""
+    (theta_p, eta_p, noise_p), (theta_q, eta_q, noise_q) = (
+        _end(space, like, source) for source in (first, second)
+    )
+    xp, noise = space.xp, np.maximum(noise_p, noise_q)
+    lengths, theta = np.full(len(noise), np.nan), theta_p[stops.pair]
+    # The root of the Jeffreys divergence is never less than the distance.
+    live = noise < _NOISE * xp.midpoint(xp.sqrt(xp.inner(theta_q - theta_p, eta_q - eta_p)))
+    if not live.any():
+        return lengths, theta
+    middle = xp.exact(between(theta_p, theta_q))
+    chains = Chains.of_three(space, [theta_p, middle, theta_q], [eta_p, space.eta(middle), eta_q])
+    chains, sound = resolved(chains.take(live))
+    on_the_way = chains.each(
+        np.maximum,
+        _noise(chains.space.take(chains.inner), chains.theta[chains.inner]),
+        chains.inner,
+    )
+    sound &= np.maximum(noise[live], on_the_way) < _NOISE * np.sqrt(chains.energy())
+    live[live] = sound
+    if live.any():
+        own, kept = stops.take(live)
+        lengths[live], found = _extrapolate(chains.take(sound), own)
+        theta = space.replaced(theta, kept, found)
+    return lengths, theta
+
+
+def _end(space: Space, like: Family, source: Mapping[str, Array]) -> tuple[Value, Value, Array]:
+    with trapping():
+        theta, eta = space.bounded.coordinates(inward(space.bounded.xp, like, source))
+    return space.rounded(theta), space.rounded(eta), _noise(space, theta, theta, eta)
+
+
+def _noise(space: Space, theta: Value, *given: Value) -> Array:
+    noise = space.noise(theta, *given)
+    return np.where(noise.metric < _METRIC_NOISE, noise.length, np.inf)
+
+
+def _extrapolate(chains: Chains, stops: Stops) -> tuple[Array, Value]:
+    """The lengths of resolved chains, and theta at the stops, in the limit of narrow links."""
+    space, xp = chains.space, chains.space.xp
+    lengths, active = np.full(len(chains), np.nan), np.ones(len(chains), bool)
+    node = np.searchsorted(chains.owner + chains.position / 2, stops.pair + stops.position / 2) - 1
+    node = np.maximum(node, chains.starts[stops.pair])
+    link = node - chains.starts[stops.pair]
+    share = (stops.position - chains.position[node]) / chains.width(node)
+    found, at_stops = chains.theta[node], space.take(node)
+    energies: list[Array] = []
+    points: list[Value] = []
+    for level in range(_MOST_HALVINGS + 1):
+        own, kept = stops.take(active)
+        goal = Goal(_GAIN, _STEP * np.sqrt(chains.energy()) if len(own.pair) else np.inf)
+        chains, going = relax(chains, goal)
+        older, energies = energies, _next_row(energies, chains.energy())
+        earlier = points
+        if len(own.pair):
+            first = chains.starts[own.pair] + (link[kept] << level)
+            points = _next_row(points, _interpolated(chains, first, share[kept], 1 << level))
+            found = space.replaced(found, kept, points[-1])
+        if level >= 2:
+            energy = energies[-1]
+            done = going & (abs(energy - older[-1]) < 2 * _AGREEMENT * energy)
+            if len(own.pair):
+                here = at_stops.take(kept)
+                gap = xp.inner(
+                    points[-1] - earlier[-1], here.eta(points[-1]) - here.eta(earlier[-1])
+                )
+                done[own.pair[~(abs(xp.midpoint(gap)) < _AGREEMENT**2 * energy[own.pair])]] = False
+            lengths[np.flatnonzero(active)[done]] = np.sqrt(energy[done])
+            going &= ~done
+        if not going.any() or level == _MOST_HALVINGS:
+            break
+        active[active] = going
+        energies = [column[going] for column in energies]
+        points = [column[np.flatnonzero(going[own.pair])] for column in points]
+        chains = halved(chains.take(going))
+    return lengths, found
+
+
+def _next_row(row: list[Value], value: Value) -> list[Value]:
+    """The next row of Romberg's table, whose last entry is the best estimate."""
+    new = [value]
+    for power, old in enumerate(row, 1):
+        new.append(new[-1] + (new[-1] - old) / (4**power - 1))
+    return new
+
+
+def _interpolated(chains: Chains, first: NDArray[np.intp], share: Array, pieces: int) -> Value:
+    """Theta at a share of the way along the `pieces` equal links that follow the `first` nodes."""
+    degree = min(pieces, _DEGREE)
+    skipped = np.clip(np.rint(share * pieces - degree / 2), 0, pieces - degree).astype(np.intp)
+    x, start = share * pieces - skipped, first + skipped
+    # Newton's forward differences, in which only small terms meet the rounded coefficients.
+    differences = chains.theta[start[:, None] + np.arange(degree + 1)]
+    theta, coefficient = differences[:, 0], np.ones_like(x)
+    for k in range(degree):
+        differences = differences[:, 1:] - differences[:, :-1]
+        coefficient = coefficient * (x - k) / (k + 1)
+        theta = theta + differences[:, 0] * coefficient[:, None]
+    return chains.space.xp.exact(theta)
