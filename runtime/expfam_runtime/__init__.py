@@ -10,6 +10,7 @@ from expfam_runtime.divergences.kl import kl
 from expfam_runtime.family import Family
 from expfam_runtime.fitting.summary import NoMaximumError, Summary
 from expfam_runtime.geometry.centroids import centroid
+from expfam_runtime.geometry.distance import fisher_rao
 from expfam_runtime.mixtures.mixture import Mixture
 from expfam_runtime.plotting.plot import plot
 from expfam_runtime.storage import load, save
@@ -22,6 +23,7 @@ __all__ = [
     "Predictive",
     "Summary",
     "centroid",
+    "fisher_rao",
     "kl",
     "load",
     "log_evidence",
