@@ -11,6 +11,7 @@ from expfam_runtime.family import Family
 from expfam_runtime.fitting.summary import NoMaximumError, Summary
 from expfam_runtime.geometry.centroids import centroid
 from expfam_runtime.geometry.distance import fisher_rao
+from expfam_runtime.geometry.geodesics import geodesic
 from expfam_runtime.mixtures.mixture import Mixture
 from expfam_runtime.plotting.plot import plot
 from expfam_runtime.storage import load, save
@@ -24,6 +25,7 @@ __all__ = [
     "Summary",
     "centroid",
     "fisher_rao",
+    "geodesic",
     "kl",
     "load",
     "log_evidence",
