@@ -68,6 +68,7 @@ from expfam_runtime import (
     plot,
     posterior,
     predictive,
+    project,
     save,
 )
 
@@ -186,5 +187,6 @@ __all__ = [
     "plot",
     "posterior",
     "predictive",
+    "project",
     "save",
 ]

@@ -12,6 +12,7 @@ from expfam_runtime.fitting.summary import NoMaximumError, Summary
 from expfam_runtime.geometry.centroids import centroid
 from expfam_runtime.geometry.distance import fisher_rao
 from expfam_runtime.geometry.geodesics import geodesic
+from expfam_runtime.geometry.projection import project
 from expfam_runtime.mixtures.mixture import Mixture
 from expfam_runtime.plotting.plot import plot
 from expfam_runtime.storage import load, save
@@ -32,5 +33,6 @@ __all__ = [
     "plot",
     "posterior",
     "predictive",
+    "project",
     "save",
 ]
