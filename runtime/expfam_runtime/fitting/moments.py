@@ -1,7 +1,6 @@
 """The weighted means of t over some rows, with error bounds, and how two sets of them merge."""
 
-from collections.abc import Iterator, Mapping
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import Mapping
 from dataclasses import dataclass
 from math import prod
 from typing import Any
@@ -10,34 +9,24 @@ import numpy as np
 
 from expfam_runtime.definition import Definition
 from expfam_runtime.fitting.observations import Observations, Rows
-from expfam_runtime.numerics import (
-    BALLS,
-    DOUBLED,
-    FLOATS,
-    Arithmetic,
-    Array,
-    Value,
-    arbitrary,
-    reduce_blocks,
-    trapping,
-)
+from expfam_runtime.fitting.sums import DOUBLE, HIGH, HIGHEST, SINGLE, Rung, arithmetic, sum_rows
+from expfam_runtime.numerics import FLOATS, Arithmetic, Array, Value
 
-#: Precisions in bits. A variance of one unit in the last place needs 106 + 37 of them, and the
-#: last also serves a row that weighs 1e-600 of the others.
-SINGLE, DOUBLE, HIGH, HIGHEST = BALLS.bits, DOUBLED.bits, 320, 2400
+__all__ = [
+    "DOUBLE",
+    "HIGH",
+    "HIGHEST",
+    "SINGLE",
+    "Moments",
+    "arithmetic",
+    "centre_of",
+    "lifted",
+    "measure",
+    "merge",
+]
+
 # Up to this many numbers, Arb is quicker than double-double's many calls of NumPy.
 _FEW = 64
-
-
-@contextmanager
-def _trapped(xp: Arithmetic) -> Iterator[Arithmetic]:
-    with trapping():
-        yield xp
-
-
-def arithmetic(bits: int) -> AbstractContextManager[Arithmetic]:
-    """Enter the bounded arithmetic of a precision."""
-    return arbitrary(bits) if bits > DOUBLE else _trapped(BALLS if bits == SINGLE else DOUBLED)
 
 
 @dataclass
@@ -98,35 +87,28 @@ def centre_of(definition: Definition, row: Array, fixed: Mapping[str, Array]) ->
 
 
 def measure(
-    definition: Definition, data: Observations, fixed: Mapping[str, Array], centre: Any, bits: int
+    definition: Definition,
+    data: Observations,
+    fixed: Mapping[str, Array],
+    centre: Any,
+    bits: int,
+    wide: bool = False,
 ) -> Moments | None:
-    """One pass over the rows, in blocks and on threads; None if no row has any weight."""
-    totals = definition.totals
+    """One pass over the rows, as the `Rung` of these `bits` sums; None if no row has any weight."""
+    totals, rung = definition.totals, Rung(bits, wide)
 
-    def work(block: slice) -> list[Value]:
-        x, weights = data.block(block)
-        if len(x) == 0:
-            return []
-        with arithmetic(bits) as xp:
-            rows = Rows(xp, len(x), weights)
-            about = () if centre is None else (xp.number(centre),)
-            known = lifted(xp, totals.names, fixed)
-            return [rows.weight, *totals.function(xp, rows, xp.number(x), *about, *known)]
+    def terms(xp: Arithmetic, rows: Rows, x: Value) -> Any:
+        about = () if centre is None else (xp.number(centre),)
+        return totals.function(xp, rows, x, *about, *lifted(xp, totals.names, fixed))
 
-    def add(a: list[Value], b: list[Value]) -> list[Value]:
-        with arithmetic(bits):
-            return [u + v for u, v in zip(a, b, strict=True)] if a and b else a or b
-
-    matrices = 2 in totals.returns
-    rows = data.block_rows * (4 if matrices else 1)  # a matrix product blocks for the cache itself
-    sums = reduce_blocks(work, len(data), rows, add, blas=matrices and data.x.size > 4096)
+    sums = sum_rows(terms, data, rung, 2 in totals.returns)
     if not sums:
         return None
-    with arithmetic(bits) as xp:
+    with arithmetic(rung.result_bits) as xp:
         weight, means = sums[0], [total / sums[0] for total in sums[1:]]
         if (centring := definition.centring) is not None:
             means[centring.square] -= _square(xp, definition, means[centring.linear], fixed)
-    return Moments(bits, weight, means, centre)
+    return Moments(rung.result_bits, weight, means, centre)
 
 
 def merge(definition: Definition, a: Moments, b: Moments, fixed: Mapping[str, Array]) -> Moments:

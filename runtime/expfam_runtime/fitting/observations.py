@@ -8,16 +8,17 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from expfam_runtime.definition import Definition
+from expfam_runtime.fitting.sources import require_one_each
 from expfam_runtime.inputs import as_real, extremes
 from expfam_runtime.numerics import Arithmetic, Array, Value, rows_per_block
 from expfam_runtime.parameters import describe
 
 
 class Rows:
-    """Weighted sums along axis 0. A generated module's `totals` is written with these."""
+    """Weighted sums along one axis. A generated module's `totals` is written with these."""
 
-    def __init__(self, xp: Arithmetic, count: int, weights: Array | None) -> None:
-        self._xp = xp
+    def __init__(self, xp: Arithmetic, count: int, weights: Array | None, axis: int = 0) -> None:
+        self.xp, self.axis = xp, axis
         self._weights = None if weights is None else xp.number(weights)
         #: The total weight, summed just as the values are, so that a mean of ones is exactly 1.
         self.weight = xp.number(count) if weights is None else xp.sum(self._weights, 0)
@@ -25,22 +26,28 @@ class Rows:
     def _weighted(self, values: Value) -> Value:
         if self._weights is None:
             return values
-        return values * self._weights[(slice(None),) + (None,) * (len(values.shape) - 1)]
+        return (
+            values * self._weights[(slice(None),) + (None,) * (len(values.shape) - 1 - self.axis)]
+        )
 
     def sum(self, values: Value) -> Value:
         """The weighted sum of one value per row."""
-        return self._xp.sum(self._weighted(values), 0)
+        return self.xp.sum(self._weighted(values), self.axis)
 
     def sum_outer(self, vectors: Value) -> Value:
         """The weighted sum of each row's outer product with itself, which is never formed."""
-        xp = self._xp
-        if len(vectors.shape) > 2:
-            return xp.stack([self.sum_outer(vectors[:, i]) for i in range(vectors.shape[1])], 0)
+        xp = self.xp
+        if len(vectors.shape) > self.axis + 2:
+            columns = (vectors[..., i, :] for i in range(vectors.shape[-2]))
+            return xp.stack([Rows.sum_outer(self, column) for column in columns], -3)
         return xp.matmul(xp.transpose(self._weighted(vectors)), vectors)
 
 
 class Observations:
-    """Rows along axis 0, with one weight each. A row is checked when its block is read."""
+    """Rows along axis 0, with one weight each. A row is checked when its block is read.
+
+    Errors number the rows from `first_row`, for a chunk of a larger array.
+    """
 
     def __init__(
         self,
@@ -48,8 +55,9 @@ class Observations:
         x: ArrayLike,
         weights: ArrayLike | None,
         fixed: Mapping[str, Array],
+        first_row: int = 0,
     ) -> None:
-        self.support = definition.support
+        self.support, self.first_row = definition.support, first_row
         self.x = as_real(x, "x")
         self.weights = None if weights is None else as_real(weights, "weights")
         shape, rank = self.x.shape, self.support.rank
@@ -60,11 +68,8 @@ class Observations:
                 f"x must be a list of {kind} along axis 0, each {self.support.rule}; "
                 f"its shape is {shape}"
             )
-        if self.weights is not None and self.weights.shape != shape[:1]:
-            raise ValueError(
-                f"weights must have one entry for each of the {len(self.x)} rows; "
-                f"its shape is {self.weights.shape}"
-            )
+        if self.weights is not None:
+            require_one_each(self.weights.shape, shape)
         #: The shape of the separate fits.
         self.batch_shape = shape[1 : len(shape) - rank]
         for name, value in fixed.items():
@@ -117,7 +122,7 @@ class Observations:
         if not faulty.any():
             return
         i = int(faulty.argmax())
-        place = f"row {rows.start + i}"
+        place = f"row {self.first_row + rows.start + i}"
         if not weighable[i]:
             raise ValueError(
                 f"weights must be finite and not negative, but that of {place} is {weights[i]}"

@@ -4,8 +4,11 @@ The rows are summed in float64 with an error bound. If that bound leaves the est
 it does for very concentrated data, they are summed again in a higher precision.
 """
 
+import operator
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import partial
+from math import inf
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 import numpy as np
@@ -27,8 +30,10 @@ from expfam_runtime.fitting.moments import (
     merge,
 )
 from expfam_runtime.fitting.observations import Observations
+from expfam_runtime.fitting.sources import Source, is_lazy, open_rows
 from expfam_runtime.numerics import BALLS, Array, map_blocks
 from expfam_runtime.numerics.arithmetic import Shape
+from expfam_runtime.numerics.balls.ball import UNDERFLOW_ZONE
 from expfam_runtime.numerics.bounded import everywhere
 from expfam_runtime.parameters import checked_fixed
 
@@ -175,21 +180,45 @@ def _at_limits(
 def summarize(
     family: type[Member], x: ArrayLike, weights: ArrayLike | None, given: Mapping[str, ArrayLike]
 ) -> Summary[Member]:
-    """The summary of some rows, in the lowest precision that settles their own estimate."""
+    """The summary of some rows, which may lie in a memory map or in a Dask array."""
+    fixed = checked_fixed(family.__name__, family.definition, given)
+    if is_lazy(x):
+        return summarize_source(family, open_rows(x, weights), fixed)
+    return _summarize_chunk(family, fixed, x, weights, 0)
+
+
+def summarize_source(
+    family: type[Member], source: Source, fixed: Mapping[str, Array]
+) -> Summary[Member]:
+    """The same for an open source and checked fixed parameters. Each chunk is read once."""
+    return source.reduce(partial(_summarize_chunk, family, fixed), operator.add)
+
+
+def _summarize_chunk(
+    family: type[Member],
+    fixed: Mapping[str, Array],
+    x: ArrayLike,
+    weights: ArrayLike | None,
+    first_row: int,
+) -> Summary[Member]:
+    """Sum in the lowest precision that settles the estimate from these rows alone."""
     definition = family.definition
-    fixed = checked_fixed(family.__name__, definition, given)
-    data = Observations(definition, x, weights, fixed)
+    data = Observations(definition, x, weights, fixed, first_row)
     summary = Summary(family, fixed, data.x.shape[1:], None)
     if len(data) == 0:
         return summary
     row = data.typical_row()
     centre = centre_of(definition, row, fixed)
-    constant = None
+    constant, wide = None, False
     for bits in (SINGLE, DOUBLE, HIGH, HIGHEST):
-        summary.moments = moments = measure(definition, data, fixed, centre, bits)
+        moments = measure(definition, data, fixed, centre, bits, wide and bits == DOUBLE)
+        if moments is not None and bits == SINGLE and (wide := _out_of_range(moments)):
+            moments = measure(definition, data, fixed, centre, bits, wide)
+        summary.moments = moments
         if moments is None:
             break
-        found = estimate(definition, moments, fixed, bits if bits == SINGLE else moments.finer())
+        precision = SINGLE if moments.bits == SINGLE else moments.finer()
+        found = estimate(definition, moments, fixed, precision)
         if everywhere(found.settled):
             summary._estimate = found
             break
@@ -204,6 +233,17 @@ def summarize(
                 )
             break
     return summary
+
+
+def _out_of_range(moments: Moments) -> bool:
+    """Whether a float64 mean overflowed, or is so small that underflow may have cost it digits."""
+    for mean in moments.means:
+        size = abs(mean.mid)
+        if not everywhere((size > UNDERFLOW_ZONE) & (size < inf)):
+            radius = BALLS.radius(mean)
+            if not everywhere((radius == 0) | ((radius > UNDERFLOW_ZONE) & (radius < inf))):
+                return True
+    return False
 
 
 def _constant_columns(data: Observations, row: Array) -> Any:

@@ -1,0 +1,109 @@
+"""The maximum likelihood member, with any fixed parameters that were left out estimated too."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from expfam_runtime.domains import Interval
+from expfam_runtime.fitting.profile.digest import SAMPLE_ROWS, sample, tally
+from expfam_runtime.fitting.profile.parameters import Coordinates, profilable
+from expfam_runtime.fitting.profile.search import maximise
+from expfam_runtime.fitting.sources import InMemory, Source, Work, open_rows
+from expfam_runtime.fitting.summary import Member, summarize, summarize_source
+from expfam_runtime.numerics import Array
+from expfam_runtime.numerics.arithmetic import Shape
+from expfam_runtime.parameters import checked_fixed, frozen_copy
+
+T = TypeVar("T")
+
+
+def fit(
+    family: type[Member], x: ArrayLike, weights: ArrayLike | None, fixed: Mapping[str, ArrayLike]
+) -> Member:
+    """What `Family.fit` returns.
+
+    Raises:
+        NoMaximumError: a ValueError, if the likelihood has no maximum.
+        TypeError: if a fixed parameter that cannot be estimated is left out.
+    """
+    domains = family.definition.fixed
+    if not fixed.keys() < domains.keys():
+        return summarize(family, x, weights, fixed).fit()
+    possible = profilable(family.definition)
+    if needed := [name for name in domains if name not in fixed and name not in possible]:
+        raise TypeError(
+            f"{family.__name__}.fit needs a value for {' and '.join(needed)}: only a fixed "
+            "parameter that is one continuous number and does not move the support can be estimated"
+        )
+    source = open_rows(x, weights)
+    return summarize_source(family, source, _completed(family, source, fixed)).fit()
+
+
+def _completed(
+    family: type[Member], source: Source, fixed: Mapping[str, ArrayLike]
+) -> Mapping[str, Array]:
+    """The fixed parameters, with those left out at the maximum of each column's likelihood."""
+    definition, shape = family.definition, source.shape
+    rank = definition.support.rank
+    unknown = {
+        name: domain
+        for name, domain in definition.fixed.items()
+        if name not in fixed and isinstance(domain, Interval)
+    }
+    given = {name: frozen_copy(value, name) for name, value in fixed.items()}
+    dimension = {"d": shape[-1] if rank and shape else None}
+    anywhere = Coordinates(unknown, given | dimension).values(np.zeros(len(unknown)))
+    checked_fixed(family.__name__, definition, anywhere)
+    some = sample(family, source, given) if shape else None
+    if some is None or not len(some.x):
+        summarize_source(family, source, anywhere).fit()  # This says what is wrong.
+    assert some is not None
+
+    batch = shape[1 : len(shape) - rank]
+    found = {name: np.empty(batch) for name in unknown}
+    for index in np.ndindex(batch):
+        known = {
+            name: np.broadcast_to(value, batch + definition.fixed[name].shape(dimension["d"]))[
+                index
+            ]
+            for name, value in given.items()
+        }
+        few = InMemory(np.ascontiguousarray(some.x[:, *index]), some.weights)
+        rows: Source = few if shape[0] < 2 * SAMPLE_ROWS else _Column(source, index)
+        if (counted := tally(family, rows, known, few)) is not None:
+            rows = counted
+            few = counted if len(counted.x) < 2 * SAMPLE_ROWS else few
+        place = f" in column {', '.join(map(str, index))}" if index else ""
+        values = maximise(family, rows, few, Coordinates(unknown, known | dimension), place)
+        for name in unknown:
+            found[name][index] = values[name]
+    return checked_fixed(family.__name__, definition, given | found)
+
+
+@dataclass(frozen=True)
+class _Column:
+    """The rows of one of the separate fits."""
+
+    whole: Source
+    index: Shape
+
+    @property
+    def shape(self) -> Shape:
+        return self.whole.shape[:1] + self.whole.shape[1 + len(self.index) :]
+
+    def take(self, indices: ArrayLike) -> tuple[NDArray[Any], NDArray[Any] | None]:
+        x, weights = self.whole.take(indices)
+        return x[:, *self.index], weights
+
+    def reduce(self, work: Work[T], combine: Callable[[T, T], T]) -> T:
+        return self.whole.reduce(partial(_on_column, work, self.index), combine)
+
+
+def _on_column(
+    work: Work[T], index: Shape, x: NDArray[Any], weights: NDArray[Any] | None, first_row: int
+) -> T:
+    return work(x[:, *index], weights, first_row)

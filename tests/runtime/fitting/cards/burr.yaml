@@ -1,0 +1,12 @@
+name: Burr
+support: positive
+parameters:
+  tail: positive
+fixed:
+  power: power > 0.05
+  scale: positive
+natural:
+  theta: -tail - 1
+t: log(1 + (x/scale)**power)
+F: power*log(scale) - log(power) - log(-theta - 1)
+k: (power - 1)*log(x)
