@@ -48,6 +48,12 @@ def _declared(card: Card) -> dict[str, Variable]:
 
 
 def _check_dimension(card: Card) -> None:
+    if card.has_dimension and not any(v.domain.shape.rank for v in card.variables):
+        cause = (
+            "a member takes its dimension from a vector or matrix parameter, and this card has "
+            "none; add one under `fixed`, such as a centre: `centre: real_vector`"
+        )
+        raise CardError.at(card, "support", cause)
     for key, variable in _declared(card).items():
         domain = variable.domain
         if not card.has_dimension and sp.Tuple(domain.lower, domain.upper).has(DIMENSION):

@@ -9,9 +9,11 @@ import sympy as sp
 from expfam_generator.algebra.conditions import Condition, Domain, Structure
 from expfam_generator.algebra.normalise import normalise
 from expfam_generator.algebra.rational import factored, length
+from expfam_generator.algebra.special import LogGamma
 from expfam_generator.algebra.tensors import (
     Append,
     Inv,
+    LogDet,
     Operation,
     Shape,
     shape_of,
@@ -33,7 +35,28 @@ Conditions = tuple[Condition, ...]
 def natural_domain(card: Card, inverse: Inverse, simplifier: Simplifier) -> Conditions:
     """The values of theta that come from source parameters."""
     margins = _requirements(card, card.parameters, inverse.values, simplifier)
+    if inverse.unknowns:  # the inverse says little then, but F must be real too
+        inside = [call.args[0] for call in sp.ordered(card.F.atoms(sp.log, LogGamma, LogDet))]
+        margins += [factor for part in inside for factor in _signed_factors(part, simplifier)]
     return _conditions(card, margins, card.theta)
+
+
+def bracket(card: Card, inverse: Inverse, simplifier: Simplifier) -> list[tuple[sp.Expr, sp.Expr]]:
+    """The bounds of each unknown. A single one must also keep the other parameters in theirs."""
+    at = dict(zip((v.symbol for v in card.parameters), inverse.values, strict=True))
+    sought = [v for v in card.parameters if v.symbol in inverse.unknowns]
+    bounds = [[v.domain.lower.xreplace(at), v.domain.upper.xreplace(at)] for v in sought]
+    if len(sought) == 1 and sought[0].domain.shape is Shape.SCALAR:
+        unknown, (ends,) = sought[0].symbol, bounds
+        others = [v for v in card.parameters if v.domain.shape is Shape.SCALAR and v not in sought]
+        margins = [margin for variable in others for margin in _margins(variable, at)]
+        for factor in (f for margin in margins for f in _signed_factors(margin, simplifier)):
+            slope, offset = factor.diff(unknown), factor.xreplace({unknown: 0})
+            if slope != 0 and not slope.has(unknown) and (side := simplifier.sign(slope)):
+                end, root = int(side < 0), simplifier.tidy(-offset / slope)
+                if ends[end].is_infinite or simplifier.sign(root - ends[end]) == side:
+                    ends[end] = root
+    return [(lower, upper) for lower, upper in bounds]
 
 
 def _requirements(

@@ -4,6 +4,7 @@ Most formulas are found in the source parameters, where matrices are plain symbo
 known, and are only then carried to the other coordinates.
 """
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 
 import sympy as sp
@@ -91,16 +92,16 @@ def _remarks(simplifier: Simplifier) -> tuple[str, ...]:
 
 
 def _require_small_root(card: Card, inverse: Inverse) -> None:
-    """Newton's method serves any number of scalars, or one vector."""
+    """Newton's method serves any number of scalars, beside at most one vector."""
     shapes = [shape_of(unknown) for unknown in inverse.unknowns]
-    square = shapes == [shape_of(left) for left, _ in inverse.equations]
-    if not (square and (set(shapes) <= {Shape.SCALAR} or len(shapes) == 1 == shapes[0].rank)):
+    square = Counter(shapes) == Counter(shape_of(left) for left, _ in inverse.equations)
+    if not (square and sum(shape.rank for shape in shapes) <= 1):
         names = ", ".join(unknown.name for unknown in inverse.unknowns) or "the parameters"
         raise CardError.at(
             card,
             "parameters",
             f"cannot recover {names} from theta and eta: what has no closed form must come down "
-            "to scalars or to one vector, with one equation for each; try other source parameters",
+            "to scalars and at most one vector, with an equation for each; try other parameters",
         )
 
 

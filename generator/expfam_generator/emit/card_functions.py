@@ -5,8 +5,9 @@ from collections.abc import Iterator, Sequence
 import sympy as sp
 
 from expfam_generator.algebra.conditions import Structure
-from expfam_generator.algebra.tensors import DIMENSION, Shape, inner, shape_of
+from expfam_generator.algebra.tensors import DIMENSION, Inv, Shape, inner, shape_of
 from expfam_generator.card.model import Card
+from expfam_generator.derive.domains import bracket
 from expfam_generator.derive.model import Blocks, Derivation, Inverse, SymmetricMap
 from expfam_generator.derive.polish import polish
 from expfam_generator.derive.simplifier import Simplifier
@@ -57,11 +58,7 @@ class Inversion:
         )
         self.blocks = card.theta if natural else card.eta
         at = dict(zip((v.symbol for v in card.parameters), self.inverse.values, strict=True))
-        self._bounds = [
-            (v.domain.lower.xreplace(at), v.domain.upper.xreplace(at))
-            for v in card.parameters
-            if v.symbol in self.inverse.unknowns
-        ]
+        self._bounds = bracket(card, self.inverse, simplifier)
         self._objective = None
         if not natural and (
             self.inverse.unknowns[1:] or any(shape_of(u).rank for u in self.inverse.unknowns)
@@ -205,7 +202,9 @@ def card_functions(derivation: Derivation, simplifier: Simplifier) -> Iterator[F
     statistics = [(f"t{i + 1}", v, s) for i, (_, v, s) in enumerate(results(theta, card.t))]
     yield writer("t", "The sufficient statistics.", "t(x)", [x], *card.t).blocks(statistics)
     yield writer("k", "The carrier measure.", "k(x)", [x], card.k).single(card.k)
-    yield writer("F", "The log normalizer.", "F(theta)", theta, card.F).single(polish(card.F))
+    # The runtime inverts only positive definite matrices, and simplifying takes their sign out.
+    F = card.F.replace(Inv, lambda matrix: simplifier.tidy(Inv(matrix)))
+    yield writer("F", "The log normalizer.", "F(theta)", theta, card.F).single(polish(F))
     doc = "The gradient of F, which is the mean of t."
     yield writer("grad_F", doc, "eta", theta, *derivation.grad_F).blocks(
         results(eta, derivation.grad_F)

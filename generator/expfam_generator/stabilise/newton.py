@@ -45,7 +45,7 @@ def newton_step(
 
     numbers = [""] if len(sides) == 1 else range(1, len(sides) + 1)
     gaps = [name(f"gap{i}", b - a) for i, a, b in zip(numbers, sides, targets, strict=True)]
-    if shape_of(unknowns[0]).rank == 0:
+    if not any(shape_of(unknown).rank for unknown in unknowns):
         slopes = [
             [
                 slope(f"slope{i}{j}", entry)
@@ -55,25 +55,36 @@ def newton_step(
         ]
         return Step(named, _cramer(slopes, gaps, name))
 
-    # One vector, coupled through sums: the Jacobian is a diagonal plus one outer product per sum,
-    # so Woodbury's identity solves it in linear time.
-    (vector,), (gap,) = unknowns, gaps
-    sums = [part for part in sp.ordered(sides[0].atoms(Total)) if part.has(vector)]
+    # One vector meets the rest only through sums of its entries. Eliminating it, as Woodbury's
+    # identity does, leaves a small system in the changes of those sums and of the scalars.
+    (vector,) = (unknown for unknown in unknowns if shape_of(unknown).rank)
+    scalars = [unknown for unknown in unknowns if unknown != vector]
+    sums = [part for part in sp.ordered(sp.Tuple(*sides).atoms(Total)) if part.has(vector)]
     held = {part: sp.Symbol(f"@sum{i}", real=True) for i, part in enumerate(sums)}
-    side, back = sides[0].xreplace(held), {symbol: part for part, symbol in held.items()}
-    diagonal = slope("diagonal", side.diff(vector).xreplace(back))
-    columns = [slope("coupling", side.diff(symbol).xreplace(back)) for symbol in back]
-    rows = [part.args[0].diff(vector) for part in sums]
-    system = [
-        [
-            name("pivot", int(i == j) + total(row * column / diagonal))
-            for j, column in enumerate(columns)
-        ]
-        for i, row in enumerate(rows)
-    ]
-    moves = _cramer(system, [total(row * gap / diagonal) for row in rows], name)
+    back = {symbol: part for part, symbol in held.items()}
+    small = [*back, *scalars]
+
+    def partial(label: str, side: sp.Expr, by: sp.Symbol) -> sp.Expr:
+        return slope(label, side.xreplace(held).diff(by).xreplace(back))
+
+    equations = sorted(zip(sides, gaps, strict=True), key=lambda pair: -shape_of(pair[0]).rank)
+    (side, gap), *others = equations
+    diagonal = partial("diagonal", side, vector)
+    columns = [partial("coupling", side, by) for by in small]
+    system, right = [], []
+    for part, own in held.items():
+        row = part.args[0].diff(vector)
+        direct = [int(by == own) - gradient(part, [by])[0] for by in small]
+        through = [total(row * column / diagonal) if column != 0 else 0 for column in columns]
+        system.append([name("pivot", a + b) for a, b in zip(direct, through, strict=True)])
+        right.append(total(row * gap / diagonal))
+    for other, other_gap in others:
+        system.append([partial("slope", other, by) for by in small])
+        right.append(other_gap)
+    moves = _cramer(system, right, name)
     shared = sp.Add(*(column * move for column, move in zip(columns, moves, strict=True)))
-    return Step(named, ((gap - shared) / diagonal,))
+    changes = {vector: (gap - shared) / diagonal, **dict(zip(small, moves, strict=True))}
+    return Step(named, tuple(changes[unknown] for unknown in unknowns))
 
 
 def _cramer(
