@@ -71,13 +71,14 @@ class Distribution:
         whole = {} if others or not self.definition.fixed else {first: vars(self)[first]}
         return formula.blocks({**self.context, **whole, **others})
 
-    @cached_property
-    def _log_density(self) -> LogDensity:
-        return LogDensity(self.definition, self.context, self.batch_shape)
-
     def logpdf(self, x: ArrayLike) -> Array:
         """The log density at `x`: -inf outside the support, and NaN where `x` is NaN."""
-        return self._log_density(as_real(x, "x"))
+        # Not a cached_property, whose lock would add a tenth to the time of a first call.
+        density: LogDensity | None = vars(self).get("_log_density")
+        if density is None:
+            density = LogDensity(self.definition, self.context, self.batch_shape)
+            vars(self)["_log_density"] = density
+        return density(as_real(x, "x"))
 
     def pdf(self, x: ArrayLike) -> Array:
         """The density at `x`."""

@@ -1,13 +1,13 @@
 """The sets in which parameters and observations lie."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
-from math import inf
+from dataclasses import dataclass, field
+from math import inf, nextafter
 from typing import Any, ClassVar, TypeAlias
 
 import numpy as np
 
-from expfam_runtime.inputs import extremes
+from expfam_runtime.inputs import extremes, highest, lowest
 from expfam_runtime.numerics import FLOATS, Array
 from expfam_runtime.numerics.arithmetic import Mask, Shape
 
@@ -41,6 +41,10 @@ class Domain:
         """Whether all values are in the set."""
         return bool(self.contains(value, context, closure).all())
 
+    def admits(self, values: Array, context: Context) -> bool:
+        """Whether a non-empty array of finite values lies wholly in the closure of the set."""
+        return self.holds(values, context, True)
+
     def shape(self, dimension: int | None) -> Shape:
         """The shape of one value."""
         return (dimension or 0,) * self.rank
@@ -53,6 +57,15 @@ class Interval(Domain):
     lower: Bound = -inf
     upper: Bound = inf
     closed: tuple[bool, bool] = (False, False)
+    #: The least and the greatest float inside; an empty range if a bound depends on the context.
+    span: tuple[float, float] = field(init=False, repr=False, compare=False)
+
+    def __post_init__(self) -> None:
+        span = (inf, -inf)
+        if not (callable(self.lower) or callable(self.upper)):
+            least = self.lower if self.closed[0] else nextafter(self.lower, inf)
+            span = (least, self.upper if self.closed[1] else nextafter(self.upper, -inf))
+        object.__setattr__(self, "span", span)
 
     def bounds(self, context: Context) -> tuple[Any, Any]:
         """The lower and the upper bound."""
@@ -73,13 +86,26 @@ class Interval(Domain):
 
     def holds(self, value: Array, context: Context, closure: bool = False) -> bool:
         """Whether all values lie between the bounds; the two extremes mostly settle it."""
-        if value.size == 0:
+        least: Any = value
+        greatest = least
+        if value.ndim:
+            if value.size == 0:
+                return True
+            least, greatest = extremes(value)
+        if self.span[0] <= least and greatest <= self.span[1]:
             return True
-        least, greatest = extremes(value) if value.ndim else (value.item(),) * 2
         inside = self._between(least, greatest, context, closure)
         if isinstance(inside, bool | np.bool_):
             return bool(inside)
         return bool(self.contains(value, context, closure).all())
+
+    def admits(self, values: Array, context: Context) -> bool:
+        """Whether finite values lie in the closure. An infinite bound needs no pass over them."""
+        if callable(self.lower) or callable(self.upper) or self.integer:
+            return self.holds(values, context, True)
+        if self.lower != -inf and lowest(values) < self.lower:
+            return False
+        return self.upper == inf or highest(values) <= self.upper
 
 
 @dataclass(frozen=True)
@@ -94,7 +120,9 @@ class Integers(Interval):
 
     def holds(self, value: Array, context: Context, closure: bool = False) -> bool:
         """Whether all values are whole and lie between the bounds."""
-        return super().holds(value, context) and not np.count_nonzero(np.floor(value) != value)
+        if not super().holds(value, context):
+            return False
+        return not (np.count_nonzero(np.floor(value) != value) if value.ndim else value % 1)
 
 
 @dataclass(frozen=True)
@@ -122,6 +150,10 @@ class Vectors(Domain):
         """Whether every entry is in the interval."""
         return self.entries.holds(value, context, closure)
 
+    def admits(self, values: Array, context: Context) -> bool:
+        """Whether every finite entry is in the closure of the interval."""
+        return self.entries.admits(values, context)
+
 
 @dataclass(frozen=True)
 class Simplex(Vectors):
@@ -141,7 +173,18 @@ class Simplex(Vectors):
 
     def holds(self, value: Array, context: Context, closure: bool = False) -> bool:
         """Whether all vectors are non-negative and have the total."""
-        return super().holds(value, context, closure) and bool(self._adds_up(value, context).all())
+        return super().holds(value, context, closure) and self._all_add_up(value, context)
+
+    def admits(self, values: Array, context: Context) -> bool:
+        """Whether all finite vectors are non-negative and have the total."""
+        return super().admits(values, context) and self._all_add_up(values, context)
+
+    def _all_add_up(self, value: Array, context: Context) -> bool:
+        total = resolve(self.total, context)
+        if value.ndim < 2 or value.size == 0 or np.ndim(total):
+            return bool(self._adds_up(value, context).all())
+        least, greatest = extremes(FLOATS.total(value))
+        return bool(max(greatest - total, total - least) <= (0 if self.integer else SLACK * total))
 
 
 @dataclass(frozen=True)

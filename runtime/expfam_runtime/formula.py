@@ -5,8 +5,11 @@ from collections.abc import Callable, Mapping
 from functools import update_wrapper
 from typing import Annotated, Any, Concatenate, Generic, ParamSpec, TypeAlias, get_args, get_origin
 
+import numpy as np
+
 from expfam_runtime.inputs import as_real
-from expfam_runtime.numerics import ENTRYWISE_VECTOR, Arithmetic, Array, Value, evaluate
+from expfam_runtime.numerics import ENTRYWISE_VECTOR, Arithmetic, Array, Value, evaluate, lone
+from expfam_runtime.numerics.ladder import TOLERANCE
 
 P = ParamSpec("P")
 
@@ -37,6 +40,7 @@ class BaseFormula:
         self.returns = tuple(
             map(_rank, get_args(result) if get_origin(result) is tuple else [result])
         )
+        self.of_single_numbers = not any(self.ranks + self.returns) and lone.suits(function)
         #: Keywords that a call may pass although this formula has no use for them.
         self.ignored: tuple[str, ...] = ()
         #: Arguments that hold several parts side by side, and so have a shape of their own.
@@ -50,12 +54,16 @@ class BaseFormula:
     def blocks(self, values: Mapping[str, Any]) -> tuple[Array, ...]:
         """Evaluate accurately at arrays that are known to fit together."""
         arguments = [values[name] for name in self.names]
+        if self.of_single_numbers and (quick := lone.attempt(self.function, arguments)):
+            sure = [np.float64(r.mid) for r in quick if r.rad <= TOLERANCE * abs(r.mid)]
+            if len(sure) == len(quick):
+                return tuple(sure)  # type: ignore[arg-type]  # scalars stand in for 0-d arrays
         return evaluate(self.function, arguments, self.ranks, self.returns)
 
     def _call(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Array, ...]:
         wanted = {k: v for k, v in kwargs.items() if k in self.names or k not in self.ignored}
         given = self.__signature__.bind(*args, **wanted).arguments
-        values = {name: as_real(value, name) for name, value in given.items()}
+        values = {name: as_real(value, name)[()] for name, value in given.items()}
         lengths: set[int] = set()
         for name, rank in zip(self.names, self.ranks, strict=True):
             shape = values[name].shape

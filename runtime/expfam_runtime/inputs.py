@@ -7,6 +7,9 @@ from numpy.typing import ArrayLike, NDArray
 
 from expfam_runtime.numerics import Array
 
+# Copying this many numbers takes less time than starting a reduction.
+_SHORT = 2048
+
 
 def as_real(value: ArrayLike, name: str) -> NDArray[Any]:
     """An array of any real dtype, with masked entries as NaN.
@@ -42,10 +45,24 @@ def as_float64(value: ArrayLike, name: str) -> Array:
     return as_real(value, name).astype(np.float64, copy=False)
 
 
+def _is_quick_to_search(values: Array) -> bool:
+    """argmin is several times quicker than min on a short array, but may copy it."""
+    return values.size <= _SHORT or (values.flags.c_contiguous and values.flags.writeable)
+
+
+def lowest(values: Array) -> float:
+    """The least entry of a non-empty array; NaN if any entry is."""
+    return values.item(values.argmin()) if _is_quick_to_search(values) else float(values.min())
+
+
+def highest(values: Array) -> float:
+    """The greatest entry of a non-empty array; NaN if any entry is."""
+    return values.item(values.argmax()) if _is_quick_to_search(values) else float(values.max())
+
+
 def extremes(values: Array) -> tuple[float, float]:
     """The least and the greatest entry of a non-empty array; both NaN if any entry is."""
-    if values.ndim == 1 and values.flags.c_contiguous and values.flags.writeable:
-        # Several times quicker than min and max on short arrays, but it copies any other array.
+    if _is_quick_to_search(values):
         return values.item(values.argmin()), values.item(values.argmax())
     return float(values.min()), float(values.max())
 

@@ -13,18 +13,23 @@ from expfam_runtime.inputs import as_real
 from expfam_runtime.numerics import Array, map_blocks, rows_per_block
 from expfam_runtime.numerics.arithmetic import Shape
 
+_SMALL_COPY = 8 * rows_per_block()
+
 
 def frozen_copy(value: ArrayLike, name: str) -> Any:
     """A float64 copy that nobody can change."""
-    if isinstance(value, float):
+    if isinstance(value, float) or (type(value) is int and abs(value) < 2**63):
         return np.float64(value)
     array = as_real(value, name)
     if array.ndim == 0:
         return np.float64(array)
-    copy = np.empty(array.shape)
-    # Most of a large copy's time goes on page faults, which threads share.
-    rows = 8 * rows_per_block(array.size // max(len(array), 1))
-    map_blocks(lambda block: np.copyto(copy[block], array[block]), len(array), rows)
+    if array.size <= _SMALL_COPY:
+        copy = array.astype(np.float64, order="C")
+    else:
+        copy = np.empty(array.shape)
+        # Most of a large copy's time goes on page faults, which threads share.
+        rows = 8 * rows_per_block(array.size // len(array))
+        map_blocks(lambda block: np.copyto(copy[block], array[block]), len(array), rows)
     copy.flags.writeable = False
     return copy
 
@@ -81,7 +86,7 @@ def symmetrised(value: Array, domain: Domain) -> Array:
     """A matrix that is symmetric only to rounding, made exactly so; anything else as it is."""
     if isinstance(domain, PositiveDefinite):
         flipped = np.swapaxes(value, -1, -2)
-        if not np.array_equal(value, flipped):
+        if np.count_nonzero(value != flipped):
             value = value / 2 + flipped / 2
             value.flags.writeable = False
     return value

@@ -184,7 +184,7 @@ def apply(function: Function, *arguments: Any) -> Any:
     if not finite and (result := _without_value(*arguments)) is not None:
         return result
     if function.lower > -math.inf and last < function.lower:
-        return math.nan
+        return INDETERMINATE if type(last) is float else math.nan
     if finite and (function.lower == -math.inf or last != function.lower or not last.is_exact()):
         return function.arb(*arguments)
     # At infinity, or at the end of the domain, the float function knows the limit.

@@ -22,13 +22,13 @@ from expfam_runtime.numerics.special.table import Function
 
 # A condition number holds at the midpoint. Dividing by |x| - 16 rad instead of |x| covers its
 # change across the ball, for any function that behaves like a power up to the 16th.
-_CURVATURE = 16.0
+CURVATURE = 16.0
 
 
 def _conditioned(function: Function, y: Any, x: Any, rad: Any) -> Any:
     assert function.condition is not None
     scale, offset = function.condition
-    relative = rad / positive_part(abs(x) - _CURVATURE * rad)
+    relative = rad / positive_part(abs(x) - CURVATURE * rad)
     return relative * (scale * abs(y) + offset) if scale else relative * offset
 
 
@@ -73,7 +73,9 @@ def _careful(function: Function, arguments: Sequence[Ball]) -> Ball:
         # The only exact zeros are the likes of sin(0), log(1) and exp(-inf).
         exact_zero = (y == 0) & (total == 0) & ((x == 0) | (x == 1) | (x == -np.inf))
         rad = np.where(exact_zero, 0.0, rad + TINY * (abs(y) + rad < UNDERFLOW_ZONE))
-        undefined = reduce(np.logical_or, map(is_undefined, mids, errors), x + e < function.lower)
+        # The sign of an infinity may come from taking a 0 as positive, so it rules nothing out.
+        below = (x + e < function.lower) & (x > -np.inf)
+        undefined = reduce(np.logical_or, map(is_undefined, mids, errors), below)
         at_limit = np.isinf(y) & (e == 0) & ((x == function.lower) | np.isinf(x))
         for other, doubt in zip(mids[:-1], errors[:-1], strict=True):
             at_limit = at_limit & ((abs(other) > doubt) | (doubt == 0))

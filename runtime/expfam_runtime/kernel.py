@@ -1,0 +1,113 @@
+"""One member's log density in plain float64, with a bound that says which results to trust."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from math import inf
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from expfam_runtime.definition import Kernel
+from expfam_runtime.domains import Context, Domain
+from expfam_runtime.inputs import extremes, peak
+from expfam_runtime.numerics import FLOATS, Array, enclose, lone
+from expfam_runtime.numerics.ladder import TOLERANCE
+
+#: The positions of the results that are still to do; None if there are none.
+Doubts: TypeAlias = NDArray[np.intp] | None
+
+# A term of a kernel is a handful of operations, each within about one unit in the last place.
+_TERM_ERROR = 8 * FLOATS.unit
+# Rough coefficients serve a few points. For many, it pays to make their errors vanish beside the
+# terms', since every result within about error / TOLERANCE of 0 must be computed again.
+_ROUGH, _SHARP = 1e-12, 4 * FLOATS.unit
+# Above this many numbers in the coefficients, sharpening them costs more than it saves.
+_MOST_SHARPENED = 64
+# With coefficients within 1e+-140, an underflow (of 1e-308 at most) stays far below 1e-150.
+_LARGEST_COEFFICIENT = 1e140
+_SMALLEST_RESULT = 1e-150
+
+
+@dataclass(slots=True)
+class Prepared:
+    """A kernel and its coefficients. Results are accurate above `floor + slope * size` in size."""
+
+    terms: Callable[..., tuple[Array, float]]
+    support: Domain
+    context: Context
+    constant: float
+    coefficients: list[Any]
+    floor: float
+    slope: float
+
+    @np.errstate(all="ignore")
+    def __call__(self, x: NDArray[Any], out: Array | None = None) -> tuple[Array, Doubts]:
+        """The log density at a list of points."""
+        x = x.astype(np.float64, copy=False)
+        terms, size = self.terms(FLOATS, x, *self.coefficients)
+        values = np.add(terms, self.constant, out=out)
+        least, greatest = extremes(values)
+        threshold = self.floor + self.slope * size
+        # A finite log density shows that x is finite, which leaves less for the support to test.
+        if -inf < least and greatest < inf and self.support.admits(x, self.context):
+            if greatest <= -threshold or least >= threshold:
+                return values, None
+            (doubts,) = (~(abs(values) >= threshold)).nonzero()
+            return values, doubts if len(doubts) else None
+        return values, self._sort_out(x, values, threshold)
+
+    def _sort_out(self, x: Array, values: Array, threshold: float) -> Doubts:
+        """Settle the points outside the support, and keep them out of the others' bound."""
+        inside = self.support.contains(x, self.context, True)
+        if inside.all():
+            usable = np.isfinite(values)
+            if threshold < inf or usable.all():
+                return np.flatnonzero(~(usable & (abs(values) >= threshold)))
+        else:
+            missing = np.isnan(x).reshape(len(x), -1).any(axis=1)
+            np.copyto(values, np.where(missing, np.nan, -inf), where=~inside)
+            usable = inside & np.isfinite(values)
+        rows, doubtful = np.flatnonzero(usable), inside & ~usable
+        if len(rows):
+            values[rows], doubts = self(x[rows])
+            if doubts is not None:
+                doubtful[rows[doubts]] = True
+        return np.flatnonzero(doubtful) if doubtful.any() else None
+
+
+def prepare(kernel: Kernel, support: Domain, context: Context, sharp: bool) -> Prepared | None:
+    """Work out one member's coefficients; None if the member is too extreme for the kernel."""
+    formula = kernel.coefficients
+    arguments = [context[name] for name in formula.names]
+    found: Any = None
+    if (
+        formula.of_single_numbers
+        and not sharp
+        and (rough := lone.attempt(formula.function, arguments))
+    ):
+        found = [(result.mid, result.rad) for result in rough]
+    else:
+        few = sum(map(np.size, arguments)) <= _MOST_SHARPENED
+        tolerance = _SHARP if sharp and few else _ROUGH
+        found = enclose(
+            formula.function, arguments, formula.ranks, formula.returns, tolerance=tolerance
+        )
+    (constant, error), *others = found
+    relative, coefficients = 0.0, []
+    for value, radius in others:
+        if isinstance(value, float):
+            value = float(value)
+            size = abs(value)
+        else:
+            size, radius = peak(value), np.max(radius)
+        if size != 0 or radius > _SMALLEST_RESULT**2:
+            if not 1 / _LARGEST_COEFFICIENT < size < _LARGEST_COEFFICIENT:
+                return None
+            relative = max(relative, float(radius) / size)
+        coefficients.append(value)
+    constant, unit = float(constant), _TERM_ERROR + relative
+    if not (abs(constant) < inf and unit < TOLERANCE):
+        return None
+    floor = (float(error) + unit * abs(constant)) / TOLERANCE + _SMALLEST_RESULT
+    return Prepared(kernel.terms, support, context, constant, coefficients, floor, unit / TOLERANCE)
