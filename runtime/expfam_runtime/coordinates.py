@@ -6,11 +6,49 @@ directions of `tangents`.
 """
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
 from expfam_runtime.formula import BlockFormula
-from expfam_runtime.numerics import Arithmetic, Value
+from expfam_runtime.numerics import Arithmetic, Array, Value
+
+
+def pairing(
+    xp: Arithmetic, first: Sequence[Value], second: Sequence[Value], ranks: Sequence[int]
+) -> Value:
+    """The inner product of two tuples of blocks; for matrices, the trace of their product."""
+    terms = [
+        a * b if rank == 0 else xp.total(xp.inner(a, b)) if rank == 2 else xp.inner(a, b)
+        for a, b, rank in zip(first, second, ranks, strict=True)
+    ]
+    return sum(terms[1:], terms[0])
+
+
+def flattened(xp: Arithmetic, blocks: Sequence[Value], ranks: Sequence[int]) -> Value:
+    """The free coordinates of blocks of theta or of eta, as one vector."""
+    parts = []
+    for block, rank in zip(blocks, ranks, strict=True):
+        upper = np.triu_indices(block.shape[-1]) if rank == 2 else ()
+        parts.append(block[(..., *upper)] if rank else block[..., None])
+    return _joined(xp, parts, -1)
+
+
+def multiplicities(blocks: Sequence[Value], ranks: Sequence[int]) -> Array:
+    """How often each of those coordinates enters `pairing`: twice if off a matrix's diagonal."""
+    parts = []
+    for block, rank in zip(blocks, ranks, strict=True):
+        d = block.shape[-1] if rank else 1
+        parts.append((2 - np.eye(d))[np.triu_indices(d)] if rank == 2 else np.ones(d))
+    return np.concatenate(parts)
+
+
+def triangle_positions(d: int) -> Any:
+    """For each entry of a symmetric matrix, its position among the free coordinates."""
+    i, j = np.triu_indices(d)
+    positions = np.empty((d, d), int)
+    positions[i, j] = positions[j, i] = np.arange(len(i))
+    return positions
 
 
 def symmetric(xp: Arithmetic, *upper: Sequence[Value]) -> Value:
@@ -43,7 +81,7 @@ def dense(
     """
     ranks = product.ranks[len(values) :]
     bases = [
-        _basis(xp, values[i], rank, (constraints or {}).get(i)) for i, rank in enumerate(ranks)
+        basis_of(xp, values[i], rank, (constraints or {}).get(i)) for i, rank in enumerate(ranks)
     ]
     # A new batch axis runs over the steps of one block.
     spread = [
@@ -61,7 +99,7 @@ def dense(
     return _joined(xp, [_joined(xp, row, -1) for row in grid], -2)
 
 
-def _basis(xp: Arithmetic, block: Value, rank: int, constraint: str | None) -> Value:
+def basis_of(xp: Arithmetic, block: Value, rank: int, constraint: str | None) -> Value:
     """The step that each free coordinate of a block takes, along the axis before the block's."""
     if rank == 0:
         return xp.ones(1)

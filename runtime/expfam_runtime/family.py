@@ -11,6 +11,7 @@ from expfam_runtime.definition import Definition, Region
 from expfam_runtime.distribution import Distribution
 from expfam_runtime.fitting.summary import Summary, summarize
 from expfam_runtime.formula import BlockFormula
+from expfam_runtime.information import fisher
 from expfam_runtime.numerics import Array
 from expfam_runtime.parameters import (
     checked_fixed,
@@ -116,6 +117,18 @@ class Family(Distribution):
     def expectation(self) -> tuple[Array, ...]:
         """The expectation parameters eta = E[t(x)], one array per block."""
         return self._blocks(self.definition.source_to_expectation, {})
+
+    def fisher_information(self, coordinates: fisher.Coordinates = "source") -> Array:
+        """The information in one draw, in "source", "natural" or "expectation" coordinates.
+
+        A symmetric matrix counts by its upper triangle, a simplex by all entries but the last,
+        and a point of a sphere by d - 1 orthonormal tangents.
+        """
+        return fisher.fisher_information(self, coordinates)
+
+    def standard_errors(self, n: ArrayLike) -> dict[str, Array]:
+        """The asymptotic standard error of each parameter, in its own shape, after `n` draws."""
+        return fisher.standard_errors(self, n)
 
     def __getitem__(self, index: Any) -> Self:
         if not self.batch_shape:

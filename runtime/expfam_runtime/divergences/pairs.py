@@ -1,10 +1,139 @@
-"""Check that two members can be compared."""
+"""Two members that can be compared, as the arguments of a formula."""
 
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from expfam_runtime.definition import Definition
 from expfam_runtime.family import Family
+from expfam_runtime.information.points import Extras, Point
+from expfam_runtime.information.tracing import locations
+from expfam_runtime.numerics import BALLS, Arithmetic, Array, Value, evaluate
+from expfam_runtime.numerics.arithmetic import Shape
+
+
+class Pairs(NamedTuple):
+    """Valid parameters of two batches that broadcast. Both sides hold the same fixed ones."""
+
+    definition: Definition
+    p: Mapping[str, Any]
+    q: Mapping[str, Any]
+
+    def swapped(self) -> "Pairs":
+        """The same pairs, with q first."""
+        return Pairs(self.definition, self.q, self.p)
+
+    @property
+    def shape(self) -> Shape:
+        """The batch shape."""
+        return np.broadcast_shapes(
+            *(
+                side[name].shape[: side[name].ndim - domain.rank]
+                for side in (self.p, self.q)
+                for name, domain in self.definition.domains.items()
+            )
+        )
+
+    def take(self, index: tuple[Any, ...]) -> "Pairs":
+        """The pairs at a tuple of index arrays. What all pairs share is not copied."""
+        shape, sides = self.shape, (dict(self.p), dict(self.q))
+        for side in sides:
+            for name, domain in self.definition.domains.items():
+                value = side[name]
+                if own := value.ndim - domain.rank:
+                    side[name] = np.broadcast_to(value, shape + value.shape[own:])[index]
+        return Pairs(self.definition, *sides)
+
+    def evaluate(
+        self,
+        function: Callable[..., Value],
+        returns: Sequence[int] = (0,),
+        extras: Extras = (),
+        floor: float = 0.0,
+    ) -> tuple[Array, ...]:
+        """Evaluate `function(p, q, *extras)` on two `Point`s, to ten digits."""
+        definition = self.definition
+        domains, free = definition.domains, definition.parameters
+        count, end = len(domains), len(domains) + len(free)
+
+        def formula(xp: Arithmetic, *values: Value) -> Value:
+            first = dict(zip(domains, values, strict=False))
+            second = first | dict(zip(free, values[count:], strict=False))
+            points = Point(xp, definition, first), Point(xp, definition, second)
+            return function(*points, *values[end:])
+
+        arguments, ranks = zip(
+            *[(self.p[name], domain.rank) for name, domain in domains.items()],
+            *[(self.q[name], domain.rank) for name, domain in free.items()],
+            *extras,
+            strict=True,
+        )
+        return evaluate(formula, arguments, ranks, returns, floor=floor)
+
+    def divergence(self, function: Callable[..., Value], extras: Extras = ()) -> Array:
+        """Like `evaluate`, for one value that is 0 where the members are equal."""
+        return self.evaluate(vanishing(function), extras=extras)[0]
+
+
+def all_equal(first: Sequence[Array], second: Sequence[Array], ranks: Sequence[int]) -> Any:
+    """Which batch entries have all their blocks equal; None if no entry has."""
+    same = None
+    for a, b, rank in zip(first, second, ranks, strict=True):
+        # One entry of one block tells nearly all ordinary pairs apart.
+        corner = (..., *(0,) * rank)
+        if rank and not np.count_nonzero(a[corner] == b[corner]):
+            return None
+        equal = (a == b).all(tuple(range(-rank, 0))) if rank else a == b
+        same = equal if same is None else same & equal
+        if not np.count_nonzero(same):
+            return None
+    return same
+
+
+def vanishing(function: Callable[..., Value]) -> Callable[..., Value]:
+    """Make a function of two points exactly 0 where they are equal.
+
+    No precision proves a rounded difference to be 0, so these entries would climb every rung.
+    """
+
+    def settled(p: Point, q: Point, *extras: Value) -> Value:
+        xp, free = p.xp, p.definition.parameters
+        if xp is not BALLS:
+            return function(p, q, *extras)
+        first, second = ([xp.midpoint(point.source[name]) for name in free] for point in (p, q))
+        same = all_equal(first, second, [domain.rank for domain in free.values()])
+        if same is None:
+            return function(p, q, *extras)
+        return xp.number(0) if same.all() else xp.where(same, 0, function(p, q, *extras))
+
+    return settled
+
+
+def relative_to(point: Point, origin: Point) -> Point:
+    """A point with its locations measured from another's, so that a shared offset drops out."""
+    xp, source = point.xp, dict(point.source)
+    for name in locations(point.definition):
+        event = source[name].shape[-1:] if point.definition.parameters[name].rank else ()
+        same = point is origin
+        source[name] = xp.number(np.zeros(event)) if same else source[name] - origin.source[name]
+    return Point(xp, point.definition, source)
+
+
+def require_alike(p: Family, q: Family) -> None:
+    """Raise unless these are members of one family, in one dimension."""
+    if type(p) is not type(q) or not isinstance(p, Family):
+        raise TypeError(
+            f"expected two members of one family, but got {type(p).__name__} and {type(q).__name__}"
+        )
+    if p.dimension != q.dimension:
+        raise ValueError(f"the members' dimensions differ: {p.dimension} and {q.dimension}")
+
+
+def require_same_fixed(name: str, first: Array, second: Array) -> None:
+    """Raise unless two values of a fixed parameter are equal."""
+    if not np.all(first == second):
+        raise ValueError(f"{name} picks the family, so it must be the same in both members")
 
 
 def paired(p: Family, q: Family) -> dict[str, Any]:
@@ -14,12 +143,21 @@ def paired(p: Family, q: Family) -> dict[str, Any]:
         TypeError: if they are not members of one family.
         ValueError: if their fixed parameters, dimensions or batch shapes do not fit.
     """
-    if type(p) is not type(q) or not isinstance(p, Family):
-        raise TypeError(
-            f"expected two members of one family, but got {type(p).__name__} and {type(q).__name__}"
-        )
-    if p.dimension != q.dimension:
-        raise ValueError(f"the members' dimensions differ: {p.dimension} and {q.dimension}")
+
+    return suffixed(*pairs_of(p, q))
+
+
+def suffixed(definition: Definition, p: Mapping[str, Any], q: Mapping[str, Any]) -> dict[str, Any]:
+    """The parameters of two members under the names that the formula of KL gives them."""
+    values = {name: p[name] for name in definition.fixed}
+    for name in definition.parameters:
+        values[f"{name}_p"], values[f"{name}_q"] = p[name], q[name]
+    return values
+
+
+def pairs_of(p: Family, q: Family) -> Pairs:
+    """Check two members as `paired` does, and hold them as `Pairs`."""
+    require_alike(p, q)
     if p.batch_shape != q.batch_shape:
         try:
             np.broadcast_shapes(p.batch_shape, q.batch_shape)
@@ -27,14 +165,13 @@ def paired(p: Family, q: Family) -> dict[str, Any]:
             raise ValueError(
                 f"the batch shapes {p.batch_shape} and {q.batch_shape} do not broadcast together"
             ) from None
-    values = {}
+    if not p.definition.fixed:
+        return Pairs(p.definition, p.context, q.context)
+    fixed = {}
     for name in p.definition.fixed:
         first, second = p.context[name], q.context[name]
-        if not np.all(first == second):
-            raise ValueError(f"{name} picks the family, so it must be the same in both members")
-        values[name] = (
+        require_same_fixed(name, first, second)
+        fixed[name] = (
             first if first.shape == second.shape else np.broadcast_arrays(first, second)[0]
         )
-    for name in p.definition.parameters:
-        values[f"{name}_p"], values[f"{name}_q"] = p.context[name], q.context[name]
-    return values
+    return Pairs(p.definition, {**p.context, **fixed}, {**q.context, **fixed})

@@ -1,0 +1,114 @@
+"""A divergence between every member of one batch and every member of another."""
+
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+
+from expfam_runtime.divergences.chernoff import chernoff_of
+from expfam_runtime.divergences.inner_products import factorised
+from expfam_runtime.divergences.kl import closed_cross_entropy, jeffreys_of, kl_of
+from expfam_runtime.divergences.pairs import Pairs, require_alike
+from expfam_runtime.divergences.renyi import (
+    bhattacharyya_of,
+    checked_order,
+    hellinger_of,
+    renyi_of,
+)
+from expfam_runtime.divergences.tiles import Grid
+from expfam_runtime.family import Family
+from expfam_runtime.numerics import Array
+from expfam_runtime.numerics.arithmetic import Mask
+
+# The product's fixed cost is that of `kl` on about this many numbers, and its cost for a member
+# that of about this many pairs.
+_FIXED_COST, _PAIRS_PER_MEMBER = 16384, 4
+# Each of two terms is good to 1e-11, so their sum keeps ten digits down to this share of either.
+_LEAST_SHARE = 0.2
+
+
+def _repays(grid: Grid) -> bool:
+    n, m = grid.shape
+    return (n * m - _PAIRS_PER_MEMBER * (n + m)) * grid.ps.entry_size > _FIXED_COST
+
+
+def _kl(grid: Grid) -> Array:
+    factors = factorised(grid.ps, grid.qs) if _repays(grid) else None
+    if factors is None:
+        return grid.computed(kl_of)
+    return grid.mended(np.empty(grid.shape), factors.fill, kl_of)
+
+
+def _jeffreys(grid: Grid) -> Array:
+    if not _repays(grid):
+        return grid.computed(jeffreys_of)
+    forward, backward = factorised(grid.ps, grid.qs), factorised(grid.qs, grid.ps)
+    if forward is None or backward is None:
+        return grid.computed(jeffreys_of)
+
+    def both(rows: slice, columns: slice, out: Array) -> Mask:
+        reverse = np.empty(out.shape[::-1])
+        doubtful = forward.fill(rows, columns, out) | backward.fill(columns, rows, reverse).T
+        with np.errstate(all="ignore"):
+            out += reverse.T
+        return doubtful
+
+    return grid.mended(np.empty(grid.shape), both, jeffreys_of)
+
+
+def _cross_entropy(grid: Grid, ps: Family) -> Array:
+    entropy, out = np.reshape(ps.entropy(), (-1, 1)), _kl(grid)
+    out += entropy
+    if ps.definition.entropy is None:
+        return out
+
+    def cancelled(rows: slice, columns: slice, tile: Array) -> Mask:
+        return abs(tile) < -_LEAST_SHARE * entropy[rows]
+
+    return grid.mended(out, cancelled, closed_cross_entropy)
+
+
+_TILED: dict[str, Callable[[Pairs], Array]] = {
+    "bhattacharyya": bhattacharyya_of,
+    "hellinger": hellinger_of,
+    "chernoff": chernoff_of,
+}
+_NAMES = ("kl", "jeffreys", "cross_entropy", "renyi", *_TILED)
+
+
+def pairwise(
+    ps: Family, qs: Family | None = None, divergence: str = "kl", *, alpha: float | None = None
+) -> Array:
+    """A divergence from each member of `ps` to each of `qs`, which defaults to `ps`.
+
+    The result has shape `ps.batch_shape + qs.batch_shape`, and little other memory is used. Every
+    entry keeps ten digits, as from the function of that name.
+
+    Args:
+        ps: the first arguments.
+        qs: the second arguments, with the same fixed parameters.
+        divergence: "kl", "jeffreys", "cross_entropy", "bhattacharyya", "hellinger", "renyi" or
+            "chernoff".
+        alpha: the order, for "renyi" only.
+    """
+    qs = ps if qs is None else qs
+    require_alike(ps, qs)
+    if divergence not in _NAMES:
+        raise ValueError(f"divergence must be one of {', '.join(_NAMES)}; not {divergence!r}")
+    if (alpha is None) == (divergence == "renyi") or np.ndim(alpha):  # type: ignore[arg-type]
+        raise ValueError('alpha must be one number for "renyi", and absent for other divergences')
+    shape = ps.batch_shape + qs.batch_shape
+    if 0 in shape:
+        return np.empty(shape)
+    grid = Grid(ps, qs)
+    if alpha is not None:
+        out = grid.computed(partial(renyi_of, alpha=checked_order(alpha, ())))
+    elif divergence == "kl":
+        out = _kl(grid)
+    elif divergence == "jeffreys":
+        out = _jeffreys(grid)
+    elif divergence == "cross_entropy":
+        out = _cross_entropy(grid, ps)
+    else:
+        out = grid.computed(_TILED[divergence])
+    return out.reshape(shape)[()]

@@ -1,0 +1,101 @@
+"""The divergences that come from the integral of p**alpha * q**(1 - alpha).
+
+Its negative logarithm is the gap in Jensen's inequality for F,
+
+    J = alpha F(theta_p) + (1 - alpha) F(theta_q) - F(alpha theta_p + (1 - alpha) theta_q).
+"""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from expfam_runtime.divergences.kl import kl_within
+from expfam_runtime.divergences.pairs import Pairs, pairs_of, relative_to
+from expfam_runtime.family import Family
+from expfam_runtime.information.arguments import checked
+from expfam_runtime.information.normaliser import is_limit, normaliser, with_limits
+from expfam_runtime.information.points import Blocks, Point, spread
+from expfam_runtime.numerics import Array, Value
+from expfam_runtime.numerics.bounded import SMALLEST_NORMAL, TINY
+
+
+def combined(p: Point, q: Point, alpha: Value, beta: Value) -> Blocks:
+    """alpha theta_p + beta theta_q."""
+    blocks = zip(p.theta, q.theta, p.ranks, strict=True)
+    return [a * spread(alpha, rank) + b * spread(beta, rank) for a, b, rank in blocks]
+
+
+def jensen_gap(p: Point, q: Point, alpha: Value, convex: bool = True) -> Value:
+    """J. Unset `convex` if alpha may lie outside [0, 1]."""
+
+    def gap(p: Point, q: Point) -> Value:
+        beta = 1 - alpha
+        return alpha * p.F + beta * q.F - normaliser(q, combined(p, q, alpha, beta), convex)
+
+    return with_limits(gap, [relative_to(p, q), relative_to(q, q)], [alpha, 1 - alpha])
+
+
+def _bhattacharyya(p: Point, q: Point) -> Value:
+    return jensen_gap(p, q, p.xp.number(0.5))
+
+
+def bhattacharyya_of(pairs: Pairs) -> Array:
+    """The Bhattacharyya distance of each pair."""
+    return pairs.divergence(_bhattacharyya)
+
+
+def bhattacharyya(p: Family, q: Family) -> Array:
+    """The Bhattacharyya distance: -log of the coefficient, which is the integral of sqrt(p q)."""
+    return bhattacharyya_of(pairs_of(p, q))
+
+
+def hellinger_of(pairs: Pairs) -> Array:
+    """The Hellinger distance of each pair."""
+    distance = pairs.divergence(lambda p, q: p.xp.sqrt(_bhattacharyya(p, q)))
+    # The root is taken first because the square of a small distance may underflow. Below 1e-9,
+    # sqrt(1 - exp(-d**2)) rounds to d.
+    with np.errstate(over="ignore", under="ignore"):
+        return np.where(distance < 1e-9, distance, np.sqrt(-np.expm1(-(distance**2))))[()]
+
+
+def hellinger(p: Family, q: Family) -> Array:
+    """The Hellinger distance, sqrt(1 - the Bhattacharyya coefficient), which lies in [0, 1]."""
+    return hellinger_of(pairs_of(p, q))
+
+
+def _renyi(p: Point, q: Point, alpha: Value) -> Value:
+    xp = p.xp
+    order = xp.midpoint(alpha)
+    zero, one = order == 0, order == 1
+    if one.all():
+        return kl_within(p, q)
+    if zero.any() or one.any():
+        # Order 0 is the limit from above, which the smallest float reaches.
+        alpha = xp.where(zero, TINY, xp.where(one, 0.5, alpha))
+    value = jensen_gap(p, q, alpha, convex=bool((order <= 1).all())) / (1 - alpha)
+    if zero.any():
+        value = xp.where(zero & ~is_limit(p), 0, value)
+    return xp.where(one, kl_within(p, q), value) if one.any() else value
+
+
+def checked_order(alpha: ArrayLike, batch: tuple[int, ...]) -> Array:
+    """Rényi's order as an array that broadcasts with a batch."""
+    return checked(alpha, "alpha", batch, "a finite number >= 0", lambda order: order >= 0)
+
+
+def renyi_of(pairs: Pairs, alpha: Array) -> Array:
+    """The Rényi divergence of each pair."""
+    values = pairs.divergence(_renyi, [(alpha, 0)])
+    if alpha.all():
+        return values
+    # At order 0, a subnormal value is what is left of the stand-in for alpha.
+    return np.where((alpha == 0) & (values < SMALLEST_NORMAL), 0.0, values)[()]
+
+
+def renyi(p: Family, q: Family, alpha: ArrayLike) -> Array:
+    """The Rényi divergence, log(integral of p**alpha * q**(1 - alpha)) / (alpha - 1).
+
+    `alpha` is 0 or more, and broadcasts with the batches. Order 1 is KL(p || q), and order 0 is
+    -log of the mass that q gives to where p is positive. Above 1 the result may be inf.
+    """
+    pairs = pairs_of(p, q)
+    return renyi_of(pairs, checked_order(alpha, np.broadcast_shapes(p.batch_shape, q.batch_shape)))

@@ -1,0 +1,155 @@
+"""Fisher information, its inverse, and what follows from them.
+
+Matrices run over the free coordinates that `expfam_runtime.coordinates` describes. They are
+inverted inside the formula, so an ill-conditioned one costs precision of the ladder, not digits.
+"""
+
+from typing import TYPE_CHECKING, Literal, TypeAlias, get_args
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from expfam_runtime.coordinates import basis_of, multiplicities, triangle_positions
+from expfam_runtime.domains import Simplex, Sphere
+from expfam_runtime.information.arguments import checked, require_member
+from expfam_runtime.information.points import Point, at_member
+from expfam_runtime.numerics import ENTRYWISE_VECTOR, Arithmetic, Array, Value
+
+if TYPE_CHECKING:
+    from expfam_runtime.family import Family
+
+Coordinates: TypeAlias = Literal["source", "natural", "expectation"]
+
+# An absolute error in a logarithm is the relative error of the density.
+_LOG_FLOOR = 1e-12
+
+
+def _require_known(coordinates: str) -> None:
+    if not isinstance(coordinates, str) or coordinates not in get_args(Coordinates):
+        raise ValueError(
+            f'coordinates must be "source", "natural" or "expectation", not {coordinates!r}'
+        )
+
+
+def _as_limit(xp: Arithmetic, value: Value) -> Value:
+    """A limit member's matrix is singular, and has no factor. Have the ladder take the limit."""
+    undefined = np.isnan(xp.midpoint(value))
+    if not undefined.any():
+        return value
+    return xp.where(undefined & (xp.radius(value) == 0), xp.inf - xp.inf, value)
+
+
+def _plain(point: Point, coordinates: Coordinates) -> Value:
+    """The matrix that needs no inverse: the information, or for eta the covariance of t."""
+    if coordinates == "source":
+        return point.definition.fisher.within(point.xp, point.source)
+    hessian = point.at(point.definition.hess_F, point.theta)
+    if coordinates == "natural" or 2 not in point.ranks:
+        return hessian
+    # An off-diagonal coordinate of theta multiplies twice its entry of t.
+    counts = multiplicities(point.theta, point.ranks)
+    return hessian / np.outer(counts, counts)
+
+
+def _matrix(point: Point, coordinates: Coordinates, inverse: bool = False) -> Value:
+    plain = _plain(point, coordinates)
+    if inverse == (coordinates == "expectation"):
+        return plain
+    return _as_limit(point.xp, point.xp.inv(plain))
+
+
+def fisher_information(p: "Family", coordinates: Coordinates) -> Array:
+    """The Fisher information of one observation."""
+    _require_known(coordinates)
+    return at_member(p, lambda point: _matrix(point, coordinates), [2])[0]
+
+
+def covariance_of_t(p: "Family") -> Array:
+    """The covariance matrix of t(X): blocks in order, a matrix block by its upper triangle."""
+    require_member(p)
+    return at_member(p, lambda point: _plain(point, "expectation"), [2])[0]
+
+
+def _sample_size(p: "Family", n: ArrayLike) -> Array:
+    return checked(n, "n", p.batch_shape, "a positive finite number", lambda v: v > 0)
+
+
+def cramer_rao_bound(p: "Family", n: ArrayLike = 1, coordinates: Coordinates = "source") -> Array:
+    """I^-1 / n, the least covariance of an unbiased estimator from `n` observations."""
+    require_member(p)
+    _require_known(coordinates)
+    size = _sample_size(p, n)
+    (inverse,) = at_member(p, lambda point: _matrix(point, coordinates, inverse=True), [2])
+    return inverse / size[..., None, None]
+
+
+def _deviations(point: Point) -> list[Value]:
+    """The standard deviation of each parameter's entries, for one observation."""
+    xp, deviations, start = point.xp, [], 0
+    # The inverse is W'W, so each variance is a sum of squares.
+    whitener = _as_limit(xp, xp.whitener(_plain(point, "source")))
+    for name, domain in point.definition.parameters.items():
+        value = point.source[name]
+        d = value.shape[-1] if domain.rank else 1
+        constrained = isinstance(domain, Simplex | Sphere)
+        count = d * (d + 1) // 2 if domain.rank == 2 else d - constrained
+        columns, start = whitener[..., start : start + count], start + count
+        if isinstance(domain, Sphere):
+            unit = value / xp.sqrt(xp.inner(value, value))[..., None]
+            columns = xp.matmul(columns, basis_of(xp, unit, 1, "sphere"))
+        elif constrained:
+            columns = xp.append(columns, xp.total(columns))
+        deviations.append(xp.sqrt(xp.sum(columns**2, -2)))
+    return deviations
+
+
+def standard_errors(p: "Family", n: ArrayLike) -> dict[str, Array]:
+    """The roots of the Cramér-Rao bound's diagonal, by parameter."""
+    root = np.sqrt(_sample_size(p, n))[..., None]
+    domains, errors = p.definition.parameters, {}
+    deviations = at_member(p, _deviations, [ENTRYWISE_VECTOR] * len(domains))
+    for (name, domain), deviation in zip(domains.items(), deviations, strict=True):
+        error = deviation / root
+        if domain.rank == 2:
+            error = error[..., triangle_positions(p.context["d"])]
+        errors[name] = error if domain.rank else error[..., 0][()]
+    return errors
+
+
+def log_jeffreys_prior(p: "Family", coordinates: Coordinates = "source") -> Array:
+    """log sqrt(det I) at `p`: the log density of the Jeffreys prior, not normalised."""
+    require_member(p)
+    _require_known(coordinates)
+
+    def half_logdet(point: Point) -> Value:
+        logdet = _as_limit(point.xp, point.xp.logdet(_plain(point, coordinates)))
+        return logdet / (-2 if coordinates == "expectation" else 2)
+
+    return at_member(p, half_logdet, [0], floor=_LOG_FLOOR)[0]
+
+
+def jeffreys_prior(p: "Family", coordinates: Coordinates = "source") -> Array:
+    """sqrt(det I) at `p`: the density of the Jeffreys prior, whose total is often infinite."""
+    with np.errstate(over="ignore", under="ignore"):
+        return np.exp(log_jeffreys_prior(p, coordinates))
+
+
+def fisher_inner(
+    p: "Family", u: ArrayLike, v: ArrayLike, coordinates: Coordinates = "source"
+) -> Array:
+    """u' I v, the inner product at `p` of two tangent vectors, given in free coordinates."""
+    require_member(p)
+    _require_known(coordinates)
+    first = checked(u, "u", p.batch_shape, event=(None,))
+    second = checked(v, "v", np.broadcast_shapes(p.batch_shape, first.shape[:-1]), event=(None,))
+
+    def inner(point: Point, a: Value, b: Value) -> Value:
+        matrix = _matrix(point, coordinates)
+        if not a.shape[-1] == b.shape[-1] == matrix.shape[-1]:
+            raise ValueError(
+                f"u and v must have one entry for each of the {matrix.shape[-1]} free "
+                f"coordinates, but have {a.shape[-1]} and {b.shape[-1]}"
+            )
+        return point.xp.inner(a, point.xp.matvec(matrix, b))
+
+    return at_member(p, inner, [0], [(first, 1), (second, 1)])[0]

@@ -1,0 +1,157 @@
+"""F at combinations of members: outside its domain, on its edge, and for limit members."""
+
+from collections.abc import Callable, Sequence
+from functools import reduce
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from expfam_runtime.information.points import Blocks, Point, spread
+from expfam_runtime.numerics import DOUBLED, Arithmetic, Value, arbitrary
+
+# What a ball of this precision cannot tell from a singular point is taken to be that point.
+_DECISIVE_BITS = 1280
+# An infinite theta stands as 2**this, over its weight. What grows with it then exceeds the largest
+# float, 2**1024, and so reads as infinite; what decays with it is far below the smallest.
+_FAR_EXPONENT = 1100
+# Uneven, so that no periodic formula can hide its gaps between them.
+_FRACTIONS = np.sqrt(np.arange(25) / 24) ** 3
+
+
+def _sign(xp: Arithmetic, value: Value) -> tuple[Any, Any]:
+    """Where a value is certainly positive, and where it is certainly negative or undefined."""
+    sign = xp.sign(value)
+    side, certain = xp.midpoint(sign), xp.radius(sign) < 1
+    return certain & (side > 0), certain & ~(side >= 0)
+
+
+def _is_finite(xp: Arithmetic, value: Value) -> Any:
+    return np.isfinite(xp.midpoint(value)) & (xp.radius(value) < np.inf)
+
+
+def _is_undefined(xp: Arithmetic, value: Value) -> Any:
+    return np.isnan(xp.midpoint(value)) & (xp.radius(value) == 0)
+
+
+def position(point: Point, theta: Blocks) -> tuple[Any, Any]:
+    """Where theta is certainly inside the natural domain, and where it is certainly outside."""
+    xp, region = point.xp, point.definition.natural_domain
+    inside: Any = np.True_
+    outside: Any = np.False_
+    if region is not None:
+        margins = point.at(region.margins, theta)
+        for margin, rank in zip(margins, region.margins.returns, strict=True):
+            if rank == 2:
+                logdet = xp.logdet(margin)
+                above, below = _is_finite(xp, logdet), _is_undefined(xp, logdet)
+            else:
+                above, below = _sign(xp, margin)
+                if rank:
+                    above, below = above.all(-1), below.any(-1)
+            inside, outside = inside & above, outside | below
+    return inside, outside
+
+
+def _towards(point: Point, theta: Blocks, fraction: Value) -> Value:
+    """F at a fraction of the way from theta back to the point."""
+    moved = [far + (own - far) * fraction for own, far in zip(point.theta, theta, strict=True)]
+    return point.at(point.definition.F, moved)
+
+
+def _limit(point: Point, theta: Blocks) -> Value:
+    """F on a segment is continuous up to its end, so approach theta from the point."""
+    xp = point.xp
+    gaps = [xp.number(2.0 ** -(xp.bits // 8)) ** power for power in (1, 2, 4)]
+    first, second, third = (_towards(point, theta, gap) for gap in gaps)
+    late = third - second
+    # Even log(log(1 / gap)) grows by equal steps, while the steps towards a finite limit collapse.
+    grows = _sign(xp, late)[0] & _sign(xp, 2 * late - (second - first))[0]
+    return xp.where(grows, xp.inf, xp.widen(third, late))
+
+
+def _is_broken(point: Point, theta: Blocks) -> Any:
+    """Where F is seen to be undefined or not convex between the point and theta.
+
+    A card may allow less than the whole natural space. F is analytic up to the true edge, and
+    singular there, so its formula holds beyond the card's domain as long as it stays convex.
+    """
+    xp = point.xp
+    values = [_towards(point, theta, float(fraction)) for fraction in _FRACTIONS]
+    steps = zip(pairwise(values), np.diff(_FRACTIONS), strict=True)
+    slopes = [(b - a) / float(step) for (a, b), step in steps]
+    return reduce(np.logical_or, (_sign(xp, b - a)[1] for a, b in pairwise(slopes)))
+
+
+def normaliser(point: Point, theta: Blocks, convex: bool = False) -> Value:
+    """F(theta) as the integral gives it, so inf where that diverges.
+
+    `point` is any member. Set `convex` if theta lies between members, and so in the domain.
+    """
+    xp = point.xp
+    value = point.at(point.definition.F, theta)
+    inside, outside = (np.True_, np.False_) if convex else position(point, theta)
+    if xp.bits >= _DECISIVE_BITS:
+        # This includes the removable singularities inside the domain, such as expm1(x)/x at 0.
+        singular = ~outside & ~(inside & (xp.radius(value) < np.inf))
+        if singular.any():
+            value = xp.where(singular, _limit(point, theta), value)
+    elif not (inside | outside).all():
+        value = xp.where(inside | outside, value, xp.widen(0, np.inf))
+    if convex:
+        return value
+    diverges = _is_undefined(xp, value)
+    if (outside & ~diverges).any():
+        diverges = diverges | (outside & _is_broken(point, theta))
+    return xp.where(diverges, xp.inf, value) if diverges.any() else value
+
+
+def is_limit(point: Point) -> Any:
+    """Which members have a theta that is not finite."""
+    xp = point.xp
+    flags = []
+    for block, rank in zip(point.theta, point.ranks, strict=True):
+        # Multiplying by a number that rounds tells an infinity from what merely overflowed.
+        flag = ~np.isfinite(
+            xp.midpoint(block if xp.bits <= DOUBLED.bits else xp.log(abs(block) + 1))
+        )
+        flags.append(flag.any(tuple(range(-abs(rank), 0))))
+    return reduce(np.logical_or, flags)
+
+
+def _stand_in(xp: Arithmetic, point: Point, limit: Any, far: Value) -> Point:
+    """The point, with each limit member replaced by one whose theta is finite but `far` out."""
+    source = dict(point.source)
+    for name, domain in point.definition.parameters.items():
+        zero = (xp.midpoint(source[name]) == 0) & spread(limit, domain.rank)
+        source[name] = xp.where(zero, xp.exp(-far), source[name])
+    moved = Point(xp, point.definition, source)
+    # No precision holds 1 - exp(-far), so at an upper end it is theta that is replaced.
+    ends = [xp.midpoint(xp.log(abs(block) + 1)) == np.inf for block in moved.theta]
+    moved.theta = [
+        xp.where(end, xp.sign(block) * far, block)
+        for end, block in zip(ends, moved.theta, strict=True)
+    ]
+    return moved
+
+
+def with_limits(
+    function: Callable[..., Value], points: Sequence[Point], weights: Sequence[Value] = ()
+) -> Any:
+    """Call `function(*points)`, a formula in thetas with these weights, for limit members too.
+
+    The ladder's own limits cannot see a power such as epsilon**0.001 vanish.
+    """
+    xp = points[0].xp
+    if xp.bits <= DOUBLED.bits:
+        return function(*points)
+    limits = [is_limit(point) for point in points]
+    if not any(limit.any() for limit in limits):
+        return function(*points)
+    least = min(
+        [1.0, *(float(np.min(abs(w), initial=1, where=w != 0)) for w in map(xp.midpoint, weights))]
+    )
+    exponent = _FAR_EXPONENT - int(np.frexp(least)[1])
+    with arbitrary(xp.bits + exponent) as wide:
+        far = wide.number(2**exponent)
+        return function(*(_stand_in(wide, *pair, far) for pair in zip(points, limits, strict=True)))

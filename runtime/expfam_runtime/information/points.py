@@ -1,0 +1,82 @@
+"""A member inside a formula, whose coordinates are never rounded to float64 on the way."""
+
+from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+from expfam_runtime.coordinates import pairing
+from expfam_runtime.definition import Definition
+from expfam_runtime.formula import BaseFormula
+from expfam_runtime.numerics import Arithmetic, Array, Value, evaluate
+
+if TYPE_CHECKING:
+    from expfam_runtime.family import Family
+
+Blocks: TypeAlias = Sequence[Value]
+#: Further arguments of a formula, each with its rank.
+Extras: TypeAlias = Sequence[tuple[Any, int]]
+
+
+class Point:
+    """A family's formulas at parameters that are values of one arithmetic."""
+
+    def __init__(self, xp: Arithmetic, definition: Definition, source: Mapping[str, Value]) -> None:
+        self.xp, self.definition, self.source = xp, definition, source
+        self.ranks = definition.source_to_natural.returns
+
+    @cached_property
+    def theta(self) -> Blocks:
+        """The natural parameters."""
+        return self._blocks(self.definition.source_to_natural)
+
+    @cached_property
+    def eta(self) -> Blocks:
+        """The expectation parameters."""
+        return self._blocks(self.definition.source_to_expectation)
+
+    @cached_property
+    def F(self) -> Value:
+        """The log normalizer."""
+        return self.at(self.definition.F, self.theta)
+
+    def at(self, formula: BaseFormula, blocks: Blocks) -> Any:
+        """A formula of theta or of eta, at any blocks and this point's fixed parameters."""
+        fixed = [self.source[name] for name in formula.names[len(blocks) :]]
+        return formula.function(self.xp, *blocks, *fixed)
+
+    def pair(self, first: Blocks, second: Blocks) -> Value:
+        """The inner product of two tuples of blocks."""
+        return pairing(self.xp, first, second, self.ranks)
+
+    def _blocks(self, formula: BaseFormula) -> Blocks:
+        return [self.xp.number(block) for block in formula.within(self.xp, self.source)]
+
+
+def difference(first: Blocks, second: Blocks) -> Blocks:
+    """Subtract block by block."""
+    return [a - b for a, b in zip(first, second, strict=True)]
+
+
+def spread(value: Any, rank: int) -> Any:
+    """Give a scalar of each batch entry the axes to broadcast against a block of this rank."""
+    return value[(..., *(None,) * abs(rank))] if rank else value
+
+
+def at_member(
+    member: "Family",
+    function: Callable[..., Value],
+    returns: Sequence[int],
+    extras: Extras = (),
+    floor: float = 0.0,
+) -> tuple[Array, ...]:
+    """Evaluate `function(point, *extras)` to ten digits, over the member's batch."""
+    definition = member.definition
+    domains = definition.domains
+
+    def formula(xp: Arithmetic, *values: Value) -> Value:
+        source = dict(zip(domains, values, strict=False))
+        return function(Point(xp, definition, source), *values[len(domains) :])
+
+    own = [(member.context[name], domain.rank) for name, domain in domains.items()]
+    arguments, ranks = zip(*own, *extras, strict=True)
+    return evaluate(formula, arguments, ranks, returns, floor=floor)
