@@ -7,6 +7,7 @@ from expfam_runtime.bayes.general import ConjugatePrior
 from expfam_runtime.bayes.named import log_evidence, posterior
 from expfam_runtime.bayes.predictive import Predictive, predictive
 from expfam_runtime.divergences.kl import kl
+from expfam_runtime.divergences.pairwise import pairwise
 from expfam_runtime.family import Family
 from expfam_runtime.fitting.summary import NoMaximumError, Summary
 from expfam_runtime.geometry.centroids import centroid
@@ -30,6 +31,7 @@ __all__ = [
     "kl",
     "load",
     "log_evidence",
+    "pairwise",
     "plot",
     "posterior",
     "predictive",
