@@ -60,8 +60,10 @@ from expfam_runtime import (
     Predictive,
     Summary,
     centroid,
+    cross_entropy,
     fisher_rao,
     geodesic,
+    jeffreys,
     kl,
     load,
     log_evidence,
@@ -70,6 +72,7 @@ from expfam_runtime import (
     posterior,
     predictive,
     project,
+    quadratic_kl,
     save,
 )
 
@@ -180,8 +183,10 @@ __all__ = [
     "Wishart",
     "ZeroTruncatedPoisson",
     "centroid",
+    "cross_entropy",
     "fisher_rao",
     "geodesic",
+    "jeffreys",
     "kl",
     "load",
     "log_evidence",
@@ -190,5 +195,6 @@ __all__ = [
     "posterior",
     "predictive",
     "project",
+    "quadratic_kl",
     "save",
 ]

@@ -6,7 +6,7 @@
 from expfam_runtime.bayes.general import ConjugatePrior
 from expfam_runtime.bayes.named import log_evidence, posterior
 from expfam_runtime.bayes.predictive import Predictive, predictive
-from expfam_runtime.divergences.kl import kl
+from expfam_runtime.divergences.kl import cross_entropy, jeffreys, kl, quadratic_kl
 from expfam_runtime.divergences.pairwise import pairwise
 from expfam_runtime.family import Family
 from expfam_runtime.fitting.summary import NoMaximumError, Summary
@@ -26,8 +26,10 @@ __all__ = [
     "Predictive",
     "Summary",
     "centroid",
+    "cross_entropy",
     "fisher_rao",
     "geodesic",
+    "jeffreys",
     "kl",
     "load",
     "log_evidence",
@@ -36,5 +38,6 @@ __all__ = [
     "posterior",
     "predictive",
     "project",
+    "quadratic_kl",
     "save",
 ]
