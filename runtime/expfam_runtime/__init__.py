@@ -8,6 +8,7 @@ from expfam_runtime.bayes.named import log_evidence, posterior
 from expfam_runtime.bayes.predictive import Predictive, predictive
 from expfam_runtime.divergences.kl import cross_entropy, jeffreys, kl, quadratic_kl
 from expfam_runtime.divergences.pairwise import pairwise
+from expfam_runtime.divergences.renyi import bhattacharyya, hellinger, renyi
 from expfam_runtime.family import Family
 from expfam_runtime.fitting.summary import NoMaximumError, Summary
 from expfam_runtime.geometry.centroids import centroid
@@ -25,10 +26,12 @@ __all__ = [
     "NoMaximumError",
     "Predictive",
     "Summary",
+    "bhattacharyya",
     "centroid",
     "cross_entropy",
     "fisher_rao",
     "geodesic",
+    "hellinger",
     "jeffreys",
     "kl",
     "load",
@@ -39,5 +42,6 @@ __all__ = [
     "predictive",
     "project",
     "quadratic_kl",
+    "renyi",
     "save",
 ]
