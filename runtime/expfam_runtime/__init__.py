@@ -6,6 +6,7 @@
 from expfam_runtime.bayes.general import ConjugatePrior
 from expfam_runtime.bayes.named import log_evidence, posterior
 from expfam_runtime.bayes.predictive import Predictive, predictive
+from expfam_runtime.divergences.chernoff import chernoff, chernoff_exponent
 from expfam_runtime.divergences.kl import cross_entropy, jeffreys, kl, quadratic_kl
 from expfam_runtime.divergences.pairwise import pairwise
 from expfam_runtime.divergences.renyi import bhattacharyya, hellinger, renyi
@@ -28,6 +29,8 @@ __all__ = [
     "Summary",
     "bhattacharyya",
     "centroid",
+    "chernoff",
+    "chernoff_exponent",
     "cross_entropy",
     "fisher_rao",
     "geodesic",
