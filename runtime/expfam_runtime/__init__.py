@@ -16,6 +16,13 @@ from expfam_runtime.geometry.centroids import centroid
 from expfam_runtime.geometry.distance import fisher_rao
 from expfam_runtime.geometry.geodesics import geodesic
 from expfam_runtime.geometry.projection import project
+from expfam_runtime.information.fisher import (
+    covariance_of_t,
+    cramer_rao_bound,
+    fisher_inner,
+    jeffreys_prior,
+    log_jeffreys_prior,
+)
 from expfam_runtime.mixtures.mixture import Mixture
 from expfam_runtime.plotting.plot import plot
 from expfam_runtime.storage import load, save
@@ -31,14 +38,19 @@ __all__ = [
     "centroid",
     "chernoff",
     "chernoff_exponent",
+    "covariance_of_t",
+    "cramer_rao_bound",
     "cross_entropy",
+    "fisher_inner",
     "fisher_rao",
     "geodesic",
     "hellinger",
     "jeffreys",
+    "jeffreys_prior",
     "kl",
     "load",
     "log_evidence",
+    "log_jeffreys_prior",
     "pairwise",
     "plot",
     "posterior",
