@@ -6,11 +6,16 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from expfam_runtime.definition import Definition
-from expfam_runtime.domains import Domain, Interval, Vectors
+from expfam_runtime.domains import Domain, Interval, Vectors, is_location
 from expfam_runtime.fitting.moments import Moments, arithmetic, lifted
 from expfam_runtime.numerics import Arithmetic, Array, Value
 from expfam_runtime.numerics.acceptance import NEGLIGIBLE, judge
+from expfam_runtime.numerics.bounded import everywhere
 from expfam_runtime.numerics.ladder import TOLERANCE
+
+#: Each merged part was settled to 1e-11 by itself, and mixing parts only moves eta away from the
+#: edge of its domain. A merged bound this much wider therefore means that eta is on that edge.
+MERGED_TOLERANCE = 1e-7
 
 
 class Estimate(NamedTuple):
@@ -26,9 +31,14 @@ def estimate(
     fixed: Mapping[str, Array],
     bits: int,
     tolerance: float = TOLERANCE,
+    grain: float = 0.0,
 ) -> Estimate:
-    """Invert the means in one arithmetic. A matrix that may be singular comes out as zeros."""
-    formula, values, settled = definition.estimate, {}, np.True_
+    """Invert the means in one arithmetic. A matrix that may be singular comes out as zeros.
+
+    No parameter is nearer than `grain` to a closed bound without lying on it.
+    """
+    formula, values = definition.estimate, {}
+    settled: Any = np.True_
     with arithmetic(bits) as xp:
         results = formula.function(
             xp, *moments.central(xp, definition), *lifted(xp, formula.names, fixed)
@@ -36,34 +46,47 @@ def estimate(
         for (name, domain), result, rank in zip(
             definition.parameters.items(), results, formula.returns, strict=True
         ):
-            value, _, accepted = judge(xp, result, rank, tolerance, NEGLIGIBLE)
-            if accepted is not True:
-                if _is_location(domain):
-                    accepted = np.isfinite(value) & np.isfinite(xp.radius(result))
-                if rank and np.ndim(accepted):
-                    accepted = accepted.all(axis=tuple(range(-abs(rank), 0)))
-                settled = settled & accepted
+            if is_location(domain):
+                value = xp.midpoint(result)
+                accepted = np.isfinite(value) & np.isfinite(xp.radius(result))
+            else:
+                value, radius, accepted = judge(xp, result, rank, tolerance, NEGLIGIBLE)
+                for bound in _closed_bounds(domain) if grain else ():
+                    there = (
+                        ~np.asarray(accepted) & (abs(value - bound) <= radius) & (radius < grain)
+                    )
+                    value, accepted = np.where(there, bound, value), accepted | there
+            if not everywhere(accepted):
+                settled = settled & np.all(accepted, axis=tuple(range(-abs(rank), 0)))
             values[name] = _unless_singular(xp, result, value) if rank == 2 else value
     return Estimate(values, settled)
 
 
-def _is_location(domain: Domain) -> bool:
-    """Whether 0 lies inside a domain, where it is no special value.
-
-    The mean of standardised data has no digits to certify, and needs none: it is as accurate,
-    beside the spread of the data, as the sums are.
-    """
+def _closed_bounds(domain: Domain) -> list[float]:
     interval = domain.entries if isinstance(domain, Vectors) else domain
-    if not isinstance(interval, Interval) or callable(interval.lower) or callable(interval.upper):
-        return False
-    return interval.lower < 0 < interval.upper
+    if not isinstance(interval, Interval):
+        return []
+    pairs = zip((interval.lower, interval.upper), interval.closed, strict=True)
+    return [bound for bound, closed in pairs if closed and not callable(bound)]
 
 
 def _unless_singular(xp: Arithmetic, matrix: Value, midpoint: Array) -> Array:
     """Rounding can make the covariance of collinear data look definite; its bound cannot."""
+    if midpoint.ndim == 2 and _is_plainly_definite(midpoint):
+        return midpoint
     logdet = xp.logdet(matrix)
     definite = np.isfinite(xp.midpoint(logdet)) & (xp.radius(logdet) < midpoint.shape[-1])
     return midpoint if definite.all() else np.where(definite[..., None, None], midpoint, 0.0)
+
+
+def _is_plainly_definite(matrix: Array) -> bool:
+    """Whether it stays so with its diagonal shrunk by more than a settled matrix can be wrong."""
+    shrunk = matrix.copy()
+    try:
+        shrunk.flat[:: len(matrix) + 1] *= 1 - len(matrix) * MERGED_TOLERANCE
+        return bool(np.linalg.cholesky(shrunk)[-1, -1] < np.inf)
+    except (np.linalg.LinAlgError, FloatingPointError):
+        return False
 
 
 def position(definition: Definition, moments: Moments, fixed: Mapping[str, Array]) -> Any:
@@ -78,5 +101,7 @@ def position(definition: Definition, moments: Moments, fixed: Mapping[str, Array
             if rank < 2:  # `_unless_singular` sees to matrices
                 sign = xp.where_positive(margin, xp.number(1), xp.number(-1))
                 side = np.where(xp.radius(sign) < 1, xp.midpoint(sign), 0)
+                if definition.support.integer:  # Counts that are all 0 may fit a limit member.
+                    side = np.where(xp.midpoint(margin) == 0, 0, side)
                 verdict = np.minimum(verdict, side.min(axis=-1) if rank else side)
     return verdict

@@ -12,10 +12,13 @@ from expfam_runtime.domains import Interval
 from expfam_runtime.fitting.profile.digest import SAMPLE_ROWS, sample, tally
 from expfam_runtime.fitting.profile.parameters import Coordinates, profilable
 from expfam_runtime.fitting.profile.search import maximise
-from expfam_runtime.fitting.sources import InMemory, Source, Work, open_rows
+from expfam_runtime.fitting.quick import quick_estimate
+from expfam_runtime.fitting.sources import InMemory, Source, Work, is_lazy, open_rows
 from expfam_runtime.fitting.summary import Member, summarize, summarize_source
+from expfam_runtime.inputs import as_real
 from expfam_runtime.numerics import Array
 from expfam_runtime.numerics.arithmetic import Shape
+from expfam_runtime.numerics.blocks import BLOCK_ELEMENTS
 from expfam_runtime.parameters import checked_fixed, frozen_copy
 
 T = TypeVar("T")
@@ -31,8 +34,10 @@ def fit(
         TypeError: if a fixed parameter that cannot be estimated is left out.
     """
     domains = family.definition.fixed
-    if not fixed.keys() < domains.keys():
-        return summarize(family, x, weights, fixed).fit()
+    if not (domains and fixed.keys() < domains.keys()):
+        x = x if type(x) is np.ndarray or is_lazy(x) else as_real(x, "x")
+        member = _fit_few(family, x, fixed) if weights is None else None
+        return summarize(family, x, weights, fixed).fit() if member is None else member
     possible = profilable(family.definition)
     if needed := [name for name in domains if name not in fixed and name not in possible]:
         raise TypeError(
@@ -41,6 +46,20 @@ def fit(
         )
     source = open_rows(x, weights)
     return summarize_source(family, source, _completed(family, source, fixed)).fit()
+
+
+def _fit_few(family: type[Member], x: Any, given: Mapping[str, ArrayLike]) -> Member | None:
+    if type(x) is not np.ndarray or x.dtype.kind not in "fiub":
+        return None
+    if x.ndim != 1 or not 0 < x.size <= BLOCK_ELEMENTS:
+        return None
+    definition = family.definition
+    fixed = checked_fixed(family.__name__, definition, given) if given or definition.fixed else {}
+    values = quick_estimate(definition, x.astype(np.float64, copy=False), fixed)
+    try:
+        return None if values is None else family(**values, **fixed)
+    except ValueError:
+        return None
 
 
 def _completed(

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 from expfam_runtime.definition import Definition
 from expfam_runtime.fitting.sources import require_one_each
 from expfam_runtime.inputs import as_real, extremes
-from expfam_runtime.numerics import Arithmetic, Array, Value, rows_per_block
+from expfam_runtime.numerics import Arithmetic, Array, Value, map_blocks, rows_per_block
 from expfam_runtime.parameters import describe
 
 
@@ -106,6 +106,15 @@ class Observations:
         """A row that counts, as a list of one: the heaviest, or else the middle one."""
         index = len(self.x) // 2 if self.weights is None else int(self.weights.argmax())
         return self.x[index : index + 1].astype(np.float64)
+
+    def least_weight(self) -> float:
+        """The least weight above 0."""
+
+        def work(rows: slice) -> float:
+            weights = np.ones(1) if self.weights is None else self.weights[rows].astype(np.float64)
+            return float(weights.min(initial=inf, where=weights > 0))
+
+        return min(map_blocks(work, len(self), self.block_rows))
 
     def refuse(self, rows: slice, reason: str, sound: NDArray[Any] | None = None) -> None:
         """Raise a ValueError for the first faulty row, if there is one.

@@ -16,7 +16,7 @@ from numpy.typing import ArrayLike
 
 from expfam_runtime.definition import Definition
 from expfam_runtime.domains import Interval, Vectors
-from expfam_runtime.fitting.estimate import Estimate, estimate, position
+from expfam_runtime.fitting.estimate import MERGED_TOLERANCE, Estimate, estimate, position
 from expfam_runtime.fitting.moments import (
     DOUBLE,
     HIGH,
@@ -42,9 +42,9 @@ if TYPE_CHECKING:
 
 Member = TypeVar("Member", bound="Family")
 
-# Each merged part was settled to 1e-11 by itself, and mixing parts only moves eta away from the
-# edge of its domain. A merged bound this much wider therefore means that eta is on that edge.
-_MERGED_TOLERANCE = 1e-7
+# A row of counts that leaves a closed bound moves the parameter by at least its share of the weight
+# over its total, and float64 counts to 2**53.
+_GRAIN = 2.0**-54
 
 
 class NoMaximumError(ValueError):
@@ -118,9 +118,10 @@ class Summary(Generic[Member]):
         side = position(definition, moments, self.fixed)
         if definition.closed_dual or everywhere(side > 0):
             found = estimate(definition, moments, self.fixed, SINGLE)
+            grain = _GRAIN * definition.support.integer
             for bits in dict.fromkeys([moments.finer(), max(moments.bits, HIGH)]):
                 if not everywhere(found.settled):
-                    found = estimate(definition, moments, self.fixed, bits, _MERGED_TOLERANCE)
+                    found = estimate(definition, moments, self.fixed, bits, MERGED_TOLERANCE, grain)
         else:
             found = _at_limits(self.family, moments, self.fixed, side)
         if everywhere(found.settled):
@@ -167,7 +168,7 @@ def _at_limits(
     (name, domain), *others = definition.parameters.items()
     if others or not isinstance(domain, Interval) or not any(domain.closed):
         return Estimate({}, side > 0)
-    found = estimate(definition, moments, fixed, moments.finer(), _MERGED_TOLERANCE)
+    found = estimate(definition, moments, fixed, moments.finer(), MERGED_TOLERANCE)
     value, settled = found.values[name], found.settled & (side > 0)
     for bound, closed in zip(domain.bounds(fixed), domain.closed, strict=True):
         if closed:
@@ -209,7 +210,7 @@ def _summarize_chunk(
         return summary
     row = data.typical_row()
     centre = centre_of(definition, row, fixed)
-    constant, wide = None, False
+    constant, wide, grain = None, False, 0.0
     for bits in (SINGLE, DOUBLE, HIGH, HIGHEST):
         moments = measure(definition, data, fixed, centre, bits, wide and bits == DOUBLE)
         if moments is not None and bits == SINGLE and (wide := _out_of_range(moments)):
@@ -218,13 +219,14 @@ def _summarize_chunk(
         if moments is None:
             break
         precision = SINGLE if moments.bits == SINGLE else moments.finer()
-        found = estimate(definition, moments, fixed, precision)
+        found = estimate(definition, moments, fixed, precision, grain=grain)
         if everywhere(found.settled):
             summary._estimate = found
             break
         if constant is None:
             _refuse_infinite_statistics(definition, data, fixed)
             constant = _constant_columns(data, row)
+            grain = _GRAIN * data.least_weight() / summary.weight * definition.support.integer
         if everywhere(found.settled | constant | (position(definition, moments, fixed) < 0)):
             if constant.any():
                 one = Observations(definition, row, None, fixed)

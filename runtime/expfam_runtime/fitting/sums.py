@@ -1,14 +1,19 @@
 """One pass over the rows, which adds up some function of them in a chosen precision."""
 
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from functools import partial
 from typing import Any, NamedTuple, TypeAlias
 
+import numpy as np
+
+from expfam_runtime.domains import Domain, Sphere
 from expfam_runtime.fitting.deferred import Deferred, DeferredRows, Deferring
 from expfam_runtime.fitting.observations import Observations, Rows
 from expfam_runtime.numerics import (
     BALLS,
     DOUBLED,
+    FLOATS,
     Arithmetic,
     Array,
     Value,
@@ -16,6 +21,9 @@ from expfam_runtime.numerics import (
     reduce_blocks,
     trapping,
 )
+from expfam_runtime.numerics.balls.ball import Ball
+from expfam_runtime.numerics.bounded import UNIT
+from expfam_runtime.numerics.dense import sum_roundings
 
 #: Precisions in bits. A variance of one unit in the last place needs 106 + 37 of them, and the
 #: last also serves a row that weighs 1e-600 of the others.
@@ -25,15 +33,23 @@ SINGLE, DOUBLE, HIGH, HIGHEST = BALLS.bits, DOUBLED.bits, 320, 2400
 Terms: TypeAlias = Callable[[Any, Rows, Value], list[Value]]
 
 
-@contextmanager
-def _trapped(xp: Arithmetic) -> Iterator[Arithmetic]:
-    with trapping():
-        yield xp
+class _Trapped:
+    """`trapping`, which gives an arithmetic. A generator would cost as much as a short sum."""
+
+    def __init__(self, xp: Arithmetic) -> None:
+        self._xp, self._state = xp, trapping()
+
+    def __enter__(self) -> Arithmetic:
+        self._state.__enter__()
+        return self._xp
+
+    def __exit__(self, *failure: Any) -> None:
+        self._state.__exit__(*failure)
 
 
 def arithmetic(bits: int) -> AbstractContextManager[Arithmetic]:
     """Enter the bounded arithmetic of a precision."""
-    return arbitrary(bits) if bits > DOUBLE else _trapped(BALLS if bits == SINGLE else DOUBLED)
+    return arbitrary(bits) if bits > DOUBLE else _Trapped(BALLS if bits == SINGLE else DOUBLED)
 
 
 class Rung(NamedTuple):
@@ -53,17 +69,34 @@ class Rung(NamedTuple):
             return [u + v for u, v in zip(a, b, strict=True)] if a and b else a or b
 
 
-def sum_block(terms: Terms, x: Array, weights: Array | None, rung: Rung, axis: int) -> list[Value]:
-    """The total weight and the terms of checked rows, which lie along `axis` of `x`."""
-    count = x.shape[axis]
+def _entered(xp: Arithmetic, x: Array, support: Domain) -> Value:
+    """Checked rows in an arithmetic. One of length 1 to rounding stands for its direction."""
+    if not isinstance(support, Sphere):
+        return Ball(x) if xp is BALLS else xp.number(x)  # Checked rows hold no infinity.
+    if xp is not BALLS:
+        rows = xp.number(x)
+        return rows / xp.sqrt(xp.inner(rows, rows))[..., None]
+    with np.errstate(under="ignore"):
+        rows = x / np.sqrt(FLOATS.inner(x, x))[..., None]
+    return Ball(rows, UNIT * (sum_roundings(x.shape[-1]) / 2 + 3))
+
+
+def _sum_block(
+    terms: Terms, data: Observations, block: slice, rung: Rung, axis: int
+) -> list[Value]:
+    x, weights = data.block(block)
+    count = len(x)
     if count == 0:
         return []
+    if x.ndim > 1 and count * count > x.size:
+        x = np.asfortranarray(x)  # Every later pass then runs along the long axis.
     with arithmetic(rung.bits) as xp:
+        values = _entered(xp, x[None] if axis else x, data.support)
         if not rung.wide:
             rows = Rows(xp, count, weights, axis)
-            return [rows.weight, *terms(xp, rows, xp.number(x))]
+            return [rows.weight, *terms(xp, rows, values)]
         rows = DeferredRows(xp, count, weights, axis)
-        sums = terms(Deferring(xp), rows, Deferred(xp.number(x)))
+        sums = terms(Deferring(xp), rows, Deferred(values))
     with arithmetic(HIGH) as xp:
         return [xp.number(rows.weight), *(total.within(xp) for total in sums)]
 
@@ -75,13 +108,7 @@ def sum_rows(
 
     With `copies`, the rows lie along axis 1, for terms that broadcast them so many times on axis 0.
     """
-
-    def work(block: slice) -> list[Value]:
-        x, weights = data.block(block)
-        if copies is None:
-            return sum_block(terms, x, weights, rung, 0)
-        return sum_block(terms, x[None], weights, rung, 1)
-
+    work = partial(_sum_block, terms, data, rung=rung, axis=0 if copies is None else 1)
     # A matrix product blocks for the cache itself.
     rows = max(1, data.block_rows * (4 if matrices else 1) // (copies or 1))
     return reduce_blocks(work, len(data), rows, rung.add, blas=matrices and data.x.size > 4096)

@@ -24,13 +24,13 @@ from expfam_runtime.sampling.tensors import keep_definite
 from expfam_runtime.univariate.distribution import draw_by_inversion
 
 if TYPE_CHECKING:
-    from expfam_runtime.family import Family
+    from expfam_runtime.distribution import Distribution
 
 _TINY = float(np.finfo(np.float64).tiny)
 
 
 def sample(
-    member: "Family", size: int | Shape | None, rng: int | np.random.Generator | None
+    member: "Distribution", size: int | Shape | None, rng: int | np.random.Generator | None
 ) -> NDArray[Any]:
     """Return draws of shape `size + batch_shape + event_shape`.
 

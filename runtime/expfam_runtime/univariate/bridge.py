@@ -12,7 +12,7 @@ from expfam_runtime.univariate.distribution import quantile, rows_of, tail
 from expfam_runtime.univariate.line import ends, scalar_support
 
 if TYPE_CHECKING:
-    from expfam_runtime.family import Family
+    from expfam_runtime.distribution import Distribution
 
 # At limit members and extreme parameters, SciPy's formulas can overflow or fail to converge. These
 # limits pick out the results to compute again: a relative error in a quantile's level, and log
@@ -22,7 +22,7 @@ _NOT_ZERO = -600.0
 _NOT_ONE = -25.0
 
 
-def _named(member: "Family") -> tuple[Any, dict[str, Array]]:
+def _named(member: "Distribution") -> tuple[Any, dict[str, Array]]:
     """Return the distribution that the card names, or None, and its arguments."""
     call = member.definition.scipy
     if call is None:
@@ -33,7 +33,7 @@ def _named(member: "Family") -> tuple[Any, dict[str, Array]]:
     return getattr(stats, call.name), arguments
 
 
-def to_scipy(member: "Family") -> Any:
+def to_scipy(member: "Distribution") -> Any:
     """Return the member as a frozen distribution of `scipy.stats`.
 
     It is the one that the card names, unless there is none or SciPy refuses these parameters, as
@@ -62,17 +62,17 @@ def to_scipy(member: "Family") -> Any:
     return freeze(member)
 
 
-def cdf(member: "Family", x: ArrayLike) -> Array:
+def cdf(member: "Distribution", x: ArrayLike) -> Array:
     """Return P(X <= x). An angle is counted from -pi."""
     return _distribution_function(member, "cdf", as_float64(x, "x"))
 
 
-def sf(member: "Family", x: ArrayLike) -> Array:
+def sf(member: "Distribution", x: ArrayLike) -> Array:
     """Return P(X > x), to relative accuracy far into the tail."""
     return _distribution_function(member, "sf", as_float64(x, "x"))
 
 
-def ppf(member: "Family", q: ArrayLike) -> Array:
+def ppf(member: "Distribution", q: ArrayLike) -> Array:
     """Return the least x with P(X <= x) >= q: the support's ends at 0 and 1, and NaN outside."""
     q = as_float64(q, "q")
     x = _distribution_function(member, "ppf", np.where((q > 0) & (q < 1), q, np.nan))
@@ -80,7 +80,7 @@ def ppf(member: "Family", q: ArrayLike) -> Array:
     return np.where(q == 0, lower, np.where(q == 1, upper, x))[()]
 
 
-def _distribution_function(member: "Family", method: str, values: Array) -> Array:
+def _distribution_function(member: "Distribution", method: str, values: Array) -> Array:
     support = scalar_support(member, method)
     try:
         shape = np.broadcast_shapes(values.shape, member.batch_shape)
@@ -117,7 +117,7 @@ def _distribution_function(member: "Family", method: str, values: Array) -> Arra
 
 
 def _wrong_quantiles(
-    member: "Family", q: Array, x: Array, distribution: Any, arguments: dict[str, Array]
+    member: "Distribution", q: Array, x: Array, distribution: Any, arguments: dict[str, Array]
 ) -> Mask:
     """Which of SciPy's quantiles leave the support, or fail to give their levels back."""
     support = scalar_support(member, "ppf")
@@ -134,7 +134,7 @@ def _wrong_quantiles(
     return np.asarray(~sound)
 
 
-def _wrong_tails(member: "Family", x: Array, tails: Array, method: str) -> Mask:
+def _wrong_tails(member: "Distribution", x: Array, tails: Array, method: str) -> Mask:
     """Which of SciPy's tails are no probabilities, or are 0 or 1 where there is still mass."""
     support = scalar_support(member, method)
     wrong = ~((tails >= 0) & (tails <= 1))
@@ -147,7 +147,7 @@ def _wrong_tails(member: "Family", x: Array, tails: Array, method: str) -> Mask:
 
 
 def _implements(distribution: Any, method: str) -> bool:
-    """Whether SciPy has a formula. Its defaults sum or search point by point, and lose the tails."""
+    """Whether SciPy has a formula. Its defaults go point by point, and lose the tails."""
     from scipy.stats import rv_continuous, rv_discrete
 
     hook = getattr(type(distribution), f"_{method}")

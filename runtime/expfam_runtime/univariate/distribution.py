@@ -16,7 +16,7 @@ from expfam_runtime.univariate.panels import Demand
 from expfam_runtime.univariate.table import BULK, TAILS, Table
 
 if TYPE_CHECKING:
-    from expfam_runtime.family import Family
+    from expfam_runtime.distribution import Distribution
 
 # A row of a table holds up to some ten thousand numbers, and a query fifty.
 _ROWS = 128
@@ -24,12 +24,12 @@ _QUERIES = 8192
 
 
 @lru_cache(maxsize=8)
-def _whole_table(member: "Family", demand: Demand) -> Table:
+def _whole_table(member: "Distribution", demand: Demand) -> Table:
     return Table(Line.of(member), demand)
 
 
 def _answer(
-    member: "Family",
+    member: "Distribution",
     demand: Demand,
     rows: Indices,
     values: Array,
@@ -54,17 +54,17 @@ def _answer(
     return result
 
 
-def rows_of(member: "Family") -> Indices:
+def rows_of(member: "Distribution") -> Indices:
     """Return the row of each entry of the batch, in the batch's shape."""
     return np.arange(prod(member.batch_shape)).reshape(member.batch_shape)
 
 
-def tail(member: "Family", rows: Indices, x: Array, upper: bool) -> Array:
+def tail(member: "Distribution", rows: Indices, x: Array, upper: bool) -> Array:
     """Return P(X <= x) or, with `upper`, P(X > x)."""
     return _answer(member, TAILS, rows, x, lambda table, rows, x: table.tails(rows, x)[upper])
 
 
-def quantile(member: "Family", rows: Indices, q: Array, upper: bool) -> Array:
+def quantile(member: "Distribution", rows: Indices, q: Array, upper: bool) -> Array:
     """Invert `tail`, for 0 < q < 1."""
 
     def ask(table: Table, rows: Indices, q: Array) -> Array:
@@ -79,7 +79,9 @@ def quantile(member: "Family", rows: Indices, q: Array, upper: bool) -> Array:
     return _answer(member, TAILS, rows, q, ask)
 
 
-def draw_by_inversion(member: "Family", generator: np.random.Generator, shape: Shape) -> Array:
+def draw_by_inversion(
+    member: "Distribution", generator: np.random.Generator, shape: Shape
+) -> Array:
     """Return draws of a shape that ends in the batch's."""
     rows = np.broadcast_to(rows_of(member), shape).reshape(-1)
     u = generator.random(rows.size)

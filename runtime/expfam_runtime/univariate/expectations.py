@@ -10,10 +10,10 @@ from expfam_runtime.univariate.moments import entropies, moments_about
 from expfam_runtime.univariate.vectors import vector_entropy
 
 if TYPE_CHECKING:
-    from expfam_runtime.family import Family
+    from expfam_runtime.distribution import Distribution
 
 
-def _line(member: "Family", key: str) -> Line:
+def _line(member: "Distribution", key: str) -> Line:
     if member.definition.support.rank:
         raise NotImplementedError(
             f"{type(member).__name__} is multivariate, so it has a {key} only if its card has "
@@ -22,17 +22,17 @@ def _line(member: "Family", key: str) -> Line:
     return Line.of(member)
 
 
-def _batched(member: "Family", values: Array) -> Array:
+def _batched(member: "Distribution", values: Array) -> Array:
     return values.reshape(member.batch_shape)[()]
 
 
-def mean(member: "Family") -> Array:
+def mean(member: "Distribution") -> Array:
     """Return E[x]: ±inf if one tail diverges, and NaN if both do."""
     line = _line(member, "mean")
     return _batched(member, moments_about(line, np.zeros(len(line)), 1)[1])
 
 
-def variance(member: "Family") -> Array:
+def variance(member: "Distribution") -> Array:
     """Return the variance: inf if it diverges, and NaN if the mean is undefined."""
     line = _line(member, "variance")
     centre = np.reshape(member.mean, -1)
@@ -43,7 +43,7 @@ def variance(member: "Family") -> Array:
     return _batched(member, np.where(np.isfinite(centre), spread, np.abs(centre)))
 
 
-def entropy(member: "Family") -> Array:
+def entropy(member: "Distribution") -> Array:
     """Return -E[log p(x)]."""
     if member.definition.support.rank:
         return _batched(member, vector_entropy(member))

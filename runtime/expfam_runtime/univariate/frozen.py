@@ -11,10 +11,10 @@ from expfam_runtime.univariate.line import Line
 from expfam_runtime.univariate.moments import moments_about
 
 if TYPE_CHECKING:
-    from expfam_runtime.family import Family
+    from expfam_runtime.distribution import Distribution
 
 
-def freeze(member: "Family") -> Any:
+def freeze(member: "Distribution") -> Any:
     """Return the frozen distribution of a member with scalar data, or of a batch of them."""
     kind = _Discrete if member.definition.support.integer else _Continuous
     return kind(member=member, name=type(member).__name__, shapes="row")(rows_of(member)[()])
@@ -26,7 +26,7 @@ class _Hooks:
     def __new__(cls, **options: Any) -> Self:
         return object.__new__(cls)  # that of rv_discrete would refuse `member`
 
-    def __init__(self, member: "Family", **options: Any) -> None:
+    def __init__(self, member: "Distribution", **options: Any) -> None:
         self.member = member
         super().__init__(**options)
 
@@ -38,7 +38,7 @@ class _Hooks:
         # Freezing builds a new instance from these.
         return {**super()._updated_ctor_param(), "member": self.member}  # type: ignore[misc]
 
-    def _members(self, row: Any) -> "Family":
+    def _members(self, row: Any) -> "Distribution":
         batch = self.member.batch_shape
         return self.member[np.unravel_index(_index(row), batch)] if batch else self.member
 

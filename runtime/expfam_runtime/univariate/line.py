@@ -14,12 +14,12 @@ from expfam_runtime.numerics.arithmetic import Shape
 from expfam_runtime.numerics.balls.arithmetic import BALLS, trapping
 
 if TYPE_CHECKING:
-    from expfam_runtime.family import Family
+    from expfam_runtime.distribution import Distribution
 
 Indices: TypeAlias = NDArray[np.intp]
 
 
-def scalar_support(member: "Family", wanted: str) -> Interval:
+def scalar_support(member: "Distribution", wanted: str) -> Interval:
     """Return the member's support, or raise a TypeError if its observations are not scalars."""
     support = member.definition.support
     if not isinstance(support, Interval):
@@ -56,7 +56,7 @@ class Line:
     discrete: bool
 
     @classmethod
-    def of(cls, member: "Family") -> Self:
+    def of(cls, member: "Distribution") -> Self:
         """Flatten the batch of a member with scalar data."""
         support, formula = scalar_support(member, "this"), member.definition.log_density
         parameters = [member.context[name] for name in formula.names[1:]]
@@ -122,7 +122,7 @@ class Line:
         return values
 
     def exponent(self, rows: Indices, anchor: Array, offset: Array) -> Array:
-        """Return the a for which the density is like |x - anchor|**(a - 1) about anchor + offset."""
+        """Return the a for which the density is like |x - anchor|**(a - 1) at anchor + offset."""
 
         def slope(xp: Arithmetic, anchor: Value, offset: Value, *parameters: Value) -> Value:
             near, far = (self.function(xp, anchor + k * offset, *parameters) for k in (1, 2))

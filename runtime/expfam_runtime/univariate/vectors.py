@@ -13,7 +13,7 @@ from expfam_runtime.univariate.moments import entropies, expectations
 from expfam_runtime.univariate.peak import find_peak
 
 if TYPE_CHECKING:
-    from expfam_runtime.family import Family
+    from expfam_runtime.distribution import Distribution
 
 # Two routes to a log density, each good to ten digits, agree to this.
 _AGREEMENT = 1e-8
@@ -22,7 +22,7 @@ _MOST_ENTRIES = 1 << 22
 
 
 @np.errstate(all="ignore")
-def vector_entropy(member: "Family") -> Array:
+def vector_entropy(member: "Distribution") -> Array:
     """Return the entropy of count vectors with a given total, or of independent entries."""
     support, result = member.definition.support, None
     if isinstance(support, Simplex):
@@ -66,7 +66,7 @@ def _largest_cell_term(xp: Arithmetic, x: Value, n: Value, p: Value) -> Value:
     return xp.where_positive(x, rest, 0) - n * p - (n - x) * xp.log1p(-p)
 
 
-def _of_shared_trials(member: "Family", n: Array) -> Array | None:
+def _of_shared_trials(member: "Distribution", n: Array) -> Array | None:
     """Return the entropy if p(x) = n! product(p**x / x!), which k = -total(lgamma(x + 1)) gives.
 
     Then -log p(x) is a sum of one small term for each cell, and a cell's count has a known law.
@@ -115,7 +115,7 @@ def _of_shared_trials(member: "Family", n: Array) -> Array | None:
     return np.asarray(expectations(line, 1, factor_of)[1].reshape(*batch, d).sum(axis=-1))
 
 
-def _by_listing(member: "Family", totals: Array) -> Array | None:
+def _by_listing(member: "Distribution", totals: Array) -> Array | None:
     """Sum over every count vector, if they are few enough."""
     d, result = member.event_shape[0], np.zeros(member.batch_shape)
     for n in map(int, np.unique(totals)):
@@ -132,7 +132,7 @@ def _by_listing(member: "Family", totals: Array) -> Array | None:
     return result
 
 
-def _of_independent_entries(member: "Family", support: Vectors) -> Array | None:
+def _of_independent_entries(member: "Distribution", support: Vectors) -> Array | None:
     """Return the entropy if the density is the product of the family's own in dimension 1."""
     formula, d = member.definition.log_density, member.event_shape[0]
     if max(formula.ranks) > 1:

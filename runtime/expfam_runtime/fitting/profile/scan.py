@@ -57,9 +57,10 @@ def _scan(likelihood: Likelihood, point: Array, axis: int, rung: int) -> Summit 
             return None
         top = np.flatnonzero(floor >= best - FLAT)
         first, last = int(top[0]), int(top[-1])
-        # A peak can hide only beside the top, or between a pair that happens to be level.
+        # The peak can hide beside the top, or between a pair that happens to be level.
         gaps = [first - 1, last] + [first] * (last == first + 1)
         gaps = [i for i in gaps if 0 <= i < len(u) - 1 and _is_coarse(table, i, best)]
+        gaps = sorted({*gaps, *_rivals(table, best)})
         places = np.ravel([u[i] + (u[i + 1] - u[i]) * _SPLIT for i in gaps])
 
     falls = [0 <= i < len(u) and ceiling[i] < best for i in (first - 1, last + 1)]
@@ -80,6 +81,15 @@ def _is_coarse(table: Array, i: int, best: float) -> bool:
     width = u[1] - u[0]
     steep = ceiling.min() < best - _GENTLE
     return bool(width > _NEAR or (steep and width > 16 * np.spacing(abs(u).max())))
+
+
+def _rivals(table: Array, best: float) -> list[int]:
+    """Wide gaps a little below the top, in which a second and higher peak could hide."""
+    u, floor, ceiling = table
+    high = np.maximum(floor[1:], floor[:-1]) > best - 1
+    # Nearer to the top than this, the heights only trail off into a plateau.
+    below = np.minimum(ceiling[1:], ceiling[:-1]) < best - 1e-3
+    return [int(i) for i in np.flatnonzero(high & below & (u[1:] - u[:-1] > 1))]
 
 
 def _vertex(u: Array, heights: Array, rung: int) -> Summit:

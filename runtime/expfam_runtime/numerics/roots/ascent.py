@@ -163,7 +163,7 @@ def survey(problem: Problem, start: Array) -> Array:
     x = np.where(free, 0.0, start)
     x = np.where((_merit(problem, xp.number(x)) > -np.inf)[:, None], x, start)
     order = sorted(problem.blocks, key=lambda block: free[:, block].all())
-    # An unknown's effect can be lost in the rounding of a later one's, so all but the last go twice.
+    # An unknown's effect can be lost in a later one's rounding, so all but the last go twice.
     for block in order + order[:-1]:
         chosen = np.zeros(columns, dtype=bool)
         chosen[block] = True

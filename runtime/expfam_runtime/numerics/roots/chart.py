@@ -59,7 +59,7 @@ class Chart:
         return step / self.xp.where(self.slope == 0, 1, self._gap * (1 - self._share))
 
     def moved(self, move: Value, linear: Mask, change: Value) -> Value:
-        """Return the points after a move in the chart, or, where `linear`, after adding `change`."""
+        """Return the points after a move in the chart or, where `linear`, by `change`."""
         xp = self.xp
         move = xp.where(linear, 0, move)
         growth = xp.expm1(move)

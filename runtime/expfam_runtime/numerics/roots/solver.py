@@ -6,7 +6,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from expfam_runtime.numerics.arithmetic import Arithmetic, Array, Mask, Value
-from expfam_runtime.numerics.balls.arithmetic import BALLS
+from expfam_runtime.numerics.balls.arithmetic import BALLS, trapping
+from expfam_runtime.numerics.balls.ball import Ball
 from expfam_runtime.numerics.blocks import rows_per_block
 from expfam_runtime.numerics.floats import FLOATS, SCALARS
 from expfam_runtime.numerics.roots import quick
@@ -54,7 +55,7 @@ def _solve_scalars(
     xp: Arithmetic, step: Step, unknowns: Sequence[Unknown], known: Sequence[Known], plain: bool
 ) -> tuple[Value, ...] | None:
     """Solve one ordinary system of scalars to float precision without arrays, or return None."""
-    if xp.bits > FLOATS.bits:
+    if not (plain or xp is BALLS):
         return None
     values, lowers, uppers = [], [], []
     for value, _ in known:
@@ -72,15 +73,16 @@ def _solve_scalars(
     lifted = [xp.number(point) for point in points]
     if plain:
         return tuple(lifted)
-    steps = step(xp, *lifted, *[v if type(v) is int else xp.number(v) for v, _ in known])
+    with trapping():
+        steps = step(xp, *lifted, *[v if type(v) is int else xp.number(v) for v, _ in known])
     roots = []
-    for point, x, s, lower, upper in zip(points, lifted, steps, lowers, uppers, strict=True):
-        size, radius = abs(float(xp.midpoint(s))), float(xp.radius(s))
+    for point, s, lower, upper in zip(points, steps, lowers, uppers, strict=True):
+        move, radius = float(xp.midpoint(s)), float(xp.radius(s))
         gap = min(point - lower, upper - point)
         scale = abs(point) if gap == math.inf else gap
-        if not size <= noise(xp.unit, point, radius) < _ARRIVAL * scale:
+        if not abs(move) <= noise(xp.unit, point, radius) < _ARRIVAL * scale:
             return None
-        roots.append(xp.widen(x + s, size))
+        roots.append(Ball(np.float64(point + move), xp.unit, np.float64(radius + abs(move))))
     return tuple(roots)
 
 
