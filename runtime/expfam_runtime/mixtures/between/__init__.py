@@ -1,0 +1,1 @@
+"""Divergences between mixtures, and smaller mixtures that stand for a large one."""
