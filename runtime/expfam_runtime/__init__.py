@@ -23,6 +23,7 @@ from expfam_runtime.information.fisher import (
     jeffreys_prior,
     log_jeffreys_prior,
 )
+from expfam_runtime.mixtures.between.kl import mixture_kl
 from expfam_runtime.mixtures.mixture import Mixture
 from expfam_runtime.plotting.plot import plot
 from expfam_runtime.storage import load, save
@@ -51,6 +52,7 @@ __all__ = [
     "load",
     "log_evidence",
     "log_jeffreys_prior",
+    "mixture_kl",
     "pairwise",
     "plot",
     "posterior",
