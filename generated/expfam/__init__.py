@@ -85,6 +85,7 @@ from expfam_runtime import (
     quadratic_kl,
     renyi,
     save,
+    simplify_mixture,
 )
 
 #: Every family of the catalog, by class name.
@@ -219,4 +220,5 @@ __all__ = [
     "quadratic_kl",
     "renyi",
     "save",
+    "simplify_mixture",
 ]

@@ -24,6 +24,7 @@ from expfam_runtime.information.fisher import (
     log_jeffreys_prior,
 )
 from expfam_runtime.mixtures.between.kl import mixture_kl
+from expfam_runtime.mixtures.between.simplify import simplify_mixture
 from expfam_runtime.mixtures.mixture import Mixture
 from expfam_runtime.plotting.plot import plot
 from expfam_runtime.storage import load, save
@@ -61,4 +62,5 @@ __all__ = [
     "quadratic_kl",
     "renyi",
     "save",
+    "simplify_mixture",
 ]
