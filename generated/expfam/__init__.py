@@ -55,6 +55,7 @@ from expfam.zero_truncated_poisson import ZeroTruncatedPoisson
 from expfam_runtime import (
     ConjugatePrior,
     Family,
+    Hierarchy,
     Mixture,
     NoMaximumError,
     Predictive,
@@ -161,6 +162,7 @@ __all__ = [
     "Geometric",
     "HalfNormal",
     "HardyWeinberg",
+    "Hierarchy",
     "HyperbolicSecant",
     "InverseGamma",
     "InverseGaussian",

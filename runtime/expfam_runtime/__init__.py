@@ -23,6 +23,7 @@ from expfam_runtime.information.fisher import (
     jeffreys_prior,
     log_jeffreys_prior,
 )
+from expfam_runtime.mixtures.between.hierarchy import Hierarchy
 from expfam_runtime.mixtures.between.kl import mixture_kl
 from expfam_runtime.mixtures.between.simplify import simplify_mixture
 from expfam_runtime.mixtures.mixture import Mixture
@@ -32,6 +33,7 @@ from expfam_runtime.storage import load, save
 __all__ = [
     "ConjugatePrior",
     "Family",
+    "Hierarchy",
     "Mixture",
     "NoMaximumError",
     "Predictive",
