@@ -51,6 +51,17 @@ def triangle_positions(d: int) -> Any:
     return positions
 
 
+def unflattened(vector: Array, like: Sequence[Value], ranks: Sequence[int]) -> list[Array]:
+    """Undo `flattened`, for blocks whose vectors and matrices have the sizes of those in `like`."""
+    blocks, start = [], 0
+    for block, rank in zip(like, ranks, strict=True):
+        d = block.shape[-1] if rank else 1
+        positions = triangle_positions(d) if rank == 2 else np.arange(d) if rank else np.intp(0)
+        blocks.append(vector[..., start + positions])
+        start += positions.max() + 1
+    return blocks
+
+
 def symmetric(xp: Arithmetic, *upper: Sequence[Value]) -> Value:
     """A symmetric matrix from the rows of its upper triangle."""
     size = range(len(upper))

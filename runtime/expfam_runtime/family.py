@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from expfam_runtime.definition import Definition, Region
 from expfam_runtime.distribution import Distribution
+from expfam_runtime.fitting.fit import fit
 from expfam_runtime.fitting.summary import Summary, summarize
 from expfam_runtime.formula import BlockFormula
 from expfam_runtime.information import fisher
@@ -84,12 +85,15 @@ class Family(Distribution):
         """The maximum likelihood member for the observations along axis 0 of `x`.
 
         Further axes before an observation's own are fitted separately, and become the batch
-        shape. `weights` has one entry per row; a row of weight 0 is ignored.
+        shape. `weights` has one entry per row; a row of weight 0 is ignored. `x` may be a memory
+        map or a Dask array. A fixed parameter that is left out is estimated too, if it is one
+        continuous number that does not move the support.
 
         Raises:
             ValueError: if a row is NaN or outside the support, or the likelihood has no maximum.
+            TypeError: if any other fixed parameter is left out.
         """
-        return summarize(cls, x, weights, fixed).fit()
+        return fit(cls, x, weights, fixed)
 
     @classmethod
     def summarize(

@@ -10,11 +10,11 @@ from typing import Any
 
 import numpy as np
 
-from expfam_runtime.divergences.pairs import Pairs, all_equal, pairs_of, relative_to
-from expfam_runtime.divergences.renyi import combined, jensen_gap
+from expfam_runtime.divergences.pairs import Pairs, all_equal, entry_size, pairs_of, relative_to
+from expfam_runtime.divergences.renyi import combined, jensen_gap, weights
 from expfam_runtime.family import Family
-from expfam_runtime.information.normaliser import normaliser, with_limits
-from expfam_runtime.information.points import Point, difference
+from expfam_runtime.information.normaliser import gradient, normaliser, with_limits
+from expfam_runtime.information.points import Extras, Point, difference
 from expfam_runtime.numerics import Array, Value, map_blocks, rows_per_block
 
 # exp(-700) is 1e-304, so this logit stands for an end of [0, 1].
@@ -26,28 +26,26 @@ _LAST_STEP = 1e-9
 _MOST_STEPS = 150
 
 
-def _weight(point: Point, logit: Value) -> Value:
-    return 1 / (1 + point.xp.exp(-logit))
+def _lesser_weight(logit: Array) -> Extras:
+    """The smaller of alpha and 1 - alpha, with the logit that tells which it is."""
+    return [(1 / (1 + np.exp(abs(logit))), 0), (logit, 0)]
 
 
-def _sides(p: Point, q: Point, logit: Value) -> Any:
+def _sides(p: Point, q: Point, weight: Value, logit: Value) -> Any:
     """KL(m || p) and KL(m || q)."""
 
     def sides(p: Point, q: Point) -> tuple[Value, Value]:
-        # Weights that add up to exactly 1 let the huge thetas of limit members cancel.
-        alpha = _weight(p, logit)
-        beta = _weight(p, -logit)
+        alpha, beta = weights(p.xp, weight, p.xp.midpoint(logit) > 0)
         theta = combined(p, q, alpha, beta)
-        slope = p.pair(difference(p.theta, q.theta), p.at(p.definition.grad_F, theta))
+        slope = p.pair(difference(p.theta, q.theta), gradient(q, theta))
         middle = normaliser(q, theta, convex=True)
         return p.F - middle - beta * slope, q.F - middle + alpha * slope
 
-    weights = [_weight(p, -abs(logit))] if p.xp.bits > 106 else []
-    return with_limits(sides, [relative_to(p, q), relative_to(q, q)], weights)
+    return with_limits(sides, [relative_to(p, q), relative_to(q, q)], [weight])
 
 
 def _imbalance(pairs: Pairs, logit: Array) -> Array:
-    to_p, to_q = pairs.evaluate(_sides, (0, 0), [(logit, 0)])
+    to_p, to_q = pairs.evaluate(_sides, (0, 0), _lesser_weight(logit))
     with np.errstate(all="ignore"):
         return np.where(to_p == to_q, 0.0, np.log(to_p / to_q))
 
@@ -97,20 +95,19 @@ def _best_logit(pairs: Pairs) -> Array:
 
     if not math.prod(shape):
         return np.zeros(shape)
-    size = max(
-        math.prod(pairs.p[name].shape[pairs.p[name].ndim - domain.rank :])
-        for name, domain in pairs.definition.parameters.items()
+    found = map_blocks(
+        work, math.prod(shape), rows_per_block(entry_size(pairs.definition, pairs.p))
     )
-    return np.concatenate(map_blocks(work, math.prod(shape), rows_per_block(size))).reshape(shape)
+    return np.concatenate(found).reshape(shape)
 
 
 def chernoff_of(pairs: Pairs) -> Array:
     """The Chernoff information of each pair."""
 
-    def gap(p: Point, q: Point, logit: Value) -> Value:
-        return jensen_gap(p, q, _weight(p, logit))
+    def gap(p: Point, q: Point, weight: Value, logit: Value) -> Value:
+        return jensen_gap(p, q, weight, of_q=p.xp.midpoint(logit) > 0)
 
-    return pairs.divergence(gap, [(_best_logit(pairs), 0)])
+    return pairs.divergence(gap, _lesser_weight(_best_logit(pairs)))
 
 
 def chernoff(p: Family, q: Family) -> Array:

@@ -4,15 +4,27 @@ import numpy as np
 
 from expfam_runtime.coordinates import flattened
 from expfam_runtime.divergences.pairs import Pairs, pairs_of, relative_to, suffixed, vanishing
+from expfam_runtime.domains import Simplex
 from expfam_runtime.family import Family
+from expfam_runtime.information.normaliser import with_limits
 from expfam_runtime.information.points import Point, difference
 from expfam_runtime.numerics import Array, Value
+
+# Giving two members this much more mass in the same place changes their KL by as small a share.
+_SHARED_MASS = 2.0**-200
 
 
 def kl_within(p: Point, q: Point) -> Value:
     """KL(p || q) as part of a formula."""
-    definition = p.definition
-    return definition.kl.within(p.xp, suffixed(definition, p.source, q.source))
+    xp, definition = p.xp, p.definition
+    values = suffixed(definition, p.source, q.source)
+    for name, domain in definition.parameters.items():
+        if isinstance(domain, Simplex) and not (first := xp.midpoint(p.source[name])).all():
+            # An entry that is 0 in both gives 0/0, and the ladder takes limits one by one.
+            shared = (first == 0) & (xp.midpoint(q.source[name]) == 0)
+            for key in (f"{name}_p", f"{name}_q") if shared.any() else ():
+                values[key] = xp.where(shared, _SHARED_MASS, values[key])
+    return definition.kl.within(xp, values)
 
 
 def kl_of(pairs: Pairs) -> Array:
@@ -65,3 +77,26 @@ def quadratic_kl(p: Family, q: Family) -> Array:
     KL in either direction tends to it as q nears p.
     """
     return pairs_of(p, q).divergence(_quadratic)
+
+
+def _cosine(r: Point, q: Point, p: Point) -> Value:
+    def inner(p: Point, q: Point, r: Point) -> Value:
+        return q.pair(difference(p.theta, q.theta), difference(r.eta, q.eta))
+
+    return with_limits(inner, [relative_to(point, q) for point in (p, q, r)])
+
+
+def three_point_gap(p: Family, q: Family, r: Family) -> Array:
+    """<theta(p) - theta(q), eta(r) - eta(q)>, the last term in the law of cosines.
+
+    It equals KL(q || p) + KL(r || q) - KL(r || p), and is 0 for a right angle at q.
+    """
+    pairs, free = pairs_of(p, q), p.definition.parameters
+    for other in (p, q):
+        pairs_of(other, r)
+
+    def gap(p: Point, q: Point, *third: Value) -> Value:
+        r = Point(q.xp, q.definition, {**q.source, **dict(zip(free, third, strict=True))})
+        return vanishing(_cosine)(r, q, p)
+
+    return pairs.divergence(gap, [(r.context[name], domain.rank) for name, domain in free.items()])

@@ -1,5 +1,6 @@
 """Two members that can be compared, as the arguments of a formula."""
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -74,6 +75,14 @@ class Pairs(NamedTuple):
     def divergence(self, function: Callable[..., Value], extras: Extras = ()) -> Array:
         """Like `evaluate`, for one value that is 0 where the members are equal."""
         return self.evaluate(vanishing(function), extras=extras)[0]
+
+
+def entry_size(definition: Definition, parameters: Mapping[str, Any]) -> int:
+    """The number of elements in the largest parameter of one member."""
+    return max(
+        math.prod(parameters[name].shape[parameters[name].ndim - domain.rank :])
+        for name, domain in definition.domains.items()
+    )
 
 
 def all_equal(first: Sequence[Array], second: Sequence[Array], ranks: Sequence[int]) -> Any:

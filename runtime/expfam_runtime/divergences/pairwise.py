@@ -17,6 +17,7 @@ from expfam_runtime.divergences.renyi import (
 )
 from expfam_runtime.divergences.tiles import Grid
 from expfam_runtime.family import Family
+from expfam_runtime.geometry.distance import fisher_rao
 from expfam_runtime.numerics import Array
 from expfam_runtime.numerics.arithmetic import Mask
 
@@ -68,12 +69,16 @@ def _cross_entropy(grid: Grid, ps: Family) -> Array:
     return grid.mended(out, cancelled, closed_cross_entropy)
 
 
+def _fisher_rao(family: type[Family], pairs: Pairs) -> Array:
+    return fisher_rao(family(**pairs.p), family(**pairs.q))
+
+
 _TILED: dict[str, Callable[[Pairs], Array]] = {
     "bhattacharyya": bhattacharyya_of,
     "hellinger": hellinger_of,
     "chernoff": chernoff_of,
 }
-_NAMES = ("kl", "jeffreys", "cross_entropy", "renyi", *_TILED)
+_NAMES = ("kl", "jeffreys", "cross_entropy", "renyi", *_TILED, "fisher_rao")
 
 
 def pairwise(
@@ -82,13 +87,13 @@ def pairwise(
     """A divergence from each member of `ps` to each of `qs`, which defaults to `ps`.
 
     The result has shape `ps.batch_shape + qs.batch_shape`, and little other memory is used. Every
-    entry keeps ten digits, as from the function of that name.
+    entry is as accurate as from the function of that name.
 
     Args:
         ps: the first arguments.
         qs: the second arguments, with the same fixed parameters.
-        divergence: "kl", "jeffreys", "cross_entropy", "bhattacharyya", "hellinger", "renyi" or
-            "chernoff".
+        divergence: "kl", "jeffreys", "cross_entropy", "bhattacharyya", "hellinger", "renyi",
+            "chernoff" or "fisher_rao".
         alpha: the order, for "renyi" only.
     """
     qs = ps if qs is None else qs
@@ -109,6 +114,8 @@ def pairwise(
         out = _jeffreys(grid)
     elif divergence == "cross_entropy":
         out = _cross_entropy(grid, ps)
+    elif divergence == "fisher_rao":
+        out = grid.computed(partial(_fisher_rao, type(ps)))
     else:
         out = grid.computed(_TILED[divergence])
     return out.reshape(shape)[()]

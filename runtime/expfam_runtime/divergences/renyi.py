@@ -5,6 +5,8 @@ Its negative logarithm is the gap in Jensen's inequality for F,
     J = alpha F(theta_p) + (1 - alpha) F(theta_q) - F(alpha theta_p + (1 - alpha) theta_q).
 """
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -12,10 +14,20 @@ from expfam_runtime.divergences.kl import kl_within
 from expfam_runtime.divergences.pairs import Pairs, pairs_of, relative_to
 from expfam_runtime.family import Family
 from expfam_runtime.information.arguments import checked
-from expfam_runtime.information.normaliser import is_limit, normaliser, with_limits
+from expfam_runtime.information.normaliser import (
+    in_any_block,
+    is_limit,
+    normaliser,
+    off_zero,
+    with_limits,
+)
 from expfam_runtime.information.points import Blocks, Point, spread
-from expfam_runtime.numerics import Array, Value
+from expfam_runtime.numerics import DOUBLED, Arithmetic, Array, Value
 from expfam_runtime.numerics.bounded import SMALLEST_NORMAL, TINY
+
+# A stand-in for a zero, and a generous bound on the mass that it moves. Its logarithm, -277, costs
+# J under three digits.
+_LIFT, _LIFTED_MASS = 2.0**-400, 2.0**-300
 
 
 def combined(p: Point, q: Point, alpha: Value, beta: Value) -> Blocks:
@@ -24,14 +36,44 @@ def combined(p: Point, q: Point, alpha: Value, beta: Value) -> Blocks:
     return [a * spread(alpha, rank) + b * spread(beta, rank) for a, b, rank in blocks]
 
 
-def jensen_gap(p: Point, q: Point, alpha: Value, convex: bool = True) -> Value:
-    """J. Unset `convex` if alpha may lie outside [0, 1]."""
+def weights(xp: Arithmetic, weight: Value, of_q: Any) -> tuple[Value, Value]:
+    """alpha and 1 - alpha from one of them, so that either can be as small as a float can."""
+    rest = 1 - weight
+    if not np.any(of_q):
+        return weight, rest
+    return xp.where(of_q, rest, weight), xp.where(of_q, weight, rest)
+
+
+def _lifted(point: Point) -> tuple[Point, Any]:
+    """Move the zeros among the parameters to _LIFT where they make theta +inf or undefined.
+
+    That is where an entry against which the others are measured is 0. Also tell where this was.
+    """
+    xp = point.xp
+    lost = in_any_block(point, lambda block: ~(xp.midpoint(block) < np.inf))
+    return (off_zero(xp, point, lost, _LIFT) if lost.any() else point), lost
+
+
+def jensen_gap(p: Point, q: Point, weight: Value, convex: bool = True, of_q: Any = False) -> Value:
+    """J, for the weight of p or, where `of_q`, of q. Unset `convex` if it may exceed 1."""
 
     def gap(p: Point, q: Point) -> Value:
-        beta = 1 - alpha
+        alpha, beta = weights(p.xp, weight, of_q)
         return alpha * p.F + beta * q.F - normaliser(q, combined(p, q, alpha, beta), convex)
 
-    return with_limits(gap, [relative_to(p, q), relative_to(q, q)], [alpha, 1 - alpha])
+    xp, p, q = p.xp, relative_to(p, q), relative_to(q, q)
+    if xp.bits > DOUBLED.bits or not any(d.rank == 1 for d in p.definition.parameters.values()):
+        return with_limits(gap, [p, q], [weight, 1 - weight])
+    # This keeps batches of sparse vectors out of Arb, which takes its entries one by one.
+    (p, lost_p), (q, lost_q) = _lifted(p), _lifted(q)
+    value = gap(p, q)
+    if not (lost := lost_p | lost_q).any():
+        return value
+    with np.errstate(all="ignore"):
+        # By Hölder's inequality, moving a mass m changes exp(-J) by at most m**alpha.
+        least = np.minimum(xp.midpoint(weight), 1 - xp.midpoint(weight))
+        error = np.where(lost, 2 * _LIFTED_MASS**least * np.exp(xp.midpoint(value)), 0.0)
+    return xp.widen(value, error)
 
 
 def _bhattacharyya(p: Point, q: Point) -> Value:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from expfam_runtime.divergences.pairs import Pairs, require_alike, require_same_fixed
+from expfam_runtime.divergences.pairs import Pairs, entry_size, require_alike, require_same_fixed
 from expfam_runtime.family import Family
 from expfam_runtime.numerics import Array, map_blocks, rows_per_block
 from expfam_runtime.numerics.arithmetic import Mask
@@ -22,11 +22,9 @@ class Side:
         self.definition, self.count = member.definition, math.prod(member.batch_shape)
         self.values: dict[str, Any] = {}
         self.varying: list[str] = []
-        #: The number of elements in one member's largest parameter.
-        self.entry_size = 1
+        self.entry_size = entry_size(self.definition, member.context)
         for name, domain in self.definition.domains.items():
             event, value = domain.shape(member.dimension), member.context[name]
-            self.entry_size = max(self.entry_size, math.prod(event))
             if value.ndim > domain.rank:
                 value = member.parameters[name].reshape(-1, *event)
                 if name in self.definition.fixed:

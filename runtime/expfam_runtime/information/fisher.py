@@ -4,6 +4,7 @@ Matrices run over the free coordinates that `expfam_runtime.coordinates` describ
 inverted inside the formula, so an ill-conditioned one costs precision of the ladder, not digits.
 """
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Literal, TypeAlias, get_args
 
 import numpy as np
@@ -58,16 +59,22 @@ def _matrix(point: Point, coordinates: Coordinates, inverse: bool = False) -> Va
     return _as_limit(point.xp, point.xp.inv(plain))
 
 
+def _symmetric(p: "Family", matrix: Callable[[Point], Value]) -> Array:
+    """Evaluate a matrix whose two triangles may have rounded differently, and mirror one."""
+    (values,) = at_member(p, matrix, [2])
+    return np.where(np.tri(values.shape[-1], dtype=bool), values, values.swapaxes(-1, -2))
+
+
 def fisher_information(p: "Family", coordinates: Coordinates) -> Array:
     """The Fisher information of one observation."""
     _require_known(coordinates)
-    return at_member(p, lambda point: _matrix(point, coordinates), [2])[0]
+    return _symmetric(p, lambda point: _matrix(point, coordinates))
 
 
 def covariance_of_t(p: "Family") -> Array:
     """The covariance matrix of t(X): blocks in order, a matrix block by its upper triangle."""
     require_member(p)
-    return at_member(p, lambda point: _plain(point, "expectation"), [2])[0]
+    return _symmetric(p, lambda point: _plain(point, "expectation"))
 
 
 def _sample_size(p: "Family", n: ArrayLike) -> Array:
@@ -79,7 +86,7 @@ def cramer_rao_bound(p: "Family", n: ArrayLike = 1, coordinates: Coordinates = "
     require_member(p)
     _require_known(coordinates)
     size = _sample_size(p, n)
-    (inverse,) = at_member(p, lambda point: _matrix(point, coordinates, inverse=True), [2])
+    inverse = _symmetric(p, lambda point: _matrix(point, coordinates, inverse=True))
     return inverse / size[..., None, None]
 
 

@@ -11,7 +11,7 @@ from expfam_runtime.information.points import Blocks, Point, spread
 from expfam_runtime.numerics import DOUBLED, Arithmetic, Value, arbitrary
 
 # What a ball of this precision cannot tell from a singular point is taken to be that point.
-_DECISIVE_BITS = 1280
+DECISIVE_BITS = 1280
 # An infinite theta stands as 2**this, over its weight. What grows with it then exceeds the largest
 # float, 2**1024, and so reads as infinite; what decays with it is far below the smallest.
 _FAR_EXPONENT = 1100
@@ -53,10 +53,13 @@ def position(point: Point, theta: Blocks) -> tuple[Any, Any]:
     return inside, outside
 
 
+def _back(point: Point, theta: Blocks, fraction: Value) -> Blocks:
+    """A fraction of the way from theta back to the point."""
+    return [far + (own - far) * fraction for own, far in zip(point.theta, theta, strict=True)]
+
+
 def _towards(point: Point, theta: Blocks, fraction: Value) -> Value:
-    """F at a fraction of the way from theta back to the point."""
-    moved = [far + (own - far) * fraction for own, far in zip(point.theta, theta, strict=True)]
-    return point.at(point.definition.F, moved)
+    return point.at(point.definition.F, _back(point, theta, fraction))
 
 
 def _limit(point: Point, theta: Blocks) -> Value:
@@ -91,7 +94,7 @@ def normaliser(point: Point, theta: Blocks, convex: bool = False) -> Value:
     xp = point.xp
     value = point.at(point.definition.F, theta)
     inside, outside = (np.True_, np.False_) if convex else position(point, theta)
-    if xp.bits >= _DECISIVE_BITS:
+    if xp.bits >= DECISIVE_BITS:
         # This includes the removable singularities inside the domain, such as expm1(x)/x at 0.
         singular = ~outside & ~(inside & (xp.radius(value) < np.inf))
         if singular.any():
@@ -106,32 +109,47 @@ def normaliser(point: Point, theta: Blocks, convex: bool = False) -> Value:
     return xp.where(diverges, xp.inf, value) if diverges.any() else value
 
 
+def gradient(point: Point, theta: Blocks) -> Blocks:
+    """The gradient of F inside its domain, at a removable singularity of its formula too."""
+    xp, formula = point.xp, point.definition.grad_F
+    eta: Blocks = point.at(formula, theta)
+    if xp.bits < DECISIVE_BITS or all(np.all(xp.radius(block) < np.inf) for block in eta):
+        return eta
+    # The gradient is smooth, so a step this short changes nothing that a float can show.
+    nearby = point.at(formula, _back(point, theta, 2.0 ** -(DECISIVE_BITS // 4)))
+    return [xp.where(xp.radius(a) < np.inf, a, b) for a, b in zip(eta, nearby, strict=True)]
+
+
+def in_any_block(point: Point, test: Callable[[Value], Any]) -> Any:
+    """Which members have an entry of theta that passes a test."""
+    blocks = zip(point.theta, point.ranks, strict=True)
+    return reduce(np.logical_or, (test(b).any(tuple(range(-rank, 0))) for b, rank in blocks))
+
+
+def _size(xp: Arithmetic, block: Value) -> Any:
+    """A float that is finite wherever the block is, even beyond float64's range."""
+    return xp.midpoint(block if xp.bits <= DOUBLED.bits else xp.log(abs(block) + 1))
+
+
 def is_limit(point: Point) -> Any:
-    """Which members have a theta that is not finite."""
-    xp = point.xp
-    flags = []
-    for block, rank in zip(point.theta, point.ranks, strict=True):
-        # Multiplying by a number that rounds tells an infinity from what merely overflowed.
-        flag = ~np.isfinite(
-            xp.midpoint(block if xp.bits <= DOUBLED.bits else xp.log(abs(block) + 1))
-        )
-        flags.append(flag.any(tuple(range(-abs(rank), 0))))
-    return reduce(np.logical_or, flags)
+    """Which members have a theta that is not finite, or not known to be."""
+    return in_any_block(point, lambda block: ~np.isfinite(_size(point.xp, block)))
+
+
+def off_zero(xp: Arithmetic, point: Point, members: Any, tiny: Value) -> Point:
+    """The point, with the parameters of some members made `tiny` where they are 0."""
+    source = dict(point.source)
+    for name, domain in point.definition.parameters.items():
+        zero = (xp.midpoint(source[name]) == 0) & spread(members, domain.rank)
+        source[name] = xp.where(zero, tiny, source[name])
+    return Point(xp, point.definition, source)
 
 
 def _stand_in(xp: Arithmetic, point: Point, limit: Any, far: Value) -> Point:
     """The point, with each limit member replaced by one whose theta is finite but `far` out."""
-    source = dict(point.source)
-    for name, domain in point.definition.parameters.items():
-        zero = (xp.midpoint(source[name]) == 0) & spread(limit, domain.rank)
-        source[name] = xp.where(zero, xp.exp(-far), source[name])
-    moved = Point(xp, point.definition, source)
+    moved = off_zero(xp, point, limit, xp.exp(-far))
     # No precision holds 1 - exp(-far), so at an upper end it is theta that is replaced.
-    ends = [xp.midpoint(xp.log(abs(block) + 1)) == np.inf for block in moved.theta]
-    moved.theta = [
-        xp.where(end, xp.sign(block) * far, block)
-        for end, block in zip(ends, moved.theta, strict=True)
-    ]
+    moved.theta = [xp.where(_size(xp, b) == np.inf, xp.sign(b) * far, b) for b in moved.theta]
     return moved
 
 
@@ -148,9 +166,8 @@ def with_limits(
     limits = [is_limit(point) for point in points]
     if not any(limit.any() for limit in limits):
         return function(*points)
-    least = min(
-        [1.0, *(float(np.min(abs(w), initial=1, where=w != 0)) for w in map(xp.midpoint, weights))]
-    )
+    sizes = [abs(xp.midpoint(weight)) for weight in weights]
+    least = min([1.0, *(np.min(size, initial=1, where=size > 0) for size in sizes)])
     exponent = _FAR_EXPONENT - int(np.frexp(least)[1])
     with arbitrary(xp.bits + exponent) as wide:
         far = wide.number(2**exponent)

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 from expfam_runtime.coordinates import pairing
 from expfam_runtime.definition import Definition
+from expfam_runtime.domains import Context, Domain, Simplex, Sphere, resolve
 from expfam_runtime.formula import BaseFormula
 from expfam_runtime.numerics import Arithmetic, Array, Value, evaluate
 
@@ -60,6 +61,15 @@ def difference(first: Blocks, second: Blocks) -> Blocks:
 def spread(value: Any, rank: int) -> Any:
     """Give a scalar of each batch entry the axes to broadcast against a block of this rank."""
     return value[(..., *(None,) * abs(rank))] if rank else value
+
+
+def on_support(xp: Arithmetic, support: Domain, x: Value, context: Context) -> Value:
+    """An observation scaled to meet exactly the length or the total that its support has."""
+    if isinstance(support, Sphere):
+        return x / xp.sqrt(xp.inner(x, x))[..., None]
+    if isinstance(support, Simplex) and not support.integer:
+        return x * resolve(support.total, context) / xp.total(x)[..., None]
+    return x
 
 
 def at_member(

@@ -1,0 +1,67 @@
+"""The moment and cumulant generating functions of t(X)."""
+
+from collections.abc import Sequence
+from functools import reduce
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from expfam_runtime.family import Family
+from expfam_runtime.information.arguments import checked, require_member
+from expfam_runtime.information.normaliser import normaliser, with_limits
+from expfam_runtime.information.points import Extras, Point, at_member
+from expfam_runtime.numerics import BALLS, Array, Value
+
+
+def _checked_steps(p: Family, blocks: Sequence[ArrayLike]) -> Extras:
+    require_member(p)
+    names, ranks = p.definition.theta, p.definition.source_to_natural.returns
+    if len(blocks) != len(names):
+        raise TypeError(f"u needs one block for each of {', '.join(names)}, but has {len(blocks)}")
+    steps, batch = [], p.batch_shape
+    if any(ranks):
+        # A simplex has one natural parameter fewer than it has entries.
+        first = p[(0,) * len(batch)] if batch and 0 not in batch else p
+        events = [b.shape[b.ndim - r :] for b, r in zip(first.natural, ranks, strict=True)]
+    else:
+        events = [()] * len(ranks)
+    for name, block, event in zip(names, blocks, events, strict=True):
+        step = checked(block, f"the block of u for {name}", batch, event=event)
+        batch = np.broadcast_shapes(batch, step.shape[: step.ndim - len(event)])
+        steps.append((step, len(event)))
+    return steps
+
+
+def _cumulant(point: Point, *steps: Value) -> Value:
+    xp = point.xp
+    # A matrix block of t is symmetric, so only that part of its step counts.
+    blocks = list(zip(steps, point.ranks, strict=True))
+    u = [(step + xp.transpose(step)) / 2 if rank == 2 else step for step, rank in blocks]
+
+    def rise(point: Point) -> Value:
+        return normaliser(point, [a + b for a, b in zip(point.theta, u, strict=True)]) - point.F
+
+    value = with_limits(rise, [point])
+    if xp is not BALLS:
+        return value
+    zeros = ((xp.midpoint(step) == 0).all(tuple(range(-rank, 0))) for step, rank in blocks)
+    return xp.where(reduce(np.logical_and, zeros), 0, value)
+
+
+def cumulant_generating_function(p: Family, *u: ArrayLike) -> Array:
+    """log E[exp <u, t(X)>] = F(theta + u) - F(theta), and inf where that mean diverges.
+
+    `u` has one array for each block of `p.natural`, and they broadcast with the batch.
+    """
+    steps = _checked_steps(p, u)
+    return at_member(p, _cumulant, [0], steps)[0]
+
+
+def moment_generating_function(p: Family, *u: ArrayLike) -> Array:
+    """E[exp <u, t(X)>], and inf where it diverges. `u` is as for the cumulants."""
+
+    def moment(point: Point, *steps: Value) -> Value:
+        return point.xp.exp(_cumulant(point, *steps))
+
+    steps = _checked_steps(p, u)
+    return at_member(p, moment, [0], steps)[0]

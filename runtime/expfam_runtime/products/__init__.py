@@ -1,0 +1,1 @@
+"""The normalised product of two members of one family."""
