@@ -180,7 +180,7 @@ def bregman_form(p: Family, x: ArrayLike) -> BregmanForm:
         if support.integer and not definition.closed_dual:
             # The equation for G has no root on the edge of its domain, where G is continuous.
             t = [a + (b - a) * _INWARDS for a, b in zip(t, point.eta, strict=True)]
-        remainder = point.at(definition.G, t) + definition.k.within(point.xp, values)
+        remainder = point.smooth(definition.G, t) + definition.k.within(point.xp, values)
         return remainder - definition.log_density.within(point.xp, values), remainder
 
     floor = 0.0 if definition.closed_dual else _NEGLIGIBLE

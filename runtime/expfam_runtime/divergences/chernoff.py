@@ -13,7 +13,7 @@ import numpy as np
 from expfam_runtime.divergences.pairs import Pairs, all_equal, entry_size, pairs_of, relative_to
 from expfam_runtime.divergences.renyi import combined, jensen_gap, weights
 from expfam_runtime.family import Family
-from expfam_runtime.information.normaliser import gradient, normaliser, with_limits
+from expfam_runtime.information.normaliser import normaliser, with_limits
 from expfam_runtime.information.points import Extras, Point, difference
 from expfam_runtime.numerics import Array, Value, map_blocks, rows_per_block
 
@@ -37,7 +37,7 @@ def _sides(p: Point, q: Point, weight: Value, logit: Value) -> Any:
     def sides(p: Point, q: Point) -> tuple[Value, Value]:
         alpha, beta = weights(p.xp, weight, p.xp.midpoint(logit) > 0)
         theta = combined(p, q, alpha, beta)
-        slope = p.pair(difference(p.theta, q.theta), gradient(q, theta))
+        slope = p.pair(difference(p.theta, q.theta), q.smooth(q.definition.grad_F, theta))
         middle = normaliser(q, theta, convex=True)
         return p.F - middle - beta * slope, q.F - middle + alpha * slope
 

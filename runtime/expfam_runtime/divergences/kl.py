@@ -68,7 +68,7 @@ def cross_entropy(p: Family, q: Family) -> Array:
 def _quadratic(p: Point, q: Point) -> Value:
     xp, p, q = p.xp, relative_to(p, p), relative_to(q, p)
     step = flattened(xp, difference(q.theta, p.theta), p.ranks)
-    return xp.inner(step, xp.matvec(p.at(p.definition.hess_F, p.theta), step)) / 2
+    return xp.inner(step, xp.matvec(p.smooth(p.definition.hess_F, p.theta), step)) / 2
 
 
 def quadratic_kl(p: Family, q: Family) -> Array:

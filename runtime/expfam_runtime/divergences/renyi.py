@@ -21,8 +21,8 @@ from expfam_runtime.information.normaliser import (
     off_zero,
     with_limits,
 )
-from expfam_runtime.information.points import Blocks, Point, spread
-from expfam_runtime.numerics import DOUBLED, Arithmetic, Array, Value
+from expfam_runtime.information.points import Blocks, Point, difference, spread
+from expfam_runtime.numerics import BALLS, DOUBLED, Arithmetic, Array, Value
 from expfam_runtime.numerics.bounded import SMALLEST_NORMAL, TINY
 
 # A stand-in for a zero, and a generous bound on the mass that it moves. Its logarithm, -277, costs
@@ -54,6 +54,22 @@ def _lifted(point: Point) -> tuple[Point, Any]:
     return (off_zero(xp, point, lost, _LIFT) if lost.any() else point), lost
 
 
+def _through_middle(p: Point, q: Point, alpha: Value, beta: Value) -> Value:
+    """J as the least value of alpha KL(m || p) + beta KL(m || q), at the combination's member m.
+
+    Taking the rounded m as exact raises that by their KL, which is of second order, whereas F's
+    bound must carry the whole error of one inverse through another.
+    """
+    xp, definition, theta = p.xp, p.definition, combined(p, q, alpha, beta)
+    source = dict(
+        zip(definition.parameters, p.at(definition.natural_to_source, theta), strict=True)
+    )
+    middle = Point(xp, definition, {**p.source, **source})
+    m = Point(xp, definition, {**p.source, **{name: xp.exact(v) for name, v in source.items()}})
+    excess = m.pair(difference(m.theta, theta), difference(m.eta, middle.eta))
+    return xp.widen(alpha * kl_within(m, p) + beta * kl_within(m, q), excess)
+
+
 def jensen_gap(p: Point, q: Point, weight: Value, convex: bool = True, of_q: Any = False) -> Value:
     """J, for the weight of p or, where `of_q`, of q. Unset `convex` if it may exceed 1."""
 
@@ -62,7 +78,10 @@ def jensen_gap(p: Point, q: Point, weight: Value, convex: bool = True, of_q: Any
         return alpha * p.F + beta * q.F - normaliser(q, combined(p, q, alpha, beta), convex)
 
     xp, p, q = p.xp, relative_to(p, q), relative_to(q, q)
-    if xp.bits > DOUBLED.bits or not any(d.rank == 1 for d in p.definition.parameters.values()):
+    ranks = {domain.rank for domain in p.definition.parameters.values()}
+    if xp is BALLS and convex and 2 in ranks:
+        return _through_middle(p, q, *weights(xp, weight, of_q))
+    if xp.bits > DOUBLED.bits or 1 not in ranks:
         return with_limits(gap, [p, q], [weight, 1 - weight])
     # This keeps batches of sparse vectors out of Arb, which takes its entries one by one.
     (p, lost_p), (q, lost_q) = _lifted(p), _lifted(q)

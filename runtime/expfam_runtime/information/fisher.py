@@ -44,7 +44,7 @@ def _plain(point: Point, coordinates: Coordinates) -> Value:
     """The matrix that needs no inverse: the information, or for eta the covariance of t."""
     if coordinates == "source":
         return point.definition.fisher.within(point.xp, point.source)
-    hessian = point.at(point.definition.hess_F, point.theta)
+    hessian = point.smooth(point.definition.hess_F, point.theta)
     if coordinates == "natural" or 2 not in point.ranks:
         return hessian
     # An off-diagonal coordinate of theta multiplies twice its entry of t.

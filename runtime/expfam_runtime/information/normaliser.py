@@ -10,7 +10,7 @@ import numpy as np
 from expfam_runtime.information.points import Blocks, Point, spread
 from expfam_runtime.numerics import DOUBLED, Arithmetic, Value, arbitrary
 
-# What a ball of this precision cannot tell from a singular point is taken to be that point.
+# What a ball of this precision cannot tell from the edge of a domain is taken to lie on it.
 DECISIVE_BITS = 1280
 # An infinite theta stands as 2**this, over its weight. What grows with it then exceeds the largest
 # float, 2**1024, and so reads as infinite; what decays with it is far below the smallest.
@@ -53,13 +53,10 @@ def position(point: Point, theta: Blocks) -> tuple[Any, Any]:
     return inside, outside
 
 
-def _back(point: Point, theta: Blocks, fraction: Value) -> Blocks:
-    """A fraction of the way from theta back to the point."""
-    return [far + (own - far) * fraction for own, far in zip(point.theta, theta, strict=True)]
-
-
 def _towards(point: Point, theta: Blocks, fraction: Value) -> Value:
-    return point.at(point.definition.F, _back(point, theta, fraction))
+    """F at a fraction of the way from theta back to the point."""
+    moved = [far + (own - far) * fraction for own, far in zip(point.theta, theta, strict=True)]
+    return point.at(point.definition.F, moved)
 
 
 def _limit(point: Point, theta: Blocks) -> Value:
@@ -92,32 +89,17 @@ def normaliser(point: Point, theta: Blocks, convex: bool = False) -> Value:
     `point` is any member. Set `convex` if theta lies between members, and so in the domain.
     """
     xp = point.xp
-    value = point.at(point.definition.F, theta)
-    inside, outside = (np.True_, np.False_) if convex else position(point, theta)
-    if xp.bits >= DECISIVE_BITS:
-        # This includes the removable singularities inside the domain, such as expm1(x)/x at 0.
-        singular = ~outside & ~(inside & (xp.radius(value) < np.inf))
-        if singular.any():
-            value = xp.where(singular, _limit(point, theta), value)
-    elif not (inside | outside).all():
-        value = xp.where(inside | outside, value, xp.widen(0, np.inf))
+    value = point.smooth(point.definition.F, theta)
     if convex:
         return value
+    inside, outside = position(point, theta)
+    if (edge := ~(inside | outside)).any():
+        decisive = xp.bits >= DECISIVE_BITS
+        value = xp.where(edge, _limit(point, theta) if decisive else xp.widen(0, np.inf), value)
     diverges = _is_undefined(xp, value)
     if (outside & ~diverges).any():
         diverges = diverges | (outside & _is_broken(point, theta))
     return xp.where(diverges, xp.inf, value) if diverges.any() else value
-
-
-def gradient(point: Point, theta: Blocks) -> Blocks:
-    """The gradient of F inside its domain, at a removable singularity of its formula too."""
-    xp, formula = point.xp, point.definition.grad_F
-    eta: Blocks = point.at(formula, theta)
-    if xp.bits < DECISIVE_BITS or all(np.all(xp.radius(block) < np.inf) for block in eta):
-        return eta
-    # The gradient is smooth, so a step this short changes nothing that a float can show.
-    nearby = point.at(formula, _back(point, theta, 2.0 ** -(DECISIVE_BITS // 4)))
-    return [xp.where(xp.radius(a) < np.inf, a, b) for a, b in zip(eta, nearby, strict=True)]
 
 
 def in_any_block(point: Point, test: Callable[[Value], Any]) -> Any:

@@ -4,11 +4,13 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, TypeAlias
 
+import numpy as np
+
 from expfam_runtime.coordinates import pairing
 from expfam_runtime.definition import Definition
 from expfam_runtime.domains import Context, Domain, Simplex, Sphere, resolve
 from expfam_runtime.formula import BaseFormula
-from expfam_runtime.numerics import Arithmetic, Array, Value, evaluate
+from expfam_runtime.numerics import DOUBLED, Arithmetic, Array, Value, arbitrary, evaluate
 
 if TYPE_CHECKING:
     from expfam_runtime.family import Family
@@ -16,6 +18,10 @@ if TYPE_CHECKING:
 Blocks: TypeAlias = Sequence[Value]
 #: Further arguments of a formula, each with its rank.
 Extras: TypeAlias = Sequence[tuple[Any, int]]
+
+# A step of 2**-1100 is below the smallest float. A second derivative beside a removable
+# singularity cancels up to three powers of it.
+_STEP_BITS, _POWERS_LOST = 1100, 3
 
 
 class Point:
@@ -38,12 +44,29 @@ class Point:
     @cached_property
     def F(self) -> Value:
         """The log normalizer."""
-        return self.at(self.definition.F, self.theta)
+        return self.smooth(self.definition.F, self.theta)
 
     def at(self, formula: BaseFormula, blocks: Blocks) -> Any:
         """A formula of theta or of eta, at any blocks and this point's fixed parameters."""
         fixed = [self.source[name] for name in formula.names[len(blocks) :]]
         return formula.function(self.xp, *blocks, *fixed)
+
+    def smooth(self, formula: BaseFormula, blocks: Blocks) -> Any:
+        """Like `at` inside the domain, but past a removable singularity such as expm1(x)/x at 0."""
+        xp, result = self.xp, self.at(formula, blocks)
+        if xp.bits <= DOUBLED.bits:
+            return result
+        parts = result if isinstance(result, tuple) else (result,)
+        unknown = [xp.radius(part) == np.inf for part in parts]
+        if not any(mask.any() for mask in unknown):
+            return result
+        with arbitrary(xp.bits + _POWERS_LOST * _STEP_BITS) as wide:
+            step = 1 / wide.number(2**_STEP_BITS)
+            moved = [b if r == 2 else b + step for b, r in zip(blocks, self.ranks, strict=True)]
+            nearby = Point(wide, self.definition, self.source).at(formula, moved)
+        if not isinstance(result, tuple):
+            return xp.where(unknown[0], nearby, result)
+        return tuple(map(xp.where, unknown, nearby, parts))
 
     def pair(self, first: Blocks, second: Blocks) -> Value:
         """The inner product of two tuples of blocks."""

@@ -87,7 +87,7 @@ def _log_mass(p: Point, q: Point, constant: Value, *shift: Value) -> Value:
 
 def _source(p: Point, q: Point, *shift: Value) -> Any:
     def source(p: Point, q: Point) -> Any:
-        return p.at(p.definition.natural_to_source, _theta(p, q, shift))
+        return p.smooth(p.definition.natural_to_source, _theta(p, q, shift))
 
     return with_limits(source, [p, q])
 
