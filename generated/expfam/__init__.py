@@ -87,6 +87,7 @@ from expfam_runtime import (
     renyi,
     save,
     simplify_mixture,
+    three_point_gap,
 )
 
 #: Every family of the catalog, by class name.
@@ -223,4 +224,5 @@ __all__ = [
     "renyi",
     "save",
     "simplify_mixture",
+    "three_point_gap",
 ]

@@ -7,7 +7,7 @@ from expfam_runtime.bayes.general import ConjugatePrior
 from expfam_runtime.bayes.named import log_evidence, posterior
 from expfam_runtime.bayes.predictive import Predictive, predictive
 from expfam_runtime.divergences.chernoff import chernoff, chernoff_exponent
-from expfam_runtime.divergences.kl import cross_entropy, jeffreys, kl, quadratic_kl
+from expfam_runtime.divergences.kl import cross_entropy, jeffreys, kl, quadratic_kl, three_point_gap
 from expfam_runtime.divergences.pairwise import pairwise
 from expfam_runtime.divergences.renyi import bhattacharyya, hellinger, renyi
 from expfam_runtime.family import Family
@@ -65,4 +65,5 @@ __all__ = [
     "renyi",
     "save",
     "simplify_mixture",
+    "three_point_gap",
 ]
