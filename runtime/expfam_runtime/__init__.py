@@ -6,6 +6,13 @@
 from expfam_runtime.bayes.general import ConjugatePrior
 from expfam_runtime.bayes.named import log_evidence, posterior
 from expfam_runtime.bayes.predictive import Predictive, predictive
+from expfam_runtime.divergences.bregman import (
+    bregman_cross_entropy,
+    bregman_F,
+    bregman_form,
+    bregman_G,
+    canonical_divergence,
+)
 from expfam_runtime.divergences.chernoff import chernoff, chernoff_exponent
 from expfam_runtime.divergences.kl import cross_entropy, jeffreys, kl, quadratic_kl, three_point_gap
 from expfam_runtime.divergences.pairwise import pairwise
@@ -39,6 +46,11 @@ __all__ = [
     "Predictive",
     "Summary",
     "bhattacharyya",
+    "bregman_F",
+    "bregman_G",
+    "bregman_cross_entropy",
+    "bregman_form",
+    "canonical_divergence",
     "centroid",
     "chernoff",
     "chernoff_exponent",
