@@ -30,6 +30,10 @@ from expfam_runtime.information.fisher import (
     jeffreys_prior,
     log_jeffreys_prior,
 )
+from expfam_runtime.information.generating import (
+    cumulant_generating_function,
+    moment_generating_function,
+)
 from expfam_runtime.mixtures.between.hierarchy import Hierarchy
 from expfam_runtime.mixtures.between.kl import mixture_kl
 from expfam_runtime.mixtures.between.simplify import simplify_mixture
@@ -57,6 +61,7 @@ __all__ = [
     "covariance_of_t",
     "cramer_rao_bound",
     "cross_entropy",
+    "cumulant_generating_function",
     "fisher_inner",
     "fisher_rao",
     "geodesic",
@@ -68,6 +73,7 @@ __all__ = [
     "log_evidence",
     "log_jeffreys_prior",
     "mixture_kl",
+    "moment_generating_function",
     "pairwise",
     "plot",
     "posterior",
