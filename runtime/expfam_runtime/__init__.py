@@ -39,6 +39,7 @@ from expfam_runtime.mixtures.between.kl import mixture_kl
 from expfam_runtime.mixtures.between.simplify import simplify_mixture
 from expfam_runtime.mixtures.mixture import Mixture
 from expfam_runtime.plotting.plot import plot
+from expfam_runtime.products.product import product
 from expfam_runtime.storage import load, save
 
 __all__ = [
@@ -78,6 +79,7 @@ __all__ = [
     "plot",
     "posterior",
     "predictive",
+    "product",
     "project",
     "quadratic_kl",
     "renyi",
