@@ -314,8 +314,8 @@ class InverseWishart(Family):
     definition = Definition(
         title="Inverse Wishart distribution",
         latex=(
-            r"\frac{1}{2^{\nu d/2}\,\Gamma_{d}(\nu/2)(\det X)^{(\nu + d + "
-            r"1)/2}}\exp\!\left(-\frac{1}{2}\operatorname{tr}(X^{-1}S)\right)(\det S)^{\nu/2}"
+            r"\frac{(\det S)^{\nu/2}}{2^{\nu d/2}(\det X)^{(\nu + d + 1)/2}\,\Gamma_{d}(\nu/2)}"
+            r"\exp\!\left(-\frac{1}{2}\operatorname{tr}(X^{-1}S)\right)"
         ),
         support=_SUPPORT,
         parameters={

@@ -465,9 +465,9 @@ class NormalInverseWishart(Family):
     definition = Definition(
         title="Normal-inverse-Wishart distribution",
         latex=(
-            r"\frac{\kappa^{d/2}}{2^{(\nu d + d)/2}\pi^{d/2}\,\Gamma_{d}(\nu/2)(\det V)^{(\nu +"
-            r" d + 2)/2}}\exp\!\left(-\frac{\kappa}{2}(m - \mu)^{\top}V^{-1}(m - \mu) - "
-            r"\frac{1}{2}\operatorname{tr}(V^{-1}S)\right)(\det S)^{\nu/2}"
+            r"\frac{\kappa^{d/2}(\det S)^{\nu/2}}{2^{(\nu d + d)/2}\pi^{d/2}(\det V)^{(\nu + d "
+            r"+ 2)/2}\,\Gamma_{d}(\nu/2)}\exp\!\left(-\frac{\kappa}{2}(m - \mu)^{\top}V^{-1}(m "
+            r"- \mu) - \frac{1}{2}\operatorname{tr}(V^{-1}S)\right)"
         ),
         support=_SUPPORT,
         parameters={

@@ -458,8 +458,7 @@ class TruncatedNormal(Family):
     definition = Definition(
         title="Normal distribution truncated at zero",
         latex=(
-            r"\frac{1}{\operatorname{erfc}(-"
-            r"\mu/\sqrt{2\sigma^{2}})}\sqrt{\frac{2}{\pi\sigma^{2}}}\,\exp\!\left(-\frac{(x - "
+            r"\frac{1}{\sqrt{2\pi\sigma^{2}}\,\Phi(\mu/\sigma)}\exp\!\left(-\frac{(x - "
             r"\mu)^{2}}{2\sigma^{2}}\right)"
         ),
         support=_SUPPORT,

@@ -305,9 +305,8 @@ class Wishart(Family):
     definition = Definition(
         title="Wishart distribution",
         latex=(
-            r"\frac{1}{2^{\nu d/2}\,\Gamma_{d}(\nu/2)(\det "
-            r"V)^{\nu/2}}\exp\!\left(-\frac{1}{2}\operatorname{tr}(V^{-1}X)\right)(\det "
-            r"X)^{(\nu - d - 1)/2}"
+            r"\frac{(\det X)^{(\nu - d - 1)/2}}{2^{\nu d/2}(\det V)^{\nu/2}\,\Gamma_{d}(\nu/2)}"
+            r"\exp\!\left(-\frac{1}{2}\operatorname{tr}(V^{-1}X)\right)"
         ),
         support=_SUPPORT,
         parameters={

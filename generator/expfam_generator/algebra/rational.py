@@ -1,7 +1,7 @@
 """Simplify the rational structure of a formula, within a budget that counts terms, not seconds.
 
 Everything that is not a sum, a product or a small integer power is hidden behind a symbol first,
-so sympy's polynomial algorithms see only small problems and always end.
+so the polynomial algorithms see only small problems and always end.
 """
 
 from collections import defaultdict
@@ -9,7 +9,9 @@ from math import comb, prod
 
 import sympy as sp
 
-# The budget. sympy factors a polynomial of this many terms, and this degree, within a second.
+from expfam_generator.algebra.factoring import factor
+
+# The budget. Beyond this many terms, or this degree, no factored form is short enough to help.
 MOST_TERMS = 160
 MOST_DEGREE = 24
 _HIGHEST_POWER = 6
@@ -61,7 +63,7 @@ def _size(node: sp.Expr) -> tuple[int, int, int]:
         above, below = (comb(count + n - 1, n) for count in (above, below))
         return (above, below, degree * n) if node.exp > 0 else (below, above, degree * n)
     if node.is_Mul:
-        sizes = [_size(factor) for factor in node.args]
+        sizes = [_size(part) for part in node.args]
         return prod(s[0] for s in sizes), prod(s[1] for s in sizes), sum(s[2] for s in sizes)
     if node.is_Add:
         sizes = [_size(term) for term in node.args]
@@ -88,7 +90,7 @@ def factored(expression: sp.Expr) -> sp.Expr:
 
 
 def _factor(hidden: sp.Expr) -> sp.Expr:
-    return sp.factor(hidden) if hidden.args and affordable(hidden) else hidden
+    return factor(hidden) if hidden.args and affordable(hidden) else hidden
 
 
 def _distribute(node: sp.Expr) -> list[sp.Expr]:

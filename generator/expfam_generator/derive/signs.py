@@ -5,6 +5,7 @@ from collections.abc import Iterable
 import sympy as sp
 
 from expfam_generator.algebra.conditions import Domain, Structure
+from expfam_generator.algebra.factoring import factor
 from expfam_generator.algebra.normalise import terms
 from expfam_generator.algebra.rational import Hidden, affordable
 from expfam_generator.algebra.special import BesselRatio, MvPolygamma, Polygamma, Zeta
@@ -96,7 +97,7 @@ class Signs:
         return _times(
             *(
                 _shared(self._sign(table.reveal(term)) for term in sp.Add.make_args(side))
-                for side in sp.fraction(sp.cancel(hidden))
+                for side in map(sp.expand, sp.fraction(factor(hidden)))
             )
         )
 
