@@ -51,7 +51,9 @@ def _of_mixture(member: Member, count: int, numbers: int) -> Iterator[Case]:
             table = x.reshape(rows, -1)
             densities["scikit-learn"] = partial(model.score_samples, table)
             labels = {"scikit-learn": partial(model.predict, table)}
-            yield Case(member.name, f"labels, {label}", partial(mixture.labels, x), labels, close(0))
+            yield Case(
+                member.name, f"labels, {label}", partial(mixture.labels, x), labels, close(0)
+            )
         ours = partial(mixture.logpdf, x)
         yield Case(member.name, f"logpdf, {label}", ours, densities, close(1e-9))
     yield Case(

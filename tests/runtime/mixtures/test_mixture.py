@@ -12,6 +12,7 @@ from scipy import special, stats
 
 import expfam as ef
 from support.catalog import every_family
+from support.members import Level, draw_parameters, observations, seeded
 from support.mixtures import WEIGHTS, example_mixture
 
 PAIR = ef.Mixture(ef.Normal(mean=[0, 3], variance=[1, 4]), [0.25, 0.75])
@@ -31,6 +32,25 @@ def test_every_family_agrees_with_its_members(name):
         draws = mixture.sample(size, rng=0)
         assert draws.shape == np.empty(() if size is None else size).shape + mixture.event_shape
     assert np.isfinite(mixture.logpdf(draws[:20])).all()
+
+
+@every_family
+def test_extreme_components_keep_the_accuracy_of_their_members(name):
+    rng = seeded(name, "extreme")
+    for level in (Level.WIDE, Level.EXTREME):
+        drawn = [draw_parameters(name, rng, level) for _ in range(2)]
+        members = [ef.FAMILIES[name](**parameters) for parameters in drawn]
+        x = np.concatenate([observations(name, parameters, rng, 3) for parameters in drawn])
+        expected = np.logaddexp(*(member.logpdf(x) for member in members)) - np.log(2)
+        assert_allclose(ef.Mixture(members).logpdf(x), expected, rtol=2e-11, atol=2e-11)
+
+
+def test_many_vectors_match_scipy():
+    mean, covariance = np.array([[0, 1, 2], [2, 0, 0]]), np.eye(3) + 0.5
+    mixture = ef.Mixture(ef.MultivariateNormal(mean=mean, covariance=covariance), [0.3, 0.7])
+    x = mixture.sample(25_000, rng=0)
+    each = [stats.multivariate_normal.pdf(x, centre, covariance) for centre in mean]
+    assert_allclose(mixture.pdf(x), np.dot([0.3, 0.7], each), rtol=1e-12)
 
 
 @pytest.mark.parametrize("columns", [(), (3,)])

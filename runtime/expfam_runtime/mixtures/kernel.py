@@ -1,0 +1,70 @@
+"""A family's float64 kernel on all the components at once, so that they share the work on x.
+
+A mixture adds densities, so it needs the log densities near 0 to an absolute accuracy only.
+"""
+
+from collections.abc import Callable
+from math import inf
+from typing import Self
+
+import numpy as np
+
+from expfam_runtime.family import Family
+from expfam_runtime.inputs import extremes
+from expfam_runtime.numerics import FLOATS, Array, evaluate
+from expfam_runtime.numerics.ladder import TOLERANCE
+
+_COEFFICIENT_ERROR = 1e-15
+# A term is a coefficient and a handful of operations, each within a unit in the last place.
+_LOSS = (_COEFFICIENT_ERROR + 8 * FLOATS.unit) / TOLERANCE
+# With coefficients up to this size, what underflows in a term is far below the tolerance.
+_LARGEST_COEFFICIENT = 1e140
+
+
+class BatchKernel:
+    """The log densities of components whose second batch axis, of length 1, is for the rows."""
+
+    def __init__(
+        self, across: Family, terms: Callable[..., tuple[Array, float]], found: tuple[Array, ...]
+    ) -> None:
+        self._across, self._terms = across, terms
+        self._constant, *self._coefficients = found
+        self._constant_size = abs(self._constant)
+
+    @classmethod
+    def of(cls, across: Family) -> Self | None:
+        """None if the family has no kernel, or some component is too extreme for it."""
+        if (kernel := across.definition.kernel) is None:
+            return None
+        formula = kernel.coefficients
+        arguments = [across.parameters[name] for name in formula.names]
+        found = evaluate(
+            formula.function,
+            arguments,
+            formula.ranks,
+            formula.returns,
+            tolerance=_COEFFICIENT_ERROR,
+        )
+        for size in map(abs, found):
+            moderate = (size > 1 / _LARGEST_COEFFICIENT) & (size < _LARGEST_COEFFICIENT)
+            if not (moderate | (size == 0)).all():
+                return None
+        return cls(across, kernel.terms, found)
+
+    def __call__(self, x: Array) -> Array:
+        """The log densities, by component and row. Doubtful rows go to the members themselves."""
+        across = self._across
+        terms, size = self._terms(FLOATS, x, *self._coefficients)
+        values: Array = terms + self._constant
+        needed = _LOSS * (self._constant_size + size)
+        support = across.definition.support
+        least, greatest = extremes(values.reshape(-1))
+        supported = support.holds(x, across.context, True)
+        if supported and least > -inf and greatest < inf and needed.max() <= max(1, -greatest):
+            return values
+        sound = np.isfinite(values) & (needed <= np.maximum(abs(values), 1))
+        if not supported:
+            sound &= support.contains(x, across.context, True)
+        if len(rows := np.flatnonzero(~sound.all(axis=(0, 2)[: sound.ndim - 1]))):
+            values[:, rows] = across.logpdf(x[rows])
+        return values
