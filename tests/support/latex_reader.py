@@ -4,6 +4,8 @@ import re
 
 from mpmath import mp
 
+from expfam_generator.typeset.formula.notation import Notation
+
 _TOKEN = re.compile(r"\\operatorname\{\w+\}|\\gamma_\{\\mathrm\{E\}\}|\\[A-Za-z]+|\\.|\d+|\S")
 _SILENT = (r"\left", r"\right", r"\,", r"\;", r"\!", r"\qquad", r"\cdot", r"\times")
 _CONSTANTS = {r"\pi": mp.pi, "e": mp.e, r"\gamma_{\mathrm{E}}": mp.euler}
@@ -35,6 +37,16 @@ def read(latex, values):
         raise
     assert not reader.tokens, f"unread: {reader.tokens} in {latex}"
     return value
+
+
+def by_latex(card, point):
+    """The values under the glyphs' names. A symbol written as a square gives its root."""
+    notation, values = Notation(card), {}
+    for symbol, value in point.items():
+        glyph = notation.glyph(symbol)
+        name = glyph.write().removesuffix("^{2}")
+        values[name] = mp.sqrt(value) if glyph.above else value
+    return values
 
 
 class _Reader:

@@ -3,13 +3,16 @@
 import re
 import shutil
 import subprocess
+from dataclasses import replace
 from functools import cache
 
 import pytest
 
 from expfam_generator.card.load import load_card
 from expfam_generator.derive import derive
+from expfam_generator.typeset.cells import Cells
 from expfam_generator.typeset.page import build_page
+from expfam_generator.typeset.rows import row_of
 from expfam_generator.verify.model import Report
 from expfam_generator.verify.published import judge
 
@@ -22,8 +25,13 @@ STEMS = sorted(path.stem for path in (ROOT / "catalog").glob("*.yaml"))
 
 
 @cache
+def card_of(stem):
+    return load_card(ROOT / "catalog" / f"{stem}.yaml")
+
+
+@cache
 def derivation_of(stem):
-    return derive(load_card(ROOT / "catalog" / f"{stem}.yaml"))
+    return derive(card_of(stem))
 
 
 @cache
@@ -38,9 +46,15 @@ def user_page(**keys):
     return build_page(derive(load(**keys)), Report((), ()))
 
 
-def row(page, key):
+def row(derivation, key):
     """A row's lines, as one."""
-    return " ".join(next(row.lines for row in page.rows if row.key == key))
+    return " ".join(row_of(Cells(derivation), key)[1])
+
+
+def with_formulas(lines):
+    """A page whose one row holds these lines."""
+    page = page_of("poisson")
+    return replace(page, rows=(replace(page.rows[0], lines=tuple(lines)),), errata=())
 
 
 def page_count(content):

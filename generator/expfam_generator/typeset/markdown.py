@@ -1,7 +1,11 @@
-"""Reference pages, in Markdown with GitHub's math."""
+"""Reference pages, in Markdown with GitHub's math.
+
+GitHub gives up on a page after some hundreds of formulas, so each family has a page of its own.
+"""
 
 import re
 from collections.abc import Sequence
+from urllib.parse import quote
 
 from expfam_generator.templating import render
 from expfam_generator.typeset.document import context
@@ -10,8 +14,13 @@ from expfam_generator.typeset.text import markdown_text, mixed
 
 
 def catalog(pages: Sequence[Page]) -> str:
-    """An index of the families, and each one's flash card as a table."""
+    """An index of the families, with their densities."""
     return _render("catalog.md.j2", pages)
+
+
+def flash_cards(pages: Sequence[Page]) -> dict[str, str]:
+    """Each family's card as a table, by its path from the folder of the index and the errata."""
+    return {_path(page): _render("card.md.j2", [page]) for page in pages}
 
 
 def errata(pages: Sequence[Page]) -> str:
@@ -20,7 +29,12 @@ def errata(pages: Sequence[Page]) -> str:
 
 
 def _render(template: str, pages: Sequence[Page]) -> str:
-    return render(template, **context(pages, text=markdown_text, label=_label, cell=_cell))
+    writers = {"text": markdown_text, "label": _label, "cell": _cell}
+    return render(template, **context(pages, link=lambda page: quote(_path(page)), **writers))
+
+
+def _path(page: Page) -> str:
+    return f"flash-cards/{page.stem}.md"
 
 
 def _math(latex: str) -> str:
@@ -30,7 +44,7 @@ def _math(latex: str) -> str:
 
 
 def _cell(lines: Lines) -> str:
-    return "<br>".join(_math(rf"\displaystyle {line}") for line in lines)
+    return " <br> ".join(_math(rf"\displaystyle {line}") for line in lines)
 
 
 def _label(label: str) -> str:

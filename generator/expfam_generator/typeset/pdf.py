@@ -84,9 +84,9 @@ def _complaint(log: str) -> str:
 
 def run_typst(pages: Sequence[Page]) -> bytes:
     """The PDF from the embedded Typst, which needs no network."""
-    if missing := [name for name in ("typst", "tylax") if find_spec(name) is None]:
+    if find_spec("typst") is None:
         raise PdfError(
-            f"typesetting without pdflatex needs {' and '.join(missing)}; in a clone of expfam, "
+            "typesetting without pdflatex needs typst; in a clone of expfam, "
             'run: pip install ".[pdf]"'
         )
     import typst

@@ -7,8 +7,11 @@ from dataclasses import replace
 import pytest
 
 from expfam_generator.typeset import markdown, pdf, tex
+from expfam_generator.typeset.formula.lines import COLUMN
+from expfam_generator.typeset.formula.measure import width
 from expfam_generator.typeset.page import Page, build_page
 from expfam_generator.verify.model import ROWS, Check, Report, Verdict
+from support.card_text import ROOT
 from support.pages import (
     ENGINES,
     STEMS,
@@ -19,15 +22,24 @@ from support.pages import (
     page_of,
     pdf_text,
     user_page,
+    with_formulas,
 )
 
-# A4's width less a margin of 14 mm, in PostScript points, and half a point for rounding.
-LEFT_EDGE, RIGHT_EDGE = 39.7 - 0.5, 595.3 - 39.7 + 0.5
+# A4's width less a margin of 13 mm, in PostScript points, and half a point for rounding.
+LEFT_EDGE, RIGHT_EDGE = 36.85 - 0.5, 595.3 - 36.85 + 0.5
+GENERATED = ROOT / "generated" / "flash-cards"
+# In pdflatex's log: a line that sticks out, anything it warns of, and a bitmap font.
+TROUBLE = r"Overfull|Warning|\dpk>"
+
+
+def pages_in(log):
+    return int(re.search(r"\((\d+) pages?,", log.replace("\n", ""))[1])
 
 
 @pytest.fixture(scope="module")
 def pages():
-    """The catalog, and cards that try the layout's limits."""
+    """Cards with errata, a prior, contours or tall rows, and cards that try the layout's limits."""
+    stems = ("gamma", "normal", "poisson", "unit_variance_multivariate_normal")
     first, second = "a_name_" + "long" * 12, "and_another_" + "long" * 12
     wordy = user_page(
         name="N" * 64,
@@ -41,13 +53,13 @@ def pages():
         r"""scale: {domain: positive, symbol: '\boldsymbol{\ell}_{\min}^{*}'}}"""
     )
     tall = replace(wordy, rows=wordy.rows * 3)
-    return [*map(page_of, STEMS), wordy, decorated, tall]
+    return [*map(page_of, stems), wordy, decorated, tall]
 
 
 def test_a_page_has_every_row_with_its_verdicts():
     checks = (Check("kl", Verdict.PROVED, ""), Check("grad_F", Verdict.CHECKED, ""))
     rows = {row.key: row for row in build_page(derivation_of("normal"), Report(checks, ())).rows}
-    assert {*ROWS, "fisher", "entropy"} <= rows.keys()
+    assert {*ROWS, "fisher", "fisher_rao", "entropy", "prior"} <= rows.keys()
     assert (rows["kl"].verified, rows["natural_to_expectation"].verified) == ("proved", "checked")
     assert rows["mle"].verified == ""
 
@@ -72,22 +84,51 @@ def test_latex_sets_each_card_on_one_page_with_outline_fonts(pages):
     files = tex.booklet(pages)
     logs = {name: pdf.run_pdflatex(source)[1] for name, source in files.items()}
     logs["card"] = pdf.run_pdflatex(tex.flash_card(pages[-1]))[1]
-    counts = {}
-    for name, log in logs.items():
-        assert not re.search(r"Overfull|Warning|\dpk>", log), log[-2000:]
-        counts[name] = int(re.search(r"\((\d+) pages?,", log.replace("\n", ""))[1])
+    for log in logs.values():
+        assert not re.search(TROUBLE, log), log[-2000:]
+    counts = {name: pages_in(log) for name, log in logs.items()}
     assert counts["card"] == 1
     assert counts["booklet.tex"] == 1 + len(pages) + counts["errata.tex"]
 
 
 @needs_pdflatex
+def test_the_generated_booklet_has_one_page_for_each_card():
+    log = pdf.run_pdflatex((GENERATED / "booklet.tex").read_text())[1]
+    errata = pdf.run_pdflatex((GENERATED / "errata.tex").read_text())[1]
+    assert not re.search(TROUBLE, log), log[-2000:]
+    assert pages_in(log) == 1 + len(STEMS) + pages_in(errata)
+
+
+def test_typst_sets_every_formula_of_the_generated_booklet():
+    source = (GENERATED / "booklet.tex").read_text().replace("[3pt]", "")
+    formulas = sorted(set(re.findall(r"^  \\formula\{(.*)\}$", source, re.MULTILINE)))
+    assert len(formulas) > 10 * len(STEMS)
+    assert page_count(pdf.run_typst([with_formulas(formulas)])) == 1
+
+
+def test_a_tall_card_is_broken_for_a_wider_sheet():
+    tall, low = page_of("normal"), page_of("poisson")
+    assert tall.stretch > low.stretch == 1
+    assert max(width(line) for row in tall.rows for line in row.lines) > COLUMN
+
+
+def test_a_page_explains_only_the_functions_that_it_uses():
+    assert page_of("gamma").glossary == r"$\psi$ is the digamma function."
+    assert page_of("poisson").glossary == ""
+
+
+@needs_pdflatex
 def test_errata_compile_when_there_are_none():
-    assert pdf.run_pdflatex(tex.booklet([page_of("dirichlet")])["errata.tex"])[0][:5] == b"%PDF-"
+    assert (
+        pdf.run_pdflatex(tex.booklet([replace(page_of("poisson"), errata=())])["errata.tex"])[0][:5]
+        == b"%PDF-"
+    )
 
 
 def test_typst_sets_each_card_on_one_page(pages):
-    assert page_count(pdf.run_typst([replace(page, errata=()) for page in pages])) == 1 + len(pages)
-    assert page_count(pdf.run_typst([page_of("beta")])) == 1
+    limits = [replace(page, errata=()) for page in pages[-3:]]
+    assert page_count(pdf.run_typst(limits)) == 1 + len(limits)
+    assert page_count(pdf.run_typst([page_of("gamma")])) == 1
 
 
 @needs_poppler
@@ -96,19 +137,21 @@ def test_nothing_leaves_the_page_or_is_left_as_markup(engine, pages, tmp_path):
     pdf.write_pdf(pages, tmp_path / "cards.pdf", engine)
     boxes = pdf_text(tmp_path / "cards.pdf", "-bbox")
     words = re.findall(r'xMin="(.*?)" .*? xMax="(.*?)" yMax="(.*?)">(.*?)</word>', boxes)
-    assert len(words) > 10_000
+    assert len(words) > 2_000
     assert [w for w in words if float(w[0]) < LEFT_EDGE or float(w[1]) > RIGHT_EDGE] == []
     assert max(float(word[2]) for word in words) < 825
     assert [w for w in words if re.search(r"\\[a-z]|frac|#", w[3])] == []
 
 
 def test_markdown_tables_are_rectangular_and_avoid_what_github_refuses(pages):
-    for text in markdown.catalog(pages), markdown.errata(pages):
+    cards = markdown.flash_cards(pages)
+    for text in markdown.catalog(pages), markdown.errata(pages), *cards.values():
         assert r"\operatorname" not in text
         for table in re.findall(r"(?:^\|.*\n)+", text, re.MULTILINE):
             assert len({len(re.findall(r"(?<!\\)\|", line)) for line in table.splitlines()}) == 1
-    rows = re.findall(r"^\| \[`", markdown.errata(pages), re.MULTILINE)
+    rows = re.findall(r"^### ", markdown.errata(pages), re.MULTILINE)
     assert len(rows) == sum(len(page.errata) for page in pages)
+    assert set(re.findall(r"\((flash-cards/.*?)\)", markdown.catalog(pages))) == cards.keys()
 
 
 def test_typst_stands_in_for_a_missing_pdflatex(monkeypatch, tmp_path):

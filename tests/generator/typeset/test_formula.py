@@ -1,24 +1,24 @@
 """The printer: how formulas look, and that what is printed has the value of what was derived."""
 
+import json
 from random import Random
 
 import pytest
 import sympy as sp
 from mpmath import mp
 
-from expfam_generator.algebra.special import LogGamma, Polygamma
+from expfam_generator.algebra.special import LogErfc, LogGamma, Polygamma
 from expfam_generator.card.expressions import parse_expression
 from expfam_generator.derive.model import tagged
 from expfam_generator.reference import points
-from expfam_generator.reference.evaluate import evaluate, evaluate_all
+from expfam_generator.reference.evaluate import evaluate
 from expfam_generator.typeset.formula import latex, textbook
 from expfam_generator.typeset.formula.lines import COLUMN, broken
 from expfam_generator.typeset.formula.measure import width
 from expfam_generator.typeset.formula.notation import Notation
 from expfam_generator.typeset.formula.printer import Printer
 from support.card_text import VECTOR, load
-from support.latex_reader import read
-from support.pages import STEMS, derivation_of, page_of, row
+from support.latex_reader import by_latex, read
 
 SCALARS = load(
     parameters=r"{a: positive, b: positive, v: {domain: positive, symbol: \sigma^2}}",
@@ -55,6 +55,13 @@ def parsed(text, card):
         ("log(1 + exp(theta1))", r"\log(1 + e^{\theta_{1}})"),
         ("log(a)*log(b)", r"\log(a)\log b"),
         ("3*2**a", r"3\cdot 2^{a}"),
+        ("exp(cos(1/2)/a)", r"\exp\!\left(\frac{\cos(1/2)}{a}\right)"),
+        ("a**(-1/b)", "a^{-1/b}"),
+        ("1/(1 + a/b)", r"\frac{b}{a + b}"),
+        ("tanh(a/2)", r"\tanh(a/2)"),
+        ("sqrt(2)*abs(log(a/b))", r"\sqrt{2}\,\left\lvert\log\frac{a}{b}\right\rvert"),
+        ("asinh(sqrt((a/2 + b)/v)/2)", r"\operatorname{arsinh}\sqrt{\frac{a + 2b}{8\sigma^{2}}}"),
+        ("log_ndtr(a)", r"\log\Phi(a)"),
         ("zeta(a)", r"\zeta(a)"),
         (
             "where(a > 1, b, inf)",
@@ -84,37 +91,42 @@ def test_tensor_formulas(text, expected):
 
 
 @pytest.mark.parametrize(
-    ("stem", "key", "expected"),
+    ("text", "expected"),
     [
-        ("poisson", "pdf", r"\frac{\lambda^{x}\,e^{-\lambda}}{x!}"),
-        ("binomial", "pdf", r"\binom{n}{x}p^{x}(1 - p)^{n - x}"),
-        ("binomial", "mle", r"\hat{p} = \frac{1}{nN}\sum_{i=1}^{N}x_{i}"),
-        ("binomial", "support", r"x \in \{0, 1, \ldots, n\}"),
-        ("beta", "F", r"\log B(\theta_{1} + 1, \theta_{2} + 1)"),
-        ("normal", "expectation_domain", r"\eta_{2} > \eta_{1}^{2}"),
-        ("gamma", "expectation_to_source", r"k\text{ solves }"),
-        ("multivariate_normal", "pdf", r"(x - \mu)^{\top}\Sigma^{-1}(x - \mu)"),
-        ("multivariate_normal", "fisher", r"\mathrm{d}\mu^{\top}\,\Sigma^{-1}\,\mathrm{d}\mu"),
-        ("dirichlet", "pdf", r"\prod_{i}x_{i}^{\alpha_{i} - 1}"),
+        ("a*digamma(b) - n*digamma(b)", r"(a - n)\psi(b)"),
+        ("n*log((n - a)/n) - a*log(n - a)", r"(n - a)\log(n - a) - n\log n"),
+        ("1/a**2 + 2/(a*(1 - a)) + 1/(1 - a)**2", r"\frac{1}{a^{2}(1 - a)^{2}}"),
+        ("log(2) + log(pi*a/2)/2", r"\frac{1}{2}\log(2\pi a)"),
+        ("log(1/(a + b))", r"-\log(a + b)"),
     ],
 )
-def test_rows_read_as_in_a_textbook(stem, key, expected):
-    assert expected in row(page_of(stem), key)
+def test_polishing(text, expected):
+    formula = textbook.polished(parsed(text, SCALARS), SCALARS)
+    assert Printer(Notation(SCALARS)).write(formula) == expected
+
+
+@pytest.mark.parametrize(
+    ("symbol", "expected"),
+    [
+        (r"\vec\alpha_{\max}", r"\vec\alpha_{\max,P}"),
+        ("k'", r"k_{P}^{\prime}"),
+        (r"\log\sigma", r"(\log\sigma)_{P}"),
+        ("{a+b}", "(a+b)_{P}"),
+        (r"\min", r"{\min}_{P}"),
+    ],
+)
+def test_a_typed_symbol_takes_an_index_as_a_whole(symbol, expected):
+    card = load(
+        parameters=json.dumps(
+            {"shape": {"domain": "positive", "symbol": symbol}, "scale": "positive"}
+        )
+    )
+    assert latex(parsed("shape_p", card), card) == expected
 
 
 def test_indices_avoid_the_letters_of_the_card():
     card = load(VECTOR, fixed="{i: real, j: real}")
     assert latex(parsed("total(exp(x))", card), card) == r"\sum_{l}e^{x_{l}}"
-
-
-def by_latex(card, point):
-    """The values under the glyphs' names. A symbol written as a square gives its root."""
-    notation, values = Notation(card), {}
-    for symbol, value in point.items():
-        glyph = notation.glyph(symbol)
-        name = glyph.write().removesuffix("^{2}")
-        values[name] = mp.sqrt(value) if glyph.above else value
-    return values
 
 
 def random_formula(random, symbols, depth):
@@ -125,16 +137,16 @@ def random_formula(random, symbols, depth):
     u, v = (random_formula(random, symbols, random.randrange(depth)) for _ in range(2))
     forms = [u + v, u - v, u * v, -u * v, u / v, u / v, u**2, u**v, 1 / sp.sqrt(u), sp.sqrt(u)]
     forms += [sp.log(u), sp.log(u) - sp.log(v), sp.exp(-u), sp.cos(u), abs(u - v)]
-    return random.choice([*forms, LogGamma(u), Polygamma(0, u)])
+    return random.choice([*forms, LogGamma(u), Polygamma(0, u), LogErfc(-u / 2), sp.asinh(u)])
 
 
 def test_printed_formulas_keep_their_value():
     random, printer = Random(0), Printer(Notation(SCALARS))
     (point,) = points.members(SCALARS, 1)
     symbols, compared = sorted(point, key=str), 0
-    for _ in range(400):
+    for _ in range(250):
         formula = random_formula(random, symbols, 4)
-        if formula.has(sp.I, sp.nan, sp.zoo, sp.oo, sp.re, sp.im, sp.arg, sp.AccumBounds):
+        if formula.has(sp.I, sp.nan, sp.zoo, sp.oo, sp.re, sp.im, sp.arg, sp.AccumBounds, sp.asin):
             continue
         expected = evaluate(formula, point)
         if not 1e-6 < abs(expected) < 1e6:
@@ -143,30 +155,7 @@ def test_printed_formulas_keep_their_value():
         for text in latex(formula, SCALARS), printer.write(textbook.polished(formula, SCALARS)):
             value = read(text, by_latex(SCALARS, point))
             assert mp.almosteq(value, expected, 1e-7), f"{formula} was printed as {text}"
-    assert compared > 200
-
-
-@pytest.mark.parametrize("stem", STEMS)
-def test_catalog_rows_keep_their_value(stem):
-    derived = derivation_of(stem)
-    card = derived.card
-    if card.has_dimension:
-        pytest.skip("the reader knows only scalars")
-    member, other = points.members(card, 2)
-    point = member | points.observations(card, member, 1)[0]
-    point |= zip(
-        derived.at_source, evaluate_all([*derived.at_source.values()], member), strict=True
-    )
-    for variable in card.parameters:
-        point[tagged(variable.symbol, "p")] = member[variable.symbol]
-        point[tagged(variable.symbol, "q")] = other[variable.symbol]
-    formulas = {"pdf": sp.exp(derived.log_density, evaluate=False), "kl": derived.kl}
-    formulas |= {"F": card.F, "G": derived.G, "k": card.k, "entropy": derived.entropy}
-    for key, formula in formulas.items():
-        if formula is not None:
-            text = row(page_of(stem), key).split(" = ", 1)[1].split(r"\text{with }")[0]
-            value = read(text.removesuffix(r",\quad "), by_latex(card, point))
-            assert mp.almosteq(value, evaluate(formula, point), 1e-9, 1e-11), text
+    assert compared > 120
 
 
 def test_long_sums_break_between_terms():

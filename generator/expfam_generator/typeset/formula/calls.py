@@ -14,11 +14,14 @@ from expfam_generator.typeset.formula.measure import applied, fenced, joined, wi
 if TYPE_CHECKING:
     from expfam_generator.typeset.formula.printer import Printer
 
+_INVERSES = {
+    **{f: rf"\arc{f.__name__[1:]}" for f in (sp.asin, sp.acos, sp.atan)},
+    **{f: rf"\operatorname{{ar{f.__name__[1:]}}}" for f in (sp.asinh, sp.acosh, sp.atanh)},
+}
 #: Functions whose argument needs no brackets when it is a single letter.
 OPERATORS = {
     **{f: "\\" + f.__name__ for f in (sp.log, sp.sin, sp.cos, sp.tan, sp.sinh, sp.cosh, sp.tanh)},
-    **{f: rf"\arc{f.__name__[1:]}" for f in (sp.asin, sp.acos, sp.atan)},
-    **{f: rf"\operatorname{{ar{f.__name__[1:]}}}" for f in (sp.asinh, sp.acosh, sp.atanh)},
+    **_INVERSES,
     book.Det: r"\det",
     ts.Trace: r"\operatorname{tr}",
 }
@@ -51,8 +54,10 @@ def operator(printer: "Printer", node: sp.Expr, closed: bool, power: str = "") -
     if isinstance(node, sp.log):
         bare |= isinstance(argument, book.Positive | sp.Abs | special.Zeta)
         bare &= not isinstance(argument, RATIOS)
-        bare |= type(argument) in OPERATORS or _is_one_fraction(text)
+        bare |= type(argument) in OPERATORS or _is_one(r"\frac", text)
         bare |= argument.is_Pow and text.startswith(r"\lVert")
+    elif type(node) in _INVERSES:
+        bare |= _is_one(r"\frac", text) or _is_one(r"\sqrt", text)
     return joined(name, text) if bare and not closed else applied(name, text)
 
 
@@ -61,7 +66,7 @@ def function(printer: "Printer", node: sp.Expr) -> str:
     texts = [_argument(printer, argument) for argument in node.args]
     match node:
         case book.Bar():
-            return rf"\overline{{{printer.script(node.args[0])}}}"
+            return rf"\overline{{{replace(printer, observation=None).script(node.args[0])}}}"
         case special.BesselRatio():
             v, x = node.args
             return _ratio(printer, book.BesselI(v + 1, x), book.BesselI(v, x))
@@ -116,14 +121,13 @@ def _primes(printer: "Printer", count: sp.Expr) -> str:
     return "'" * int(count) if count in (0, 1, 2) else f"^{{({printer.script(count)})}}"
 
 
-def _is_one_fraction(latex: str) -> bool:
-    """Whether the text is a fraction and nothing more."""
-    if not latex.startswith(r"\frac"):
+def _is_one(command: str, latex: str) -> bool:
+    """Whether the text is one fraction, or one root, and nothing more."""
+    if not latex.startswith(command):
         return False
-    depth = groups = 0
-    for character in latex.removeprefix(r"\frac"):
+    depth = 0
+    for character in latex.removeprefix(command):
         if depth == 0 and character != "{":
             return False
         depth += (character == "{") - (character == "}")
-        groups += depth == 0
-    return groups == 2
+    return True

@@ -5,7 +5,7 @@ from itertools import permutations
 
 import sympy as sp
 
-from expfam_generator.algebra.tensors import Total
+from expfam_generator.algebra.tensors import Average, Total
 from expfam_generator.typeset.formula.order import split
 from expfam_generator.typeset.formula.spelling import Factorial, Gamma, Positive, name_ratios
 
@@ -55,7 +55,7 @@ def join_logarithms(total: sp.Expr) -> sp.Expr:
 
 def _upright(term: sp.Expr) -> sp.Expr:
     """log(1/u) as -log u, and -c log(a/b) as c log(b/a)."""
-    if (found := as_logarithm(term)) is None or found[1].has(sp.log):
+    if (found := as_logarithm(term)) is None or found[1].has(sp.log, Average):
         return term
     weight, argument = found
     top, bottom = sp.fraction(argument)

@@ -10,13 +10,17 @@ import sympy as sp
 from expfam_generator.algebra.tensors import DIMENSION, IDENTITY, Shape, shape_of
 from expfam_generator.card.model import Card, Variable
 from expfam_generator.card.published import SAMPLE_SIZE
-from expfam_generator.card.symbols import default_symbol
+from expfam_generator.card.symbols import DECORATIONS, default_symbol
 from expfam_generator.derive.model import tagged
 from expfam_generator.typeset.formula.measure import is_word
 
 _GROUP = r"\{(?:[^{}]|\{[^{}]*\})*\}"
-_ATOM = rf"\\[A-Za-z]+(?:{_GROUP})?|{_GROUP}|[A-Za-z0-9*]"
+_LETTER = r"\\[A-Za-z]+|[A-Za-z0-9*]"
+_DECORATION = rf"\\(?:{'|'.join(DECORATIONS)})(?![A-Za-z]) *"
+_ATOM = rf"{_DECORATION}(?:{_GROUP}|{_LETTER})|{_GROUP}|{_LETTER}"
 _SCRIPTED = re.compile(rf"({_ATOM})(?:_({_ATOM}))?(?:\^({_ATOM}))?(?:_({_ATOM}))?")
+# Several atoms that hold one of these would come apart in a product.
+_LOOSE = re.compile(r"[-+,*]|\\(?:log|min|max|star|ast)(?![A-Za-z])|^\{?\d")
 
 
 @dataclass(frozen=True)
@@ -30,13 +34,18 @@ class Glyph:
     @classmethod
     def parse(cls, latex: str) -> "Glyph":
         """Split off the scripts. Anything longer than one scripted atom is put in brackets."""
-        match = _SCRIPTED.fullmatch(latex.strip())
+        latex = latex.strip().replace("'", r"^{\prime}")
+        match = _SCRIPTED.fullmatch(latex)
         if match is None:
-            return cls(f"{{{latex}}}" if not re.search(r"[-+,*_^]", latex) else f"({latex})")
-        before, above, after = (_unbraced(part or "") for part in match.groups()[1:])
-        grouped = match[1].startswith("{") and re.search(r"[-+,]", match[1])
-        base = f"({_unbraced(match[1])})" if grouped else match[1]
-        return cls(base, tuple(filter(None, (before, after))), above)
+            return cls(
+                f"({latex})" if _LOOSE.search(latex) or {*"_^"} & {*latex} else f"{{{latex}}}"
+            )
+        base, before, above, after = (part or "" for part in match.groups())
+        if _LOOSE.search(base) and not base.startswith(r"\math"):
+            # A lone operator is one word, once braces take away its spacing.
+            alone = re.fullmatch(_LETTER, _unbraced(base))
+            base = f"{{{_unbraced(base)}}}" if alone else f"({_unbraced(base)})"
+        return cls(base, tuple(map(_unbraced, filter(None, (before, after)))), _unbraced(above))
 
     @classmethod
     def named(cls, name: str) -> "Glyph":
@@ -91,7 +100,8 @@ class Notation:
         glyph, place = self._glyphs[original], self._places[original]
         self._add(tagged(original, "p"), glyph.indexed("P"), place + 1)
         self._add(tagged(original, "q"), glyph.indexed("Q"), place + 2)
-        hat, gap = (r"\widehat", r"\,") if is_word(glyph.base) else (r"\hat", "")
+        wide = is_word(glyph.base) or glyph.base.startswith(("(", "{"))
+        hat, gap = (r"\widehat", r"\,") if wide else (r"\hat", "")
         self._add(tagged(original, "hat"), replace(glyph, base=f"{hat}{{{glyph.base}}}"), place)
         step = replace(glyph, base=rf"\mathrm{{d}}{gap}{glyph.base}")
         self._add(tagged(original, "step"), step, place)

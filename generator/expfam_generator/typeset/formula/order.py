@@ -81,29 +81,38 @@ def _is_difference(expression: sp.Expr) -> bool:
 
 
 def _key(term: sp.Expr, notation: Notation) -> tuple[object, ...]:
-    """Terms in a prior, then in the parameters, then in the fixed values alone, then numbers.
+    """Terms in the parameters, then in the fixed values alone, then numbers.
 
-    Among the second, logarithms come before other functions, and those before plain terms.
+    Among the first, logarithms come before other functions, and those before plain terms.
     Powers of the same letters descend.
     """
     places = sorted(notation.place(symbol) for symbol in term.free_symbols)
     if not places or term == CONSTANT:
         return (2 + len(places), term.is_Rational, sp.default_sort_key(term))
-    if term.free_symbols <= notation.prior:
-        return (-1, places, sp.default_sort_key(term))
     fixed = {variable.symbol for variable in notation.card.fixed}
     constant = all(symbol in fixed or symbol.is_integer for symbol in term.free_symbols)
     functions = [f for f in term.atoms(sp.Function) if not isinstance(f, Operation | Average)]
     kind = 0 if term.has(sp.log) else 1 if functions else 2
     breadth = len(places) if kind == 1 else 0
     degree = sum(n for u, n in term.as_powers_dict().items() if u.is_Symbol and n.is_Rational)
-    rest = sp.default_sort_key(term.as_coeff_Mul()[1])
-    return (int(constant), kind, breadth, places, -degree, rest)
+    body = term.as_coeff_Mul()[1]
+    is_mean, rest = isinstance(body, Average), sp.default_sort_key(body)
+    return (
+        int(constant),
+        kind,
+        breadth,
+        is_mean,
+        places,
+        -degree,
+        rest,
+    )
 
 
 def terms(total: sp.Expr, notation: Notation) -> list[sp.Expr]:
     """The terms of a sum: a positive one first where there is one, and constants last."""
     ordered = sorted(sp.Add.make_args(total), key=lambda term: _key(term, notation))
+    if total.free_symbols & notation.prior:  # what was known, and then what the data add
+        ordered.sort(key=lambda term: (term.has(Average), not term.free_symbols & notation.prior))
     if ordered[1:] == [1] and not ordered[0].as_coeff_Mul()[1].is_Symbol:
         return ordered[::-1]  # 1 + exp(x), but x + 1
     if len(ordered) == 2 and isinstance(ordered[0], Total) and ordered[1].is_Atom:

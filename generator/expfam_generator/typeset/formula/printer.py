@@ -88,8 +88,10 @@ class Printer:
             return replace(self, entry="d").glyph(expression.args[0])
         if isinstance(expression, ts.Head) and self.entry:
             return self.glyph(expression.args[0])
-        if isinstance(expression, book.Bar) and (plain := self.glyph(expression.args[0])):
-            return None if plain.above else replace(plain, base=rf"\overline{{{plain.base}}}")
+        if isinstance(expression, book.Bar) and expression.args[0].is_Symbol:
+            plain = replace(self, observation=None).glyph(expression.args[0])
+            if plain and not plain.above:
+                return replace(plain, base=rf"\overline{{{plain.base}}}")
         if not expression.is_Symbol:
             return None
         glyph = self.notation.glyph(expression)

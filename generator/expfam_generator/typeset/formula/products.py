@@ -53,6 +53,8 @@ def signed(printer: "Printer", term: sp.Expr) -> tuple[bool, str]:
         bottom = _side(replace(printer, in_script=True), coefficient.q, root[1], below)
     divided = bool(below or root[1])
     staying = list(takewhile(lambda power: not _follows(printer, power, above, divided), above))
+    if len(above) == 1 and all(isinstance(base, Total) for base, _ in above + below) and below:
+        staying = above  # a ratio of sums
     top, after = _side(printer, coefficient.p, root[0], staying), above[len(staying) :]
     rest = _row(printer, 1, "", after)
     gap = r"\," if rest.startswith(r"\frac") else ""
@@ -97,7 +99,7 @@ def _row(
     """Factors side by side, with the root after the letters and brackets."""
     parts = [str(number)] if number != 1 else []
     for index, (base, exponent) in enumerate(powers):
-        if root and _rank(printer, base) > _BRACKET:
+        if root and (_rank(printer, base) > _BRACKET or isinstance(base, sp.Abs)):
             parts, root = [*parts, root + r"\,"], ""
         text = printer.power(base, exponent, closed or index < len(powers) - 1)
         if parts and text[0].isdigit():
@@ -157,6 +159,16 @@ def _key(printer: "Printer", base: sp.Expr, exponent: sp.Expr) -> tuple[object, 
     return (_rank(printer, base, exponent), late, len(places), places, sp.default_sort_key(base))
 
 
+def _over_one_bar(product: sp.Expr) -> sp.Expr | None:
+    """The product with the one denominator in a bracket taken out; None if it has no such."""
+    for bracket in sp.Mul.make_args(product):
+        bars = {sp.fraction(term)[1] for term in sp.Add.make_args(bracket)} - {1}
+        if bracket.is_Add and len(bars) == 1:
+            (bar,) = bars
+            return product / bracket / bar * sp.Add(*(term * bar for term in bracket.args))
+    return None
+
+
 def _like_powers(powers: list[Power]) -> list[Power]:
     """Constants under one symbolic exponent share it: (2 pi)^(d/2)."""
     groups = defaultdict(list)
@@ -191,5 +203,8 @@ def _root(
         inside.append((base, 2 * exponent))
     below = all(exponent < 0 for _, exponent in inside)
     radicand = sp.Mul(*(base ** (-n if below else n) for base, n in inside))
+    # Fractions in a bracket under a root go over one bar, and so does a number before the root.
+    if radicand.is_Mul and not below and (single := _over_one_bar(radicand)):
+        coefficient, radicand = sp.S.One, single * coefficient**2
     text = rf"\sqrt{{{printer.write(radicand)}}}"
     return coefficient, others, ("", text) if below else (text, "")

@@ -22,7 +22,7 @@ _WORTH_REGROUPING = 0.92
 def polished(expression: sp.Expr, card: Card) -> sp.Expr:
     """The formula with like functions gathered, logarithms joined and double negatives undone."""
     plain = spelled(expression, card)
-    best = _polish(plain)
+    best = _polish(plain if plain.is_Add else join_logarithms(plain))
     if tensors.shape_of(plain) is Shape.SCALAR:
         other = _polish(gathered(plain))
         if length(other) < _WORTH_REGROUPING * length(best):

@@ -1,0 +1,85 @@
+"""The catalog's rows: how they read, and that what is printed has the value of what was derived."""
+
+import pytest
+import sympy as sp
+from mpmath import mp
+
+from expfam_generator.derive import derive
+from expfam_generator.derive.model import tagged
+from expfam_generator.reference import points
+from expfam_generator.reference.evaluate import evaluate, evaluate_all
+from support.card_text import load
+from support.latex_reader import by_latex, read
+from support.pages import STEMS, card_of, derivation_of, row
+
+# The reader knows only scalars.
+SCALAR_STEMS = [stem for stem in STEMS if not card_of(stem).has_dimension]
+
+
+@pytest.mark.parametrize(
+    ("stem", "key", "expected"),
+    [
+        ("poisson", "pdf", r"\frac{\lambda^{x}\,e^{-\lambda}}{x!}"),
+        ("binomial", "pdf", r"\binom{n}{x}p^{x}(1 - p)^{n - x}"),
+        ("binomial", "mle", r"\hat{p} = \frac{1}{nN}\sum_{i=1}^{N}x_{i}"),
+        ("binomial", "support", r"x \in \{0, 1, \ldots, n\}"),
+        ("beta", "F", r"\log B(\theta_{1} + 1, \theta_{2} + 1)"),
+        ("normal", "expectation_domain", r"\eta_{2} > \eta_{1}^{2}"),
+        ("gamma", "expectation_to_source", r"k\text{ solves }"),
+        ("multivariate_normal", "pdf", r"(x - \mu)^{\top}\Sigma^{-1}(x - \mu)"),
+        ("multivariate_normal", "fisher", r"\mathrm{d}\mu^{\top}\,\Sigma^{-1}\,\mathrm{d}\mu"),
+        ("dirichlet", "pdf", r"\prod_{i}x_{i}^{\alpha_{i} - 1}"),
+        ("dirichlet", "grad_F", r"\psi(d + \sum_{j}\theta_{j})"),
+        ("chi", "expectation_to_source", r"\psi(\nu/2) = 2\eta - \log 2"),
+        (
+            "truncated_normal",
+            "source_to_expectation",
+            r"\frac{\varphi(\mu/\sigma)}{\Phi(\mu/\sigma)}",
+        ),
+        ("multinomial", "mle", r"\hat{p} = \frac{1}{nN}\sum_{i=1}^{N}x_{i}"),
+        ("multinomial", "prior", r"\alpha_{N} = \alpha_{0} + \sum_{i=1}^{N}x_{i}"),
+        ("binomial", "prior", r"p \sim \mathrm{Beta}(\alpha_{0}, \beta_{0})"),
+        ("binomial", "prior", r"\beta_{N} = \beta_{0} + nN - \sum_{i=1}^{N}x_{i}"),
+        ("normal", "prior", r"\frac{1}{2}\sum_{i=1}^{n}(x_{i} - \overline{x})^{2}"),
+    ],
+)
+def test_rows_read_as_in_a_textbook(stem, key, expected):
+    assert expected in row(derivation_of(stem), key)
+
+
+@pytest.mark.parametrize("stem", SCALAR_STEMS)
+def test_catalog_rows_keep_their_value(stem):
+    derived = derivation_of(stem)
+    card = derived.card
+    member, other = points.members(card, 2)
+    point = member | points.observations(card, member, 1)[0]
+    point |= zip(
+        derived.at_source, evaluate_all([*derived.at_source.values()], member), strict=True
+    )
+    for variable in card.parameters:
+        point[tagged(variable.symbol, "p")] = member[variable.symbol]
+        point[tagged(variable.symbol, "q")] = other[variable.symbol]
+    formulas = {"pdf": sp.exp(derived.log_density, evaluate=False), "kl": derived.kl}
+    formulas |= {"F": card.F, "G": derived.G, "k": card.k, "entropy": derived.entropy}
+    formulas["fisher_rao"] = card.fisher_rao
+    if len(card.parameters) == 1:
+        formulas["fisher"] = derived.fisher.image[0].diff(derived.fisher.steps[0])
+    for key, formula in formulas.items():
+        if formula is not None:
+            text = row(derived, key).split(" = ", 1)[1].split(r"\text{with }")[0]
+            value = read(text.removesuffix(r",\quad "), by_latex(card, point))
+            assert mp.almosteq(value, evaluate(formula, point), 1e-9, 1e-11), text
+
+
+def test_a_prior_does_not_take_a_symbol_of_the_card():
+    card = load(
+        support="real",
+        parameters="{m: real}",
+        fixed=r"{v: {domain: positive, symbol: \sigma_0^2}}",
+        natural="{theta: m/v}",
+        t="x",
+        F="v*theta**2/2",
+        k="-x**2/(2*v) - log(2*pi*v)/2",
+        prior="Normal",
+    )
+    assert r"\sigma_{\mathrm{prior}}^{2}" in row(derive(card), "prior")
