@@ -1,0 +1,98 @@
+"""The E step, equation 49 of arXiv:0911.4863: one pass that keeps no array of all the shares."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, TypeAlias, TypeVar
+
+import numpy as np
+
+from expfam_runtime.inputs import extremes
+from expfam_runtime.mixtures.learning.data import Block, Data
+from expfam_runtime.mixtures.learning.em.densities import Density
+from expfam_runtime.numerics import Array, rows_per_block
+
+T = TypeVar("T")
+#: `collect(block, odds, scale)`: statistics that merge with `+`, for the weighted shares
+#: `odds * scale`. It may overwrite the odds.
+Collect: TypeAlias = Callable[[Block, Array, Array], T]
+
+# Odds whose totals lie within this factor of 1 need no shift to stay clear of overflow.
+_WIDEST_TOTAL = 1e100
+# The shift is skipped on trial if the block's first row is this near to 0.
+_NEAR = 100.0
+# A share below this changes no sum that it joins, and skipping it lets ties be seen as exact.
+_NEGLIGIBLE = 1e-20
+# The steps of a pass hold few temporaries, so its blocks can be this many ordinary ones.
+_BLOCKS = 3
+# Fewer rows than this would make the products inefficient.
+_FEWEST_ROWS = 128
+
+
+def _odds(density: Density, block: Block) -> tuple[Array, Array, Array]:
+    """Each row's densities up to a factor, their totals, and the mixture's log density."""
+    joint = density.joint(block)
+    if abs(max(joint[:, 0].tolist())) < _NEAR:
+        totals = np.exp(joint, out=joint).sum(axis=0)
+        least, greatest = extremes(totals)
+        if least > 1 / _WIDEST_TOTAL and greatest < _WIDEST_TOTAL:
+            return joint, totals, np.log(totals)
+        joint = density.joint(block)
+    top = joint.max(axis=0)
+    joint -= top
+    totals = np.exp(joint, out=joint).sum(axis=0)
+    top += np.log(totals)
+    return joint, totals, top
+
+
+def _winners(density: Density, block: Block) -> tuple[Array, Array, Array]:
+    """Like `_odds`, but each row goes wholly to its best component."""
+    joint = density.joint(block)
+    best = joint.argmax(axis=0), np.arange(joint.shape[1])
+    top = joint[best]
+    joint.fill(0)
+    joint[best] = 1
+    return joint, np.ones(len(top)), top
+
+
+def significant(block: Block, odds: Array, scale: Array) -> Array:
+    """The weighted shares, with the negligible ones set to 0."""
+    odds *= scale
+    odds *= odds > (_NEGLIGIBLE if block.weights is None else _NEGLIGIBLE * block.weights)
+    return odds
+
+
+def _add(a: tuple[float, Any], b: tuple[float, Any]) -> tuple[float, Any]:
+    return a[0] + b[0], a[1] + b[1]
+
+
+@dataclass(frozen=True)
+class Sharing:
+    """How rows are shared among the components."""
+
+    density: Density
+    #: For each component, a share of every row that it gets beyond its own.
+    extra: Array | None = None
+    hard: bool = False
+
+    def _of_block(self, collect: Collect[T], block: Block) -> tuple[float, T]:
+        odds, totals, logs = (_winners if self.hard else _odds)(self.density, block)
+        if self.extra is not None:
+            odds += self.extra[:, None] * totals
+        if block.weights is None:
+            fit, scale = logs.sum(), np.reciprocal(totals, out=totals)
+        else:
+            fit, scale = logs @ block.weights, np.divide(block.weights, totals, out=totals)
+        return float(fit), collect(block, odds, scale)
+
+    def gather(self, data: Data, collect: Collect[T]) -> tuple[float, T]:
+        """The mean log likelihood, and the merged statistics."""
+        rows = max(rows_per_block(self.density.footprint / _BLOCKS), _FEWEST_ROWS)
+        fit, statistics = data.reduce(partial(self._of_block, collect), _add, rows)
+        return (fit if self.density.complete else fit + data.carrier) / data.weight, statistics
+
+
+def shares_of(density: Density, block: Block) -> tuple[Array, Array]:
+    """The (k, rows) shares of a few rows, and their log densities under the mixture."""
+    odds, totals, logs = _odds(density, block)
+    return np.divide(odds, totals, out=odds), logs

@@ -1,0 +1,237 @@
+"""The M step, equations 50 and 51 of arXiv:0911.4863, from three kinds of mergeable statistics.
+
+`maximise` returns the new values, and a mask of the components that have none, or None.
+"""
+
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from expfam_runtime.domains import PositiveDefinite, Vectors
+from expfam_runtime.fitting.summary import NoMaximumError, Summary
+from expfam_runtime.mixtures.learning.data import Block, upper_triangle
+from expfam_runtime.mixtures.learning.em.expect import significant
+from expfam_runtime.mixtures.learning.model import Model, Values
+from expfam_runtime.mixtures.learning.quadratic import in_order
+from expfam_runtime.numerics import FLOATS, Array
+from expfam_runtime.numerics.arithmetic import Mask
+
+Maximum: TypeAlias = tuple[Values, Mask | None]
+
+# A spread of a few units in the last place of its location is rounding, and not data.
+_RESOLUTION = 8 * FLOATS.unit
+# A variance this far below the squared offset that was subtracted from it keeps eight digits.
+_CANCELLED = 1e-8
+# A column that the others predict to this part of its variance is collinear: exactly collinear
+# rows leave about 1e-16 times the condition of the other columns.
+_COLLINEAR = 1e-11
+# The solver takes one system of scalars some twenty times quicker than its smallest array.
+_FEW_SYSTEMS = 20
+
+
+def estimate(model: Model, means: list[Array], fixed: Values) -> Values:
+    """The source parameters from the means of t, unchecked, and NaN where there are none."""
+    definition = model.definition
+    formula, context = definition.estimate, model.context(fixed)
+    context.update(zip(definition.eta, means, strict=True))
+    if definition.closed_dual:
+        found = formula.within(FLOATS, context)
+        return model.clipped(dict(zip(definition.parameters, found, strict=True)))
+    batch = means[0].shape[: means[0].ndim - formula.ranks[0]]
+    solvable = _interior(model, context, batch)
+    arguments = [
+        value if value.shape[: value.ndim - rank] == batch else _spread(value, batch, rank)
+        for value, rank in zip(map(context.__getitem__, formula.names), formula.ranks, strict=True)
+    ]
+    domains = definition.parameters
+    results = [np.full(batch + d.shape(model.dimension), np.nan) for d in domains.values()]
+    singly = solvable.size <= _FEW_SYSTEMS and not any(type(d) is Vectors for d in domains.values())
+    for index in zip(*solvable.nonzero(), strict=True) if singly else [solvable] * solvable.any():
+        found = formula.function(FLOATS, *[argument[index] for argument in arguments])
+        for result, value in zip(results, found, strict=True):
+            result[index] = value
+    return dict(zip(domains, results, strict=True))
+
+
+def _spread(value: Array, batch: tuple[int, ...], rank: int) -> Array:
+    return np.broadcast_to(value, batch + value.shape[value.ndim - rank :])
+
+
+def _interior(model: Model, context: dict[str, Any], batch: tuple[int, ...]) -> Mask:
+    """Where eta is inside its domain. Elsewhere the solver would search long, and in vain."""
+    definition, inside = model.definition, np.ones(batch, bool)
+    first = context[definition.eta[0]]
+    inside &= np.isfinite(first).reshape(*batch, -1).all(axis=-1)
+    if (region := definition.expectation_domain) is not None:
+        margins = region.margins.within(FLOATS, context)
+        for margin, rank in zip(margins, region.margins.returns, strict=True):
+            if rank == 2:
+                inside &= PositiveDefinite("").contains(margin, {})
+            else:
+                inside &= (margin > 0).all(axis=-1) if rank else margin > 0
+    return inside
+
+
+def uncentred(model: Model, means: list[Array], fixed: Values) -> Values:
+    """Like `estimate`, but a square block is given about 0 and not about the mean."""
+    if (centring := model.definition.centring) is not None:
+        known = map(model.context(fixed).get, centring.form.names[1:])
+        square = centring.form.function(FLOATS, means[centring.linear], *known)
+        means[centring.square] = means[centring.square] - square
+    return estimate(model, means, fixed)
+
+
+@dataclass
+class Sums:
+    """Each component's weighted sums of the features."""
+
+    totals: Array
+
+    @staticmethod
+    def collect(block: Block, odds: Array, scale: Array) -> "Sums":
+        """The sums over one block."""
+        features = block.features
+        if len(features) < len(odds):
+            return Sums(odds @ (features * scale).T)
+        odds *= scale
+        return Sums(odds @ features.T)
+
+    @property
+    def counts(self) -> Array:
+        """The weight that each component holds."""
+        return self.totals[:, 0]
+
+    def __add__(self, other: "Sums") -> "Sums":
+        return Sums(self.totals + other.totals)
+
+    def scaled(self, factor: float) -> "Sums":
+        """The statistics of the same rows, with their weights multiplied."""
+        return Sums(self.totals * factor)
+
+    def maximise(self, model: Model) -> Maximum:
+        """The members of greatest likelihood."""
+        means = self.totals / self.totals[:, :1]
+        if model.quadratic is None:
+            values = uncentred(model, model.unflatten(means), {})
+            return values, model.failures(values)
+        d = len(model.centre)
+        offsets, squares = means[:, 1 : d + 1], means[:, d + 1 :]
+        if model.quadratic.full:
+            i, j = upper_triangle(d)
+            spreads = np.empty((len(means), d, d))
+            spreads[:, i, j] = spreads[:, j, i] = squares
+            spreads -= offsets[:, :, None] * offsets[:, None]
+        else:
+            spreads = squares - offsets * offsets
+        scatter = Scatter(self.counts, offsets + model.centre, spreads)
+        return scatter.maximise(model, _CANCELLED * offsets * offsets)
+
+
+@dataclass
+class Scatter:
+    """For a quadratic family: each component's weight, location, and spread about that."""
+
+    counts: Array
+    locations: Array
+    spreads: Array
+
+    @staticmethod
+    def collect(block: Block, odds: Array, scale: Array) -> "Scatter":
+        """The statistics of one block, by the corrected two-pass method."""
+        assert block.model.quadratic is not None
+        base, full = block.base, block.model.quadratic.full
+        shares = significant(block, odds, scale)
+        counts, d = shares.sum(axis=1), len(base)
+        shares /= np.where(counts > 0, counts, 1)[:, None]
+        locations = shares @ base.T
+        spreads = np.zeros((len(counts), d, d) if full else (len(counts), d))
+        for j in np.flatnonzero(counts):
+            own = np.flatnonzero(shares[j])
+            # In many dimensions most shares are 0, and the product is the cost of the step.
+            if 2 * len(own) < base.shape[1]:
+                deviations, roots = base.take(own, axis=1), np.sqrt(shares[j, own])
+                deviations -= locations[j, :, None]
+            else:
+                deviations, roots = base - locations[j, :, None], np.sqrt(shares[j])
+            deviations *= roots
+            drift = deviations @ roots
+            locations[j] += drift
+            if full:
+                spreads[j] = deviations @ deviations.T - drift[:, None] * drift
+            else:
+                spreads[j] = np.einsum("ij,ij->i", deviations, deviations) - drift * drift
+        return Scatter(counts, locations, spreads)
+
+    def __add__(self, other: "Scatter") -> "Scatter":
+        counts = self.counts + other.counts
+        divisor = np.where(counts > 0, counts, 1)
+        a, b = (self.counts / divisor)[:, None], (other.counts / divisor)[:, None]
+        gap = other.locations - self.locations
+        locations = np.where(a > b, self.locations + b * gap, other.locations - a * gap)
+        gap *= np.sqrt(a * b)
+        if self.spreads.ndim == 2:
+            return Scatter(counts, locations, a * self.spreads + b * other.spreads + gap * gap)
+        spreads = a[:, None] * self.spreads + b[:, None] * other.spreads
+        return Scatter(counts, locations, spreads + gap[:, :, None] * gap[:, None])
+
+    def scaled(self, factor: float) -> "Scatter":
+        """The statistics of the same rows, with their weights multiplied."""
+        return Scatter(self.counts * factor, self.locations, self.spreads)
+
+    def maximise(self, model: Model, noise: Array | float = 0.0) -> Maximum:
+        """The members of greatest likelihood. A variance within `noise` counts as none."""
+        quadratic, locations, spreads = model.quadratic, self.locations, self.spreads
+        assert quadratic is not None
+        floor = noise + (_RESOLUTION * locations) ** 2
+        if quadratic.full:
+            floor += _COLLINEAR * spreads.diagonal(0, 1, 2)
+            room = FLOATS.cholesky(spreads).diagonal(0, 1, 2) ** 2 - floor
+        else:
+            room = (spreads - floor).sum(axis=1)[:, None] if quadratic.pooled else spreads - floor
+        # The reciprocal of a variance must be finite as well.
+        sound = (room > 1e-305) & (room < np.inf)
+        if not quadratic.ranks[0] and not model.columns:
+            locations, spreads = locations[:, 0], spreads[:, 0]
+        means = in_order(model.definition, locations, quadratic.square(spreads))
+        return estimate(model, list(means), {}), None if sound.all() else ~sound.all(axis=1)
+
+
+@dataclass
+class Summaries:
+    """Each component's summary, which settles its estimate in whatever precision that takes."""
+
+    counts: Array
+    parts: list[Summary[Any]]
+
+    @staticmethod
+    def collect(block: Block, odds: Array, scale: Array) -> "Summaries":
+        """The summaries of one block."""
+        model, shares = block.model, significant(block, odds, scale)
+        parts = [model.family.summarize(block.x, own, **model.fixed) for own in shares]
+        return Summaries(shares.sum(axis=1), parts)
+
+    def __add__(self, other: "Summaries") -> "Summaries":
+        parts = [a + b for a, b in zip(self.parts, other.parts, strict=True)]
+        return Summaries(self.counts + other.counts, parts)
+
+    def maximise(self, model: Model) -> Maximum:
+        """The members of greatest likelihood."""
+        batch, failed = (len(self.parts), *model.columns), np.zeros(len(self.parts), bool)
+        values = {
+            name: np.full(batch + domain.shape(model.dimension), np.nan)
+            for name, domain in model.domains.items()
+        }
+        for j, part in enumerate(self.parts):
+            try:
+                member = part.fit()
+            except NoMaximumError:
+                failed[j] = True
+                continue
+            for name, value in values.items():
+                value[j] = member.parameters[name]
+            if not model.discrete and len(model.blocks) > 1:
+                # The terms of <theta, eta> are about the squared ratio of location to spread.
+                pairs = zip(member.natural, member.expectation, strict=True)
+                failed[j] = max(abs(theta * eta).max() for theta, eta in pairs) > _RESOLUTION**-2
+        return values, failed if failed.any() else None

@@ -1,0 +1,197 @@
+"""A whole step of EM, by the quickest route that is accurate, with the guard against collapse.
+
+A component has collapsed when the rows that it holds give no estimate, or one narrower than float64
+can tell from a point. It is then kept broad: fitted half to its own rows and half to all the data.
+That bounds the likelihood with no absolute scale, and adds nothing to any other component.
+"""
+
+from collections.abc import Iterator
+from math import inf, isfinite
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from expfam_runtime.mixtures.learning.data import Data
+from expfam_runtime.mixtures.learning.em.densities import (
+    Assigned,
+    Careful,
+    Density,
+    Direct,
+    Linear,
+    Whitened,
+)
+from expfam_runtime.mixtures.learning.em.expect import Collect, Sharing
+from expfam_runtime.mixtures.learning.em.profile import Profile
+from expfam_runtime.mixtures.learning.em.statistics import Scatter, Summaries, Sums
+from expfam_runtime.mixtures.learning.model import NO_WEIGHT, Model, State, Values, chosen
+from expfam_runtime.numerics import FLOATS, Array
+from expfam_runtime.numerics.arithmetic import Mask
+
+# The error of a row's log density, per unit of the size of what cancels in it.
+ROUNDING = 4 * FLOATS.unit
+# Terms up to this size leave the shares, and the estimates from them, about nine digits.
+_LARGEST_SIZE = 2e6
+# Forming the products of d entries costs as much as whitening them for d/4 components; and
+# beyond 32 entries, skipping negligible shares saves more than the symmetry of the products.
+_ENTRIES_PER_COMPONENT, _MOST_ENTRIES = 4, 32
+
+
+class CollapseError(ValueError):
+    """A component has no estimate."""
+
+
+class Step(NamedTuple):
+    """A state, its mean log likelihood, and the state to which EM moves from it."""
+
+    before: State
+    fit: float
+    #: The size of what cancels in a row's log density; infinite if unknown.
+    size: float
+    density: Density
+    after: State
+
+
+def _expands(model: Model, count: int) -> bool:
+    """Whether a quadratic family's steps are quicker through the features."""
+    assert model.quadratic is not None
+    limit = min(_ENTRIES_PER_COMPONENT * count, _MOST_ENTRIES)
+    return not model.quadratic.full or len(model.centre) <= limit
+
+
+def routes(model: Model, state: State) -> Iterator[tuple[Density, Collect[Any] | None, bool]]:
+    """Densities with their statistics, from the quickest, and whether each is the last resort."""
+    if model.estimated:
+        yield Direct(model, state), None, False
+        yield Careful(model, state), None, True
+    elif model.quadratic is None:
+        yield Linear.canonical(model, state), Sums.collect, False
+        yield Careful(model, state), Summaries.collect, True
+    else:
+        whitened = Whitened(model, state)
+        if _expands(model, len(state.weights)):
+            linear = whitened.expanded()
+            if linear.size < _LARGEST_SIZE:
+                yield linear, Sums.collect, False
+        yield whitened, Scatter.collect, True
+
+
+def _size(density: Density, statistics: object) -> float:
+    """The canonical form's terms are known only once the pass has found their typical features."""
+    if density.size < inf or not (isinstance(density, Linear) and isinstance(statistics, Sums)):
+        return density.size
+    terms = abs(density.coefficients * statistics.totals).sum(axis=1)
+    return float((terms / (statistics.counts + NO_WEIGHT)).max())
+
+
+class _Outcome(NamedTuple):
+    fit: float
+    size: float
+    counts: Array
+    values: Values
+    failed: Mask | None
+
+
+def _attempt(
+    data: Data, sharing: Sharing, collect: Collect[Any] | None, current: Values, last: bool
+) -> _Outcome | None:
+    """One route's result; None if a more careful route must be tried."""
+    if collect is None:
+        profile = Profile(data, sharing, current)
+        if not isfinite(profile.fit):
+            return None
+        return _Outcome(profile.fit, inf, profile.counts, *profile.maximise())
+    if last and not isfinite(sharing.density.size):
+        return None
+    fit, statistics = sharing.gather(data, collect)
+    size, counts = _size(sharing.density, statistics), statistics.counts
+    if not isfinite(fit) or not (last or size < _LARGEST_SIZE):
+        return None
+    values, failed = statistics.maximise(data.model)
+    if failed is not None and not last and counts[failed].any():
+        return None
+    return _Outcome(fit, size, counts, values, failed)
+
+
+def step(data: Data, state: State, guard: bool = True, hard: bool = False) -> Step:
+    """One step. With `hard`, each row goes wholly to its best component, whatever the weights.
+
+    Raises:
+        CollapseError: if a component collapses without `guard`, or even when it is kept broad.
+    """
+    extra = None if state.broad is None else state.broad * state.weights
+    rule = state._replace(weights=np.ones(len(state.weights))) if hard else state
+    for density, collect, last in routes(data.model, rule):
+        if outcome := _attempt(data, Sharing(density, extra, hard), collect, state.values, last):
+            break
+    else:
+        raise CollapseError("a row lies too far from every component to have a density above 0")
+    fit, size, counts, values, failed = outcome
+    if failed is not None:
+        collapsed = failed & (counts > 0)
+        if collapsed.any():
+            return step(data, state._replace(broad=_widened(state.broad, collapsed, guard)), hard=hard)
+        values = chosen(failed, state.values, values)  # an empty component stays where it is
+    if extra is not None:
+        counts = counts - extra * data.weight
+    weights = np.maximum(counts / data.weight, NO_WEIGHT)
+    return Step(state, fit, size, density, State(weights, values, state.broad))
+
+
+def _widened(broad: Mask | None, collapsed: Mask, guard: bool) -> Mask:
+    if not guard or (broad is not None and (broad & collapsed).any()):
+        raise CollapseError("a component collapses onto a point, onto tied values or into a plane")
+    return collapsed if broad is None else broad | collapsed
+
+
+def from_shares(data: Data, shares: Array, guesses: Values) -> State:
+    """The M step for given (k, rows) shares. Estimated fixed parameters move from `guesses`.
+
+    Raises:
+        CollapseError: if a component has no estimate even when it is made broad for this step.
+    """
+    model, count, broad = data.model, len(shares), None
+    assert data.whole.weights is not None
+    weights = shares @ data.whole.weights / data.weight
+    density = Assigned(shares, count + (3 * len(model.centre) if model.quadratic else model.width))
+    collects: list[Collect[Any] | None] = [Sums.collect, Summaries.collect]
+    if model.estimated or model.quadratic:
+        collects = [None if model.estimated else Scatter.collect]
+    while True:
+        sharing = Sharing(density, None if broad is None else broad * weights)
+        for collect in collects:
+            if outcome := _attempt(data, sharing, collect, guesses, collect is collects[-1]):
+                break
+        assert outcome is not None
+        if outcome.failed is None:
+            return State(weights, outcome.values)
+        broad = _widened(broad, outcome.failed, guard=True)
+
+
+@np.errstate(all="ignore")
+def e_step(data: Data, state: State) -> tuple[float, Sums | Scatter]:
+    """The log likelihood, and statistics in plain floats that merge with those of other data.
+
+    They count weight in multiples of `data.unit`, so that it adds up to `data.weight`.
+    """
+    model = data.model
+    if model.estimated:
+        raise TypeError(f"{model.family.__name__} needs a value for {', '.join(model.estimated)}")
+    statistics: Sums | Scatter
+    if model.quadratic:
+        fit, statistics = Sharing(Whitened(model, state)).gather(data, Scatter.collect)
+    else:
+        density = Linear.canonical(model, state)
+        fit, statistics = Sharing(density).gather(data, Sums.collect)
+        if not _size(density, statistics) < _LARGEST_SIZE:
+            fit, statistics = Sharing(Careful(model, state)).gather(data, Sums.collect)
+    if not isfinite(fit):
+        raise CollapseError("a row lies too far from every component to have a density above 0")
+    return fit * data.weight * data.unit, statistics
+
+
+@np.errstate(all="ignore")
+def m_step(model: Model, statistics: Sums | Scatter, state: State) -> State:
+    """The best state for these statistics. A component that has no estimate stays as it was."""
+    values, failed = statistics.maximise(model)
+    weights = np.maximum(statistics.counts / statistics.counts.sum(), NO_WEIGHT)
+    return State(weights, values if failed is None else chosen(failed, state.values, values))

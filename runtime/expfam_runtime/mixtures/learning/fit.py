@@ -1,0 +1,142 @@
+"""Fit a mixture of any one family by EM (section 1.5.3 of arXiv:0911.4863)."""
+
+import warnings
+from collections.abc import Iterable
+from dataclasses import replace
+from numbers import Real
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from expfam_runtime.family import Family
+from expfam_runtime.fitting.profile import profilable
+from expfam_runtime.mixtures.learning import options
+from expfam_runtime.mixtures.learning.climb import Climber, Run
+from expfam_runtime.mixtures.learning.conclude import in_order, log_likelihood
+from expfam_runtime.mixtures.learning.data import Data
+from expfam_runtime.mixtures.learning.em.steps import CollapseError
+from expfam_runtime.mixtures.learning.progress import Progress
+from expfam_runtime.mixtures.learning.result import (
+    ConvergenceWarning,
+    DegeneracyWarning,
+    MixtureFit,
+)
+from expfam_runtime.mixtures.learning.search import best_start
+from expfam_runtime.mixtures.learning.survey import prepare
+from expfam_runtime.mixtures.mixture import Mixture
+from expfam_runtime.numerics.blocks import single_threaded_blas
+
+# The default tolerance per row. Few rows make steps cheap, and get nearly all the digits; a
+# million are left within 1e-3 of their maximum, far inside the sampling error of 1.
+_TOLERANCE_PER_ROW, _TIGHTEST, _LOOSEST = 1e-15, 1e-13, 1e-9
+# A component that holds less than this part of one average row is empty.
+_EMPTY = 1e-6
+
+
+def fit_mixture(
+    family: type[Family],
+    x: ArrayLike,
+    n_components: int | Iterable[int] | None = None,
+    weights: ArrayLike | None = None,
+    rng: int | np.random.Generator | None = 0,
+    *,
+    n_init: int = 12,
+    max_iter: int = 3000,
+    tol: float | None = None,
+    init: Mixture | None = None,
+    accelerate: bool = True,
+    progress: bool | None = None,
+    **fixed: ArrayLike,
+) -> MixtureFit:
+    """The mixture of greatest likelihood that EM finds for the observations along axis 0 of `x`.
+
+    Args:
+        family: the class of the components. A family of scalars takes the columns of an
+            n-by-d array as independent within each component.
+        x: an array, a memory map or a Dask array.
+        n_components: a number, or several, of which the one with the lowest BIC is returned.
+        weights: one for each row, read as a count of that row; a row of weight 0 is ignored.
+        rng: a seed or a generator. The same seed gives the same fit.
+        n_init: the number of starts, which are compared on samples if the rows are many.
+        max_iter: the most steps of EM from the chosen start.
+        tol: stop when the log likelihood, per unit of weight, has about this much left to gain.
+            The default is 1e-13 for a hundred rows and 1e-9 for a million; 0 never stops early.
+        init: a mixture to start from, in place of the search. Its order is kept.
+        accelerate: whether to extrapolate, which never lowers the likelihood.
+        progress: whether to show a bar; by default, only after three seconds.
+        **fixed: the family's fixed parameters. One that `fit` can estimate may be left out, and
+            is then estimated for each component.
+
+    Raises:
+        ValueError: if a row is NaN or outside the support, or the data allow no such mixture.
+
+    Warns:
+        ConvergenceWarning: if `max_iter` steps were not enough.
+        DegeneracyWarning: if a component is empty, or had to be kept from collapsing.
+    """
+    if init is not None:
+        if not isinstance(init, Mixture) or type(init.components) is not family:
+            raise TypeError(f"init must be a Mixture of members of the family, not {init!r}")
+        if omitted := family.definition.fixed.keys() - fixed.keys():
+            fixed |= options.inherited(init, omitted.difference(profilable(family.definition)))
+    counts = options.component_counts(n_components, init)
+    n_init = options.whole_number("n_init", n_init, 1)
+    max_iter = options.whole_number("max_iter", max_iter, 0)
+    if tol is not None and not (isinstance(tol, Real) and tol >= 0):
+        raise ValueError(f"tol must be a number >= 0, not {tol!r}")
+    seed = options.seed_from(rng) if init is None else 0
+    fits, merits, failures = {}, {}, {}
+    with Progress(progress) as bar, single_threaded_blas(), np.errstate(all="ignore"):
+        data = prepare(family, x, weights, fixed)
+        if tol is None:
+            tol = min(max(_TOLERANCE_PER_ROW * len(data), _TIGHTEST), _LOOSEST)
+        for count in counts:
+            try:
+                if init is None:
+                    bar.stage = f"{count} components, starts"
+                    state, discount = best_start(data, count, n_init, seed, accelerate, bar.tick)
+                else:
+                    state, discount = options.initial_state(init, data.model), 0.0
+                bar.stage = f"{count} components"
+                run = Climber(data, count, accelerate, bar.tick).climb(state, max_iter, tol)
+            except CollapseError as failure:
+                failures[count] = failure
+                continue
+            fits[count] = fit = _result(data, run, sort=init is None)
+            merits[count] = fit.bic + 2 * discount * fit.n_observations
+    if not fits:
+        raise options.explained(data, counts[0], failures[counts[0]])
+    best = fits[min(merits, key=merits.__getitem__)]
+    _warn(best, failures, len(data))
+    return replace(best, candidates=fits)
+
+
+def _result(data: Data, run: Run, sort: bool) -> MixtureFit:
+    model, count = data.model, len(run.state.weights)
+    state = in_order(model, run.state) if sort else run.state
+    return MixtureFit(
+        model.mixture(state),
+        log_likelihood(data, run.last),
+        n_observations=data.weight * data.unit,
+        n_parameters=count * (model.component_size + 1) - 1,
+        converged=run.converged,
+        n_iter=run.steps,
+        broadened=() if state.broad is None else tuple(np.flatnonzero(state.broad).tolist()),
+    )
+
+
+def _warn(fit: MixtureFit, failures: dict[int, CollapseError], rows: int) -> None:
+    def warn(message: str, kind: type[Warning] = DegeneracyWarning) -> None:
+        warnings.warn(message, kind, stacklevel=4)
+
+    if not fit.converged:
+        warn(f"EM did not converge in {fit.n_iter} steps; raise max_iter", ConvergenceWarning)
+    if fit.broadened:
+        warn(
+            f"components {list(fit.broadened)} would collapse onto a point, tied values or a far "
+            "outlier, so each was fitted half to its own rows and half to all the data"
+        )
+    if empty := np.flatnonzero(fit.mixture.weights < _EMPTY / rows).tolist():
+        warn(f"components {empty} are empty; try another start, or fewer components")
+    if failures:
+        warn(f"n_components {list(failures)} gave no fit: {next(iter(failures.values()))}")

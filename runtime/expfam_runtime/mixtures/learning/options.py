@@ -1,0 +1,73 @@
+"""Check the options of the fitting functions, and explain a fit that cannot be made."""
+
+from collections.abc import Iterable
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from expfam_runtime.mixtures.learning.data import Data
+from expfam_runtime.mixtures.learning.em.steps import CollapseError
+from expfam_runtime.mixtures.learning.model import Model, State
+from expfam_runtime.mixtures.learning.search import sample_size
+from expfam_runtime.mixtures.learning.subsample import draw
+from expfam_runtime.mixtures.mixture import Mixture
+
+
+def whole_number(name: str, value: Any, least: int) -> int:
+    """The value as an int, if it is one of at least `least`."""
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
+        raise ValueError(f"{name} must be a whole number >= {least}, not {value!r}")
+    return int(value)
+
+
+def component_counts(n_components: int | Iterable[int] | None, init: Mixture | None) -> list[int]:
+    """The numbers of components to try, in rising order."""
+    if n_components is None:
+        if init is None:
+            raise TypeError("give n_components, or a mixture to start from as init")
+        return [init.n_components]
+    given = n_components if isinstance(n_components, Iterable) else [n_components]
+    counts = sorted({whole_number("n_components", count, 1) for count in given})
+    if not counts:
+        raise ValueError("n_components must hold at least one number")
+    if init is not None and counts != [init.n_components]:
+        raise ValueError(f"n_components is {n_components}, but init has {init.n_components}")
+    return counts
+
+
+def seed_from(rng: int | np.random.Generator | None) -> int:
+    """One seed for a whole fit, so that each number of components gets the same samples."""
+    return int(np.random.default_rng(rng).integers(1 << 62))
+
+
+def inherited(init: Mixture, omitted: Iterable[str]) -> dict[str, Any]:
+    """The values that all the components of `init` have for some fixed parameters."""
+    values = {name: init.components.fixed[name] for name in omitted}
+    for name, value in values.items():
+        if (value != value[0]).any():
+            raise ValueError(f"the components of init must share one value of {name}")
+    return {name: value[0] for name, value in values.items()}
+
+
+def initial_state(init: Mixture, model: Model) -> State:
+    """The state of `init`, which must suit the data and the fixed parameters."""
+    shape = model.columns + model.definition.support.shape(model.dimension)
+    if init.event_shape != shape:
+        raise ValueError(f"init is for rows of shape {init.event_shape}, but x has rows of {shape}")
+    for name, value in model.fixed.items():
+        if (init.components.fixed[name] != value).any():
+            raise ValueError(f"init has another value of {name} than the one given")
+    return State.of(init, model)
+
+
+def explained(data: Data, count: int, failure: CollapseError) -> ValueError:
+    """The error for data that gave no mixture, with the reason why one member fails, if it does."""
+    model = data.model
+    message = f"no {count}-component fit of {model.family.__name__} was found: {failure}"
+    x, weights, _ = draw(data, sample_size(model, count), seed=0)
+    try:
+        model.family.fit(x, weights, **model.fixed)
+    except ValueError as reason:
+        return ValueError(f"{message}. Even for one member, {reason}")
+    return ValueError(f"{message}. Try fewer components, or look for ties and far outliers in x")

@@ -1,0 +1,56 @@
+"""What `fit_mixture` returns."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from math import log
+
+from expfam_runtime.mixtures.mixture import Mixture
+
+
+class ConvergenceWarning(UserWarning):
+    """An iteration stopped at its limit of steps."""
+
+
+class DegeneracyWarning(UserWarning):
+    """The data do not support as many components as were asked for."""
+
+
+@dataclass(frozen=True)
+class MixtureFit:
+    """A fitted mixture, with the figures by which to judge it."""
+
+    mixture: Mixture
+    #: The weighted sum of the log densities of the rows under `mixture`.
+    log_likelihood: float
+    #: The total weight of the rows; without weights, their number.
+    n_observations: float = field(repr=False)
+    #: The free parameters of the components and of their weights.
+    n_parameters: int = field(repr=False)
+    converged: bool
+    #: The steps of EM on all the rows, after the start was chosen.
+    n_iter: int
+    #: The components that would have collapsed, and were kept broad instead.
+    broadened: tuple[int, ...] = field(default=(), repr=False)
+    #: The fit for each number of components that was tried.
+    candidates: Mapping[int, "MixtureFit"] = field(default_factory=dict, repr=False, compare=False)
+
+    @property
+    def n_components(self) -> int:
+        """The number of components."""
+        return self.mixture.n_components
+
+    @property
+    def bic(self) -> float:
+        """-2 log L + (free parameters) log n; lower is better."""
+        return -2 * self.log_likelihood + self.n_parameters * log(self.n_observations)
+
+    @property
+    def aic(self) -> float:
+        """-2 log L + 2 (free parameters); lower is better."""
+        return -2 * self.log_likelihood + 2 * self.n_parameters
+
+    @property
+    def bic_table(self) -> dict[int, float]:
+        """The BIC for each number of components that was tried."""
+        fits = self.candidates or {self.n_components: self}
+        return {count: fit.bic for count, fit in fits.items()}

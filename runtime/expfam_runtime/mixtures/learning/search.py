@@ -1,0 +1,223 @@
+"""Find a good state from which to climb, on samples of the data.
+
+Short climbs from several partitions pick a few finalists. The best is then improved by moving a
+component from where it is least needed to where a split gains most (after Ueda and others, 2000).
+"""
+
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from itertools import product
+from math import log
+from typing import NamedTuple
+
+import numpy as np
+
+from expfam_runtime.mixtures.learning.charts import Chart
+from expfam_runtime.mixtures.learning.climb import Climber, Run
+from expfam_runtime.mixtures.learning.data import Data
+from expfam_runtime.mixtures.learning.em.densities import Careful
+from expfam_runtime.mixtures.learning.em.expect import shares_of
+from expfam_runtime.mixtures.learning.em.steps import CollapseError, from_shares, step
+from expfam_runtime.mixtures.learning.model import Model, State, Values
+from expfam_runtime.mixtures.learning.seeding import Seeder, one_hot
+from expfam_runtime.mixtures.learning.subsample import sample_of
+from expfam_runtime.numerics import Array
+
+# The first sample has this many rows, and more for many or large components. Its best optimum may
+# owe its place to chance, so the finalists are compared again on a larger one.
+_FEWEST_ROWS, _ROWS_PER_COMPONENT, _ROWS_PER_NEEDED_ROW = 2048, 100, 20
+_LARGER = 12
+# The steps and tolerance per row of a short climb, and of a finalist's.
+_SHORT, _LONG = (30, 1e-5), (300, 1e-8)
+_FINALISTS, _MOVES = 3, 3
+# Mean log likelihoods this close belong to one optimum; the earlier one is kept.
+_SAME = 1e-6
+# A component is thin if it holds fewer numbers than this for each of its parameters.
+_NUMBERS_PER_PARAMETER = 3
+# A thin component is spurious if its density is also this many times that of the others.
+_SPIKE = 10.0
+# The most M steps that bring an estimated fixed parameter near its place in a first partition.
+_SETTLING_STEPS = 30
+
+
+class Candidate(NamedTuple):
+    """A run, and the part of its mean log likelihood for which it gets no credit."""
+
+    run: Run
+    discount: float
+
+    @property
+    def score(self) -> float:
+        """The merit by which starts are compared."""
+        return self.run.last.fit - self.discount
+
+
+def sample_size(model: Model, count: int) -> int:
+    """The rows of the first sample."""
+    needed = _ROWS_PER_NEEDED_ROW * model.component_size // model.row_size
+    return max(_FEWEST_ROWS, count * max(_ROWS_PER_COMPONENT, needed))
+
+
+class Search:
+    """The search on one sample of distinct rows."""
+
+    def __init__(
+        self, sample: Data, count: int, accelerate: bool, tick: Callable[[int], None]
+    ) -> None:
+        if len(sample) < count:
+            raise CollapseError(f"x has only {len(sample)} distinct row{'s' * (len(sample) > 1)}")
+        self.sample, self.model, self.count = sample, sample.model, count
+        self.climber = Climber(sample, count, accelerate, tick)
+        self.seeder = Seeder(sample, self._guesses())
+        self.failure = CollapseError("no start was found")
+
+    def _guesses(self) -> Values:
+        """Values for the estimated fixed parameters: those of one member, if it has any."""
+        model, rows = self.model, self.sample.whole
+        if model.estimated:
+            with suppress(ValueError):
+                member = model.family.fit(rows.x, rows.weights, **model.fixed)
+                return {name: member.fixed[name] for name in model.estimated}
+        charts = {name: Chart.of(model.domains[name]) for name in model.estimated}
+        return {name: chart.value(np.zeros(model.columns)) for name, chart in charts.items()}
+
+    def start(self, shares: Array) -> State:
+        """The state that fits (k, rows) shares."""
+        model, batch = self.model, (len(shares), *self.model.columns)
+        guesses = {name: np.broadcast_to(v, batch) for name, v in self.seeder.guesses.items()}
+        state = from_shares(self.sample, shares, guesses)
+        if model.at_limit(state.values):  # EM never leaves a limit, so give each a tenth of a row.
+            shares = shares + 0.1 / len(self.sample)
+            shares /= shares.sum(axis=0)
+            state = from_shares(self.sample, shares, guesses)
+        # Cutting counts apart makes them look less dispersed than any member, so one step is all.
+        for _ in range(_SETTLING_STEPS if model.estimated and not model.discrete else 0):
+            earlier, state = state, from_shares(self.sample, shares, state.values)
+            if all(np.allclose(state.values[n], earlier.values[n], 0.3, 0) for n in guesses):
+                break
+        return state
+
+    def partitions(self, starts: int, rng: np.random.Generator) -> Iterator[Array]:
+        """The shares of each different partition among so many."""
+        seen = set()
+        for turn in range(starts if self.count > 1 else 1):
+            labels = self.seeder.partition(self.count, turn, rng)
+            if labels.max() + 1 == self.count and (key := labels.tobytes()) not in seen:
+                seen.add(key)
+                yield one_hot(labels, self.count)
+
+    def attempt(self, start: State | Array, effort: tuple[int, float]) -> list[Candidate]:
+        """The candidate that a climb from a state or from shares reaches, unless it fails."""
+        try:
+            state = start if isinstance(start, State) else self.start(start)
+            run = self.climber.climb(state, *effort)
+            if run.state.broad is not None and effort is _LONG:
+                # Once broad, a component may have moved to where it needs no help.
+                run = self.climber.climb(run.state._replace(broad=None), *effort)
+        except CollapseError as failure:
+            self.failure = failure
+            return []
+        return [Candidate(run, self._discount(run))]
+
+    def _discount(self, run: Run) -> float:
+        """What spikes on a few chance neighbours add to the fit, and a price for the guard's help.
+
+        The likelihood has a local maximum at every close pair of rows. Such a spike gets no credit
+        for being narrower than the rest, while a small cluster keeps what it gains by lying apart.
+        """
+        model, rows, state = self.model, self.sample.whole, run.state
+        helped = 0 if state.broad is None else int(state.broad.sum())
+        discount = helped * log(len(rows.x)) / len(rows.x)
+        if model.discrete:
+            return discount
+        shares = shares_of(run.last.density, rows)[0]
+        needed = _NUMBERS_PER_PARAMETER * model.component_size / model.row_size
+        thin = shares.sum(axis=1) < needed - 0.5
+        if thin.all() or not thin.any():
+            return discount
+        shares *= rows.weights
+        logs = Careful(model, state._replace(weights=np.ones(self.count))).joint(rows)
+        own, masses = (shares * logs).sum(axis=1, where=shares > 0), shares.sum(axis=1)
+        excess = own - masses * own[~thin].sum() / masses[~thin].sum()
+        return discount + float(excess[thin & (excess > masses * log(_SPIKE))].sum())
+
+    def finalists(self, states: list[State]) -> list[Candidate]:
+        """The optima to which the states lead, and the improvement of the best, from the top."""
+        found = _ranked([c for state in states for c in self.attempt(state, _LONG)])
+        if not found:
+            raise self.failure
+        for _ in range(self.count if self.count > 1 else 0):
+            if (better := self._improved(found[0])) is None:
+                break
+            found = [better, *found]
+        return found
+
+    def _improved(self, best: Candidate) -> Candidate | None:
+        with suppress(CollapseError):
+            for shares in self._moves(best.run):
+                for trial in self.attempt(shares, _SHORT):
+                    # A short climb that is within one unit of log likelihood may yet pass.
+                    if trial.score > best.score - 1 / len(self.sample) and not (
+                        trial.run.converged and abs(trial.score - best.score) < _SHORT[1]
+                    ):
+                        for found in self.attempt(trial.run.state, _LONG):
+                            if found.score > best.score + _SAME:
+                                return found
+        return None
+
+    def _moves(self, run: Run) -> Iterator[Array]:
+        """Shares with one component dissolved and another cut in two, the most promising first."""
+        rows, count, weights = self.sample.whole, self.count, self.seeder.weights
+        joint = run.last.density.joint(rows)
+        shares, logs = shares_of(run.last.density, rows)
+        halves = [self.seeder.halves(own + 1e-300) for own in shares]
+        finer = step(self.sample, self.start(np.concatenate(halves))).density
+        pairs = finer.joint(rows)
+        rises = np.logaddexp(pairs[::2], pairs[1::2]) - joint
+        if finer.complete != run.last.density.complete:  # One of them lacks the carrier.
+            rises -= shares_of(finer, rows)[1] - logs
+        gains = (shares * weights * rises).sum(axis=1, where=shares > 0)
+        costs = np.log1p(-run.state.weights) - np.log(np.maximum(1 - shares, 1e-16)) @ weights
+        moves = [(a, b) for a, b in product(range(count), repeat=2) if a != b]
+        moves.sort(key=lambda move: costs[move[0]] - gains[move[1]])
+        for dissolved, cut in moves[:_MOVES]:
+            rest = joint.copy()
+            rest[dissolved] = -np.inf
+            rest = np.exp(np.nan_to_num(rest - rest.max(axis=0), neginf=-np.inf))
+            rest[dissolved] = 0
+            rest /= rest.sum(axis=0)
+            rest[[dissolved, cut]] = self.seeder.halves(rest[cut] + 1e-300)
+            yield rest
+
+
+def _ranked(candidates: list[Candidate]) -> list[Candidate]:
+    """The different optima, from the best. Rounding never decides between equals."""
+    kept: list[Candidate] = []
+    for candidate in candidates:
+        if all(abs(candidate.score - other.score) > _SAME for other in kept):
+            kept.append(candidate)
+    return sorted(kept, key=lambda candidate: -candidate.score)
+
+
+def best_start(
+    data: Data, count: int, starts: int, seed: int, accelerate: bool, tick: Callable[[int], None]
+) -> tuple[State, float]:
+    """The state found, and the mean log likelihood that it owes to spikes or to the guard.
+
+    Raises:
+        CollapseError: if no start leads to a mixture.
+    """
+    size = sample_size(data.model, count)
+    sample = sample_of(data, size, seed)
+    if len(sample.data) < count and not sample.complete:
+        sample = sample_of(data, _LARGER * size, seed)
+    search = Search(sample.data, count, accelerate, tick)
+    partitions = search.partitions(starts, np.random.default_rng([seed, count]))
+    found = _ranked([c for shares in partitions for c in search.attempt(shares, _SHORT)])
+    found = search.finalists([candidate.run.state for candidate in found[:_FINALISTS]])
+    if not sample.complete and count > 1:
+        sample = sample_of(data, _LARGER * size, seed)
+        search = Search(sample.data, count, accelerate, tick)
+        found = search.finalists([c.run.state._replace(broad=None) for c in found[:_FINALISTS]])
+    state, discount = found[0].run.state, found[0].discount
+    return (state, discount) if sample.complete else (state._replace(broad=None), 0.0)

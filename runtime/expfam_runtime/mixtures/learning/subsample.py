@@ -1,0 +1,85 @@
+"""A few rows that stand for all of them, on which to compare starts and measure steps."""
+
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from expfam_runtime.mixtures.learning.data import Data
+from expfam_runtime.mixtures.learning.survey import restricted
+from expfam_runtime.numerics import Array, reduce_blocks, rows_per_block
+
+
+class _Foremost(NamedTuple):
+    """The rows of highest priority, in no order."""
+
+    rows: NDArray[np.intp]
+    priorities: Array
+
+    def cut(self, size: int) -> "_Foremost":
+        if len(self.rows) <= size:
+            return self
+        kept = np.argpartition(self.priorities, -size)[-size:]
+        return _Foremost(self.rows[kept], self.priorities[kept])
+
+
+def _joined(size: int, a: _Foremost, b: _Foremost) -> _Foremost:
+    return _Foremost(*map(np.concatenate, zip(a, b, strict=True))).cut(size)
+
+
+def _prioritise(
+    seed: int, size: int, unit: float, _: NDArray[Any], weights: NDArray[Any] | None, first_row: int
+) -> _Foremost:
+    assert weights is not None
+
+    def work(span: slice) -> _Foremost:
+        # A row's draw depends on its number alone, however the rows are split into chunks.
+        stream = np.random.PCG64(seed)
+        stream.advance(first_row + span.start)
+        draws = 1 - np.random.Generator(stream).random(span.stop - span.start)
+        priorities = weights[span] / (unit * draws)
+        rows = np.flatnonzero(priorities)
+        return _Foremost(rows + first_row + span.start, priorities[rows]).cut(size)
+
+    return reduce_blocks(work, len(weights), 8 * rows_per_block(), partial(_joined, size))
+
+
+def draw(data: Data, size: int, seed: int) -> tuple[Array, Array, bool]:
+    """At most `size` rows, their weights in the data's unit, and whether they are all the rows.
+
+    With weights this is priority sampling (Duffield, Lund and Thorup, 2007): heavy rows are sure to
+    be kept, and every weighted sum is estimated without bias.
+    """
+    source, floor, complete = data.source, 0.0, len(data) <= size
+    if complete:
+        rows = np.arange(len(data))
+    elif not data.weighted:
+        rows = np.random.default_rng(seed).choice(len(data), size, replace=False)
+    else:
+        work = partial(_prioritise, seed, size + 1, data.unit)
+        rows, priorities = source.reduce(work, partial(_joined, size + 1))
+        if not (complete := len(rows) <= size):
+            floor, rows = priorities.min(), np.delete(rows, priorities.argmin())
+    x, given = source.take(np.sort(rows))
+    weights = np.ones(len(x)) if given is None else np.divide(given, data.unit, dtype=np.float64)
+    kept = weights > 0
+    return x[kept].astype(np.float64), np.maximum(weights[kept], floor), complete
+
+
+class Sample(NamedTuple):
+    """Distinct rows in memory, and whether they hold all the data."""
+
+    data: Data
+    complete: bool
+
+
+def sample_of(data: Data, size: int, seed: int) -> Sample:
+    """A sample with equal rows merged. It is sorted, so the order of few rows does not matter."""
+    x, weights, complete = draw(data, size, seed)
+    flat = x.reshape(len(x), -1)
+    order = np.lexsort(flat.T[::-1])
+    flat = flat[order]
+    starts = np.flatnonzero(np.r_[True, (flat[1:] != flat[:-1]).any(axis=1)])
+    merged = np.add.reduceat(weights[order], starts)
+    return Sample(restricted(data.model, x[order[starts]], merged), complete)
