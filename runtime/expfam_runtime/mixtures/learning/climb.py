@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from expfam_runtime.mixtures.learning import squarem
 from expfam_runtime.mixtures.learning.data import Block, Data
-from expfam_runtime.mixtures.learning.em.steps import ROUNDING, CollapseError, Step, step
+from expfam_runtime.mixtures.learning.em.steps import CollapseError, Step, step
 from expfam_runtime.mixtures.learning.model import State
 from expfam_runtime.mixtures.learning.subsample import draw
 
@@ -74,9 +74,8 @@ class Climber:
             steps += taken
             self.tick(taken)
             if tol > 0 and first.before.broad is current.after.broad:
-                noise = ROUNDING * (abs(current.fit) + (current.size if current.size < inf else 1))
                 progress = abs(current.fit - first.fit)
-                if progress <= noise or max(progress, gain * horizon) < tol:
+                if progress <= current.noise or max(progress, gain * horizon) < tol:
                     return Run(current, steps, True)
         return Run(current, steps, False)
 

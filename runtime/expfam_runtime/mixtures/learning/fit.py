@@ -17,9 +17,9 @@ from expfam_runtime.mixtures.learning.data import Data
 from expfam_runtime.mixtures.learning.em.steps import CollapseError
 from expfam_runtime.mixtures.learning.progress import Progress
 from expfam_runtime.mixtures.learning.result import (
-    ConvergenceWarning,
     DegeneracyWarning,
     MixtureFit,
+    warn_about,
 )
 from expfam_runtime.mixtures.learning.search import best_start
 from expfam_runtime.mixtures.learning.survey import prepare
@@ -29,8 +29,6 @@ from expfam_runtime.numerics.blocks import single_threaded_blas
 # The default tolerance per row. Few rows make steps cheap, and get nearly all the digits; a
 # million are left within 1e-3 of their maximum, far inside the sampling error of 1.
 _TOLERANCE_PER_ROW, _TIGHTEST, _LOOSEST = 1e-15, 1e-13, 1e-9
-# A component that holds less than this part of one average row is empty.
-_EMPTY = 1e-6
 
 
 def fit_mixture(
@@ -107,7 +105,10 @@ def fit_mixture(
     if not fits:
         raise options.explained(data, counts[0], failures[counts[0]])
     best = fits[min(merits, key=merits.__getitem__)]
-    _warn(best, failures, len(data))
+    warn_about(best.mixture, best.converged, best.n_iter, best.broadened, len(data))
+    if failures:
+        message = f"n_components {list(failures)} gave no fit: {failures[min(failures)]}"
+        warnings.warn(message, DegeneracyWarning, stacklevel=2)
     return replace(best, candidates=fits)
 
 
@@ -121,22 +122,5 @@ def _result(data: Data, run: Run, sort: bool) -> MixtureFit:
         n_parameters=count * (model.component_size + 1) - 1,
         converged=run.converged,
         n_iter=run.steps,
-        broadened=() if state.broad is None else tuple(np.flatnonzero(state.broad).tolist()),
+        broadened=state.broadened,
     )
-
-
-def _warn(fit: MixtureFit, failures: dict[int, CollapseError], rows: int) -> None:
-    def warn(message: str, kind: type[Warning] = DegeneracyWarning) -> None:
-        warnings.warn(message, kind, stacklevel=4)
-
-    if not fit.converged:
-        warn(f"EM did not converge in {fit.n_iter} steps; raise max_iter", ConvergenceWarning)
-    if fit.broadened:
-        warn(
-            f"components {list(fit.broadened)} would collapse onto a point, tied values or a far "
-            "outlier, so each was fitted half to its own rows and half to all the data"
-        )
-    if empty := np.flatnonzero(fit.mixture.weights < _EMPTY / rows).tolist():
-        warn(f"components {empty} are empty; try another start, or fewer components")
-    if failures:
-        warn(f"n_components {list(failures)} gave no fit: {next(iter(failures.values()))}")

@@ -33,6 +33,11 @@ class State(NamedTuple):
     #: The components that the guard keeps broad, if there are any.
     broad: Mask | None = None
 
+    @property
+    def broadened(self) -> tuple[int, ...]:
+        """The numbers of the components that are kept broad."""
+        return () if self.broad is None else tuple(np.flatnonzero(self.broad).tolist())
+
     @classmethod
     def of(cls, mixture: Mixture, model: "Model") -> "State":
         """The state of a mixture that suits the model."""

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from expfam_runtime.fitting.fit import fit
 from expfam_runtime.mixtures.learning.data import Data
 from expfam_runtime.mixtures.learning.em.steps import CollapseError
 from expfam_runtime.mixtures.learning.model import Model, State
@@ -67,7 +68,7 @@ def explained(data: Data, count: int, failure: CollapseError) -> ValueError:
     message = f"no {count}-component fit of {model.family.__name__} was found: {failure}"
     x, weights, _ = draw(data, sample_size(model, count), seed=0)
     try:
-        model.family.fit(x, weights, **model.fixed)
+        fit(model.family, x, weights, model.fixed)
     except ValueError as reason:
         return ValueError(f"{message}. Even for one member, {reason}")
     return ValueError(f"{message}. Try fewer components, or look for ties and far outliers in x")

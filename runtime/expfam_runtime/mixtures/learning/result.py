@@ -1,10 +1,16 @@
-"""What `fit_mixture` returns."""
+"""What a fit returns, and what it warns of."""
 
+import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from math import log
 
+import numpy as np
+
 from expfam_runtime.mixtures.mixture import Mixture
+
+# A component that holds less than this part of one average row is empty.
+_EMPTY = 1e-6
 
 
 class ConvergenceWarning(UserWarning):
@@ -54,3 +60,21 @@ class MixtureFit:
         """The BIC for each number of components that was tried."""
         fits = self.candidates or {self.n_components: self}
         return {count: fit.bic for count, fit in fits.items()}
+
+
+def warn_about(
+    mixture: Mixture, converged: bool, steps: int, broadened: tuple[int, ...], rows: int
+) -> None:
+    """Warn the caller of a fitting function about whatever is amiss in its result."""
+    if not converged:
+        message = f"the fit did not converge in {steps} steps; raise max_iter"
+        warnings.warn(message, ConvergenceWarning, stacklevel=3)
+    if broadened:
+        message = (
+            f"components {list(broadened)} would collapse onto a point, tied values or a far "
+            "outlier, so each was fitted half to its own rows and half to all the data"
+        )
+        warnings.warn(message, DegeneracyWarning, stacklevel=3)
+    if empty := np.flatnonzero(mixture.weights < _EMPTY / rows).tolist():
+        message = f"components {empty} are empty; try another start, or fewer components"
+        warnings.warn(message, DegeneracyWarning, stacklevel=3)

@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from expfam_runtime.fitting.fit import fit
 from expfam_runtime.mixtures.learning.charts import Chart
 from expfam_runtime.mixtures.learning.climb import Climber, Run
 from expfam_runtime.mixtures.learning.data import Data
@@ -76,7 +77,7 @@ class Search:
         model, rows = self.model, self.sample.whole
         if model.estimated:
             with suppress(ValueError):
-                member = model.family.fit(rows.x, rows.weights, **model.fixed)
+                member = fit(model.family, rows.x, rows.weights, model.fixed)
                 return {name: member.fixed[name] for name in model.estimated}
         charts = {name: Chart.of(model.domains[name]) for name in model.estimated}
         return {name: chart.value(np.zeros(model.columns)) for name, chart in charts.items()}
@@ -117,7 +118,11 @@ class Search:
         except CollapseError as failure:
             self.failure = failure
             return []
-        return [Candidate(run, self._discount(run))]
+        return [self.judged(run)]
+
+    def judged(self, run: Run) -> Candidate:
+        """A run on the sample, as a candidate."""
+        return Candidate(run, self._discount(run))
 
     def _discount(self, run: Run) -> float:
         """What spikes on a few chance neighbours add to the fit, and a price for the guard's help.

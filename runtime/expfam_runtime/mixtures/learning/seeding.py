@@ -88,7 +88,9 @@ class Seeder:
             self.statistics = block.base.T
         else:
             t = self.model.definition.t.within(FLOATS, self.model.context(guesses) | {"x": block.x})
-            self.statistics = self.model.flatten(t, np.empty((len(sample), self.model.width)))[:, 1:]
+            self.statistics = self.model.flatten(t, np.empty((len(sample), self.model.width)))[
+                :, 1:
+            ]
 
     @cached_property
     def standard(self) -> Geometry:

@@ -47,7 +47,8 @@ def estimate(model: Model, means: list[Array], fixed: Values) -> Values:
     domains = definition.parameters
     results = [np.full(batch + d.shape(model.dimension), np.nan) for d in domains.values()]
     singly = solvable.size <= _FEW_SYSTEMS and not any(type(d) is Vectors for d in domains.values())
-    for index in zip(*solvable.nonzero(), strict=True) if singly else [solvable] * solvable.any():
+    indices = zip(*solvable.nonzero(), strict=True) if singly or not solvable.any() else [solvable]
+    for index in indices:
         found = formula.function(FLOATS, *[argument[index] for argument in arguments])
         for result, value in zip(results, found, strict=True):
             result[index] = value

@@ -50,6 +50,11 @@ class Step(NamedTuple):
     density: Density
     after: State
 
+    @property
+    def noise(self) -> float:
+        """A change in `fit` below this may be rounding."""
+        return ROUNDING * (abs(self.fit) + (self.size if self.size < inf else 1))
+
 
 def _expands(model: Model, count: int) -> bool:
     """Whether a quadratic family's steps are quicker through the features."""
@@ -129,7 +134,9 @@ def step(data: Data, state: State, guard: bool = True, hard: bool = False) -> St
     if failed is not None:
         collapsed = failed & (counts > 0)
         if collapsed.any():
-            return step(data, state._replace(broad=_widened(state.broad, collapsed, guard)), hard=hard)
+            return step(
+                data, state._replace(broad=_widened(state.broad, collapsed, guard)), hard=hard
+            )
         values = chosen(failed, state.values, values)  # an empty component stays where it is
     if extra is not None:
         counts = counts - extra * data.weight
