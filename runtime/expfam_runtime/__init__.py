@@ -37,6 +37,7 @@ from expfam_runtime.information.generating import (
 from expfam_runtime.mixtures.between.hierarchy import Hierarchy
 from expfam_runtime.mixtures.between.kl import mixture_kl
 from expfam_runtime.mixtures.between.simplify import simplify_mixture
+from expfam_runtime.mixtures.learning.fit import fit_mixture
 from expfam_runtime.mixtures.mixture import Mixture
 from expfam_runtime.plotting.plot import plot
 from expfam_runtime.products.product import product
@@ -65,6 +66,7 @@ __all__ = [
     "cumulant_generating_function",
     "fisher_inner",
     "fisher_rao",
+    "fit_mixture",
     "geodesic",
     "hellinger",
     "jeffreys",
