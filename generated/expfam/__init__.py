@@ -53,6 +53,7 @@ from expfam.weibull import Weibull
 from expfam.wishart import Wishart
 from expfam.zero_truncated_poisson import ZeroTruncatedPoisson
 from expfam_runtime import (
+    Clustering,
     ConjugatePrior,
     Family,
     Hierarchy,
@@ -63,6 +64,7 @@ from expfam_runtime import (
     bhattacharyya,
     bregman_F,
     bregman_G,
+    bregman_clustering,
     bregman_cross_entropy,
     bregman_form,
     canonical_divergence,
@@ -161,6 +163,7 @@ __all__ = [
     "CenteredMultivariateNormal",
     "Chi",
     "ChiSquared",
+    "Clustering",
     "ConjugatePrior",
     "ContinuousBernoulli",
     "DiagonalNormal",
@@ -209,6 +212,7 @@ __all__ = [
     "bhattacharyya",
     "bregman_F",
     "bregman_G",
+    "bregman_clustering",
     "bregman_cross_entropy",
     "bregman_form",
     "canonical_divergence",

@@ -37,6 +37,7 @@ from expfam_runtime.information.generating import (
 from expfam_runtime.mixtures.between.hierarchy import Hierarchy
 from expfam_runtime.mixtures.between.kl import mixture_kl
 from expfam_runtime.mixtures.between.simplify import simplify_mixture
+from expfam_runtime.mixtures.learning.clustering import Clustering, bregman_clustering
 from expfam_runtime.mixtures.learning.fit import fit_mixture
 from expfam_runtime.mixtures.mixture import Mixture
 from expfam_runtime.plotting.plot import plot
@@ -44,6 +45,7 @@ from expfam_runtime.products.product import product
 from expfam_runtime.storage import load, save
 
 __all__ = [
+    "Clustering",
     "ConjugatePrior",
     "Family",
     "Hierarchy",
@@ -54,6 +56,7 @@ __all__ = [
     "bhattacharyya",
     "bregman_F",
     "bregman_G",
+    "bregman_clustering",
     "bregman_cross_entropy",
     "bregman_form",
     "canonical_divergence",
