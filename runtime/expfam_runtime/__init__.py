@@ -39,6 +39,11 @@ from expfam_runtime.mixtures.between.kl import mixture_kl
 from expfam_runtime.mixtures.between.simplify import simplify_mixture
 from expfam_runtime.mixtures.learning.clustering import Clustering, bregman_clustering
 from expfam_runtime.mixtures.learning.fit import fit_mixture
+from expfam_runtime.mixtures.learning.result import (
+    ConvergenceWarning,
+    DegeneracyWarning,
+    MixtureFit,
+)
 from expfam_runtime.mixtures.mixture import Mixture
 from expfam_runtime.plotting.plot import plot
 from expfam_runtime.products.product import product
@@ -47,9 +52,12 @@ from expfam_runtime.storage import load, save
 __all__ = [
     "Clustering",
     "ConjugatePrior",
+    "ConvergenceWarning",
+    "DegeneracyWarning",
     "Family",
     "Hierarchy",
     "Mixture",
+    "MixtureFit",
     "NoMaximumError",
     "Predictive",
     "Summary",
