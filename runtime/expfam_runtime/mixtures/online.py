@@ -1,0 +1,166 @@
+"""Online EM (Cappé and Moulines, 2009): a mixture from one pass over a stream."""
+
+from copy import copy
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from expfam_runtime.family import Family
+from expfam_runtime.inputs import as_real
+from expfam_runtime.mixtures.learning import options
+from expfam_runtime.mixtures.learning.data import Data
+from expfam_runtime.mixtures.learning.em.steps import e_step, m_step
+from expfam_runtime.mixtures.learning.fit import fit_mixture
+from expfam_runtime.mixtures.learning.model import Model, State
+from expfam_runtime.mixtures.learning.survey import prepare
+from expfam_runtime.mixtures.mixture import Mixture
+from expfam_runtime.numerics import Array
+from expfam_runtime.parameters import checked_fixed
+
+# Step t has the size t**-_DECAY. Any power in (1/2, 1] converges, and with averaging one near 1/2
+# forgets the start soonest.
+_DECAY = 0.6
+
+
+class _Progress(NamedTuple):
+    """All that is kept of the batches so far. The statistics are per unit of weight."""
+
+    model: Model
+    state: State
+    recent: Any
+    averaged: Any
+    weight: float
+
+
+class OnlineMixture:
+    """A mixture that is fitted as rows arrive, in constant memory. It can be pickled.
+
+    Rows are taken in batches, however they are handed in. The first batch gives the start, by
+    `fit_mixture`, so it must show every component: shuffle rows that are sorted.
+
+    Args:
+        family: the class of the components.
+        n_components: their number, or several to choose from by BIC on the first batch.
+        init: a mixture to start from, in place of that fit.
+        batch_size: the rows in one step.
+        step_size: a constant in (0, 1], which follows a changing stream by forgetting all but the
+            last 1 / step_size batches or so. By default steps shrink, and are averaged.
+        rng: the seed of the first fit.
+        **fixed: all the family's fixed parameters.
+    """
+
+    def __init__(
+        self,
+        family: type[Family],
+        n_components: int | range | None = None,
+        *,
+        init: Mixture | None = None,
+        batch_size: int = 2000,
+        step_size: float | None = None,
+        rng: int | np.random.Generator | None = 0,
+        **fixed: ArrayLike,
+    ) -> None:
+        if not (isinstance(family, type) and issubclass(family, Family)):
+            raise TypeError(f"family must be a family's class, not {family!r}")
+        if init is not None:
+            if not isinstance(init, Mixture) or type(init.components) is not family:
+                raise TypeError(f"init must be a Mixture of members of the family, not {init!r}")
+            fixed |= options.inherited(init, family.definition.fixed.keys() - fixed.keys())
+        if step_size is not None and not 0 < step_size <= 1:
+            raise ValueError(f"step_size must be above 0 and at most 1, not {step_size!r}")
+        self._family, self._init, self._step_size = family, init, step_size
+        self._counts = options.component_counts(n_components, init)
+        self._batch_size = options.whole_number("batch_size", batch_size, 1)
+        self._fixed: dict[str, Any] = checked_fixed(family.__name__, family.definition, fixed)
+        self._seed = options.seed_from(rng)
+        self._progress: _Progress | None = None
+        self._shape = None if init is None else init.event_shape
+        #: Rows, with their weights, that do not yet fill a batch.
+        self._waiting: list[tuple[Array, Array]] = []
+        self._n_waiting = 0
+
+    @property
+    def n_observations(self) -> float:
+        """The total weight of the rows so far; without weights, their number."""
+        done = self._progress.weight if self._progress else 0.0
+        return done + sum(float(weights.sum()) for _, weights in self._waiting)
+
+    def update(self, x: ArrayLike, weights: ArrayLike | None = None) -> Self:
+        """Take in the rows along axis 0 of `x`. After an error, none of them has been taken in.
+
+        Raises:
+            ValueError: if a row is NaN or outside the support, or the first batch allows no fit.
+        """
+        rows = as_real(x, "x")
+        given = (
+            np.broadcast_to(1.0, rows.shape[:1]) if weights is None else as_real(weights, "weights")
+        )
+        if rows.ndim and given.shape == rows.shape[:1] and not given.any():
+            return self
+        prepare(self._family, rows, weights, self._fixed)  # Errors name the row of this call.
+        if self._shape not in (None, rows.shape[1:]):
+            raise ValueError(f"rows must have the shape {self._shape}, not {rows.shape[1:]}")
+        after = copy(self)
+        after._shape, after._waiting = rows.shape[1:], self._waiting.copy()
+        start = 0
+        while start < len(rows):
+            span = slice(start, start + self._batch_size - after._n_waiting)
+            after._take(rows[span], given[span])
+            start = span.stop
+        vars(self).update(vars(after))
+        return self
+
+    def _take(self, x: Array, weights: Array) -> None:
+        kept = weights > 0
+        self._waiting.append((x[kept].astype(float, copy=False), weights[kept].astype(float)))
+        self._n_waiting += int(kept.sum())
+        if self._n_waiting == self._batch_size:
+            self._progress, self._waiting, self._n_waiting = self._stepped(), [], 0
+
+    @property
+    def mixture(self) -> Mixture:
+        """The estimate from all the rows so far. Asking for it changes no later one."""
+        progress = self._stepped() if self._n_waiting else self._progress
+        if progress is None:
+            raise ValueError("there is no mixture yet: call update with some rows")
+        model, state, recent, averaged, _ = progress
+        return model.mixture(m_step(model, recent if self._step_size else averaged, state))
+
+    @np.errstate(all="ignore")
+    def _stepped(self) -> _Progress:
+        x, weights = (np.concatenate(parts) for parts in zip(*self._waiting, strict=True))
+        data = prepare(self._family, x, weights, self._fixed)
+        if self._progress is None:
+            return self._started(data, x, weights)
+        model, state, recent, averaged, before = self._progress
+        fresh, total = _statistics(data, state), before + float(weights.sum())
+        step = (1 - before / total) ** _DECAY
+        if self._step_size:
+            step = 1 - (1 - self._step_size) ** (len(x) / self._batch_size)
+        recent = recent.scaled(1 - step) + fresh.scaled(step)
+        # Each row counts in proportion to its place in the stream, as the early shares were poorer.
+        past = (before / total) ** 2
+        averaged = averaged.scaled(past) + fresh.scaled(1 - past)
+        return _Progress(model, m_step(model, recent, state), recent, averaged, total)
+
+    def _started(self, data: Data, x: Array, weights: Array) -> _Progress:
+        model, start = data.model, self._init
+        if start is None:
+            fit = fit_mixture(self._family, x, self._counts, weights, self._seed, **self._fixed)
+            start = fit.mixture
+        state = options.initial_state(start, model)
+        recent = fresh = _statistics(data, state)
+        if model.closed:
+            # A limit member never gets a row that it excludes, so an outcome that is merely rare
+            # would be lost for good. One average row for each component prevents it, and fades.
+            count = start.n_components
+            alike = Mixture(start.components[np.zeros(count, np.intp)])
+            share = count / (count + len(x))
+            pooled = _statistics(data, State.of(alike, model))
+            recent = fresh.scaled(1 - share) + pooled.scaled(share)
+        return _Progress(model, m_step(model, recent, state), recent, fresh, float(weights.sum()))
+
+
+def _statistics(data: Data, state: State) -> Any:
+    return e_step(data, state)[1].scaled(1 / data.weight)
