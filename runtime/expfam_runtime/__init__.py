@@ -45,6 +45,7 @@ from expfam_runtime.mixtures.learning.result import (
     MixtureFit,
 )
 from expfam_runtime.mixtures.mixture import Mixture
+from expfam_runtime.mixtures.online import OnlineMixture
 from expfam_runtime.plotting.plot import plot
 from expfam_runtime.products.product import product
 from expfam_runtime.storage import load, save
@@ -59,6 +60,7 @@ __all__ = [
     "Mixture",
     "MixtureFit",
     "NoMaximumError",
+    "OnlineMixture",
     "Predictive",
     "Summary",
     "bhattacharyya",
