@@ -100,7 +100,7 @@ def patiently(check: Callable[[Values], None], card: Card, member: Values) -> No
 
 
 def fault(card: Card, cause: str, key: str | None = None) -> CardError:
-    """The error for something that the card supplies under `key`, or that was derived."""
+    """The error for what the card supplies under `key`; for what was derived, at its `name`."""
     if key is not None:
         return CardError.at(card, key, cause)
-    return CardError(card.path, None, None, f"{cause}; the generator is at fault, not the card")
+    return CardError.at(card, "name", f"{cause}; the generator is at fault, not the card")

@@ -48,13 +48,18 @@ def verify_module(derivation: Derivation, source: str) -> tuple[Check, ...]:
                 module.check_prior(derivation.conjugacy, member)
         # The corners reach the careful branches of the code.
         for member in survey.ordinary[:3] + survey.wide:
-            module.check_class(member)
+            module.check_class(with_natural(card, _rounded(member)))
         checks = [Check("module", Verdict.CHECKED, "the emitted code equals the symbolic forms")]
         if card.sampler is not None:
             checks.append(check_sampler(derivation, survey, module.draw))
         if card.scipy is not None:
             checks.append(check_scipy(card, card.scipy, survey))
     return tuple(checks)
+
+
+def _rounded(values: Values) -> Point:
+    """The values that the module is given. At a corner, a formula may magnify their rounding."""
+    return {symbol: PRECISE.convert(floats(value)) for symbol, value in values.items()}
 
 
 def _called(formula: BaseFormula, arguments: Sequence[Number]) -> tuple[Number, ...]:
@@ -92,6 +97,7 @@ class _Module:
             claim, truth = (np.concatenate([*map(np.ravel, side)]) for side in (claim, truth))
         elif isinstance(claim, tuple) or isinstance(truth, tuple):
             raise fault(self._card, f"the module's {name} has blocks of the wrong shapes")
+        truth = floats(truth)  # it may be beyond the range of float64
         require(self._card, f"the module's {name}", point, claim, truth, tolerance=_TOLERANCE)
 
     def check_functions(self, member: Values) -> None:
@@ -121,11 +127,11 @@ class _Module:
     def check_class(self, member: Values) -> None:
         """The density, KL, the entropy, the moments and the Fisher information of one member."""
         derivation, card, p = self._derivation, self._card, self._member(member)
-        points = [{**member, **observation} for observation in observations(card, member, 4)]
+        points = [{**member, **_rounded(x)} for x in observations(card, member, 4)]
         claims = p.logpdf(np.array([self._x(point) for point in points]))
         for point, claim in zip(points, claims, strict=True):
             self._same("logpdf", point, claim, evaluate(derivation.log_density, point))
-        other = sibling(card, member)
+        other = _rounded(sibling(card, member))
         truth = evaluate(derivation.kl, pair(card, member, other))
         claim = expfam_runtime.kl(p, self._member(other))
         self._same(f"KL to {place(card, other)}", member, claim, truth)
