@@ -62,7 +62,12 @@ def _rounded(values: Values) -> Point:
     return {symbol: PRECISE.convert(floats(value)) for symbol, value in values.items()}
 
 
-def _called(formula: BaseFormula, arguments: Sequence[Number]) -> tuple[Number, ...]:
+def _by_name(formula: BaseFormula, values: Values, **more: Number) -> tuple[Number, ...]:
+    given = {str(symbol): floats(value) for symbol, value in values.items()} | more
+    return _by_position(formula, [given[name] for name in formula.names])
+
+
+def _by_position(formula: BaseFormula, arguments: Sequence[Number]) -> tuple[Number, ...]:
     """A formula at arguments by position, whose lengths may differ: eta can lack the last entry."""
     return formula.blocks(dict(zip(formula.names, map(np.asarray, arguments), strict=True)))
 
@@ -118,6 +123,11 @@ class _Module:
             self._same(
                 name, member, function(*map(floats, exact[given]), **self._fixed(member)), truth
             )
+        for side in ("natural", "expectation"):
+            if conditions := getattr(derivation, f"{side}_domain"):
+                margins = getattr(self._family.definition, f"{side}_domain").margins
+                truth = evaluate_all([condition.margin for condition in conditions], member)
+                self._same(f"{side} domain", member, _by_name(margins, member), truth)
         for observation in observations(card, member, 2):
             point, fixed = {**member, **observation}, self._fixed(member)
             t = evaluate_all(card.t, point, like=card.theta)
@@ -127,10 +137,15 @@ class _Module:
     def check_class(self, member: Values) -> None:
         """The density, KL, the entropy, the moments and the Fisher information of one member."""
         derivation, card, p = self._derivation, self._card, self._member(member)
+        definition = self._family.definition
         points = [{**member, **_rounded(x)} for x in observations(card, member, 4)]
         claims = p.logpdf(np.array([self._x(point) for point in points]))
         for point, claim in zip(points, claims, strict=True):
-            self._same("logpdf", point, claim, evaluate(derivation.log_density, point))
+            truth = evaluate(derivation.log_density, point)
+            self._same("logpdf", point, claim, truth)
+            # One member's logpdf goes through the kernel, and a batch's through this formula.
+            (claim,) = _by_name(definition.log_density, point, x=self._x(point))
+            self._same("log density", point, claim, truth)
         other = _rounded(sibling(card, member))
         truth = evaluate(derivation.kl, pair(card, member, other))
         claim = expfam_runtime.kl(p, self._member(other))
@@ -138,7 +153,6 @@ class _Module:
         if derivation.entropy is not None:
             self._same("entropy", member, p.entropy(), evaluate(derivation.entropy, member))
         # A parameter named like a moment hides the attribute, so the formulas are called directly.
-        definition = self._family.definition
         if derivation.mean is not None:
             truth = evaluate_all(derivation.mean, member, like=self._parts)
             self._same("mean", member, p.evaluate(definition.mean), truth)
@@ -147,8 +161,7 @@ class _Module:
             self._same("variance", member, p.evaluate(definition.variance), truth)
         if card.fisher_rao is not None:
             both = pair(card, member, other)
-            given = {str(symbol): floats(value) for symbol, value in both.items()}
-            claim = definition.fisher_rao(*(given[name] for name in definition.fisher_rao.names))
+            (claim,) = _by_name(definition.fisher_rao, both)
             subject = f"Fisher-Rao distance to {place(card, other)}"
             self._same(subject, member, claim, evaluate(card.fisher_rao, both))
         if card.scipy is not None:
@@ -214,10 +227,12 @@ class _Module:
             )
         )
         truth = tuple(values[symbol] for symbol in conjugacy.after)
-        self._same("posterior", member, _called(emitted.posterior, before + means + fixed), truth)
-        (claim,) = _called(emitted.log_evidence, after + before + means + fixed)
+        self._same(
+            "posterior", member, _by_position(emitted.posterior, before + means + fixed), truth
+        )
+        (claim,) = _by_position(emitted.log_evidence, after + before + means + fixed)
         self._same("log evidence", member, claim, evaluate(conjugacy.log_evidence, values))
-        (claim,) = _called(emitted.log_predictive, [self._x(values), *before, *fixed])
+        (claim,) = _by_position(emitted.log_predictive, [self._x(values), *before, *fixed])
         self._same("log predictive", values, claim, evaluate(conjugacy.log_predictive, values))
 
     def draw(self, member: Values, count: int) -> Point:

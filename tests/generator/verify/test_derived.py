@@ -97,7 +97,8 @@ def test_a_wrong_expectation_domain_is_dropped_with_a_remark():
 def mutants(source):
     """Each function's name, and the module in which its first result is off by a millionth."""
     for index, original in enumerate(ast.parse(source).body):
-        if isinstance(original, ast.FunctionDef):
+        # A root is found by the runtime, from an equation that is a function of its own.
+        if isinstance(original, ast.FunctionDef) and not original.name.endswith("_root"):
             tree = ast.parse(source)
             last = tree.body[index].body[-1]
             results = last.value.elts if isinstance(last.value, ast.Tuple) else [last.value]

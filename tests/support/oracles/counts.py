@@ -30,8 +30,12 @@ class Multinomial(Oracle):
         trials = -n * sum(xlogy(p, p) for p in cells)
         if n == 1 or trials == 0:
             return trials
-        factorials = (mean_log_rising(1, n * p, n, lambda w, p=p: (1 - p * w) ** n) for p in cells)
-        return trials - mp.loggamma(n + 1) + sum(factorials)
+
+        def factorial(p):
+            return mean_log_rising(1, n * p, n, lambda w: (1 - p * w) ** n)
+
+        # log n! comes from the same rule, whose error then cancels against a nearly sure cell's.
+        return trials - factorial(1) + sum(map(factorial, cells))
 
     def fit(self, xs):
         return {"p": average(xs) / self.n}

@@ -104,4 +104,6 @@ def diverges(heights: Sequence[Number]) -> bool:
     if not all(map(mp.isfinite, (near, middle, far))):
         return False
     margin = 1e-7
+    if margin < abs(middle) * 1e-13 > abs(far - near):  # a huge constant has absorbed the slope
+        return False
     return bool(far - middle >= max(middle - near, -mp.ln2) - margin)
