@@ -96,6 +96,13 @@ class Deferring:
         """The exponential, kept as its exponent."""
         return Deferred(self._xp.number(1), self._xp.number(_evaluated(x)))
 
+    def log1p(self, x: Value) -> Deferred:
+        """log(1 + x), which for an exponential needs only its exponent."""
+        xp = self._xp
+        if isinstance(x, Deferred) and x.exponent is not None and (xp.midpoint(x.factor) > 0).all():
+            return Deferred(xp.softplus(x.exponent + xp.log(x.factor)))
+        return Deferred(xp.log1p(_evaluated(x)))
+
     def __getattr__(self, name: str) -> Any:
         member = getattr(self._xp, name)
         if not callable(member):

@@ -19,6 +19,8 @@ if TYPE_CHECKING:
 
 #: The ways to sum, from the cheapest.
 RUNGS = (Rung(SINGLE), Rung(SINGLE, True), Rung(DOUBLE, True), Rung(HIGH), Rung(HIGHEST))
+#: Those that work on whole arrays. Arb goes entry by entry, a hundred times more slowly.
+QUICK_RUNGS = RUNGS[:3]
 
 
 class Heights(NamedTuple):
@@ -36,9 +38,11 @@ class Likelihood:
     family: type["Family"]
     source: Source
     coordinates: Coordinates
+    rungs: tuple[Rung, ...] = RUNGS
 
-    def __call__(self, points: Array, rung: Rung) -> Heights:
-        """The heights at a list of points."""
+    def __call__(self, points: Array, index: int) -> Heights:
+        """The heights at a list of points, summed on the rung of that index."""
+        rung = self.rungs[index]
         definition, known = self.family.definition, self.coordinates.known
         fixed = self.coordinates.values(points)
         columns = {name: fixed[name][:, None] for name in self.coordinates.unknown}

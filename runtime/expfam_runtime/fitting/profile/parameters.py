@@ -34,7 +34,7 @@ def profilable(definition: Definition) -> tuple[str, ...]:
 
 @dataclass(frozen=True)
 class Coordinates:
-    """One real for each unknown: the log of its gap to a bound, its log odds, or its asinh."""
+    """One real for each unknown: the log of its gap to a bound, its log odds, or itself."""
 
     unknown: Mapping[str, Interval]
     known: Mapping[str, Any]  # the other fixed parameters, and the dimension as "d"
@@ -61,7 +61,7 @@ class Coordinates:
 
 def _placed(u: Array, domain: Interval, lower: Any, upper: Any) -> Any:
     if domain.upper == inf:
-        value = np.sinh(u) if domain.lower == -inf else lower + np.exp(u)
+        value = u if domain.lower == -inf else lower + np.exp(u)
     elif domain.lower == -inf:
         value = upper - np.exp(-u)
     else:

@@ -95,11 +95,11 @@ def polish(likelihood: Likelihood, start: Position) -> tuple[Position, bool]:
     spacing, reach = _SPACING, 1.0
     kept, kept_floor, move = point, -np.inf, np.zeros(count)
     for _ in range(_STEPS_FOR_ONE if count == 1 else _STEPS_FOR_MORE):
-        width = np.maximum(curvature, 1) ** -0.5
+        width = np.clip(curvature, np.where(free, 1e-300, 1), 1e300) ** -0.5
         resolution = 4 * np.spacing(abs(point))
         # Powers of two keep the nodes evenly spaced after rounding.
         h = np.exp2(np.round(np.log2(np.maximum(spacing * width, resolution))))
-        heights = likelihood(point + h * _stencil(count), RUNGS[rung])
+        heights = likelihood(point + h * _stencil(count), rung)
         height, doubt = heights.level + heights.rise[0], heights.doubt[0]
         known = np.isfinite(heights.rise + heights.doubt).all()
         if (not known or height + doubt < kept_floor - FLAT) and abs(move / h).max() > 1:
@@ -109,19 +109,20 @@ def polish(likelihood: Likelihood, start: Position) -> tuple[Position, bool]:
         model = _Model(heights, count) if known else None
         if model is None or abs(model.least) < 16 * model.noise.max():
             rung, move = rung + 1, 0 * move
-            if rung == len(RUNGS) or (model is not None and model.noise.max() < FLAT**2):
+            if rung == len(likelihood.rungs) or (model is not None and model.noise.max() < FLAT**2):
                 break
             continue
-        kept, kept_floor, curvature = point, height - doubt, abs(2 * model.axes[:, 1]) / h**2
+        kept, kept_floor, curvature = point, height - doubt, abs(2 * model.axes[:, 1]) / h / h
         step = model.step()
         move = step * h * min(1, reach / max(abs(step * h / width).max(), 1e-300))
         point, reach = point + move, min(2 * reach, 4)
         if model.least <= 0 or abs(step).max() > 1:
-            if model.least < FLAT * h.min() ** 2 and model.axes[:, 0] @ step < FLAT:
+            if model.least < FLAT * spacing**2 and model.axes[:, 0] @ step < FLAT:
                 break  # a plateau
             continue
-        # Where the scale of an unbounded unknown is small, its coordinate is the unknown itself.
-        allowed = np.maximum(_TOLERANCE * np.where(free, width, 1), resolution) / h
+        # A bounded unknown's coordinate is a logarithm, so its error is a relative one.
+        scale = np.where(free, width, 1)
+        allowed = np.maximum(_TOLERANCE * scale, resolution) / h
         # The model lacks the mixed terms of degree 3, which are about a spacing times the bends.
         mixed = (step @ step - step**2) * spacing * abs(model.axes[:, 1]).max() * 16
         noisy, rough, far = (
@@ -131,7 +132,7 @@ def polish(likelihood: Likelihood, start: Position) -> tuple[Position, bool]:
         if not (noisy or rough or far):
             return Position(point, curvature, rung), True
         if noisy and not far:
-            rung = min(max(rung + 1, _FIRST_FINER), len(RUNGS) - 1)
+            rung = min(max(rung + 1, _FIRST_FINER), len(likelihood.rungs) - 1)
         elif rough:
             spacing /= 2
-    return Position(kept, curvature, min(rung, len(RUNGS) - 1)), False
+    return Position(kept, curvature, min(rung, len(likelihood.rungs) - 1)), False

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from expfam_runtime.fitting.profile.likelihood import RUNGS, Likelihood
+from expfam_runtime.fitting.profile.likelihood import Likelihood
 from expfam_runtime.numerics import Array
 from expfam_runtime.numerics.bounded import UNIT
 from expfam_runtime.numerics.roots.chart import REACH
@@ -31,21 +31,23 @@ class Summit(NamedTuple):
     slope: int = 0
 
 
-def scan(likelihood: Likelihood, point: Array, axis: int, lowest: int = 0) -> Summit:
+def scan(likelihood: Likelihood, point: Array, axis: int) -> Summit:
     """Look along one axis through a point, in the lowest precision that shows the shape."""
-    for rung in range(lowest, len(RUNGS)):
+    for rung in range(len(likelihood.rungs)):
         summit = _scan(likelihood, point, axis, rung)
         if summit is not None:
             return summit
-    return Summit(point[axis], lowest, 0.0)
+    return Summit(point[axis], 0, 0.0)
 
 
 def _scan(likelihood: Likelihood, point: Array, axis: int, rung: int) -> Summit | None:
+    # An unbounded unknown is its own coordinate, so the grid is in the asinh of it.
+    stretch = np.sinh if likelihood.coordinates.is_free()[axis] else np.positive
     table, places = np.empty((3, 0)), _GRID
     while len(places):
         points = np.tile(point, (len(places), 1))
-        points[:, axis] = places
-        level, rise, doubt = likelihood(points, RUNGS[rung])
+        points[:, axis] = stretch(places)
+        level, rise, doubt = likelihood(points, rung)
         with np.errstate(all="ignore"):
             heights = level + rise
             doubt = doubt + UNIT * abs(np.where(heights > -np.inf, heights, 0))
@@ -63,17 +65,15 @@ def _scan(likelihood: Likelihood, point: Array, axis: int, rung: int) -> Summit 
         gaps = sorted({*gaps, *_rivals(table, best)})
         places = np.ravel([u[i] + (u[i + 1] - u[i]) * _SPLIT for i in gaps])
 
-    falls = [0 <= i < len(u) and ceiling[i] < best for i in (first - 1, last + 1)]
-    if all(falls) and len(top) < 3:
-        near = slice(first - 1, first + 2)
-        return _vertex(u[near], floor[near] / 2 + ceiling[near] / 2, rung)
+    if all(0 <= i < len(u) and ceiling[i] < best for i in (first - 1, last + 1)):
+        near = [first - 1, top[len(top) // 2], last + 1]
+        return _vertex(stretch(u[near]), floor[near] / 2 + ceiling[near] / 2, rung)
     if len(top) < 3 and first > 0 and last < len(u) - 1:
         return None
-    # Only a sure fall shows which way a plateau was reached, or a ceiling below it further off.
+    # A plateau lies on the side away from the heights that are surely lower.
     slope = int((ceiling[:first] < best).any()) - int((ceiling[last + 1 :] < best).any())
-    if all(falls) and first > 0 and u[last] - u[first] < 1 / _NEAR:
-        return Summit((u[first] + u[last]) / 2, rung, FLAT)
-    return Summit(u[first if slope > 0 else last] if slope else point[axis], rung, 0.0, slope)
+    place = stretch(u[first if slope > 0 else last]) if slope else point[axis]
+    return Summit(place, rung, 0.0, slope)
 
 
 def _is_coarse(table: Array, i: int, best: float) -> bool:
@@ -86,10 +86,11 @@ def _is_coarse(table: Array, i: int, best: float) -> bool:
 def _rivals(table: Array, best: float) -> list[int]:
     """Wide gaps a little below the top, in which a second and higher peak could hide."""
     u, floor, ceiling = table
-    high = np.maximum(floor[1:], floor[:-1]) > best - 1
-    # Nearer to the top than this, the heights only trail off into a plateau.
-    below = np.minimum(ceiling[1:], ceiling[:-1]) < best - 1e-3
-    return [int(i) for i in np.flatnonzero(high & below & (u[1:] - u[:-1] > 1))]
+    higher, lower = np.maximum(floor[1:], floor[:-1]), np.minimum(ceiling[1:], ceiling[:-1])
+    width = u[1:] - u[:-1]
+    # Where the slope is less than this, the heights only trail off into a plateau.
+    sloping = higher > lower + 0.01 * width
+    return [int(i) for i in np.flatnonzero((higher > best - 1) & sloping & (width > 1))]
 
 
 def _vertex(u: Array, heights: Array, rung: int) -> Summit:
@@ -98,5 +99,5 @@ def _vertex(u: Array, heights: Array, rung: int) -> Summit:
     left, right = (fb - fa) / (b - a), (fc - fb) / (c - b)
     curvature = 2 * (left - right) / (c - a)
     if not 0 < curvature < np.inf:
-        return Summit(b, rung, 1 / (c - a) ** 2)
+        return Summit(b, rung, min(max(1 / (c - a) / (c - a), 1e-300), 1e300))
     return Summit(min(max((a + b) / 2 + left / curvature, a), c), rung, curvature)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from expfam_runtime.fitting.profile.likelihood import Likelihood
+from expfam_runtime.fitting.profile.likelihood import QUICK_RUNGS, Likelihood
 from expfam_runtime.fitting.profile.parameters import Coordinates
 from expfam_runtime.fitting.profile.polish import Position, polish
 from expfam_runtime.fitting.profile.scan import scan
@@ -46,6 +46,16 @@ def _search(likelihood: Likelihood) -> _Outcome:
     return _Outcome(position, False, rising)
 
 
+def _confirmed(likelihood: Likelihood, guess: _Outcome) -> _Outcome:
+    """The outcome for all the rows, from that for a sample, which can mislead either way."""
+    if guess.found:
+        position, found = polish(likelihood, guess.position)
+        return _Outcome(position, True) if found else _search(likelihood)
+    # What takes Arb to see is a limit of the family, and the sample has shown that already.
+    outcome = _search(replace(likelihood, rungs=QUICK_RUNGS))
+    return outcome if outcome.found or outcome.rising else guess
+
+
 def maximise(
     family: type["Family"], source: Source, some: Source, coordinates: Coordinates, place: str
 ) -> Mapping[str, Any]:
@@ -57,24 +67,20 @@ def maximise(
     likelihood = Likelihood(family, source, coordinates)
     outcome = _search(replace(likelihood, source=some))
     if some is not source:
-        if outcome.found:
-            outcome = _Outcome(*polish(likelihood, outcome.position))
-        if not outcome.found:  # A sample can mislead either way.
-            outcome = _search(likelihood)
+        outcome = _confirmed(likelihood, outcome)
     point = outcome.position.point
     if outcome.found:
         return coordinates.values(point)
-    names, cause = " and ".join(coordinates.unknown), "it is level, or has no highest point"
+    names, subject = " and ".join(coordinates.unknown), f"the {family.__name__} likelihood{place}"
+    cause = f"no maximum of {subject} over {names} was found: it is level, or rises along a ridge"
     if outcome.rising is not None:
         name, bound, closed = coordinates.bound(point, *outcome.rising)
         if closed:
             unknown = {key: domain for key, domain in coordinates.unknown.items() if key != name}
             rest = Coordinates(unknown, {**coordinates.known, name: np.float64(bound)})
             return maximise(family, source, some, rest, place) if unknown else rest.values(point)
-        cause = f"it keeps rising as {name} tends to {bound:g}"
+        cause = f"{subject} has no finite maximum: it keeps rising as {name} tends to {bound:g}"
     raise NoMaximumError(
-        f"the {family.__name__} likelihood of these data{place} has no finite maximum over "
-        f"{names}: {cause}. That happens when the data are constant or too few, or are more like "
-        f"a limit of the family than any member, as counts with too little spread can be. "
-        f"Give {names} a value to fit the rest."
+        f"{cause}. That happens when the data are constant or too few, or are more like a limit "
+        f"of the family than any member, as under-dispersed counts are. Pass {names} to fit the rest."
     )

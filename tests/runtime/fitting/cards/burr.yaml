@@ -3,7 +3,7 @@ support: positive
 parameters:
   tail: positive
 fixed:
-  power: power > 0.05
+  power: positive
   scale: positive
 natural:
   theta: -tail - 1
