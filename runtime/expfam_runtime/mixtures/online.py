@@ -18,9 +18,12 @@ from expfam_runtime.mixtures.mixture import Mixture
 from expfam_runtime.numerics import Array
 from expfam_runtime.parameters import checked_fixed
 
-# Step t has the size t**-_DECAY. Any power in (1/2, 1] converges, and with averaging one near 1/2
+# Steps shrink like t**-_DECAY. Any power in (1/2, 1] converges, and with averaging one near 1/2
 # forgets the start soonest.
 _DECAY = 0.6
+# EM is slow where components overlap, so steps stay at full length for longer if a batch can bear
+# it: by a factor of 1 for each _ROWS_PER_PARAMETER in the lightest component, up to _MOST_BOOST.
+_ROWS_PER_PARAMETER, _MOST_BOOST = 5, 30
 
 
 class _Progress(NamedTuple):
@@ -30,7 +33,10 @@ class _Progress(NamedTuple):
     state: State
     recent: Any
     averaged: Any
-    weight: float
+    #: The first batch shared equally, for a family that has limit members.
+    pooled: Any
+    weight: float = 0.0
+    rows: int = 0
 
 
 class OnlineMixture:
@@ -124,42 +130,48 @@ class OnlineMixture:
         progress = self._stepped() if self._n_waiting else self._progress
         if progress is None:
             raise ValueError("there is no mixture yet: call update with some rows")
-        model, state, recent, averaged, _ = progress
-        return model.mixture(m_step(model, recent if self._step_size else averaged, state))
+        statistics = progress.recent if self._step_size else progress.averaged
+        return progress.model.mixture(m_step(progress.model, statistics, progress.state))
 
     @np.errstate(all="ignore")
     def _stepped(self) -> _Progress:
         x, weights = (np.concatenate(parts) for parts in zip(*self._waiting, strict=True))
         data = prepare(self._family, x, weights, self._fixed)
-        if self._progress is None:
-            return self._started(data, x, weights)
-        model, state, recent, averaged, before = self._progress
-        fresh, total = _statistics(data, state), before + float(weights.sum())
-        step = (1 - before / total) ** _DECAY
+        old = self._progress or self._started(data, x, weights)
+        model, count = old.model, len(old.state.weights)
+        fresh = recent = averaged = _statistics(data, old.state)
+        total, rows = old.weight + float(weights.sum()), old.rows + len(x)
+        if old.rows:
+            step = self._step(old, weights)
+            recent = old.recent.scaled(1 - step) + fresh.scaled(step)
+            # A row counts in proportion to its place in the stream, as early shares were poorer.
+            past = (old.weight / total) ** 2
+            averaged = old.averaged.scaled(past) + fresh.scaled(1 - past)
+        # A limit member never gets a row that it excludes, so an outcome that is merely rare would
+        # be lost for good. One average row for each component prevents that.
+        guarded = recent if old.pooled is None else recent + old.pooled.scaled(count / rows)
+        state = m_step(model, guarded, old.state)
+        return _Progress(model, state, recent, averaged, old.pooled, total, rows)
+
+    def _step(self, old: _Progress, weights: Array) -> float:
+        """The share of a new batch in the statistics that steer."""
         if self._step_size:
-            step = 1 - (1 - self._step_size) ** (len(x) / self._batch_size)
-        recent = recent.scaled(1 - step) + fresh.scaled(step)
-        # Each row counts in proportion to its place in the stream, as the early shares were poorer.
-        past = (before / total) ** 2
-        averaged = averaged.scaled(past) + fresh.scaled(1 - past)
-        return _Progress(model, m_step(model, recent, state), recent, averaged, total)
+            return float(1 - (1 - self._step_size) ** (len(weights) / self._batch_size))
+        shares = weights / weights.sum()
+        lightest = old.state.weights.min() / (shares @ shares)
+        boost = np.clip(lightest / (_ROWS_PER_PARAMETER * old.model.component_size), 1, _MOST_BOOST)
+        return float(min(1, boost * (1 + old.weight / weights.sum()) ** -_DECAY))
 
     def _started(self, data: Data, x: Array, weights: Array) -> _Progress:
-        model, start = data.model, self._init
+        model, start, pooled = data.model, self._init, None
         if start is None:
             fit = fit_mixture(self._family, x, self._counts, weights, self._seed, **self._fixed)
             start = fit.mixture
         state = options.initial_state(start, model)
-        recent = fresh = _statistics(data, state)
         if model.closed:
-            # A limit member never gets a row that it excludes, so an outcome that is merely rare
-            # would be lost for good. One average row for each component prevents it, and fades.
-            count = start.n_components
-            alike = Mixture(start.components[np.zeros(count, np.intp)])
-            share = count / (count + len(x))
+            alike = Mixture(start.components[np.zeros(start.n_components, np.intp)])
             pooled = _statistics(data, State.of(alike, model))
-            recent = fresh.scaled(1 - share) + pooled.scaled(share)
-        return _Progress(model, m_step(model, recent, state), recent, fresh, float(weights.sum()))
+        return _Progress(model, state, None, None, pooled)
 
 
 def _statistics(data: Data, state: State) -> Any:
