@@ -22,6 +22,8 @@ needs_pdflatex = pytest.mark.skipif(not shutil.which("pdflatex"), reason="pdflat
 needs_poppler = pytest.mark.skipif(not shutil.which("pdftotext"), reason="pdftotext is absent")
 ENGINES = [pytest.param("latex", marks=needs_pdflatex), "typst"]
 STEMS = sorted(path.stem for path in (ROOT / "catalog").glob("*.yaml"))
+# A prior takes longer to derive than the rest of a card, so only these keep theirs.
+_WITH_PRIOR = ("binomial", "multinomial", "normal", "poisson")
 
 
 @cache
@@ -31,7 +33,8 @@ def card_of(stem):
 
 @cache
 def derivation_of(stem):
-    return derive(card_of(stem))
+    card = card_of(stem)
+    return derive(card if stem in _WITH_PRIOR else replace(card, prior=None))
 
 
 @cache

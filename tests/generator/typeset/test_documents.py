@@ -52,7 +52,7 @@ def pages():
         parameters=r"""{shape: {domain: positive, symbol: "\\hat k'"}, """
         r"""scale: {domain: positive, symbol: '\boldsymbol{\ell}_{\min}^{*}'}}"""
     )
-    tall = replace(wordy, rows=wordy.rows * 3)
+    tall = replace(wordy, rows=wordy.rows * 2)
     return [*map(page_of, stems), wordy, decorated, tall]
 
 

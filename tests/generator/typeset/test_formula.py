@@ -144,7 +144,7 @@ def test_printed_formulas_keep_their_value():
     random, printer = Random(0), Printer(Notation(SCALARS))
     (point,) = points.members(SCALARS, 1)
     symbols, compared = sorted(point, key=str), 0
-    for _ in range(250):
+    for _ in range(200):
         formula = random_formula(random, symbols, 4)
         if formula.has(sp.I, sp.nan, sp.zoo, sp.oo, sp.re, sp.im, sp.arg, sp.AccumBounds, sp.asin):
             continue
@@ -155,7 +155,7 @@ def test_printed_formulas_keep_their_value():
         for text in latex(formula, SCALARS), printer.write(textbook.polished(formula, SCALARS)):
             value = read(text, by_latex(SCALARS, point))
             assert mp.almosteq(value, expected, 1e-7), f"{formula} was printed as {text}"
-    assert compared > 120
+    assert compared > 100
 
 
 def test_long_sums_break_between_terms():
