@@ -44,11 +44,36 @@ def zipf(exponent):
     return law
 
 
+def tabulated(x, weights):
+    return stats.rv_discrete(values=(x, weights / weights.sum()))()
+
+
+def spin(field, anisotropy):
+    x = np.arange(-1, 2)
+    return tabulated(x, np.exp(field * x + anisotropy * x**2))
+
+
+def zero_truncated_binomial(p, n):
+    x = np.arange(1, n + 1)
+    return tabulated(x, stats.binom(n, p).pmf(x))
+
+
 # By card: the outside distribution, the free parameters and the fixed ones.
 UNIVARIATE = {
+    "burr": (lambda tail, power: stats.burr12(power, tail), {"tail": 2.5}, {"power": 3.0}),
     "capped_exponential": (lambda rate: stats.weibull_max(1, 1, 1 / rate), {"rate": 1.7}, {}),
     "discrete_laplace": (lambda decay: stats.dlaplace(decay), {"decay": 0.6}, {}),
     "frechet": (lambda scale, shape: stats.invweibull(shape, 0, scale), {"scale": 2}, {"shape": 5}),
+    "gamma_by_moments": (
+        lambda mean, deviation: stats.gamma((mean / deviation) ** 2, 0, deviation**2 / mean),
+        {"mean": 3.0, "deviation": 1.4},
+        {},
+    ),
+    "generalized_gamma": (
+        lambda shape, scale, power: stats.gengamma(shape / power, power, 0, scale),
+        {"shape": 2.5, "scale": 1.3},
+        {"power": 1.7},
+    ),
     "generalized_inverse_gaussian": (
         lambda a, b, order: stats.geninvgauss(order, np.sqrt(a * b), 0, np.sqrt(b / a)),
         {"a": 1.5, "b": 4.0},
@@ -71,11 +96,13 @@ UNIVARIATE = {
         {"shape": 0.7},
         {"maximum": 4.0},
     ),
+    "spin": (spin, {"field": 0.6, "anisotropy": -0.4}, {}),
     "truncated_exponential": (
         lambda rate, limit: stats.truncexpon(rate * limit, 0, 1 / rate),
         {"rate": 1.2},
         {"limit": 3.0},
     ),
+    "zero_truncated_binomial": (zero_truncated_binomial, {"p": 0.3}, {"n": 7}),
     "zipf": (zipf, {"exponent": 6.5}, {}),
 }
 LEVELS = np.array([0.01, 0.3, 0.62, 0.99, 0.9995])
@@ -144,7 +171,8 @@ def test_the_numerical_sampler(generate, stem):
 def test_kl_is_the_mean_log_ratio(generate, stem):
     (p, first), (q, second) = both(generate, stem), both(generate, stem, 1.3)
     if hasattr(first, "pmf"):
-        x = np.arange(max(first.support()[0], -500), 500)
+        low, high = np.clip(first.support(), -500, 500)
+        x = np.arange(low, high + 1)
         expected = first.pmf(x) @ (first.logpmf(x) - second.logpmf(x))
     else:
         expected, _ = integrate.quad(
