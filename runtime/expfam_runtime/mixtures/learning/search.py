@@ -6,7 +6,7 @@ component from where it is least needed to where a split gains most (after Ueda 
 
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from itertools import product
+from itertools import chain, product
 from math import log
 from typing import NamedTuple
 
@@ -159,7 +159,7 @@ class Search:
 
     def _improved(self, best: Candidate) -> Candidate | None:
         with suppress(CollapseError):
-            for shares in self._moves(best.run):
+            for shares in chain(self._moves(best.run, False), self._moves(best.run, True)):
                 for trial in self.attempt(shares, _SHORT):
                     # A short climb that is within one unit of log likelihood may yet pass.
                     if trial.score > best.score - 1 / len(self.sample) and not (
@@ -170,12 +170,12 @@ class Search:
                                 return found
         return None
 
-    def _moves(self, run: Run) -> Iterator[Array]:
+    def _moves(self, run: Run, nested: bool) -> Iterator[Array]:
         """Shares with one component dissolved and another cut in two, the most promising first."""
         rows, count, weights = self.sample.whole, self.count, self.seeder.weights
         joint = run.last.density.joint(rows)
         shares, logs = shares_of(run.last.density, rows)
-        halves = [self.seeder.halves(own + 1e-300) for own in shares]
+        halves = [self.seeder.halves(own + 1e-300, nested) for own in shares]
         finer = step(self.sample, self.start(np.concatenate(halves))).density
         pairs = finer.joint(rows)
         rises = np.logaddexp(pairs[::2], pairs[1::2]) - joint
@@ -185,13 +185,14 @@ class Search:
         costs = np.log1p(-run.state.weights) - np.log(np.maximum(1 - shares, 1e-16)) @ weights
         moves = [(a, b) for a, b in product(range(count), repeat=2) if a != b]
         moves.sort(key=lambda move: costs[move[0]] - gains[move[1]])
-        for dissolved, cut in moves[:_MOVES]:
+        # With two components, either move cuts all the rows.
+        for dissolved, cut in moves[: _MOVES if count > 2 else 1]:
             rest = joint.copy()
             rest[dissolved] = -np.inf
             rest = np.exp(np.nan_to_num(rest - rest.max(axis=0), neginf=-np.inf))
             rest[dissolved] = 0
             rest /= rest.sum(axis=0)
-            rest[[dissolved, cut]] = self.seeder.halves(rest[cut] + 1e-300)
+            rest[[dissolved, cut]] = self.seeder.halves(rest[cut] + 1e-300, nested)
             yield rest
 
 

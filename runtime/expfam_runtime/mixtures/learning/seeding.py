@@ -27,6 +27,8 @@ _LLOYD_STEPS = 12
 _MOST_RANKED = 32
 # Power iterations for the direction in which to cut a cluster.
 _POWER_STEPS = 6
+# The part of a cluster that is its core: near a half, but not one that equal weights hit exactly.
+_CORE = 0.4321
 
 
 class Geometry(NamedTuple):
@@ -144,15 +146,21 @@ class Seeder:
         firsts, labels = np.unique(labels, return_index=True, return_inverse=True)[1:]
         return np.asarray(np.argsort(np.argsort(firsts))[labels])
 
-    def halves(self, shares: Array) -> Array:
-        """One component's shares, cut in two across the direction of their greatest spread."""
+    def halves(self, shares: Array, nested: bool) -> Array:
+        """One component's shares in two: its core and its tails, or either side of its middle."""
         weights, points = shares * self.weights, self.standard.points
         points = points - weights @ points / weights.sum()
-        axis = points[(weights * np.einsum("ij,ij->i", points, points)).argmax()]
-        for _ in range(_POWER_STEPS):
-            axis = (weights * (points @ axis)) @ points
-            axis /= abs(axis).max()
-        side = points @ axis > 0
+        distances = np.einsum("ij,ij->i", points, points)
+        if nested:
+            order = distances.argsort()
+            totals = np.cumsum(weights[order])
+            side = distances > distances[order[totals.searchsorted(_CORE * totals[-1])]]
+        else:
+            axis = points[(weights * distances).argmax()]
+            for _ in range(_POWER_STEPS):
+                axis = (weights * (points @ axis)) @ points
+                axis /= abs(axis).max()
+            side = points @ axis > 0
         if not (weights[side].any() and weights[~side].any()):
             return np.stack([shares / 2, shares / 2])
         return np.stack([shares * side, shares * ~side])

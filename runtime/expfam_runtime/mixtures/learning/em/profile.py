@@ -13,9 +13,10 @@ import numpy as np
 from expfam_runtime.mixtures.learning.charts import Chart
 from expfam_runtime.mixtures.learning.data import Block, Data
 from expfam_runtime.mixtures.learning.em.expect import Sharing, significant
-from expfam_runtime.mixtures.learning.em.statistics import Maximum, uncentred
+from expfam_runtime.mixtures.learning.em.statistics import Summaries, uncentred
 from expfam_runtime.mixtures.learning.model import Values, chosen
 from expfam_runtime.numerics import FLOATS, Array
+from expfam_runtime.numerics.arithmetic import Mask
 
 # Central differences over this step put the maximum within 1e-5 of its place, and so cost 1e-10 of
 # the log likelihood per row. A shorter step would drown in rounding where the profile is flat.
@@ -70,11 +71,23 @@ def _likelihoods(values: Values, block: Block, odds: Array, scale: Array) -> Arr
     return _weighted(significant(block, odds, scale), logs, len(model.columns))
 
 
-class Profile:
-    """The expected log likelihood under one sharing, as the estimated parameters vary."""
+def _summaries(trials: Values, block: Block, odds: Array, scale: Array) -> Summaries:
+    """One summary for each trial and component, in that order."""
+    model, shares = block.model, significant(block, odds, scale)
+    indices = np.ndindex(next(iter(trials.values())).shape[:2])
+    fixed = [(j, {name: value[i, j] for name, value in trials.items()}) for i, j in indices]
+    parts = [model.family.summarize(block.x, shares[j], **own, **model.fixed) for j, own in fixed]
+    return Summaries(shares.sum(axis=1), parts)
 
-    def __init__(self, data: Data, sharing: Sharing, current: Values) -> None:
-        self.data, self.sharing = data, sharing
+
+class Profile:
+    """The expected log likelihood under one sharing, as the estimated parameters vary.
+
+    With `careful`, members come from summaries, whose statistics may lie beyond float64.
+    """
+
+    def __init__(self, data: Data, sharing: Sharing, current: Values, careful: bool) -> None:
+        self.data, self.sharing, self.careful = data, sharing, careful
         self.current = {name: current[name] for name in data.model.estimated}
         self.first = self._around(data.model.estimated[0])
 
@@ -91,30 +104,41 @@ class Profile:
         trials[name] = moved
         self.fit, self.totals = self.sharing.gather(data, partial(_statistics, trials))
         self.counts, means = self.totals.counts, []
-        for total, shape in zip(self.totals.sums, model.blocks, strict=True):
-            mean = total / self.counts.reshape(-1, *(1,) * len(model.columns + shape))
-            means.append(np.broadcast_to(mean, moved.shape + shape))
-        values = uncentred(model, means, trials) | trials
+        if self.careful:
+            found = self.sharing.gather(data, partial(_summaries, trials))[1].maximise(model)[0]
+            values = {key: v.reshape(moved.shape[:2] + v.shape[1:]) for key, v in found.items()}
+        else:
+            for total, shape in zip(self.totals.sums, model.blocks, strict=True):
+                mean = total / self.counts.reshape(-1, *(1,) * len(model.columns + shape))
+                means.append(np.broadcast_to(mean, moved.shape + shape))
+            values = uncentred(model, means, trials) | trials
         heights = self.sharing.gather(data, partial(_likelihoods, values))[1]
         return values, np.where(model.inside(values), heights, np.nan)
 
-    def maximise(self) -> Maximum:
-        """Members that are no less likely than the current ones, and those that have collapsed."""
+    def maximise(self) -> tuple[Values, Mask | None, Mask | None]:
+        """Members no less likely than the current ones; those that failed; and those in doubt.
+
+        A component is in doubt if it failed for what may be only an overflow.
+        """
         model = self.data.model
         failed = np.zeros(self.first[1].shape[1:], bool)
         for turn, name in enumerate(model.estimated):
             near, (here, before, after) = self._around(name) if turn else self.first
             best, height = {key: value[0] for key, value in near.items()}, here
             slope, bend = (after - before) / (2 * _STEP), (2 * here - before - after) / _STEP**2
-            failed |= ~np.isfinite(bend)
             move = np.nan_to_num(slope / np.maximum(bend, abs(slope) / _LONGEST))
             far, heights = self._moved(name, np.multiply.outer(_TRIALS, move))
+            failed |= ~np.isfinite(bend) | np.isnan(heights).all(axis=0)
             for i, trial in enumerate(heights):
                 better = trial > height
                 best = chosen(better, {key: value[i] for key, value in far.items()}, best)
                 height = np.where(better, trial, height)
             self.current = {key: best[key] for key in self.current}
+        alone = np.zeros_like(failed)
         if not model.discrete:  # On one point, the profile rises without end.
-            alone = self.totals.least == self.totals.greatest
-            failed |= alone.reshape(*failed.shape, -1).all(axis=-1)
-        return best, failed.reshape(len(failed), -1).any(axis=1) if failed.any() else None
+            alone = (self.totals.least == self.totals.greatest).reshape(*alone.shape, -1).all(-1)
+        return best, _by_component(failed | alone), _by_component(failed & ~alone)
+
+
+def _by_component(mask: Mask) -> Mask | None:
+    return np.asarray(mask.reshape(len(mask), -1).any(axis=1)) if mask.any() else None

@@ -1,8 +1,9 @@
 """A whole step of EM, by the quickest route that is accurate, with the guard against collapse.
 
 A component has collapsed when the rows that it holds give no estimate, or one narrower than float64
-can tell from a point. It is then kept broad: fitted half to its own rows and half to all the data.
-That bounds the likelihood with no absolute scale, and adds nothing to any other component.
+can tell from a point. It is then made broad, by fitting it half to its own rows and half to all the
+data, and from there on only its weight moves. That bounds the likelihood with no absolute scale,
+and adds nothing to any other component.
 """
 
 from collections.abc import Iterator
@@ -11,6 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from expfam_runtime.fitting.fit import fit as fit_one
 from expfam_runtime.mixtures.learning.data import Data
 from expfam_runtime.mixtures.learning.em.densities import (
     Assigned,
@@ -20,10 +22,11 @@ from expfam_runtime.mixtures.learning.em.densities import (
     Linear,
     Whitened,
 )
-from expfam_runtime.mixtures.learning.em.expect import Collect, Sharing
+from expfam_runtime.mixtures.learning.em.expect import Collect, Sharing, shares_of
 from expfam_runtime.mixtures.learning.em.profile import Profile
 from expfam_runtime.mixtures.learning.em.statistics import Scatter, Summaries, Sums
 from expfam_runtime.mixtures.learning.model import NO_WEIGHT, Model, State, Values, chosen
+from expfam_runtime.mixtures.learning.subsample import sample_of
 from expfam_runtime.numerics import FLOATS, Array
 from expfam_runtime.numerics.arithmetic import Mask
 
@@ -34,6 +37,11 @@ _LARGEST_SIZE = 2e6
 # Forming the products of d entries costs as much as whitening them for d/4 components; and
 # beyond 32 entries, skipping negligible shares saves more than the symmetry of the products.
 _ENTRIES_PER_COMPONENT, _MOST_ENTRIES = 4, 32
+# A broad member need not be precise, so it may come from a sample of this many rows.
+_ROWS_TO_BROADEN = 1 << 15
+
+_COLLAPSED = "a component collapses onto a point, onto tied values or into a plane"
+_TOO_FAR = "a row lies too far from every component to have a density above 0"
 
 
 class CollapseError(ValueError):
@@ -97,57 +105,82 @@ class _Outcome(NamedTuple):
 
 
 def _attempt(
-    data: Data, sharing: Sharing, collect: Collect[Any] | None, current: Values, last: bool
+    data: Data, sharing: Sharing, collect: Collect[Any] | None, state: State, last: bool
 ) -> _Outcome | None:
     """One route's result; None if a more careful route must be tried."""
     if collect is None:
-        profile = Profile(data, sharing, current)
-        if not isfinite(profile.fit):
+        profile = Profile(data, sharing, state.values, careful=last)
+        fit, size, counts = profile.fit, inf, profile.counts
+        if not isfinite(fit):
             return None
-        return _Outcome(profile.fit, inf, profile.counts, *profile.maximise())
-    if last and not isfinite(sharing.density.size):
-        return None
-    fit, statistics = sharing.gather(data, collect)
-    size, counts = _size(sharing.density, statistics), statistics.counts
-    if not isfinite(fit) or not (last or size < _LARGEST_SIZE):
-        return None
-    values, failed = statistics.maximise(data.model)
-    if failed is not None and not last and counts[failed].any():
-        return None
+        values, failed, doubtful = profile.maximise()
+    else:
+        fit, statistics = sharing.gather(data, collect)
+        size, counts = _size(sharing.density, statistics), statistics.counts
+        if not isfinite(fit) or not (last or size < _LARGEST_SIZE):
+            return None
+        values, failed = statistics.maximise(data.model)
+        doubtful = failed
+    if doubtful is not None and not last:
+        moving = counts > 0 if state.broad is None else (counts > 0) & ~state.broad
+        if (doubtful & moving).any():
+            return None
     return _Outcome(fit, size, counts, values, failed)
+
+
+def _by_best_route(
+    data: Data, state: State, extra: Array | None, hard: bool
+) -> tuple[Density, _Outcome]:
+    rule = state._replace(weights=np.ones(len(state.weights))) if hard else state
+    for density, collect, last in routes(data.model, rule):
+        if outcome := _attempt(data, Sharing(density, extra, hard), collect, state, last):
+            return density, outcome
+    raise CollapseError(_TOO_FAR)
 
 
 def step(data: Data, state: State, guard: bool = True, hard: bool = False) -> Step:
     """One step. With `hard`, each row goes wholly to its best component, whatever the weights.
 
     Raises:
-        CollapseError: if a component collapses without `guard`, or even when it is kept broad.
+        CollapseError: if a component collapses without `guard`, or cannot even be made broad.
     """
-    extra = None if state.broad is None else state.broad * state.weights
-    rule = state._replace(weights=np.ones(len(state.weights))) if hard else state
-    for density, collect, last in routes(data.model, rule):
-        if outcome := _attempt(data, Sharing(density, extra, hard), collect, state.values, last):
-            break
-    else:
-        raise CollapseError("a row lies too far from every component to have a density above 0")
-    fit, size, counts, values, failed = outcome
+    density, (fit, size, counts, values, failed) = _by_best_route(data, state, None, hard)
+    weights, broad = np.maximum(counts / data.weight, NO_WEIGHT), state.broad
+    if broad is not None:
+        values = chosen(broad, state.values, values)
     if failed is not None:
-        collapsed = failed & (counts > 0)
-        if collapsed.any():
-            return step(
-                data, state._replace(broad=_widened(state.broad, collapsed, guard)), hard=hard
-            )
         values = chosen(failed, state.values, values)  # an empty component stays where it is
-    if extra is not None:
-        counts = counts - extra * data.weight
-    weights = np.maximum(counts / data.weight, NO_WEIGHT)
-    return Step(state, fit, size, density, State(weights, values, state.broad))
+        collapsed = failed & (counts > 0) & (True if broad is None else ~broad)
+        if collapsed.any():
+            if not guard:
+                raise CollapseError(_COLLAPSED)
+            values = chosen(collapsed, _broadened(data, state, collapsed * weights, hard), values)
+            broad = collapsed if broad is None else broad | collapsed
+    return Step(state, fit, size, density, State(weights, values, broad))
 
 
-def _widened(broad: Mask | None, collapsed: Mask, guard: bool) -> Mask:
-    if not guard or (broad is not None and (broad & collapsed).any()):
-        raise CollapseError("a component collapses onto a point, onto tied values or into a plane")
-    return collapsed if broad is None else broad | collapsed
+def _broadened(data: Data, state: State, extra: Array, hard: bool) -> Values:
+    """The members that fit their own rows together with an extra share of every row."""
+    model = data.model
+    if not model.estimated:
+        outcome = _by_best_route(data, state._replace(broad=extra == 0), extra, hard)[1]
+        if outcome.failed is not None and extra[outcome.failed].any():
+            raise CollapseError(_COLLAPSED)
+        return outcome.values
+    # An estimated parameter has run far out on the way, and one step would not bring it back.
+    rows = sample_of(data, _ROWS_TO_BROADEN, seed=0).data
+    shares = shares_of(Careful(model, state), rows.whole)[0] + extra[:, None]
+    values = {name: value.copy() for name, value in state.values.items()}
+    for j in np.flatnonzero(extra):
+        try:
+            member = fit_one(
+                model.family, rows.whole.x, shares[j] * rows.whole.weights, model.fixed
+            )
+        except ValueError:
+            raise CollapseError(_COLLAPSED) from None
+        for name, value in values.items():
+            value[j] = member.parameters[name]
+    return values
 
 
 def from_shares(data: Data, shares: Array, guesses: Values) -> State:
@@ -162,16 +195,19 @@ def from_shares(data: Data, shares: Array, guesses: Values) -> State:
     density = Assigned(shares, count + (3 * len(model.centre) if model.quadratic else model.width))
     collects: list[Collect[Any] | None] = [Sums.collect, Summaries.collect]
     if model.estimated or model.quadratic:
-        collects = [None if model.estimated else Scatter.collect]
+        collects = [None, None] if model.estimated else [Scatter.collect]
+    state = State(weights, guesses)
     while True:
         sharing = Sharing(density, None if broad is None else broad * weights)
-        for collect in collects:
-            if outcome := _attempt(data, sharing, collect, guesses, collect is collects[-1]):
+        for turn, collect in enumerate(collects, 1):
+            if outcome := _attempt(data, sharing, collect, state, turn == len(collects)):
                 break
         assert outcome is not None
         if outcome.failed is None:
             return State(weights, outcome.values)
-        broad = _widened(broad, outcome.failed, guard=True)
+        if broad is not None:
+            raise CollapseError(_COLLAPSED)
+        broad = outcome.failed
 
 
 @np.errstate(all="ignore")
@@ -192,7 +228,7 @@ def e_step(data: Data, state: State) -> tuple[float, Sums | Scatter]:
         if not _size(density, statistics) < _LARGEST_SIZE:
             fit, statistics = Sharing(Careful(model, state)).gather(data, Sums.collect)
     if not isfinite(fit):
-        raise CollapseError("a row lies too far from every component to have a density above 0")
+        raise CollapseError(_TOO_FAR)
     return fit * data.weight * data.unit, statistics
 
 
