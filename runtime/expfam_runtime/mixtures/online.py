@@ -1,6 +1,7 @@
 """Online EM (Cappé and Moulines, 2009): a mixture from one pass over a stream."""
 
 from copy import copy
+from math import prod
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -24,6 +25,8 @@ _DECAY = 0.6
 # EM is slow where components overlap, so steps stay at full length for longer if a batch can bear
 # it: by a factor of 1 for each _ROWS_PER_PARAMETER in the lightest component, up to _MOST_BOOST.
 _ROWS_PER_PARAMETER, _MOST_BOOST = 5, 30
+# A start on this many rows is within a few percent even along the directions in which EM crawls.
+_WARMUP_ROWS, _WARMUP_NUMBERS = 50_000, 1 << 23
 
 
 class _Progress(NamedTuple):
@@ -42,13 +45,15 @@ class _Progress(NamedTuple):
 class OnlineMixture:
     """A mixture that is fitted as rows arrive, in constant memory. It can be pickled.
 
-    Rows are taken in batches, however they are handed in. The first batch gives the start, by
-    `fit_mixture`, so it must show every component: shuffle rows that are sorted.
+    The first rows are kept until there are `warmup` of them, and `fit_mixture` makes a start from
+    those, so they must show every component: shuffle rows that are sorted. After that each batch
+    makes one step, however the rows are handed in.
 
     Args:
         family: the class of the components.
-        n_components: their number, or several to choose from by BIC on the first batch.
+        n_components: their number, or several to choose from by BIC on the first rows.
         init: a mixture to start from, in place of that fit.
+        warmup: the rows for that fit; by default 50,000, or as many as fill 64 MiB.
         batch_size: the rows in one step.
         step_size: a constant in (0, 1], which follows a changing stream by forgetting all but the
             last 1 / step_size batches or so. By default steps shrink, and are averaged.
@@ -62,7 +67,8 @@ class OnlineMixture:
         n_components: int | range | None = None,
         *,
         init: Mixture | None = None,
-        batch_size: int = 2000,
+        warmup: int | None = None,
+        batch_size: int = 1000,
         step_size: float | None = None,
         rng: int | np.random.Generator | None = 0,
         **fixed: ArrayLike,
@@ -78,6 +84,7 @@ class OnlineMixture:
         self._family, self._init, self._step_size = family, init, step_size
         self._counts = options.component_counts(n_components, init)
         self._batch_size = options.whole_number("batch_size", batch_size, 1)
+        self._warmup = None if warmup is None else options.whole_number("warmup", warmup, 1)
         self._fixed: dict[str, Any] = checked_fixed(family.__name__, family.definition, fixed)
         self._seed = options.seed_from(rng)
         self._progress: _Progress | None = None
@@ -96,7 +103,7 @@ class OnlineMixture:
         """Take in the rows along axis 0 of `x`. After an error, none of them has been taken in.
 
         Raises:
-            ValueError: if a row is NaN or outside the support, or the first batch allows no fit.
+            ValueError: if a row is NaN or outside the support, or the first rows allow no fit.
         """
         rows = as_real(x, "x")
         given = (
@@ -111,17 +118,24 @@ class OnlineMixture:
         after._shape, after._waiting = rows.shape[1:], self._waiting.copy()
         start = 0
         while start < len(rows):
-            span = slice(start, start + self._batch_size - after._n_waiting)
+            span = slice(start, start + after._wanted())
             after._take(rows[span], given[span])
             start = span.stop
         vars(self).update(vars(after))
         return self
 
+    def _wanted(self) -> int:
+        """The rows that are missing for the next step."""
+        if self._progress or self._init is not None:
+            return self._batch_size - self._n_waiting
+        fitting = max(_WARMUP_NUMBERS // prod(self._shape or ()), 1)
+        return (self._warmup or min(_WARMUP_ROWS, fitting)) - self._n_waiting
+
     def _take(self, x: Array, weights: Array) -> None:
         kept = weights > 0
         self._waiting.append((x[kept].astype(float, copy=False), weights[kept].astype(float)))
         self._n_waiting += int(kept.sum())
-        if self._n_waiting == self._batch_size:
+        if not self._wanted():
             self._progress, self._waiting, self._n_waiting = self._stepped(), [], 0
 
     @property

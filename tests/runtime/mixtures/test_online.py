@@ -26,7 +26,7 @@ def test_one_batch_from_a_start_is_a_step_of_em(name):
 
 @pytest.mark.parametrize("start", [None, ef.Mixture(ef.Gamma(shape=[1, 3], scale=[1, 4]))])
 def test_one_pass_comes_within_sampling_error_of_the_maximum(start):
-    found = ef.OnlineMixture(ef.Gamma, 2, init=start, batch_size=200).update(X).mixture
+    found = ef.OnlineMixture(ef.Gamma, 2, init=start, warmup=500, batch_size=200).update(X).mixture
     best = ef.fit_mixture(ef.Gamma, X, init=TRUTH)
     # The true mixture itself is typically 2.5 below the maximum: half the free parameters.
     assert best.log_likelihood - found.logpdf(X).sum() < 2.5
@@ -43,6 +43,12 @@ def test_chunks_questions_and_pickling_change_nothing():
     assert pieces.n_observations == 2222
 
 
+def test_a_short_stream_gets_the_full_fit():
+    online = ef.OnlineMixture(ef.Gamma, range(1, 3)).update(X[:300]).update(X[300:700])
+    best = ef.fit_mixture(ef.Gamma, X[:700], init=TRUTH)
+    assert_allclose(online.mixture.logpdf(X[:700]).sum(), best.log_likelihood, rtol=1e-10)
+
+
 def test_memory_is_constant():
     online = ef.OnlineMixture(ef.Gamma, init=TRUTH)
     sizes = {len(pickle.dumps(online.update(chunk))) for chunk in np.split(X, 4)}
@@ -52,14 +58,14 @@ def test_memory_is_constant():
 def test_an_offset_costs_no_digits():
     x = ef.Mixture(ef.Normal(mean=[0, 5], variance=1)).sample(3000, rng=0) + 2.0**32
     far, near = (
-        ef.OnlineMixture(ef.Normal, 2, batch_size=300).update(x - shift).mixture.components
+        ef.OnlineMixture(ef.Normal, 2, warmup=300).update(x - shift).mixture.components
         for shift in (0, 2.0**32)
     )
     assert_allclose(far.variance, near.variance, rtol=1e-5)
 
 
 def test_a_constant_step_follows_a_change():
-    online = ef.OnlineMixture(ef.Poisson, 2, batch_size=500, step_size=0.3)
+    online = ef.OnlineMixture(ef.Poisson, 2, warmup=500, batch_size=500, step_size=0.3)
     for rates in ([2, 20], [5, 30]):
         online.update(ef.Mixture(ef.Poisson(rate=rates)).sample(10_000, rng=0))
         assert_allclose(online.mixture.components.rate, rates, rtol=0.04)
