@@ -5,6 +5,7 @@ so the polynomial algorithms see only small problems and always end.
 """
 
 from collections import defaultdict
+from functools import lru_cache
 from math import comb, prod
 
 import sympy as sp
@@ -17,6 +18,7 @@ MOST_DEGREE = 24
 _HIGHEST_POWER = 6
 
 
+@lru_cache(maxsize=65536)
 def length(expression: sp.Basic) -> int:
     """How long a formula is to read: its number of nodes."""
     return 1 + sum(map(length, expression.args))
@@ -55,6 +57,7 @@ class Hidden:
         return expression.xreplace({name: node for node, name in self.symbols.items()})
 
 
+@lru_cache(maxsize=65536)
 def _size(node: sp.Expr) -> tuple[int, int, int]:
     """Bounds on the terms above and below the bar, and on the degree, of one expanded fraction."""
     if node.is_Pow:

@@ -51,6 +51,7 @@ def _shared_files(outcomes: Sequence[Outcome]) -> dict[str, str]:
     return {
         **{f"expfam/{name}": text for name, text in package.items()},
         **{f"flash-cards/{name}": text for name, text in tex.booklet(all_pages).items()},
+        **markdown.flash_cards(all_pages),
         "catalog.md": markdown.catalog(all_pages),
         "errata.md": markdown.errata(all_pages),
         "card.schema.json": json.dumps(schema, indent=2) + "\n",

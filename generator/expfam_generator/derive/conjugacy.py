@@ -232,7 +232,7 @@ def _rejoined(node: sp.Expr, simplifier: Simplifier) -> sp.Expr:
 
 
 def _rank_one(matrix: sp.Expr) -> sp.Expr:
-    """log det(M + c u u') = log det M + log(1 + c u' M^-1 u), which is quadratic work for each u."""
+    """log det(M + c u u') = log det M + log(1 + c u' M^-1 u), which is cheap for each u."""
     parts = sp.Add.make_args(matrix)
     for part in parts if len(parts) == 2 else ():
         scale, atom = part.as_independent(Outer, as_Add=False)

@@ -2,6 +2,7 @@
 
 import sympy as sp
 
+from expfam_generator.algebra.factoring import factor
 from expfam_generator.algebra.normalise import terms
 from expfam_generator.algebra.rational import Hidden, affordable
 from expfam_generator.algebra.tensors import Inv, MatVec, Shape, shape_of
@@ -80,7 +81,7 @@ def _gather(left: sp.Expr, right: sp.Expr, unknown: sp.Symbol) -> Equation | Non
     kernels = [s for s in hidden.free_symbols if table.reveal(s).has(unknown)]
     if len(kernels) != 1 or hidden == kernels[0] or not affordable(hidden):
         return None
-    above, below = sp.fraction(sp.cancel(hidden))
+    above, below = map(sp.expand, sp.fraction(factor(hidden)))
     polynomial = sp.Poly(above - value * below, kernels[0])
     if len(polynomial.terms()) != 2:
         return None

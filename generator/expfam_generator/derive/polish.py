@@ -46,6 +46,9 @@ def polish(node: sp.Expr) -> sp.Expr:
     node = node.func(*map(polish, node.args))
     if node.is_Mul:
         return _join_powers(node)
+    if isinstance(node, sp.exp) and len(sp.Add.make_args(node.args[0])) == 2:
+        # (a - b)/c keeps the digits that a/c - b/c loses.
+        return sp.exp(min(node.args[0], sp.factor_terms(node.args[0]), key=length))
     if node.is_Add and shape_of(node) is not Shape.MATRIX:
         node = _join_logs(_join_totals(node))
         if node.has(sp.sin) and node.has(sp.cos):

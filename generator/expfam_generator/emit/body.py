@@ -54,9 +54,14 @@ def label(node: sp.Expr, known: Mapping[sp.Expr, str]) -> str:
     name = _spelt(node, known)
     if name is not None and len(name) <= _LONGEST_NAME and name.isidentifier():
         return name
-    if node.is_Function:
-        return _head(node)
-    return "combined" if node.is_Add else "power" if node.is_Pow else "term"
+    # Failing that: what kind of value it is, and the one variable or member that it belongs to.
+    kind = "subtotal" if node.is_Add else "power" if node.is_Pow else "product"
+    kind = _head(node) if node.is_Function else kind
+    owners = {part.name for part in node.free_symbols if part.name.isidentifier()} - {"d"}
+    tags = {name.rpartition("_")[2] for name in owners}
+    if len(owners) == 1 or tags in ({"p"}, {"q"}):
+        return f"{kind}_{owners.pop() if len(owners) == 1 else tags.pop()}"
+    return f"{kind}_term" if node.is_Function and not isinstance(node, MatVec | Draw) else kind
 
 
 def _head(call: sp.Expr) -> str:
@@ -73,10 +78,22 @@ def _spelt(node: sp.Expr, known: Mapping[sp.Expr, str]) -> str | None:
     def word(part: sp.Expr) -> str | None:
         if part in known:
             return known[part]
+        if part == sp.S.Half:
+            return "half"
         return str(part) if part.is_Symbol or (part.is_Integer and part > 0) else None
 
     if node.is_Symbol:
         return word(node)
+    scale, rest = node.as_coeff_Mul()
+    if scale in (2, sp.S.Half) and (name := word(rest) or _spelt(rest, known)):
+        return f"{'twice' if scale == 2 else 'half'}_{name}"
+    if node.is_Mul and len(node.args) == 2:
+        above, below = sp.fraction(node)
+        first, second = map(word, node.args if below == 1 else (above, below))
+        if first and second and not first.isdigit():
+            return f"{first}_{'times' if below == 1 else 'over'}_{second}"
+    if node.is_Pow and node.exp == -1 and (name := word(node.base)):
+        return f"reciprocal_{name}"
     if node.is_Pow and isinstance(node.base, Inner) and len(set(node.base.args)) == 1:
         name = word(node.base.args[0])
         return f"norm_{name}" if name and node.exp == sp.S.Half else None
@@ -87,11 +104,13 @@ def _spelt(node: sp.Expr, known: Mapping[sp.Expr, str]) -> str | None:
             if (first := word(a)) and (second := word(b) or word(-b)):
                 if a == 1 and not word(b):
                     return f"one_minus_{second}"
-                if not a.is_Integer:
+                if not a.is_Number:
                     return f"{first}_{'plus' if word(b) else 'minus'}_{second}"
     if node.is_Function and not isinstance(node, Draw | MatVec):
         varying = [part for part in dict.fromkeys(node.args) if not is_plain(part)]
         if len(varying) == 1 and (name := word(varying[0]) or word(-varying[0])):
+            return f"{_head(node)}_{name}"
+        if len(varying) == 1 and (name := _spelt(varying[0], known)):
             return f"{_head(node)}_{name}"
     return None
 

@@ -23,6 +23,7 @@ from expfam_generator.emit.card_functions import (
 from expfam_generator.emit.code import RowSum, RowSumOuter
 from expfam_generator.emit.function import HELPERS, Function, Writer, annotation, observation
 from expfam_generator.stabilise import kernel
+from expfam_generator.stabilise.gaps import with_gaps
 from expfam_generator.stabilise.rewrite import for_computing
 
 
@@ -69,14 +70,17 @@ def _coefficient_name(part: sp.Expr, terms: sp.Expr, names: Names) -> str:
     return names.fresh(label(part.args[0], {}))
 
 
-def member_functions(derivation: Derivation) -> Iterator[Function]:
+def member_functions(derivation: Derivation, simplifier: Simplifier) -> Iterator[Function]:
     """KL, the Fisher information, the entropy and the moments."""
     card, parameters = derivation.card, _parameters(derivation.card)
     source = [variable.symbol for variable in card.parameters]
     pair = [tagged(parameter, tag) for tag in "pq" for parameter in source]
     fixed = parameters[len(source) :]
     doc = ["KL(p || q), the Bregman divergence of F from theta(q) to theta(p)."]
-    yield Writer(card, "_kl", doc, pair + fixed).single(derivation.kl)
+    p_to_q = {tagged(parameter, "p"): tagged(parameter, "q") for parameter in source}
+    yield Writer(card, "_kl", doc, pair + fixed).single(
+        with_gaps(derivation.kl, p_to_q, simplifier)
+    )
     if card.fisher_rao is not None:
         doc = ["The Fisher-Rao distance between p and q."]
         yield Writer(card, "_fisher_rao", doc, pair + fixed).single(card.fisher_rao)

@@ -46,7 +46,7 @@ def emit_module(derivation: Derivation) -> str:
     public = list(card_functions(derivation, simplifier))
     private = [
         *class_functions.density_functions(derivation, simplifier),
-        *class_functions.member_functions(derivation),
+        *class_functions.member_functions(derivation, simplifier),
         *class_functions.fitting_functions(derivation, centring, simplifier),
         *_regions(derivation),
         *class_functions.supplied_functions(card),
@@ -113,9 +113,7 @@ def _module_doc(card: Card) -> list[str]:
 def _class_doc(derivation: Derivation) -> list[str]:
     card = derivation.card
     arguments = [f"    {v.name}: {domains.rule(v.domain)}." for v in card.parameters]
-    arguments += [
-        f"    {v.name}: {domains.rule(v.domain)}; it picks the family." for v in card.fixed
-    ]
+    arguments += [f"    {v.name}: {domains.rule(v.domain)}; fixed." for v in card.fixed]
     support = domains.support(card).items[0]
     assert isinstance(support, Quoted)
     return [

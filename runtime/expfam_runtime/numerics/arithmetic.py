@@ -93,6 +93,9 @@ class Arithmetic(Protocol):
     def sum(self, v: Value, axis: int) -> Value:
         """Sum along an axis, with an error that grows only as the logarithm of its length."""
 
+    def lgamma_gap(self, a: Value, b: Value, /) -> Value:
+        """Return lgamma(b) - lgamma(a) - (b - a) digamma(a), the Bregman divergence of lgamma."""
+
     def lmvgamma(self, a: Value, d: int, /) -> Value:
         """Return the logarithm of the multivariate gamma function of dimension `d`."""
 

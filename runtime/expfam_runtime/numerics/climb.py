@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from expfam_runtime.numerics.acceptance import Verdict, judge
-from expfam_runtime.numerics.arb.arithmetic import arbitrary, near_limit, nudged
+from expfam_runtime.numerics.arb.arithmetic import arbitrary, nudged
 from expfam_runtime.numerics.arithmetic import Arithmetic, Array, Mask, Value
 from expfam_runtime.numerics.balls.arithmetic import trapping
 from expfam_runtime.numerics.bounded import UNIT, Bounded
@@ -25,8 +25,9 @@ _HANDFUL = 32
 # Arb holds about 100 bytes an element, and its lock for the whole group.
 _ARB_ELEMENTS = 2048
 # A limit is read off epsilon = 2**-N at N, 2N and 4N. Arb's exponents are unbounded, so the first
-# pairs (N, bits) settle slow powers and logarithms cheaply; only the last can hold 1 - epsilon.
-_LIMIT_SCHEDULES = ((2**64, 256), (2**1100, 2560), (1200, 11000))
+# triples (N, bits, drift) settle slow powers and logarithms cheaply. Only the others can hold
+# 1 - epsilon, and can step to either side of a removable singularity inside a domain.
+_LIMIT_SCHEDULES = ((2**64, 256, 0), (2**1100, 2560, 0), (1200, 16000, 1), (1200, 16000, -1))
 
 
 @dataclass(slots=True)
@@ -156,13 +157,18 @@ class Climb:
 
     def _take_limits(self, rows: Any) -> None:
         formula = self.formula
-        for exponent, bits in _LIMIT_SCHEDULES:
+        for exponent, bits, drift in _LIMIT_SCHEDULES:
             if not len(rows):
                 return
             arguments, trials = self.group.take(rows).arguments, []
             for multiple in (1, 2, 4):
-                with near_limit(bits, multiple * exponent) as xp:
-                    results = formula.results(xp, [nudged(xp, a) for a in arguments])
+                with arbitrary(bits) as xp:
+                    # Each argument drifts at a rate of its own, so that equal ones part.
+                    moved = [
+                        nudged(xp, a, multiple * exponent, drift * rate)
+                        for rate, a in enumerate(arguments, 1)
+                    ]
+                    results = formula.results(xp, moved)
                     trials.append(formula.verdicts(xp, results))
             rows = self._record(rows, [_trend(formula, *t) for t in zip(*trials, strict=True)])
 

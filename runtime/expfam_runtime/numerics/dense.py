@@ -19,7 +19,7 @@ def pairwise_sum(array: Any, axis: int) -> Any:
     """Sum along an axis. NumPy sums pairwise only along a contiguous one."""
     n = array.shape[axis]
     if axis not in (-1, array.ndim - 1):
-        array = np.moveaxis(array, axis, -1)
+        array = array.T if array.ndim == 2 else np.moveaxis(array, axis, -1)
     if n <= _SHORT_AXIS and array.size > _SHORT_AXIS * n:
         if array.strides[-1] > array.strides[-2]:
             return np.add.reduce(array, -1)

@@ -6,6 +6,7 @@ is out of the ordinary (an infinity, a pole, a wide bound) is left to the ladder
 
 import math
 from collections.abc import Callable, Sequence
+from functools import partial
 from types import SimpleNamespace
 from typing import Any
 
@@ -16,6 +17,7 @@ from expfam_runtime.numerics.balls.arithmetic import BALLS, trapping
 from expfam_runtime.numerics.balls.ball import Ball
 from expfam_runtime.numerics.balls.functions import CURVATURE
 from expfam_runtime.numerics.bounded import TINY, UNIT
+from expfam_runtime.numerics.shared import SharedOperations
 from expfam_runtime.numerics.special.table import FUNCTIONS
 
 
@@ -156,13 +158,14 @@ _OPERATIONS: dict[str, Any] = {
     "pi": Lone(math.pi, UNIT * math.pi),
     "euler_gamma": Lone(np.euler_gamma, UNIT),
 }
-_LONE = SimpleNamespace(**_OPERATIONS)
+_LONE: Any = SimpleNamespace(**_OPERATIONS)
+_LONE.lgamma_gap = partial(SharedOperations.lgamma_gap, _LONE)
 
 
 def suits(function: Callable[..., Value]) -> bool:
     """Tell whether a function's code names nothing but operations on single numbers."""
     code = function.__code__
-    return not code.co_freevars and {*code.co_names} <= {*_OPERATIONS, "abs"}
+    return not code.co_freevars and {*code.co_names} <= {*vars(_LONE), "abs"}
 
 
 def attempt(function: Callable[..., Value], arguments: Sequence[Any]) -> Sequence[Lone] | None:

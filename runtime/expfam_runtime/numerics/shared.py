@@ -69,6 +69,9 @@ class SharedOperations(Arithmetic):
             self.broadcast(last, batch)[..., None],
         )
 
+    def lgamma_gap(self, a: Value, b: Value, /) -> Value:
+        return self.lgamma(b) - self.lgamma(a) - (self.number(b) - a) * self.digamma(a)
+
     def _descending_halves(self, a: Value, d: int) -> Value:
         return self.number(a)[..., None] - np.arange(d) / 2
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 
 from expfam_runtime.numerics.arb.precision import holding
 from expfam_runtime.numerics.arithmetic import Arithmetic, Value
@@ -34,21 +35,13 @@ def through_arb(function: Function, arguments: Sequence[Value], bits: int) -> Va
         return at_precision(bits + _GUARD_BITS).implementation(function)(*arguments)
 
 
-@contextmanager
-def near_limit(bits: int, exponent: int) -> Iterator[Arithmetic]:
-    """Like `arbitrary`, but a sum that is exactly 0 becomes 2**-exponent. See `nudged`."""
-    with arbitrary(bits) as xp:
-        from expfam_runtime.numerics.arb import entries
+def nudged(xp: Arithmetic, argument: Value, exponent: int, drift: float) -> Value:
+    """Inside `arbitrary`, move the entries 0, 1 and +-inf into the usual domains by 2**-exponent.
 
-        previous, entries.Limit.epsilon = entries.Limit.epsilon, entries.power_of_two(-exponent)
-        try:
-            yield xp
-        finally:
-            entries.Limit.epsilon = previous
-
-
-def nudged(xp: Arithmetic, argument: Value) -> Value:
-    """Inside `near_limit`, move the entries 0, 1 and +-inf just inside the usual domains."""
+    Other entries move by `drift` times that, in relative terms.
+    """
     from expfam_runtime.numerics.arb import entries
 
-    return xp.number(argument).mapped(entries.nudge)
+    return xp.number(argument).mapped(
+        partial(entries.nudge, entries.power_of_two(-exponent), drift)
+    )

@@ -20,12 +20,6 @@ class Indeterminate:
     """The type of `INDETERMINATE`."""
 
 
-class Limit:
-    """While a limit is being taken, `epsilon` stands for every exact 0 that a sum produces."""
-
-    epsilon: Any = None
-
-
 INDETERMINATE = Indeterminate()
 UNKNOWN = arb.nan()
 # A number over infinity: far below any float, yet not the exact 0 that would cancel an infinity.
@@ -47,11 +41,13 @@ def power_of_two(exponent: int) -> Any:
     return arb((1, exponent))
 
 
-def nudge(x: Any) -> Any:
-    """Replace 0 by epsilon, 1 by 1 - epsilon and infinity by 1 / epsilon."""
+def nudge(epsilon: Any, drift: float, x: Any) -> Any:
+    """Move 0, 1 and infinity inwards by epsilon, and any other number by `drift` times that."""
     if type(x) is float:
-        return math.copysign(1, x) / Limit.epsilon if math.isinf(x) else x
-    return Limit.epsilon if x == 0 else 1 - Limit.epsilon if x == 1 else x
+        return math.copysign(1, x) / epsilon if math.isinf(x) else x
+    if x == 0 or x == 1:
+        return epsilon if x == 0 else 1 - epsilon
+    return x * (1 + drift * epsilon) if drift else x
 
 
 def midpoint(x: Any) -> float:
@@ -105,12 +101,12 @@ def _without_value(*entries: Any) -> Any:
 def _additive(operation: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
     def apply(a: Any, b: Any) -> Any:
         if type(a) is arb and type(b) is arb:
-            result = operation(a, b)
-            return Limit.epsilon if Limit.epsilon is not None and result.is_zero() else result
+            return operation(a, b)
         if (result := _without_value(a, b)) is not None:
             return result
-        result = operation(a if type(a) is float else 0.0, b if type(b) is float else 0.0)
-        return INDETERMINATE if math.isnan(result) else result
+        if type(a) is float and type(b) is float:
+            return INDETERMINATE  # A pole's sign is a convention, so even inf + inf may cancel.
+        return operation(a if type(a) is float else 0.0, b if type(b) is float else 0.0)
 
     return apply
 

@@ -8,9 +8,10 @@ import numpy as np
 
 from expfam_runtime.numerics.arithmetic import Arithmetic, Array, Value
 from expfam_runtime.numerics.balls import functions, linalg
-from expfam_runtime.numerics.balls.ball import Ball, GuardedBall, careful_error, lift
-from expfam_runtime.numerics.bounded import UNIT, ZERO, all_finite
+from expfam_runtime.numerics.balls.ball import Ball, GuardedBall, careful_error, error, lift
+from expfam_runtime.numerics.bounded import UNIT, ZERO, all_finite, positive_part
 from expfam_runtime.numerics.shared import SharedOperations
+from expfam_runtime.numerics.special import gamma
 from expfam_runtime.numerics.special.table import FUNCTIONS, Function
 
 
@@ -30,16 +31,16 @@ def joined_radius(merge: Callable[..., Any], values: list[Any]) -> Any:
     return merge(*(np.broadcast_to(ZERO if v.rad is None else v.rad, v.shape) for v in values))
 
 
-def magnitude(error: Value) -> Any:
-    """Return an upper bound on abs(error), which is inf for a NaN."""
-    high, _, radius = lift(error).expansion()
+def magnitude(extra: Value) -> Any:
+    """Return an upper bound on abs(extra), which is inf for a NaN."""
+    high, _, radius = lift(extra).expansion()
     with np.errstate(all="ignore"):
         return np.where(high == high, abs(high) + radius, np.inf)[()]
 
 
-def widened(v: Any, error: Value) -> tuple[Any, Any]:
+def widened(v: Any, by: Value) -> tuple[Any, Any]:
     """Return a value broadcast against an error, and its `rad` with that error added."""
-    extra = magnitude(error)
+    extra = magnitude(by)
     v = v.xp.broadcast(v, np.broadcast_shapes(v.shape, extra.shape))
     with np.errstate(all="ignore"):
         if not all_finite(v.mid):
@@ -104,6 +105,19 @@ class BallArithmetic(SharedOperations):
     def widen(self, v: Value, error: Value, /) -> Value:
         v, rad = widened(lift(v), error)
         return type(v)(v.mid, v.rel, rad)
+
+    def lgamma_gap(self, a: Value, b: Value, /) -> Value:
+        a, b = lift(a), lift(b)
+        if a.shape != b.shape or not (gamma.suits_bulk(a.mid) and gamma.suits_bulk(b.mid)):
+            return super().lgamma_gap(a, b)
+        with np.errstate(all="ignore"):
+            value, rad, distance = gamma.enclose_gap(a.mid, b.mid)
+            if moved := [e for e in (error(a), error(b)) if e is not None]:
+                # Either argument moves it at a rate of at most |b - a| times the greater trigamma.
+                drift = moved[0] + moved[-1] if len(moved) > 1 else moved[0]
+                inverse = 1 / positive_part(np.minimum(a.mid, b.mid) - drift)
+                rad += (distance + drift) * drift * inverse * (1 + inverse)
+        return Ball(value, UNIT, rad)
 
     def sum(self, v: Value, axis: int) -> Value:
         return linalg.sum_along(lift(v), axis)

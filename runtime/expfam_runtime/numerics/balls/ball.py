@@ -295,11 +295,11 @@ def resolved(mid: Any, rel: float, rad: Any, certain: Any) -> Ball:
 
 
 def careful_sum(a: Ball, b: Ball) -> Ball:
-    """Add, where inf - inf and overflow are unknown."""
+    """Add, where overflow is unknown. So is a sum of two infinities: poles may cancel."""
     with np.errstate(all="ignore"):
         ea, eb, mid = careful_error(a), careful_error(b), a.mid + b.mid
         rad = ea + eb
-        infinite = (np.isinf(a.mid) | np.isinf(b.mid)) & np.isinf(mid) & (rad < np.inf)
+        infinite = (np.isinf(a.mid) ^ np.isinf(b.mid)) & np.isinf(mid) & (rad < np.inf)
         return resolved(
             mid, UNIT, rad, infinite | is_undefined(a.mid, ea) | is_undefined(b.mid, eb)
         )

@@ -21,7 +21,6 @@ from expfam_runtime.numerics.balls.ball import (
     UNDERFLOW_ZONE,
     Ball,
     careful_error,
-    error,
     is_undefined,
     radius,
     resolved,
@@ -30,6 +29,8 @@ from expfam_runtime.numerics.bounded import TINY, UNIT, ZERO, all_finite, everyw
 
 # First-order bounds are trusted while the trace of |F| is below this.
 LARGEST_PERTURBATION = 1 / 64
+# From this size on, a pass over an array costs more than the calls that might avoid it.
+_LONG = 4096
 
 
 def sum_along(v: Ball, axis: int) -> Ball:
@@ -37,12 +38,16 @@ def sum_along(v: Ball, axis: int) -> Ball:
     rel = v.rel + UNIT * dense.sum_roundings(v.shape[axis])
     if type(v) is Ball:
         try:
-            rad = error(Ball(v.mid, rel, v.rad))
-            if rad is None:
-                return Ball(dense.pairwise_sum(v.mid, axis))
-            if rad.shape != v.shape:
-                rad = np.broadcast_to(rad, v.shape)
-            return Ball(dense.pairwise_sum(v.mid, axis), 0.0, dense.pairwise_sum(rad, axis))
+            total = dense.pairwise_sum(v.mid, axis)
+            if not rel and v.rad is None:
+                return Ball(total)
+            # Terms of one sign are their own magnitudes; a glance spares most others the test.
+            signed = v.mid.size < _LONG or v.mid.flat[:8].min() < 0 or not v.mid.min() >= 0
+            rad = rel * (dense.pairwise_sum(abs(v.mid), axis) if signed else total)
+            if v.rad is not None:
+                spread = v.rad if v.rad.shape == v.shape else np.broadcast_to(v.rad, v.shape)
+                rad = rad + dense.pairwise_sum(spread, axis)
+            return Ball(total, 0.0, rad)
         except FloatingPointError:
             pass
     with np.errstate(all="ignore"):

@@ -57,3 +57,9 @@ def zeta(n: int, s: Any, a: Any) -> Any:
 def polygamma(n: int, x: Any) -> Any:
     """Return the n-th derivative of digamma, for n >= 1."""
     return (-1) ** (n + 1) * x.fac_ui(n) * zeta(0, n + 1, x)
+
+
+def expm1(x: Any) -> Any:
+    """Return exp(x) - 1. Arb's own keeps few bits of an argument with a huge negative exponent."""
+    arb = type(x)
+    return x + x * x * arb(0, 1) if abs(x) < arb((1, -(2**20))) else x.expm1()

@@ -48,7 +48,8 @@ _BERNOULLI = (-3617 / 510, 7 / 6, -691 / 2730, 5 / 66, -1 / 30, 1 / 42, -1 / 30,
 _TRIGAMMA_SHIFT = 10
 
 
-def _suits_bulk(x: Any, size: int = _BULK) -> bool:
+def suits_bulk(x: Any, size: int = _BULK) -> bool:
+    """Tell whether the whole-array forms are safe and quicker for an argument."""
     return type(x) is np.ndarray and x.size >= size and x.min() > _LEAST and x.max() < _GREATEST
 
 
@@ -70,7 +71,7 @@ def _shifted(x: Any) -> tuple[Any, Any, Any]:
 
 def enclose_lgamma(x: Any) -> Enclosure:
     """Return log Gamma(x). Near its zeros, at 1 and 2, only the absolute error is small."""
-    if not _suits_bulk(x):
+    if not suits_bulk(x):
         at_zero = type(x) is np.float64 and x in (1, 2)
         return _on_half_line(special.gammaln, x), 5 * UNIT, None if at_zero else 6 * UNIT
     z, scratch, rising = _shifted(x)
@@ -89,7 +90,7 @@ def enclose_lgamma(x: Any) -> Enclosure:
 
 def enclose_digamma(x: Any) -> Enclosure:
     """Return digamma(x). Near its zero only the absolute error is small."""
-    if not _suits_bulk(x):
+    if not suits_bulk(x):
         return _on_half_line(special.digamma, x), 4 * UNIT, 3 * UNIT
     z, t, rising = _shifted(x)
     # 1/x + ... + 1/(x + 3) is the logarithmic derivative of t (t + 2).
@@ -107,6 +108,64 @@ def enclose_digamma(x: Any) -> Enclosure:
     value -= poles
     value -= small
     return value, 7 * UNIT, 12 * UNIT
+
+
+def enclose_gap(a: Any, b: Any) -> tuple[Any, Any, Any]:
+    """Return lgamma(b) - lgamma(a) - (b - a) digamma(a), its error and |b - a|, for long arrays.
+
+    Each logarithm of the shifted series is taken of a ratio, from the exact difference. The error
+    then shrinks with b - a, where that of three separate functions would stay as it is.
+    """
+    (za, ta, rising_a), (zb, tb, rising_b) = _shifted(a), _shifted(b)
+    change = b - a
+    distance = abs(change)
+
+    # The two rising products differ by (b - a) (a + b + 3) (ta + tb + 2).
+    ta += 1.0
+    tb += 1.0
+    tb += ta
+    shift = np.add(za, b)
+    shift -= 1.0
+    shift *= tb
+    shift *= distance
+    shift /= np.minimum(rising_a, rising_b, out=rising_b)
+    np.log1p(shift, out=shift)
+    growth = np.divide(distance, np.minimum(za, zb, out=tb), out=tb)
+    np.log1p(growth, out=growth)
+    growth *= np.subtract(zb, 0.5, out=rising_b)
+
+    # The slope at a, less log(za) + 1: the poles of the shift, and the series.
+    slope = a * 4.0
+    slope += 6.0
+    slope *= ta
+    slope /= rising_a
+    step = np.divide(1.0, za, out=za)
+    square = np.multiply(step, step, out=ta)
+    series = horner(_DIGAMMA_REMAINDER, square)
+    series *= step
+    series += 0.5
+    series *= step
+    slope += series
+    below = horner(_LGAMMA_REMAINDER, square)
+    below *= step
+    step = np.divide(1.0, zb, out=zb)
+    value = horner(_LGAMMA_REMAINDER, np.multiply(step, step, out=square))
+    value *= step
+    value -= below
+
+    error = np.add(slope, 1.0, out=rising_a)
+    error *= distance
+    error += growth
+    error += shift
+    error *= 6 * UNIT
+    error += 2 * UNIT
+    slope -= 1.0
+    slope *= change
+    value += slope
+    growth -= shift
+    growth *= np.sign(change, out=change)
+    value += growth
+    return value, error, distance
 
 
 def _far_trigamma(z: Any) -> Any:
@@ -135,7 +194,7 @@ def _bulk_trigamma(x: Any) -> Any:
 def polygamma(n: int, x: Any) -> Any:
     """Return the n-th derivative of digamma, for n >= 1."""
     # SciPy's zeta is ten times slower than its lgamma, so the passes pay much sooner.
-    if n == 1 and _suits_bulk(x, _BULK // 4):
+    if n == 1 and suits_bulk(x, _BULK // 4):
         return _bulk_trigamma(x)
     scale = (-1.0) ** (n + 1) * math.factorial(n)
     return scale * _on_half_line(lambda a: special.zeta(n + 1, a), x)

@@ -121,7 +121,7 @@ def _bessel(
 
 FUNCTIONS: dict[str, Function] = {
     "exp": Function(lambda x: x.exp(), np.exp, 2 * UNIT, spread=_exp_spread),
-    "expm1": Function(lambda x: x.expm1(), np.expm1, spread=_exp_spread),
+    "expm1": Function(arb_calls.expm1, np.expm1, spread=_exp_spread),
     "log": Function(lambda x: x.log(), np.log, 2 * UNIT, condition=(0, 1), lower=0),
     "log1p": Function(
         lambda x: x.log1p(),
