@@ -201,8 +201,8 @@ def _posterior(
     xp: Arithmetic, prior_alpha: Scalar, prior_beta: Scalar, weight: Scalar, eta: Scalar
 ) -> tuple[Scalar, Scalar]:
     """The Beta posterior, from the data's total weight and the mean of t."""
-    term = eta * weight
-    return term + prior_alpha, prior_beta - term + weight
+    eta_times_weight = eta * weight
+    return eta_times_weight + prior_alpha, prior_beta - eta_times_weight + weight
 
 
 @Formula

@@ -57,17 +57,17 @@ def grad_F(xp: Arithmetic, theta1: Scalar, theta2: Scalar) -> tuple[Scalar, Scal
         eta = (digamma(theta1 + 1) - digamma(-theta1 - theta2 - 1), digamma(-theta2) -
             digamma(-theta1 - theta2 - 1))
     """
-    digamma = xp.digamma(-theta1 - theta2 - 1)
-    return xp.digamma(theta1 + 1) - digamma, xp.digamma(-theta2) - digamma
+    digamma_term = xp.digamma(-theta1 - theta2 - 1)
+    return xp.digamma(theta1 + 1) - digamma_term, xp.digamma(-theta2) - digamma_term
 
 
 @Formula
 def hess_F(xp: Arithmetic, theta1: Scalar, theta2: Scalar) -> Matrix:
     """The Hessian of F, which is the covariance of t, as one matrix over the free coordinates."""
-    trigamma = xp.polygamma(1, -theta1 - theta2 - 1)
-    entry11 = xp.polygamma(1, theta1 + 1) + trigamma
-    entry22 = trigamma - xp.polygamma(1, -theta2)
-    return symmetric(xp, [entry11, trigamma], [entry22])
+    trigamma_term = xp.polygamma(1, -theta1 - theta2 - 1)
+    entry11 = xp.polygamma(1, theta1 + 1) + trigamma_term
+    entry22 = trigamma_term - xp.polygamma(1, -theta2)
+    return symmetric(xp, [entry11, trigamma_term], [entry22])
 
 
 def _expectation_step(
@@ -214,27 +214,20 @@ def _terms(
 @Formula
 def _kl(xp: Arithmetic, alpha_p: Scalar, beta_p: Scalar, alpha_q: Scalar, beta_q: Scalar) -> Scalar:
     """KL(p || q), the Bregman divergence of F from theta(q) to theta(p)."""
-    beta_p_plus_alpha_p = alpha_p + beta_p
     return (
-        (alpha_p - alpha_q) * xp.digamma(alpha_p)
-        + (beta_p - beta_q) * xp.digamma(beta_p)
-        - (alpha_p - alpha_q + beta_p - beta_q) * xp.digamma(beta_p_plus_alpha_p)
-        - xp.lgamma(alpha_p)
-        + xp.lgamma(alpha_q)
-        - xp.lgamma(beta_p)
-        + xp.lgamma(beta_q)
-        + xp.lgamma(beta_p_plus_alpha_p)
-        - xp.lgamma(alpha_q + beta_q)
+        xp.lgamma_gap(alpha_p, alpha_q)
+        + xp.lgamma_gap(beta_p, beta_q)
+        - xp.lgamma_gap(alpha_p + beta_p, alpha_q + beta_q)
     )
 
 
 @Formula
 def _fisher(xp: Arithmetic, alpha: Scalar, beta: Scalar) -> Matrix:
     """The Fisher information in the source parameters."""
-    trigamma = xp.polygamma(1, alpha + beta)
-    entry11 = xp.polygamma(1, alpha) - trigamma
-    entry22 = xp.polygamma(1, beta) - trigamma
-    return symmetric(xp, [entry11, -trigamma], [entry22])
+    trigamma_beta_plus_alpha = xp.polygamma(1, alpha + beta)
+    entry11 = xp.polygamma(1, alpha) - trigamma_beta_plus_alpha
+    entry22 = xp.polygamma(1, beta) - trigamma_beta_plus_alpha
+    return symmetric(xp, [entry11, -trigamma_beta_plus_alpha], [entry22])
 
 
 @Formula
@@ -262,8 +255,8 @@ def _mean(xp: Arithmetic, alpha: Scalar, beta: Scalar) -> tuple[Scalar]:
 def _variance(xp: Arithmetic, alpha: Scalar, beta: Scalar) -> Scalar:
     """Var[x]."""
     beta_minus_2 = beta - 2
-    term = alpha * (alpha + beta - 1) / (beta_minus_2 * (beta - 1) ** 2)
-    return xp.where_positive(beta_minus_2, term, xp.inf)
+    product = alpha * (alpha + beta - 1) / (beta_minus_2 * (beta - 1) ** 2)
+    return xp.where_positive(beta_minus_2, product, xp.inf)
 
 
 @BlockFormula

@@ -146,16 +146,16 @@ def _terms(
     xp: Arithmetic, x: Scalar, n_plus_1: Scalar, per_x: Scalar, n: Scalar, per_n_minus_x: Scalar
 ) -> tuple[Array, float]:
     """The log density less its constant, and a bound on what can cancel in that sum."""
-    lgamma = xp.lgamma(x + 1)
+    lgamma_x_plus_1 = xp.lgamma(x + 1)
     n_plus_1_minus_x = n_plus_1 - x
     n_minus_x = n - x
-    total = per_x * x + per_n_minus_x * n_minus_x - xp.lgamma(n_plus_1_minus_x) - lgamma
+    total = per_x * x + per_n_minus_x * n_minus_x - xp.lgamma(n_plus_1_minus_x) - lgamma_x_plus_1
     size = (
         5
         + (peak(n_plus_1_minus_x) + abs(n_plus_1)) * peak(xp.digamma(n_plus_1_minus_x))
         + abs(per_x) * peak(x)
         + abs(per_n_minus_x) * peak(n_minus_x)
-        + peak(lgamma)
+        + peak(lgamma_x_plus_1)
     )
     return total, size
 
@@ -170,8 +170,8 @@ def _kl(xp: Arithmetic, p_p: Scalar, p_q: Scalar, n: Scalar) -> Scalar:
 @Formula
 def _fisher_rao(xp: Arithmetic, p_p: Scalar, p_q: Scalar, n: Scalar) -> Scalar:
     """The Fisher-Rao distance between p and q."""
-    atan = xp.atan(abs(p_p - p_q) / (xp.sqrt(p_p * (1 - p_p)) + xp.sqrt(p_q * (1 - p_q))))
-    return 2 * xp.sqrt(n) * atan
+    atan_term = xp.atan(abs(p_p - p_q) / (xp.sqrt(p_p * (1 - p_p)) + xp.sqrt(p_q * (1 - p_q))))
+    return 2 * xp.sqrt(n) * atan_term
 
 
 @Formula
@@ -221,8 +221,8 @@ def _posterior(
     xp: Arithmetic, prior_alpha: Scalar, prior_beta: Scalar, weight: Scalar, eta: Scalar, n: Scalar
 ) -> tuple[Scalar, Scalar]:
     """The Beta posterior, from the data's total weight and the mean of t."""
-    term = eta * weight
-    return term + prior_alpha, n * weight - term + prior_beta
+    eta_times_weight = eta * weight
+    return eta_times_weight + prior_alpha, n * weight - eta_times_weight + prior_beta
 
 
 @Formula
@@ -284,7 +284,7 @@ class Binomial(DiscreteFamily):
 
     Args:
         p: a finite number >= 0 and <= 1.
-        n: a whole number >= 1; it picks the family.
+        n: a whole number >= 1; fixed.
     """
 
     definition = Definition(

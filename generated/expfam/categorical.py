@@ -66,10 +66,10 @@ def grad_F(xp: Arithmetic, theta: Vector) -> tuple[Vector]:
 def _hess_F_times(xp: Arithmetic, theta: Vector, theta_step: Vector) -> tuple[Vector]:
     """The matrix below, times a step."""
     exp_theta = xp.exp(theta)
-    combined = xp.total(exp_theta) + 1
+    subtotal_theta = xp.total(exp_theta) + 1
     block1 = (
-        theta_step * exp_theta / combined[..., None]
-        - xp.inner(theta_step, exp_theta)[..., None] * exp_theta / (combined**2)[..., None]
+        theta_step * exp_theta / subtotal_theta[..., None]
+        - xp.inner(theta_step, exp_theta)[..., None] * exp_theta / (subtotal_theta**2)[..., None]
     )
     return (block1,)
 
@@ -86,8 +86,8 @@ def G(xp: Arithmetic, eta: Vector) -> Scalar:
 
         G(eta) = total(append(eta, 1 - total(eta))*log(append(eta, 1 - total(eta))))
     """
-    append = xp.append(eta, 1 - xp.total(eta))
-    return xp.inner(append, xp.log(append))
+    append_eta = xp.append(eta, 1 - xp.total(eta))
+    return xp.inner(append_eta, xp.log(append_eta))
 
 
 @BlockFormula
@@ -110,8 +110,8 @@ def source_to_natural(xp: Arithmetic, p: Vector) -> tuple[Vector]:
 def natural_to_source(xp: Arithmetic, theta: Vector) -> tuple[Entries]:
     """The source parameters (p) from the natural ones."""
     exp_theta = xp.exp(theta)
-    combined = xp.total(exp_theta) + 1
-    return (xp.append(exp_theta / combined[..., None], 1 / combined),)
+    subtotal_theta = xp.total(exp_theta) + 1
+    return (xp.append(exp_theta / subtotal_theta[..., None], 1 / subtotal_theta),)
 
 
 @BlockFormula
@@ -172,9 +172,9 @@ def _fisher_rao(xp: Arithmetic, p_p: Vector, p_q: Vector) -> Scalar:
     sqrt_p_q_plus_sqrt_p_p = sqrt_p_p + sqrt_p_q
     sqrt_p_p_minus_sqrt_p_q = sqrt_p_p - sqrt_p_q
     power = xp.sqrt(xp.inner(sqrt_p_p_minus_sqrt_p_q, sqrt_p_p_minus_sqrt_p_q))
-    term = power / xp.sqrt(xp.inner(sqrt_p_q_plus_sqrt_p_p, sqrt_p_q_plus_sqrt_p_p))
-    atan = xp.atan(term)
-    return 4 * atan
+    product = power / xp.sqrt(xp.inner(sqrt_p_q_plus_sqrt_p_p, sqrt_p_q_plus_sqrt_p_p))
+    atan_term = xp.atan(product)
+    return 4 * atan_term
 
 
 @BlockFormula

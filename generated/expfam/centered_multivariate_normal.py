@@ -252,14 +252,14 @@ def _log_evidence(
 def _log_predictive(xp: Arithmetic, x: Vector, prior_df: Scalar, prior_scale: Matrix) -> Scalar:
     """The log density of one more observation, averaged over the prior."""
     d = x.shape[-1]
-    term = prior_df / 2
+    half_prior_df = prior_df / 2
     logdet_prior_scale = xp.logdet(prior_scale)
     whitened = xp.matvec(xp.whitener(prior_scale), x)
     return (
         -d * xp.log(xp.pi) / 2
         + prior_df * logdet_prior_scale / 2
-        - xp.lmvgamma(term, d)
-        + xp.lmvgamma(term + 0.5, d)
+        - xp.lmvgamma(half_prior_df, d)
+        + xp.lmvgamma(half_prior_df + 0.5, d)
         - (prior_df + 1) * (xp.log1p(xp.inner(whitened, whitened)) + logdet_prior_scale) / 2
     )
 

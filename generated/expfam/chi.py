@@ -47,8 +47,8 @@ def F(xp: Arithmetic, theta: Scalar) -> Scalar:
 
         F(theta) = (theta - 1)*log(2)/2 + lgamma(theta/2 + 1/2)
     """
-    term = theta / 2
-    return (term - 0.5) * xp.log(2) + xp.lgamma(term + 0.5)
+    half_theta = theta / 2
+    return (half_theta - 0.5) * xp.log(2) + xp.lgamma(half_theta + 0.5)
 
 
 @BlockFormula
@@ -69,9 +69,9 @@ def hess_F(xp: Arithmetic, theta: Scalar) -> Matrix:
 
 def _expectation_step(xp: Arithmetic, df: Scalar, target: Scalar) -> tuple[Scalar]:
     """Newton's step towards the root."""
-    term = df / 2
-    gap = target - xp.digamma(term) / 2
-    slope = xp.polygamma(1, term) / 4
+    half_df = df / 2
+    gap = target - xp.digamma(half_df) / 2
+    slope = xp.polygamma(1, half_df) / 4
     return (gap / slope,)
 
 
@@ -91,8 +91,8 @@ def G(xp: Arithmetic, eta: Scalar) -> Scalar:
         G(eta) = (df - 1)*digamma(df/2)/2 - lgamma(df/2) + log(2)/2
     """
     (df,) = _expectation_root(xp, eta)
-    term = df / 2
-    return (df - 1) * xp.digamma(term) / 2 - xp.lgamma(term) + xp.log(2) / 2
+    half_df = df / 2
+    return (df - 1) * xp.digamma(half_df) / 2 - xp.lgamma(half_df) + xp.log(2) / 2
 
 
 @BlockFormula
@@ -140,15 +140,15 @@ def _log_density(xp: Arithmetic, x: Scalar, df: Scalar) -> Scalar:
 
         log p(x) = (1 - df/2)*log(2) - x**2/2 + (df - 1)*log(x) - lgamma(df/2)
     """
-    term = df / 2
-    return (1 - term) * xp.log(2) - xp.lgamma(term) - x**2 / 2 + (df - 1) * xp.log(x)
+    half_df = df / 2
+    return (1 - half_df) * xp.log(2) - xp.lgamma(half_df) - x**2 / 2 + (df - 1) * xp.log(x)
 
 
 @BlockFormula
 def _coefficients(xp: Arithmetic, df: Scalar) -> tuple[Scalar, Scalar]:
     """What `_terms` needs of one member, after the constant to add to its sum."""
-    term = df / 2
-    return (1 - term) * xp.log(2) - xp.lgamma(term), df - 1
+    half_df = df / 2
+    return (1 - half_df) * xp.log(2) - xp.lgamma(half_df), df - 1
 
 
 def _terms(xp: Arithmetic, x: Scalar, per_log_x: Scalar) -> tuple[Array, float]:
@@ -160,8 +160,7 @@ def _terms(xp: Arithmetic, x: Scalar, per_log_x: Scalar) -> tuple[Array, float]:
 @Formula
 def _kl(xp: Arithmetic, df_p: Scalar, df_q: Scalar) -> Scalar:
     """KL(p || q), the Bregman divergence of F from theta(q) to theta(p)."""
-    term = df_p / 2
-    return (df_p - df_q) * xp.digamma(term) / 2 - xp.lgamma(term) + xp.lgamma(df_q / 2)
+    return xp.lgamma_gap(df_p / 2, df_q / 2)
 
 
 @Formula
@@ -173,22 +172,22 @@ def _fisher(xp: Arithmetic, df: Scalar) -> Matrix:
 @Formula
 def _entropy(xp: Arithmetic, df: Scalar) -> Scalar:
     """-G(eta) - E[k(x)]."""
-    term = df / 2
-    return term - (df - 1) * xp.digamma(term) / 2 + xp.lgamma(term) - xp.log(2) / 2
+    half_df = df / 2
+    return half_df - (df - 1) * xp.digamma(half_df) / 2 + xp.lgamma(half_df) - xp.log(2) / 2
 
 
 @BlockFormula
 def _mean(xp: Arithmetic, df: Scalar) -> tuple[Scalar]:
     """E[x]."""
-    term = df / 2
-    return (xp.sqrt(2) * xp.exp(-xp.lgamma(term)) * xp.exp(xp.lgamma(term + 0.5)),)
+    half_df = df / 2
+    return (xp.sqrt(2) * xp.exp(-xp.lgamma(half_df)) * xp.exp(xp.lgamma(half_df + 0.5)),)
 
 
 @Formula
 def _variance(xp: Arithmetic, df: Scalar) -> Scalar:
     """Var[x]."""
-    term = df / 2
-    return df - 2 * xp.exp(-2 * xp.lgamma(term)) * xp.exp(2 * xp.lgamma(term + 0.5))
+    half_df = df / 2
+    return df - 2 * xp.exp(-2 * xp.lgamma(half_df)) * xp.exp(2 * xp.lgamma(half_df + 0.5))
 
 
 @BlockFormula

@@ -68,9 +68,9 @@ def hess_F(xp: Arithmetic, theta: Scalar) -> Matrix:
 
 def _expectation_step(xp: Arithmetic, df: Scalar, target: Scalar) -> tuple[Scalar]:
     """Newton's step towards the root."""
-    term = df / 2
-    gap = target - xp.digamma(term)
-    slope = xp.polygamma(1, term) / 2
+    half_df = df / 2
+    gap = target - xp.digamma(half_df)
+    slope = xp.polygamma(1, half_df) / 2
     return (gap / slope,)
 
 
@@ -90,8 +90,8 @@ def G(xp: Arithmetic, eta: Scalar) -> Scalar:
         G(eta) = (df - 2)*digamma(df/2)/2 - lgamma(df/2) - log(2)
     """
     (df,) = _expectation_root(xp, eta)
-    term = df / 2
-    return (df - 2) * xp.digamma(term) / 2 - xp.lgamma(term) - xp.log(2)
+    half_df = df / 2
+    return (df - 2) * xp.digamma(half_df) / 2 - xp.lgamma(half_df) - xp.log(2)
 
 
 @BlockFormula
@@ -139,15 +139,15 @@ def _log_density(xp: Arithmetic, x: Scalar, df: Scalar) -> Scalar:
 
         log p(x) = (df/2 - 1)*log(x) - df*log(2)/2 - x/2 - lgamma(df/2)
     """
-    term = df / 2
-    return -df * xp.log(2) / 2 - xp.lgamma(term) - x / 2 + (term - 1) * xp.log(x)
+    half_df = df / 2
+    return -df * xp.log(2) / 2 - xp.lgamma(half_df) - x / 2 + (half_df - 1) * xp.log(x)
 
 
 @BlockFormula
 def _coefficients(xp: Arithmetic, df: Scalar) -> tuple[Scalar, Scalar]:
     """What `_terms` needs of one member, after the constant to add to its sum."""
-    term = df / 2
-    return -df * xp.log(2) / 2 - xp.lgamma(term), term - 1
+    half_df = df / 2
+    return -df * xp.log(2) / 2 - xp.lgamma(half_df), half_df - 1
 
 
 def _terms(xp: Arithmetic, x: Scalar, per_log_x: Scalar) -> tuple[Array, float]:
@@ -159,8 +159,7 @@ def _terms(xp: Arithmetic, x: Scalar, per_log_x: Scalar) -> tuple[Array, float]:
 @Formula
 def _kl(xp: Arithmetic, df_p: Scalar, df_q: Scalar) -> Scalar:
     """KL(p || q), the Bregman divergence of F from theta(q) to theta(p)."""
-    term = df_p / 2
-    return (df_p - df_q) * xp.digamma(term) / 2 - xp.lgamma(term) + xp.lgamma(df_q / 2)
+    return xp.lgamma_gap(df_p / 2, df_q / 2)
 
 
 @Formula
@@ -172,8 +171,8 @@ def _fisher(xp: Arithmetic, df: Scalar) -> Matrix:
 @Formula
 def _entropy(xp: Arithmetic, df: Scalar) -> Scalar:
     """-G(eta) - E[k(x)]."""
-    term = df / 2
-    return term - (df - 2) * xp.digamma(term) / 2 + xp.lgamma(term) + xp.log(2)
+    half_df = df / 2
+    return half_df - (df - 2) * xp.digamma(half_df) / 2 + xp.lgamma(half_df) + xp.log(2)
 
 
 @BlockFormula

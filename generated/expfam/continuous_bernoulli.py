@@ -69,10 +69,10 @@ def hess_F(xp: Arithmetic, theta: Scalar) -> Matrix:
 def _expectation_step(xp: Arithmetic, p: Scalar, eta: Scalar) -> tuple[Scalar]:
     """Newton's step towards the root."""
     one_minus_p = 1 - p
-    log = xp.log(one_minus_p / p)
-    combined = 2 * p - 1
-    gap = eta - p / combined - 1 / log
-    slope = 1 / (p * one_minus_p * log**2) - 1 / combined**2
+    log_one_minus_p_over_p = xp.log(one_minus_p / p)
+    subtotal_p = 2 * p - 1
+    gap = eta - p / subtotal_p - 1 / log_one_minus_p_over_p
+    slope = 1 / (p * one_minus_p * log_one_minus_p_over_p**2) - 1 / subtotal_p**2
     return (gap / slope,)
 
 
@@ -93,11 +93,11 @@ def G(xp: Arithmetic, eta: Scalar) -> Scalar:
     """
     (p,) = _expectation_root(xp, eta)
     one_minus_p = 1 - p
-    combined = 2 * p - 1
+    subtotal_p = 2 * p - 1
     return (
-        p * xp.log(p) / combined
-        - one_minus_p * xp.log1p(-p) / combined
-        - xp.log(combined / xp.log(p / one_minus_p))
+        p * xp.log(p) / subtotal_p
+        - one_minus_p * xp.log1p(-p) / subtotal_p
+        - xp.log(subtotal_p / xp.log(p / one_minus_p))
         - 1
     )
 
@@ -168,16 +168,17 @@ def _terms(
 def _kl(xp: Arithmetic, p_p: Scalar, p_q: Scalar) -> Scalar:
     """KL(p || q), the Bregman divergence of F from theta(q) to theta(p)."""
     one_minus_p_p = 1 - p_p
-    log = xp.log(p_p / one_minus_p_p)
-    combined = 2 * p_p - 1
-    term = p_p / combined
-    log2 = xp.log(one_minus_p_p / p_p)
+    log_p_p_over_one_minus_p_p = xp.log(p_p / one_minus_p_p)
+    subtotal_p_p = 2 * p_p - 1
+    p_p_over_subtotal_p_p = p_p / subtotal_p_p
+    log_one_minus_p_p_over_p_p = xp.log(one_minus_p_p / p_p)
+    product = (2 * p_q - 1) * log_p_p_over_one_minus_p_p / (subtotal_p_p * xp.log(p_q / (1 - p_q)))
     return (
-        (1 / log - term) * xp.log(p_q)
-        - p_p * log2 / combined
-        + (term - 1 + 1 / log2) * xp.log1p(-p_q)
+        (1 / log_p_p_over_one_minus_p_p - p_p_over_subtotal_p_p) * xp.log(p_q)
+        - p_p * log_one_minus_p_p_over_p_p / subtotal_p_p
+        + (p_p_over_subtotal_p_p - 1 + 1 / log_one_minus_p_p_over_p_p) * xp.log1p(-p_q)
         + xp.log1p(-p_p)
-        + xp.log((2 * p_q - 1) * log / (combined * xp.log(p_q / (1 - p_q))))
+        + xp.log(product)
         - 1
     )
 
@@ -185,18 +186,18 @@ def _kl(xp: Arithmetic, p_p: Scalar, p_q: Scalar) -> Scalar:
 @Formula
 def _fisher(xp: Arithmetic, p: Scalar) -> Matrix:
     """The Fisher information in the source parameters."""
-    combined = 2 * p - 1
-    combined_squared = combined**2
+    subtotal_p = 2 * p - 1
+    subtotal_p_squared = subtotal_p**2
     one_minus_p = 1 - p
-    power = xp.log(one_minus_p / p) ** 2
+    power_p = xp.log(one_minus_p / p) ** 2
     entry11 = (
-        1 / (one_minus_p * combined)
-        - 2 * p / (one_minus_p * combined_squared)
-        - 2 / combined_squared
-        + 1 / (one_minus_p**2 * power)
-        + 1 / (p * combined)
-        + 2 / (p * one_minus_p * power)
-        + 1 / (p**2 * power)
+        1 / (one_minus_p * subtotal_p)
+        - 2 * p / (one_minus_p * subtotal_p_squared)
+        - 2 / subtotal_p_squared
+        + 1 / (one_minus_p**2 * power_p)
+        + 1 / (p * subtotal_p)
+        + 2 / (p * one_minus_p * power_p)
+        + 1 / (p**2 * power_p)
     )
     return symmetric(xp, [entry11])
 
@@ -204,12 +205,12 @@ def _fisher(xp: Arithmetic, p: Scalar) -> Matrix:
 @Formula
 def _entropy(xp: Arithmetic, p: Scalar) -> Scalar:
     """-G(eta) - E[k(x)]."""
-    combined = 2 * p - 1
+    subtotal_p = 2 * p - 1
     one_minus_p = 1 - p
     return (
-        one_minus_p * xp.log1p(-p) / combined
-        - p * xp.log(p) / combined
-        + xp.log(combined / xp.log(p / one_minus_p))
+        one_minus_p * xp.log1p(-p) / subtotal_p
+        - p * xp.log(p) / subtotal_p
+        + xp.log(subtotal_p / xp.log(p / one_minus_p))
         + 1
     )
 
@@ -223,8 +224,8 @@ def _mean(xp: Arithmetic, p: Scalar) -> tuple[Scalar]:
 @Formula
 def _variance(xp: Arithmetic, p: Scalar) -> Scalar:
     """Var[x]."""
-    combined = 2 * p - 1
-    return p / combined - p**2 / combined**2 + 1 / xp.log(p / (1 - p)) ** 2
+    subtotal_p = 2 * p - 1
+    return p / subtotal_p - p**2 / subtotal_p**2 + 1 / xp.log(p / (1 - p)) ** 2
 
 
 @BlockFormula
@@ -242,13 +243,13 @@ def _expectation_margins(xp: Arithmetic, eta: Scalar) -> tuple[Scalar, Scalar]:
 @Formula
 def _sample(xp: Arithmetic, rng: Draws, p: Scalar) -> Scalar:
     """Random draws."""
-    term = 2 * p
-    term_minus_1 = term - 1
+    twice_p = 2 * p
+    twice_p_minus_1 = twice_p - 1
     one_minus_p = 1 - p
-    log1p = xp.log1p(term_minus_1 / one_minus_p)
-    where_positive = xp.where_positive(p - 0.5, log1p, -xp.log1p((1 - term) / p))
-    term2 = xp.log1p(term_minus_1 * rng.uniform(0, 1) / one_minus_p) / where_positive
-    return xp.where_positive(abs(term_minus_1), term2, rng.uniform(0, 1))
+    log1p_p = xp.log1p(twice_p_minus_1 / one_minus_p)
+    where_positive_p = xp.where_positive(p - 0.5, log1p_p, -xp.log1p((1 - twice_p) / p))
+    product_p = xp.log1p(twice_p_minus_1 * rng.uniform(0, 1) / one_minus_p) / where_positive_p
+    return xp.where_positive(abs(twice_p_minus_1), product_p, rng.uniform(0, 1))
 
 
 class ContinuousBernoulli(Family):

@@ -93,8 +93,8 @@ def grad_G(xp: Arithmetic, eta1: Vector, eta2: Vector) -> tuple[Vector, Vector]:
 
         theta = (eta1/(eta2 - eta1**2), -1/(2*(eta2 - eta1**2)))
     """
-    combined = eta2 - eta1**2
-    return eta1 / combined, -1 / (2 * combined)
+    subtotal = eta2 - eta1**2
+    return eta1 / subtotal, -1 / (2 * subtotal)
 
 
 @BlockFormula
@@ -172,14 +172,14 @@ def _fisher_rao(
     """The Fisher-Rao distance between p and q."""
     sqrt_variance_p = xp.sqrt(variance_p)
     sqrt_variance_q = xp.sqrt(variance_q)
-    combined = (mean_p - mean_q) ** 2 / 2 + (sqrt_variance_p - sqrt_variance_q) ** 2
-    combined3 = xp.sqrt(1 + combined / (4 * sqrt_variance_p * sqrt_variance_q)) + 1
-    combined2 = (
-        xp.sqrt(combined / (sqrt_variance_p * sqrt_variance_q)) / 2
-        + combined / (4 * sqrt_variance_p * sqrt_variance_q * combined3)
+    subtotal = (mean_p - mean_q) ** 2 / 2 + (sqrt_variance_p - sqrt_variance_q) ** 2
+    subtotal3 = xp.sqrt(1 + subtotal / (4 * sqrt_variance_p * sqrt_variance_q)) + 1
+    subtotal2 = (
+        xp.sqrt(subtotal / (sqrt_variance_p * sqrt_variance_q)) / 2
+        + subtotal / (4 * sqrt_variance_p * sqrt_variance_q * subtotal3)
     )
-    log1p = xp.log1p(combined2)
-    return 2 * xp.sqrt(2) * xp.sqrt(xp.inner(log1p, log1p))
+    log1p_term = xp.log1p(subtotal2)
+    return 2 * xp.sqrt(2) * xp.sqrt(xp.inner(log1p_term, log1p_term))
 
 
 @BlockFormula

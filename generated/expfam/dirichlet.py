@@ -189,15 +189,9 @@ def _terms(xp: Arithmetic, x: Vector, alpha_minus_1: Vector) -> tuple[Array, flo
 @Formula
 def _kl(xp: Arithmetic, alpha_p: Vector, alpha_q: Vector) -> Scalar:
     """KL(p || q), the Bregman divergence of F from theta(q) to theta(p)."""
-    total_alpha_p = xp.total(alpha_p)
-    alpha_p_minus_alpha_q = alpha_p - alpha_q
     return (
-        xp.inner(alpha_p_minus_alpha_q, xp.digamma(alpha_p))
-        - xp.digamma(total_alpha_p) * xp.total(alpha_p_minus_alpha_q)
-        - xp.total(xp.lgamma(alpha_p))
-        + xp.total(xp.lgamma(alpha_q))
-        + xp.lgamma(total_alpha_p)
-        - xp.lgamma(xp.total(alpha_q))
+        xp.total(xp.lgamma_gap(alpha_p, alpha_q))
+        - xp.lgamma_gap(xp.total(alpha_p), xp.total(alpha_q))
     )
 
 
@@ -243,11 +237,11 @@ def _variance(xp: Arithmetic, alpha: Vector) -> Matrix:
     """Cov[x]."""
     d = alpha.shape[-1]
     total_alpha = xp.total(alpha)
-    combined = (
+    subtotal_alpha = (
         (alpha[..., None] * xp.identity(d)) * total_alpha[..., None, None]
         - xp.outer(alpha, alpha)
     )
-    return combined / ((total_alpha + 1) * total_alpha**2)[..., None, None]
+    return subtotal_alpha / ((total_alpha + 1) * total_alpha**2)[..., None, None]
 
 
 @BlockFormula

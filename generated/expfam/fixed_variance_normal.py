@@ -193,8 +193,8 @@ def _posterior(
     variance: Scalar,
 ) -> tuple[Scalar, Scalar]:
     """The Normal posterior, from the data's total weight and the mean of t."""
-    combined = eta * prior_variance * weight + prior_mean * variance
-    posterior_mean = combined / (prior_variance * weight + variance)
+    subtotal = eta * prior_variance * weight + prior_mean * variance
+    posterior_mean = subtotal / (prior_variance * weight + variance)
     posterior_variance = 1 / (weight / variance + 1 / prior_variance)
     return posterior_mean, posterior_variance
 
@@ -230,8 +230,8 @@ def _log_predictive(
     xp: Arithmetic, x: Scalar, prior_mean: Scalar, prior_variance: Scalar, variance: Scalar
 ) -> Scalar:
     """The log density of one more observation, averaged over the prior."""
-    combined = prior_variance + variance
-    return xp.log(1 / (2 * xp.pi * combined)) / 2 - (x - prior_mean) ** 2 / (2 * combined)
+    subtotal = prior_variance + variance
+    return xp.log(1 / (2 * xp.pi * subtotal)) / 2 - (x - prior_mean) ** 2 / (2 * subtotal)
 
 
 class FixedVarianceNormal(Family):
@@ -246,7 +246,7 @@ class FixedVarianceNormal(Family):
 
     Args:
         mean: a finite number.
-        variance: a positive finite number; it picks the family.
+        variance: a positive finite number; fixed.
     """
 
     definition = Definition(

@@ -161,9 +161,7 @@ def _kl(
     """KL(p || q), the Bregman divergence of F from theta(q) to theta(p)."""
     return (
         shape_q * xp.log(scale_q / scale_p)
-        + (shape_p - shape_q) * xp.digamma(shape_p)
-        - xp.lgamma(shape_p)
-        + xp.lgamma(shape_q)
+        + xp.lgamma_gap(shape_p, shape_q)
         + shape_p * (scale_p - scale_q) / scale_q
     )
 

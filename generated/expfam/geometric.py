@@ -141,15 +141,21 @@ def _kl(xp: Arithmetic, p_p: Scalar, p_q: Scalar) -> Scalar:
 def _fisher_rao(xp: Arithmetic, p_p: Scalar, p_q: Scalar) -> Scalar:
     """The Fisher-Rao distance between p and q."""
     one_minus_p_q = 1 - p_q
-    term = one_minus_p_q / p_q
+    one_minus_p_q_over_p_q = one_minus_p_q / p_q
     one_minus_p_p = 1 - p_p
-    term2 = one_minus_p_p / p_p
-    combined = (
-        xp.log1p(xp.sqrt(term2) + one_minus_p_p / (p_p * (xp.sqrt(1 + term2) + 1)))
-        - xp.log1p(xp.sqrt(term) + one_minus_p_q / (p_q * (xp.sqrt(1 + term) + 1)))
+    one_minus_p_p_over_p_p = one_minus_p_p / p_p
+    subtotal_p_q = (
+        xp.sqrt(one_minus_p_q_over_p_q)
+        + one_minus_p_q / (p_q * (xp.sqrt(1 + one_minus_p_q_over_p_q) + 1))
     )
-    abs2 = abs(combined)
-    return 2 * abs2
+    log1p_p_q = xp.log1p(subtotal_p_q)
+    subtotal_p_p = (
+        xp.sqrt(one_minus_p_p_over_p_p)
+        + one_minus_p_p / (p_p * (xp.sqrt(1 + one_minus_p_p_over_p_p) + 1))
+    )
+    subtotal = xp.log1p(subtotal_p_p) - log1p_p_q
+    abs_term = abs(subtotal)
+    return 2 * abs_term
 
 
 @Formula

@@ -120,8 +120,8 @@ def _log_density(xp: Arithmetic, x: Scalar, p: Scalar) -> Scalar:
 
         log p(x) = x*(2 - x)*log(2) + x*log(p) + (2 - x)*log(1 - p)
     """
-    combined = 2 - x
-    return xp.log(2) * x * combined + xp.log(p) * x + xp.log1p(-p) * combined
+    subtotal_x = 2 - x
+    return xp.log(2) * x * subtotal_x + xp.log(p) * x + xp.log1p(-p) * subtotal_x
 
 
 @BlockFormula
@@ -131,12 +131,12 @@ def _coefficients(xp: Arithmetic, p: Scalar) -> tuple[Scalar, Scalar, Scalar, Sc
 
 
 def _terms(
-    xp: Arithmetic, x: Scalar, per_x: Scalar, factor: Scalar, factor2: Scalar
+    xp: Arithmetic, x: Scalar, per_x: Scalar, per_subtotal_x: Scalar, per_product_x: Scalar
 ) -> tuple[Array, float]:
     """The log density less its constant, and a bound on what can cancel in that sum."""
-    combined = 2 - x
-    total = factor2 * x * combined + per_x * x + factor * combined
-    size = abs(per_x) * peak(x) + abs(factor) * peak(combined)
+    subtotal_x = 2 - x
+    total = per_product_x * x * subtotal_x + per_x * x + per_subtotal_x * subtotal_x
+    size = abs(per_x) * peak(x) + abs(per_subtotal_x) * peak(subtotal_x)
     return total, size
 
 
@@ -149,8 +149,8 @@ def _kl(xp: Arithmetic, p_p: Scalar, p_q: Scalar) -> Scalar:
 @Formula
 def _fisher_rao(xp: Arithmetic, p_p: Scalar, p_q: Scalar) -> Scalar:
     """The Fisher-Rao distance between p and q."""
-    atan = xp.atan(abs(p_p - p_q) / (xp.sqrt(p_p * (1 - p_p)) + xp.sqrt(p_q * (1 - p_q))))
-    return 2 * xp.sqrt(2) * atan
+    atan_term = xp.atan(abs(p_p - p_q) / (xp.sqrt(p_p * (1 - p_p)) + xp.sqrt(p_q * (1 - p_q))))
+    return 2 * xp.sqrt(2) * atan_term
 
 
 @Formula
@@ -206,8 +206,8 @@ def _posterior(
     xp: Arithmetic, prior_alpha: Scalar, prior_beta: Scalar, weight: Scalar, eta: Scalar
 ) -> tuple[Scalar, Scalar]:
     """The Beta posterior, from the data's total weight and the mean of t."""
-    term = eta * weight
-    return term + prior_alpha, prior_beta - term + 2 * weight
+    eta_times_weight = eta * weight
+    return eta_times_weight + prior_alpha, prior_beta - eta_times_weight + 2 * weight
 
 
 @Formula

@@ -126,11 +126,12 @@ def _coefficients(xp: Arithmetic, tilt: Scalar) -> tuple[Scalar, Scalar, Scalar,
 
 
 def _terms(
-    xp: Arithmetic, x: Scalar, tilt: Scalar, per_x: Scalar, factor: Scalar
+    xp: Arithmetic, x: Scalar, tilt: Scalar, per_x: Scalar, per_power_x: Scalar
 ) -> tuple[Array, float]:
     """The log density less its constant, and a bound on what can cancel in that sum."""
-    log = xp.log(factor / xp.cosh(per_x * x))
-    return tilt * x + log, 2 + abs(per_x) * peak(x) + peak(log)
+    log_term = xp.log(per_power_x / xp.cosh(per_x * x))
+    size = 2 + abs(per_x) * peak(x) + peak(log_term)
+    return tilt * x + log_term, size
 
 
 @Formula
@@ -148,11 +149,11 @@ def _fisher(xp: Arithmetic, tilt: Scalar) -> Matrix:
 @Formula
 def _entropy(xp: Arithmetic, tilt: Scalar) -> Scalar:
     """-G(eta) - E[k(x)]."""
-    term = tilt / xp.pi
+    product_tilt = tilt / xp.pi
     return (
         -tilt * xp.tan(tilt)
-        - xp.digamma(0.5 - term) / 2
-        - xp.digamma(term + 0.5) / 2
+        - xp.digamma(0.5 - product_tilt) / 2
+        - xp.digamma(product_tilt + 0.5) / 2
         - xp.log(xp.cos(tilt))
         - xp.euler_gamma
     )
@@ -185,8 +186,8 @@ def _natural_margins(xp: Arithmetic, theta: Scalar) -> tuple[Scalar, Scalar]:
 @Formula
 def _sample(xp: Arithmetic, rng: Draws, tilt: Scalar) -> Scalar:
     """Random draws."""
-    term = tilt / xp.pi
-    return (rng.log_gamma(term + 0.5) - rng.log_gamma(0.5 - term)) / xp.pi
+    product_tilt = tilt / xp.pi
+    return (rng.log_gamma(product_tilt + 0.5) - rng.log_gamma(0.5 - product_tilt)) / xp.pi
 
 
 class HyperbolicSecant(Family):

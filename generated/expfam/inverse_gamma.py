@@ -56,15 +56,16 @@ def grad_F(xp: Arithmetic, theta1: Scalar, theta2: Scalar) -> tuple[Scalar, Scal
 
         eta = (log(-theta2) - digamma(-theta1 - 1), -(-theta1 - 1)/theta2)
     """
-    combined = -theta1 - 1
-    return xp.log(-theta2) - xp.digamma(combined), -combined / theta2
+    subtotal_theta1 = -theta1 - 1
+    return xp.log(-theta2) - xp.digamma(subtotal_theta1), -subtotal_theta1 / theta2
 
 
 @Formula
 def hess_F(xp: Arithmetic, theta1: Scalar, theta2: Scalar) -> Matrix:
     """The Hessian of F, which is the covariance of t, as one matrix over the free coordinates."""
-    combined = -theta1 - 1
-    return symmetric(xp, [xp.polygamma(1, combined), 1 / theta2], [combined / theta2**2])
+    subtotal_theta1 = -theta1 - 1
+    entry11 = xp.polygamma(1, subtotal_theta1)
+    return symmetric(xp, [entry11, 1 / theta2], [subtotal_theta1 / theta2**2])
 
 
 def _expectation_step(xp: Arithmetic, shape: Scalar, target: Scalar) -> tuple[Scalar]:
@@ -147,10 +148,12 @@ def _coefficients(xp: Arithmetic, shape: Scalar, scale: Scalar) -> tuple[Scalar,
     return shape * xp.log(scale) - xp.lgamma(shape), -scale, -shape - 1
 
 
-def _terms(xp: Arithmetic, x: Scalar, factor: Scalar, per_log_x: Scalar) -> tuple[Array, float]:
+def _terms(
+    xp: Arithmetic, x: Scalar, per_reciprocal_x: Scalar, per_log_x: Scalar
+) -> tuple[Array, float]:
     """The log density less its constant, and a bound on what can cancel in that sum."""
     log_x = xp.log(x)
-    return per_log_x * log_x + factor / x, abs(per_log_x) * peak(log_x)
+    return per_log_x * log_x + per_reciprocal_x / x, abs(per_log_x) * peak(log_x)
 
 
 @Formula
@@ -161,9 +164,7 @@ def _kl(
     return (
         shape_q * xp.log(scale_p / scale_q)
         - shape_p
-        + (shape_p - shape_q) * xp.digamma(shape_p)
-        - xp.lgamma(shape_p)
-        + xp.lgamma(shape_q)
+        + xp.lgamma_gap(shape_p, shape_q)
         + scale_q * shape_p / scale_p
     )
 

@@ -56,18 +56,22 @@ def grad_F(xp: Arithmetic, theta1: Scalar, theta2: Scalar) -> tuple[Scalar, Scal
         eta = (-theta2/(sqrt(-theta1)*sqrt(-theta2)), -theta1/(sqrt(-theta1)*sqrt(-theta2)) -
             1/(2*theta2))
     """
-    power = xp.sqrt(-theta1)
-    power2 = xp.sqrt(-theta2)
-    return -theta2 / (power * power2), -theta1 / (power * power2) - 1 / (2 * theta2)
+    power_theta1 = xp.sqrt(-theta1)
+    power_theta2 = xp.sqrt(-theta2)
+    eta1 = -theta2 / (power_theta1 * power_theta2)
+    eta2 = -theta1 / (power_theta1 * power_theta2) - 1 / (2 * theta2)
+    return eta1, eta2
 
 
 @Formula
 def hess_F(xp: Arithmetic, theta1: Scalar, theta2: Scalar) -> Matrix:
     """The Hessian of F, which is the covariance of t, as one matrix over the free coordinates."""
-    power = (-theta1) ** 1.5
-    power2 = xp.sqrt(-theta2)
+    power_theta1 = (-theta1) ** 1.5
+    power_theta2 = xp.sqrt(-theta2)
+    entry11 = -theta2 / (2 * power_theta1 * power_theta2)
+    entry12 = theta1 / (2 * power_theta1 * power_theta2)
     entry22 = 1 / (2 * theta2**2) - theta1 / (2 * xp.sqrt(-theta1) * (-theta2) ** 1.5)
-    return symmetric(xp, [-theta2 / (2 * power * power2), theta1 / (2 * power * power2)], [entry22])
+    return symmetric(xp, [entry11, entry12], [entry22])
 
 
 @Formula
@@ -85,8 +89,8 @@ def grad_G(xp: Arithmetic, eta1: Scalar, eta2: Scalar) -> tuple[Scalar, Scalar]:
 
         theta = (-1/(2*eta1**2*(eta2 - 1/eta1)), -1/(2*(eta2 - 1/eta1)))
     """
-    combined = eta2 - 1 / eta1
-    return -1 / (2 * eta1**2 * combined), -1 / (2 * combined)
+    subtotal = eta2 - 1 / eta1
+    return -1 / (2 * eta1**2 * subtotal), -1 / (2 * subtotal)
 
 
 @BlockFormula
@@ -160,17 +164,17 @@ def _fisher_rao(
     """The Fisher-Rao distance between p and q."""
     sqrt_shape_p = xp.sqrt(shape_p)
     sqrt_shape_q = xp.sqrt(shape_q)
-    combined = (
+    subtotal = (
         2 * (1 / xp.sqrt(mean_p) - 1 / xp.sqrt(mean_q)) ** 2
         + (1 / sqrt_shape_p - 1 / sqrt_shape_q) ** 2
     )
-    combined3 = xp.sqrt(sqrt_shape_p * sqrt_shape_q * combined / 4 + 1) + 1
-    combined2 = (
-        sqrt_shape_p * sqrt_shape_q * combined / (4 * combined3)
-        + xp.sqrt(sqrt_shape_p * sqrt_shape_q * combined) / 2
+    subtotal3 = xp.sqrt(sqrt_shape_p * sqrt_shape_q * subtotal / 4 + 1) + 1
+    subtotal2 = (
+        sqrt_shape_p * sqrt_shape_q * subtotal / (4 * subtotal3)
+        + xp.sqrt(sqrt_shape_p * sqrt_shape_q * subtotal) / 2
     )
-    log1p = xp.log1p(combined2)
-    return 2 * xp.sqrt(2) * log1p
+    log1p_term = xp.log1p(subtotal2)
+    return 2 * xp.sqrt(2) * log1p_term
 
 
 @Formula

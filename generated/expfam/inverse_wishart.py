@@ -74,10 +74,10 @@ def _hess_F_times(
         theta1_step * xp.mvpolygamma(1, -d / 2 - theta1 - 0.5, d)
         - xp.total(xp.inner(theta2_step, inv_theta2))
     )
-    matmul = xp.matmul(xp.matmul(inv_theta2, theta2_step), inv_theta2)
+    matmul_term = xp.matmul(xp.matmul(inv_theta2, theta2_step), inv_theta2)
     block2 = (
         -theta1_step[..., None, None] * inv_theta2
-        - (d + 2 * theta1 + 1)[..., None, None] * matmul / 2
+        - (d + 2 * theta1 + 1)[..., None, None] * matmul_term / 2
     )
     return block1, block2
 
@@ -90,9 +90,9 @@ def hess_F(xp: Arithmetic, theta1: Scalar, theta2: Matrix) -> Matrix:
 
 def _expectation_step(xp: Arithmetic, df: Scalar, target: Scalar, d: int) -> tuple[Scalar]:
     """Newton's step towards the root."""
-    term = df / 2
-    gap = target - d * xp.log(df) + xp.mvpolygamma(0, term, d)
-    slope = d / df - xp.mvpolygamma(1, term, d) / 2
+    half_df = df / 2
+    gap = target - d * xp.log(df) + xp.mvpolygamma(0, half_df, d)
+    slope = d / df - xp.mvpolygamma(1, half_df, d) / 2
     return (gap / slope,)
 
 
@@ -115,13 +115,13 @@ def G(xp: Arithmetic, eta1: Scalar, eta2: Matrix) -> Scalar:
     """
     d = eta2.shape[-1]
     (df,) = _expectation_root(xp, eta1, eta2)
-    term = df / 2
+    half_df = df / 2
     return (
         (d + 1) * xp.logdet(eta2) / 2
         - d * df / 2
-        - d * (d + 1) * xp.log(term) / 2
-        + (d + df + 1) * xp.mvpolygamma(0, term, d) / 2
-        - xp.lmvgamma(term, d)
+        - d * (d + 1) * xp.log(half_df) / 2
+        + (d + df + 1) * xp.mvpolygamma(0, half_df, d) / 2
+        - xp.lmvgamma(half_df, d)
     )
 
 
@@ -191,14 +191,14 @@ def _log_density(xp: Arithmetic, x: Matrix, df: Scalar, scale: Matrix) -> Scalar
 def _kl(xp: Arithmetic, df_p: Scalar, scale_p: Matrix, df_q: Scalar, scale_q: Matrix) -> Scalar:
     """KL(p || q), the Bregman divergence of F from theta(q) to theta(p)."""
     d = scale_p.shape[-1]
-    term = df_p / 2
+    half_df_p = df_p / 2
     return (
         df_p * xp.total(xp.inner(scale_q, xp.inv(scale_p))) / 2
         - d * df_p / 2
         + df_q * xp.logdet(scale_p) / 2
         - df_q * xp.logdet(scale_q) / 2
-        + (df_p - df_q) * xp.mvpolygamma(0, term, d) / 2
-        - xp.lmvgamma(term, d)
+        + (df_p - df_q) * xp.mvpolygamma(0, half_df_p, d) / 2
+        - xp.lmvgamma(half_df_p, d)
         + xp.lmvgamma(df_q / 2, d)
     )
 
@@ -231,13 +231,13 @@ def _fisher(xp: Arithmetic, df: Scalar, scale: Matrix) -> Matrix:
 def _entropy(xp: Arithmetic, df: Scalar, scale: Matrix) -> Scalar:
     """-G(eta) - E[k(x)]."""
     d = scale.shape[-1]
-    term = df / 2
+    half_df = df / 2
     return (
         d * df / 2
         - d * (d + 1) * xp.log(2) / 2
         + (d + 1) * xp.logdet(scale) / 2
-        - (d + df + 1) * xp.mvpolygamma(0, term, d) / 2
-        + xp.lmvgamma(term, d)
+        - (d + df + 1) * xp.mvpolygamma(0, half_df, d) / 2
+        + xp.lmvgamma(half_df, d)
     )
 
 
@@ -245,24 +245,25 @@ def _entropy(xp: Arithmetic, df: Scalar, scale: Matrix) -> Scalar:
 def _mean(xp: Arithmetic, df: Scalar, scale: Matrix) -> tuple[Matrix]:
     """E[x]."""
     d = scale.shape[-1]
-    combined = df - d - 1
-    return (scale * xp.where_positive(combined, 1 / combined, xp.inf)[..., None, None],)
+    subtotal_df = df - d - 1
+    return (scale * xp.where_positive(subtotal_df, 1 / subtotal_df, xp.inf)[..., None, None],)
 
 
 @Formula
 def _variance(xp: Arithmetic, df: Scalar, scale: Matrix) -> Matrix:
     """Var[x]."""
     d = scale.shape[-1]
-    combined = df - d - 3
+    subtotal_df = df - d - 3
     diagonal_scale = xp.total(scale * xp.identity(d))
-    combined2 = df - d - 1
-    where_positive = xp.where_positive(combined, combined2, 1)
-    combined3 = (
-        (scale * scale) * xp.where_positive(combined, df - d + 1, 1)[..., None, None]
-        + xp.outer(diagonal_scale, diagonal_scale) * where_positive[..., None, None]
+    subtotal_df2 = df - d - 1
+    where_positive_df = xp.where_positive(subtotal_df, subtotal_df2, 1)
+    subtotal = (
+        (scale * scale) * xp.where_positive(subtotal_df, df - d + 1, 1)[..., None, None]
+        + xp.outer(diagonal_scale, diagonal_scale) * where_positive_df[..., None, None]
     )
-    where_positive2 = xp.where_positive(combined, 1 / ((df - d) * combined * combined2**2), xp.inf)
-    return combined3 * where_positive2[..., None, None]
+    product_df = 1 / ((df - d) * subtotal_df * subtotal_df2**2)
+    where_positive_df2 = xp.where_positive(subtotal_df, product_df, xp.inf)
+    return subtotal * where_positive_df2[..., None, None]
 
 
 @BlockFormula

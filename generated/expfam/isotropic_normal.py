@@ -102,8 +102,8 @@ def grad_G(xp: Arithmetic, eta1: Vector, eta2: Scalar) -> tuple[Vector, Scalar]:
         theta = (eta1/(eta2/d - inner(eta1, eta1)/d), -1/(2*(eta2/d - inner(eta1, eta1)/d)))
     """
     d = eta1.shape[-1]
-    combined = eta2 / d - xp.inner(eta1, eta1) / d
-    return eta1 / combined[..., None], -1 / (2 * combined)
+    subtotal = eta2 / d - xp.inner(eta1, eta1) / d
+    return eta1 / subtotal[..., None], -1 / (2 * subtotal)
 
 
 @BlockFormula
@@ -157,10 +157,12 @@ def _coefficients(xp: Arithmetic, mean: Vector, variance: Scalar) -> tuple[Scala
     return -d * xp.log(2 * xp.pi * variance) / 2, -1 / (2 * variance), mean
 
 
-def _terms(xp: Arithmetic, x: Vector, factor: Scalar, mean: Vector) -> tuple[Array, float]:
+def _terms(
+    xp: Arithmetic, x: Vector, per_inner_x_minus_mean: Scalar, mean: Vector
+) -> tuple[Array, float]:
     """The log density less its constant, and a bound on what can cancel in that sum."""
     x_minus_mean = x - mean
-    total = factor * xp.inner(x_minus_mean, x_minus_mean)
+    total = per_inner_x_minus_mean * xp.inner(x_minus_mean, x_minus_mean)
     return total, 0.0
 
 
@@ -187,17 +189,17 @@ def _fisher_rao(
     sqrt_variance_p = xp.sqrt(variance_p)
     sqrt_variance_q = xp.sqrt(variance_q)
     mean_p_minus_mean_q = mean_p - mean_q
-    combined = (
+    subtotal = (
         (sqrt_variance_p - sqrt_variance_q) ** 2
         + xp.inner(mean_p_minus_mean_q, mean_p_minus_mean_q) / (2 * d)
     )
-    combined3 = xp.sqrt(1 + combined / (4 * sqrt_variance_p * sqrt_variance_q)) + 1
-    combined2 = (
-        xp.sqrt(combined / (sqrt_variance_p * sqrt_variance_q)) / 2
-        + combined / (4 * sqrt_variance_p * sqrt_variance_q * combined3)
+    subtotal3 = xp.sqrt(1 + subtotal / (4 * sqrt_variance_p * sqrt_variance_q)) + 1
+    subtotal2 = (
+        xp.sqrt(subtotal / (sqrt_variance_p * sqrt_variance_q)) / 2
+        + subtotal / (4 * sqrt_variance_p * sqrt_variance_q * subtotal3)
     )
-    log1p = xp.log1p(combined2)
-    return 2 * xp.sqrt(2) * xp.sqrt(d) * log1p
+    log1p_term = xp.log1p(subtotal2)
+    return 2 * xp.sqrt(2) * xp.sqrt(d) * log1p_term
 
 
 @BlockFormula

@@ -125,10 +125,10 @@ def _coefficients(xp: Arithmetic, scale: Scalar) -> tuple[Scalar, Scalar]:
     return xp.log(scale / (2 * xp.pi)) / 2, -scale / 2
 
 
-def _terms(xp: Arithmetic, x: Scalar, factor: Scalar) -> tuple[Array, float]:
+def _terms(xp: Arithmetic, x: Scalar, per_reciprocal_x: Scalar) -> tuple[Array, float]:
     """The log density less its constant, and a bound on what can cancel in that sum."""
     log_x = xp.log(x)
-    return factor / x - 3 * log_x / 2, 3 * peak(log_x) / 2
+    return per_reciprocal_x / x - 3 * log_x / 2, 3 * peak(log_x) / 2
 
 
 @Formula
@@ -234,13 +234,13 @@ def _carrier_total(xp: Arithmetic, rows: Rows, x: Scalar) -> tuple[Scalar]:
 @Formula
 def _log_predictive(xp: Arithmetic, x: Scalar, prior_shape: Scalar, prior_scale: Scalar) -> Scalar:
     """The log density of one more observation, averaged over the prior."""
-    combined = prior_shape + 0.5
+    prior_shape_plus_half = prior_shape + 0.5
     return (
         -prior_shape * xp.log(prior_scale)
         - xp.lgamma(prior_shape)
-        + xp.lgamma(combined)
+        + xp.lgamma(prior_shape_plus_half)
         - xp.log(2 * xp.pi) / 2
-        + combined * xp.log(2 / (1 / x + 2 / prior_scale))
+        + prior_shape_plus_half * xp.log(2 / (1 / x + 2 / prior_scale))
         - 3 * xp.log(x) / 2
     )
 

@@ -81,8 +81,8 @@ def grad_G(xp: Arithmetic, eta1: Scalar, eta2: Scalar) -> tuple[Scalar, Scalar]:
 
         theta = (eta1/(eta2 - eta1**2), -1/(2*(eta2 - eta1**2)))
     """
-    combined = eta2 - eta1**2
-    return eta1 / combined, -1 / (2 * combined)
+    subtotal = eta2 - eta1**2
+    return eta1 / subtotal, -1 / (2 * subtotal)
 
 
 @BlockFormula
@@ -176,17 +176,17 @@ def _fisher_rao(
     """The Fisher-Rao distance between p and q."""
     sqrt_variance_of_log_p = xp.sqrt(variance_of_log_p)
     sqrt_variance_of_log_q = xp.sqrt(variance_of_log_q)
-    combined = (
+    subtotal = (
         (mean_of_log_p - mean_of_log_q) ** 2 / 2
         + (sqrt_variance_of_log_p - sqrt_variance_of_log_q) ** 2
     )
-    combined3 = xp.sqrt(1 + combined / (4 * sqrt_variance_of_log_p * sqrt_variance_of_log_q)) + 1
-    combined2 = (
-        xp.sqrt(combined / (sqrt_variance_of_log_p * sqrt_variance_of_log_q)) / 2
-        + combined / (4 * sqrt_variance_of_log_p * sqrt_variance_of_log_q * combined3)
+    subtotal3 = xp.sqrt(1 + subtotal / (4 * sqrt_variance_of_log_p * sqrt_variance_of_log_q)) + 1
+    subtotal2 = (
+        xp.sqrt(subtotal / (sqrt_variance_of_log_p * sqrt_variance_of_log_q)) / 2
+        + subtotal / (4 * sqrt_variance_of_log_p * sqrt_variance_of_log_q * subtotal3)
     )
-    log1p = xp.log1p(combined2)
-    return 2 * xp.sqrt(2) * log1p
+    log1p_term = xp.log1p(subtotal2)
+    return 2 * xp.sqrt(2) * log1p_term
 
 
 @Formula
@@ -276,15 +276,15 @@ def _posterior(
     eta2: Scalar,
 ) -> tuple[Scalar, Scalar, Scalar, Scalar]:
     """The NormalInverseGamma posterior, from the data's total weight and the centred means of t."""
-    combined = prior_pseudocount + weight
-    posterior_location = (eta1 * weight + prior_location * prior_pseudocount) / combined
+    subtotal = prior_pseudocount + weight
+    posterior_location = (eta1 * weight + prior_location * prior_pseudocount) / subtotal
     posterior_shape = prior_shape + weight / 2
     posterior_scale = (
         eta2 * weight / 2
-        + prior_pseudocount * weight * (eta1 - prior_location) ** 2 / (2 * combined)
+        + prior_pseudocount * weight * (eta1 - prior_location) ** 2 / (2 * subtotal)
         + prior_scale
     )
-    return posterior_location, combined, posterior_shape, posterior_scale
+    return posterior_location, subtotal, posterior_shape, posterior_scale
 
 
 @Formula
@@ -331,18 +331,18 @@ def _log_predictive(
     """The log density of one more observation, averaged over the prior."""
     prior_pseudocount_plus_1 = prior_pseudocount + 1
     log_x = xp.log(x)
-    combined = prior_shape + 0.5
-    combined2 = (
+    prior_shape_plus_half = prior_shape + 0.5
+    subtotal = (
         prior_pseudocount * (log_x - prior_location) ** 2 / (2 * prior_pseudocount_plus_1)
         + prior_scale
     )
-    log = xp.log(combined2)
+    log_term = xp.log(subtotal)
     return (
         prior_shape * xp.log(prior_scale)
         + xp.log(prior_pseudocount / (2 * xp.pi * prior_pseudocount_plus_1)) / 2
         - xp.lgamma(prior_shape)
-        + xp.lgamma(combined)
-        - combined * log
+        + xp.lgamma(prior_shape_plus_half)
+        - prior_shape_plus_half * log_term
         - log_x
     )
 

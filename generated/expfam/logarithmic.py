@@ -64,8 +64,8 @@ def hess_F(xp: Arithmetic, theta: Scalar) -> Matrix:
     """The Hessian of F, which is the covariance of t, as one matrix over the free coordinates."""
     exp_theta = xp.exp(theta)
     log1p_exp_theta = xp.log1p(-exp_theta)
-    combined = log1p_exp_theta + exp_theta
-    entry11 = -combined * exp_theta / (xp.expm1(theta) ** 2 * log1p_exp_theta**2)
+    subtotal_theta = log1p_exp_theta + exp_theta
+    entry11 = -subtotal_theta * exp_theta / (xp.expm1(theta) ** 2 * log1p_exp_theta**2)
     return symmetric(xp, [entry11])
 
 

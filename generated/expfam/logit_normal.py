@@ -28,8 +28,8 @@ def t(xp: Arithmetic, x: Scalar) -> tuple[Scalar, Scalar]:
 
         t(x) = (log(x/(1 - x)), log(x/(1 - x))**2)
     """
-    log = xp.log(x / (1 - x))
-    return log, log**2
+    log_x = xp.log(x / (1 - x))
+    return log_x, log_x**2
 
 
 @Formula
@@ -81,8 +81,8 @@ def grad_G(xp: Arithmetic, eta1: Scalar, eta2: Scalar) -> tuple[Scalar, Scalar]:
 
         theta = (eta1/(eta2 - eta1**2), -1/(2*(eta2 - eta1**2)))
     """
-    combined = eta2 - eta1**2
-    return eta1 / combined, -1 / (2 * combined)
+    subtotal = eta2 - eta1**2
+    return eta1 / subtotal, -1 / (2 * subtotal)
 
 
 @BlockFormula
@@ -148,11 +148,11 @@ def _terms(xp: Arithmetic, x: Scalar, mean_of_logit: Scalar, factor: Scalar) -> 
     """The log density less its constant, and a bound on what can cancel in that sum."""
     log1p_x = xp.log1p(-x)
     log_x = xp.log(x)
-    log = xp.log(x / (1 - x))
-    log_minus_mean_of_logit = log - mean_of_logit
-    total = factor * log_minus_mean_of_logit**2 - log1p_x - log_x
+    log_x2 = xp.log(x / (1 - x))
+    log_x2_minus_mean_of_logit = log_x2 - mean_of_logit
+    total = factor * log_x2_minus_mean_of_logit**2 - log1p_x - log_x
     size = (
-        2 * abs(factor) * (peak(log) + 1) * peak(log_minus_mean_of_logit)
+        2 * abs(factor) * (peak(log_x2) + 1) * peak(log_x2_minus_mean_of_logit)
         + peak(log1p_x)
         + peak(log_x)
     )
@@ -168,11 +168,11 @@ def _kl(
     variance_of_logit_q: Scalar,
 ) -> Scalar:
     """KL(p || q), the Bregman divergence of F from theta(q) to theta(p)."""
-    combined = variance_of_logit_p + (mean_of_logit_p - mean_of_logit_q) ** 2
+    subtotal = variance_of_logit_p + (mean_of_logit_p - mean_of_logit_q) ** 2
     return (
         xp.log(variance_of_logit_q / variance_of_logit_p) / 2
         - 0.5
-        + combined / (2 * variance_of_logit_q)
+        + subtotal / (2 * variance_of_logit_q)
     )
 
 
@@ -187,20 +187,20 @@ def _fisher_rao(
     """The Fisher-Rao distance between p and q."""
     sqrt_variance_of_logit_p = xp.sqrt(variance_of_logit_p)
     sqrt_variance_of_logit_q = xp.sqrt(variance_of_logit_q)
-    combined = (
+    subtotal = (
         (mean_of_logit_p - mean_of_logit_q) ** 2 / 2
         + (sqrt_variance_of_logit_p - sqrt_variance_of_logit_q) ** 2
     )
-    combined3 = (
-        xp.sqrt(1 + combined / (4 * sqrt_variance_of_logit_p * sqrt_variance_of_logit_q))
+    subtotal3 = (
+        xp.sqrt(1 + subtotal / (4 * sqrt_variance_of_logit_p * sqrt_variance_of_logit_q))
         + 1
     )
-    combined2 = (
-        xp.sqrt(combined / (sqrt_variance_of_logit_p * sqrt_variance_of_logit_q)) / 2
-        + combined / (4 * sqrt_variance_of_logit_p * sqrt_variance_of_logit_q * combined3)
+    subtotal2 = (
+        xp.sqrt(subtotal / (sqrt_variance_of_logit_p * sqrt_variance_of_logit_q)) / 2
+        + subtotal / (4 * sqrt_variance_of_logit_p * sqrt_variance_of_logit_q * subtotal3)
     )
-    log1p = xp.log1p(combined2)
-    return 2 * xp.sqrt(2) * log1p
+    log1p_term = xp.log1p(subtotal2)
+    return 2 * xp.sqrt(2) * log1p_term
 
 
 @Formula
@@ -264,15 +264,15 @@ def _posterior(
     eta2: Scalar,
 ) -> tuple[Scalar, Scalar, Scalar, Scalar]:
     """The NormalInverseGamma posterior, from the data's total weight and the centred means of t."""
-    combined = prior_pseudocount + weight
-    posterior_location = (eta1 * weight + prior_location * prior_pseudocount) / combined
+    subtotal = prior_pseudocount + weight
+    posterior_location = (eta1 * weight + prior_location * prior_pseudocount) / subtotal
     posterior_shape = prior_shape + weight / 2
     posterior_scale = (
         eta2 * weight / 2
-        + prior_pseudocount * weight * (eta1 - prior_location) ** 2 / (2 * combined)
+        + prior_pseudocount * weight * (eta1 - prior_location) ** 2 / (2 * subtotal)
         + prior_scale
     )
-    return posterior_location, combined, posterior_shape, posterior_scale
+    return posterior_location, subtotal, posterior_shape, posterior_scale
 
 
 @Formula
@@ -318,16 +318,16 @@ def _log_predictive(
 ) -> Scalar:
     """The log density of one more observation, averaged over the prior."""
     prior_pseudocount_plus_1 = prior_pseudocount + 1
-    combined = prior_shape + 0.5
+    prior_shape_plus_half = prior_shape + 0.5
     power = (xp.log(x / (1 - x)) - prior_location) ** 2
-    combined2 = prior_pseudocount * power / (2 * prior_pseudocount_plus_1) + prior_scale
-    log = xp.log(combined2)
+    subtotal = prior_pseudocount * power / (2 * prior_pseudocount_plus_1) + prior_scale
+    log_term = xp.log(subtotal)
     return (
         prior_shape * xp.log(prior_scale)
         + xp.log(prior_pseudocount / (2 * xp.pi * prior_pseudocount_plus_1)) / 2
         - xp.lgamma(prior_shape)
-        + xp.lgamma(combined)
-        - combined * log
+        + xp.lgamma(prior_shape_plus_half)
+        - prior_shape_plus_half * log_term
         - xp.log1p(-x)
         - xp.log(x)
     )

@@ -124,9 +124,11 @@ def _coefficients(xp: Arithmetic, shape: Scalar, scale: Scalar) -> tuple[Scalar,
     return shape * xp.log(scale) + xp.log(shape), -shape - 1, scale
 
 
-def _terms(xp: Arithmetic, x: Scalar, factor: Scalar, scale: Scalar) -> tuple[Array, float]:
+def _terms(
+    xp: Arithmetic, x: Scalar, per_log_x_plus_scale: Scalar, scale: Scalar
+) -> tuple[Array, float]:
     """The log density less its constant, and a bound on what can cancel in that sum."""
-    return factor * xp.log(x + scale), abs(factor)
+    return per_log_x_plus_scale * xp.log(x + scale), abs(per_log_x_plus_scale)
 
 
 @Formula
@@ -164,8 +166,8 @@ def _mean(xp: Arithmetic, shape: Scalar, scale: Scalar) -> tuple[Scalar]:
 def _variance(xp: Arithmetic, shape: Scalar, scale: Scalar) -> Scalar:
     """Var[x]."""
     shape_minus_2 = shape - 2
-    term = scale**2 * shape / (shape_minus_2 * (shape - 1) ** 2)
-    return xp.where_positive(shape_minus_2, term, xp.inf)
+    product = scale**2 * shape / (shape_minus_2 * (shape - 1) ** 2)
+    return xp.where_positive(shape_minus_2, product, xp.inf)
 
 
 @BlockFormula
@@ -240,12 +242,12 @@ def _log_predictive(
     """The log density of one more observation, averaged over the prior."""
     x_plus_scale = scale + x
     prior_shape_plus_1 = prior_shape + 1
-    log = xp.log(prior_scale / (prior_scale * xp.log(x_plus_scale / scale) + 1))
+    log_term = xp.log(prior_scale / (prior_scale * xp.log(x_plus_scale / scale) + 1))
     return (
         -prior_shape * xp.log(prior_scale)
         - xp.lgamma(prior_shape)
         + xp.lgamma(prior_shape_plus_1)
-        + prior_shape_plus_1 * log
+        + prior_shape_plus_1 * log_term
         - xp.log(x_plus_scale)
     )
 
@@ -261,7 +263,7 @@ class Lomax(Family):
 
     Args:
         shape: a positive finite number.
-        scale: a positive finite number; it picks the family.
+        scale: a positive finite number; fixed.
     """
 
     definition = Definition(

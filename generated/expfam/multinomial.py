@@ -67,10 +67,11 @@ def grad_F(xp: Arithmetic, theta: Vector, n: Scalar) -> tuple[Vector]:
 def _hess_F_times(xp: Arithmetic, theta: Vector, n: Scalar, theta_step: Vector) -> tuple[Vector]:
     """The matrix below, times a step."""
     exp_theta = xp.exp(theta)
-    combined = xp.total(exp_theta) + 1
+    subtotal_theta = xp.total(exp_theta) + 1
+    inner_term = xp.inner(theta_step, exp_theta)
     block1 = (
-        theta_step * n[..., None] * exp_theta / combined[..., None]
-        - (n * xp.inner(theta_step, exp_theta))[..., None] * exp_theta / (combined**2)[..., None]
+        theta_step * n[..., None] * exp_theta / subtotal_theta[..., None]
+        - (n * inner_term)[..., None] * exp_theta / (subtotal_theta**2)[..., None]
     )
     return (block1,)
 
@@ -118,8 +119,8 @@ def source_to_natural(xp: Arithmetic, p: Vector) -> tuple[Vector]:
 def natural_to_source(xp: Arithmetic, theta: Vector) -> tuple[Entries]:
     """The source parameters (p) from the natural ones."""
     exp_theta = xp.exp(theta)
-    combined = xp.total(exp_theta) + 1
-    return (xp.append(exp_theta / combined[..., None], 1 / combined),)
+    subtotal_theta = xp.total(exp_theta) + 1
+    return (xp.append(exp_theta / subtotal_theta[..., None], 1 / subtotal_theta),)
 
 
 @BlockFormula
@@ -159,10 +160,10 @@ def _coefficients(xp: Arithmetic, p: Vector, n: Scalar) -> tuple[Scalar, Vector]
 def _terms(xp: Arithmetic, x: Vector, log_p: Vector) -> tuple[Array, float]:
     """The log density less its constant, and a bound on what can cancel in that sum."""
     d = x.shape[-1]
-    lgamma = xp.lgamma(x + 1)
-    inner = xp.inner(x, log_p)
-    size = d * (peak(lgamma) + 4) + d * peak(log_p) * peak(x) + peak(inner)
-    return inner - xp.total(lgamma), size
+    lgamma_x_plus_1 = xp.lgamma(x + 1)
+    inner_term = xp.inner(x, log_p)
+    size = d * (peak(lgamma_x_plus_1) + 4) + d * peak(log_p) * peak(x) + peak(inner_term)
+    return inner_term - xp.total(lgamma_x_plus_1), size
 
 
 @Formula
@@ -183,9 +184,9 @@ def _fisher_rao(xp: Arithmetic, p_p: Vector, p_q: Vector, n: Scalar) -> Scalar:
     sqrt_p_q_plus_sqrt_p_p = sqrt_p_p + sqrt_p_q
     sqrt_p_p_minus_sqrt_p_q = sqrt_p_p - sqrt_p_q
     power = xp.sqrt(xp.inner(sqrt_p_p_minus_sqrt_p_q, sqrt_p_p_minus_sqrt_p_q))
-    term = power / xp.sqrt(xp.inner(sqrt_p_q_plus_sqrt_p_p, sqrt_p_q_plus_sqrt_p_p))
-    atan = xp.atan(term)
-    return 4 * xp.sqrt(n) * atan
+    product = power / xp.sqrt(xp.inner(sqrt_p_q_plus_sqrt_p_p, sqrt_p_q_plus_sqrt_p_p))
+    atan_term = xp.atan(product)
+    return 4 * xp.sqrt(n) * atan_term
 
 
 @BlockFormula
@@ -305,7 +306,7 @@ class Multinomial(DiscreteFamily):
 
     Args:
         p: a vector of non-negative entries that add up to 1.
-        n: a whole number >= 1; it picks the family.
+        n: a whole number >= 1; fixed.
     """
 
     definition = Definition(

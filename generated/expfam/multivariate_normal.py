@@ -109,8 +109,8 @@ def grad_G(xp: Arithmetic, eta1: Vector, eta2: Matrix) -> tuple[Vector, Matrix]:
         theta = (matvec(inv(-eta2 - outer(eta1, eta1)), eta1), inv(-eta2 - outer(eta1,
             eta1))/2)
     """
-    inv = xp.inv(-eta2 - xp.outer(eta1, eta1))
-    return xp.matvec(inv, eta1), inv / 2
+    inv_term = xp.inv(-eta2 - xp.outer(eta1, eta1))
+    return xp.matvec(inv_term, eta1), inv_term / 2
 
 
 @BlockFormula
@@ -292,18 +292,18 @@ def _posterior(
     """The NormalInverseWishart posterior, from the data's total weight and the centred means of
     t.
     """
-    combined = prior_pseudocount + weight
+    subtotal = prior_pseudocount + weight
     eta1_minus_prior_location = eta1 - prior_location
-    combined2 = prior_pseudocount[..., None] * prior_location + weight[..., None] * eta1
-    posterior_location = combined2 / combined[..., None]
+    subtotal2 = prior_pseudocount[..., None] * prior_location + weight[..., None] * eta1
+    posterior_location = subtotal2 / subtotal[..., None]
     posterior_df = prior_df + weight
-    outer = xp.outer(eta1_minus_prior_location, eta1_minus_prior_location)
+    outer_term = xp.outer(eta1_minus_prior_location, eta1_minus_prior_location)
     posterior_scale = (
         prior_scale
         - eta2 * weight[..., None, None]
-        + (prior_pseudocount * weight)[..., None, None] * outer / combined[..., None, None]
+        + (prior_pseudocount * weight)[..., None, None] * outer_term / subtotal[..., None, None]
     )
-    return posterior_location, combined, posterior_df, posterior_scale
+    return posterior_location, subtotal, posterior_df, posterior_scale
 
 
 @Formula
@@ -344,20 +344,20 @@ def _log_predictive(
 ) -> Scalar:
     """The log density of one more observation, averaged over the prior."""
     d = x.shape[-1]
-    term = prior_df / 2
+    half_prior_df = prior_df / 2
     logdet_prior_scale = xp.logdet(prior_scale)
     prior_pseudocount_plus_1 = prior_pseudocount + 1
     whitened = xp.matvec(xp.whitener(prior_scale), x - prior_location)
-    combined = (
+    subtotal = (
         xp.log1p(prior_pseudocount * xp.inner(whitened, whitened) / prior_pseudocount_plus_1)
         + logdet_prior_scale
     )
     return (
         d * xp.log(prior_pseudocount / (xp.pi * prior_pseudocount_plus_1)) / 2
         + prior_df * logdet_prior_scale / 2
-        - xp.lmvgamma(term, d)
-        + xp.lmvgamma(term + 0.5, d)
-        - (prior_df + 1) * combined / 2
+        - xp.lmvgamma(half_prior_df, d)
+        + xp.lmvgamma(half_prior_df + 0.5, d)
+        - (prior_df + 1) * subtotal / 2
     )
 
 

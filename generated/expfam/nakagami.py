@@ -47,8 +47,8 @@ def F(xp: Arithmetic, theta1: Scalar, theta2: Scalar) -> Scalar:
 
         F(theta) = lgamma(theta1/2 + 1/2) - (theta1 + 1)*log(-theta2)/2 - log(2)
     """
-    combined = theta1 / 2 + 0.5
-    return xp.lgamma(combined) - combined * xp.log(-theta2) - xp.log(2)
+    subtotal_theta1 = theta1 / 2 + 0.5
+    return xp.lgamma(subtotal_theta1) - subtotal_theta1 * xp.log(-theta2) - xp.log(2)
 
 
 @BlockFormula
@@ -182,9 +182,7 @@ def _kl(
         - shape_p
         + shape_q * xp.log(spread_q)
         + shape_q * xp.log(shape_p / (shape_q * spread_p))
-        + (shape_p - shape_q) * xp.digamma(shape_p)
-        - xp.lgamma(shape_p)
-        + xp.lgamma(shape_q)
+        + xp.lgamma_gap(shape_p, shape_q)
     )
 
 

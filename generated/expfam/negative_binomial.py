@@ -129,8 +129,10 @@ def _coefficients(xp: Arithmetic, p: Scalar, r: Scalar) -> tuple[Scalar, Scalar,
 
 def _terms(xp: Arithmetic, x: Scalar, per_x: Scalar, r: Scalar) -> tuple[Array, float]:
     """The log density less its constant, and a bound on what can cancel in that sum."""
-    lgamma = xp.lgamma(x + r)
-    return per_x * x - xp.lgamma(x + 1) + lgamma, 8 + abs(per_x) * peak(x) + peak(lgamma)
+    lgamma_r_plus_x = xp.lgamma(x + r)
+    total = per_x * x - xp.lgamma(x + 1) + lgamma_r_plus_x
+    size = 8 + abs(per_x) * peak(x) + peak(lgamma_r_plus_x)
+    return total, size
 
 
 @Formula
@@ -144,15 +146,21 @@ def _kl(xp: Arithmetic, p_p: Scalar, p_q: Scalar, r: Scalar) -> Scalar:
 def _fisher_rao(xp: Arithmetic, p_p: Scalar, p_q: Scalar, r: Scalar) -> Scalar:
     """The Fisher-Rao distance between p and q."""
     one_minus_p_q = 1 - p_q
-    term = one_minus_p_q / p_q
+    one_minus_p_q_over_p_q = one_minus_p_q / p_q
     one_minus_p_p = 1 - p_p
-    term2 = one_minus_p_p / p_p
-    combined = (
-        xp.log1p(xp.sqrt(term2) + one_minus_p_p / (p_p * (xp.sqrt(1 + term2) + 1)))
-        - xp.log1p(xp.sqrt(term) + one_minus_p_q / (p_q * (xp.sqrt(1 + term) + 1)))
+    one_minus_p_p_over_p_p = one_minus_p_p / p_p
+    subtotal_p_q = (
+        xp.sqrt(one_minus_p_q_over_p_q)
+        + one_minus_p_q / (p_q * (xp.sqrt(1 + one_minus_p_q_over_p_q) + 1))
     )
-    abs2 = abs(combined)
-    return 2 * xp.sqrt(r) * abs2
+    log1p_p_q = xp.log1p(subtotal_p_q)
+    subtotal_p_p = (
+        xp.sqrt(one_minus_p_p_over_p_p)
+        + one_minus_p_p / (p_p * (xp.sqrt(1 + one_minus_p_p_over_p_p) + 1))
+    )
+    subtotal = xp.log1p(subtotal_p_p) - log1p_p_q
+    abs_term = abs(subtotal)
+    return 2 * xp.sqrt(r) * abs_term
 
 
 @Formula
@@ -269,7 +277,7 @@ class NegativeBinomial(DiscreteFamily):
 
     Args:
         p: a finite number > 0 and <= 1.
-        r: a positive finite number; it picks the family.
+        r: a positive finite number; fixed.
     """
 
     definition = Definition(

@@ -65,13 +65,13 @@ def grad_F(
 ) -> tuple[Scalar, Scalar, Scalar, Scalar]:
     """The gradient of F, which is the mean of t."""
     theta3_squared = theta3**2
-    combined = 4 * theta2 * theta4 - theta3_squared
-    combined2 = -2 * theta1 - 3
-    eta1 = xp.log(-combined / theta4) - xp.digamma(-theta1 - 1.5) - 2 * xp.log(2)
-    eta2 = -2 * theta4 * combined2 / combined
-    eta3 = theta3 * combined2 / combined
-    combined3 = 2 * theta2 * theta4 - theta1 * theta3_squared - 2 * theta3_squared
-    eta4 = -combined3 / (theta4 * combined)
+    subtotal = 4 * theta2 * theta4 - theta3_squared
+    subtotal_theta1 = -2 * theta1 - 3
+    eta1 = xp.log(-subtotal / theta4) - xp.digamma(-theta1 - 1.5) - 2 * xp.log(2)
+    eta2 = -2 * theta4 * subtotal_theta1 / subtotal
+    eta3 = theta3 * subtotal_theta1 / subtotal
+    subtotal2 = 2 * theta2 * theta4 - theta1 * theta3_squared - 2 * theta3_squared
+    eta4 = -subtotal2 / (theta4 * subtotal)
     return eta1, eta2, eta3, eta4
 
 
@@ -81,31 +81,29 @@ def hess_F(
 ) -> Matrix:
     """The Hessian of F, which is the covariance of t, as one matrix over the free coordinates."""
     theta3_squared = theta3**2
-    term = 4 * theta2 * theta4
-    term_minus_theta3_squared = term - theta3_squared
-    entry12 = 4 * theta4 / term_minus_theta3_squared
-    entry13 = -2 * theta3 / term_minus_theta3_squared
-    entry14 = theta3_squared / (theta4 * term_minus_theta3_squared)
+    product = 4 * theta2 * theta4
+    subtotal = product - theta3_squared
+    entry14 = theta3_squared / (theta4 * subtotal)
     theta4_squared = theta4**2
-    power = term_minus_theta3_squared**2
-    combined = -2 * theta1 - 3
-    entry22 = 8 * theta4_squared * combined / power
-    entry23 = -4 * theta3 * theta4 * combined / power
-    entry24 = 2 * theta3_squared * combined / power
-    entry33 = combined * (term + theta3_squared) / power
-    entry34 = -4 * theta2 * theta3 * combined / power
-    power2 = theta3**4
-    combined2 = (
-        theta1 * power2
+    subtotal_squared = subtotal**2
+    subtotal_theta1 = -2 * theta1 - 3
+    entry22 = 8 * theta4_squared * subtotal_theta1 / subtotal_squared
+    entry23 = -4 * theta3 * theta4 * subtotal_theta1 / subtotal_squared
+    entry24 = 2 * theta3_squared * subtotal_theta1 / subtotal_squared
+    entry33 = subtotal_theta1 * (product + theta3_squared) / subtotal_squared
+    entry34 = -4 * theta2 * theta3 * subtotal_theta1 / subtotal_squared
+    power_theta3 = theta3**4
+    subtotal2 = (
+        theta1 * power_theta3
         - 8 * theta1 * theta2 * theta3_squared * theta4
         + 8 * theta2**2 * theta4_squared
         - 16 * theta2 * theta3_squared * theta4
-        + 2 * power2
+        + 2 * power_theta3
     )
-    entry44 = combined2 / (theta4_squared * power)
+    entry44 = subtotal2 / (theta4_squared * subtotal_squared)
     return symmetric(
         xp,
-        [xp.polygamma(1, -theta1 - 1.5), entry12, entry13, entry14],
+        [xp.polygamma(1, -theta1 - 1.5), 4 * theta4 / subtotal, -2 * theta3 / subtotal, entry14],
         [entry22, entry23, entry24],
         [entry33, entry34],
         [entry44],
@@ -160,11 +158,11 @@ def grad_G(
     """
     (shape,) = _expectation_root(xp, eta1, eta2, eta3, eta4)
     eta3_squared = eta3**2
-    combined = eta4 - eta3_squared / eta2
+    subtotal = eta4 - eta3_squared / eta2
     theta1 = -shape - 1.5
     theta2 = -eta3_squared / (2 * eta2 * (eta2 * eta4 - eta3_squared)) - shape / eta2
-    theta3 = eta3 / (eta2 * combined)
-    theta4 = -1 / (2 * combined)
+    theta3 = eta3 / (eta2 * subtotal)
+    theta4 = -1 / (2 * subtotal)
     return theta1, theta2, theta3, theta4
 
 
@@ -243,8 +241,8 @@ def _coefficients(
     """What `_terms` needs of one member, after the constant to add to its sum."""
     constant = shape * xp.log(scale) + xp.log(pseudocount / (2 * xp.pi)) / 2 - xp.lgamma(shape)
     per_log_v = -shape - 1.5
-    term = 2 * scale
-    return constant, per_log_v, location, pseudocount, term
+    twice_scale = 2 * scale
+    return constant, per_log_v, location, pseudocount, twice_scale
 
 
 def _terms(
@@ -253,12 +251,12 @@ def _terms(
     per_log_v: Scalar,
     location: Scalar,
     pseudocount: Scalar,
-    term: Scalar,
+    twice_scale: Scalar,
 ) -> tuple[Array, float]:
     """The log density less its constant, and a bound on what can cancel in that sum."""
     m, v = _SUPPORT.split(x)
     log_v = xp.log(v)
-    total = per_log_v * log_v - (pseudocount * (m - location) ** 2 + term) / (2 * v)
+    total = per_log_v * log_v - (pseudocount * (m - location) ** 2 + twice_scale) / (2 * v)
     return total, abs(per_log_v) * peak(log_v)
 
 
@@ -275,15 +273,13 @@ def _kl(
     scale_q: Scalar,
 ) -> Scalar:
     """KL(p || q), the Bregman divergence of F from theta(q) to theta(p)."""
-    combined = pseudocount_q * (location_p - location_q) ** 2 - 2 * scale_p + 2 * scale_q
+    subtotal = pseudocount_q * (location_p - location_q) ** 2 - 2 * scale_p + 2 * scale_q
     return (
         shape_q * xp.log(scale_p / scale_q)
-        + (shape_p - shape_q) * xp.digamma(shape_p)
+        + xp.lgamma_gap(shape_p, shape_q)
         + xp.log(pseudocount_p / pseudocount_q) / 2
-        - xp.lgamma(shape_p)
-        + xp.lgamma(shape_q)
         - 0.5
-        + shape_p * combined / (2 * scale_p)
+        + shape_p * subtotal / (2 * scale_p)
         + pseudocount_q / (2 * pseudocount_p)
     )
 

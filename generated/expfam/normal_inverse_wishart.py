@@ -60,10 +60,10 @@ def F(xp: Arithmetic, theta1: Scalar, theta2: Matrix, theta3: Vector, theta4: Sc
             theta3)/(4*theta4) - theta2) + lmvgamma(-d/2 - theta1 - 1, d)
     """
     d = theta2.shape[-1]
-    logdet = xp.logdet(xp.outer(theta3, theta3) / (4 * theta4)[..., None, None] - theta2)
+    logdet_term = xp.logdet(xp.outer(theta3, theta3) / (4 * theta4)[..., None, None] - theta2)
     return (
         d * xp.log(-xp.pi / theta4) / 2
-        + (d / 2 + theta1 + 1) * logdet
+        + (d / 2 + theta1 + 1) * logdet_term
         + xp.lmvgamma(-d / 2 - theta1 - 1, d)
     )
 
@@ -74,15 +74,15 @@ def grad_F(
 ) -> tuple[Scalar, Matrix, Vector, Scalar]:
     """The gradient of F, which is the mean of t."""
     d = theta2.shape[-1]
-    combined = xp.outer(theta3, theta3) / (4 * theta4)[..., None, None] - theta2
-    term = 2 * theta1
-    inv_combined = xp.inv(combined)
-    combined2 = -d - term - 2
-    whitened = xp.matvec(xp.whitener(combined), theta3)
-    eta1 = xp.logdet(combined) - xp.mvpolygamma(0, -d / 2 - theta1 - 1, d)
-    eta2 = -(d + term + 2)[..., None, None] * inv_combined / 2
-    eta3 = -combined2[..., None] * xp.matvec(inv_combined, theta3) / (4 * theta4)[..., None]
-    eta4 = combined2 * xp.inner(whitened, whitened) / (8 * theta4**2) - d / (2 * theta4)
+    subtotal = xp.outer(theta3, theta3) / (4 * theta4)[..., None, None] - theta2
+    twice_theta1 = 2 * theta1
+    inv_subtotal = xp.inv(subtotal)
+    subtotal_theta1 = -d - twice_theta1 - 2
+    whitened = xp.matvec(xp.whitener(subtotal), theta3)
+    eta1 = xp.logdet(subtotal) - xp.mvpolygamma(0, -d / 2 - theta1 - 1, d)
+    eta2 = -(d + twice_theta1 + 2)[..., None, None] * inv_subtotal / 2
+    eta3 = -subtotal_theta1[..., None] * xp.matvec(inv_subtotal, theta3) / (4 * theta4)[..., None]
+    eta4 = subtotal_theta1 * xp.inner(whitened, whitened) / (8 * theta4**2) - d / (2 * theta4)
     return eta1, eta2, eta3, eta4
 
 
@@ -100,58 +100,58 @@ def _hess_F_times(
 ) -> tuple[Scalar, Matrix, Vector, Scalar]:
     """The matrix below, times a step."""
     d = theta2.shape[-1]
-    combined = xp.outer(theta3, theta3) / (4 * theta4)[..., None, None] - theta2
-    inv_combined = xp.inv(combined)
-    image = xp.matvec(inv_combined, theta3_step)
-    inner = xp.inner(image, theta3)
+    subtotal = xp.outer(theta3, theta3) / (4 * theta4)[..., None, None] - theta2
+    inv_subtotal = xp.inv(subtotal)
+    image = xp.matvec(inv_subtotal, theta3_step)
+    inner_term = xp.inner(image, theta3)
     theta4_squared = theta4**2
-    whitened = xp.matvec(xp.whitener(combined), theta3)
+    whitened = xp.matvec(xp.whitener(subtotal), theta3)
     inner_whitened = xp.inner(whitened, whitened)
-    term = 2 * theta1
-    combined2 = d + term + 2
-    image2 = xp.matvec(inv_combined, theta3)
-    combined3 = -d - term - 2
-    power = theta4**3
-    image3 = xp.matvec(inv_combined, xp.matvec(theta2_step, image2))
+    twice_theta1 = 2 * theta1
+    subtotal_theta1 = d + twice_theta1 + 2
+    image2 = xp.matvec(inv_subtotal, theta3)
+    subtotal_theta1_2 = -d - twice_theta1 - 2
+    power_theta4 = theta4**3
+    image3 = xp.matvec(inv_subtotal, xp.matvec(theta2_step, image2))
     block1 = (
         theta1_step * xp.mvpolygamma(1, -d / 2 - theta1 - 1, d)
-        - xp.total(xp.inner(theta2_step, inv_combined))
-        + inner / (2 * theta4)
+        - xp.total(xp.inner(theta2_step, inv_subtotal))
+        + inner_term / (2 * theta4)
         - theta4_step * inner_whitened / (4 * theta4_squared)
     )
     outer_image2 = xp.outer(image2, image2)
     block2 = (
-        combined2[..., None, None] * xp.outer(image2, image) / (8 * theta4)[..., None, None]
-        - theta1_step[..., None, None] * inv_combined
-        - combined2[..., None, None]
-        * xp.matmul(xp.matmul(inv_combined, theta2_step), inv_combined) / 2
-        + combined2[..., None, None] * xp.outer(image, image2) / (8 * theta4)[..., None, None]
-        - (theta4_step * combined2)[..., None, None] * outer_image2
+        subtotal_theta1[..., None, None] * xp.outer(image2, image) / (8 * theta4)[..., None, None]
+        - theta1_step[..., None, None] * inv_subtotal
+        - subtotal_theta1[..., None, None]
+        * xp.matmul(xp.matmul(inv_subtotal, theta2_step), inv_subtotal) / 2
+        + subtotal_theta1[..., None, None] * xp.outer(image, image2) / (8 * theta4)[..., None, None]
+        - (theta4_step * subtotal_theta1)[..., None, None] * outer_image2
         / (8 * theta4_squared)[..., None, None]
     )
-    combined4 = (
-        combined3[..., None] * image2 / (4 * theta4_squared)[..., None]
-        - (combined3 * inner_whitened)[..., None] * image2 / (16 * power)[..., None]
+    subtotal2 = (
+        subtotal_theta1_2[..., None] * image2 / (4 * theta4_squared)[..., None]
+        - (subtotal_theta1_2 * inner_whitened)[..., None] * image2 / (16 * power_theta4)[..., None]
     )
     block3 = (
         theta1_step[..., None] * image2 / (2 * theta4)[..., None]
-        + theta4_step[..., None] * combined4
-        - combined3[..., None] * image / (4 * theta4)[..., None]
-        - combined3[..., None] * image3 / (4 * theta4)[..., None]
-        + (combined3 * inner)[..., None] * image2 / (16 * theta4_squared)[..., None]
-        + (combined3 * inner_whitened)[..., None] * image / (16 * theta4_squared)[..., None]
+        + theta4_step[..., None] * subtotal2
+        - subtotal_theta1_2[..., None] * image / (4 * theta4)[..., None]
+        - subtotal_theta1_2[..., None] * image3 / (4 * theta4)[..., None]
+        + (subtotal_theta1_2 * inner_term)[..., None] * image2 / (16 * theta4_squared)[..., None]
+        + (subtotal_theta1_2 * inner_whitened)[..., None] * image / (16 * theta4_squared)[..., None]
     )
-    combined5 = (
+    subtotal3 = (
         d / (2 * theta4_squared)
-        - combined3 * inner_whitened / (4 * power)
-        + combined3 * inner_whitened**2 / (32 * theta4**4)
+        - subtotal_theta1_2 * inner_whitened / (4 * power_theta4)
+        + subtotal_theta1_2 * inner_whitened**2 / (32 * theta4**4)
     )
     block4 = (
-        theta4_step * combined5
+        theta4_step * subtotal3
         - theta1_step * inner_whitened / (4 * theta4_squared)
-        + combined3 * inner / (4 * theta4_squared)
-        + combined3 * xp.inner(image3, theta3) / (8 * theta4_squared)
-        - combined3 * inner * inner_whitened / (16 * power)
+        + subtotal_theta1_2 * inner_term / (4 * theta4_squared)
+        + subtotal_theta1_2 * xp.inner(image3, theta3) / (8 * theta4_squared)
+        - subtotal_theta1_2 * inner_term * inner_whitened / (16 * power_theta4)
     )
     return block1, block2, block3, block4
 
@@ -166,9 +166,9 @@ def hess_F(
 
 def _expectation_step(xp: Arithmetic, df: Scalar, target: Scalar, d: int) -> tuple[Scalar]:
     """Newton's step towards the root."""
-    term = df / 2
-    gap = target - d * xp.log(df) + xp.mvpolygamma(0, term, d)
-    slope = d / df - xp.mvpolygamma(1, term, d) / 2
+    half_df = df / 2
+    gap = target - d * xp.log(df) + xp.mvpolygamma(0, half_df, d)
+    slope = d / df - xp.mvpolygamma(1, half_df, d) / 2
     return (gap / slope,)
 
 
@@ -189,15 +189,15 @@ def G(xp: Arithmetic, eta1: Scalar, eta2: Matrix, eta3: Vector, eta4: Scalar) ->
     """The Legendre dual of F."""
     d = eta2.shape[-1]
     (df,) = _expectation_root(xp, eta1, eta2, eta3, eta4)
-    term = df / 2
+    half_df = df / 2
     whitened = xp.matvec(xp.whitener(eta2), eta3)
     return (
         d * (d + 1) * xp.log(2) / 2
         - d * (df + 1) / 2
         + d * xp.log(d / (xp.pi * (eta4 - xp.inner(whitened, whitened)))) / 2
         - (d + 2) * xp.logdet(df[..., None, None] * xp.inv(eta2)) / 2
-        + (d + df + 2) * xp.mvpolygamma(0, term, d) / 2
-        - xp.lmvgamma(term, d)
+        + (d + df + 2) * xp.mvpolygamma(0, half_df, d) / 2
+        - xp.lmvgamma(half_df, d)
     )
 
 
@@ -210,15 +210,15 @@ def grad_G(
     (df,) = _expectation_root(xp, eta1, eta2, eta3, eta4)
     inv_eta2 = xp.inv(eta2)
     whitened = xp.matvec(xp.whitener(eta2), eta3)
-    combined = eta4 - xp.inner(whitened, whitened)
+    subtotal = eta4 - xp.inner(whitened, whitened)
     image = xp.matvec(inv_eta2, eta3)
     theta1 = -d / 2 - df / 2 - 1
     theta2 = (
-        -d * xp.outer(image, image) / (2 * combined)[..., None, None]
+        -d * xp.outer(image, image) / (2 * subtotal)[..., None, None]
         - df[..., None, None] * inv_eta2 / 2
     )
-    theta3 = d * image / combined[..., None]
-    theta4 = -d / (2 * combined)
+    theta3 = d * image / subtotal[..., None]
+    theta4 = -d / (2 * subtotal)
     return theta1, theta2, theta3, theta4
 
 
@@ -315,7 +315,7 @@ def _kl(
 ) -> Scalar:
     """KL(p || q), the Bregman divergence of F from theta(q) to theta(p)."""
     d = location_p.shape[-1]
-    term = df_p / 2
+    half_df_p = df_p / 2
     whitened = xp.matvec(xp.whitener(scale_p), location_p - location_q)
     return (
         d * xp.log(pseudocount_p / pseudocount_q) / 2
@@ -324,8 +324,8 @@ def _kl(
         + df_p * xp.total(xp.inner(scale_q, xp.inv(scale_p))) / 2
         + df_q * xp.logdet(scale_p) / 2
         - df_q * xp.logdet(scale_q) / 2
-        + (df_p - df_q) * xp.mvpolygamma(0, term, d) / 2
-        - xp.lmvgamma(term, d)
+        + (df_p - df_q) * xp.mvpolygamma(0, half_df_p, d) / 2
+        - xp.lmvgamma(half_df_p, d)
         + xp.lmvgamma(df_q / 2, d)
     )
 
@@ -372,14 +372,14 @@ def _entropy(
 ) -> Scalar:
     """-G(eta) - E[k(x)]."""
     d = location.shape[-1]
-    term = df / 2
+    half_df = df / 2
     return (
         d * (df + 1) / 2
         - d * (d + 1) * xp.log(2) / 2
         - d * xp.log(pseudocount / xp.pi) / 2
         + (d + 2) * xp.logdet(scale) / 2
-        - (d + df + 2) * xp.mvpolygamma(0, term, d) / 2
-        + xp.lmvgamma(term, d)
+        - (d + df + 2) * xp.mvpolygamma(0, half_df, d) / 2
+        + xp.lmvgamma(half_df, d)
     )
 
 
@@ -389,9 +389,9 @@ def _mean(
 ) -> tuple[Vector, Matrix]:
     """E[x]."""
     d = location.shape[-1]
-    combined = df - d - 1
+    subtotal_df = df - d - 1
     mean_m = location + xp.where_positive(df - d, 0, xp.inf)[..., None]
-    mean_V = scale * xp.where_positive(combined, 1 / combined, xp.inf)[..., None, None]
+    mean_V = scale * xp.where_positive(subtotal_df, 1 / subtotal_df, xp.inf)[..., None, None]
     return mean_m, mean_V
 
 
@@ -438,9 +438,9 @@ def _sample(
     power = xp.sqrt(pseudocount * rng.chisquare(df - d + 1))
     m = location + xp.matvec(xp.cholesky(scale), rng.noise(d)) / power[..., None]
     m_minus_location = m - location
-    combined = scale + pseudocount[..., None, None] * xp.outer(m_minus_location, m_minus_location)
-    inv = xp.inv(combined)
-    draw = rng.gram(df + 1, inv)
+    subtotal = scale + pseudocount[..., None, None] * xp.outer(m_minus_location, m_minus_location)
+    inv_term = xp.inv(subtotal)
+    draw = rng.gram(df + 1, inv_term)
     V = xp.inv(draw)
     return _SUPPORT.join(m, V)
 

@@ -166,8 +166,8 @@ def _mean(xp: Arithmetic, shape: Scalar, minimum: Scalar) -> tuple[Scalar]:
 def _variance(xp: Arithmetic, shape: Scalar, minimum: Scalar) -> Scalar:
     """Var[x]."""
     shape_minus_2 = shape - 2
-    term = minimum**2 * shape / (shape_minus_2 * (shape - 1) ** 2)
-    return xp.where_positive(shape_minus_2, term, xp.inf)
+    product = minimum**2 * shape / (shape_minus_2 * (shape - 1) ** 2)
+    return xp.where_positive(shape_minus_2, product, xp.inf)
 
 
 @BlockFormula
@@ -261,7 +261,7 @@ class Pareto(Family):
 
     Args:
         shape: a positive finite number.
-        minimum: a positive finite number; it picks the family.
+        minimum: a positive finite number; fixed.
     """
 
     definition = Definition(

@@ -57,13 +57,13 @@ def F(xp: Arithmetic, theta1: Scalar, theta2: Scalar) -> Scalar:
 @BlockFormula
 def grad_F(xp: Arithmetic, theta1: Scalar, theta2: Scalar) -> tuple[Scalar, Scalar]:
     """The gradient of F, which is the mean of t."""
-    power = xp.sqrt(-theta2)
+    power_theta2 = xp.sqrt(-theta2)
     theta1_squared = theta1**2
-    exp = xp.exp(theta1_squared / (4 * theta2) - xp.log_erfc(-theta1 / (2 * power)))
-    eta1 = exp / (xp.sqrt(xp.pi) * power) - theta1 / (2 * theta2)
+    exp_term = xp.exp(theta1_squared / (4 * theta2) - xp.log_erfc(-theta1 / (2 * power_theta2)))
+    eta1 = exp_term / (xp.sqrt(xp.pi) * power_theta2) - theta1 / (2 * theta2)
     eta2 = (
         theta1_squared / (4 * theta2**2)
-        + theta1 * exp / (2 * xp.sqrt(xp.pi) * (-theta2) ** 1.5)
+        + theta1 * exp_term / (2 * xp.sqrt(xp.pi) * (-theta2) ** 1.5)
         - 1 / (2 * theta2)
     )
     return eta1, eta2
@@ -72,28 +72,28 @@ def grad_F(xp: Arithmetic, theta1: Scalar, theta2: Scalar) -> tuple[Scalar, Scal
 @Formula
 def hess_F(xp: Arithmetic, theta1: Scalar, theta2: Scalar) -> Matrix:
     """The Hessian of F, which is the covariance of t, as one matrix over the free coordinates."""
-    power = xp.sqrt(-theta2)
-    log_erfc = xp.log_erfc(-theta1 / (2 * power))
+    power_theta2 = xp.sqrt(-theta2)
+    log_erfc_term = xp.log_erfc(-theta1 / (2 * power_theta2))
     theta1_squared = theta1**2
-    exp = xp.exp(theta1_squared / (2 * theta2) - 2 * log_erfc)
-    exp2 = xp.exp(theta1_squared / (4 * theta2) - log_erfc)
+    exp_term = xp.exp(theta1_squared / (2 * theta2) - 2 * log_erfc_term)
+    exp_term2 = xp.exp(theta1_squared / (4 * theta2) - log_erfc_term)
     entry11 = (
-        theta1 * exp2 / (2 * xp.sqrt(xp.pi) * theta2 * power)
-        + exp / (xp.pi * theta2)
+        theta1 * exp_term2 / (2 * xp.sqrt(xp.pi) * theta2 * power_theta2)
+        + exp_term / (xp.pi * theta2)
         - 1 / (2 * theta2)
     )
     theta2_squared = theta2**2
-    power2 = (-theta2) ** 1.5
+    power_theta2_2 = (-theta2) ** 1.5
     entry12 = (
-        theta1 * (xp.pi - exp) / (2 * xp.pi * theta2_squared)
-        + (theta1_squared + 2 * theta2) * exp2 / (4 * xp.sqrt(xp.pi) * theta2 * power2)
+        theta1 * (xp.pi - exp_term) / (2 * xp.pi * theta2_squared)
+        + (theta1_squared + 2 * theta2) * exp_term2 / (4 * xp.sqrt(xp.pi) * theta2 * power_theta2_2)
     )
-    power3 = theta2**3
+    power_theta2_3 = theta2**3
     entry22 = (
-        theta1_squared * exp / (4 * xp.pi * power3)
-        - theta1**3 * exp2 / (8 * xp.sqrt(xp.pi) * theta2_squared * power2)
-        - theta1_squared / (2 * power3)
-        + 3 * theta1 * exp2 / (4 * xp.sqrt(xp.pi) * (-theta2) ** 2.5)
+        theta1_squared * exp_term / (4 * xp.pi * power_theta2_3)
+        - theta1**3 * exp_term2 / (8 * xp.sqrt(xp.pi) * theta2_squared * power_theta2_2)
+        - theta1_squared / (2 * power_theta2_3)
+        + 3 * theta1 * exp_term2 / (4 * xp.sqrt(xp.pi) * (-theta2) ** 2.5)
         + 1 / (2 * theta2_squared)
     )
     return symmetric(xp, [entry11, entry12], [entry22])
@@ -104,40 +104,40 @@ def _expectation_step(
 ) -> tuple[Scalar, Scalar]:
     """Newton's step towards the root."""
     sqrt_squared_scale = xp.sqrt(squared_scale)
-    log_erfc = xp.log_erfc(-xp.sqrt(2) * location / (2 * sqrt_squared_scale))
+    log_erfc_term = xp.log_erfc(-xp.sqrt(2) * location / (2 * sqrt_squared_scale))
     location_squared = location**2
-    exp = xp.exp(-location_squared / (2 * squared_scale) - log_erfc)
-    gap1 = eta1 - location - xp.sqrt(2) * sqrt_squared_scale * exp / xp.sqrt(xp.pi)
+    exp_term = xp.exp(-location_squared / (2 * squared_scale) - log_erfc_term)
+    gap1 = eta1 - location - xp.sqrt(2) * sqrt_squared_scale * exp_term / xp.sqrt(xp.pi)
     gap2 = (
         eta2
         - location_squared
-        - xp.sqrt(2) * location * sqrt_squared_scale * exp / xp.sqrt(xp.pi)
+        - xp.sqrt(2) * location * sqrt_squared_scale * exp_term / xp.sqrt(xp.pi)
         - squared_scale
     )
-    term = 2 * log_erfc
-    term2 = location_squared / squared_scale
-    exp2 = xp.exp(-term2 - term)
+    twice_log_erfc_term = 2 * log_erfc_term
+    product = location_squared / squared_scale
+    exp_term2 = xp.exp(-product - twice_log_erfc_term)
     slope11 = (
         1
-        - xp.sqrt(2) * location * exp / (xp.sqrt(xp.pi) * sqrt_squared_scale)
-        - 2 * exp2 / xp.pi
+        - xp.sqrt(2) * location * exp_term / (xp.sqrt(xp.pi) * sqrt_squared_scale)
+        - 2 * exp_term2 / xp.pi
     )
-    power = squared_scale ** 1.5
+    power_squared_scale = squared_scale ** 1.5
     slope12 = (
-        xp.sqrt(2) * location_squared * exp / (2 * xp.sqrt(xp.pi) * power)
-        + location * exp2 / (xp.pi * squared_scale)
-        + xp.sqrt(2) * exp / (2 * xp.sqrt(xp.pi) * sqrt_squared_scale)
+        xp.sqrt(2) * location_squared * exp_term / (2 * xp.sqrt(xp.pi) * power_squared_scale)
+        + location * exp_term2 / (xp.pi * squared_scale)
+        + xp.sqrt(2) * exp_term / (2 * xp.sqrt(xp.pi) * sqrt_squared_scale)
     )
-    combined = location + sqrt_squared_scale
-    combined2 = sqrt_squared_scale - location
+    subtotal = location + sqrt_squared_scale
+    subtotal2 = sqrt_squared_scale - location
     slope21 = (
-        2 * location * (xp.pi * xp.exp(term2 + term) - 1) * exp2 / xp.pi
-        + xp.sqrt(2) * combined2 * combined * exp / (xp.sqrt(xp.pi) * sqrt_squared_scale)
+        2 * location * (xp.pi * xp.exp(product + twice_log_erfc_term) - 1) * exp_term2 / xp.pi
+        + xp.sqrt(2) * subtotal2 * subtotal * exp_term / (xp.sqrt(xp.pi) * sqrt_squared_scale)
     )
     slope22 = (
-        xp.sqrt(2) * location**3 * exp / (2 * xp.sqrt(xp.pi) * power)
-        + location_squared * exp2 / (xp.pi * squared_scale)
-        + xp.sqrt(2) * location * exp / (2 * xp.sqrt(xp.pi) * sqrt_squared_scale)
+        xp.sqrt(2) * location**3 * exp_term / (2 * xp.sqrt(xp.pi) * power_squared_scale)
+        + location_squared * exp_term2 / (xp.pi * squared_scale)
+        + xp.sqrt(2) * location * exp_term / (2 * xp.sqrt(xp.pi) * sqrt_squared_scale)
         + 1
     )
     determinant = slope11 * slope22 - slope12 * slope21
@@ -181,11 +181,11 @@ def G(xp: Arithmetic, eta1: Scalar, eta2: Scalar) -> Scalar:
     """The Legendre dual of F."""
     location, squared_scale = _expectation_root(xp, eta1, eta2)
     sqrt_squared_scale = xp.sqrt(squared_scale)
-    log_erfc = xp.log_erfc(-xp.sqrt(2) * location / (2 * sqrt_squared_scale))
-    exp = xp.exp(-location**2 / (2 * squared_scale) - log_erfc)
+    log_erfc_term = xp.log_erfc(-xp.sqrt(2) * location / (2 * sqrt_squared_scale))
+    exp_term = xp.exp(-location**2 / (2 * squared_scale) - log_erfc_term)
     return (
-        xp.sqrt(2) * location * exp / (2 * xp.sqrt(xp.pi) * sqrt_squared_scale)
-        - log_erfc
+        xp.sqrt(2) * location * exp_term / (2 * xp.sqrt(xp.pi) * sqrt_squared_scale)
+        - log_erfc_term
         - xp.log(xp.pi * squared_scale / 2) / 2
         - 0.5
     )
@@ -222,15 +222,15 @@ def source_to_expectation(
     """The expectation parameters of a member."""
     sqrt_squared_scale = xp.sqrt(squared_scale)
     location_squared = location**2
-    combined = (
+    subtotal = (
         -location_squared / (2 * squared_scale)
         - xp.log_erfc(-xp.sqrt(2) * location / (2 * sqrt_squared_scale))
     )
-    exp = xp.exp(combined)
-    eta1 = location + xp.sqrt(2) * sqrt_squared_scale * exp / xp.sqrt(xp.pi)
+    exp_term = xp.exp(subtotal)
+    eta1 = location + xp.sqrt(2) * sqrt_squared_scale * exp_term / xp.sqrt(xp.pi)
     eta2 = (
         location_squared
-        + xp.sqrt(2) * location * sqrt_squared_scale * exp / xp.sqrt(xp.pi)
+        + xp.sqrt(2) * location * sqrt_squared_scale * exp_term / xp.sqrt(xp.pi)
         + squared_scale
     )
     return eta1, eta2
@@ -290,22 +290,22 @@ def _kl(
 ) -> Scalar:
     """KL(p || q), the Bregman divergence of F from theta(q) to theta(p)."""
     sqrt_squared_scale_p = xp.sqrt(squared_scale_p)
-    log_erfc = xp.log_erfc(-xp.sqrt(2) * location_p / (2 * sqrt_squared_scale_p))
+    log_erfc_p = xp.log_erfc(-xp.sqrt(2) * location_p / (2 * sqrt_squared_scale_p))
     location_p_squared = location_p**2
-    combined = (
+    subtotal = (
         location_p * squared_scale_p
         + location_p * squared_scale_q
         - 2 * location_q * squared_scale_p
     )
-    exp = xp.exp(-location_p_squared / (2 * squared_scale_p) - log_erfc)
-    combined2 = location_p_squared - 2 * location_p * location_q + location_q**2 + squared_scale_p
+    exp_p = xp.exp(-location_p_squared / (2 * squared_scale_p) - log_erfc_p)
+    subtotal2 = location_p_squared - 2 * location_p * location_q + location_q**2 + squared_scale_p
     return (
         xp.log_erfc(-xp.sqrt(2) * location_q / (2 * xp.sqrt(squared_scale_q)))
-        - log_erfc
+        - log_erfc_p
         + xp.log(squared_scale_q / squared_scale_p) / 2
         - 0.5
-        + combined2 / (2 * squared_scale_q)
-        + xp.sqrt(2) * combined * exp
+        + subtotal2 / (2 * squared_scale_q)
+        + xp.sqrt(2) * subtotal * exp_p
         / (2 * xp.sqrt(xp.pi) * sqrt_squared_scale_p * squared_scale_q)
     )
 
@@ -313,34 +313,36 @@ def _kl(
 @Formula
 def _fisher(xp: Arithmetic, location: Scalar, squared_scale: Scalar) -> Matrix:
     """The Fisher information in the source parameters."""
-    log_erfc = xp.log_erfc(-xp.sqrt(2) * location / (2 * xp.sqrt(squared_scale)))
-    term = 2 * log_erfc
+    log_erfc_term = xp.log_erfc(-xp.sqrt(2) * location / (2 * xp.sqrt(squared_scale)))
+    twice_log_erfc_term = 2 * log_erfc_term
     location_squared = location**2
-    term2 = location_squared / squared_scale
-    exp = xp.exp(-term2 - term)
-    term3 = location_squared / (2 * squared_scale)
-    exp2 = xp.exp(-term3 - log_erfc)
+    product = location_squared / squared_scale
+    exp_term = xp.exp(-product - twice_log_erfc_term)
+    half_product = location_squared / (2 * squared_scale)
+    exp_term2 = xp.exp(-half_product - log_erfc_term)
     entry11 = (
         1 / squared_scale
-        - xp.sqrt(2) * location * exp2 / (xp.sqrt(xp.pi) * squared_scale ** 1.5)
-        - 2 * exp / (xp.pi * squared_scale)
+        - xp.sqrt(2) * location * exp_term2 / (xp.sqrt(xp.pi) * squared_scale ** 1.5)
+        - 2 * exp_term / (xp.pi * squared_scale)
     )
     squared_scale_squared = squared_scale**2
-    power = squared_scale ** 2.5
+    power_squared_scale = squared_scale ** 2.5
+    subtotal = location_squared + squared_scale
     entry12 = (
-        location * exp / (xp.pi * squared_scale_squared)
-        + xp.sqrt(2) * (location_squared + squared_scale) * exp2 / (2 * xp.sqrt(xp.pi) * power)
+        location * exp_term / (xp.pi * squared_scale_squared)
+        + xp.sqrt(2) * subtotal * exp_term2 / (2 * xp.sqrt(xp.pi) * power_squared_scale)
     )
-    exp3 = xp.exp(term2 + term)
-    combined = (
-        xp.pi * location_squared * squared_scale_squared * exp3
-        + xp.sqrt(2) * xp.sqrt(xp.pi) * location * power * xp.exp(term3 + log_erfc)
-        + xp.pi * squared_scale**3 * exp3
+    exp_term3 = xp.exp(product + twice_log_erfc_term)
+    exp_term4 = xp.exp(half_product + log_erfc_term)
+    subtotal2 = (
+        xp.pi * location_squared * squared_scale_squared * exp_term3
+        + xp.sqrt(2) * xp.sqrt(xp.pi) * location * power_squared_scale * exp_term4
+        + xp.pi * squared_scale**3 * exp_term3
     )
-    exp4 = xp.exp(-3 * location_squared / (2 * squared_scale) - 3 * log_erfc)
+    exp_term5 = xp.exp(-3 * location_squared / (2 * squared_scale) - 3 * log_erfc_term)
     entry22 = (
         1 / (2 * squared_scale_squared)
-        - xp.sqrt(2) * location * combined * exp4 / (4 * xp.pi ** 1.5 * squared_scale ** 5.5)
+        - xp.sqrt(2) * location * subtotal2 * exp_term5 / (4 * xp.pi ** 1.5 * squared_scale ** 5.5)
     )
     return symmetric(xp, [entry11, entry12], [entry22])
 
@@ -349,11 +351,11 @@ def _fisher(xp: Arithmetic, location: Scalar, squared_scale: Scalar) -> Matrix:
 def _entropy(xp: Arithmetic, location: Scalar, squared_scale: Scalar) -> Scalar:
     """-G(eta) - E[k(x)]."""
     sqrt_squared_scale = xp.sqrt(squared_scale)
-    log_erfc = xp.log_erfc(-xp.sqrt(2) * location / (2 * sqrt_squared_scale))
-    exp = xp.exp(-location**2 / (2 * squared_scale) - log_erfc)
+    log_erfc_term = xp.log_erfc(-xp.sqrt(2) * location / (2 * sqrt_squared_scale))
+    exp_term = xp.exp(-location**2 / (2 * squared_scale) - log_erfc_term)
     return (
-        log_erfc
-        - xp.sqrt(2) * location * exp / (2 * xp.sqrt(xp.pi) * sqrt_squared_scale)
+        log_erfc_term
+        - xp.sqrt(2) * location * exp_term / (2 * xp.sqrt(xp.pi) * sqrt_squared_scale)
         + xp.log(xp.pi * squared_scale / 2) / 2
         + 0.5
     )
@@ -363,12 +365,12 @@ def _entropy(xp: Arithmetic, location: Scalar, squared_scale: Scalar) -> Scalar:
 def _mean(xp: Arithmetic, location: Scalar, squared_scale: Scalar) -> tuple[Scalar]:
     """E[x]."""
     sqrt_squared_scale = xp.sqrt(squared_scale)
-    combined = (
+    subtotal = (
         -location**2 / (2 * squared_scale)
         - xp.log_erfc(-xp.sqrt(2) * location / (2 * sqrt_squared_scale))
     )
-    exp = xp.exp(combined)
-    mean_x = location + xp.sqrt(2) * sqrt_squared_scale * exp / xp.sqrt(xp.pi)
+    exp_term = xp.exp(subtotal)
+    mean_x = location + xp.sqrt(2) * sqrt_squared_scale * exp_term / xp.sqrt(xp.pi)
     return (mean_x,)
 
 
@@ -376,13 +378,13 @@ def _mean(xp: Arithmetic, location: Scalar, squared_scale: Scalar) -> tuple[Scal
 def _variance(xp: Arithmetic, location: Scalar, squared_scale: Scalar) -> Scalar:
     """Var[x]."""
     sqrt_squared_scale = xp.sqrt(squared_scale)
-    log_erfc = xp.log_erfc(-xp.sqrt(2) * location / (2 * sqrt_squared_scale))
+    log_erfc_term = xp.log_erfc(-xp.sqrt(2) * location / (2 * sqrt_squared_scale))
     location_squared = location**2
-    exp = xp.exp(-location_squared / (2 * squared_scale) - log_erfc)
+    exp_term = xp.exp(-location_squared / (2 * squared_scale) - log_erfc_term)
     return (
         squared_scale
-        - xp.sqrt(2) * location * sqrt_squared_scale * exp / xp.sqrt(xp.pi)
-        - 2 * squared_scale * xp.exp(-location_squared / squared_scale - 2 * log_erfc) / xp.pi
+        - xp.sqrt(2) * location * sqrt_squared_scale * exp_term / xp.sqrt(xp.pi)
+        - 2 * squared_scale * xp.exp(-location_squared / squared_scale - 2 * log_erfc_term) / xp.pi
     )
 
 

@@ -213,10 +213,10 @@ def _posterior(
     """The MultivariateNormal posterior, from the data's total weight and the mean of t."""
     d = prior_mean.shape[-1]
     inv_prior_covariance = xp.inv(prior_covariance)
-    inv = xp.inv(xp.identity(d) * weight[..., None, None] + inv_prior_covariance)
-    combined = weight[..., None] * eta + xp.matvec(inv_prior_covariance, prior_mean)
-    posterior_mean = xp.matvec(inv, combined)
-    return posterior_mean, inv
+    inv_term = xp.inv(xp.identity(d) * weight[..., None, None] + inv_prior_covariance)
+    subtotal = weight[..., None] * eta + xp.matvec(inv_prior_covariance, prior_mean)
+    posterior_mean = xp.matvec(inv_term, subtotal)
+    return posterior_mean, inv_term
 
 
 @Formula
@@ -255,15 +255,15 @@ def _log_predictive(
     """The log density of one more observation, averaged over the prior."""
     d = x.shape[-1]
     inv_prior_covariance = xp.inv(prior_covariance)
-    inv = xp.inv(xp.identity(d) + inv_prior_covariance)
-    image = xp.matvec(inv, x + xp.matvec(inv_prior_covariance, prior_mean))
-    whitened = xp.matvec(xp.whitener(inv), image)
+    inv_prior_covariance2 = xp.inv(xp.identity(d) + inv_prior_covariance)
+    image = xp.matvec(inv_prior_covariance2, x + xp.matvec(inv_prior_covariance, prior_mean))
+    whitened = xp.matvec(xp.whitener(inv_prior_covariance2), image)
     whitened2 = xp.matvec(xp.whitener(prior_covariance), prior_mean)
     return (
         -d * xp.log(2 * xp.pi) / 2
         - xp.inner(whitened2, whitened2) / 2
         - xp.logdet(prior_covariance) / 2
-        + xp.logdet(inv) / 2
+        + xp.logdet(inv_prior_covariance2) / 2
         - xp.inner(x, x) / 2
         + xp.inner(whitened, whitened) / 2
     )

@@ -63,25 +63,25 @@ def hess_F(xp: Arithmetic, theta1: Scalar, theta2: Scalar) -> Matrix:
     """The Hessian of F, which is the covariance of t, as one matrix over the free coordinates."""
     theta1_squared = theta1**2
     theta2_squared = theta2**2
-    combined = theta1_squared + theta2_squared
-    power = 1 / xp.sqrt(combined)
-    power2 = combined ** 1.5
-    bessel_ratio = xp.bessel_ratio(0, xp.sqrt(combined))
-    bessel_ratio_squared = bessel_ratio**2
+    subtotal = theta1_squared + theta2_squared
+    power = 1 / xp.sqrt(subtotal)
+    power2 = subtotal ** 1.5
+    bessel_ratio_sqrt_subtotal = xp.bessel_ratio(0, xp.sqrt(subtotal))
+    power3 = bessel_ratio_sqrt_subtotal**2
     entry11 = (
-        theta1_squared / combined
-        - theta1_squared * bessel_ratio_squared / combined
-        + (power - 2 * theta1_squared / power2) * bessel_ratio
+        theta1_squared / subtotal
+        - theta1_squared * power3 / subtotal
+        + (power - 2 * theta1_squared / power2) * bessel_ratio_sqrt_subtotal
     )
     entry12 = (
-        theta1 * theta2 / combined
-        - theta1 * theta2 * bessel_ratio_squared / combined
-        - 2 * theta1 * theta2 * bessel_ratio / power2
+        theta1 * theta2 / subtotal
+        - theta1 * theta2 * power3 / subtotal
+        - 2 * theta1 * theta2 * bessel_ratio_sqrt_subtotal / power2
     )
     entry22 = (
-        theta2_squared / combined
-        - theta2_squared * bessel_ratio_squared / combined
-        + (power - 2 * theta2_squared / power2) * bessel_ratio
+        theta2_squared / subtotal
+        - theta2_squared * power3 / subtotal
+        + (power - 2 * theta2_squared / power2) * bessel_ratio_sqrt_subtotal
     )
     return symmetric(xp, [entry11, entry12], [entry22])
 
@@ -206,10 +206,10 @@ def _kl(
     concentration_q: Scalar,
 ) -> Scalar:
     """KL(p || q), the Bregman divergence of F from theta(q) to theta(p)."""
-    bessel_ratio = xp.bessel_ratio(0, concentration_p)
+    bessel_ratio_concentration_p = xp.bessel_ratio(0, concentration_p)
     return (
-        concentration_p * bessel_ratio
-        - concentration_q * bessel_ratio * xp.cos(direction_p - direction_q)
+        concentration_p * bessel_ratio_concentration_p
+        - concentration_q * bessel_ratio_concentration_p * xp.cos(direction_p - direction_q)
         - xp.log_besseli(0, concentration_p)
         + xp.log_besseli(0, concentration_q)
     )

@@ -74,13 +74,14 @@ def _hess_F_times(xp: Arithmetic, theta: Vector, theta_step: Vector) -> tuple[Ve
     """The matrix below, times a step."""
     d = theta.shape[-1]
     inner_theta = xp.inner(theta, theta)
-    inner = xp.inner(theta, theta_step)
+    inner_term = xp.inner(theta, theta_step)
     norm_theta = xp.sqrt(inner_theta)
     bessel_ratio_norm_theta = xp.bessel_ratio(d / 2 - 1, norm_theta)
+    power_theta = inner_theta ** 1.5
     block1 = (
-        theta * inner[..., None] / inner_theta[..., None]
-        - (d * bessel_ratio_norm_theta * inner)[..., None] * theta / (inner_theta ** 1.5)[..., None]
-        - (bessel_ratio_norm_theta**2 * inner)[..., None] * theta / inner_theta[..., None]
+        theta * inner_term[..., None] / inner_theta[..., None]
+        - (d * bessel_ratio_norm_theta * inner_term)[..., None] * theta / power_theta[..., None]
+        - (bessel_ratio_norm_theta**2 * inner_term)[..., None] * theta / inner_theta[..., None]
         + theta_step * bessel_ratio_norm_theta[..., None] / norm_theta[..., None]
     )
     return (block1,)
@@ -224,10 +225,10 @@ def _kl(
     d = direction_p.shape[-1]
     direction_p = direction_p / xp.sqrt(xp.inner(direction_p, direction_p))[..., None]
     direction_q = direction_q / xp.sqrt(xp.inner(direction_q, direction_q))[..., None]
-    bessel_ratio = xp.bessel_ratio(d / 2 - 1, concentration_p)
+    bessel_ratio_concentration_p = xp.bessel_ratio(d / 2 - 1, concentration_p)
     return (
-        concentration_p * bessel_ratio
-        - concentration_q * bessel_ratio * xp.inner(direction_p, direction_q)
+        concentration_p * bessel_ratio_concentration_p
+        - concentration_q * bessel_ratio_concentration_p * xp.inner(direction_p, direction_q)
         + (1 - d / 2) * xp.log(concentration_q / concentration_p)
         - xp.log_besseli(d / 2 - 1, concentration_p)
         + xp.log_besseli(d / 2 - 1, concentration_q)
@@ -246,18 +247,23 @@ def _fisher_times(
     d = direction.shape[-1]
     direction = direction / xp.sqrt(xp.inner(direction, direction))[..., None]
     bessel_ratio_concentration = xp.bessel_ratio(d / 2 - 1, concentration)
-    power = bessel_ratio_concentration**2
-    combined = (
+    power_concentration = bessel_ratio_concentration**2
+    subtotal = (
         concentration[..., None] * direction
-        - (concentration * power)[..., None] * direction
+        - (concentration * power_concentration)[..., None] * direction
         - ((d - 1) * bessel_ratio_concentration)[..., None] * direction
     )
     block1 = (
         (concentration * bessel_ratio_concentration)[..., None] * direction_step
-        + concentration_step[..., None] * combined
+        + concentration_step[..., None] * subtotal
+    )
+    subtotal_concentration = (
+        1
+        - power_concentration
+        - (d - 1) * bessel_ratio_concentration / concentration
     )
     block2 = (
-        concentration_step * (1 - power - (d - 1) * bessel_ratio_concentration / concentration)
+        concentration_step * subtotal_concentration
         + bessel_ratio_concentration * xp.inner(direction, direction_step)
     )
     return block1, block2
@@ -296,11 +302,15 @@ def _variance(xp: Arithmetic, direction: Vector, concentration: Scalar) -> Matri
     d = direction.shape[-1]
     direction = direction / xp.sqrt(xp.inner(direction, direction))[..., None]
     bessel_ratio_concentration = xp.bessel_ratio(d / 2 - 1, concentration)
-    combined = 1 - bessel_ratio_concentration**2 - d * bessel_ratio_concentration / concentration
+    subtotal_concentration = (
+        1
+        - bessel_ratio_concentration**2
+        - d * bessel_ratio_concentration / concentration
+    )
     return (
         xp.identity(d) * bessel_ratio_concentration[..., None, None]
         / concentration[..., None, None]
-        + combined[..., None, None] * xp.outer(direction, direction)
+        + subtotal_concentration[..., None, None] * xp.outer(direction, direction)
     )
 
 

@@ -215,7 +215,7 @@ class Weibull(Family):
 
     Args:
         scale: a positive finite number.
-        shape: a positive finite number; it picks the family.
+        shape: a positive finite number; fixed.
     """
 
     definition = Definition(

@@ -47,8 +47,8 @@ def F(xp: Arithmetic, theta1: Scalar, theta2: Matrix) -> Scalar:
         F(theta) = lmvgamma(d/2 + theta1 + 1/2, d) - (d/2 + theta1 + 1/2)*logdet(-theta2)
     """
     d = theta2.shape[-1]
-    combined = d / 2 + theta1 + 0.5
-    return xp.lmvgamma(combined, d) - combined * xp.logdet(-theta2)
+    subtotal_theta1 = d / 2 + theta1 + 0.5
+    return xp.lmvgamma(subtotal_theta1, d) - subtotal_theta1 * xp.logdet(-theta2)
 
 
 @BlockFormula
@@ -59,9 +59,9 @@ def grad_F(xp: Arithmetic, theta1: Scalar, theta2: Matrix) -> tuple[Scalar, Matr
             1/2)*inv(-theta2))
     """
     d = theta2.shape[-1]
-    combined = d / 2 + theta1 + 0.5
-    eta1 = xp.mvpolygamma(0, combined, d) - xp.logdet(-theta2)
-    eta2 = combined[..., None, None] * xp.inv(-theta2)
+    subtotal_theta1 = d / 2 + theta1 + 0.5
+    eta1 = xp.mvpolygamma(0, subtotal_theta1, d) - xp.logdet(-theta2)
+    eta2 = subtotal_theta1[..., None, None] * xp.inv(-theta2)
     return eta1, eta2
 
 
@@ -71,15 +71,16 @@ def _hess_F_times(
 ) -> tuple[Scalar, Matrix]:
     """The matrix below, times a step."""
     d = theta2.shape[-1]
-    combined = d / 2 + theta1 + 0.5
+    subtotal_theta1 = d / 2 + theta1 + 0.5
     inv_theta2 = xp.inv(-theta2)
     block1 = (
-        theta1_step * xp.mvpolygamma(1, combined, d)
+        theta1_step * xp.mvpolygamma(1, subtotal_theta1, d)
         + xp.total(xp.inner(theta2_step, inv_theta2))
     )
+    matmul_term = xp.matmul(xp.matmul(inv_theta2, theta2_step), inv_theta2)
     block2 = (
         theta1_step[..., None, None] * inv_theta2
-        + combined[..., None, None] * xp.matmul(xp.matmul(inv_theta2, theta2_step), inv_theta2)
+        + subtotal_theta1[..., None, None] * matmul_term
     )
     return block1, block2
 
@@ -92,9 +93,9 @@ def hess_F(xp: Arithmetic, theta1: Scalar, theta2: Matrix) -> Matrix:
 
 def _expectation_step(xp: Arithmetic, df: Scalar, target: Scalar, d: int) -> tuple[Scalar]:
     """Newton's step towards the root."""
-    term = df / 2
-    gap = d * xp.log(df) + target - xp.mvpolygamma(0, term, d)
-    slope = xp.mvpolygamma(1, term, d) / 2 - d / df
+    half_df = df / 2
+    gap = d * xp.log(df) + target - xp.mvpolygamma(0, half_df, d)
+    slope = xp.mvpolygamma(1, half_df, d) / 2 - d / df
     return (gap / slope,)
 
 
@@ -117,13 +118,13 @@ def G(xp: Arithmetic, eta1: Scalar, eta2: Matrix) -> Scalar:
     """
     d = eta2.shape[-1]
     (df,) = _expectation_root(xp, eta1, eta2)
-    term = df / 2
+    half_df = df / 2
     return (
-        d * (d + 1) * xp.log(term) / 2
+        d * (d + 1) * xp.log(half_df) / 2
         - d * df / 2
         - (d + 1) * xp.logdet(eta2) / 2
-        - (d - df + 1) * xp.mvpolygamma(0, term, d) / 2
-        - xp.lmvgamma(term, d)
+        - (d - df + 1) * xp.mvpolygamma(0, half_df, d) / 2
+        - xp.lmvgamma(half_df, d)
     )
 
 
@@ -193,14 +194,14 @@ def _log_density(xp: Arithmetic, x: Matrix, df: Scalar, scale: Matrix) -> Scalar
 def _kl(xp: Arithmetic, df_p: Scalar, scale_p: Matrix, df_q: Scalar, scale_q: Matrix) -> Scalar:
     """KL(p || q), the Bregman divergence of F from theta(q) to theta(p)."""
     d = scale_p.shape[-1]
-    term = df_p / 2
+    half_df_p = df_p / 2
     return (
         df_p * xp.total(xp.inner(scale_p, xp.inv(scale_q))) / 2
         - d * df_p / 2
         - df_q * xp.logdet(scale_p) / 2
         + df_q * xp.logdet(scale_q) / 2
-        + (df_p - df_q) * xp.mvpolygamma(0, term, d) / 2
-        - xp.lmvgamma(term, d)
+        + (df_p - df_q) * xp.mvpolygamma(0, half_df_p, d) / 2
+        - xp.lmvgamma(half_df_p, d)
         + xp.lmvgamma(df_q / 2, d)
     )
 
@@ -233,13 +234,13 @@ def _fisher(xp: Arithmetic, df: Scalar, scale: Matrix) -> Matrix:
 def _entropy(xp: Arithmetic, df: Scalar, scale: Matrix) -> Scalar:
     """-G(eta) - E[k(x)]."""
     d = scale.shape[-1]
-    term = df / 2
+    half_df = df / 2
     return (
         d * df / 2
         + d * (d + 1) * xp.log(2) / 2
         + (d + 1) * xp.logdet(scale) / 2
-        + (d - df + 1) * xp.mvpolygamma(0, term, d) / 2
-        + xp.lmvgamma(term, d)
+        + (d - df + 1) * xp.mvpolygamma(0, half_df, d) / 2
+        + xp.lmvgamma(half_df, d)
     )
 
 

@@ -64,8 +64,8 @@ def grad_F(xp: Arithmetic, theta: Scalar) -> tuple[Scalar]:
 def hess_F(xp: Arithmetic, theta: Scalar) -> Matrix:
     """The Hessian of F, which is the covariance of t, as one matrix over the free coordinates."""
     exp_theta = xp.exp(theta)
-    combined = exp_theta - xp.exp(exp_theta) + 1
-    entry11 = -combined * xp.exp(theta + exp_theta) / xp.expm1(exp_theta) ** 2
+    subtotal_theta = exp_theta - xp.exp(exp_theta) + 1
+    entry11 = -subtotal_theta * xp.exp(theta + exp_theta) / xp.expm1(exp_theta) ** 2
     return symmetric(xp, [entry11])
 
 
