@@ -1,36 +1,26 @@
 """Hand a member to `scipy.stats`, and fall back on numerical work where that cannot serve."""
 
+import warnings
+from math import prod
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from expfam_runtime.domains import Circle
-from expfam_runtime.inputs import as_float64
+from expfam_runtime.inputs import as_float64, extremes
 from expfam_runtime.numerics.arithmetic import Array, Mask
+from expfam_runtime.univariate.audit import failures, in_bulk, wrong_quantiles, wrong_tails
+from expfam_runtime.univariate.counterpart import Counterpart, named
 from expfam_runtime.univariate.distribution import quantile, rows_of, tail
-from expfam_runtime.univariate.line import ends, scalar_support
+from expfam_runtime.univariate.line import Indices, ends, scalar_support
 
 if TYPE_CHECKING:
     from expfam_runtime.distribution import Distribution
 
-# At limit members and extreme parameters, SciPy's formulas can overflow or fail to converge. These
-# limits pick out the results to compute again: a relative error in a quantile's level, and log
-# densities at which a tail is well above underflow, or above the rounding of 1.
-_ROUND_TRIP = 1e-8
-_NOT_ZERO = -600.0
-_NOT_ONE = -25.0
-
-
-def _named(member: "Distribution") -> tuple[Any, dict[str, Array]]:
-    """Return the distribution that the card names, or None, and its arguments."""
-    call = member.definition.scipy
-    if call is None:
-        return None, {}
-    from scipy import stats
-
-    arguments = dict(zip(call.keywords, member.evaluate(call.arguments), strict=True))
-    return getattr(stats, call.name), arguments
+# From this many points, it pays to see whether a table over the whole numbers would be shorter.
+_MANY = 64
+_ONLY_ROW = np.zeros(1, np.intp)
 
 
 def to_scipy(member: "Distribution") -> Any:
@@ -39,7 +29,7 @@ def to_scipy(member: "Distribution") -> Any:
     It is the one that the card names, unless there is none or SciPy refuses these parameters, as
     it does for some limit members. Then it is one with the same interface, built on `logpdf`.
     """
-    distribution, arguments = _named(member)
+    distribution, arguments = named(member)
     name = type(member).__name__
     if member.definition.support.rank:
         if distribution is None:
@@ -75,80 +65,106 @@ def sf(member: "Distribution", x: ArrayLike) -> Array:
 def ppf(member: "Distribution", q: ArrayLike) -> Array:
     """Return the least x with P(X <= x) >= q: the support's ends at 0 and 1, and NaN outside."""
     q = as_float64(q, "q")
+    least, greatest = extremes(q) if q.size else (0, 1)
+    if least > 0 and greatest < 1:
+        return _distribution_function(member, "ppf", q)
     x = _distribution_function(member, "ppf", np.where((q > 0) & (q < 1), q, np.nan))
     lower, upper = ends(scalar_support(member, "ppf"), member.context)
     return np.where(q == 0, lower, np.where(q == 1, upper, x))[()]
 
 
 def _distribution_function(member: "Distribution", method: str, values: Array) -> Array:
-    support = scalar_support(member, method)
-    try:
-        shape = np.broadcast_shapes(values.shape, member.batch_shape)
-    except ValueError:
-        raise ValueError(
-            f"the argument of {method} has the shape {values.shape}, which does not broadcast "
-            f"with the member's batch shape {member.batch_shape}"
-        ) from None
-    result = np.full(shape, np.nan)
-    missing = np.broadcast_to(~np.isnan(values), shape)
+    support, shape = scalar_support(member, method), values.shape
+    if member.batch_shape:
+        try:
+            shape = np.broadcast_shapes(shape, member.batch_shape)
+        except ValueError:
+            raise ValueError(
+                f"the argument of {method} has the shape {values.shape}, which does not broadcast "
+                f"with the member's batch shape {member.batch_shape}"
+            ) from None
+        values = np.broadcast_to(values, shape)
+    values = values.reshape(-1)
+    result = None
+    if prod(member.batch_shape) != 1:
+        result = _flat(member, method, np.broadcast_to(rows_of(member), shape).reshape(-1), values)
+    elif support.integer and len(values) >= _MANY:
+        result = _by_table(member, method, values)
+    if result is None:
+        result = _single(member, method, values)
+    return result.reshape(shape)[()]
+
+
+def _single(member: "Distribution", method: str, values: Array) -> Array:
+    zeros = np.ndarray(len(values), np.intp, _ONLY_ROW, strides=0)
+    return _flat(member, method, zeros, values)
+
+
+def _by_table(member: "Distribution", method: str, values: Array) -> Array | None:
+    """Look the answers up, if the points span far fewer whole numbers than there are points."""
+    span = np.array(extremes(values))
+    if not np.isfinite(span).all():
+        return None
+    first, last = _single(member, "ppf", span) if method == "ppf" else np.floor(span)
+    if not (max(-first, last) < 2.0**52 and last - first < len(values) / 2):
+        return None
+    counts = np.arange(first, last + 1)
+    if method == "ppf":
+        return counts.take(_single(member, "cdf", counts).searchsorted(values), mode="clip")
+    return _single(member, method, counts)[(np.floor(values) - first).astype(np.intp)]
+
+
+def _counterpart(member: "Distribution") -> Counterpart | None:
     # SciPy counts an angle from a point that depends on the parameters, and winds on past a turn.
-    distribution, arguments = (None, {}) if isinstance(support, Circle) else _named(member)
-    if distribution is not None and _implements(distribution, method):
-        with np.errstate(all="ignore"):
-            # The whole part is taken here, since not all of SciPy's methods take it themselves.
-            points = np.floor(values) if support.integer and method != "ppf" else values
-            result[...] = getattr(distribution, method)(points, **arguments)
-            if method == "ppf":
-                missing = missing & _wrong_quantiles(
-                    member, values, result, distribution, arguments
-                )
-            else:
-                missing = missing & _wrong_tails(member, values, result, method)
-    if missing.any():
-        rows, asked = (np.broadcast_to(a, shape)[missing] for a in (rows_of(member), values))
+    if member.definition.scipy is None or isinstance(member.definition.support, Circle):
+        return None
+    found: Counterpart | None = vars(member).get("_counterpart")
+    if found is None:
+        found = vars(member)["_counterpart"] = Counterpart(member)
+    return found
+
+
+def _flat(member: "Distribution", method: str, rows: Indices, values: Array) -> Array:
+    """SciPy's answers where it has sound ones, and numerical answers elsewhere."""
+    scipy = _counterpart(member) if len(values) else None
+    if scipy is None or method not in scipy.methods:
+        result, missing = np.full(len(values), np.nan), np.flatnonzero(values == values)
+    elif method == "ppf":
+        result, missing = _quantiles(member, scipy, rows, values)
+    else:
+        result = scipy(method, rows, values)
+
+        def wrong(at: Indices) -> Mask:
+            return wrong_tails(member, scipy, method, rows[at], values[at], result[at])
+
+        missing = failures(scipy, rows, result, wrong)
+    if missing.size:
         numerical = quantile if method == "ppf" else tail
         try:
-            result[missing] = numerical(member, rows, asked, method == "sf")
+            result[missing] = numerical(member, rows[missing], values[missing], method == "sf")
         except ArithmeticError:
             # The mass lies outside the range of floats, so SciPy's 0, 1 or inf was right.
             if np.isnan(result[missing]).any():
                 raise
-    return result[()]
+    return result
 
 
-def _wrong_quantiles(
-    member: "Distribution", q: Array, x: Array, distribution: Any, arguments: dict[str, Array]
-) -> Mask:
-    """Which of SciPy's quantiles leave the support, or fail to give their levels back."""
-    support = scalar_support(member, "ppf")
-    lower, upper = ends(support, member.context)
-    sound = (x >= lower) & (x <= upper) & np.isfinite(x)
-    if not support.integer and _implements(distribution, "cdf"):
-        level = distribution.cdf(x, **arguments)
-        allowed = _ROUND_TRIP * np.minimum(q, 1 - q) + 4 * np.spacing(q)
-        doubtful = sound & ~(np.abs(level - q) <= allowed)
-        if doubtful.any():  # the spacing of floats may be the cause
-            step = 4 * np.abs(np.spacing(x))
-            below, above = (distribution.cdf(x + k * step, **arguments) for k in (-1, 1))
-            sound &= ~doubtful | ((below <= q) & (q <= above))
-    return np.asarray(~sound)
+def _quantiles(
+    member: "Distribution", scipy: Counterpart, rows: Indices, q: Array
+) -> tuple[Array, Indices]:
+    """SciPy's quantiles, and the places of those that are wrong."""
+    if in_bulk(q):
+        x = scipy("ppf", rows, q)
+    else:
+        with warnings.catch_warnings():
+            # A search that fails in a tail says so, and its result is replaced.
+            warnings.filterwarnings("ignore", "Error in function boost", RuntimeWarning)
+            x = scipy("ppf", rows, q)
 
+    def wrong(at: Indices) -> Mask:
+        return wrong_quantiles(member, scipy, rows[at], q[at], x[at])
 
-def _wrong_tails(member: "Distribution", x: Array, tails: Array, method: str) -> Mask:
-    """Which of SciPy's tails are no probabilities, or are 0 or 1 where there is still mass."""
-    support = scalar_support(member, method)
-    wrong = ~((tails >= 0) & (tails <= 1))
-    if not support.integer:
-        lower, upper = ends(support, member.context)
-        saturated = ((tails == 0) | (tails == 1)) & (x > lower) & (x < upper)
-        if saturated.any():
-            wrong |= saturated & (member.logpdf(x) > np.where(tails == 0, _NOT_ZERO, _NOT_ONE))
-    return np.asarray(wrong)
-
-
-def _implements(distribution: Any, method: str) -> bool:
-    """Whether SciPy has a formula. Its defaults go point by point, and lose the tails."""
-    from scipy.stats import rv_continuous, rv_discrete
-
-    hook = getattr(type(distribution), f"_{method}")
-    return all(hook is not getattr(base, f"_{method}") for base in (rv_continuous, rv_discrete))
+    missing = failures(scipy, rows, q, wrong)
+    if not scipy.surrounds(rows, x):
+        missing = np.union1d(missing, np.flatnonzero(scipy.excludes(rows, x) & ~np.isnan(q)))
+    return x, missing

@@ -10,7 +10,7 @@ from expfam_runtime.univariate.cover import Cover, Panels
 from expfam_runtime.univariate.line import Indices, Line
 from expfam_runtime.univariate.lobatto import rule
 from expfam_runtime.univariate.panels import Demand, cover
-from expfam_runtime.univariate.peak import find_peak
+from expfam_runtime.univariate.peak import at_mode, find_peak
 
 # The log density has ten digits, so a mass further than this from 1 has missed something.
 _MASS_ERROR = 1e-9
@@ -31,6 +31,8 @@ def checked_cover(line: Line, demand: Demand) -> tuple[Cover, Array]:
         error = np.abs(sums[0] - 1)
         if np.all(error < _MASS_ERROR):
             return found, sums / sums[0]
+        if line.discrete and not thorough:
+            peak = at_mode(line, peak)
     raise ArithmeticError(
         f"the density of this {line.name} could not be integrated numerically: its mass came to "
         f"{sums[0, error.argmax()]:.10g}. It may be too narrow, or too wide, for float64"

@@ -72,6 +72,23 @@ def find_peak(line: Line) -> Peak:
     return Peak(*two_sum(anchor[chosen], offset[chosen]), width[chosen])
 
 
+def at_mode(line: Line, peak: Peak) -> Peak:
+    """Move the peaks of whole numbers to their modes, where a law such as exp(-|x|) has a corner.
+
+    Points are listed one by one about a peak, and elsewhere the law is taken to be smooth.
+    """
+    rows, centre = np.arange(len(line))[:, None], peak.centre + peak.shift
+    # A peak is found from 0 or from an end, and lies within some widths of the mode.
+    stride = np.ceil(np.maximum(16 * peak.width, 1))
+    while True:
+        x = centre[:, None] + stride[:, None] * np.arange(-8, 9)
+        x = np.clip(x, line.lower[:, None], line.upper[:, None])
+        centre = x[rows[:, 0], line.log_density(rows, x, np.zeros(1)).argmax(axis=1)]
+        if (stride == 1).all():
+            return Peak(centre, np.zeros(len(line)), peak.width)
+        stride = np.ceil(stride / 8)
+
+
 def _heights(line: Line, rows: Indices, anchor: Array, offsets: Array, gaps: Array) -> Array:
     """Return log(density * distance), certified only where it might be the greatest of its row."""
     x, error = two_sum(anchor, offsets)

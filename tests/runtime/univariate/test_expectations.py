@@ -100,7 +100,7 @@ def test_counts_from_tiny_rates_to_huge_ones():
     rates = [1e-300, 1e-9, 0.7, 30.0, 400.0, 2500.0]
     expected = [
         summed(
-            lambda k, r=mp.mpf(r): k * mp.log(r) - r - mp.loggamma(k + 1),
+            lambda k, r=r: k * mp.log(r) - r - mp.loggamma(k + 1),
             range(max(0, int(r - 12 * r**0.5)), int(r + 12 * r**0.5 + (30 if r > 0.1 else 5))),
         )
         for r in rates
