@@ -16,9 +16,11 @@ from expfam_runtime.numerics import FLOATS, Array, map_blocks, rows_per_block
 #: Turns some rows and their (k, rows) joint log densities, which it may overwrite, into results.
 Finish: TypeAlias = Callable[[NDArray[Any], Array], NDArray[Any]]
 
-# For vectors, a single member's kernel is one matrix product, and so the quickest. But it takes a
-# call for each component, which only this many multiplications in a call make up for.
+# For vectors, one component at a time is quickest, but only this many multiplications in each call
+# make up for the calls.
 _WORK_PER_CALL = 8192
+# The batch's kernel factorises matrices in double-double, which beyond this size costs too much.
+_LARGEST_DIMENSION = 16
 # Few temporaries are alive at once, so a block can be this many ordinary ones.
 _BLOCKS = 2
 # Whole numbers go through a table if it is much shorter than the data, or short anyway.
@@ -65,8 +67,9 @@ class Joint:
         return self.components[:, None]
 
     @cached_property
-    def _kernel(self) -> Callable[[Array], Array]:
-        return BatchKernel.of(self.across) or self.across.logpdf
+    def _kernel(self) -> BatchKernel | None:
+        small = (self.components.dimension or 0) <= _LARGEST_DIMENSION
+        return BatchKernel.of(self.across) if small else None
 
     def map(self, x: NDArray[Any], finish: Finish, out: NDArray[Any]) -> None:
         """Fill `out` with the results for the rows of `x`."""
@@ -107,10 +110,12 @@ class Joint:
 
     def _singly(self, x: NDArray[Any]) -> Array:
         x = x.astype(np.float64, copy=False)
+        if self._kernel:
+            return self._kernel(x, in_turn=True)
         return np.stack([single.logpdf(x) for single in self.singles])
 
     def _together(self, x: NDArray[Any]) -> Array:
-        values = self._kernel(x.astype(np.float64, copy=False))
+        values = (self._kernel or self.across.logpdf)(x.astype(np.float64, copy=False))
         if not self.columns:
             return values
         joint: Array = FLOATS.total(values)

@@ -51,10 +51,18 @@ class BatchKernel:
                 return None
         return cls(across, kernel.terms, found)
 
-    def __call__(self, x: Array) -> Array:
+    def _in_turn(self, x: Array) -> tuple[Array, Array]:
+        """One component at a time, which makes a product with a matrix one call for all rows."""
+        x = np.asfortranarray(x)  # NumPy is slow along a short last axis.
+        terms, sizes = np.empty((len(self._constant), len(x))), np.empty(self._constant.shape)
+        for j in range(len(terms)):
+            terms[j], sizes[j] = self._terms(FLOATS, x, *[c[j, 0] for c in self._coefficients])
+        return terms, sizes
+
+    def __call__(self, x: Array, in_turn: bool = False) -> Array:
         """The log densities, by component and row. Doubtful rows go to the members themselves."""
         across = self._across
-        terms, size = self._terms(FLOATS, x, *self._coefficients)
+        terms, size = self._in_turn(x) if in_turn else self._terms(FLOATS, x, *self._coefficients)
         values: Array = terms + self._constant
         needed = _LOSS * (self._constant_size + size)
         support = across.definition.support

@@ -11,7 +11,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import special, stats
 
 import expfam as ef
-from support.catalog import every_family
+from support.catalog import every_family, families, is_univariate
 from support.members import Level, draw_parameters, observations, seeded
 from support.mixtures import WEIGHTS, example_mixture
 
@@ -45,12 +45,20 @@ def test_extreme_components_keep_the_accuracy_of_their_members(name):
         assert_allclose(ef.Mixture(members).logpdf(x), expected, rtol=2e-11, atol=2e-11)
 
 
-def test_many_vectors_match_scipy():
-    mean, covariance = np.array([[0, 1, 2], [2, 0, 0]]), np.eye(3) + 0.5
+@pytest.mark.parametrize(("d", "n"), [(3, 25_000), (20, 5), (20, 2000)])
+def test_vectors_match_scipy(d, n):
+    mean, covariance = np.random.default_rng(0).normal(size=(2, d)), np.eye(d) + 0.5
     mixture = ef.Mixture(ef.MultivariateNormal(mean=mean, covariance=covariance), [0.3, 0.7])
-    x = mixture.sample(25_000, rng=0)
+    x = mixture.sample(n, rng=0)
     each = [stats.multivariate_normal.pdf(x, centre, covariance) for centre in mean]
     assert_allclose(mixture.pdf(x), np.dot([0.3, 0.7], each), rtol=1e-12)
+
+
+@families(lambda name: not is_univariate(name))
+def test_many_rows_get_the_densities_of_few(name):
+    mixture, example = example_mixture(name)
+    x = np.concatenate([example.data[:5], -example.data[:1]])
+    assert_allclose(mixture.logpdf(np.concatenate([x] * 400))[-6:], mixture.logpdf(x), rtol=1e-12)
 
 
 @pytest.mark.parametrize("columns", [(), (3,)])
