@@ -4,14 +4,13 @@ from collections.abc import Iterator, Sequence
 
 import sympy as sp
 
-from expfam_generator.algebra.conditions import Condition
+from expfam_generator.algebra.conditions import Condition, Structure
 from expfam_generator.algebra.tensors import Outer, Shape, shape_of, symbol
 from expfam_generator.card.model import Card
 from expfam_generator.derive.centring import Centring
 from expfam_generator.derive.model import Derivation, tagged
 from expfam_generator.derive.polish import polish
 from expfam_generator.derive.simplifier import Simplifier
-from expfam_generator.emit.body import Names, label
 from expfam_generator.emit.card_functions import (
     Inversion,
     positive_vectors,
@@ -22,7 +21,9 @@ from expfam_generator.emit.card_functions import (
 )
 from expfam_generator.emit.code import RowSum, RowSumOuter
 from expfam_generator.emit.function import HELPERS, Function, Writer, annotation, observation
+from expfam_generator.emit.names import Names, label, spelt
 from expfam_generator.stabilise import kernel
+from expfam_generator.stabilise.chords import by_chords
 from expfam_generator.stabilise.gaps import with_gaps
 from expfam_generator.stabilise.rewrite import for_computing
 
@@ -34,11 +35,14 @@ def _parameters(card: Card) -> list[sp.Symbol]:
 def density_functions(derivation: Derivation, simplifier: Simplifier) -> Iterator[Function]:
     """The log density, and its split into coefficients and a kernel."""
     card, x = derivation.card, observation(derivation.card)
+    log_density = by_chords(derivation.log_density, card)
     doc = ["The log density, on the support.", stated("log p(x)", derivation.log_density)]
-    yield Writer(card, "_log_density", doc, [x, *_parameters(card)]).single(derivation.log_density)
+    yield Writer(card, "_log_density", doc, [x, *_parameters(card)]).single(log_density)
 
     data = [part.symbol for part in card.data]
-    parts = kernel.split(derivation.log_density, data, simplifier.sign)
+    constrained = (Structure.SIMPLEX, Structure.SPHERE)
+    rounded = [v.symbol for v in card.variables if v.domain.structure in constrained]
+    parts = kernel.split(log_density, data, rounded, simplifier.sign)
     if parts is None:
         return
     names = Names([*(v.name for v in card.variables + card.data), *HELPERS])
@@ -63,10 +67,10 @@ def _coefficient_name(part: sp.Expr, terms: sp.Expr, names: Names) -> str:
     if part.args[0].is_Symbol:
         return str(part.args[0].name)
     for node in sp.preorder_traversal(terms):
-        if node.is_Mul and part in node.args:
+        if node.is_Mul and part in node.args and node != -part:
             rest = (node / part).replace(kernel.Coefficient, lambda inside: inside)
-            name = label(rest, {})
-            return names.fresh(f"per_{name}" if "_" in name or rest.is_Symbol else "factor")
+            name = spelt(rest, {})
+            return names.fresh(f"per_{name}" if name and len(name) < 16 else "factor")
     return names.fresh(label(part.args[0], {}))
 
 

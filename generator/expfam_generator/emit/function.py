@@ -11,8 +11,9 @@ from expfam_generator.algebra.tensors import DIMENSION, Shape, norm, shape_of, s
 from expfam_generator.card.model import Card
 from expfam_generator.derive.model import tagged
 from expfam_generator.emit import layout
-from expfam_generator.emit.body import Body, Names
+from expfam_generator.emit.body import Body
 from expfam_generator.emit.code import Printer
+from expfam_generator.emit.names import Names
 from expfam_generator.stabilise.rewrite import for_computing
 
 #: What a function's body may call of the runtime's, so that no variable may take these names.
@@ -67,6 +68,7 @@ class Writer:
         self.names = Names([*taken, *self.helpers.values(), "rows", "rng"])
         data = [part.symbol for part in card.data]
         self.body = Body(self.names, given, data, self.helpers["peak"])
+        self._prepared = set((given or {}).values())  # computed, and constrained, beforehand
         self._card, self._name, self._doc = card, name, doc
         self._arguments, self._leading = arguments, leading
 
@@ -140,6 +142,7 @@ class Writer:
                     size
                     and not variable.domain.integer
                     and copy in self._arguments
+                    and copy.name not in self._prepared
                     and self._uses(copy.name)
                 ):
                     exact = for_computing(variable.domain.total * copy / size(copy))

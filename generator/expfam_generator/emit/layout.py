@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 LINE = 100
+_GLUE = "\N{NO-BREAK SPACE}"
 
 
 @dataclass(frozen=True)
@@ -75,6 +76,18 @@ def lines(item: Item, width: int = LINE) -> list[str]:
     return [item.opening, *(f"    {line}" for line in inside), item.closing]
 
 
+def _glued(formula: str, width: int) -> str:
+    """Leave a formula breakable only before the signs of its outer sum, where its terms fit."""
+    terms = [""]
+    for word in formula.split(" "):
+        if word in ("+", "-") and terms[-1].count("(") == terms[-1].count(")"):
+            terms.append("")
+        terms[-1] += f" {word}" if terms[-1] else word
+    if len(terms) == 1:
+        return formula
+    return " ".join(term.replace(" ", _GLUE) if len(term) <= width else term for term in terms)
+
+
 def docstring(paragraphs: Sequence[str], indent: int) -> list[str]:
     """A docstring that holds any text. A line that starts with spaces keeps its indent."""
     body: list[str] = []
@@ -83,9 +96,12 @@ def docstring(paragraphs: Sequence[str], indent: int) -> list[str]:
         for text in paragraph.splitlines():
             safe = "".join(c if c.isprintable() else " " for c in text)
             margin = " " * (len(safe) - len(safe.lstrip()))
+            width = LINE - indent - 6
+            words = _glued(safe.strip(), width - 2 * len(margin)) if margin else safe.strip()
             wrapped = textwrap.wrap(
-                safe.strip(), LINE - indent - 6, initial_indent=margin, subsequent_indent=2 * margin
+                words, width, initial_indent=margin, subsequent_indent=2 * margin
             )
+            wrapped = [line.replace(_GLUE, " ") for line in wrapped]
             body += [line.replace("\\", "\\\\").replace('"', '\\"') for line in wrapped]
     if len(body) == 2:
         return [f'"""{body[1]}"""']

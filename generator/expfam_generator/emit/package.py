@@ -9,7 +9,7 @@ from expfam_generator.templating import render
 
 def _import_order(name: str) -> tuple[bool, bool, list[str]]:
     """Constants, then classes, then functions, as isort has them."""
-    return not name.isupper(), name[0].islower(), re.split(r"(\d+)", name)
+    return not name.isupper(), name[0].islower(), re.split(r"(\d+)", name.lower())
 
 
 def emit_package(cards: Sequence[tuple[str, str]]) -> dict[str, str]:

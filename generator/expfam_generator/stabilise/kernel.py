@@ -1,10 +1,11 @@
 """Split a log density into coefficients and a float64 kernel that bounds its own rounding."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import sympy as sp
 
+from expfam_generator.algebra.normalise import Sign
 from expfam_generator.algebra.special import Log1p, LogGamma, Softplus, Special
 from expfam_generator.algebra.tensors import (
     DIMENSION,
@@ -59,15 +60,18 @@ _FLAT = (sp.sin, sp.cos, sp.tanh, sp.atan, sp.erf, Softplus)
 
 
 def split(
-    log_density: sp.Expr, data: Sequence[sp.Symbol], sign: Callable[[sp.Expr], int | None]
+    log_density: sp.Expr, data: Sequence[sp.Symbol], rounded: Sequence[sp.Symbol], sign: Sign
 ) -> Kernel | None:
-    """The kernel, or None if its error cannot be bounded from the sizes of its parts."""
+    """The kernel, or None if its error cannot be bounded from the sizes of its parts.
+
+    The parameters in `rounded` are normalised before use, and so are not exact.
+    """
     constant, terms = log_density.as_independent(*data, as_Add=True)
     if any(shape_of(part) is Shape.MATRIX for part in data):
         return None
     terms = _hoist(for_computing(terms), data)
     try:
-        error = _Bounds(sign).of(terms)
+        error = _Bounds(sign, rounded).of(terms)
     except _Unbounded:
         return None
     size = error.extra + error.gain * _peak(terms)
@@ -107,8 +111,8 @@ def _peak(node: sp.Expr) -> sp.Expr:
 class _Bounds:
     """A first-order analysis of rounding, one rule per kind of node."""
 
-    def __init__(self, sign: Callable[[sp.Expr], int | None]) -> None:
-        self._sign = sign
+    def __init__(self, sign: Sign, rounded: Sequence[sp.Symbol]) -> None:
+        self._sign, self._rounded = sign, rounded
 
     def _signed(self, node: sp.Expr) -> int | None:
         """The sign of a node, which needs its textbook form."""
@@ -119,7 +123,9 @@ class _Bounds:
 
     def of(self, node: sp.Expr) -> _Error:
         if isinstance(node, Coefficient):
-            return _Error(exact=node.args[0].is_Symbol)
+            return _Error(exact=_is_exact(node.args[0]) and not node.has(*self._rounded))
+        if _is_exact(node):
+            return _Error(exact=True)
         if not node.args:
             return _Error(exact=node.is_Symbol or node.is_Integer)
         if node.is_Add:
@@ -209,6 +215,12 @@ class _Bounds:
         if isinstance(node, _FLAT):
             return _Error(extra=shift)
         return _Error(extra=own + shift * _peak(node.fdiff()))
+
+
+def _is_exact(node: sp.Expr) -> bool:
+    """Whether this is a variable times a power of two, which rounds nothing."""
+    scale, rest = node.as_coeff_Mul()
+    return bool(rest.is_Symbol and abs(scale) in (1, 2, sp.S.Half))
 
 
 def _degree(term: sp.Expr) -> int:

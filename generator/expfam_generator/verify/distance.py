@@ -14,7 +14,7 @@ from expfam_generator.verify.definition import check_definition
 from expfam_generator.verify.model import Check, Verdict
 
 _KEY = "fisher_rao"
-# Over a step this short, the distance is the root of the Jeffreys divergence to twice as many digits.
+# Over a step this short, the metric at its middle gives the distance to twice as many digits.
 _STEP = mp.mpf("1e-12")
 _TOLERANCE = 1e-18
 
