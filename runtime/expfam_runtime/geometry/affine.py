@@ -3,8 +3,6 @@
 Constraints A eta = b are met at theta = theta(p) + A' lambda, where lambda minimises the convex
 F(theta) - <lambda, b>. Under constraints A theta = b the nearest point minimises F(theta) -
 <theta, eta(p)>. That search starts at p, and carries the minimum along as it approaches the set.
-
-Either way a step is trusted as far as the metric, which is the Hessian, stays about the same.
 """
 
 from dataclasses import dataclass, replace
@@ -13,13 +11,15 @@ from typing import Any
 import numpy as np
 
 from expfam_runtime.geometry.space import Space
-from expfam_runtime.numerics import Array, Value, trapping
+from expfam_runtime.numerics import FLOATS, Array, Value, trapping
 from expfam_runtime.numerics.arithmetic import Mask
 
-# With the Hessian within this logarithm of its first value, Newton's step lowers the objective.
-_TRUSTED = 0.9
-# The metric can change by exp(3000) across the floats.
-_MOST_STEPS = 4000
+# With the Hessian within this logarithm of its first value, Newton's step lowers the objective,
+# even if rounding hides that.
+_TRUSTED = 0.1
+# A slow step gains a factor of 2. A search for a set that misses the family takes all the steps
+# that it is allowed, so there are fewer in the slow arithmetics.
+_MOST_STEPS, _MOST_PRECISE_STEPS = 1100, 80
 # Steps that hardly change the metric converge within a few, unless they are rounding noise or
 # are stopped by an edge of the domain.
 _CALM, _MOST_CALM_STEPS = 1e-2, 8
@@ -70,6 +70,11 @@ class _Search:
     def theta(self, state: Value) -> Value:
         return state if self.constraints.natural else self.theta_p + self.along(state)
 
+    def objective(self, state: Value) -> Value:
+        xp = self.space.xp
+        pull = self.eta_p if self.constraints.natural else xp.number(self.constraints.targets)
+        return self.space.potential(self.theta(state)) - xp.inner(state, pull)
+
     def moves(self, state: Value, metric: Value) -> list[Value]:
         """Newton's step, in parts that each get a step size of their own."""
         xp, rows, theta = self.space.xp, self.rows(), self.theta(state)
@@ -119,55 +124,60 @@ def _iterate(search: _Search, states: Value) -> tuple[Value, Mask]:
     arrived, calm = np.zeros(count, bool), np.zeros(count, int)
     rows, state, shares = np.arange(count), states, np.ones((2, count))
     metric = xp.exact(search.space.metric(search.theta(state)))
-    for _ in range(_MOST_STEPS):
-        done, sound, change = (
-            np.ones(len(rows), bool),
-            np.ones(len(rows), bool),
-            np.zeros(len(rows)),
-        )
+    for _ in range(_MOST_STEPS if xp is FLOATS else _MOST_PRECISE_STEPS):
+        done, change = np.ones(len(rows), bool), np.zeros(len(rows))
         for part, move in enumerate(map(xp.exact, search.moves(state, metric))):
+            # The approach to the set waits while the minimum is still being found.
+            move = move * (change < 1)[:, None]
             step = search.along(move)
-            length = xp.midpoint(xp.inner(step, xp.matvec(metric, step)))
-            state, metric, shares[part], own = _advance(search, state, metric, move, shares[part])
-            done &= (shares[part] == 1) & (abs(length) < _STEP**2) & (own < _CHANGE)
-            sound, change = sound & (own < np.inf), np.maximum(change, own)
+            gain = xp.midpoint(xp.inner(step, xp.matvec(metric, step)))
+            state, metric, shares[part], own = _advance(
+                search, state, metric, move, None if part else gain, shares[part]
+            )
+            done &= (shares[part] == 1) & (abs(gain) < _STEP**2) & (own < _CHANGE)
+            change = np.maximum(change, own)
         calm = np.where(change < _CALM, calm + 1, 0)
-        going = sound & ~done & (calm < _MOST_CALM_STEPS)
+        going = ~np.isnan(change) & ~done & (calm < _MOST_CALM_STEPS)
         if not going.all():
             states, arrived[rows] = search.space.replaced(states, rows, state), done
             if not len(kept := np.flatnonzero(going)):
-                break
+                return states, arrived
             search, state, metric = search.take(kept), state[kept], metric[kept]
             rows, shares, calm = rows[kept], shares[:, kept], calm[kept]
-    return states, arrived
+    return search.space.replaced(states, rows, state), arrived
 
 
 def _advance(
-    search: _Search, state: Value, metric: Value, move: Value, last: Array
+    search: _Search, state: Value, metric: Value, move: Value, gain: Array | None, last: Array
 ) -> tuple[Value, Value, Array, Array]:
-    """Take a trusted share of each move: the states, metrics, shares and changes of metric.
+    """Take a share of each move: the states, metrics, shares, and changes of metric or NaN.
 
-    The change is infinite where no share could be trusted.
+    A move with a `gain`, which is minus its slope, must lower the objective. Any other goes either
+    all the way, or at most half of the way to the edge of the domain.
     """
     xp, put = search.space.xp, search.space.replaced
     whitener = xp.exact(xp.whitener(metric))
-    share, change = np.minimum(4 * last, 1), np.full(len(last), np.inf)
+    share, change = np.minimum(8 * last, 1), np.full(len(last), np.nan)
     rows = np.flatnonzero(np.isfinite(xp.midpoint(xp.total(move * 0))))
     for trial in range(_MOST_TRIALS):
         if not len(rows):
             break
         part, step = search.take(rows), move[rows] * share[rows, None]
         ahead = xp.exact(state[rows] + step)
-        # The metric may have come back to its first value, so the middle is tested too.
-        middle, end = (xp.exact(part.theta(at)) for at in (ahead - step * 0.499, ahead))
-        there = xp.exact(part.space.metric(end))
-        changes = [
-            part.space.distortion(whitener[rows], m) for m in (there, part.space.metric(middle))
-        ]
-        worst = np.where(part.space.inside(end), np.maximum(*changes), np.inf)
-        good = np.flatnonzero(worst < _TRUSTED)
-        state, metric = put(state, rows[good], ahead[good]), put(metric, rows[good], there[good])
-        change[rows[good]] = worst[good]
-        rows = np.delete(rows, good)
+        theta = xp.exact(part.theta(ahead))
+        there = xp.exact(part.space.metric(theta))
+        distortion = part.space.distortion(whitener[rows], there)
+        if gain is None:
+            good = (share[rows] == 1) | part.space.inside(xp.exact(ahead + step))
+        else:
+            fall = xp.midpoint(part.objective(state[rows]) - part.objective(ahead))
+            good = (fall > share[rows] * gain[rows] / 10) | (distortion < _TRUSTED)
+        good &= part.space.inside(theta) & np.isfinite(xp.midpoint(xp.logdet(there)))
+        taken = np.flatnonzero(good)
+        state, metric = (
+            put(state, rows[taken], ahead[taken]),
+            put(metric, rows[taken], there[taken]),
+        )
+        change[rows[good]], rows = distortion[good], rows[~good]
         share[rows] *= 0.5 ** (1 + trial)
     return state, metric, share, change

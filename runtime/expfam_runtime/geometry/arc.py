@@ -117,7 +117,7 @@ def _span(chart: _Chart, a: Array, b: Array, ends: list[Any]) -> tuple[Array, Ar
 
 @cache
 def _rule() -> tuple[Array, Array]:
-    """Gauss's nodes on [0, 1], and the map from values to the mean and the last two coefficients."""
+    """Gauss's nodes on [0, 1], and the map from values to the mean and two last coefficients."""
     nodes, weights = legendre.leggauss(_NODES)
     degrees = np.array([0, _NODES - 2, _NODES - 1])
     polynomials = legendre.legvander(nodes, _NODES - 1)[:, degrees]

@@ -8,19 +8,24 @@ from typing import Any
 
 import numpy as np
 
-from expfam_runtime.domains import Circle, PositiveDefinite, Sphere
+from expfam_runtime.domains import PositiveDefinite
 from expfam_runtime.family import Family
 from expfam_runtime.formula import BlockFormula
 from expfam_runtime.geometry.members import (
     Source,
     closed_ends,
     event_axes,
+    inward,
+    kl_between,
     picked,
     same,
     spread,
 )
 from expfam_runtime.numerics import Arithmetic, Array, Value, evaluate
 from expfam_runtime.numerics.arithmetic import Mask, Shape
+
+# A member that is moved by this much differs by less than any weight above 1e-130 can show.
+_TINY = 1e-150
 
 
 @dataclass(frozen=True)
@@ -64,6 +69,11 @@ class Groups:
             source[name] = own.reshape(shape) if own.size == math.prod(shape) else whole[index]
         return Groups(self.like, source, weights[index], picked(self._whole(self.fixed), index))
 
+    @property
+    def members(self) -> Source:
+        """Every parameter, the fixed ones too, with the axis that runs over a group's members."""
+        return self.source | self.beside(self.fixed)
+
     def heaviest(self) -> Source:
         """The member of each group that has the greatest weight."""
         index = np.broadcast_to(self.weights.argmax(axis=-1), self.batch)
@@ -76,30 +86,20 @@ class Groups:
 
     def all_equal(self, source: Mapping[str, Array]) -> Mask:
         """Which groups consist of the given member alone."""
-        equal = same(self.like, self.source, self.beside(source))
+        equal = same(self.like, self.beside({**source, **self.fixed}), self.source)
         return np.asarray((equal | (self.weights == 0)).all(axis=-1))
 
     def out_of_reach(self, centre: Mapping[str, Array], *, outwards: bool) -> Mask:
         """Which groups hold a member with infinite KL from the centre if `outwards`, else to it."""
-        near, far = ("_p", "_q") if outwards else ("_q", "_p")
-        values = {name + near: v for name, v in self.beside(centre).items()}
-        values |= {name + far: v for name, v in self.source.items()} | self.beside(self.fixed)
-        (kl,) = self.like.definition.kl.blocks(values)
+        pair = self.beside({**centre, **self.fixed}), self.members
+        kl = kl_between(self.like, *(pair if outwards else pair[::-1]))
         return np.asarray((np.isinf(kl) & (self.weights != 0)).any(axis=-1))
 
 
 def mean_blocks(
-    xp: Arithmetic,
-    conversion: BlockFormula[...],
-    weights: Value,
-    source: Mapping[str, Value],
-    fixed: Mapping[str, Value],
+    xp: Arithmetic, conversion: BlockFormula[...], weights: Value, values: Mapping[str, Value]
 ) -> list[Value]:
-    """The weighted mean of each block of theta or of eta, over the members of each group."""
-    values = dict(source)
-    for name, rank in zip(conversion.names, conversion.ranks, strict=True):
-        if name in fixed:
-            values[name] = fixed[name][(..., None, *[slice(None)] * rank)]
+    """The weighted mean of each block of theta or of eta, from the `members` of some groups."""
     total, absent = xp.total(weights), xp.midpoint(weights) == 0
     means = []
     for block, signed in zip(conversion.within(xp, values), conversion.returns, strict=True):
@@ -121,7 +121,9 @@ def average(groups: Groups, *, natural: bool) -> Source:
         results = _at_means(groups if whole else groups.take(mixed), back, natural)
         for name, value in zip(d.parameters, results, strict=True):
             found[name][... if whole else mixed] = value
-        _settle_poles(groups, found)
+        if (lost := _unsettled(groups.like, found)).any():
+            for name, value in _at_limits(groups.take(lost), natural).items():
+                found[name][lost] = value
     return found
 
 
@@ -139,38 +141,50 @@ def leaves_domain(groups: Groups, *, natural: bool) -> Mask:
     return outside
 
 
-def _at_means(groups: Groups, back: BlockFormula[...], natural: bool) -> tuple[Array, ...]:
-    """A formula of theta or of eta at the means, with no rounding in between."""
+def _at_means(
+    groups: Groups, back: BlockFormula[...] | None, natural: bool, nudge: float = 0.0
+) -> tuple[Array, ...]:
+    """The means of theta or of eta or, with no rounding in between, a formula of them."""
     d = groups.like.definition
     there = d.source_to_natural if natural else d.source_to_expectation
-    values = groups.source | groups.fixed
+    values, domains = groups.members, d.domains
 
     def function(xp: Arithmetic, weights: Value, *arguments: Value) -> Any:
         named = dict(zip(values, arguments, strict=True))
-        fixed = {name: named.pop(name) for name in groups.fixed}
-        means = mean_blocks(xp, there, weights, named, fixed)
+        if nudge:
+            named = inward(xp, groups.like, named, nudge)
+        means = mean_blocks(xp, there, weights, named)
+        fixed = {k: named[k][(..., 0, *[slice(None)] * domains[k].rank)] for k in groups.fixed}
+        if back is None:
+            return means
         return back.within(xp, dict(zip(d.theta if natural else d.eta, means, strict=True)) | fixed)
 
-    ranks = [1, *(groups.ranks[name] for name in values)]
-    return evaluate(function, [groups.weights, *values.values()], ranks, back.returns)
+    ranks = [1, *(domains[name].rank + 1 for name in values)]
+    return evaluate(function, [groups.weights, *values.values()], ranks, (back or there).returns)
 
 
-def _settle_poles(groups: Groups, found: Source) -> None:
-    """Where directions cancel exactly, the average is the limit member that has no direction."""
-    d = groups.like.definition
-    for name, domain in d.parameters.items():
-        if not isinstance(domain, Sphere | Circle):
-            continue
-        lost = np.isnan(found[name]).any(axis=event_axes(domain.rank))
-        if not lost.any():
-            continue
-        pole = groups.take(lost).heaviest()
-        for other, bound, _ in closed_ends(groups.like, pole):
-            pole[other] = np.full_like(pole[other], bound)
-        # Only at such a pole does turning the direction round leave the member as it is.
-        turned = pole | {name: -pole[name] if domain.rank else pole[name] + np.pi}
-        fixed = groups.take(lost).fixed
-        pair = {f"{k}_p": v for k, v in pole.items()} | {f"{k}_q": v for k, v in turned.items()}
-        if not d.kl.blocks(pair | fixed)[0].any():
-            for other, value in pole.items():
-                found[other][lost] = value
+def _unsettled(like: Family, found: Source) -> Mask:
+    pairs = like.definition.parameters.items()
+    masks = [np.isnan(found[name]).any(axis=event_axes(domain.rank)) for name, domain in pairs]
+    return np.asarray(np.logical_or.reduce(masks))
+
+
+def _at_limits(groups: Groups, natural: bool) -> Source:
+    """Averages that the ladder cannot take as limits, since no root solver arrives at a limit."""
+    like, d = groups.like, groups.like.definition
+    back = d.natural_to_source if natural else d.expectation_to_source
+    found = dict(zip(d.parameters, _at_means(groups, back, natural, _TINY), strict=True))
+    # The average may itself be a limit member, as where two directions cancel.
+    there = d.source_to_natural if natural else d.source_to_expectation
+    for name, bound, _ in closed_ends(like, groups.fixed | found):
+        limit = groups.heaviest()
+        limit[name] = np.broadcast_to(bound, limit[name].shape)
+        hit = _unsettled(like, found)
+        pairs = zip(
+            there.blocks(limit | groups.fixed), _at_means(groups, None, natural), strict=True
+        )
+        for (own, mean), rank in zip(pairs, map(abs, there.returns), strict=True):
+            hit = hit & (own == mean).all(axis=event_axes(rank))
+        for other, value in limit.items():
+            found[other] = np.where(spread(hit, d.parameters[other].rank), value, found[other])
+    return found

@@ -20,14 +20,14 @@ from expfam_runtime.geometry.members import (
     require_member,
 )
 from expfam_runtime.geometry.relax import Goal, relax
-from expfam_runtime.geometry.space import PRECISIONS, Space, at_precision
+from expfam_runtime.geometry.space import Space, at_precision, precisions
 from expfam_runtime.inputs import as_float64
 from expfam_runtime.numerics import Array, Value, trapping
 from expfam_runtime.numerics.arithmetic import Mask
 
 _SIDES = ("left", "right", "symmetrised", "symmetrized")
 # Each step gains three digits or more, and the step that meets the goal is still taken.
-_GOAL = Goal(step=1e-9, drift=1e-6)
+_GOAL = Goal(step=1e-9, drift=1e-6, noise=1e-10)
 # The bounds on rounding are worst cases, some tens of times the actual errors.
 _NOISE = 1e-10
 # Beyond this relative error in the metric, Newton's steps lead nowhere.
@@ -132,7 +132,7 @@ def _symmetrised(groups: Groups) -> Source:
     found = {name: np.array(value) for name, value in groups.heaviest().items()}
     pending = np.array(~groups.all_equal(found))
     guess = None
-    for bits in PRECISIONS:
+    for bits in precisions(groups.like, int(pending.sum())):
         if not pending.any():
             break
         part = groups.take(pending)
@@ -151,7 +151,7 @@ def _attempt(space: Space, groups: Groups, guess: Array | None) -> tuple[Source,
     theta, eta = _means(space.bounded, groups)
     xp, start = space.xp, space.rounded(theta)
     # Clear of the mean itself, where symmetric members put any removable singularity.
-    nearby = space.coordinates(inward(xp, groups.like, groups.heaviest()))[0]
+    nearby = space.coordinates(inward(xp, groups.like, groups.heaviest() | groups.fixed))[0]
     start = xp.exact(start + (nearby - start) * 2.0**-10)
     if guess is not None:
         known = np.isfinite(guess) & space.inside(xp.number(guess))[:, None]
@@ -172,7 +172,6 @@ def _means(space: Space, groups: Groups) -> tuple[Value, Value]:
     """The packed means of theta and of eta, with their radii."""
     xp, d = space.xp, space.definition
     with trapping():
-        known = xp.number(groups.weights), inward(xp, groups.like, groups.source)
-        fixed = space.lifted(space.fixed)
-        theta = space.pack(mean_blocks(xp, d.source_to_natural, *known, fixed))
-        return theta, space.pack(mean_blocks(xp, d.source_to_expectation, *known, fixed), dual=True)
+        known = xp.number(groups.weights), inward(xp, groups.like, groups.members)
+        theta = space.pack(mean_blocks(xp, d.source_to_natural, *known))
+        return theta, space.pack(mean_blocks(xp, d.source_to_expectation, *known), dual=True)

@@ -6,7 +6,7 @@ from expfam_runtime.divergences.pairs import paired
 from expfam_runtime.family import Family
 from expfam_runtime.geometry.arc import arc_lengths, has_one_parameter
 from expfam_runtime.geometry.failure import require_paths
-from expfam_runtime.geometry.members import broadcast, picked, same
+from expfam_runtime.geometry.members import as_pair, broadcast, picked, same
 from expfam_runtime.geometry.shortest import shortest_paths
 from expfam_runtime.numerics import Array
 
@@ -31,10 +31,7 @@ def fisher_rao(p: Family, q: Family) -> Array:
     if distinct.any():
         first, second = (picked(broadcast(member, batch), distinct) for member in (p, q))
         if closed_form is not None:
-            named = {f"{k}_p": v for k, v in first.items()} | {
-                f"{k}_q": v for k, v in second.items()
-            }
-            distance[distinct] = closed_form.blocks(first | named)[0]
+            distance[distinct] = closed_form.blocks(as_pair(p, first, second))[0]
         elif has_one_parameter(p):
             distance[distinct] = arc_lengths(p, first, second)
         else:

@@ -5,9 +5,9 @@ from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 
-from expfam_runtime.domains import Interval, Vectors
+from expfam_runtime.domains import Circle, Interval, Sphere, Vectors
 from expfam_runtime.family import Family
-from expfam_runtime.numerics import Arithmetic, Array, Value
+from expfam_runtime.numerics import FLOATS, Arithmetic, Array, Value
 from expfam_runtime.numerics.arithmetic import Mask, Shape
 
 Member = TypeVar("Member", bound=Family)
@@ -58,11 +58,32 @@ def picked(source: Mapping[str, Any], index: Any) -> Source:
 
 
 def same(like: Family, first: Mapping[str, Array], second: Mapping[str, Array]) -> Mask:
-    """Where two sets of parameters of the family of `like` are equal."""
+    """Where two sets of parameters give the same member of the family of `like`."""
     equal: Any = np.True_
     for name, domain in like.definition.parameters.items():
         equal = equal & np.all(first[name] == second[name], axis=event_axes(domain.rank))
+    d, limit = like.definition, np.False_
+    if any(isinstance(domain, Sphere | Circle) for domain in d.parameters.values()):
+        # A limit member may have lost its direction.
+        for name, bound, _ in closed_ends(like, first):
+            if not d.parameters[name].rank:
+                limit = limit | ((first[name] == bound) & (second[name] == bound))
+    if np.any(limit & ~equal):
+        equal = equal | (limit & (kl_between(like, first, second) == 0))
     return np.asarray(equal)
+
+
+def as_pair(like: Family, first: Mapping[str, Array], second: Mapping[str, Array]) -> Source:
+    """The arguments of a formula of two members. The fixed parameters are those of `first`."""
+    pair = {name: first[name] for name in like.definition.fixed}
+    for name in like.definition.parameters:
+        pair[f"{name}_p"], pair[f"{name}_q"] = first[name], second[name]
+    return pair
+
+
+def kl_between(like: Family, first: Mapping[str, Array], second: Mapping[str, Array]) -> Array:
+    """KL(first || second), for parameters that need not have been checked."""
+    return like.definition.kl.blocks(as_pair(like, first, second))[0]
 
 
 def closed_ends(like: Family, source: Mapping[str, Any]) -> Iterator[tuple[str, Any, int]]:
@@ -82,13 +103,29 @@ def has_limits(member: Family) -> bool:
     return any(np.any(context[name] == bound) for name, bound, _ in closed_ends(member, context))
 
 
-def inward(xp: Arithmetic, like: Family, source: Mapping[str, Array]) -> dict[str, Value]:
-    """The parameters in an arithmetic, with those on a closed bound moved just inside it."""
+def inward(
+    xp: Arithmetic, like: Family, source: Mapping[str, Value], nudge: float = _NUDGE
+) -> dict[str, Value]:
+    """The parameters in an arithmetic, moved just clear of closed bounds and of singularities.
+
+    A removable singularity is a member at which the formula of eta divides by zero.
+    """
+    d, floats = like.definition, {name: FLOATS.number(value) for name, value in source.items()}
+    singular = np.False_
+    with np.errstate(all="ignore"):
+        blocks = d.source_to_expectation.within(FLOATS, floats)
+        for block, rank in zip(blocks, d.source_to_expectation.returns, strict=True):
+            singular = singular | ~np.isfinite(block).all(axis=event_axes(abs(rank)))
+        shifts = {
+            name: nudge * np.where(floats[name], abs(floats[name]), 1) * spread(singular, kind.rank)
+            for name, kind in d.parameters.items()
+            if singular.any()
+        }
+    for name, bound, sign in closed_ends(like, floats):
+        if np.any(there := floats[name] == bound):
+            shifts[name] = np.where(there, sign * nudge, shifts.get(name, 0))
     values = {name: xp.number(value) for name, value in source.items()}
-    for name, bound, sign in closed_ends(like, source):
-        if (there := source[name] == bound).any():
-            values[name] = values[name] + xp.number(sign * _NUDGE * there)
-    return values
+    return values | {name: values[name] + xp.number(shift) for name, shift in shifts.items()}
 
 
 def outward(like: Family, found: Source, *origins: Mapping[str, Array]) -> Source:

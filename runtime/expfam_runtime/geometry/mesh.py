@@ -4,18 +4,23 @@ import numpy as np
 from numpy.typing import NDArray
 
 from expfam_runtime.geometry.chains import Chains
+from expfam_runtime.geometry.halfway import balanced, middle
 from expfam_runtime.geometry.relax import Goal, relax
-from expfam_runtime.numerics import Value
+from expfam_runtime.numerics import Array, Value
 from expfam_runtime.numerics.arithmetic import Mask
 
-# Along a link the metric may change by this logarithm. Extrapolation then gains about three digits
+# Along a link the metric may change by this logarithm. Extrapolation then gains two or three digits
 # with each halving of the links.
-_MOST_DISTORTION = 1.0
+_MOST_DISTORTION = 1.6
+# From this distortion on, a search for the new node costs less than the steps that it saves.
+_WILD = 12.0
 # Beside a limit member the metric changes without bound, but so narrow a link adds no error.
 _NARROWEST = 2.0**-32
 # A path across all the floats has a few thousand links.
 _MOST_NODES = 20_000
-_ROUGHLY = Goal(gain=1e-2, drift=0.5)
+# Long links follow the geodesic only loosely, so their own minimum is not worth many steps.
+# The drift watches the parts that add little to the energy, but still decide where links split.
+_ROUGHLY = Goal(gain=0.1, drift=0.5, saddle=True)
 
 
 def resolved(chains: Chains) -> tuple[Chains, Mask]:
@@ -29,23 +34,26 @@ def resolved(chains: Chains) -> tuple[Chains, Mask]:
         part, sound[active] = relax(chains.take(active), _ROUGHLY)
         chains = chains.with_chains(active, part)
         sound &= np.bincount(chains.owner) < _MOST_NODES
-        coarse = np.zeros(len(chains.position), bool)
-        coarse[active[chains.owner]] = _coarse(part)
-        links = np.flatnonzero(coarse & sound[chains.owner])
+        distortion = np.zeros(len(chains.position))
+        distortion[active[chains.owner]] = _distortions(part)
+        links = np.flatnonzero((distortion > _MOST_DISTORTION) & sound[chains.owner])
+        links = links[chains.width(links) > _NARROWEST]
         active = np.bincount(chains.owner[links], minlength=len(chains)) > 0
         if len(links):
-            chains = _split(chains, links, _middles(chains, links))
+            theta = middle(chains.theta[links], chains.theta[links + 1])
+            chains = _split(
+                chains, links, _balanced(chains, links, theta, distortion[links] > _WILD)
+            )
     return chains, sound
 
 
-def _coarse(chains: Chains) -> Mask:
-    """For each node, whether the link that it begins needs splitting."""
+def _distortions(chains: Chains) -> Array:
+    """For each node, the change of the metric along the link that it begins; else 0."""
     xp, i = chains.space.xp, chains.links
     metric = xp.exact(chains.space.metric(chains.theta))
-    distortion = chains.space.distortion(xp.whitener(metric)[i], metric[i + 1])
-    coarse = np.zeros(len(chains.position), bool)
-    coarse[i] = (distortion > _MOST_DISTORTION) & (chains.width(i) > _NARROWEST)
-    return coarse
+    distortion = np.zeros(len(chains.position))
+    distortion[i] = chains.space.distortion(xp.whitener(metric)[i], metric[i + 1])
+    return distortion
 
 
 def halved(chains: Chains) -> Chains:
@@ -59,23 +67,22 @@ def halved(chains: Chains) -> Chains:
     first = np.searchsorted(inner, i)
     second = np.searchsorted(inner, i + 1, "right") - 1
     sag = (curvature[first] + curvature[second]) * (chains.width(i)[:, None] ** 2 / 16)
-    straight = _middles(chains, i)
-    curved = xp.exact(straight - sag)
-    smooth = chains.space.take(i).inside(curved) & (chains.width(i) > 4 * _NARROWEST)
-    return _split(chains, i, xp.where(smooth[:, None], curved, straight))
+    curved = xp.exact(middle(theta[i], theta[i + 1]) - sag)
+    wild = ~chains.space.take(i).inside(curved) | (chains.width(i) <= _NARROWEST)
+    return _split(chains, i, _balanced(chains, i, curved, wild))
 
 
-def _middles(chains: Chains, links: NDArray[np.intp]) -> Value:
-    return chains.space.xp.exact(between(chains.theta[links], chains.theta[links + 1]))
-
-
-def between(first: Value, second: Value) -> Value:
-    """A point just off the middle, where symmetric ends would put any removable singularity."""
-    return first + (second - first) * (0.5 + 2.0**-14)
+def _balanced(chains: Chains, links: NDArray[np.intp], theta: Value, wild: Mask) -> Value:
+    """The new nodes of some links, with better guesses for those that are `wild`."""
+    if not wild.any():
+        return theta
+    i = links[wild]
+    ends = [(v[i], v[i + 1]) for v in (chains.theta, chains.eta)]
+    return chains.space.replaced(theta, wild, balanced(chains.space.take(i), *ends))
 
 
 def _split(chains: Chains, links: NDArray[np.intp], theta: Value) -> Chains:
-    space, count = chains.space, len(chains.position)
+    space, count, theta = chains.space, len(chains.position), chains.space.rounded(theta)
     eta = space.xp.exact(space.take(links).eta(theta))
     index = np.insert(np.arange(count), links + 1, count + np.arange(len(links)))
     position = np.concatenate([chains.position, chains.position[links] + chains.width(links) / 2])

@@ -15,12 +15,13 @@ from expfam_runtime.geometry.members import (
     build,
     has_limits,
     inward,
+    kl_between,
     outward,
     picked,
     place,
     require_member,
 )
-from expfam_runtime.geometry.space import PRECISIONS, at_precision, block_shapes, order
+from expfam_runtime.geometry.space import at_precision, block_shapes, order, precisions
 from expfam_runtime.inputs import as_float64
 from expfam_runtime.numerics import Array, map_blocks, rows_per_block, trapping
 from expfam_runtime.numerics.arithmetic import Mask, Shape
@@ -127,9 +128,7 @@ def _solve(like: Family, source: Source, constraints: Constraints) -> tuple[Sour
     def work(block: slice) -> None:
         rows: Any = np.arange(count)[block]
         state = None
-        # A search for a set that misses the family runs on until each precision is exhausted, so
-        # the highest is left out.
-        for bits in PRECISIONS[:-1]:
+        for bits in precisions(like, len(rows)):
             if not len(rows):
                 return
             part = picked(source, rows)
@@ -147,10 +146,8 @@ def _solve(like: Family, source: Source, constraints: Constraints) -> tuple[Sour
 
 def _in_reach(p: Family, found: Source, coordinates: str) -> Mask:
     """The search moves a limit member inside, where it reaches what the limit itself cannot."""
-    own, other = ("_p", "_q") if coordinates == "natural" else ("_q", "_p")
-    values = {name + own: p.context[name] for name in found}
-    values |= {name + other: value for name, value in found.items()}
-    return np.isfinite(p.definition.kl.blocks(values | p.fixed)[0])
+    pair = p.context, found | p.fixed
+    return np.isfinite(kl_between(p, *(pair if coordinates == "natural" else pair[::-1])))
 
 
 def _require(p: Family, reached: Mask, coordinates: str) -> None:

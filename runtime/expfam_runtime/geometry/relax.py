@@ -24,18 +24,20 @@ _MOST_STEPS = 2000
 # Steps that hardly change the metric converge within a few, unless they are rounding noise.
 _CALM, _MOST_CALM_STEPS = 1e-2, 12
 _MOST_HALVINGS = 60
-# A gain below this share of the energy may be lost in its rounding, and is taken on trust.
-_UNSEEN = 1e-7
+# A change below this share of the energy may be its rounding.
+_UNSEEN = 1e-9
 # The difference quotient of H errs by about this share, which is then the rate of convergence.
 _PROBE = 1e-4
 
 
 class Goal(NamedTuple):
-    """A chain has arrived when its last step meets all three, and its Hessian is definite."""
+    """A chain has arrived when its last step meets all of these."""
 
     gain: float = np.inf  # the fall in energy, relatively
     step: Any = np.inf  # the farthest move of a node, as a length; it may differ between chains
     drift: float = np.inf  # the relative change of the metric over the step before
+    saddle: bool = False  # whether a Hessian that is not definite will do
+    noise: float = 0.0  # the rounding of a node, as a length, if the chain may be no longer
 
 
 class _Step(NamedTuple):
@@ -55,17 +57,18 @@ def relax(chains: Chains, goal: Goal) -> tuple[Chains, Mask]:
         step = _newton(part)
         drift = part.each(np.maximum, abs(step.scales - scales).max(axis=1), part.inner)
         short = step.longest <= reach[active]
-        trusted = (step.gain <= _UNSEEN * abs(energy)) | (short & np.isfinite(reach[active]))
-        done = step.definite & short & (drift <= goal.drift)
+        done = (step.definite | goal.saddle) & short & (drift <= goal.drift)
         if goal.gain < np.inf:
             done &= step.gain <= goal.gain * abs(energy)
-        part, energy, moved = _search(part, step, energy, trusted)
-        calm = np.where(drift < _CALM, calm + 1, 0)
-        going = moved & ~done & (calm < _MOST_CALM_STEPS)
+        before, (part, energy, share) = energy, _search(part, step, energy, goal.noise)
+        done &= share == 1
+        idle = (drift < _CALM) & (before - energy <= _UNSEEN * abs(energy))
+        calm = np.where(idle, calm + 1, 0)
+        going = (share > 0) & ~done & (calm < _MOST_CALM_STEPS)
         scales = step.scales
         if not going.all():
             chains = chains.with_chains(active, part)
-            arrived[active] = done & moved
+            arrived[active] = done
             active[active] = going
             if not going.any():
                 break
@@ -94,38 +97,23 @@ def _newton(chains: Chains) -> _Step:
     stiffness = 2 * (back + ahead)[:, None]
     bend = _slope(space, theta, metric, whitener, unwhitened((of_theta - of_eta) / stiffness))
     diagonal = stiffness[:, :, None] * (np.eye(size) - bend / 2)
-    # The factor of the metric at each of two linked inner nodes, in the frame of the other.
-    linked = np.flatnonzero(np.diff(i) == 1)
-    forward, backward = np.zeros((2, len(i) - 1, size, size))
-    if len(linked):
-        forward[linked] = xp.midpoint(xp.matmul(whitener[linked], factor[linked + 1]))
-        backward[linked] = xp.midpoint(xp.matmul(whitener[linked + 1], factor[linked]))
+    above = np.zeros((len(i) - 1, size, size))
+    if len(j := np.flatnonzero(np.diff(i) == 1)):
+        # W (H + H') W'^T, with H = L L^T and W the inverse of L.
+        forward = xp.midpoint(xp.matmul(whitener[j], factor[j + 1]))
+        backward = xp.midpoint(xp.matmul(whitener[j + 1], factor[j]))
+        above[j] = -ahead[j, None, None] * (forward + backward.swapaxes(1, 2))
     pivots = np.arange(size)
     scales = 2 * xp.midpoint(xp.log(factor[:, pivots, pivots]))
 
     right = of_theta + of_eta
-    above = -ahead[:-1, None, None] * (forward + backward.swapaxes(1, 2))
     checksum = right.sum(axis=1) + diagonal.sum(axis=(1, 2))
     checksum[:-1] += above.sum(axis=(1, 2))
     sound = chains.each(np.logical_and, np.isfinite(checksum), i)
     void = ~sound[chains.owner[i]]
     right[void], diagonal[void], above[void[:-1]] = 0, np.eye(size), 0
-    forward[void[:-1]] = backward[void[:-1]] = 0
     move, definite = solve_tridiagonal(diagonal, above, right)
     definite = chains.each(np.logical_and, definite, i)
-    if not definite.all():
-        # The sum of (H + H')(move - move')^2 / width over the links is definite; the rest of
-        # the Hessian lies on the diagonal, and is made so too.
-        safe = stiffness[:, :, None] * np.eye(size)
-        weight = ahead[linked, None, None]
-        for nodes, other in ((linked, forward[linked]), (linked + 1, backward[linked])):
-            safe[nodes] += weight * (other @ other.swapaxes(1, 2) - np.eye(size))
-        bent = np.flatnonzero(~definite[chains.owner[i]])
-        values, vectors = np.linalg.eigh(np.nan_to_num(diagonal[bent] - safe[bent]))
-        excess = (vectors * np.maximum(values, 0)[:, None, :]) @ vectors.swapaxes(1, 2)
-        diagonal[bent] = safe[bent] + excess
-        move, usable = solve_tridiagonal(diagonal, above, right)
-        sound &= chains.each(np.logical_and, usable, i)
     gain = np.where(sound, chains.each(np.add, (move * right).sum(axis=1), i), np.nan)
     longest = chains.each(np.maximum, abs(move).max(axis=1), i)
     return _Step(unwhitened(move), scales, gain, longest, definite & sound)
@@ -154,11 +142,15 @@ def _slope(space: Space, theta: Value, metric: Value, whitener: Value, along: Va
 
 
 def _search(
-    chains: Chains, step: _Step, energy: Array, trusted: Mask
-) -> tuple[Chains, Array, Mask]:
-    """Halve each step until it stays in the family and lowers the energy enough."""
+    chains: Chains, step: _Step, energy: Array, noise: float
+) -> tuple[Chains, Array, Array]:
+    """Halve each step until it stays in the family and lowers the energy enough.
+
+    Returns the chains, their energies, and the share of its step that each took, which may be 0.
+    """
     xp, energy = chains.space.xp, energy.copy()
-    moved, pending = np.zeros(len(chains), bool), np.isfinite(step.gain)
+    shares, pending = np.zeros(len(chains)), np.isfinite(step.gain)
+    slack = _UNSEEN * abs(energy) + noise * np.sqrt(abs(energy))
     for halvings in range(_MOST_HALVINGS):
         if not pending.any():
             break
@@ -169,12 +161,11 @@ def _search(
         trial = part.with_nodes(i, theta, xp.exact(space.eta(theta)))
         after = trial.energy()
         # A tenth of the fall that the slope promises; the full Newton step gives a half.
-        lower = after <= energy[pending] - share * step.gain[pending] / 10
-        good = (lower | trusted[pending]) & np.isfinite(after)
-        good &= part.each(np.logical_and, space.inside(theta), i)
+        good = after <= (energy + slack - share * step.gain / 10)[pending]
+        good &= np.isfinite(after) & part.each(np.logical_and, space.inside(theta), i)
         if good.any():
             accepted = np.zeros_like(pending)
             accepted[pending] = good
             chains, energy[accepted] = chains.with_chains(accepted, trial.take(good)), after[good]
-            moved, pending = moved | accepted, pending & ~accepted
-    return chains, energy, moved
+            shares[accepted], pending = share, pending & ~accepted
+    return chains, energy, shares

@@ -13,8 +13,9 @@ from numpy.typing import NDArray
 
 from expfam_runtime.family import Family
 from expfam_runtime.geometry.chains import Chains
+from expfam_runtime.geometry.halfway import balanced, middle
 from expfam_runtime.geometry.members import Source, inward, picked
-from expfam_runtime.geometry.mesh import between, halved, resolved
+from expfam_runtime.geometry.mesh import halved, resolved
 from expfam_runtime.geometry.relax import Goal, relax
 from expfam_runtime.geometry.space import PRECISIONS, Space, at_precision, block_shapes, order
 from expfam_runtime.numerics import Array, Value, map_blocks, rows_per_block, trapping
@@ -31,6 +32,8 @@ _GAIN, _STEP = 1e-8, 1e-8
 # Interpolation between nodes has at most this degree, at which equal spacing is still stable.
 _DEGREE = 8
 _TYPICAL_NODES = 32
+# Few distances are longer than this.
+_FAR = 30.0
 
 
 class Stops(NamedTuple):
@@ -93,12 +96,15 @@ def _attempt(
     )
     xp, noise = space.xp, np.maximum(noise_p, noise_q)
     lengths, theta = np.full(len(noise), np.nan), theta_p[stops.pair]
-    # The root of the Jeffreys divergence is never less than the distance.
-    live = noise < _NOISE * xp.midpoint(xp.sqrt(xp.inner(theta_q - theta_p, eta_q - eta_p)))
+    # The root of the Jeffreys divergence bounds the distance, but grows exponentially with it.
+    bound = xp.midpoint(xp.sqrt(xp.inner(theta_q - theta_p, eta_q - eta_p)))
+    live = noise < _NOISE * np.minimum(bound, _FAR)
     if not live.any():
         return lengths, theta
-    middle = xp.exact(between(theta_p, theta_q))
-    chains = Chains.of_three(space, [theta_p, middle, theta_q], [eta_p, space.eta(middle), eta_q])
+    start = space.rounded(middle(theta_p, theta_q))
+    if (far := bound > _FAR).any():
+        start = xp.where(far[:, None], balanced(space, (theta_p, theta_q), (eta_p, eta_q)), start)
+    chains = Chains.of_three(space, [theta_p, start, theta_q], [eta_p, space.eta(start), eta_q])
     chains, sound = resolved(chains.take(live))
     on_the_way = chains.each(
         np.maximum,

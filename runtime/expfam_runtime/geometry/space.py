@@ -20,9 +20,11 @@ from expfam_runtime.numerics import BALLS, FLOATS, Arithmetic, Array, Value, tra
 from expfam_runtime.numerics.arithmetic import Mask, Shape
 from expfam_runtime.numerics.shared import SharedOperations
 
-#: The precisions that a solver tries in turn, in bits. The condition of the Hessian of F is
-#: the square of a location over its scale, so the last serves a ratio of 1e150.
+#: The precisions that a solver tries in turn, in bits. The condition of the Hessian of F is the
+#: square of a location over its scale, so the last serves a ratio of 1e150.
 PRECISIONS = (SINGLE, DOUBLE, HIGH, 1100)
+# Up to this many numbers, Arb is quicker than double-double's many calls of NumPy.
+_FEW = 200
 
 
 class Noise(NamedTuple):
@@ -118,10 +120,10 @@ class Space:
         return formula.within(self.xp, values)
 
     def coordinates(self, source: Mapping[str, Value]) -> tuple[Value, Value]:
-        """Theta and eta from source parameters that are in this arithmetic."""
-        d, values = self.definition, {**source, **self.lifted(self.fixed)}
-        theta = self.pack(d.source_to_natural.within(self.xp, values))
-        return theta, self.pack(d.source_to_expectation.within(self.xp, values), dual=True)
+        """Theta and eta from parameters, the fixed ones included, that are in this arithmetic."""
+        d = self.definition
+        theta = self.pack(d.source_to_natural.within(self.xp, source))
+        return theta, self.pack(d.source_to_expectation.within(self.xp, source), dual=True)
 
     def source(self, theta: Value) -> Source:
         """The source parameters, as floats."""
@@ -131,6 +133,10 @@ class Space:
     def eta(self, theta: Value) -> Value:
         """The gradient of F."""
         return self.pack(self._at(self.definition.grad_F, theta), dual=True)
+
+    def potential(self, theta: Value) -> Value:
+        """F."""
+        return self._at(self.definition.F, theta)
 
     def metric(self, theta: Value) -> Value:
         """The Hessian of F."""
@@ -142,7 +148,7 @@ class Space:
         xp, region = self.xp, self.definition.natural_domain
         inside = np.ones(theta.shape[0], bool)
         if region is None:
-            return np.asarray(inside & ~np.isnan(xp.midpoint(self._at(self.definition.F, theta))))
+            return np.asarray(inside & ~np.isnan(xp.midpoint(self.potential(theta))))
         margins = self._at(region.margins, theta)
         for margin, rank in zip(margins, region.margins.returns, strict=True):
             # The logarithm of a positive number is finite also where the number is beyond floats.
@@ -186,6 +192,12 @@ class Space:
         length = radii[0].max(axis=1) + gain * radii[1].max(axis=1)
         blur = (blur + xp.unit) * gain**2
         return Noise(*(np.where(np.isnan(v), np.inf, v) for v in (length, blur)))
+
+
+def precisions(like: Family, points: int) -> tuple[int, ...]:
+    """Those of `PRECISIONS` that are worth trying on this many points."""
+    few = points * order(block_shapes(like)) ** 2 <= _FEW
+    return tuple(bits for bits in PRECISIONS if not (few and bits == DOUBLE))
 
 
 @contextmanager

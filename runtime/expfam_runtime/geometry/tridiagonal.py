@@ -10,7 +10,8 @@ def solve_tridiagonal(diagonal: Array, above: Array, right: Array) -> tuple[Arra
     """Solve for blocks `diagonal[i]`, with `above[i]` at (i, i + 1), and vectors `right[i]`.
 
     A zero block in `above` separates independent systems. The mask tells which pivots were
-    positive definite; a system is definite if all of its pivots are, and else its answer is void.
+    positive definite, as all those of a definite system are. The others are made so, which keeps
+    the inner product of the solution with `right` positive.
     """
     solution, definite = _reduce(diagonal, above, right[..., None])
     return solution[..., 0], definite
@@ -22,7 +23,8 @@ def _reduce(diagonal: Array, above: Array, right: Array) -> tuple[Array, Mask]:
     whitener = FLOATS.whitener(diagonal[::2])
     definite = np.empty(count, bool)
     definite[::2] = np.isfinite(whitener).all(axis=(1, 2))
-    whitener[~definite[::2]] = 0  # a NaN would spread to the other systems
+    if not definite[::2].all():
+        whitener[~definite[::2]] = _mended(diagonal[::2][~definite[::2]])
     reduced = whitener @ right[::2]
     solution = np.empty_like(right)
     if odd:
@@ -38,8 +40,18 @@ def _reduce(diagonal: Array, above: Array, right: Array) -> tuple[Array, Mask]:
         reduced[:odd] -= after @ found
         reduced[1:] -= before @ found[:inner]
     solution[::2] = _flip(whitener) @ reduced
-    solution[~np.isfinite(solution)] = 0
+    solution[~np.isfinite(solution)] = 0  # a NaN would spread to the other systems
     return solution, definite
+
+
+def _mended(pivots: Array) -> Array:
+    """Whiteners of the matrices that have the magnitudes of these eigenvalues."""
+    finite = np.isfinite(pivots).all(axis=(1, 2), keepdims=True)
+    values, vectors = np.linalg.eigh(np.where(finite, pivots, np.eye(pivots.shape[1])))
+    sizes = np.maximum(abs(values), FLOATS.unit * abs(values).max(axis=1, keepdims=True))
+    return np.where(
+        finite & (sizes > 0)[:, :, None], _flip(vectors) / np.sqrt(sizes)[:, :, None], 0
+    )
 
 
 def _flip(blocks: Array) -> Array:
