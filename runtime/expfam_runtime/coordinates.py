@@ -140,7 +140,12 @@ def _along(xp: Arithmetic, image: Value, basis: Value, rank: int, count: int) ->
 
 def _joined(xp: Arithmetic, parts: Sequence[Value], axis: int) -> Value:
     """Concatenate along one of the last two axes, broadcasting the batch."""
-    if len(parts) == 1:
-        return parts[0]
-    after = (slice(None),) * (-1 - axis)
-    return xp.stack([p[(..., i, *after)] for p in parts for i in range(p.shape[axis])], axis)
+    after, joined = (slice(None),) * (-1 - axis), parts[0]
+    for part in parts[1:]:
+        # Both are stretched to the whole length, and each entry is picked from one of them.
+        size = joined.shape[axis]
+        index = np.arange(size + part.shape[axis])
+        first = joined[(..., np.minimum(index, size - 1), *after)]
+        second = part[(..., np.maximum(index - size, 0), *after)]
+        joined = xp.where((index < size)[(..., *(None,) * len(after))], first, second)
+    return joined

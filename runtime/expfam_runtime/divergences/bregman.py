@@ -3,7 +3,8 @@
 They take theta or eta as exact. Between members, `kl` gives the same from their own parameters.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import reduce
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -92,6 +93,11 @@ def _bregman(point: Point, a: Blocks, b: Blocks, dual: bool = False) -> Value:
     return value if same is None else xp.where(same, 0, value)
 
 
+def _any_infinite(sides: Sequence[Iterable[Array]], ranks: Sequence[int]) -> Any:
+    blocks = (pair for side in sides for pair in zip(side, ranks, strict=True))
+    return reduce(np.logical_or, (np.isinf(b).any(tuple(range(-rank, 0))) for b, rank in blocks))
+
+
 def bregman_F(family: type[Family], a: Given, b: Given, /, **fixed: ArrayLike) -> Array:
     """B_F(a || b) = F(a) - F(b) - <a - b, grad F(b)>, for two tuples of natural parameters.
 
@@ -99,10 +105,18 @@ def bregman_F(family: type[Family], a: Given, b: Given, /, **fixed: ArrayLike) -
     """
     definition = _definition(family)
     known = checked_fixed(family.__name__, definition, fixed)
-    if any(np.isinf(x).any() for side in (a, b) for x in _checked(definition, side, False, known)):
-        # Only its own parameters tell how a limit member is approached.
-        return kl(family.from_natural(*b, **known), family.from_natural(*a, **known))
-    return _between(_bregman, family, (a, b), (False, False), known)
+    sides = [_checked(definition, side, False, known) for side in (a, b)]
+    infinite = _any_infinite(sides, definition.source_to_natural.returns)
+    if not infinite.any():
+        return _between(_bregman, family, (a, b), (False, False), known)
+
+    def finite(point: Point, a: Blocks, b: Blocks) -> Value:
+        skipped = _any_infinite([map(point.xp.midpoint, side) for side in (a, b)], point.ranks)
+        return point.xp.where(skipped, 0, _bregman(point, a, b))
+
+    # Only its own parameters tell how a limit member is approached.
+    limits = kl(family.from_natural(*b, **known), family.from_natural(*a, **known))
+    return np.where(infinite, limits, _between(finite, family, (a, b), (False, False), known))[()]
 
 
 def bregman_G(family: type[Family], a: Given, b: Given, /, **fixed: ArrayLike) -> Array:
@@ -171,7 +185,7 @@ def bregman_form(p: Family, x: ArrayLike) -> BregmanForm:
             if not at_member(p, _is_inside, [0], part)[0].all():
                 raise ValueError(
                     "G(t(x)) is infinite, since t(x) lies on the edge of the expectation domain: "
-                    f"one observation does not determine a {type(p).__name__}"
+                    f"one observation does not determine a member of {type(p).__name__}"
                 )
 
     def split(point: Point, x: Value) -> tuple[Value, Value]:

@@ -81,7 +81,7 @@ def jensen_gap(p: Point, q: Point, weight: Value, convex: bool = True, of_q: Any
     ranks = {domain.rank for domain in p.definition.parameters.values()}
     if xp is BALLS and convex and 2 in ranks:
         return _through_middle(p, q, *weights(xp, weight, of_q))
-    if xp.bits > DOUBLED.bits or 1 not in ranks:
+    if xp.bits > DOUBLED.bits or 1 not in ranks or not convex:
         return with_limits(gap, [p, q], [weight, 1 - weight])
     # This keeps batches of sparse vectors out of Arb, which takes its entries one by one.
     (p, lost_p), (q, lost_q) = _lifted(p), _lifted(q)
