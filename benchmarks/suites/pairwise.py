@@ -26,10 +26,22 @@ def _normals(count: int, seed: int) -> Member:
     )
 
 
+def _squared(member: Member) -> Member:
+    """A row or a column of members, repeated to fill a square."""
+    free = {}
+    for key, value in member.free.items():
+        event = value.shape[value.ndim - member.family.definition.parameters[key].rank :]
+        free[key] = np.broadcast_to(value, (len(value), len(value), *event)).copy()
+    return Member(member.name, free, member.fixed)
+
+
 def _kl_case(p: Member, q: Member, label: str) -> Case:
     column = Member(p.name, {key: value[:, None] for key, value in p.free.items()}, p.fixed)
-    ours, peers = partial(_pairwise, p, q, "kl"), with_torch.kl(column, q)
-    return Case(p.name, label, ours, peers, close(_TOLERANCE))
+    try:
+        peers = with_torch.kl(column, q)
+    except IndexError:  # Some of PyTorch's formulas index by masks, which do not broadcast.
+        peers = with_torch.kl(_squared(column), _squared(q))
+    return Case(p.name, label, partial(_pairwise, p, q, "kl"), peers, close(_TOLERANCE))
 
 
 def _cases(settings: Settings) -> Iterator[Case]:

@@ -50,7 +50,9 @@ def test_bad_blocks():
 @every_family
 def test_the_log_density_as_a_divergence(name):
     example = Example(name)
-    p, x = example.member, example.data[1:3]
+    p, x = example.member, example.data[:3]
+    # Nearer an end, the best member for one observation has a p that underflows.
+    x = np.clip(x, 0.1, 0.9) if name == "ContinuousBernoulli" else x
     # A density that depends on two numbers or more can pile up on one point.
     several = len(p.fisher_information()) > 1 and name != "UnitVarianceMultivariateNormal"
     if several and not is_discrete(name):
