@@ -13,13 +13,18 @@ from benchmarks.peers import with_torch
 _TOLERANCE = 1e-9
 
 
+def agrees(ours: Any, theirs: Any) -> bool:
+    """Whether PyTorch's answer is ours. It finds some through autograd, and leaves them attached."""
+    return close(_TOLERANCE)(ours, theirs.detach())
+
+
 def _cases(settings: Settings) -> Iterator[Case]:
     pairs = settings.either(1_000_000, 5_000)
     for member in members(settings):
         if with_torch.kl(member, member):
             p, q = member.batch(pairs, seed=1), member.batch(pairs, seed=2)
             ours, peers = partial(_kl, p, q), with_torch.kl(p, q)
-            yield Case(member.name, f"{pairs:,} pairs", ours, peers, close(_TOLERANCE))
+            yield Case(member.name, f"{pairs:,} pairs", ours, peers, agrees)
 
 
 def _kl(p: Member, q: Member) -> Any:

@@ -7,12 +7,11 @@ from typing import Any
 import numpy as np
 
 import expfam as ef
-from benchmarks.harness import Case, Settings, Suite, close
+from benchmarks.harness import Case, Settings, Suite
 from benchmarks.members import Member, members
 from benchmarks.peers import with_torch
+from benchmarks.suites.kl import agrees
 
-# PyTorch subtracts terms of up to about 100, and keeps their rounding errors.
-_TOLERANCE = 1e-9
 _LARGE_DIMENSION = 16
 _OTHERS = ("jeffreys", "cross_entropy", "bhattacharyya", "hellinger", "chernoff")
 
@@ -41,7 +40,7 @@ def _kl_case(p: Member, q: Member, label: str) -> Case:
         peers = with_torch.kl(column, q)
     except IndexError:  # Some of PyTorch's formulas index by masks, which do not broadcast.
         peers = with_torch.kl(_squared(column), _squared(q))
-    return Case(p.name, label, partial(_pairwise, p, q, "kl"), peers, close(_TOLERANCE))
+    return Case(p.name, label, partial(_pairwise, p, q, "kl"), peers, agrees)
 
 
 def _cases(settings: Settings) -> Iterator[Case]:
@@ -57,7 +56,7 @@ def _cases(settings: Settings) -> Iterator[Case]:
             yield _kl_case(p, q, f"kl, {size}")
         for name in _OTHERS if member.name == "Gamma" else ():
             ours = partial(_pairwise, p, q, name)
-            yield Case(member.name, f"{name}, {size}", ours, {}, close(_TOLERANCE))
+            yield Case(member.name, f"{name}, {size}", ours, {}, agrees)
 
 
 def _pairwise(p: Member, q: Member, name: str) -> Any:

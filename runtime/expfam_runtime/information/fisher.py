@@ -13,8 +13,8 @@ from numpy.typing import ArrayLike
 from expfam_runtime.coordinates import basis_of, multiplicities, triangle_positions
 from expfam_runtime.domains import Simplex, Sphere
 from expfam_runtime.information.arguments import checked, require_member
-from expfam_runtime.information.points import Point, at_member
-from expfam_runtime.numerics import ENTRYWISE_VECTOR, Arithmetic, Array, Value
+from expfam_runtime.information.points import Blocks, Point, at_member
+from expfam_runtime.numerics import DOUBLED, ENTRYWISE_VECTOR, Arithmetic, Array, Value, arbitrary
 
 if TYPE_CHECKING:
     from expfam_runtime.family import Family
@@ -23,6 +23,8 @@ Coordinates: TypeAlias = Literal["source", "natural", "expectation"]
 
 # An absolute error in a logarithm is the relative error of the density.
 _LOG_FLOOR = 1e-12
+# The ladder's highest precision; and a distance from a limit, 2**-2400, whose root underflows.
+_LAST_BITS, _GAP_BITS = 4096, 2400
 
 
 def _require_known(coordinates: str) -> None:
@@ -33,11 +35,37 @@ def _require_known(coordinates: str) -> None:
 
 
 def _as_limit(xp: Arithmetic, value: Value) -> Value:
-    """A limit member's matrix is singular, and has no factor. Have the ladder take the limit."""
+    """A limit member's matrix is singular, and has no factor. Make that an indeterminate form."""
     undefined = np.isnan(xp.midpoint(value))
     if not undefined.any():
         return value
     return xp.where(undefined & (xp.radius(value) == 0), xp.inf - xp.inf, value)
+
+
+def _sharpened(function: Callable[[Point], Blocks], limits: bool = True) -> Callable[..., Blocks]:
+    """Give a function that factorises a matrix the precision that a large one needs.
+
+    Arb factorises by halves, and each halving can cost a ball the whole condition number. With
+    `limits`, a limit member is also moved just inside the family, which is cheaper than the ladder's
+    three trials but holds only for results that are powers of the distance, not logarithms.
+    """
+
+    def sharpened(point: Point) -> Blocks:
+        xp, results = point.xp, function(point)
+        if xp.bits <= DOUBLED.bits or all(np.all(xp.radius(r) < np.inf) for r in results):
+            return results
+        at_limit = limits and any(result.indeterminate().any() for result in results)
+        if not at_limit and xp.bits < _LAST_BITS:
+            return results
+        size = _plain(point, "source").shape[-1]
+        with arbitrary(max(xp.bits, _GAP_BITS) * (2 + size.bit_length())) as wide:
+            source, gap = dict(point.source), 1 / wide.number(2**_GAP_BITS)
+            for name in point.definition.parameters if at_limit else ():
+                value = wide.midpoint(source[name])
+                source[name] = source[name] + gap * (1.0 * (value == 0) - (value == 1))
+            return function(Point(wide, point.definition, source))
+
+    return sharpened
 
 
 def _plain(point: Point, coordinates: Coordinates) -> Value:
@@ -61,7 +89,7 @@ def _matrix(point: Point, coordinates: Coordinates, inverse: bool = False) -> Va
 
 def _symmetric(p: "Family", matrix: Callable[[Point], Value]) -> Array:
     """Evaluate a matrix whose two triangles may have rounded differently, and mirror one."""
-    (values,) = at_member(p, matrix, [2])
+    (values,) = at_member(p, _sharpened(lambda point: [matrix(point)]), [2])
     return np.where(np.tri(values.shape[-1], dtype=bool), values, values.swapaxes(-1, -2))
 
 
@@ -114,7 +142,7 @@ def standard_errors(p: "Family", n: ArrayLike) -> dict[str, Array]:
     """The roots of the Cramér-Rao bound's diagonal, by parameter."""
     root = np.sqrt(_sample_size(p, n))[..., None]
     domains, errors = p.definition.parameters, {}
-    deviations = at_member(p, _deviations, [ENTRYWISE_VECTOR] * len(domains))
+    deviations = at_member(p, _sharpened(_deviations), [ENTRYWISE_VECTOR] * len(domains))
     for (name, domain), deviation in zip(domains.items(), deviations, strict=True):
         error = deviation / root
         if domain.rank == 2:
@@ -128,11 +156,11 @@ def log_jeffreys_prior(p: "Family", coordinates: Coordinates = "source") -> Arra
     require_member(p)
     _require_known(coordinates)
 
-    def half_logdet(point: Point) -> Value:
+    def half_logdet(point: Point) -> Blocks:
         logdet = _as_limit(point.xp, point.xp.logdet(_plain(point, coordinates)))
-        return logdet / (-2 if coordinates == "expectation" else 2)
+        return [logdet / (-2 if coordinates == "expectation" else 2)]
 
-    return at_member(p, half_logdet, [0], floor=_LOG_FLOOR)[0]
+    return at_member(p, _sharpened(half_logdet, limits=False), [0], floor=_LOG_FLOOR)[0]
 
 
 def jeffreys_prior(p: "Family", coordinates: Coordinates = "source") -> Array:

@@ -155,6 +155,14 @@ def test_limit_members():
     assert_digits(list(errors.values()), [np.inf, 1])
 
 
+@pytest.mark.parametrize("last", [0, 1e-300])
+def test_a_long_simplex_whose_last_entry_vanishes(last):
+    shares = np.r_[0, np.full(16, 1 / 16), last]
+    p = ef.Categorical(p=shares)
+    assert_digits(p.standard_errors(1)["p"], np.sqrt(shares * (1 - shares)))
+    assert_digits(ef.cramer_rao_bound(p), (np.diag(shares) - np.outer(shares, shares))[:-1, :-1])
+
+
 def test_a_users_family():
     p = user_family("logistic_beta")(a=1.5, b=4.0)
     same = ef.Beta(alpha=1.5, beta=4.0)
