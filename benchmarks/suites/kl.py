@@ -14,7 +14,7 @@ _TOLERANCE = 1e-9
 
 
 def agrees(ours: Any, theirs: Any) -> bool:
-    """Whether PyTorch's answer is ours. It finds some through autograd, and leaves them attached."""
+    """Whether PyTorch's answer is ours. Those that it finds by autograd come attached."""
     return close(_TOLERANCE)(ours, theirs.detach())
 
 

@@ -4,7 +4,7 @@ They take theta or eta as exact. Between members, `kl` gives the same from their
 """
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from functools import reduce
+from functools import partial, reduce
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -16,7 +16,14 @@ from expfam_runtime.divergences.pairs import all_equal
 from expfam_runtime.family import Family
 from expfam_runtime.information.arguments import checked, require_member
 from expfam_runtime.information.normaliser import DECISIVE_BITS
-from expfam_runtime.information.points import Blocks, Point, at_member, difference, on_support
+from expfam_runtime.information.points import (
+    Blocks,
+    Point,
+    at_member,
+    difference,
+    on_support,
+    spread,
+)
 from expfam_runtime.inputs import as_float64
 from expfam_runtime.numerics import BALLS, Arithmetic, Array, Value, evaluate
 from expfam_runtime.parameters import checked_fixed, require_inside, to_source
@@ -24,7 +31,7 @@ from expfam_runtime.parameters import checked_fixed, require_inside, to_source
 #: One array for each block, as in `p.natural` and `p.expectation`.
 Given: TypeAlias = Sequence[ArrayLike]
 
-# A step of this share of the way from t(x) to eta changes G by far less than _NEGLIGIBLE.
+# A step this long from t(x) towards eta changes G by far less than _NEGLIGIBLE.
 _INWARDS, _NEGLIGIBLE = 2.0**-100, 1e-20
 
 
@@ -73,7 +80,9 @@ def _between(
     all_ranks = [*ranks, *ranks, *(domain.rank for domain in definition.fixed.values())]
     (result,) = evaluate(formula, [*first, *second, *known.values()], all_ranks, [0])
     if np.isnan(result).any():
-        raise ValueError("the result is undefined: a block lies on the edge of its domain")
+        raise ValueError(
+            "no value was found: a block lies on the edge of its domain, or is singular"
+        )
     return result
 
 
@@ -124,7 +133,7 @@ def bregman_G(family: type[Family], a: Given, b: Given, /, **fixed: ArrayLike) -
 
     It is KL from the member at a to the member at b.
     """
-    return _between(lambda *given: _bregman(*given, dual=True), family, (a, b), (True, True), fixed)
+    return _between(partial(_bregman, dual=True), family, (a, b), (True, True), fixed)
 
 
 def bregman_cross_entropy(family: type[Family], a: Given, b: Given, /, **fixed: ArrayLike) -> Array:
@@ -193,9 +202,14 @@ def bregman_form(p: Family, x: ArrayLike) -> BregmanForm:
         t = [point.xp.number(block) for block in definition.t.within(point.xp, values)]
         if support.integer and not definition.closed_dual:
             # The equation for G has no root on the edge of its domain, where G is continuous.
-            t = [a + (b - a) * _INWARDS for a, b in zip(t, point.eta, strict=True)]
+            way = difference(point.eta, t)
+            share = _INWARDS / point.xp.sqrt(1 + point.pair(way, way))
+            t = [a + b * spread(share, r) for a, b, r in zip(t, way, point.ranks, strict=True)]
         remainder = point.smooth(definition.G, t) + definition.k.within(point.xp, values)
         return remainder - definition.log_density.within(point.xp, values), remainder
 
-    floor = 0.0 if definition.closed_dual else _NEGLIGIBLE
-    return BregmanForm(*at_member(p, split, [0, 0], extras, floor))
+    floor = 0.0 if definition.closed_dual or not support.integer else _NEGLIGIBLE
+    form = BregmanForm(*at_member(p, split, [0, 0], extras, floor))
+    if np.isnan(form.remainder).any():
+        raise ArithmeticError("the equation for G(t(x)) could not be solved")
+    return form

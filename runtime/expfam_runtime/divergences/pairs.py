@@ -90,7 +90,7 @@ def all_equal(first: Sequence[Array], second: Sequence[Array], ranks: Sequence[i
     same = None
     for a, b, rank in zip(first, second, ranks, strict=True):
         # One entry of one block tells nearly all ordinary pairs apart.
-        corner = (..., *(0,) * rank)
+        corner: Any = (..., *(0,) * rank)
         if rank and not np.count_nonzero(a[corner] == b[corner]):
             return None
         equal = (a == b).all(tuple(range(-rank, 0))) if rank else a == b

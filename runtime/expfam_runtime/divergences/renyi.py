@@ -32,8 +32,15 @@ _LIFT, _LIFTED_MASS = 2.0**-400, 2.0**-300
 
 def combined(p: Point, q: Point, alpha: Value, beta: Value) -> Blocks:
     """alpha theta_p + beta theta_q."""
-    blocks = zip(p.theta, q.theta, p.ranks, strict=True)
-    return [a * spread(alpha, rank) + b * spread(beta, rank) for a, b, rank in blocks]
+    xp, blocks = p.xp, []
+    for a, b, rank in zip(p.theta, q.theta, p.ranks, strict=True):
+        block = a * spread(alpha, rank) + b * spread(beta, rank)
+        # An entry that both members lack is lacking between them, and beyond.
+        if rank == 1 and xp.bits <= DOUBLED.bits and (absent := xp.midpoint(a) == -np.inf).any():
+            certain = xp.radius(a) + xp.radius(b) == 0
+            block = xp.where(absent & (xp.midpoint(b) == -np.inf) & certain, a, block)
+        blocks.append(block)
+    return blocks
 
 
 def weights(xp: Arithmetic, weight: Value, of_q: Any) -> tuple[Value, Value]:
@@ -133,6 +140,10 @@ def _renyi(p: Point, q: Point, alpha: Value) -> Value:
         # Order 0 is the limit from above, which the smallest float reaches.
         alpha = xp.where(zero, TINY, xp.where(one, 0.5, alpha))
     value = jensen_gap(p, q, alpha, convex=bool((order <= 1).all())) / (1 - alpha)
+    if (order > 1).any() and is_limit(q).any():
+        # The divergence rises with its order, so it is infinite wherever KL is.
+        kl = with_limits(kl_within, [p, q])
+        value = xp.where((order > 1) & (xp.midpoint(kl) == np.inf), kl, value)
     if zero.any():
         value = xp.where(zero & ~is_limit(p), 0, value)
     return xp.where(one, kl_within(p, q), value) if one.any() else value

@@ -46,8 +46,8 @@ def _sharpened(function: Callable[[Point], Blocks], limits: bool = True) -> Call
     """Give a function that factorises a matrix the precision that a large one needs.
 
     Arb factorises by halves, and each halving can cost a ball the whole condition number. With
-    `limits`, a limit member is also moved just inside the family, which is cheaper than the ladder's
-    three trials but holds only for results that are powers of the distance, not logarithms.
+    `limits`, a limit member is also moved just inside the family, which is cheaper than the
+    ladder's three trials but holds only for powers of the distance, not for logarithms.
     """
 
     def sharpened(point: Point) -> Blocks:

@@ -67,6 +67,13 @@ def test_the_log_density_as_a_divergence(name):
     assert_digits(divergence, ef.kl(best, p), 8)
 
 
+def test_a_count_on_the_edge_where_g_has_no_closed_form():
+    p = ef.ZeroTruncatedPoisson(rate=[0.3, 1e30])
+    divergence, remainder = ef.bregman_form(p, 1)
+    assert_digits(divergence, -p.logpmf(1))
+    assert np.abs(remainder).max() < 1e-20
+
+
 def test_the_remainder_is_free_of_the_member():
     x = np.array([0, 1, 40])
     divergence, remainder = ef.bregman_form(ef.Poisson(rate=[[2.0], [7.0]]), x)

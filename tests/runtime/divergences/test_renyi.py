@@ -85,6 +85,10 @@ def test_sparse_histograms_stay_out_of_arb(climbers):
     expected = np.linalg.norm(roots[:, None] - roots, axis=-1) / np.sqrt(2)
     assert_digits(ef.hellinger(ps[:, None], ps), expected)
     assert climbers["arb"] < expected.size / 100
+    with np.errstate(all="ignore"):
+        terms = np.where(shares[:, None] > 0, shares[:, None] ** 2 / shares, 0)
+    apart = ~np.eye(30, dtype=bool)
+    assert_digits(ef.renyi(ps[:, None], ps, 2)[apart], np.log(terms.sum(-1))[apart])
 
 
 def test_orders_above_one_diverge_exactly_where_they_should():

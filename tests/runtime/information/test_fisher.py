@@ -89,6 +89,16 @@ def test_covariance_of_t_is_that_of_draws(name):
     assert np.abs((np.cov(t.T) - got) / scale).max() < 0.05
 
 
+def test_the_corrected_equations_19_and_20():
+    p, sd, h = ef.Normal(mean=0.5, variance=4), 2, 1e-3
+    jacobian = np.diag([1, 2 * sd])
+    assert_digits(jacobian.T @ p.fisher_information() @ jacobian, np.diag([1, 2]) / sd**2)
+    step = np.array([1.0, -2.0])
+    line = np.array(p.expectation)[:, None] + h * np.outer(step, [-1, 0, 1])
+    curvature = np.diff(ef.Normal.from_expectation(*line).entropy(), 2)[0] / h**2
+    assert_digits(ef.fisher_inner(p, step, step, "expectation"), -curvature, 6)
+
+
 def test_textbook_standard_errors():
     c = np.array([[2.0, 0.5], [0.5, 1.0]])
     errors = ef.MultivariateNormal(mean=[1e12, 0], covariance=c).standard_errors(25)
