@@ -14,6 +14,7 @@ DIMENSION = 4
 _MEAN = np.array([1.0, -2.0, 0.5, 3.0])
 _POSITIVE = np.array([1.5, 2.0, 3.5, 5.0])
 _SHARES = np.array([0.1, 0.2, 0.3, 0.4])
+_DIRECTION = _MEAN / np.linalg.norm(_MEAN)
 _MATRIX = np.diag(_POSITIVE) + 0.5
 
 
@@ -52,6 +53,8 @@ class Member:
             free[name] = value * rng.uniform(0.8, 1.2, (count, *entries))
             if value is _SHARES:
                 free[name] /= free[name].sum(axis=-1, keepdims=True)
+            elif value is _DIRECTION:
+                free[name] /= np.linalg.norm(free[name], axis=-1, keepdims=True)
         return Member(self.name, free, self.fixed)
 
 
@@ -97,7 +100,7 @@ MEMBERS = (
     Member("TruncatedNormal", {"location": 0.5, "squared_scale": 2.5}),
     Member("UnitVarianceMultivariateNormal", {"mean": _MEAN}),
     Member("VonMises", {"direction": 0.5, "concentration": 2.5}),
-    Member("VonMisesFisher", {"direction": _MEAN / np.linalg.norm(_MEAN), "concentration": 6.5}),
+    Member("VonMisesFisher", {"direction": _DIRECTION, "concentration": 6.5}),
     Member("Weibull", {"scale": 1.5}, {"shape": 2.5}),
     Member("Wishart", {"df": 9.5, "scale": _MATRIX}),
 )

@@ -89,5 +89,16 @@ def kl(first: Member, second: Member) -> dict[str, Work]:
     return {NAME: lambda: td.kl_divergence(p(), q())}
 
 
+def entropy(member: Member) -> dict[str, Work]:
+    """The entropy, construction included."""
+    if not (build := builder(member)):
+        return {}
+    try:
+        build().entropy()
+    except NotImplementedError:
+        return {}
+    return {NAME: lambda: build().entropy()}
+
+
 def _tensor(value: Any) -> Any:
     return torch.tensor(value, dtype=torch.float64)

@@ -1,10 +1,11 @@
-"""The suites. To add one, write a module that has a `SUITE`, and name it here."""
+"""The suites. To add one, write a module here that has a `SUITE`."""
 
 from importlib import import_module
+from pkgutil import iter_modules
 
 from benchmarks.harness import Suite
 
-NAMES = ("density", "fit", "kl", "sampling", "memory", "startup")
+NAMES = tuple(module.name for module in iter_modules(__path__))
 
 
 def load(name: str) -> Suite:
