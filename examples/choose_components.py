@@ -5,9 +5,9 @@ import matplotlib.pyplot as plt
 import expfam as ef
 
 truth = ef.Mixture(ef.Gamma(shape=[2, 20, 60], scale=[1.0, 0.45, 0.3]), [0.4, 0.35, 0.25])
-x = truth.sample(2000, rng=0)
+x = truth.sample(1000, rng=0)
 
-fit = ef.fit_mixture(ef.Gamma, x, n_components=range(1, 6))
+fit = ef.fit_mixture(ef.Gamma, x, n_components=range(1, 5))
 print(fit.mixture)
 
 figure, (left, right) = plt.subplots(1, 2, figsize=(10, 4), layout="constrained")

@@ -67,7 +67,8 @@ class MixtureModel(DensityMixin, BaseEstimator):
         if sample_weight is not None:
             sample_weight = _check_sample_weight(sample_weight, x, ensure_non_negative=True)
         given: dict[str, Any] = {"n_init": self.n_init, "max_iter": self.max_iter, "tol": self.tol}
-        settings = {k: v for k, v in given.items() if v is not None} | dict(self.fixed or {})
+        settings: dict[str, Any] = {k: v for k, v in given.items() if v is not None}
+        settings.update(self.fixed or {})
         self.result_ = fit_mixture(
             self.family, self._points(x), self.n_components, sample_weight, self._seed(), **settings
         )

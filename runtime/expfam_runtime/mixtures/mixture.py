@@ -180,8 +180,8 @@ class Mixture:
         """The components' means less the mixture's, free of the rounding of a shared offset."""
         means = self._joint.components.mean
         with np.errstate(all="ignore"):
-            offsets = means - means[self._shares.argmax()]
-            deviations: Array = offsets - self._average(offsets)
+            halves = means / 2 - means[self._shares.argmax()] / 2  # which cannot overflow
+            deviations: Array = 2 * (halves - self._average(halves))
         return deviations
 
     @property

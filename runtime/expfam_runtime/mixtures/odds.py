@@ -56,7 +56,7 @@ def _carefully(mixture: Joint, x: Array, rough: Array) -> Array:
 
 
 def _gaps(mixture: Joint, x: Array, leader: NDArray[np.intp], inside: Mask) -> Array:
-    """Each joint log density less the leader's, as one formula, so that nothing is rounded first."""
+    """Each joint log density less the leader's, as one formula, so that neither is rounded."""
     formula, values = mixture.components.definition.log_density, mixture.components.parameters
     names = formula.names[1:]
 

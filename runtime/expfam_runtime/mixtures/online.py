@@ -27,6 +27,10 @@ _DECAY = 0.6
 _ROWS_PER_PARAMETER, _MOST_BOOST = 5, 30
 # A start on this many rows is within a few percent even along the directions in which EM crawls.
 _WARMUP_ROWS, _WARMUP_NUMBERS = 50_000, 1 << 23
+# However small the batches, the statistics remember this many numbers for each parameter.
+_NUMBERS_PER_PARAMETER = 15
+# Terms of this size leave an estimate four digits, which is beyond most streams' sampling error.
+_LARGEST_TERM = 1e11
 
 
 class _Progress(NamedTuple):
@@ -38,6 +42,7 @@ class _Progress(NamedTuple):
     averaged: Any
     #: The first batch shared equally, for a family that has limit members.
     pooled: Any
+    least_memory: int
     weight: float = 0.0
     rows: int = 0
 
@@ -126,8 +131,10 @@ class OnlineMixture:
 
     def _wanted(self) -> int:
         """The rows that are missing for the next step."""
-        if self._progress or self._init is not None:
+        if self._progress:
             return self._batch_size - self._n_waiting
+        if self._init is not None:
+            return max(self._batch_size, _least_memory(self._init)) - self._n_waiting
         fitting = max(_WARMUP_NUMBERS // prod(self._shape or ()), 1)
         return (self._warmup or min(_WARMUP_ROWS, fitting)) - self._n_waiting
 
@@ -145,7 +152,11 @@ class OnlineMixture:
         if progress is None:
             raise ValueError("there is no mixture yet: call update with some rows")
         statistics = progress.recent if self._step_size else progress.averaged
-        return progress.model.mixture(m_step(progress.model, statistics, progress.state))
+        model = progress.model
+        mixture = model.mixture(m_step(model, statistics, progress.state))
+        if not (model.quadratic or model.discrete or model.blocks == ((),)):
+            _require_resolved(mixture.components)
+        return mixture
 
     @np.errstate(all="ignore")
     def _stepped(self) -> _Progress:
@@ -165,7 +176,7 @@ class OnlineMixture:
         # be lost for good. One average row for each component prevents that.
         guarded = recent if old.pooled is None else recent + old.pooled.scaled(count / rows)
         state = m_step(model, guarded, old.state)
-        return _Progress(model, state, recent, averaged, old.pooled, total, rows)
+        return _Progress(model, state, recent, averaged, old.pooled, old.least_memory, total, rows)
 
     def _step(self, old: _Progress, weights: Array) -> float:
         """The share of a new batch in the statistics that steer."""
@@ -174,7 +185,8 @@ class OnlineMixture:
         shares = weights / weights.sum()
         lightest = old.state.weights.min() / (shares @ shares)
         boost = np.clip(lightest / (_ROWS_PER_PARAMETER * old.model.component_size), 1, _MOST_BOOST)
-        return float(min(1, boost * (1 + old.weight / weights.sum()) ** -_DECAY))
+        longest = min(1, len(weights) / old.least_memory)
+        return float(min(longest, boost * (1 + old.weight / weights.sum()) ** -_DECAY))
 
     def _started(self, data: Data, x: Array, weights: Array) -> _Progress:
         model, start, pooled = data.model, self._init, None
@@ -185,7 +197,25 @@ class OnlineMixture:
         if model.closed:
             alike = Mixture(start.components[np.zeros(start.n_components, np.intp)])
             pooled = _statistics(data, State.of(alike, model))
-        return _Progress(model, state, None, None, pooled)
+        return _Progress(model, state, None, None, pooled, _least_memory(start))
+
+
+def _least_memory(mixture: Mixture) -> int:
+    """The rows that the statistics must remember, or a component could collapse onto a few."""
+    components = mixture.components
+    numbers = sum(components.parameters[name].size for name in components.definition.parameters)
+    return _NUMBERS_PER_PARAMETER * (mixture.n_components + numbers // prod(mixture.event_shape))
+
+
+@np.errstate(invalid="ignore")
+def _require_resolved(components: Family) -> None:
+    """A spread is found from a difference of means of t, which cancel as <theta, eta> grows."""
+    pairs = zip(components.natural, components.expectation, strict=True)
+    if any((abs(theta * eta) > _LARGEST_TERM).any() for theta, eta in pairs):
+        raise ValueError(
+            "a component is too narrow, for its distance from 0, to be fitted from running sums; "
+            "use fit_mixture, which also takes a memory map"
+        )
 
 
 def _statistics(data: Data, state: State) -> Any:

@@ -34,7 +34,7 @@ def draw_line(ax: Any, scene: Scene) -> None:
     # The neighbourhood of a pole would flatten everything else.
     clear = (abs(grid[:, None] - grid[np.isinf(outline)]) > (high - low) / 100).all(axis=1)
     top = max(tallest, outline[clear].max(initial=0)) * (1.05 if ax.name == "polar" else 1.25)
-    ax.set_ylim(0, top)
+    ax.set_ylim(0, top or 1)
     if ax.name == "polar":
         ax.set_rorigin(-top)  # The density stands on a ring, as it does on the circle.
         ax.set_yticks([])

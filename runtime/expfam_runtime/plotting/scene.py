@@ -98,6 +98,8 @@ class Scene:
 
     def window(self) -> Array:
         """The box that holds the data and every layer of visible weight."""
+        if self.chart.whole:
+            return np.transpose(self.chart.ends).astype(float)
         heaviest = max(layer.weight for layer in self.layers)
         visible = [layer for layer in self.layers if layer.weight >= LEVELS[0] * heaviest]
         box = self.padded([layer.window() for layer in visible])
@@ -113,8 +115,6 @@ class Scene:
     def padded(self, boxes: list[Array]) -> Array:
         """A box a little larger than these, within the support."""
         first, last = np.transpose(self.chart.ends).astype(float)
-        if self.chart.whole:
-            return np.array([first, last])
         low, high = np.min(boxes, axis=(0, 1)), np.max(boxes, axis=(0, 1))
         if not np.isfinite(high - low).all():
             raise ValueError("the mass lies beyond the range of floats, so it has no picture")

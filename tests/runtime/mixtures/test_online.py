@@ -80,6 +80,18 @@ def test_an_outcome_that_a_component_missed_at_first_is_still_learnt():
     assert_allclose(online.mixture.components.p, p, atol=0.02)
 
 
+def test_single_rows_collapse_no_component():
+    truth = ef.Mixture(ef.Normal(mean=[0, 4], variance=1))
+    online = ef.OnlineMixture(ef.Normal, init=truth, batch_size=1).update(truth.sample(600, rng=0))
+    assert_allclose(online.mixture.components.variance, 1, rtol=0.4)
+
+
+def test_what_running_sums_cannot_resolve_is_refused():
+    narrow = ef.Mixture(ef.Gamma(shape=[1e14, 2e14], scale=1))
+    with pytest.raises(ValueError, match="too narrow"):
+        _ = ef.OnlineMixture(ef.Gamma, init=narrow).update(narrow.sample(50, rng=0)).mixture
+
+
 def test_a_bad_chunk_is_refused_whole():
     online = ef.OnlineMixture(ef.Gamma, init=TRUTH, batch_size=100).update(X[:150])
     before = online.mixture

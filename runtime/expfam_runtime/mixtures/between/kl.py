@@ -5,9 +5,10 @@ The first three are equations 52 to 54 of arXiv:0911.4863, the last two of them 
 
 import operator
 from math import inf, prod
-from typing import Literal, TypeAlias, overload
+from typing import Any, Literal, TypeAlias, overload
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.special import expit
 
 from expfam_runtime.domains import Circle
@@ -18,6 +19,10 @@ from expfam_runtime.numerics import Array, rows_per_block
 
 Method: TypeAlias = Literal["monte_carlo", "bound", "matching", "unscented"]
 Seed: TypeAlias = int | np.random.Generator | None
+
+# Mass beyond the reach of floats is drawn as the last float. This share of it is less than the
+# sampling error.
+_MOST_PILED = 1e-3
 
 
 @overload
@@ -109,12 +114,24 @@ def _monte_carlo(
     rows = 32 * rows_per_block(prod(f.event_shape))
     value = variance = np.float64(0)
     for source, size in ((f, count - count // 2), (g, count // 2)):
-        draws = (source.sample(min(rows, size - done), generator) for done in range(0, size, rows))
+        draws = (_draws(source, min(rows, size - done), generator) for done in range(0, size, rows))
         terms = np.concatenate([_integrand(f.logpdf(x), g.logpdf(x)) for x in draws])
         if terms.max() == inf:
             return np.float64(inf), np.float64(0)
         value, variance = value + terms.mean(), variance + terms.var(ddof=1) / size
     return value, np.sqrt(variance)
+
+
+def _draws(source: Mixture, count: int, generator: np.random.Generator) -> NDArray[Any]:
+    x = source.sample(count, generator)
+    if not source.components.definition.support.integer:
+        piled = max(np.max((x == end).sum(axis=0)) for end in (x.min(axis=0), x.max(axis=0)))
+        if piled > 2 + _MOST_PILED * count:
+            raise ValueError(
+                "draws pile up on one float, where the densities cannot be told apart, so "
+                "'monte_carlo' would be biased; use 'matching' or 'bound'"
+            )
+    return x
 
 
 @np.errstate(invalid="ignore")

@@ -82,6 +82,7 @@ def test_columns_are_a_diagonal_vector_and_weights_of_zero_are_ignored(method):
 @pytest.mark.parametrize(
     ("f", "g", "method", "message"),
     [
+        (ef.Gamma(shape=0.002, scale=1), ef.Exponential(rate=1), "monte_carlo", "pile up"),
         (F, G, "exact", "method must be one of"),
         (F, ef.Poisson(rate=1), "monte_carlo", "whole numbers"),
         (ef.Poisson(rate=1), ef.Poisson(rate=2), "unscented", "real numbers"),
