@@ -12,7 +12,7 @@ def catalog_folder() -> Path:
 
 
 def file_name(class_name: str) -> str:
-    """`InverseGamma` as `inverse_gamma.yaml`."""
+    """`MyFamily` as `my_family.yaml`."""
     return re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "_", class_name).lower() + ".yaml"
 
 
