@@ -32,10 +32,12 @@ def estimate(
     bits: int,
     tolerance: float = TOLERANCE,
     grain: float = 0.0,
+    strict: bool = False,
 ) -> Estimate:
     """Invert the means in one arithmetic. A matrix that may be singular comes out as zeros.
 
-    No parameter is nearer than `grain` to a closed bound without lying on it.
+    No parameter is nearer than `grain` to a closed bound without lying on it. Unless `strict`, a
+    location is taken to be as accurate as the sums, which holds if they stayed within range.
     """
     formula, values = definition.estimate, {}
     settled: Any = np.True_
@@ -46,7 +48,7 @@ def estimate(
         for (name, domain), result, rank in zip(
             definition.parameters.items(), results, formula.returns, strict=True
         ):
-            if is_location(domain):
+            if is_location(domain) and not strict:
                 value = xp.midpoint(result)
                 accepted = np.isfinite(value) & np.isfinite(xp.radius(result))
             else:

@@ -34,7 +34,7 @@ from expfam_runtime.fitting.sources import Source, is_lazy, open_rows
 from expfam_runtime.numerics import BALLS, Array, map_blocks
 from expfam_runtime.numerics.arithmetic import Shape
 from expfam_runtime.numerics.balls.ball import UNDERFLOW_ZONE
-from expfam_runtime.numerics.bounded import everywhere
+from expfam_runtime.numerics.bounded import TINY, everywhere
 from expfam_runtime.parameters import checked_fixed
 
 if TYPE_CHECKING:
@@ -117,7 +117,9 @@ class Summary(Generic[Member]):
         definition = self.family.definition
         side = position(definition, moments, self.fixed)
         if definition.closed_dual or everywhere(side > 0):
-            found = estimate(definition, moments, self.fixed, SINGLE)
+            found = Estimate({}, False)
+            if not _out_of_range(moments):
+                found = estimate(definition, moments, self.fixed, SINGLE)
             grain = _GRAIN * definition.support.integer
             for bits in dict.fromkeys([moments.finer(), max(moments.bits, HIGH)]):
                 if not everywhere(found.settled):
@@ -219,7 +221,7 @@ def _summarize_chunk(
         if moments is None:
             break
         precision = SINGLE if moments.bits == SINGLE else moments.finer()
-        found = estimate(definition, moments, fixed, precision, grain=grain)
+        found = estimate(definition, moments, fixed, precision, grain=grain, strict=wide)
         if everywhere(found.settled):
             summary._estimate = found
             break
@@ -238,12 +240,13 @@ def _summarize_chunk(
 
 
 def _out_of_range(moments: Moments) -> bool:
-    """Whether a float64 mean overflowed, or is so small that underflow may have cost it digits."""
-    for mean in moments.means:
+    """Whether in float64 a mean overflows, or it or its sum is small enough to lose digits."""
+    least = UNDERFLOW_ZONE / min(max(float(BALLS.midpoint(moments.weight)), TINY), 1)
+    for mean in map(BALLS.number, moments.means):
         size = abs(mean.mid)
-        if not everywhere((size > UNDERFLOW_ZONE) & (size < inf)):
+        if not everywhere((size > least) & (size < inf)):
             radius = BALLS.radius(mean)
-            if not everywhere((radius == 0) | ((radius > UNDERFLOW_ZONE) & (radius < inf))):
+            if not everywhere((radius == 0) | ((size + radius > least) & (radius < inf))):
                 return True
     return False
 

@@ -154,3 +154,45 @@ def test_results_that_scipy_gets_wrong_are_computed_again():
     assert member.sf(-2000) == pytest.approx(-np.expm1(-2), rel=1e-10)
     assert member.ppf(np.exp(-2)) == pytest.approx(-2000, rel=1e-10)
     assert ef.HalfNormal(scale=1).ppf(1e-12) == pytest.approx(1e-12 * np.sqrt(np.pi / 2), abs=1e-22)
+
+
+def test_tails_that_scipy_gets_wrong_are_computed_again():
+    shape = 10**8
+    x = shape + 1e4 * np.array([-11.0, -6, 0.3])
+    with mp.workdps(30):
+
+        def density(z):
+            return mp.exp((shape - 1) * mp.log(z) - z - mp.loggamma(shape))
+
+        expected = [
+            float(mp.quad(density, v - np.r_[1e5:0:-2e3, 0], method="gauss-legendre")) for v in x
+        ]
+    member = ef.Gamma(shape=shape, scale=1)
+    np.testing.assert_allclose(member.cdf(x), expected, rtol=1e-8)
+    np.testing.assert_allclose(member.sf(x), 1 - np.array(expected), rtol=1e-10)
+    np.testing.assert_allclose(member.ppf(expected), x, rtol=1e-12)
+
+
+def test_a_tail_that_cancels_beside_an_end():
+    member, x = ef.TruncatedNormal(location=0, squared_scale=1), np.array([1e-30, 1e-12])
+    np.testing.assert_allclose(member.cdf(x), x * np.sqrt(2 / np.pi), rtol=1e-10)
+
+
+@pytest.mark.parametrize(
+    ("member", "oracle"),
+    [
+        (ef.Poisson(rate=6.5), stats.poisson(6.5)),
+        (ef.Binomial(p=0.6, n=4), stats.binom(4, 0.6)),
+        (ef.Geometric(p=0.3), stats.geom(0.3, loc=-1)),
+        (
+            ef.Gamma(shape=[[2], [500]], scale=[[3], [0.01]]),
+            stats.gamma([[2], [500]], 0, [[3], [0.01]]),
+        ),
+    ],
+)
+def test_many_points(member, oracle):
+    rng = np.random.default_rng(0)
+    x, q = rng.uniform(-1, 9, 9000), rng.random(9000)
+    np.testing.assert_allclose(member.cdf(x), oracle.cdf(x), rtol=1e-10, atol=1e-290)
+    np.testing.assert_allclose(member.sf(x), oracle.sf(x), rtol=1e-10)
+    np.testing.assert_allclose(member.ppf(q), oracle.ppf(q), rtol=1e-10)

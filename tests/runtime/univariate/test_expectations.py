@@ -11,6 +11,8 @@ from scipy import stats
 import expfam as ef
 from expfam_runtime import univariate
 from expfam_runtime.formula import Formula, Scalar, Vector
+from expfam_runtime.univariate.line import Line
+from expfam_runtime.univariate.moments import moments_about
 from support.bare import bare
 
 MEMBERS = [
@@ -34,6 +36,16 @@ def test_closed_forms_are_reproduced(member):
     assert np.all(error <= 1e-11 * (np.abs(member.mean) + np.sqrt(member.variance)))
     np.testing.assert_allclose(univariate.variance(stripped), member.variance, rtol=1e-10)
     np.testing.assert_allclose(univariate.entropy(stripped), member.entropy(), rtol=1e-11)
+
+
+def test_a_corner_far_from_most_of_the_mass():
+    def log_mass(xp, x, decay):
+        return xp.log(xp.tanh(decay / 2)) - decay * abs(x - 5000)
+
+    decay = np.array([1e-6, 1e-3, 0.02])
+    line = Line.flat("law", log_mass, [decay], (-np.inf, np.inf), True, decay.shape)
+    variance = moments_about(line, np.full(3, 5000.0), 2)[2]
+    np.testing.assert_allclose(variance, 0.5 / np.sinh(decay / 2) ** 2, rtol=1e-9)
 
 
 def test_moments_that_diverge_are_infinite():

@@ -1,0 +1,75 @@
+"""The ways through one fit: the quick try, wide sums, and estimates on an edge."""
+
+import mpmath as mp
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+import expfam as ef
+from expfam_runtime.fitting import summary
+from expfam_runtime.fitting.quick import quick_estimate
+from expfam_runtime.fitting.sums import DOUBLE
+from support.catalog import Example, families, is_univariate
+
+NOISE = np.random.default_rng(0).normal(size=50)
+
+
+@pytest.fixture
+def precisions(monkeypatch):
+    """The bits of each pass over more than one row."""
+    found, measure = [], summary.measure
+
+    def spy(definition, data, fixed, centre, bits, *rest):
+        found.extend([bits] * (len(data) > 1))
+        return measure(definition, data, fixed, centre, bits, *rest)
+
+    monkeypatch.setattr(summary, "measure", spy)
+    return found
+
+
+@families(is_univariate)
+def test_the_quick_try_agrees_with_the_summary(name):
+    example = Example(name)
+    expected = example.family.summarize(example.data, **example.fixed).fit()
+    example.assert_same(example.fit(example.data), expected)
+
+
+@pytest.mark.parametrize(
+    ("x", "settles"),
+    [(np.exp(NOISE), True), (1e6 + NOISE, False), (NOISE, False), (np.full(9, 1e308), False)],
+)
+def test_the_quick_try_gives_up_when_in_doubt(x, settles):
+    assert (quick_estimate(ef.Gamma.definition, x, {}) is not None) is settles
+
+
+@pytest.mark.parametrize("offset", [-1e4, 740, 1e4])
+def test_statistics_beyond_the_range_of_floats_stay_out_of_arb(user_family, precisions, offset):
+    x = offset + NOISE
+    expected = -mp.log(mp.fsum(mp.exp(-mp.mpf(v)) for v in x) / len(x))
+    family = user_family("gumbel")
+    assert_allclose(family.fit(x, scale=1).location, float(expected), rtol=1e-14)
+    streamed = family.summarize(x[:7], scale=1) + family.summarize(x[7:], scale=1)
+    assert_allclose(streamed.fit().location, float(expected), rtol=1e-14)
+    assert max(precisions) <= DOUBLE
+
+
+def test_empty_cells_get_exactly_no_probability(precisions):
+    x = np.array([[15229462, 2, 6205, 0, 0], [15229441, 0, 6228, 0, 0], [15229397, 1, 6271, 0, 0]])
+    n = x[0].sum()
+    streamed = ef.Multinomial.summarize(x[:2], n=n) + ef.Multinomial.summarize(x[2:], n=n)
+    for member in ef.Multinomial.fit(x, n=n), streamed.fit():
+        assert_allclose(member.p, x.mean(axis=0) / n, rtol=1e-12)
+    assert max(precisions) <= DOUBLE
+
+
+def test_a_row_of_tiny_weight_keeps_its_cell():
+    member = ef.Categorical.fit(np.eye(3), [1, 2, 3e-60])
+    assert_allclose(member.p, [1 / 3, 2 / 3, 1e-60], rtol=1e-11)
+
+
+def test_a_fit_does_not_depend_on_the_number_of_threads(monkeypatch):
+    x, found = np.random.default_rng(0).weibull(2, 40_000), []
+    for threads in "13":
+        monkeypatch.setenv("EXPFAM_NUM_THREADS", threads)
+        found.append([*ef.Weibull.fit(x).parameters.values()])
+    assert_array_equal(*found)
