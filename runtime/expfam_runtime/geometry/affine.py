@@ -28,6 +28,8 @@ _STEP, _CHANGE = 1e-9, 1e-7
 # The bounds on rounding are worst cases, some tens of times the actual errors.
 _NOISE = 1e-10
 _MOST_TRIALS = 50
+# A whole step stops just short, since a simple set may end on a removable singularity.
+_WHOLE = 1 - 2.0**-24
 
 
 @dataclass(frozen=True)
@@ -122,7 +124,7 @@ def descend(
 def _iterate(search: _Search, states: Value) -> tuple[Value, Mask]:
     xp, count = search.space.xp, states.shape[0]
     arrived, calm = np.zeros(count, bool), np.zeros(count, int)
-    rows, state, shares = np.arange(count), states, np.ones((2, count))
+    rows, state, shares = np.arange(count), states, np.full((2, count), _WHOLE)
     metric = xp.exact(search.space.metric(search.theta(state)))
     for _ in range(_MOST_STEPS if xp is FLOATS else _MOST_PRECISE_STEPS):
         done, change = np.ones(len(rows), bool), np.zeros(len(rows))
@@ -134,7 +136,7 @@ def _iterate(search: _Search, states: Value) -> tuple[Value, Mask]:
             state, metric, shares[part], own = _advance(
                 search, state, metric, move, None if part else gain, shares[part]
             )
-            done &= (shares[part] == 1) & (abs(gain) < _STEP**2) & (own < _CHANGE)
+            done &= (shares[part] == _WHOLE) & (abs(gain) < _STEP**2) & (own < _CHANGE)
             change = np.maximum(change, own)
         calm = np.where(change < _CALM, calm + 1, 0)
         going = ~np.isnan(change) & ~done & (calm < _MOST_CALM_STEPS)
@@ -157,7 +159,7 @@ def _advance(
     """
     xp, put = search.space.xp, search.space.replaced
     whitener = xp.exact(xp.whitener(metric))
-    share, change = np.minimum(8 * last, 1), np.full(len(last), np.nan)
+    share, change = np.minimum(8 * last, _WHOLE), np.full(len(last), np.nan)
     rows = np.flatnonzero(np.isfinite(xp.midpoint(xp.total(move * 0))))
     for trial in range(_MOST_TRIALS):
         if not len(rows):
@@ -168,7 +170,7 @@ def _advance(
         there = xp.exact(part.space.metric(theta))
         distortion = part.space.distortion(whitener[rows], there)
         if gain is None:
-            good = (share[rows] == 1) | part.space.inside(xp.exact(ahead + step))
+            good = (share[rows] == _WHOLE) | part.space.inside(xp.exact(ahead + step))
         else:
             fall = xp.midpoint(part.objective(state[rows]) - part.objective(ahead))
             good = (fall > share[rows] * gain[rows] / 10) | (distortion < _TRUSTED)
