@@ -21,6 +21,7 @@ from expfam_runtime.family import Family
 from expfam_runtime.fitting.summary import NoMaximumError, Summary
 from expfam_runtime.geometry.centroids import centroid
 from expfam_runtime.geometry.distance import fisher_rao
+from expfam_runtime.geometry.failure import ConvergenceError
 from expfam_runtime.geometry.geodesics import geodesic
 from expfam_runtime.geometry.projection import project
 from expfam_runtime.information.fisher import (
@@ -53,6 +54,7 @@ from expfam_runtime.storage import load, save
 __all__ = [
     "Clustering",
     "ConjugatePrior",
+    "ConvergenceError",
     "ConvergenceWarning",
     "DegeneracyWarning",
     "Family",
