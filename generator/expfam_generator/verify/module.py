@@ -1,6 +1,6 @@
 """Run an emitted module, and compare its functions and its class with the symbolic forms."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from types import ModuleType
 from typing import Any
 
@@ -32,7 +32,7 @@ from expfam_generator.verify.peer import check_scipy
 from expfam_generator.verify.sampler import check_sampler
 from expfam_runtime.formula import BaseFormula
 
-# The runtime promises ten digits, and rounding the inputs to float64 may cost one more.
+# The runtime promises ten digits, and a fit's parameters are rounded before they are compared.
 _TOLERANCE = 1e-9
 
 
@@ -58,7 +58,7 @@ def verify_module(derivation: Derivation, source: str) -> tuple[Check, ...]:
 
 
 def _rounded(values: Values) -> Point:
-    """The values that the module is given. At a corner, a formula may magnify their rounding."""
+    """The values that the module is given. A formula may magnify their rounding."""
     return {symbol: PRECISE.convert(floats(value)) for symbol, value in values.items()}
 
 
@@ -82,6 +82,8 @@ class _Module:
         exec(compile(source, f"<{self._card.stem}.py>", "exec"), vars(self._module))
         self._family = getattr(self._module, self._card.name)
         self._source = [variable.symbol for variable in self._card.parameters]
+        theta, eta = self._card.theta, self._card.eta
+        self._blocks = {"source": self._source, "natural": theta, "expectation": eta}
         self._parts = [part.symbol for part in self._card.data]
 
     def _fixed(self, member: Values) -> dict[str, Number]:
@@ -105,31 +107,40 @@ class _Module:
         truth = floats(truth)  # it may be beyond the range of float64
         require(self._card, f"the module's {name}", point, claim, truth, tolerance=_TOLERANCE)
 
+    def _given(self, side: str, member: Values) -> Point:
+        """The member whose blocks on one side are those of `member` after rounding."""
+        derivation, card = self._derivation, self._card
+        symbols = (*self._blocks[side], *(variable.symbol for variable in card.fixed))
+        values = {**member, **_rounded({symbol: member[symbol] for symbol in symbols})}
+        if side != "source":
+            inverse = getattr(derivation, f"{side}_to_source")
+            values = solve(card, inverse, values, member, digits=20) or values
+        return with_expectation(derivation, with_natural(card, values))
+
+    def _check_side(self, side: str, member: Values) -> None:
+        derivation, card = self._derivation, self._card
+        exact = {name: tuple(member[s] for s in group) for name, group in self._blocks.items()}
+        table = {f"{side}_to_{other}": exact[other] for other in exact if other != side}
+        if side == "natural":
+            table["F"], table["grad_F"] = evaluate(card.F, member), exact["expectation"]
+            table["hess_F"] = hessian(derivation, member)
+        elif side == "expectation":
+            table["G"], table["grad_G"] = evaluate(derivation.G, member), exact["natural"]
+        for name, truth in table.items():
+            claim = getattr(self._module, name)(*map(floats, exact[side]), **self._fixed(member))
+            self._same(name, member, claim, truth)
+        if conditions := getattr(derivation, f"{side}_domain", None):
+            margins = getattr(self._family.definition, f"{side}_domain").margins
+            truth = evaluate_all([condition.margin for condition in conditions], member)
+            self._same(f"{side} domain", member, _by_name(margins, member), truth)
+
     def check_functions(self, member: Values) -> None:
         """The plain functions of blocks, at a member that holds theta and eta."""
-        derivation, card = self._derivation, self._card
-        blocks = {"source": self._source, "natural": card.theta, "expectation": card.eta}
-        exact = {name: tuple(member[symbol] for symbol in group) for name, group in blocks.items()}
-        table = {
-            "F": ("natural", evaluate(card.F, member)),
-            "grad_F": ("natural", exact["expectation"]),
-            "hess_F": ("natural", hessian(derivation, member)),
-            "G": ("expectation", evaluate(derivation.G, member)),
-            "grad_G": ("expectation", exact["natural"]),
-            **{f"{a}_to_{b}": (a, exact[b]) for a in blocks for b in blocks if a != b},
-        }
-        for name, (given, truth) in table.items():
-            function: Callable[..., Any] = getattr(self._module, name)
-            self._same(
-                name, member, function(*map(floats, exact[given]), **self._fixed(member)), truth
-            )
-        for side in ("natural", "expectation"):
-            if conditions := getattr(derivation, f"{side}_domain"):
-                margins = getattr(self._family.definition, f"{side}_domain").margins
-                truth = evaluate_all([condition.margin for condition in conditions], member)
-                self._same(f"{side} domain", member, _by_name(margins, member), truth)
+        card = self._card
+        for side in self._blocks:
+            self._check_side(side, self._given(side, member))
         for observation in observations(card, member, 2):
-            point, fixed = {**member, **observation}, self._fixed(member)
+            point, fixed = _rounded({**member, **observation}), self._fixed(member)
             t = evaluate_all(card.t, point, like=card.theta)
             self._same("t", point, self._module.t(self._x(point), **fixed), t)
             self._same("k", point, self._module.k(self._x(point), **fixed), evaluate(card.k, point))

@@ -75,3 +75,19 @@ def test_a_sampler_that_is_wrong_in_what_t_does_not_see():
 def test_a_sampler_of_vectors_whose_entries_share_one_draw():
     with refused(8, "sampler", "the covariance of t"):
         verified(VECTOR, sampler="mean + rng.standard_normal()")
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {"support": "x > 1700000000", "F": "1700000000*theta - log(-theta)"},
+        {
+            "fixed": "{power: positive}",
+            "t": "exp(x**power) - 1",
+            "k": "log(power) + (power - 1)*log(x) + x**power",
+        },
+    ],
+    ids=["rounding eta moves the member", "the log density overflows at a corner"],
+)
+def test_the_limits_of_float64_do_not_fail_a_right_module(changes):
+    assert verified(WAITING, **changes)["module"] == "checked"

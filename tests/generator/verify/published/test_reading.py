@@ -99,7 +99,7 @@ def test_a_formula_of_the_wrong_shape():
 
 def test_the_documented_blocks_pass():
     blocks = re.findall(
-        r"```yaml\npublished:(.*?)```", (ROOT / "docs/published.md").read_text(), re.S
+        r"^published:(.*?)```", (ROOT / "docs/published.md").read_text(), re.S | re.M
     )
     assert len(blocks) >= 3
     for block in blocks:
