@@ -28,6 +28,8 @@ class Cells:
         self.card = derivation.card
         self.column = COLUMN
         self.printer = Printer(Notation(self.card))
+        #: The rows that proved too long, and are not tried again for a wider column.
+        self.overlong: set[str] = set()
         #: Each formula that has been written, and the form that it took.
         self.written: dict[sp.Expr, sp.Expr] = {}
         self.parameters = tuple(variable.symbol for variable in self.card.parameters)

@@ -4,7 +4,7 @@ GitHub gives up on a page after some hundreds of formulas, so each family has a 
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from urllib.parse import quote
 
 from expfam_generator.templating import render
@@ -29,7 +29,7 @@ def errata(pages: Sequence[Page]) -> str:
 
 
 def _render(template: str, pages: Sequence[Page]) -> str:
-    writers = {"text": markdown_text, "label": _label, "cell": _cell}
+    writers: dict[str, Callable[..., str]] = {"text": markdown_text, "label": _label, "cell": _cell}
     return render(template, **context(pages, link=lambda page: quote(_path(page)), **writers))
 
 

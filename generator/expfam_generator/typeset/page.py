@@ -60,7 +60,7 @@ def build_page(derivation: Derivation, report: Report) -> Page:
 
 def _rows(cells: Cells, report: Report, refuted: Sequence[CellVerdict]) -> Iterator[Row]:
     for group in GROUPS:
-        contents = {key: lines for key, (_, write) in group.items() if (lines := write(cells))}
+        contents = {key: lines for key in group if (lines := row_of(cells, key)[1])}
         for index, (key, lines) in enumerate(contents.items()):
             marks = tuple(number for number, cell in enumerate(refuted, 1) if cell.row == key)
             verified = _verified(RESTATES.get(key, key), report)

@@ -10,6 +10,7 @@ from expfam_generator.typeset import samples
 from expfam_generator.typeset.cells import EXPECTATION, NATURAL, SOURCE, Cells
 from expfam_generator.typeset.formula import sets, textbook
 from expfam_generator.typeset.formula.line_element import line_element
+from expfam_generator.typeset.formula.lines import is_legible
 from expfam_generator.typeset.formula.measure import width
 from expfam_generator.typeset.model import Lines
 
@@ -169,6 +170,28 @@ GROUPS: tuple[dict[str, tuple[str, Callable[[Cells], Lines]]], ...] = (
     },
 )
 
+#: What holds for every family, for a row that is too long, and its name in Python.
+_IN_GENERAL = {
+    "kl": (
+        rf"D_{{\mathrm{{KL}}}}(f_{{P}}\,\Vert\,f_{{Q}}) = F({NATURAL}_{{Q}}) - F({NATURAL}_{{P}})"
+        rf" - \langle{NATURAL}_{{Q}} - {NATURAL}_{{P}}, {EXPECTATION}_{{P}}\rangle",
+        "kl",
+    ),
+    "mle": (rf"\hat{{{EXPECTATION}}}\text{{ is the mean of }}t\text{{ over the sample}}", "fit"),
+    "source_to_expectation": (rf"{EXPECTATION} = \nabla F({NATURAL}({SOURCE}))", "expectation"),
+    "expectation_to_source": (
+        rf"{SOURCE}\text{{ solves }}\nabla F({NATURAL}({SOURCE})) = {EXPECTATION}",
+        r"from\_expectation",
+    ),
+    "G": (rf"G({EXPECTATION}) = \langle{NATURAL}, {EXPECTATION}\rangle - F({NATURAL})", "G"),
+    "fisher": (
+        rf"I({SOURCE}) = J^{{\top}}\,\nabla^{{2}}F({NATURAL})\,J,\quad J"
+        rf"\text{{ the Jacobian of }}{SOURCE} \to {NATURAL}",
+        r"fisher\_information",
+    ),
+    "entropy": (rf"-\mathbb{{E}}[\log f] = -G({EXPECTATION}) - \mathbb{{E}}[k]", "entropy"),
+}
+
 #: Rows that restate another, and so rest on its evidence.
 RESTATES = {"natural_to_expectation": "grad_F", "expectation_to_natural": "grad_G"}
 
@@ -176,4 +199,10 @@ RESTATES = {"natural_to_expectation": "grad_F", "expectation_to_natural": "grad_
 def row_of(cells: Cells, key: str) -> tuple[str, Lines]:
     """The label and the content of one row."""
     label, write = next(group[key] for group in GROUPS if key in group)
-    return label, write(cells)
+    if key not in cells.overlong:
+        lines = write(cells)
+        if key not in _IN_GENERAL or is_legible(lines, cells.column):
+            return label, lines
+        cells.overlong.add(key)
+    formula, name = _IN_GENERAL[key]
+    return label, (formula, rf"\text{{too long to write out; in Python, }}\mathrm{{{name}}}")

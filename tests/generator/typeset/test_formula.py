@@ -174,3 +174,13 @@ def test_a_wide_fraction_names_its_parts():
     lines = broken(Printer(Notation(SCALARS)), "", parsed(f"log(1 + 1/({long}))", SCALARS))
     assert r"\text{where }A = " in lines[1]
     assert all(width(line) <= 1.15 * COLUMN for line in lines)
+
+
+def test_each_part_of_a_deep_formula_is_printed_a_few_times():
+    a, b = (variable.symbol for variable in SCALARS.parameters[:2])
+    formula = a
+    for _ in range(25):
+        formula = LogGamma(b + formula / a) / b
+    notation = Notation(SCALARS)
+    Printer(notation).write(formula)
+    assert len(notation.texts) < 400

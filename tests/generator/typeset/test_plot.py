@@ -96,3 +96,17 @@ def test_curves_fill_the_axes_and_stay_inside(keys):
     assert all(left <= u <= right and bottom <= v <= top for u, v in drawn)
     assert max(v for _, v in drawn) > bottom + 0.9 * (top - bottom)
     assert any(u > left + 20 and u < right - 20 and v > bottom + 5 for u, v in drawn)
+
+
+def test_a_curve_passes_over_a_point_where_the_formula_is_undefined():
+    figure = user_page(
+        support="real",
+        parameters="{b: {domain: -pi < b < pi, typical: [0]}}",
+        natural="{theta: b}",
+        t="x",
+        F="-2*log(cos(theta/2))",
+        k="log(2*x/sinh(pi*x))",
+    ).figure
+    x, y = scale(figure, 0), scale(figure, 1)
+    (curve,) = curves(figure)
+    assert min(y(v) for u, v in curve if abs(x(u)) < 0.3) > 0.5

@@ -1,9 +1,12 @@
 """The catalog's rows: how they read, and that what is printed has the value of what was derived."""
 
+from dataclasses import replace
+
 import pytest
 import sympy as sp
 from mpmath import mp
 
+from expfam_generator.algebra.special import LogGamma
 from expfam_generator.derive import derive
 from expfam_generator.derive.model import tagged
 from expfam_generator.reference import points
@@ -83,3 +86,11 @@ def test_a_prior_does_not_take_a_symbol_of_the_card():
         prior="Normal",
     )
     assert r"\sigma_{\mathrm{prior}}^{2}" in row(derive(card), "prior")
+
+
+def test_a_row_that_would_fill_the_page_gives_way_to_the_general_formula():
+    derived = derivation_of("gamma")
+    shape = tagged(derived.card.parameters[0].symbol, "p")
+    text = row(replace(derived, kl=sum(LogGamma(shape + n) / (shape + n) for n in range(60))), "kl")
+    assert r"F(\boldsymbol{\Theta}_{Q}) - F(\boldsymbol{\Theta}_{P})" in text
+    assert text.endswith(r"\mathrm{kl}")

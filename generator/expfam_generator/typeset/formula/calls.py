@@ -47,7 +47,7 @@ def operator(printer: "Printer", node: sp.Expr, closed: bool, power: str = "") -
     if isinstance(node, sp.cos | sp.cosh):
         argument = order.facing(argument, printer.notation)
     printer = replace(printer, entry=None) if isinstance(node, ts.Operation) else printer
-    stacked = isinstance(node, sp.log | ts.Operation)
+    stacked = isinstance(node, sp.log | ts.Operation) or type(node) in _INVERSES
     text = printer.write(argument) if stacked else _argument(printer, argument)
     bare = printer.is_letter(argument) or isinstance(argument, book.Bar)
     bare |= bool(argument.is_NumberSymbol or (argument.is_Integer and argument > 0))
@@ -111,9 +111,9 @@ def _ratio(printer: "Printer", top: sp.Expr, bottom: sp.Expr) -> str:
 
 
 def _argument(printer: "Printer", argument: sp.Expr) -> str:
-    """A lone fraction takes a slash, unless that would need brackets or hold a sum or a root."""
+    """A lone fraction takes a slash, unless that would need brackets or hold a sum."""
     slashed = printer.script(argument)
-    stacked = argument.is_Add or any(sign in slashed for sign in ("(", r"\sum", r"\sqrt"))
+    stacked = argument.is_Add or any(sign in slashed for sign in ("(", r"\sum"))
     return printer.write(argument) if stacked else slashed
 
 

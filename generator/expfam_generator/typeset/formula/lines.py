@@ -16,10 +16,12 @@ COLUMN = 33.0
 _INDENT = r"\qquad "
 # A line shrunk by more than this is hard to read, so its parts are given names instead.
 _SHRINK = 1.15
+# Where that fails too, a line may be shrunk to about the size of a subscript.
+_MOST_SHRINK = 1.5
 # Shrinking by this much goes unnoticed, and saves a line that would hold one short term.
 _SQUEEZE = 1.06
 # Past these sizes a formula would take over the page, and only the module has it.
-_MOST_NODES, _MOST_LINES, _MOST_NAMES = 900, 10, 5
+_MOST_NODES, _MOST_LINES, _MOST_NAMES = 500, 6, 3
 _TOO_LONG = r"\text{too long to print; see the generated module}"
 
 
@@ -36,11 +38,17 @@ def broken(printer: Printer, lead: str, expression: sp.Expr, limit: float = COLU
         fits = max(map(width, lines)) <= _SHRINK * limit and len(lines) <= _MOST_LINES
         part = None if fits else _best_part(printer, [expression, *named.values()], limit)
         if part is None or len(named) == _MOST_NAMES:
-            legible = len(lines) <= _MOST_LINES and max(map(width, lines)) <= 2 * limit
-            return lines if legible else (lead + _TOO_LONG,)
+            return lines if is_legible(lines, limit) else (lead + _TOO_LONG,)
         name = sp.Symbol(printer.notation.free_letter("AUVWYZ", map(str, named)))
         expression = expression.xreplace({part: name})
         named = {name: part} | {key: value.xreplace({part: name}) for key, value in named.items()}
+
+
+def is_legible(lines: Lines, limit: float) -> bool:
+    """Whether a cell is whole, and small enough to leave the page to the others."""
+    if len(lines) > _MOST_LINES or any(_TOO_LONG in line for line in lines):
+        return False
+    return all(width(line) <= _MOST_SHRINK * limit for line in lines)
 
 
 def _best_part(printer: Printer, formulas: Sequence[sp.Expr], limit: float) -> sp.Expr | None:

@@ -76,6 +76,8 @@ class Notation:
         self._places: dict[sp.Symbol, int] = {}
         self.steps: set[sp.Symbol] = set()
         self.prior: set[sp.Symbol] = set()
+        #: What each printer has made of each expression.
+        self.texts: dict[tuple[object, sp.Expr], str] = {}
         for variable in card.data + card.parameters:
             capital = variable.latex == "x" and variable.domain.shape is Shape.MATRIX
             capital &= all(other.latex != "X" for other in card.variables)

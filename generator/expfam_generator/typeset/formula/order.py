@@ -115,13 +115,22 @@ def terms(total: sp.Expr, notation: Notation) -> list[sp.Expr]:
         ordered.sort(key=lambda term: (term.has(Average), not term.free_symbols & notation.prior))
     if ordered[1:] == [1] and not ordered[0].as_coeff_Mul()[1].is_Symbol:
         return ordered[::-1]  # 1 + exp(x), but x + 1
-    if len(ordered) == 2 and isinstance(ordered[0], Total) and ordered[1].is_Atom:
-        return ordered[::-1]  # after the sum, it would seem to be under the sign
+    bodies = {term: term.as_coeff_Mul()[1] for term in ordered}
+    if sum(not body.is_Atom for body in bodies.values()) == 1:
+        # After a sum, a letter would seem to be under its sign.
+        ordered.sort(
+            key=lambda term: isinstance(bodies[term], Total) and not _is_square(bodies[term])
+        )
     positive = [term for term in ordered if split(term)[0] > 0 and term != CONSTANT]
     if not positive or (len(ordered) > 2 and positive[0].is_number and not positive[0].is_Integer):
         return ordered
     ordered.remove(positive[0])
     return [positive[0], *ordered]
+
+
+def _is_square(total: sp.Expr) -> bool:
+    """Whether a sum over entries is a squared length, which is written without a sign."""
+    return bool(total.args[0].is_Pow and total.args[0].exp == 2)
 
 
 def facing(difference: sp.Expr, notation: Notation) -> sp.Expr:

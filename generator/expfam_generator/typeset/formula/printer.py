@@ -33,6 +33,13 @@ class Printer:
 
     def write(self, expression: sp.Expr) -> str:
         """An expression, without outer brackets."""
+        # A rule tries its parts in several forms, which without this is exponential in the depth.
+        key, texts = (self, expression), self.notation.texts
+        if key not in texts:
+            texts[key] = self._write(expression)
+        return texts[key]
+
+    def _write(self, expression: sp.Expr) -> str:
         if self.entry is None and not is_linear(expression):
             inner = self.by_entry()
             last = "<d" if shape_of(expression) is Shape.SHORT else ""

@@ -34,10 +34,12 @@ def polished(expression: sp.Expr, card: Card) -> sp.Expr:
 def _fewer_signs(term: sp.Expr, notation: Notation) -> sp.Expr:
     """-(d - v + 1) u as (v - d - 1) u, where v would be written first but for its sign."""
     if term.is_Mul and is_negative(term):
-        for bracket in term.args:
-            if bracket.is_Add and len(bracket.args) > 2 and facing(bracket, notation) != bracket:
-                rest = [factor for factor in term.args if factor != bracket]
-                return sp.Mul(-1, *rest, -bracket)
+        for factor in term.args:
+            bracket, power = factor.as_base_exp()
+            long = bracket.is_Add and len(bracket.args) > 2
+            if long and power in (1, -1) and facing(bracket, notation) != bracket:
+                rest = [other for other in term.args if other != factor]
+                return sp.Mul(-1, *rest, (-bracket) ** power)
     return term
 
 
@@ -49,6 +51,10 @@ def _polish(expression: sp.Expr) -> sp.Expr:
         expression = expression.func(*arguments)
     if expression.is_Add:
         return join_logarithms(expression)
+    exponentials = [factor for factor in sp.Mul.make_args(expression) if isinstance(factor, sp.exp)]
+    if len(exponentials) > 1:
+        others = (factor for factor in expression.args if factor not in exponentials)
+        return sp.Mul(*others, sp.exp(sp.Add(*(factor.args[0] for factor in exponentials))))
     if isinstance(expression, tensors.Trace) and isinstance(arguments[0], tensors.MatMul):
         return _rotated_trace(arguments[0].args)
     if isinstance(expression, Total):

@@ -45,7 +45,10 @@ def curves(densities: Sequence[Density]) -> Canvas | None:
         first, last = max(start, lower) + span / 10**9, min(end, upper) - span / 10**9
         xs = sorted({*spaced(first, last, _CURVE_POINTS), *(x for x in survey if first < x < last)})
         logs = density.logs([[x] for x in xs])
-        series.append([(x, mp.exp(y)) for x, y in zip(xs, logs, strict=True)])
+        # A formula may be 0/0 at a lone point, which the curve passes over.
+        finite = [False, *map(mp.isfinite, logs), False]
+        kept = [i for i in range(len(xs)) if finite[i + 1] or not (finite[i] and finite[i + 2])]
+        series.append([(xs[i], mp.exp(logs[i])) for i in kept])
     top = max(map(_peak, series))
     if not top > 0:
         return None
