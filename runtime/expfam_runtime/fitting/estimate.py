@@ -93,7 +93,8 @@ def _is_plainly_definite(matrix: Array) -> bool:
 
 def position(definition: Definition, moments: Moments, fixed: Mapping[str, Array]) -> Any:
     """For each fit: 1 if eta is surely inside its domain, -1 if surely not, and 0 if unclear."""
-    region, verdict = definition.expectation_domain, np.int_(1)
+    region = definition.expectation_domain
+    verdict: Any = np.int_(1)
     if region is None:
         return verdict
     with arithmetic(moments.finer()) as xp:

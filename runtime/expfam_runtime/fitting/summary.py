@@ -194,6 +194,7 @@ def summarize_source(
     family: type[Member], source: Source, fixed: Mapping[str, Array]
 ) -> Summary[Member]:
     """The same for an open source and checked fixed parameters. Each chunk is read once."""
+    Observations(family.definition, np.broadcast_to(0, source.shape), None, fixed)  # checks shapes
     return source.reduce(partial(_summarize_chunk, family, fixed), operator.add)
 
 

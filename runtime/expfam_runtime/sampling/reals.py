@@ -41,4 +41,5 @@ def wald(rng: Generator, shape: Shape, mean: Any, scale: Any) -> Array:
         return rng.wald(mean, scale, shape)
     w = rng.standard_normal(shape) ** 2 * (mean / scale / 2)
     root = 1 + w + np.sqrt(w) * np.sqrt(2 + w)
-    return np.where(rng.random(shape) * (1 + root) < 1, mean * root, mean / root)
+    draws: Array = np.where(rng.random(shape) * (1 + root) < 1, mean * root, mean / root)
+    return draws

@@ -64,7 +64,7 @@ def direction(rng: Generator, shape: Shape, mean: Array, concentration: Any) -> 
     mean = mean / np.linalg.norm(mean, axis=-1, keepdims=True)
     versine = _versine(rng, shape, d, concentration)
     if d == 1:
-        return (1 - versine)[..., None] * mean
+        return np.asarray((1 - versine)[..., None] * mean)
     across = rng.standard_normal((*shape, d - 1))
     squared_sine = versine * np.maximum(2 - versine, 0)
     across *= np.sqrt(squared_sine / np.einsum("...i,...i->...", across, across))[..., None]

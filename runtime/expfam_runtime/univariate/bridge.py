@@ -111,7 +111,8 @@ def _by_table(member: "Distribution", method: str, values: Array) -> Array | Non
     counts = np.arange(first, last + 1)
     if method == "ppf":
         return counts.take(_single(member, "cdf", counts).searchsorted(values), mode="clip")
-    return _single(member, method, counts)[(np.floor(values) - first).astype(np.intp)]
+    places: Indices = (np.floor(values) - first).astype(np.intp)
+    return _single(member, method, counts)[places]
 
 
 def _counterpart(member: "Distribution") -> Counterpart | None:

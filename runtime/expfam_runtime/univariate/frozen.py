@@ -38,9 +38,8 @@ class _Hooks:
         # Freezing builds a new instance from these.
         return {**super()._updated_ctor_param(), "member": self.member}  # type: ignore[misc]
 
-    def _members(self, row: Any) -> "Distribution":
-        batch = self.member.batch_shape
-        return self.member[np.unravel_index(_index(row), batch)] if batch else self.member
+    def _of_rows(self, values: Array, row: Any) -> Any:
+        return np.reshape(values, -1)[_index(row)]
 
     def _argcheck(self, row: Any) -> Any:
         return (row >= 0) & (row < len(self._line))
@@ -49,10 +48,12 @@ class _Hooks:
         return self._line.lower[_index(row)], self._line.upper[_index(row)]
 
     def _logpdf(self, x: Array, row: Any) -> Array:
-        return self._members(row).logpdf(x)
+        if not self.member.batch_shape:
+            return self.member.logpdf(x)
+        return self._line.log_density(_index(row), np.asarray(x, np.float64), np.zeros(()))
 
     def _pdf(self, x: Array, row: Any) -> Array:
-        return self._members(row).pdf(x)
+        return np.exp(self._logpdf(x, row))
 
     _logpmf, _pmf = _logpdf, _pdf
 
@@ -79,25 +80,28 @@ class _Hooks:
         generator = np.random.default_rng(seed)
         if tuple(size[leading:]) == self.member.batch_shape:
             return self.member.sample(size[:leading], generator)
-        return self._members(np.broadcast_to(row, size)).sample(None, generator)
+        return self._ppf(generator.random(size), row)
 
     def _munp(self, n: int, row: Any) -> Any:
         line = self._line.take(_index(row).ravel())
         return moments_about(line, np.zeros(len(line)), int(n))[-1].reshape(np.shape(row))
 
     def _stats(self, row: Any, moments: str = "mv") -> tuple[Any, ...]:
-        members = self._members(row)
-        mean = np.broadcast_to(members.mean, np.shape(row))
+        mean = self._of_rows(self.member.mean, row)
+        variance = self._of_rows(self.member.variance, row) if moments != "m" else None
         if not {"s", "k"} & set(moments):
-            return mean, members.variance if "v" in moments else None, None, None
+            return mean, variance, None, None
         line, origin = self._line.take(_index(row).ravel()), np.where(np.isfinite(mean), mean, 0)
         central = moments_about(line, origin.ravel(), 4).reshape(5, *mean.shape)
         with np.errstate(all="ignore"):
             skew, kurtosis = central[3] / central[2] ** 1.5, central[4] / central[2] ** 2 - 3
-        return mean, members.variance, skew, kurtosis
+        return mean, variance, skew, kurtosis
 
-    def _entropy(self, row: Any) -> Array:
-        return self._members(row).entropy()
+    def _entropy(self, row: Any) -> Any:
+        entropies = vars(self).get("_entropies")
+        if entropies is None:  # SciPy asks for one row at a time.
+            entropies = vars(self)["_entropies"] = self.member.entropy()
+        return self._of_rows(entropies, row)
 
 
 def _index(row: Any) -> Any:

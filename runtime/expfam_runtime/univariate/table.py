@@ -159,7 +159,7 @@ class Table:
             )
             if small.all():
                 break
-        return np.clip(t, -1, 1)
+        return np.asarray(np.clip(t, -1, 1))
 
 
 def _chebyshev(t: Array, coefficients: Array) -> Array:

@@ -85,7 +85,7 @@ def _of_shared_trials(member: "Distribution", n: Array) -> Array | None:
     if not np.all(p < 1):
         return None
 
-    def terms(x: Array, n: Array, p: Array, largest: Array) -> Array:
+    def terms(x: Array, n: Array, p: Array, largest: Value) -> Array:
         x, n, p, largest = np.broadcast_arrays(x, n, p, largest)
         values = np.empty(x.shape)
         for function, chosen in ((_cell_term, ~largest), (_largest_cell_term, largest)):

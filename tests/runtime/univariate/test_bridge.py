@@ -173,6 +173,14 @@ def test_tails_that_scipy_gets_wrong_are_computed_again():
     np.testing.assert_allclose(member.ppf(expected), x, rtol=1e-12)
 
 
+def test_a_batch_that_is_no_family_freezes_too():
+    frozen = ef.predictive(ef.Gamma(shape=[2, 5], scale=3), ef.Poisson).to_scipy()
+    oracle, x = stats.nbinom([2, 5], 1 / 4), [[0], [7]]
+    np.testing.assert_allclose(frozen.pmf(x), oracle.pmf(x), rtol=1e-10)
+    np.testing.assert_allclose(frozen.stats(), oracle.stats(), rtol=1e-10)
+    np.testing.assert_allclose(frozen.entropy(), oracle.entropy(), rtol=1e-8)
+
+
 def test_a_tail_that_cancels_beside_an_end():
     member, x = ef.TruncatedNormal(location=0, squared_scale=1), np.array([1e-30, 1e-12])
     np.testing.assert_allclose(member.cdf(x), x * np.sqrt(2 / np.pi), rtol=1e-10)

@@ -82,5 +82,6 @@ def maximise(
         cause = f"{subject} has no finite maximum: it keeps rising as {name} tends to {bound:g}"
     raise NoMaximumError(
         f"{cause}. That happens when the data are constant or too few, or are more like a limit "
-        f"of the family than any member, as under-dispersed counts are. Pass {names} to fit the rest."
+        f"of the family than any member, as under-dispersed counts are. "
+        f"Pass {names} to fit the rest."
     )

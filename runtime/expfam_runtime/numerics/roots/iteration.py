@@ -33,7 +33,7 @@ class Outcome(NamedTuple):
     reached: Value
 
 
-def noise(unit: float, x: Array, radius: Array) -> Array:
+def noise(unit: float, x: Value, radius: Value) -> Value:
     """Return the size of step that rounding alone can cause, at a point within 2 ulps of a root."""
     return 2 * radius + 4 * unit * abs(x)
 

@@ -63,7 +63,7 @@ def _solve_scalars(
             return None
         values.append(_to_float(xp, value))
     for lower, upper, length in unknowns:
-        if length is not None or getattr(lower, "shape", ()) or getattr(upper, "shape", ()):
+        if length is not None or getattr(lower, "ndim", 0) or getattr(upper, "ndim", 0):
             return None
         lowers.append(-math.inf if lower is None else float(_to_float(xp, lower)))
         uppers.append(math.inf if upper is None else float(_to_float(xp, upper)))
