@@ -7,7 +7,7 @@ from expfam_runtime.mixtures.learning.em.densities import Careful, Whitened
 from expfam_runtime.mixtures.learning.em.expect import Sharing
 from expfam_runtime.mixtures.learning.em.steps import ROUNDING, Step
 from expfam_runtime.mixtures.learning.model import Model, State
-from expfam_runtime.numerics import FLOATS
+from expfam_runtime.numerics import FLOATS, Array
 
 _TOLERANCE = 1e-10
 # If EM moves a limit member by less than this, the rows that it excludes had no more of its weight.
@@ -43,9 +43,14 @@ def log_likelihood(data: Data, last: Step, hard: bool = False) -> float:
 
 
 def in_order(model: Model, state: State) -> State:
-    """The components by the rising mean of their first statistic."""
+    """The components by their rising mean; where that is equal or unknown, by that of t."""
     context = model.context(model.clipped(state.values, margin=True))
-    first = model.definition.source_to_expectation.within(FLOATS, context)[0]
-    order = np.lexsort(first.reshape(len(first), -1).T[::-1])
+    count, keys = len(state.weights), list[Array]()
+    for formula in (model.definition.mean, model.definition.source_to_expectation):
+        if formula is not None:
+            first = formula.within(FLOATS, context)[0]
+            if np.ndim(first) > abs(formula.returns[0]):  # A constant has no axis of components.
+                keys.extend(first.reshape(count, -1).T)
+    order = np.lexsort(keys[::-1])
     values = {name: value[order] for name, value in state.values.items()}
     return State(state.weights[order], values, None if state.broad is None else state.broad[order])

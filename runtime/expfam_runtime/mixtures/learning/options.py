@@ -67,6 +67,8 @@ def explained(data: Data, count: int, failure: CollapseError) -> ValueError:
     model = data.model
     message = f"no {count}-component fit of {model.family.__name__} was found: {failure}"
     x, weights, _ = draw(data, sample_size(model, count), seed=0)
+    if x.ndim == 2 and len(x) > 1 and (constant := (x == x[0]).all(axis=0)).any():
+        message += f", and column {constant.argmax()} of x is constant"
     try:
         fit(model.family, x, weights, model.fixed)
     except ValueError as reason:

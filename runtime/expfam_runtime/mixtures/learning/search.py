@@ -146,15 +146,21 @@ class Search:
         excess = own - masses * own[~thin].sum() / masses[~thin].sum()
         return discount + float(excess[thin & (excess > masses * log(_SPIKE))].sum())
 
-    def finalists(self, states: list[State]) -> list[Candidate]:
-        """The optima to which the states lead, and the improvement of the best, from the top."""
-        found = _ranked([c for state in states for c in self.attempt(state, _LONG)])
-        if not found:
+    def finalists(self, states: list[State], improved: int) -> list[Candidate]:
+        """The optima to which the first states lead, so many of them `improved`, from the best."""
+        found: list[Candidate] = []
+        for turn, state in enumerate(states):
+            # A short climb flatters a component that is about to collapse, so look further then.
+            if turn < _FINALISTS or all(candidate.discount for candidate in found):
+                found += self.attempt(state, _LONG)
+        if not (found := _ranked(found)):
             raise self.failure
-        for _ in range(self.count if self.count > 1 else 0):
-            if (better := self._improved(found[0])) is None:
-                break
-            found = [better, *found]
+        for best in found[: improved if self.count > 1 else 0]:
+            for _ in range(self.count):
+                better = self._improved(best)
+                if better is None or len(ranked := _ranked([*found, better])) == len(found):
+                    break
+                best, found = better, ranked
         return found
 
     def _improved(self, best: Candidate) -> Candidate | None:
@@ -220,10 +226,10 @@ def best_start(
     search = Search(sample.data, count, accelerate, tick)
     partitions = search.partitions(starts, np.random.default_rng([seed, count]))
     found = _ranked([c for shares in partitions for c in search.attempt(shares, _SHORT)])
-    found = search.finalists([candidate.run.state for candidate in found[:_FINALISTS]])
+    found = search.finalists([c.run.state for c in found], _FINALISTS if sample.complete else 1)
     if not sample.complete and count > 1:
         sample = sample_of(data, _LARGER * size, seed)
         search = Search(sample.data, count, accelerate, tick)
-        found = search.finalists([c.run.state._replace(broad=None) for c in found[:_FINALISTS]])
+        found = search.finalists([c.run.state._replace(broad=None) for c in found], 1)
     state, discount = found[0].run.state, found[0].discount
     return (state, discount) if sample.complete else (state._replace(broad=None), 0.0)

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from expfam_runtime.mixtures.learning.data import Data
-from expfam_runtime.mixtures.learning.em.statistics import uncentred
+from expfam_runtime.mixtures.learning.em.invert import estimate
 from expfam_runtime.mixtures.learning.model import Values
 from expfam_runtime.numerics import FLOATS, Array
 
@@ -113,7 +113,7 @@ class Seeder:
         flat = np.zeros((len(self.weights), model.width))
         mean = self.weights @ self.statistics
         flat[:, 1:] = self.statistics + _SMOOTHING * (mean - self.statistics)
-        values = uncentred(model, model.unflatten(flat), self.guesses)
+        values = estimate(model, model.unflatten(flat), self.guesses)
         context = model.context(model.clipped(values, margin=True) | self.guesses)
         theta = model.definition.source_to_natural.within(FLOATS, context)
         duals = model.flatten(theta, np.empty_like(flat))[:, 1:]

@@ -13,7 +13,8 @@ import numpy as np
 from expfam_runtime.mixtures.learning.charts import Chart
 from expfam_runtime.mixtures.learning.data import Block, Data
 from expfam_runtime.mixtures.learning.em.expect import Sharing, significant
-from expfam_runtime.mixtures.learning.em.statistics import Summaries, uncentred
+from expfam_runtime.mixtures.learning.em.invert import estimate
+from expfam_runtime.mixtures.learning.em.statistics import Summaries
 from expfam_runtime.mixtures.learning.model import Values, chosen
 from expfam_runtime.numerics import FLOATS, Array
 from expfam_runtime.numerics.arithmetic import Mask
@@ -111,7 +112,7 @@ class Profile:
             for total, shape in zip(self.totals.sums, model.blocks, strict=True):
                 mean = total / self.counts.reshape(-1, *(1,) * len(model.columns + shape))
                 means.append(np.broadcast_to(mean, moved.shape + shape))
-            values = uncentred(model, means, trials) | trials
+            values = estimate(model, means, trials) | trials
         heights = self.sharing.gather(data, partial(_likelihoods, values))[1]
         return values, np.where(model.inside(values), heights, np.nan)
 

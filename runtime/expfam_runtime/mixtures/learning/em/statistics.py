@@ -8,10 +8,10 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from expfam_runtime.domains import PositiveDefinite, Vectors
 from expfam_runtime.fitting.summary import NoMaximumError, Summary
 from expfam_runtime.mixtures.learning.data import Block, upper_triangle
 from expfam_runtime.mixtures.learning.em.expect import significant
+from expfam_runtime.mixtures.learning.em.invert import by_formula, estimate
 from expfam_runtime.mixtures.learning.model import Model, Values
 from expfam_runtime.mixtures.learning.quadratic import in_order
 from expfam_runtime.numerics import FLOATS, Array
@@ -26,61 +26,6 @@ _CANCELLED = 1e-8
 # A column that the others predict to this part of its variance is collinear: exactly collinear
 # rows leave about 1e-16 times the condition of the other columns.
 _COLLINEAR = 1e-11
-# The solver takes one system of scalars some twenty times quicker than its smallest array.
-_FEW_SYSTEMS = 20
-
-
-def estimate(model: Model, means: list[Array], fixed: Values) -> Values:
-    """The source parameters from the means of t, unchecked, and NaN where there are none."""
-    definition = model.definition
-    formula, context = definition.estimate, model.context(fixed)
-    context.update(zip(definition.eta, means, strict=True))
-    if definition.closed_dual:
-        found = formula.within(FLOATS, context)
-        return model.clipped(dict(zip(definition.parameters, found, strict=True)))
-    batch = means[0].shape[: means[0].ndim - formula.ranks[0]]
-    solvable = _interior(model, context, batch)
-    arguments = [
-        value if value.shape[: value.ndim - rank] == batch else _spread(value, batch, rank)
-        for value, rank in zip(map(context.__getitem__, formula.names), formula.ranks, strict=True)
-    ]
-    domains = definition.parameters
-    results = [np.full(batch + d.shape(model.dimension), np.nan) for d in domains.values()]
-    singly = solvable.size <= _FEW_SYSTEMS and not any(type(d) is Vectors for d in domains.values())
-    indices = zip(*solvable.nonzero(), strict=True) if singly or not solvable.any() else [solvable]
-    for index in indices:
-        found = formula.function(FLOATS, *[argument[index] for argument in arguments])
-        for result, value in zip(results, found, strict=True):
-            result[index] = value
-    return dict(zip(domains, results, strict=True))
-
-
-def _spread(value: Array, batch: tuple[int, ...], rank: int) -> Array:
-    return np.broadcast_to(value, batch + value.shape[value.ndim - rank :])
-
-
-def _interior(model: Model, context: dict[str, Any], batch: tuple[int, ...]) -> Mask:
-    """Where eta is inside its domain. Elsewhere the solver would search long, and in vain."""
-    definition, inside = model.definition, np.ones(batch, bool)
-    first = context[definition.eta[0]]
-    inside &= np.isfinite(first).reshape(*batch, -1).all(axis=-1)
-    if (region := definition.expectation_domain) is not None:
-        margins = region.margins.within(FLOATS, context)
-        for margin, rank in zip(margins, region.margins.returns, strict=True):
-            if rank == 2:
-                inside &= PositiveDefinite("").contains(margin, {})
-            else:
-                inside &= (margin > 0).all(axis=-1) if rank else margin > 0
-    return inside
-
-
-def uncentred(model: Model, means: list[Array], fixed: Values) -> Values:
-    """Like `estimate`, but a square block is given about 0 and not about the mean."""
-    if (centring := model.definition.centring) is not None:
-        known = map(model.context(fixed).get, centring.form.names[1:])
-        square = centring.form.function(FLOATS, means[centring.linear], *known)
-        means[centring.square] = means[centring.square] - square
-    return estimate(model, means, fixed)
 
 
 @dataclass
@@ -114,7 +59,7 @@ class Sums:
         """The members of greatest likelihood."""
         means = self.totals / self.totals[:, :1]
         if model.quadratic is None:
-            values = uncentred(model, model.unflatten(means), {})
+            values = estimate(model, model.unflatten(means), {})
             return values, model.failures(values)
         d = len(model.centre)
         offsets, squares = means[:, 1 : d + 1], means[:, d + 1 :]
@@ -195,7 +140,8 @@ class Scatter:
         if not quadratic.ranks[0] and not model.columns:
             locations, spreads = locations[:, 0], spreads[:, 0]
         means = in_order(model.definition, locations, quadratic.square(spreads))
-        return estimate(model, list(means), {}), None if sound.all() else ~sound.all(axis=1)
+        values = by_formula(model, model.context({}), means)
+        return values, None if sound.all() else ~sound.all(axis=1)
 
 
 @dataclass
