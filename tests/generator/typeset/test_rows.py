@@ -94,3 +94,7 @@ def test_a_row_that_would_fill_the_page_gives_way_to_the_general_formula():
     text = row(replace(derived, kl=sum(LogGamma(shape + n) / (shape + n) for n in range(60))), "kl")
     assert r"F(\boldsymbol{\Theta}_{Q}) - F(\boldsymbol{\Theta}_{P})" in text
     assert text.endswith(r"\mathrm{kl}")
+
+
+def test_powers_of_a_named_ratio_cancel():
+    assert r"\exp" not in row(derivation_of("truncated_normal"), "fisher")

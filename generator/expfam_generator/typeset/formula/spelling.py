@@ -126,12 +126,12 @@ def _is_standard_score(u: sp.Expr, card: Card) -> bool:
 
 
 def _mills_power(exponent: sp.Expr, card: Card) -> sp.Expr | None:
-    """exp(exponent), if that is a positive power of exp(-u**2)/erfc(u)."""
+    """exp(exponent), if that is a power of exp(-u**2)/erfc(u)."""
     for term in sp.Add.make_args(exponent):
         weight, function = term.as_coeff_Mul()
         if isinstance(function, special.LogErfc) and _is_standard_score(function.args[0], card):
             (u,) = function.args
-            if weight < 0 and exponent == term + weight * u**2:
+            if exponent == term + weight * u**2:
                 return (sp.sqrt(sp.pi / 2) * Mills(spelled(-sp.sqrt(2) * u, card))) ** -weight
     return None
 
