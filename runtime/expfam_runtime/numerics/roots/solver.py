@@ -59,11 +59,11 @@ def _solve_scalars(
         return None
     values, lowers, uppers = [], [], []
     for value, _ in known:
-        if getattr(value, "shape", ()):
+        if _has_axes(value):
             return None
         values.append(_to_float(xp, value))
     for lower, upper, length in unknowns:
-        if length is not None or getattr(lower, "ndim", 0) or getattr(upper, "ndim", 0):
+        if length is not None or _has_axes(lower) or _has_axes(upper):
             return None
         lowers.append(-math.inf if lower is None else float(_to_float(xp, lower)))
         uppers.append(math.inf if upper is None else float(_to_float(xp, upper)))
@@ -84,6 +84,10 @@ def _solve_scalars(
             return None
         roots.append(Ball(np.float64(point + move), xp.unit, np.float64(radius + abs(move))))
     return tuple(roots)
+
+
+def _has_axes(value: Value) -> bool:
+    return bool(getattr(value, "shape", ()))
 
 
 def _to_float(xp: Arithmetic, value: Value) -> float:
