@@ -28,7 +28,7 @@ def rule() -> Rule:
     from scipy.special import roots_jacobi
 
     nodes = np.concatenate([[-1], roots_jacobi(ORDER - 2, 1, 1)[0], [1]])
-    series = np.linalg.inv(chebyshev.chebvander(nodes, ORDER - 1)).astype(np.float64)
-    antiderivative: Array = chebyshev.chebint(series, lbnd=-1)
+    series = np.linalg.inv(chebyshev.chebvander(nodes, ORDER - 1))
+    antiderivative = chebyshev.chebint(series, lbnd=-1).astype(np.float64)
     derivative = chebyshev.chebval(nodes, chebyshev.chebder(series))
     return Rule(nodes, antiderivative.sum(axis=0), series.T, antiderivative.T, derivative)
