@@ -63,7 +63,7 @@ def centroid(
         found = _symmetrised(groups) if not has_limits(members) else _symmetrised_limits(groups)
     if side == "left" and has_limits(members):
         _refuse(groups.out_of_reach(found, outwards=True), "have no outcome in common")
-    return build(members, found | groups.fixed, "the centroid is no member of the family")
+    return build(members, found | groups.fixed, "no member has the members' mean coordinates")
 
 
 def _refuse(infinite: Mask, cause: str) -> None:
@@ -142,7 +142,10 @@ def _symmetrised(groups: Groups) -> Source:
             found[name][pending] = value
         pending[pending] = ~settled
     if pending.any():
-        raise ConvergenceError(f"the symmetrised centroid did not converge{place(pending)}")
+        raise ConvergenceError(
+            f"the symmetrised centroid did not converge{place(pending)}. The least divergence may "
+            "lie on an edge of the family, or beyond the range of floats."
+        )
     return found
 
 

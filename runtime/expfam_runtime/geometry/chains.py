@@ -71,6 +71,14 @@ class Chains:
         terms = xp.inner(self.theta[i + 1] - self.theta[i], self.eta[i + 1] - self.eta[i])
         return np.asarray(self.each(np.add, xp.midpoint(terms) / self.width(i), i))
 
+    def rise(self, other: "Chains") -> Array:
+        """How much more energy the same chains have at other nodes, however great their own."""
+        xp, i = self.space.xp, self.links
+        theta, eta = other.theta - self.theta, other.eta - self.eta
+        terms = xp.inner(theta[i + 1] - theta[i], other.eta[i + 1] - other.eta[i])
+        terms = terms + xp.inner(self.theta[i + 1] - self.theta[i], eta[i + 1] - eta[i])
+        return np.asarray(self.each(np.add, xp.midpoint(terms) / self.width(i), i))
+
     def take(self, chosen: Mask) -> "Chains":
         """Some of the chains."""
         if chosen.all():

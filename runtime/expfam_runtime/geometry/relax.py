@@ -28,6 +28,8 @@ _MOST_HALVINGS = 60
 _UNSEEN = 1e-9
 # The difference quotient of H errs by about this share, which is then the rate of convergence.
 _PROBE = 1e-4
+# A probe that is far too long is shortened 1e3 times, and may be too long by 1e150.
+_MOST_PROBES = 50
 
 
 class Goal(NamedTuple):
@@ -37,7 +39,7 @@ class Goal(NamedTuple):
     step: Any = np.inf  # the farthest move of a node, as a length; it may differ between chains
     drift: float = np.inf  # the relative change of the metric over the step before
     saddle: bool = False  # whether a Hessian that is not definite will do
-    noise: float = 0.0  # the rounding of a node, as a length, if the chain may be no longer
+    noise: float = 0.0  # the rounding of a node, as a length, for an energy that may be negative
 
 
 class _Step(NamedTuple):
@@ -60,9 +62,10 @@ def relax(chains: Chains, goal: Goal) -> tuple[Chains, Mask]:
         done = (step.definite | goal.saddle) & short & (drift <= goal.drift)
         if goal.gain < np.inf:
             done &= step.gain <= goal.gain * abs(energy)
-        before, (part, energy, share) = energy, _search(part, step, energy, goal.noise)
-        done &= share == 1
-        idle = (drift < _CALM) & (before - energy <= _UNSEEN * abs(energy))
+        slack = goal.noise * np.sqrt(abs(energy)) if goal.noise else _UNSEEN * energy
+        part, rise, share = _search(part, step, slack)
+        energy, done = part.energy(), done & (share == 1)
+        idle = (drift < _CALM) & (-rise <= slack)
         calm = np.where(idle, calm + 1, 0)
         going = (share > 0) & ~done & (calm < _MOST_CALM_STEPS)
         scales = step.scales
@@ -95,7 +98,9 @@ def _newton(chains: Chains) -> _Step:
     of_theta = xp.midpoint(xp.matvec(xp.transpose(factor), jump(chains.theta)))
     of_eta = xp.midpoint(xp.matvec(whitener, jump(chains.eta)))
     stiffness = 2 * (back + ahead)[:, None]
-    bend = _slope(space, theta, metric, whitener, unwhitened((of_theta - of_eta) / stiffness))
+    along = (of_theta - of_eta) / stiffness
+    length = np.maximum(abs(along).max(axis=1, keepdims=True), 1)
+    bend = _slope(space, theta, metric, whitener, unwhitened(along / length)) * length[:, :, None]
     diagonal = stiffness[:, :, None] * (np.eye(size) - bend / 2)
     above = np.zeros((len(i) - 1, size, size))
     if len(j := np.flatnonzero(np.diff(i) == 1)):
@@ -124,15 +129,14 @@ def _slope(space: Space, theta: Value, metric: Value, whitener: Value, along: Va
     xp = space.xp
     rows, probe = np.arange(theta.shape[0]), np.full(theta.shape[0], _PROBE)
     slope = np.full(metric.shape, np.nan)
-    # An unusable probe is shortened 1e8 times, so forty tries span the floats.
-    for _ in range(40):
+    for _ in range(_MOST_PROBES):
         there = xp.exact(theta + along * probe[:, None])
         change = xp.matmul(whitener, xp.exact(space.metric(there) - metric))
         change = xp.midpoint(xp.matmul(change, xp.transpose(whitener)))
         size = abs(change).max(axis=(1, 2))
         good = size < 30 * _PROBE
         slope[rows[good]] = change[good] / probe[good, None, None]
-        probe = probe * np.where(size < 0.1, _PROBE / size, 1e-3 * np.fmax(1 / (1 + size), 1e-5))
+        probe = probe * np.where(size < 0.1, _PROBE / size, 1e-3)
         again = np.flatnonzero(~good & np.isfinite(xp.midpoint(xp.total(along * 0))))
         if not len(again):
             break
@@ -141,16 +145,13 @@ def _slope(space: Space, theta: Value, metric: Value, whitener: Value, along: Va
     return slope
 
 
-def _search(
-    chains: Chains, step: _Step, energy: Array, noise: float
-) -> tuple[Chains, Array, Array]:
-    """Halve each step until it stays in the family and lowers the energy enough.
+def _search(chains: Chains, step: _Step, slack: Array) -> tuple[Chains, Array, Array]:
+    """Halve each step until it stays in the family and, but for `slack`, lowers the energy enough.
 
-    Returns the chains, their energies, and the share of its step that each took, which may be 0.
+    Returns the chains, the rise of their energies, and the share of each step, which may be 0.
     """
-    xp, energy = chains.space.xp, energy.copy()
-    shares, pending = np.zeros(len(chains)), np.isfinite(step.gain)
-    slack = _UNSEEN * abs(energy) + noise * np.sqrt(abs(energy))
+    xp, pending = chains.space.xp, np.isfinite(step.gain)
+    rises, shares = np.zeros((2, len(chains)))
     for halvings in range(_MOST_HALVINGS):
         if not pending.any():
             break
@@ -158,14 +159,16 @@ def _search(
         i = part.inner
         move = step.move[np.flatnonzero(pending[chains.owner[chains.inner]])]
         space, theta = part.space.take(i), xp.exact(part.theta[i] + move * share)
+        good = part.each(np.logical_and, space.inside(theta), i)
+        if not good.any():
+            continue
         trial = part.with_nodes(i, theta, xp.exact(space.eta(theta)))
-        after = trial.energy()
+        rise = part.rise(trial)
         # A tenth of the fall that the slope promises; the full Newton step gives a half.
-        good = after <= (energy + slack - share * step.gain / 10)[pending]
-        good &= np.isfinite(after) & part.each(np.logical_and, space.inside(theta), i)
+        good &= np.isfinite(rise) & (rise <= (slack - share * step.gain / 10)[pending])
         if good.any():
             accepted = np.zeros_like(pending)
             accepted[pending] = good
-            chains, energy[accepted] = chains.with_chains(accepted, trial.take(good)), after[good]
-            shares[accepted], pending = share, pending & ~accepted
-    return chains, energy, shares
+            chains = chains.with_chains(accepted, trial.take(good))
+            rises[accepted], shares[accepted], pending = rise[good], share, pending & ~accepted
+    return chains, rises, shares

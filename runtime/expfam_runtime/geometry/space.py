@@ -28,7 +28,7 @@ _FEW = 200
 
 
 class Noise(NamedTuple):
-    """What rounding does at each point: to the point, as a length, and to the metric, relatively."""
+    """What rounding does to each point, as a length, and to its metric, relatively."""
 
     length: Array
     metric: Array
