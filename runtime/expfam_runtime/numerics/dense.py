@@ -10,6 +10,7 @@ from expfam_runtime.numerics.arithmetic import Array
 
 # Up to this length a product with ones is much faster than NumPy's reduction, and as accurate.
 _SHORT_AXIS = 16
+_ONES = np.ones(_SHORT_AXIS)
 # LAPACK and BLAS cost about 100 ns a call. Up to this dimension, a batch of at least this size is
 # faster in whole-array passes over one entry of every matrix at a time.
 _SMALL_MATRIX, _LARGE_BATCH = 6, 256
@@ -23,9 +24,11 @@ def pairwise_sum(array: Any, axis: int) -> Any:
     if n <= _SHORT_AXIS and array.size > _SHORT_AXIS * n:
         if array.strides[-1] > array.strides[-2]:
             return np.add.reduce(array, -1)
+        if array.ndim == 2:
+            return array @ _ONES[:n]
         # NumPy would make one call for each matrix of a stack.
         rows = array.reshape(-1, n)
-        return (rows @ np.ones(n)).reshape(array.shape[:-1])
+        return (rows @ _ONES[:n]).reshape(array.shape[:-1])
     return np.add.reduce(np.ascontiguousarray(array), -1)
 
 
@@ -105,5 +108,5 @@ def invert_lower(factor: Array) -> Array:
         known = np.einsum("...k,...kj->...j", factor[..., i, :i], inverse[..., :i, :i], order="F")
         inverse[..., i, :i] = known * -reciprocal[..., i, None]
         inverse[..., i, i] = reciprocal[..., i]
-    inverse[np.isnan(reciprocal[..., 0])] = np.nan
+    inverse[np.isnan(reciprocal[..., :1]).any(-1)] = np.nan
     return inverse

@@ -15,6 +15,10 @@ from expfam_runtime.numerics.shared import SharedOperations
 from expfam_runtime.numerics.special.gamma import scalar_trigamma
 from expfam_runtime.numerics.special.table import Function
 
+# BLAS adds up a product this short as accurately as a pairwise sum does.
+_SHORT_PRODUCT = 16
+_FLOAT64 = np.dtype(np.float64)
+
 
 class FloatArithmetic(SharedOperations):
     """Plain NumPy. Its functions are the ufuncs themselves, and warn as they do."""
@@ -32,6 +36,8 @@ class FloatArithmetic(SharedOperations):
         return move(self.number(v))
 
     def number(self, a: Value, /) -> Value:
+        if type(a) is np.ndarray and a.dtype is _FLOAT64 and a.ndim:
+            return a
         return a.xp.midpoint(a) if isinstance(a, Bounded) else np.asarray(a, np.float64)[()]
 
     midpoint = exact = number
@@ -47,6 +53,17 @@ class FloatArithmetic(SharedOperations):
 
     def sum(self, v: Value, axis: int) -> Value:
         return dense.pairwise_sum(self.number(v), axis)
+
+    def inner(self, u: Value, v: Value, /) -> Value:
+        u, v = self.number(u), self.number(v)
+        if u.ndim + v.ndim == 3 and u.shape[-1] == v.shape[-1] <= _SHORT_PRODUCT:
+            return u @ v if v.ndim == 1 else v @ u
+        return dense.pairwise_sum(u * v, -1)
+
+    def matvec(self, matrix: Value, v: Value, /) -> Value:
+        if type(matrix) is type(v) is np.ndarray and matrix.ndim == v.ndim == 2:
+            return v @ matrix.T
+        return super().matvec(matrix, v)
 
     def matmul(self, a: Value, b: Value, /) -> Value:
         return np.matmul(a, b)
