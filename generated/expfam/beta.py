@@ -119,8 +119,9 @@ def _expectation_root(xp: Arithmetic, eta1: Scalar, eta2: Scalar) -> tuple[Value
 def G(xp: Arithmetic, eta1: Scalar, eta2: Scalar) -> Scalar:
     """The Legendre dual of F.
 
-        G(eta) = (alpha - 1)*digamma(alpha) + (beta - 1)*digamma(beta) - (alpha + beta -
-            2)*digamma(alpha + beta) - lgamma(alpha) - lgamma(beta) + lgamma(alpha + beta)
+        G(eta) = (alpha - 1)*digamma(alpha) + (beta - 1)*digamma(beta)
+            - (alpha + beta - 2)*digamma(alpha + beta) - lgamma(alpha) - lgamma(beta)
+            + lgamma(alpha + beta)
     """
     alpha, beta = _expectation_root(xp, eta1, eta2)
     beta_plus_alpha = alpha + beta
@@ -180,8 +181,8 @@ expectation_to_natural = grad_G
 def _log_density(xp: Arithmetic, x: Scalar, alpha: Scalar, beta: Scalar) -> Scalar:
     """The log density, on the support.
 
-        log p(x) = (alpha - 1)*log(x) + (beta - 1)*log(1 - x) - lgamma(alpha) - lgamma(beta) +
-            lgamma(alpha + beta)
+        log p(x) = (alpha - 1)*log(x) + (beta - 1)*log(1 - x) - lgamma(alpha) - lgamma(beta)
+            + lgamma(alpha + beta)
     """
     return (
         -xp.lgamma(alpha)
@@ -287,8 +288,8 @@ class Beta(Family):
 
     A distribution of proportions, and the conjugate prior of a probability of success.
 
-        log p(x) = (alpha - 1)*log(x) + (beta - 1)*log(1 - x) - lgamma(alpha) - lgamma(beta) +
-            lgamma(alpha + beta)
+        log p(x) = (alpha - 1)*log(x) + (beta - 1)*log(1 - x) - lgamma(alpha) - lgamma(beta)
+            + lgamma(alpha + beta)
 
     An observation is a finite number > 0 and < 1.
 

@@ -121,8 +121,8 @@ def _expectation_root(xp: Arithmetic, eta1: Scalar, eta2: Scalar) -> tuple[Value
 def G(xp: Arithmetic, eta1: Scalar, eta2: Scalar) -> Scalar:
     """The Legendre dual of F.
 
-        G(eta) = (alpha - 1)*digamma(alpha) - (alpha + beta)*digamma(alpha + beta) + (beta +
-            1)*digamma(beta) - lgamma(alpha) - lgamma(beta) + lgamma(alpha + beta)
+        G(eta) = (alpha - 1)*digamma(alpha) - (alpha + beta)*digamma(alpha + beta)
+            + (beta + 1)*digamma(beta) - lgamma(alpha) - lgamma(beta) + lgamma(alpha + beta)
     """
     alpha, beta = _expectation_root(xp, eta1, eta2)
     beta_plus_alpha = alpha + beta
@@ -180,8 +180,8 @@ expectation_to_natural = grad_G
 def _log_density(xp: Arithmetic, x: Scalar, alpha: Scalar, beta: Scalar) -> Scalar:
     """The log density, on the support.
 
-        log p(x) = (alpha - 1)*log(x) - (alpha + beta)*log(x + 1) - lgamma(alpha) -
-            lgamma(beta) + lgamma(alpha + beta)
+        log p(x) = (alpha - 1)*log(x) - (alpha + beta)*log(x + 1) - lgamma(alpha)
+            - lgamma(beta) + lgamma(alpha + beta)
     """
     beta_plus_alpha = alpha + beta
     return (
@@ -294,8 +294,8 @@ class BetaPrime(Family):
 
     The odds of a beta variable, which is the ratio of two independent gamma variables.
 
-        log p(x) = (alpha - 1)*log(x) - (alpha + beta)*log(x + 1) - lgamma(alpha) -
-            lgamma(beta) + lgamma(alpha + beta)
+        log p(x) = (alpha - 1)*log(x) - (alpha + beta)*log(x + 1) - lgamma(alpha)
+            - lgamma(beta) + lgamma(alpha + beta)
 
     An observation is a positive finite number.
 

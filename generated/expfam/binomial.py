@@ -121,8 +121,8 @@ expectation_to_natural = grad_G
 def _log_density(xp: Arithmetic, x: Scalar, p: Scalar, n: Scalar) -> Scalar:
     """The log density, on the support.
 
-        log p(x) = x*log(p) + (n - x)*log(1 - p) + lgamma(n + 1) - lgamma(x + 1) - lgamma(n -
-            x + 1)
+        log p(x) = x*log(p) + (n - x)*log(1 - p) + lgamma(n + 1) - lgamma(x + 1)
+            - lgamma(n - x + 1)
     """
     return (
         xp.lgamma(n + 1)
@@ -277,8 +277,8 @@ class Binomial(DiscreteFamily):
 
     The number of successes in n independent trials, each with probability p.
 
-        log p(x) = x*log(p) + (n - x)*log(1 - p) + lgamma(n + 1) - lgamma(x + 1) - lgamma(n -
-            x + 1)
+        log p(x) = x*log(p) + (n - x)*log(1 - p) + lgamma(n + 1) - lgamma(x + 1)
+            - lgamma(n - x + 1)
 
     An observation is a whole number >= 0 and <= n.
 

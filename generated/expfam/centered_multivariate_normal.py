@@ -122,8 +122,8 @@ expectation_to_natural = grad_G
 def _log_density(xp: Arithmetic, x: Vector, covariance: Matrix) -> Scalar:
     """The log density, on the support.
 
-        log p(x) = -d*log(2*pi)/2 - logdet(covariance)/2 - total(x*matvec(inv(covariance),
-            x))/2
+        log p(x) = -d*log(2*pi)/2 - logdet(covariance)/2
+            - total(x*matvec(inv(covariance), x))/2
     """
     d = x.shape[-1]
     whitened = xp.matvec(xp.whitener(covariance), x)
@@ -269,8 +269,8 @@ class CenteredMultivariateNormal(Family):
 
     A normal vector whose mean is known to be zero.
 
-        log p(x) = -d*log(2*pi)/2 - logdet(covariance)/2 - total(x*matvec(inv(covariance),
-            x))/2
+        log p(x) = -d*log(2*pi)/2 - logdet(covariance)/2
+            - total(x*matvec(inv(covariance), x))/2
 
     An observation is a vector of finite numbers.
 

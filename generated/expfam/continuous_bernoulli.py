@@ -88,8 +88,8 @@ def _expectation_root(xp: Arithmetic, eta: Scalar) -> tuple[Value, ...]:
 def G(xp: Arithmetic, eta: Scalar) -> Scalar:
     """The Legendre dual of F.
 
-        G(eta) = p*log(p)/(2*p - 1) - (1 - p)*log(1 - p)/(2*p - 1) - log((2*p - 1)/log(p/(1 -
-            p))) - 1
+        G(eta) = p*log(p)/(2*p - 1) - (1 - p)*log(1 - p)/(2*p - 1)
+            - log((2*p - 1)/log(p/(1 - p))) - 1
     """
     (p,) = _expectation_root(xp, eta)
     one_minus_p = 1 - p

@@ -109,8 +109,8 @@ def _expectation_root(xp: Arithmetic, eta: Vector) -> tuple[Value, ...]:
 def G(xp: Arithmetic, eta: Vector) -> Scalar:
     """The Legendre dual of F.
 
-        G(eta) = d*digamma(total(alpha)) - digamma(total(alpha))*total(alpha) +
-            lgamma(total(alpha)) + total((alpha - 1)*digamma(alpha)) - total(lgamma(alpha))
+        G(eta) = d*digamma(total(alpha)) - digamma(total(alpha))*total(alpha)
+            + lgamma(total(alpha)) + total((alpha - 1)*digamma(alpha)) - total(lgamma(alpha))
     """
     d = eta.shape[-1]
     (alpha,) = _expectation_root(xp, eta)

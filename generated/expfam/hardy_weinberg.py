@@ -131,12 +131,12 @@ def _coefficients(xp: Arithmetic, p: Scalar) -> tuple[Scalar, Scalar, Scalar, Sc
 
 
 def _terms(
-    xp: Arithmetic, x: Scalar, per_x: Scalar, per_subtotal_x: Scalar, per_product_x: Scalar
+    xp: Arithmetic, x: Scalar, per_x: Scalar, factor: Scalar, factor2: Scalar
 ) -> tuple[Array, float]:
     """The log density less its constant, and a bound on what can cancel in that sum."""
     subtotal_x = 2 - x
-    total = per_product_x * x * subtotal_x + per_x * x + per_subtotal_x * subtotal_x
-    size = abs(per_x) * peak(x) + abs(per_subtotal_x) * peak(subtotal_x)
+    total = factor2 * x * subtotal_x + per_x * x + factor * subtotal_x
+    size = abs(per_x) * peak(x) + abs(factor) * peak(subtotal_x)
     return total, size
 
 

@@ -126,10 +126,10 @@ def _coefficients(xp: Arithmetic, tilt: Scalar) -> tuple[Scalar, Scalar, Scalar,
 
 
 def _terms(
-    xp: Arithmetic, x: Scalar, tilt: Scalar, per_x: Scalar, per_power_x: Scalar
+    xp: Arithmetic, x: Scalar, tilt: Scalar, per_x: Scalar, factor: Scalar
 ) -> tuple[Array, float]:
     """The log density less its constant, and a bound on what can cancel in that sum."""
-    log_term = xp.log(per_power_x / xp.cosh(per_x * x))
+    log_term = xp.log(factor / xp.cosh(per_x * x))
     size = 2 + abs(per_x) * peak(x) + peak(log_term)
     return tilt * x + log_term, size
 

@@ -110,8 +110,8 @@ def _expectation_root(xp: Arithmetic, eta1: Scalar, eta2: Matrix) -> tuple[Value
 def G(xp: Arithmetic, eta1: Scalar, eta2: Matrix) -> Scalar:
     """The Legendre dual of F.
 
-        G(eta) = (d + 1)*logdet(eta2)/2 - d*df/2 - d*(d + 1)*log(df/2)/2 + (d + df +
-            1)*mvdigamma(df/2, d)/2 - lmvgamma(df/2, d)
+        G(eta) = (d + 1)*logdet(eta2)/2 - d*df/2 - d*(d + 1)*log(df/2)/2
+            + (d + df + 1)*mvdigamma(df/2, d)/2 - lmvgamma(df/2, d)
     """
     d = eta2.shape[-1]
     (df,) = _expectation_root(xp, eta1, eta2)
@@ -174,8 +174,8 @@ expectation_to_natural = grad_G
 def _log_density(xp: Arithmetic, x: Matrix, df: Scalar, scale: Matrix) -> Scalar:
     """The log density, on the support.
 
-        log p(x) = df*logdet(scale)/2 - d*df*log(2)/2 - (d + df + 1)*logdet(x)/2 -
-            lmvgamma(df/2, d) - trace(matmul(scale, inv(x)))/2
+        log p(x) = df*logdet(scale)/2 - d*df*log(2)/2 - (d + df + 1)*logdet(x)/2
+            - lmvgamma(df/2, d) - trace(matmul(scale, inv(x)))/2
     """
     d = x.shape[-1]
     return (
@@ -302,8 +302,8 @@ class InverseWishart(Family):
 
     The inverse of a Wishart matrix, and the conjugate prior of a normal's covariance.
 
-        log p(x) = df*logdet(scale)/2 - d*df*log(2)/2 - (d + df + 1)*logdet(x)/2 -
-            lmvgamma(df/2, d) - trace(matmul(scale, inv(x)))/2
+        log p(x) = df*logdet(scale)/2 - d*df*log(2)/2 - (d + df + 1)*logdet(x)/2
+            - lmvgamma(df/2, d) - trace(matmul(scale, inv(x)))/2
 
     An observation is a symmetric positive definite matrix.
 

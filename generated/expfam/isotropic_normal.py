@@ -157,12 +157,10 @@ def _coefficients(xp: Arithmetic, mean: Vector, variance: Scalar) -> tuple[Scala
     return -d * xp.log(2 * xp.pi * variance) / 2, -1 / (2 * variance), mean
 
 
-def _terms(
-    xp: Arithmetic, x: Vector, per_inner_x_minus_mean: Scalar, mean: Vector
-) -> tuple[Array, float]:
+def _terms(xp: Arithmetic, x: Vector, factor: Scalar, mean: Vector) -> tuple[Array, float]:
     """The log density less its constant, and a bound on what can cancel in that sum."""
     x_minus_mean = x - mean
-    total = per_inner_x_minus_mean * xp.inner(x_minus_mean, x_minus_mean)
+    total = factor * xp.inner(x_minus_mean, x_minus_mean)
     return total, 0.0
 
 

@@ -121,8 +121,8 @@ expectation_to_natural = grad_G
 def _log_density(xp: Arithmetic, x: Scalar, mean_of_log: Scalar, variance_of_log: Scalar) -> Scalar:
     """The log density, on the support.
 
-        log p(x) = -log(x) - log(2*pi*variance_of_log)/2 - (log(x) -
-            mean_of_log)**2/(2*variance_of_log)
+        log p(x) = -log(x) - log(2*pi*variance_of_log)/2
+            - (log(x) - mean_of_log)**2/(2*variance_of_log)
     """
     log_x = xp.log(x)
     return (
@@ -352,8 +352,8 @@ class LogNormal(Family):
 
     A positive variable whose logarithm is normal. The parameters are the moments of log x.
 
-        log p(x) = -log(x) - log(2*pi*variance_of_log)/2 - (log(x) -
-            mean_of_log)**2/(2*variance_of_log)
+        log p(x) = -log(x) - log(2*pi*variance_of_log)/2
+            - (log(x) - mean_of_log)**2/(2*variance_of_log)
 
     An observation is a positive finite number.
 

@@ -123,8 +123,8 @@ def _log_density(
 ) -> Scalar:
     """The log density, on the support.
 
-        log p(x) = -log(x) - log(2*pi*variance_of_logit)/2 - log(1 - x) - (log(x/(1 - x)) -
-            mean_of_logit)**2/(2*variance_of_logit)
+        log p(x) = -log(x) - log(2*pi*variance_of_logit)/2 - log(1 - x)
+            - (log(x/(1 - x)) - mean_of_logit)**2/(2*variance_of_logit)
     """
     return (
         -xp.log(2 * xp.pi * variance_of_logit) / 2
@@ -338,8 +338,8 @@ class LogitNormal(Family):
 
     A proportion whose logit is normal. The parameters are the moments of the logit.
 
-        log p(x) = -log(x) - log(2*pi*variance_of_logit)/2 - log(1 - x) - (log(x/(1 - x)) -
-            mean_of_logit)**2/(2*variance_of_logit)
+        log p(x) = -log(x) - log(2*pi*variance_of_logit)/2 - log(1 - x)
+            - (log(x/(1 - x)) - mean_of_logit)**2/(2*variance_of_logit)
 
     An observation is a finite number > 0 and < 1.
 

@@ -124,11 +124,9 @@ def _coefficients(xp: Arithmetic, shape: Scalar, scale: Scalar) -> tuple[Scalar,
     return shape * xp.log(scale) + xp.log(shape), -shape - 1, scale
 
 
-def _terms(
-    xp: Arithmetic, x: Scalar, per_log_x_plus_scale: Scalar, scale: Scalar
-) -> tuple[Array, float]:
+def _terms(xp: Arithmetic, x: Scalar, factor: Scalar, scale: Scalar) -> tuple[Array, float]:
     """The log density less its constant, and a bound on what can cancel in that sum."""
-    return per_log_x_plus_scale * xp.log(x + scale), abs(per_log_x_plus_scale)
+    return factor * xp.log(x + scale), abs(factor)
 
 
 @Formula

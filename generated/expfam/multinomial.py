@@ -86,8 +86,8 @@ def hess_F(xp: Arithmetic, theta: Vector, n: Scalar) -> Matrix:
 def G(xp: Arithmetic, eta: Vector, n: Scalar) -> Scalar:
     """The Legendre dual of F.
 
-        G(eta) = n*log((n - total(eta))/n) + lgamma(n + 1) - total(eta)*log(n - total(eta)) +
-            total(eta*log(eta))
+        G(eta) = n*log((n - total(eta))/n) + lgamma(n + 1) - total(eta)*log(n - total(eta))
+            + total(eta*log(eta))
     """
     total_eta = xp.total(eta)
     n_minus_total_eta = n - total_eta

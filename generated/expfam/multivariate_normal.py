@@ -43,8 +43,8 @@ def k(xp: Arithmetic, x: Vector) -> Scalar:
 def F(xp: Arithmetic, theta1: Vector, theta2: Matrix) -> Scalar:
     """The log normalizer.
 
-        F(theta) = d*log(pi)/2 - logdet(theta2)/2 + trace(matmul(inv(theta2), outer(theta1,
-            theta1)))/4
+        F(theta) = d*log(pi)/2 - logdet(theta2)/2
+            + trace(matmul(inv(theta2), outer(theta1, theta1)))/4
     """
     d = theta1.shape[-1]
     return (
@@ -149,8 +149,8 @@ expectation_to_natural = grad_G
 def _log_density(xp: Arithmetic, x: Vector, mean: Vector, covariance: Matrix) -> Scalar:
     """The log density, on the support.
 
-        log p(x) = -d*log(2*pi)/2 - logdet(covariance)/2 - total((x -
-            mean)*matvec(inv(covariance), x - mean))/2
+        log p(x) = -d*log(2*pi)/2 - logdet(covariance)/2
+            - total((x - mean)*matvec(inv(covariance), x - mean))/2
     """
     d = x.shape[-1]
     whitened = xp.matvec(xp.whitener(covariance), x - mean)
@@ -367,8 +367,8 @@ class MultivariateNormal(Family):
     The second statistic carries a minus sign, which makes its natural parameter positive
     definite.
 
-        log p(x) = -d*log(2*pi)/2 - logdet(covariance)/2 - total((x -
-            mean)*matvec(inv(covariance), x - mean))/2
+        log p(x) = -d*log(2*pi)/2 - logdet(covariance)/2
+            - total((x - mean)*matvec(inv(covariance), x - mean))/2
 
     An observation is a vector of finite numbers.
 

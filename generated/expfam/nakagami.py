@@ -87,8 +87,8 @@ def _expectation_root(xp: Arithmetic, eta1: Scalar, eta2: Scalar) -> tuple[Value
 def G(xp: Arithmetic, eta1: Scalar, eta2: Scalar) -> Scalar:
     """The Legendre dual of F.
 
-        G(eta) = (shape - 1/2)*digamma(shape) - shape - lgamma(shape) + log(2) +
-            log(shape/eta2)/2
+        G(eta) = (shape - 1/2)*digamma(shape) - shape - lgamma(shape) + log(2)
+            + log(shape/eta2)/2
     """
     (shape,) = _expectation_root(xp, eta1, eta2)
     return (
@@ -143,8 +143,8 @@ expectation_to_natural = grad_G
 def _log_density(xp: Arithmetic, x: Scalar, shape: Scalar, spread: Scalar) -> Scalar:
     """The log density, on the support.
 
-        log p(x) = shape*log(shape/spread) - shape*x**2/spread + (2*shape - 1)*log(x) -
-            lgamma(shape) + log(2)
+        log p(x) = shape*log(shape/spread) - shape*x**2/spread + (2*shape - 1)*log(x)
+            - lgamma(shape) + log(2)
     """
     return (
         shape * xp.log(shape / spread)
@@ -253,8 +253,8 @@ class Nakagami(Family):
     The square root of a gamma variable, a model of fading signals. The spread is the mean
     square.
 
-        log p(x) = shape*log(shape/spread) - shape*x**2/spread + (2*shape - 1)*log(x) -
-            lgamma(shape) + log(2)
+        log p(x) = shape*log(shape/spread) - shape*x**2/spread + (2*shape - 1)*log(x)
+            - lgamma(shape) + log(2)
 
     An observation is a positive finite number.
 

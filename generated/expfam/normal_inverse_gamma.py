@@ -49,8 +49,8 @@ def k(xp: Arithmetic, x: Vector) -> Scalar:
 def F(xp: Arithmetic, theta1: Scalar, theta2: Scalar, theta3: Scalar, theta4: Scalar) -> Scalar:
     """The log normalizer.
 
-        F(theta) = (theta1 + 3/2)*log(theta3**2/(4*theta4) - theta2) + lgamma(-theta1 - 3/2) +
-            log(-pi/theta4)/2
+        F(theta) = (theta1 + 3/2)*log(theta3**2/(4*theta4) - theta2) + lgamma(-theta1 - 3/2)
+            + log(-pi/theta4)/2
     """
     return (
         (theta1 + 1.5) * xp.log(theta3**2 / (4 * theta4) - theta2)
@@ -132,8 +132,8 @@ def _expectation_root(
 def G(xp: Arithmetic, eta1: Scalar, eta2: Scalar, eta3: Scalar, eta4: Scalar) -> Scalar:
     """The Legendre dual of F.
 
-        G(eta) = (shape + 3/2)*digamma(shape) - shape - lgamma(shape) + 2*log(eta2) -
-            3*log(shape)/2 - log(pi*(2*eta2*eta4 - 2*eta3**2))/2 - 1/2
+        G(eta) = (shape + 3/2)*digamma(shape) - shape - lgamma(shape) + 2*log(eta2)
+            - 3*log(shape)/2 - log(pi*(2*eta2*eta4 - 2*eta3**2))/2 - 1/2
     """
     (shape,) = _expectation_root(xp, eta1, eta2, eta3, eta4)
     return (
@@ -221,8 +221,8 @@ def _log_density(
 ) -> Scalar:
     """The log density, on the support.
 
-        log p(x) = shape*log(scale) - (shape + 3/2)*log(v) - lgamma(shape) +
-            log(pseudocount/(2*pi))/2 - (pseudocount*(m - location)**2 + 2*scale)/(2*v)
+        log p(x) = shape*log(scale) - (shape + 3/2)*log(v) - lgamma(shape)
+            + log(pseudocount/(2*pi))/2 - (pseudocount*(m - location)**2 + 2*scale)/(2*v)
     """
     m, v = _SUPPORT.split(x)
     return (
@@ -364,8 +364,8 @@ class NormalInverseGamma(Family):
     and, given it, the mean is normal about the location with variance v divided by the
     pseudocount.
 
-        log p(x) = shape*log(scale) - (shape + 3/2)*log(v) - lgamma(shape) +
-            log(pseudocount/(2*pi))/2 - (pseudocount*(m - location)**2 + 2*scale)/(2*v)
+        log p(x) = shape*log(scale) - (shape + 3/2)*log(v) - lgamma(shape)
+            + log(pseudocount/(2*pi))/2 - (pseudocount*(m - location)**2 + 2*scale)/(2*v)
 
     An observation is one array that holds m (a finite number) and v (a positive finite
     number), side by side.

@@ -56,8 +56,9 @@ def k(xp: Arithmetic, x: Matrix) -> Scalar:
 def F(xp: Arithmetic, theta1: Scalar, theta2: Matrix, theta3: Vector, theta4: Scalar) -> Scalar:
     """The log normalizer.
 
-        F(theta) = d*log(-pi/theta4)/2 + (d/2 + theta1 + 1)*logdet(outer(theta3,
-            theta3)/(4*theta4) - theta2) + lmvgamma(-d/2 - theta1 - 1, d)
+        F(theta) = d*log(-pi/theta4)/2
+            + (d/2 + theta1 + 1)*logdet(outer(theta3, theta3)/(4*theta4) - theta2)
+            + lmvgamma(-d/2 - theta1 - 1, d)
     """
     d = theta2.shape[-1]
     logdet_term = xp.logdet(xp.outer(theta3, theta3) / (4 * theta4)[..., None, None] - theta2)

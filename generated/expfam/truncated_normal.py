@@ -43,8 +43,8 @@ def k(xp: Arithmetic, x: Scalar) -> Scalar:
 def F(xp: Arithmetic, theta1: Scalar, theta2: Scalar) -> Scalar:
     """The log normalizer.
 
-        F(theta) = log(-pi/theta2)/2 - theta1**2/(4*theta2) - log(2) +
-            log(erfc(-theta1/(2*sqrt(-theta2))))
+        F(theta) = log(-pi/theta2)/2 - theta1**2/(4*theta2) - log(2)
+            + log(erfc(-theta1/(2*sqrt(-theta2))))
     """
     return (
         xp.log_erfc(-theta1 / (2 * xp.sqrt(-theta2)))
@@ -164,8 +164,8 @@ def _expectation_root(xp: Arithmetic, eta1: Scalar, eta2: Scalar) -> tuple[Value
             log(erfc(-sqrt(2)*location/(2*sqrt(squared_scale)))))/sqrt(pi) = eta1
 
         location**2 + sqrt(2)*location*sqrt(squared_scale)*exp(-location**2/(2*squared_scale)
-            - log(erfc(-sqrt(2)*location/(2*sqrt(squared_scale)))))/sqrt(pi) + squared_scale =
-            eta2
+            - log(erfc(-sqrt(2)*location/(2*sqrt(squared_scale)))))/sqrt(pi)
+            + squared_scale = eta2
     """
     return solve(
         xp,
@@ -251,9 +251,9 @@ expectation_to_natural = grad_G
 def _log_density(xp: Arithmetic, x: Scalar, location: Scalar, squared_scale: Scalar) -> Scalar:
     """The log density, on the support.
 
-        log p(x) = -log(pi*squared_scale/2)/2 -
-            log(erfc(-sqrt(2)*location/(2*sqrt(squared_scale)))) - (x -
-            location)**2/(2*squared_scale)
+        log p(x) = -log(pi*squared_scale/2)/2
+            - log(erfc(-sqrt(2)*location/(2*sqrt(squared_scale))))
+            - (x - location)**2/(2*squared_scale)
     """
     return (
         -xp.log_erfc(-xp.sqrt(2) * location / (2 * xp.sqrt(squared_scale)))
@@ -446,9 +446,9 @@ class TruncatedNormal(Family):
     before truncation. Data have an estimate only if their standard deviation is below their
     mean.
 
-        log p(x) = -log(pi*squared_scale/2)/2 -
-            log(erfc(-sqrt(2)*location/(2*sqrt(squared_scale)))) - (x -
-            location)**2/(2*squared_scale)
+        log p(x) = -log(pi*squared_scale/2)/2
+            - log(erfc(-sqrt(2)*location/(2*sqrt(squared_scale))))
+            - (x - location)**2/(2*squared_scale)
 
     An observation is a finite number >= 0.
 

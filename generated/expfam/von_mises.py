@@ -107,8 +107,8 @@ def _expectation_root(xp: Arithmetic, eta1: Scalar, eta2: Scalar) -> tuple[Value
 def G(xp: Arithmetic, eta1: Scalar, eta2: Scalar) -> Scalar:
     """The Legendre dual of F.
 
-        G(eta) = concentration*(besseli(1, concentration)/besseli(0, concentration)) -
-            log(2*pi) - log(besseli(0, concentration))
+        G(eta) = concentration*(besseli(1, concentration)/besseli(0, concentration))
+            - log(2*pi) - log(besseli(0, concentration))
     """
     (concentration,) = _expectation_root(xp, eta1, eta2)
     return (
@@ -170,13 +170,14 @@ expectation_to_natural = grad_G
 def _log_density(xp: Arithmetic, x: Scalar, direction: Scalar, concentration: Scalar) -> Scalar:
     """The log density, on the support.
 
-        log p(x) = concentration*cos(direction - x) - log(2*pi) - log(besseli(0,
-            concentration))
+        log p(x) = concentration*cos(direction - x) - log(2*pi)
+            - log(besseli(0, concentration))
     """
     return (
-        -xp.log_besseli(0, concentration)
+        concentration
+        - xp.log_besseli(0, concentration)
         - xp.log(2 * xp.pi)
-        + concentration * xp.cos(direction - x)
+        - 2 * concentration * xp.sin(direction / 2 - x / 2) ** 2
     )
 
 
@@ -185,16 +186,20 @@ def _coefficients(
     xp: Arithmetic, direction: Scalar, concentration: Scalar
 ) -> tuple[Scalar, Scalar, Scalar]:
     """What `_terms` needs of one member, after the constant to add to its sum."""
-    return -xp.log_besseli(0, concentration) - xp.log(2 * xp.pi), concentration, direction
+    constant = concentration - xp.log_besseli(0, concentration) - xp.log(2 * xp.pi)
+    half_direction = direction / 2
+    factor = -2 * concentration
+    return constant, half_direction, factor
 
 
 def _terms(
-    xp: Arithmetic, x: Scalar, concentration: Scalar, direction: Scalar
+    xp: Arithmetic, x: Scalar, half_direction: Scalar, factor: Scalar
 ) -> tuple[Array, float]:
     """The log density less its constant, and a bound on what can cancel in that sum."""
-    x_minus_direction = x - direction
-    size = abs(concentration) * peak(x_minus_direction)
-    return concentration * xp.cos(x_minus_direction), size
+    subtotal = x / 2 - half_direction
+    sin_subtotal = xp.sin(subtotal)
+    size = 2 * abs(factor) * peak(subtotal) * peak(sin_subtotal)
+    return factor * sin_subtotal**2, size
 
 
 @Formula
@@ -265,8 +270,8 @@ class VonMises(Family):
 
     An angle in radians, gathered about a direction. At concentration 0 it is uniform.
 
-        log p(x) = concentration*cos(direction - x) - log(2*pi) - log(besseli(0,
-            concentration))
+        log p(x) = concentration*cos(direction - x) - log(2*pi)
+            - log(besseli(0, concentration))
 
     An observation is a finite angle, in radians.
 

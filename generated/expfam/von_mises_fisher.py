@@ -45,8 +45,8 @@ def k(xp: Arithmetic, x: Vector) -> Scalar:
 def F(xp: Arithmetic, theta: Vector) -> Scalar:
     """The log normalizer.
 
-        F(theta) = d*log(2*pi)/2 - (d/2 - 1)*log(sqrt(inner(theta, theta))) + log(besseli(d/2
-            - 1, sqrt(inner(theta, theta))))
+        F(theta) = d*log(2*pi)/2 - (d/2 - 1)*log(sqrt(inner(theta, theta)))
+            + log(besseli(d/2 - 1, sqrt(inner(theta, theta))))
     """
     d = theta.shape[-1]
     norm_theta = xp.sqrt(xp.inner(theta, theta))
@@ -175,16 +175,18 @@ expectation_to_natural = grad_G
 def _log_density(xp: Arithmetic, x: Vector, direction: Vector, concentration: Scalar) -> Scalar:
     """The log density, on the support.
 
-        log p(x) = concentration*total(direction*x) - d*log(2*pi)/2 + (d/2 -
-            1)*log(concentration) - log(besseli(d/2 - 1, concentration))
+        log p(x) = concentration*total(direction*x) - d*log(2*pi)/2
+            + (d/2 - 1)*log(concentration) - log(besseli(d/2 - 1, concentration))
     """
     d = x.shape[-1]
     direction = direction / xp.sqrt(xp.inner(direction, direction))[..., None]
+    x_minus_direction = x - direction
     return (
-        -d * xp.log(2 * xp.pi) / 2
+        concentration
+        - d * xp.log(2 * xp.pi) / 2
         + (d / 2 - 1) * xp.log(concentration)
         - xp.log_besseli(d / 2 - 1, concentration)
-        + concentration * xp.inner(direction, x)
+        - concentration * xp.inner(x_minus_direction, x_minus_direction) / 2
     )
 
 
@@ -196,21 +198,22 @@ def _coefficients(
     d = direction.shape[-1]
     direction = direction / xp.sqrt(xp.inner(direction, direction))[..., None]
     constant = (
-        (d / 2 - 1) * xp.log(concentration)
+        concentration
         - d * xp.log(2 * xp.pi) / 2
+        + (d / 2 - 1) * xp.log(concentration)
         - xp.log_besseli(d / 2 - 1, concentration)
     )
-    return constant, concentration, direction
+    factor = -concentration / 2
+    return constant, factor, direction
 
 
-def _terms(
-    xp: Arithmetic, x: Vector, concentration: Scalar, direction: Vector
-) -> tuple[Array, float]:
+def _terms(xp: Arithmetic, x: Vector, factor: Scalar, direction: Vector) -> tuple[Array, float]:
     """The log density less its constant, and a bound on what can cancel in that sum."""
     d = x.shape[-1]
-    direction = direction / xp.sqrt(xp.inner(direction, direction))[..., None]
-    size = d * peak(direction) * abs(concentration) * peak(x)
-    return concentration * xp.inner(direction, x), size
+    x_minus_direction = x - direction
+    total = factor * xp.inner(x_minus_direction, x_minus_direction)
+    size = 2 * d * abs(factor) * peak(x) * peak(x_minus_direction)
+    return total, size
 
 
 @Formula
@@ -347,8 +350,8 @@ class VonMisesFisher(Family):
 
     A unit vector, gathered about a direction. The density is per unit area of the sphere.
 
-        log p(x) = concentration*total(direction*x) - d*log(2*pi)/2 + (d/2 -
-            1)*log(concentration) - log(besseli(d/2 - 1, concentration))
+        log p(x) = concentration*total(direction*x) - d*log(2*pi)/2
+            + (d/2 - 1)*log(concentration) - log(besseli(d/2 - 1, concentration))
 
     An observation is a vector of length 1.
 

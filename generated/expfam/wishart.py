@@ -113,8 +113,8 @@ def _expectation_root(xp: Arithmetic, eta1: Scalar, eta2: Matrix) -> tuple[Value
 def G(xp: Arithmetic, eta1: Scalar, eta2: Matrix) -> Scalar:
     """The Legendre dual of F.
 
-        G(eta) = d*(d + 1)*log(df/2)/2 - d*df/2 - (d + 1)*logdet(eta2)/2 - (d - df +
-            1)*mvdigamma(df/2, d)/2 - lmvgamma(df/2, d)
+        G(eta) = d*(d + 1)*log(df/2)/2 - d*df/2 - (d + 1)*logdet(eta2)/2
+            - (d - df + 1)*mvdigamma(df/2, d)/2 - lmvgamma(df/2, d)
     """
     d = eta2.shape[-1]
     (df,) = _expectation_root(xp, eta1, eta2)
@@ -177,8 +177,8 @@ expectation_to_natural = grad_G
 def _log_density(xp: Arithmetic, x: Matrix, df: Scalar, scale: Matrix) -> Scalar:
     """The log density, on the support.
 
-        log p(x) = -d*df*log(2)/2 - df*logdet(scale)/2 - (d - df + 1)*logdet(x)/2 -
-            lmvgamma(df/2, d) - trace(matmul(x, inv(scale)))/2
+        log p(x) = -d*df*log(2)/2 - df*logdet(scale)/2 - (d - df + 1)*logdet(x)/2
+            - lmvgamma(df/2, d) - trace(matmul(x, inv(scale)))/2
     """
     d = x.shape[-1]
     return (
@@ -293,8 +293,8 @@ class Wishart(Family):
 
     The sum of the outer products of df centred normal vectors, extended to real df.
 
-        log p(x) = -d*df*log(2)/2 - df*logdet(scale)/2 - (d - df + 1)*logdet(x)/2 -
-            lmvgamma(df/2, d) - trace(matmul(x, inv(scale)))/2
+        log p(x) = -d*df*log(2)/2 - df*logdet(scale)/2 - (d - df + 1)*logdet(x)/2
+            - lmvgamma(df/2, d) - trace(matmul(x, inv(scale)))/2
 
     An observation is a symmetric positive definite matrix.
 
