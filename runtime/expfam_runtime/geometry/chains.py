@@ -42,7 +42,7 @@ class Chains:
     @cached_property
     def owner(self) -> NDArray[np.intp]:
         """The chain of each node."""
-        return np.cumsum(self.position == 0) - 1
+        return np.asarray(np.cumsum(self.position == 0) - 1)
 
     @cached_property
     def inner(self) -> NDArray[np.intp]:

@@ -91,7 +91,7 @@ def _shortest(p: Family, q: Family, s: Array, pairs: Shape) -> Source:
         raise ValueError(f"the Fisher-Rao geodesic needs 0 <= s <= 1, not s = {s[beyond][0]:g}")
     batch = np.broadcast_shapes(pairs, s.shape)
     s, ends = np.broadcast_to(s, batch), (broadcast(p, batch), broadcast(q, batch))
-    found = {
+    found: Source = {
         name: np.where(spread(s == 1, domain.rank), ends[1][name], ends[0][name])
         for name, domain in p.definition.parameters.items()
     }

@@ -38,7 +38,7 @@ def event_axes(rank: int) -> tuple[int, ...]:
     return tuple(range(-rank, 0))
 
 
-def place(failed: Mask) -> str:
+def place(failed: Mask | np.bool_) -> str:
     """Words that point to the first failing entry of a batch."""
     index = np.unravel_index(np.argmax(failed), np.shape(failed))
     return f" at index {', '.join(map(str, index))}" if index else ""

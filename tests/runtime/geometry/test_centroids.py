@@ -133,7 +133,7 @@ def test_limit_members():
     assert_allclose(ef.centroid(ef.ZeroTruncatedPoisson(rate=[0, 1e-12])).rate, 5e-13, 1e-10)
     with pytest.raises(ValueError, match="no outcome in common"):
         ef.centroid(ef.Bernoulli(p=[0, 1]), side="left")
-    with pytest.raises(ValueError, match="at index 1.*same possible outcomes"):
+    with pytest.raises(ValueError, match=r"at index 1.*same possible outcomes"):
         ef.centroid(ef.Poisson(rate=[[1, 0], [2, 2]]), side="symmetrised")
 
 
