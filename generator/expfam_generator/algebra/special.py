@@ -28,7 +28,10 @@ class Special(sp.Function):
         """The partial derivative in one argument, counted from 1 as sympy does."""
         slope = self.slopes(*self.args)[argindex - 1]
         if slope is None:
-            raise NoDerivative(f"{self.runtime} cannot be differentiated in argument {argindex}")
+            raise NoDerivative(
+                f"argument {argindex} of {self.runtime.removeprefix('log_')} has no derivative here, "
+                "so it may hold only numbers and fixed parameters"
+            )
         return slope
 
     def _eval_evalf(self, prec: int) -> None:

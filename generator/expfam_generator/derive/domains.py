@@ -51,7 +51,7 @@ def bracket(card: Card, inverse: Inverse, simplifier: Simplifier) -> list[tuple[
         others = [v for v in card.parameters if v.domain.shape is Shape.SCALAR and v not in sought]
         margins = [margin for variable in others for margin in _margins(variable, at)]
         for factor in (f for margin in margins for f in _signed_factors(margin, simplifier)):
-            slope, offset = factor.diff(unknown), factor.xreplace({unknown: 0})
+            slope, offset = factor.diff(unknown), factor.xreplace({unknown: sp.S.Zero})
             if slope != 0 and not slope.has(unknown) and (side := simplifier.sign(slope)):
                 end, root = int(side < 0), simplifier.tidy(-offset / slope)
                 if ends[end].is_infinite or simplifier.sign(root - ends[end]) == side:

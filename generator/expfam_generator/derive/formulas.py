@@ -128,7 +128,7 @@ def _by_step(image: sp.Expr, steps: Sequence[sp.Symbol], simplifier: Simplifier)
     for step in steps:
         alone = image.xreplace({other: sp.S.Zero for other in steps if other != step})
         if shape_of(step) is Shape.SCALAR:
-            parts.append(step * polish(simplifier.tidy(alone.xreplace({step: 1}))))
+            parts.append(step * polish(simplifier.tidy(alone.xreplace({step: sp.S.One}))))
         else:
             parts.append(polish(simplifier.tidy(alone)))
     return sp.Add(*parts)

@@ -81,7 +81,7 @@ class Moments:
         still = {other: sp.S.Zero for other in self.hess_F.steps if other != step}
         image = self.hess_F.image[i].xreplace({**still, **self.card.natural}) / scale**2
         if shape_of(step) is Shape.SCALAR:
-            return self._finish(image.xreplace({step: 1}))
+            return self._finish(image.xreplace({step: sp.S.One}))
         whole = sp.Symbol.__new__(type(self.card.data[0].symbol), "@step", real=True)
         image = self._finish(self.simplifier.tidy(image).xreplace({step: whole}))
         if image is None:
@@ -112,7 +112,7 @@ def _matrix_of(scale: sp.Expr, vector: sp.Expr, step: sp.Symbol) -> sp.Expr | No
         row = sums[0].args[0] / step
         if len(sums) > 1 or row.has(step) or Shape.SCALAR in (shape_of(row), shape_of(vector)):
             return None
-        return scale.xreplace({sums[0]: 1}) * Outer(vector, row)
+        return scale.xreplace({sums[0]: sp.S.One}) * Outer(vector, row)
     if isinstance(vector, MatVec) and vector.args[1] == step:
         return scale * vector.args[0]
     diagonal = vector / step

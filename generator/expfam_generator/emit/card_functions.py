@@ -32,7 +32,11 @@ def stated(name: str, *values: sp.Expr) -> str:
 
 def with_fixed(card: Card, arguments: Sequence[sp.Symbol], *used: sp.Basic) -> list[sp.Symbol]:
     """The arguments, and after them the fixed parameters that some formulas use."""
-    return [*arguments, *(v.symbol for v in card.fixed if sp.Tuple(*used).has(v.symbol))]
+    formulas = sp.Tuple(*used)
+    # Where no other argument shows the dimension, a fixed vector or matrix must.
+    sizeless = formulas.has(DIMENSION) and not any(shape_of(a).rank for a in arguments)
+    fixed = [v.symbol for v in card.fixed]
+    return [*arguments, *(s for s in fixed if formulas.has(s) or (sizeless and shape_of(s).rank))]
 
 
 def results(symbols: Sequence[sp.Symbol], values: Blocks) -> list[tuple[str, sp.Expr, Shape]]:

@@ -132,9 +132,9 @@ def relative_to(point: Point, origin: Point) -> Point:
 def require_alike(p: Family, q: Family) -> None:
     """Raise unless these are members of one family, in one dimension."""
     if type(p) is not type(q) or not isinstance(p, Family):
-        raise TypeError(
-            f"expected two members of one family, but got {type(p).__name__} and {type(q).__name__}"
-        )
+        names = f"{type(p).__name__} and {type(q).__name__}"
+        hint = "; for mixtures, use mixture_kl" if hasattr(p, "components") else ""
+        raise TypeError(f"expected two members of one family, but got {names}{hint}")
     if p.dimension != q.dimension:
         raise ValueError(f"the members' dimensions differ: {p.dimension} and {q.dimension}")
 
