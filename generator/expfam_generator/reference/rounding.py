@@ -9,7 +9,7 @@ from mpmath import mp
 from expfam_generator.reference.evaluate import Values, evaluate_all
 
 
-def lost_digits(expression: sp.Expr, values: Values, varying: Sequence[sp.Symbol]) -> float:
+def lost_digits(expression: sp.Basic, values: Values, varying: Sequence[sp.Symbol]) -> float:
     """The most digits that cancel in any one sum that depends on `varying`; all of them, for 0.
 
     Other sums, such as n - 1, may well be exactly zero.
@@ -22,3 +22,8 @@ def lost_digits(expression: sp.Expr, values: Values, varying: Sequence[sp.Symbol
             if 0 < size < mp.inf:
                 worst = max(worst, float(mp.log10(size / result)) if result else mp.dps)
     return worst
+
+
+def cancels(expression: sp.Basic, values: Values, varying: Sequence[sp.Symbol]) -> bool:
+    """Whether some sum loses more than half of the ambient digits."""
+    return bool(lost_digits(expression, values, varying) > mp.dps / 2)

@@ -55,8 +55,9 @@ def verify_card(derivation: Derivation) -> tuple[Check, ...]:
     survey = check_definition(card)
     with mp.workdps(DIGITS), np.errstate(all="ignore"):
         moments = list(check_moments(derivation, survey))
-        for member in survey.ordinary + survey.wide:
-            for check in (check_derivatives, check_densities, check_duality):
+        for index, member in enumerate(survey.ordinary + survey.wide):
+            duality = partial(check_duality, corner=index >= len(survey.ordinary))
+            for check in (check_derivatives, check_densities, duality):
                 patiently(partial(check, derivation), card, member)
         for case in survey.cases:
             check_integrals(derivation, case)

@@ -16,7 +16,7 @@ from expfam_generator.reference.coordinates import freedom, spans
 from expfam_generator.reference.evaluate import Number, Values, evaluate
 from expfam_generator.reference.integrate import Divergent, Integral, integrate, is_scalar, tails
 from expfam_generator.reference.points import Point, with_natural
-from expfam_generator.reference.rounding import lost_digits
+from expfam_generator.reference.rounding import cancels
 from expfam_generator.verify.compare import DIGITS, agrees, is_finite, place, show, show_pair
 from expfam_generator.verify.minimal import (
     check_minimal,
@@ -30,6 +30,7 @@ _PRECISE = 2  # members that are integrated to full accuracy, in each dimension 
 _ROUGH_DIGITS = 8  # enough at the corners of the domain, where a fault is a wrong branch
 _USABLE = 1e-4  # the relative error in the mass beyond which an integral is set aside
 _ACCURATE = 1e-8  # one integral must reach it, so that an error of 1e-6 in F is always seen
+_MOST_PARTS = 3  # unbounded ones that a lattice within the budget of nodes resolves
 _MOST_COORDINATES = 5  # of an observation, beyond which only the mass is affordable
 
 
@@ -177,12 +178,14 @@ def _integrals(
             if not wanted:
                 break
     if not any(case.integral.accuracy <= _ACCURATE for case in cases):
+        many = len(card.data) > _MOST_PARTS
         raise CardError.at(
             card,
             "support",
             f"the mass could not be computed to {show(-np.log10(_ACCURATE))} digits at "
             f"{place(card, ordinary[0])} or at any other member that was tried; the integral may "
-            "diverge, or t or k may be undefined, or oscillate, on part of the support",
+            "diverge, or t or k may be undefined, or oscillate, on part of the support"
+            + (f"; for more than {_MOST_PARTS} parts, use a vector" if many else ""),
         )
     for member in wide:
         integral = _weigh(card, member, _features(card) if is_scalar(card) else (), _ROUGH_DIGITS)
@@ -193,7 +196,7 @@ def _integrals(
 
 def _is_usable(card: Card, member: Values) -> bool:
     """Whether a member at a corner can be judged: F as written may cancel to nothing there."""
-    return not is_degenerate(card, member) and lost_digits(card.F, member, card.theta) <= DIGITS / 2
+    return not (is_degenerate(card, member) or cancels(card.F, member, card.theta))
 
 
 def _survey(card: Card) -> Survey:
@@ -211,13 +214,13 @@ def _survey(card: Card) -> Survey:
     )
     check_minimal(card, ordinary[:2])
     check_one_to_one(card, ordinary[:2], wide)
+    ordinary = [member for member in ordinary if not is_degenerate(card, member)]
+    wide, extreme = ([m for m in group if _is_usable(card, m)] for group in (wide, extreme))
     lowest = (
         [member for member in group if member.get(DIMENSION) == dimensions[0]]
         for group in (ordinary + wide, extreme)
     )
     _check_convergence(card, *lowest)
-    ordinary = [member for member in ordinary if not is_degenerate(card, member)]
-    wide, extreme = ([m for m in group if _is_usable(card, m)] for group in (wide, extreme))
     _check_real_F(card, ordinary + wide + extreme)
     return Survey(card, ordinary, wide, extreme, *_integrals(card, ordinary, wide))
 

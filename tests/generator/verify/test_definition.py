@@ -128,6 +128,13 @@ RIGHT = {
         "t": "log(log(x))",
         "k": "-log(x*log(x))",
     },
+    "a theta within exp(-90) of its bound": {
+        "support": "0 < x < 1",
+        "parameters": "{level: real}",
+        "natural": "{theta: -exp(level)}",
+        "t": "-log(x)",
+        "k": "-log(x)",
+    },
     "a kink at a fixed parameter": {
         "support": "real",
         "fixed": "{centre: real}",

@@ -91,3 +91,8 @@ def test_a_sampler_of_vectors_whose_entries_share_one_draw():
 )
 def test_the_limits_of_float64_do_not_fail_a_right_module(changes):
     assert verified(WAITING, **changes)["module"] == "checked"
+
+
+def test_a_corner_at_which_eta_rounds_to_its_bound_does_not_fail_the_card():
+    link = {"parameters": "{z: real}", "natural": "{theta: log(exp(exp(z)) - 1)}"}
+    assert verified(WAITING, support="binary", F="log(1 + exp(theta))", **link)["G"] != "blank"

@@ -19,7 +19,7 @@ from expfam_generator.reference.points import with_natural
 class Divergent(ArithmeticError):
     """The mass is infinite. The message says where.
 
-    Unless it is `certain`, the tail could not be followed far, and may yet turn down.
+    It is `certain` if the tail still rises very far out. One that is flat there may yet turn down.
     """
 
     def __init__(self, where: str, *, certain: bool = False) -> None:

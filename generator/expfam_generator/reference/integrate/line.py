@@ -186,7 +186,7 @@ class Line:
                     if infinite.any():
                         terms = self._probe(piece, side, depths)[0]
                         infinite &= [not _falls(tail) for tail in terms]
-                        certain = diverges(terms[0])
+                        certain = bool(terms[0][-1] > terms[0][0] + 1)
                 if infinite[0]:
                     place = mp.nstr(mp.chop(end), 6).removesuffix(".0").lstrip("+")
                     raise Divergent(f"as {self._x} tends to {place}", certain=certain)
