@@ -13,8 +13,8 @@ from benchmarks.harness import Case, Settings, Suite, Work
 from benchmarks.peers import with_mixtures
 
 _STEPS = 10
-# pomegranate stops solving for a gamma's shape at 1e-4, and keeps some sums in float32.
-_TOLERANCE = 1e-6
+# pomegranate's gamma shapes are approximate, and it keeps some sums in float32.
+_TOLERANCE = 1e-5
 
 # The family, the rows, the dimension or columns (0 for scalars), and the components.
 _SIZES = [

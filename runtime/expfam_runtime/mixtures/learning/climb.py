@@ -1,23 +1,34 @@
-"""Repeat steps of EM from one state until the likelihood stops rising."""
+"""Repeat steps of EM from one state until the likelihood stops rising.
 
-from collections.abc import Callable
+With acceleration, a round is a plain step, a leap by SQUAREM, and then Anderson's steps for as long
+as they succeed. The first copes with ridges and saddles, and the second is superlinear near a
+maximum. No guess is kept unless its likelihood is the best so far.
+"""
+
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import islice
 from math import inf
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
-from expfam_runtime.mixtures.learning import squarem
 from expfam_runtime.mixtures.learning.data import Block, Data
 from expfam_runtime.mixtures.learning.em.steps import CollapseError, Step, step
+from expfam_runtime.mixtures.learning.extrapolate import History
 from expfam_runtime.mixtures.learning.model import State
 from expfam_runtime.mixtures.learning.subsample import draw
 
+#: After each pass over the rows: the best step so far, and whether it has converged.
+Passes: TypeAlias = Iterator[tuple[Step, bool]]
+
 # The rows on which steps are measured, for each component and at least.
-_PROBES_PER_COMPONENT, _FEWEST_PROBES = 16, 256
+_PROBES_PER_COMPONENT, _FEWEST_PROBES = 8, 256
 # The longest leap allowed grows by this factor when it succeeds, and shrinks by it after a failure.
 _GROWTH = 4.0
 # A leap costs two steps, and saves less than that below this length.
 _SHORTEST_LEAP = 1.2
+# The damping of Anderson's steps: its range, and its factors after a success and after a failure.
+_LEAST_DAMPING, _MOST_DAMPING, _RELAX, _TIGHTEN = 1e-10, 0.1, 0.1, 30.0
 
 
 class Run(NamedTuple):
@@ -33,6 +44,87 @@ class Run(NamedTuple):
         return self.last.before
 
 
+def _settled(first: Step, last: Step, left: float, tol: float) -> bool:
+    """Whether the gain between two steps, and that thought to be `left`, are both too small."""
+    gain = abs(last.fit - first.fit)
+    steady = first.before.broad is last.after.broad
+    return tol > 0 and steady and (gain <= last.noise or max(gain, left) < tol)
+
+
+def _plain(data: Data, current: Step, tol: float) -> Passes:
+    previous = inf
+    while True:
+        first, current = current, step(data, current.after)
+        gain = abs(current.fit - first.fit)
+        # Gains fall geometrically, so this is their sum from here on.
+        left = gain / (1 - gain / previous) if gain < previous else inf
+        previous = gain
+        yield current, _settled(first, current, left, tol)
+
+
+class _Accelerated:
+    """The passes of one accelerated climb."""
+
+    def __init__(self, data: Data, probe: Block, current: Step, tol: float) -> None:
+        self.data, self.history, self.tol = data, History(probe), tol
+        self.longest, self.damping = _GROWTH, _MOST_DAMPING * _RELAX
+        self._keep(current)
+
+    def _keep(self, found: Step) -> None:
+        self.current = found
+        self.history.add(found)
+
+    def _try(self, state: State) -> Step | None:
+        try:
+            return step(self.data, state, guard=False)
+        except CollapseError:
+            return None
+
+    def passes(self) -> Passes:
+        while True:
+            first = self.current
+            self._keep(step(self.data, first.after))
+            gain = abs(self.current.fit - first.fit)
+            if first.before.broad is not self.current.after.broad:
+                self.history = History(self.history.probe)  # The guard has changed the problem.
+                self._keep(self.current)
+                horizon = 1.0
+            else:
+                horizon = self.history.horizon()
+            length = min(horizon, self.longest)
+            leaping = length >= _SHORTEST_LEAP and (gain > self.current.noise or not self.tol)
+            if leaping:
+                yield self.current, False
+                yield from self._leap(length)
+            if length >= self.longest:
+                self.longest = max(self.longest * _GROWTH, 1.0)
+            yield self.current, _settled(first, self.current, gain * horizon, self.tol)
+            if leaping:
+                yield from self._mix()
+
+    def _leap(self, length: float) -> Passes:
+        """A leap overshoots in the quick directions, so it is judged after one more step."""
+        if (leapt := self._try(self.history.squared(length))) is not None:
+            yield self.current, False
+            landed = self._try(leapt.after)
+            if landed is not None and landed.fit >= self.current.fit:
+                self.history.add(leapt)
+                self._keep(landed)
+                return
+        self.longest = length / _GROWTH**2
+
+    def _mix(self) -> Passes:
+        gain = inf
+        while gain > max(self.tol, self.current.noise):
+            found = self._try(self.history.mixed(self.damping))
+            gain = -inf if found is None else found.fit - self.current.fit
+            if found is not None and gain >= 0:
+                self._keep(found)
+            factor = _RELAX if gain >= 0 else _TIGHTEN
+            self.damping = min(max(self.damping * factor, _LEAST_DAMPING), _MOST_DAMPING)
+            yield self.current, False
+
+
 @dataclass
 class Climber:
     """EM on one data set, for one number of components."""
@@ -40,8 +132,8 @@ class Climber:
     data: Data
     count: int
     accelerate: bool
-    #: Called with the number of steps that have just been taken.
-    tick: Callable[[int], None]
+    #: Called after each step.
+    tick: Callable[[], None]
 
     @cached_property
     def _probe(self) -> Block:
@@ -52,38 +144,16 @@ class Climber:
         """Stop once less than `tol` per unit of weight is left to gain; with 0, never early.
 
         Raises:
-            CollapseError: if a component has no estimate even when it is kept broad.
+            CollapseError: if a component has no estimate even when it is made broad.
         """
-        current, steps, longest, previous = step(self.data, state), 0, _GROWTH, inf
-        while steps < most_steps:
-            first, current, taken = current, step(self.data, current.after), 1
-            gain = abs(current.fit - first.fit)
-            # Gains fall geometrically, so those to come are about this many times the last.
-            horizon = 1 / (1 - gain / previous) if gain < previous else inf
-            previous = gain
-            if self.accelerate and steps + 3 <= most_steps:
-                horizon = squarem.ideal_length(self._probe, first, current)
-                length = min(horizon, longest)
-                if length >= _SHORTEST_LEAP:
-                    landed, taken, previous = self._leap(first, current, length), 3, inf
-                    if landed is None:
-                        longest = length / _GROWTH**2
-                    current = landed or current
-                if length >= longest:
-                    longest = max(longest * _GROWTH, 1.0)
-            steps += taken
-            self.tick(taken)
-            if tol > 0 and first.before.broad is current.after.broad:
-                progress = abs(current.fit - first.fit)
-                if progress <= current.noise or max(progress, gain * horizon) < tol:
-                    return Run(current, steps, True)
-        return Run(current, steps, False)
-
-    def _leap(self, first: Step, second: Step, length: float) -> Step | None:
-        """Leap, and settle with one step; None unless that ends above the plain steps."""
-        state = squarem.leap(self.data.model, first.before, second.before, second.after, length)
-        try:
-            landed = step(self.data, step(self.data, state, guard=False).after, guard=False)
-        except CollapseError:
-            return None
-        return landed if landed.fit >= second.fit else None
+        run = Run(step(self.data, state), 0, False)
+        if self.accelerate:
+            passes = _Accelerated(self.data, self._probe, run.last, tol).passes()
+        else:
+            passes = _plain(self.data, run.last, tol)
+        for steps, (best, converged) in enumerate(islice(passes, most_steps), 1):
+            self.tick()
+            run = Run(best, steps, converged)
+            if converged:
+                break
+        return run

@@ -16,6 +16,7 @@ from expfam_runtime.mixtures.learning.climb import Run
 from expfam_runtime.mixtures.learning.conclude import in_order, log_likelihood
 from expfam_runtime.mixtures.learning.data import Data
 from expfam_runtime.mixtures.learning.em.steps import CollapseError, step
+from expfam_runtime.mixtures.learning.merit import judge
 from expfam_runtime.mixtures.learning.model import State
 from expfam_runtime.mixtures.learning.result import warn_about
 from expfam_runtime.mixtures.learning.search import Search, sample_size
@@ -62,7 +63,7 @@ def _lloyd(data: Data, state: State, most_steps: int) -> Run:
 
 def _best_start(data: Data, count: int, starts: int, most_steps: int, seed: int) -> State:
     sample = sample_of(data, sample_size(data.model, count), seed).data
-    search, runs = Search(sample, count, False, lambda _: None), []
+    search, runs = Search(sample, count, False, lambda: None), []
     for shares in search.partitions(starts, np.random.default_rng(seed)):
         try:
             runs.append(_lloyd(sample, search.start(shares), most_steps))
@@ -70,7 +71,7 @@ def _best_start(data: Data, count: int, starts: int, most_steps: int, seed: int)
             search.failure = failure
     if not runs:
         raise search.failure
-    return max(runs, key=lambda run: search.judged(run).score).state._replace(broad=None)
+    return max(runs, key=lambda run: judge(sample, run).score).state._replace(broad=None)
 
 
 def bregman_clustering(
@@ -80,7 +81,7 @@ def bregman_clustering(
     weights: ArrayLike | None = None,
     rng: int | np.random.Generator | None = 0,
     *,
-    n_init: int = 12,
+    n_init: int = 16,
     max_iter: int = 300,
     **fixed: ArrayLike,
 ) -> Clustering:

@@ -37,7 +37,7 @@ def log_likelihood(data: Data, last: Step, hard: bool = False) -> float:
         whitened = Whitened(model, state)
         size += float((abs(whitened.locations) * np.sqrt(whitened.diagonal)).sum(axis=1).max())
     sound = ROUNDING * size <= _TOLERANCE * abs(fit) and _stays_at_limits(model, last)
-    if not (sound or isinstance(last.density, Careful)):
+    if (model.estimated or not sound) and not isinstance(last.density, Careful):
         fit = Sharing(Careful(model, state), hard=hard).gather(data, _nothing)[0]
     return fit * data.weight * data.unit
 

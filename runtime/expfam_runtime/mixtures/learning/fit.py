@@ -38,7 +38,7 @@ def fit_mixture(
     weights: ArrayLike | None = None,
     rng: int | np.random.Generator | None = 0,
     *,
-    n_init: int = 12,
+    n_init: int = 16,
     max_iter: int = 3000,
     tol: float | None = None,
     init: Mixture | None = None,

@@ -76,6 +76,8 @@ class Model:
     quadratic: Quadratic | None
     #: With a quadratic, a point near the data about which its features are taken.
     centre: Array
+    #: A few of the rows.
+    examples: Array
 
     @property
     def definition(self) -> Definition:

@@ -18,12 +18,12 @@ class Progress:
         #: What is being done.
         self.stage = ""
 
-    def tick(self, steps: int) -> None:
-        """Count some steps."""
-        self._steps += steps
+    def tick(self) -> None:
+        """Count a step."""
+        self._steps += 1
         if self._bar is not None:
             self._bar.set_description(self.stage, refresh=False)
-            self._bar.update(steps)
+            self._bar.update()
         elif monotonic() >= self._due:
             from tqdm import tqdm
 

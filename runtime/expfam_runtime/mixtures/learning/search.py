@@ -7,8 +7,6 @@ component from where it is least needed to where a split gains most (after Ueda 
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from itertools import chain, product
-from math import log
-from typing import NamedTuple
 
 import numpy as np
 
@@ -16,9 +14,9 @@ from expfam_runtime.fitting.fit import fit
 from expfam_runtime.mixtures.learning.charts import Chart
 from expfam_runtime.mixtures.learning.climb import Climber, Run
 from expfam_runtime.mixtures.learning.data import Data
-from expfam_runtime.mixtures.learning.em.densities import Careful
 from expfam_runtime.mixtures.learning.em.expect import shares_of
 from expfam_runtime.mixtures.learning.em.steps import CollapseError, from_shares, step
+from expfam_runtime.mixtures.learning.merit import SAME, Candidate, judge, ranked
 from expfam_runtime.mixtures.learning.model import Model, State, Values
 from expfam_runtime.mixtures.learning.seeding import Seeder, one_hot
 from expfam_runtime.mixtures.learning.subsample import sample_of
@@ -29,28 +27,10 @@ from expfam_runtime.numerics import Array
 _FEWEST_ROWS, _ROWS_PER_COMPONENT, _ROWS_PER_NEEDED_ROW = 2048, 100, 20
 _LARGER = 12
 # The steps and tolerance per row of a short climb, and of a finalist's.
-_SHORT, _LONG = (30, 1e-5), (300, 1e-8)
+_SHORT, _LONG = (20, 1e-5), (200, 1e-8)
 _FINALISTS, _MOVES = 3, 3
-# Mean log likelihoods this close belong to one optimum; the earlier one is kept.
-_SAME = 1e-6
-# A component is thin if it holds fewer numbers than this for each of its parameters.
-_NUMBERS_PER_PARAMETER = 3
-# A thin component is spurious if its density is also this many times that of the others.
-_SPIKE = 10.0
 # The most M steps that bring an estimated fixed parameter near its place in a first partition.
 _SETTLING_STEPS = 30
-
-
-class Candidate(NamedTuple):
-    """A run, and the part of its mean log likelihood for which it gets no credit."""
-
-    run: Run
-    discount: float
-
-    @property
-    def score(self) -> float:
-        """The merit by which starts are compared."""
-        return self.run.last.fit - self.discount
 
 
 def sample_size(model: Model, count: int) -> int:
@@ -63,7 +43,7 @@ class Search:
     """The search on one sample of distinct rows."""
 
     def __init__(
-        self, sample: Data, count: int, accelerate: bool, tick: Callable[[int], None]
+        self, sample: Data, count: int, accelerate: bool, tick: Callable[[], None]
     ) -> None:
         if len(sample) < count:
             raise CollapseError(f"x has only {len(sample)} distinct row{'s' * (len(sample) > 1)}")
@@ -111,40 +91,25 @@ class Search:
         """The candidate that a climb from a state or from shares reaches, unless it fails."""
         try:
             state = start if isinstance(start, State) else self.start(start)
-            run = self.climber.climb(state, *effort)
-            if run.state.broad is not None and effort is _LONG:
-                # Once broad, a component may have moved to where it needs no help.
-                run = self.climber.climb(run.state._replace(broad=None), *effort)
+            return [judge(self.sample, self.climber.climb(state, *effort))]
         except CollapseError as failure:
             self.failure = failure
             return []
-        return [self.judged(run)]
 
-    def judged(self, run: Run) -> Candidate:
-        """A run on the sample, as a candidate."""
-        return Candidate(run, self._discount(run))
-
-    def _discount(self, run: Run) -> float:
-        """What spikes on a few chance neighbours add to the fit, and a price for the guard's help.
-
-        The likelihood has a local maximum at every close pair of rows. Such a spike gets no credit
-        for being narrower than the rest, while a small cluster keeps what it gains by lying apart.
-        """
-        model, rows, state = self.model, self.sample.whole, run.state
-        helped = 0 if state.broad is None else int(state.broad.sum())
-        discount = helped * log(len(rows.x)) / len(rows.x)
-        if model.discrete:
-            return discount
-        shares = shares_of(run.last.density, rows)[0]
-        needed = _NUMBERS_PER_PARAMETER * model.component_size / model.row_size
-        thin = shares.sum(axis=1) < needed - 0.5
-        if thin.all() or not thin.any():
-            return discount
-        shares *= rows.weights
-        logs = Careful(model, state._replace(weights=np.ones(self.count))).joint(rows)
-        own, masses = (shares * logs).sum(axis=1, where=shares > 0), shares.sum(axis=1)
-        excess = own - masses * own[~thin].sum() / masses[~thin].sum()
-        return discount + float(excess[thin & (excess > masses * log(_SPIKE))].sum())
+    def _finish(self, state: State) -> list[Candidate]:
+        """The optimum to which a state leads, and its rivals with the guard's help and without."""
+        found = self.attempt(state, _LONG)
+        if found and found[0].spikes is not None:
+            run, spikes = found[0].run, found[0].spikes
+            shares = shares_of(run.last.density, self.sample.whole)[0]
+            broad = spikes if run.state.broad is None else spikes | run.state.broad
+            with suppress(CollapseError):
+                values = self.start(shares + (broad * run.state.weights)[:, None]).values
+                found += self.attempt(State(run.state.weights, values, broad), _LONG)
+        if found and found[-1].run.state.broad is not None:
+            # Once broad, a component may be near a place where it needs no help.
+            found += self.attempt(found[-1].run.state._replace(broad=None), _LONG)
+        return found
 
     def finalists(self, states: list[State], improved: int) -> list[Candidate]:
         """The optima to which the first states lead, so many of them `improved`, from the best."""
@@ -152,15 +117,15 @@ class Search:
         for turn, state in enumerate(states):
             # A short climb flatters a component that is about to collapse, so look further then.
             if turn < _FINALISTS or all(candidate.discount for candidate in found):
-                found += self.attempt(state, _LONG)
-        if not (found := _ranked(found)):
+                found += self._finish(state)
+        if not (found := ranked(found)):
             raise self.failure
         for best in found[: improved if self.count > 1 else 0]:
             for _ in range(self.count):
                 better = self._improved(best)
-                if better is None or len(ranked := _ranked([*found, better])) == len(found):
+                if better is None or len(merged := ranked([*found, better])) == len(found):
                     break
-                best, found = better, ranked
+                best, found = better, merged
         return found
 
     def _improved(self, best: Candidate) -> Candidate | None:
@@ -171,8 +136,8 @@ class Search:
                     if trial.score > best.score - 1 / len(self.sample) and not (
                         trial.run.converged and abs(trial.score - best.score) < _SHORT[1]
                     ):
-                        for found in self.attempt(trial.run.state, _LONG):
-                            if found.score > best.score + _SAME:
+                        for found in self._finish(trial.run.state):
+                            if found.score > best.score + SAME:
                                 return found
         return None
 
@@ -202,17 +167,8 @@ class Search:
             yield rest
 
 
-def _ranked(candidates: list[Candidate]) -> list[Candidate]:
-    """The different optima, from the best. Rounding never decides between equals."""
-    kept: list[Candidate] = []
-    for candidate in candidates:
-        if all(abs(candidate.score - other.score) > _SAME for other in kept):
-            kept.append(candidate)
-    return sorted(kept, key=lambda candidate: -candidate.score)
-
-
 def best_start(
-    data: Data, count: int, starts: int, seed: int, accelerate: bool, tick: Callable[[int], None]
+    data: Data, count: int, starts: int, seed: int, accelerate: bool, tick: Callable[[], None]
 ) -> tuple[State, float]:
     """The state found, and the mean log likelihood that it owes to spikes or to the guard.
 
@@ -225,7 +181,7 @@ def best_start(
         sample = sample_of(data, _LARGER * size, seed)
     search = Search(sample.data, count, accelerate, tick)
     partitions = search.partitions(starts, np.random.default_rng([seed, count]))
-    found = _ranked([c for shares in partitions for c in search.attempt(shares, _SHORT)])
+    found = ranked([c for shares in partitions for c in search.attempt(shares, _SHORT)])
     found = search.finalists([c.run.state for c in found], _FINALISTS if sample.complete else 1)
     if not sample.complete and count > 1:
         sample = sample_of(data, _LARGER * size, seed)

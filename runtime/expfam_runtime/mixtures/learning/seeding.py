@@ -16,6 +16,7 @@ from expfam_runtime.mixtures.learning.data import Data
 from expfam_runtime.mixtures.learning.em.invert import estimate
 from expfam_runtime.mixtures.learning.model import Values
 from expfam_runtime.numerics import FLOATS, Array
+from expfam_runtime.numerics.arithmetic import Mask
 
 Labels: TypeAlias = NDArray[np.intp]
 
@@ -27,8 +28,8 @@ _LLOYD_STEPS = 12
 _MOST_RANKED = 32
 # Power iterations for the direction in which to cut a cluster.
 _POWER_STEPS = 6
-# The part of a cluster that is its core: near a half, but not one that equal weights hit exactly.
-_CORE = 0.4321
+# The part of a cluster that is its core: near a third, but no part that equal weights hit exactly.
+_CORE = 0.3456
 
 
 class Geometry(NamedTuple):
@@ -60,9 +61,10 @@ class Geometry(NamedTuple):
             nearest, free[row] = np.minimum(nearest, gaps), 0
         return labels
 
-    def refined(self, weights: Array, labels: Labels, count: int) -> Labels:
-        """Lloyd's iteration. It stops short of emptying a cluster."""
-        for _ in range(_LLOYD_STEPS):
+    def clustered(self, weights: Array, count: int, rng: np.random.Generator) -> Labels:
+        """Greedy seeds, and then Lloyd's iteration, which stops short of emptying a cluster."""
+        labels = self.seeded(weights, count, 2 + int(log(count)), rng)
+        for _ in range(_LLOYD_STEPS if np.bincount(labels, minlength=count).all() else 0):
             shares = one_hot(labels, count) * weights
             shares /= shares.sum(axis=1, keepdims=True)
             centres, slopes = shares @ self.points, shares @ self.duals
@@ -72,6 +74,13 @@ class Geometry(NamedTuple):
                 break
             labels = moved
         return labels
+
+
+def _outside(distances: Array, weights: Array) -> Mask:
+    """The rows beyond the core of a cluster."""
+    order = distances.argsort()
+    totals = np.cumsum(weights[order])
+    return np.asarray(distances > distances[order[totals.searchsorted(_CORE * totals[-1])]])
 
 
 def one_hot(labels: Labels, count: int) -> Array:
@@ -136,13 +145,15 @@ class Seeder:
     def partition(self, count: int, turn: int, rng: np.random.Generator) -> Labels:
         """The partition for one start. Clusters are numbered in the order of their first rows."""
         geometry = self.ranked if turn % 2 else self.bregman
-        # Greedy seeds and Lloyd's iteration give the best single start, but nearly always the same.
-        if turn % 6 < 2:
-            labels = geometry.seeded(self.weights, count, 2 + int(log(count)), rng)
-            if len(np.unique(labels)) == count:
-                labels = geometry.refined(self.weights, labels, count)
-        else:
+        if turn % 8 < 2:  # This gives the best single start, but nearly always the same one.
+            labels = geometry.clustered(self.weights, count, rng)
+        elif turn % 8 < 5:
             labels = geometry.seeded(self.weights, count, 1 - turn % 2, rng)
+        else:  # No partition by nearest centres has a narrow cluster inside a wide one.
+            labels = self.bregman.clustered(self.weights, count - 1, rng)
+            row = rng.choice(len(labels), p=self.weights)
+            core = ~_outside(self.bregman.divergences(row), self.weights * (labels == labels[row]))
+            labels[core & (labels == labels[row])] = count - 1
         firsts, labels = np.unique(labels, return_index=True, return_inverse=True)[1:]
         return np.asarray(np.argsort(np.argsort(firsts))[labels])
 
@@ -152,9 +163,7 @@ class Seeder:
         points = points - weights @ points / weights.sum()
         distances = np.einsum("ij,ij->i", points, points)
         if nested:
-            order = distances.argsort()
-            totals = np.cumsum(weights[order])
-            side = distances > distances[order[totals.searchsorted(_CORE * totals[-1])]]
+            side = _outside(distances, weights)
         else:
             axis = points[(weights * distances).argmax()]
             for _ in range(_POWER_STEPS):

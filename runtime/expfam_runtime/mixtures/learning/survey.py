@@ -27,6 +27,8 @@ T = TypeVar("T")
 _LONGEST_TABLE = 1 << 16
 # The mean of this many rows is a good enough centre for the features.
 _CENTRE_ROWS = 64
+# What cancels in a formula depends mostly on the parameters, so this many rows reveal it.
+_EXAMPLES = 4
 
 
 class _Reading(NamedTuple):
@@ -171,7 +173,9 @@ def _model(reading: _Reading, first: Array) -> Model:
         quadratic = recognise(family, dimension, tuple(fixed.items()))
         u = definition.centring.base.within(FLOATS, {"x": first, **fixed})
         centre = u.reshape(len(u), -1).mean(axis=0)
-    return Model(family, fixed, estimated, columns, dimension, blocks, quadratic, centre)
+    return Model(
+        family, fixed, estimated, columns, dimension, blocks, quadratic, centre, first[:_EXAMPLES]
+    )
 
 
 def prepare(

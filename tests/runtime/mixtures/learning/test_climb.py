@@ -57,13 +57,11 @@ def test_plain_steps_are_those_of_the_textbook(rows, d, k, gap):
 def test_more_steps_never_lower_the_likelihood(components):
     start, family = ef.Mixture(components), type(components)
     x = start.sample(500, rng=0)
-    fits = [
-        ef.fit_mixture(family, x, init=start, max_iter=steps, tol=0) for steps in range(0, 31, 3)
-    ]
-    assert [fit.n_iter for fit in fits] == list(range(0, 31, 3))
+    fits = [ef.fit_mixture(family, x, init=start, max_iter=steps, tol=0) for steps in range(19)]
+    assert [fit.n_iter for fit in fits] == list(range(19))
     assert_allclose(fits[0].log_likelihood, start.logpdf(x).sum(), rtol=1e-10)
     assert np.diff([fit.log_likelihood for fit in fits]).min() > -1e-10
-    plain = ef.fit_mixture(family, x, init=start, max_iter=30, tol=0, accelerate=False)
+    plain = ef.fit_mixture(family, x, init=start, max_iter=18, tol=0, accelerate=False)
     assert fits[-1].log_likelihood > plain.log_likelihood
 
 

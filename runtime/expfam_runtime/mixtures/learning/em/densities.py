@@ -10,10 +10,14 @@ from typing import Protocol
 import numpy as np
 
 from expfam_runtime.mixtures.joint import Joint
+from expfam_runtime.mixtures.learning.charts import Chart
 from expfam_runtime.mixtures.learning.data import Block, upper_triangle
-from expfam_runtime.mixtures.learning.model import Model, State
+from expfam_runtime.mixtures.learning.model import Model, State, Values
 from expfam_runtime.mixtures.learning.quadratic import in_order
-from expfam_runtime.numerics import FLOATS, Array
+from expfam_runtime.numerics import BALLS, FLOATS, Array, trapping
+
+# Within this distance of its chart's origin, a factor of 3000, a parameter cancels under 1e-11.
+_MODERATE = 8.0
 
 
 class Density(Protocol):
@@ -122,13 +126,35 @@ class Whitened:
         return np.subtract(self.peaks[:, None], joint, out=joint)
 
 
-class Direct:
-    """The family's formula in plain floats, for components whose t and k differ."""
+def rounding_errors(model: Model, values: Values) -> Array:
+    """For each member, about the error of its log density formula in plain floats.
 
-    complete, size = True, inf
+    An estimated parameter may run off towards another family, and the formula then cancels.
+    """
+    places = [abs(Chart.of(model.domains[name]).place(values[name])) for name in model.estimated]
+    if not np.max(places) > _MODERATE:
+        return np.zeros_like(places[0])
+    formula, axes = model.definition.log_density, places[0].ndim - len(model.columns)
+    rows = np.expand_dims(model.examples, tuple(range(1, 1 + axes)))
+    context = model.context(model.clipped(values, margin=True)) | {"x": rows}
+    with trapping():
+        logs = formula.function(BALLS, *[BALLS.number(context[name]) for name in formula.names])
+    errors = BALLS.radius(logs) / np.maximum(abs(BALLS.midpoint(logs)), 1)
+    return np.asarray(np.where(errors < inf, errors, 0).max(axis=0))
+
+
+class Direct:
+    """The family's formula in plain floats, for components whose t and k differ.
+
+    Its rounding error is taken off, so that no component can gain by it.
+    """
+
+    complete = True
 
     def __init__(self, model: Model, state: State) -> None:
-        self.model, self.log_weights = model, np.log(state.weights)[:, None]
+        errors = rounding_errors(model, state.values).reshape(len(state.weights), -1).sum(axis=1)
+        self.model, self.log_weights = model, (np.log(state.weights) - errors)[:, None]
+        self.size = float(errors @ state.weights) / FLOATS.unit + 1
         values = model.clipped(state.values, margin=True)
         self.values = {name: value[:, None] for name, value in values.items()}
         self.footprint = 8.0 * len(state.weights) * model.row_size

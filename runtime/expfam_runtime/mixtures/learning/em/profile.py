@@ -12,6 +12,7 @@ import numpy as np
 
 from expfam_runtime.mixtures.learning.charts import Chart
 from expfam_runtime.mixtures.learning.data import Block, Data
+from expfam_runtime.mixtures.learning.em.densities import rounding_errors
 from expfam_runtime.mixtures.learning.em.expect import Sharing, significant
 from expfam_runtime.mixtures.learning.em.invert import estimate
 from expfam_runtime.mixtures.learning.em.statistics import Summaries
@@ -114,6 +115,8 @@ class Profile:
                 means.append(np.broadcast_to(mean, moved.shape + shape))
             values = estimate(model, means, trials) | trials
         heights = self.sharing.gather(data, partial(_likelihoods, values))[1]
+        counts = self.counts.reshape(-1, *(1,) * len(model.columns))
+        heights -= counts * rounding_errors(model, values)
         return values, np.where(model.inside(values), heights, np.nan)
 
     def maximise(self) -> tuple[Values, Mask | None, Mask | None]:

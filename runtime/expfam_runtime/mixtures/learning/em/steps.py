@@ -53,7 +53,7 @@ class Step(NamedTuple):
 
     before: State
     fit: float
-    #: The size of what cancels in a row's log density; infinite if unknown.
+    #: The size of what cancels in a row's log density.
     size: float
     density: Density
     after: State
@@ -61,7 +61,7 @@ class Step(NamedTuple):
     @property
     def noise(self) -> float:
         """A change in `fit` below this may be rounding."""
-        return ROUNDING * (abs(self.fit) + (self.size if self.size < inf else 1))
+        return ROUNDING * (abs(self.fit) + self.size)
 
 
 def _expands(model: Model, count: int) -> bool:
@@ -110,7 +110,7 @@ def _attempt(
     """One route's result; None if a more careful route must be tried."""
     if collect is None:
         profile = Profile(data, sharing, state.values, careful=last)
-        fit, size, counts = profile.fit, inf, profile.counts
+        fit, size, counts = profile.fit, sharing.density.size, profile.counts
         if not isfinite(fit):
             return None
         values, failed, doubtful = profile.maximise()
