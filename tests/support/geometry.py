@@ -3,7 +3,7 @@
 import numpy as np
 
 from expfam_runtime.geometry.members import broadcast, picked
-from expfam_runtime.geometry.shortest import shortest_paths
+from expfam_runtime.geometry.solvers.shortest import shortest_paths
 
 TIMESTAMP = 1.7e9
 

@@ -7,7 +7,6 @@ from numpy.typing import ArrayLike
 
 from expfam_runtime.family import Family
 from expfam_runtime.geometry.averages import Groups, average, mean_blocks
-from expfam_runtime.geometry.chains import Chains
 from expfam_runtime.geometry.failure import ConvergenceError
 from expfam_runtime.geometry.members import (
     Member,
@@ -19,8 +18,9 @@ from expfam_runtime.geometry.members import (
     place,
     require_member,
 )
-from expfam_runtime.geometry.relax import Goal, relax
-from expfam_runtime.geometry.space import Space, at_precision, precisions
+from expfam_runtime.geometry.solvers.chains import Chains
+from expfam_runtime.geometry.solvers.relax import Goal, relax
+from expfam_runtime.geometry.solvers.space import Space, at_precision, precisions
 from expfam_runtime.inputs import as_float64
 from expfam_runtime.numerics import Array, Value, trapping
 from expfam_runtime.numerics.arithmetic import Mask

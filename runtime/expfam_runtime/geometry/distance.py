@@ -4,10 +4,10 @@ import numpy as np
 
 from expfam_runtime.divergences.pairs import paired
 from expfam_runtime.family import Family
-from expfam_runtime.geometry.arc import arc_lengths, has_one_parameter
 from expfam_runtime.geometry.failure import require_paths
 from expfam_runtime.geometry.members import as_pair, broadcast, picked, same
-from expfam_runtime.geometry.shortest import shortest_paths
+from expfam_runtime.geometry.solvers.arc import arc_lengths, has_one_parameter
+from expfam_runtime.geometry.solvers.shortest import shortest_paths
 from expfam_runtime.numerics import Array
 
 
@@ -18,13 +18,14 @@ def fisher_rao(p: Family, q: Family) -> Array:
     both to ten digits. Otherwise the geodesic is found numerically, to eight digits or more.
 
     Raises:
-        ConvergenceError: a ValueError, if no shortest path is found inside the family.
+        ConvergenceError: a ValueError, if the search does not converge.
     """
     values, closed_form = paired(p, q), p.definition.fisher_rao
     batch = np.broadcast_shapes(p.batch_shape, q.batch_shape)
     distinct = np.broadcast_to(~same(p, p.context, q.context), batch)
     if closed_form is not None and distinct.all():
         distance = closed_form.blocks(values)[0]
+        require_paths(distance)
         # A formula that has no use for a fixed parameter lacks its batch axes.
         return distance if distance.shape == batch else np.broadcast_to(distance, batch).copy()
     distance = np.zeros(batch)

@@ -15,5 +15,5 @@ def require_paths(distances: Array) -> None:
     if (failed := np.isnan(distances)).any():
         raise ConvergenceError(
             f"the Fisher-Rao geodesic did not converge for the pair of members{place(failed)}. "
-            "The shortest path may run along an edge of the family, or may not be unique."
+            "The shortest path may run along an edge of the family, where there are no members."
         )

@@ -21,7 +21,7 @@ from expfam_runtime.geometry.members import (
     same,
     spread,
 )
-from expfam_runtime.geometry.shortest import Stops, shortest_paths
+from expfam_runtime.geometry.solvers.shortest import Stops, shortest_paths
 from expfam_runtime.inputs import as_float64
 from expfam_runtime.numerics import Array
 from expfam_runtime.numerics.arithmetic import Shape

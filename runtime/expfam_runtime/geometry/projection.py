@@ -7,7 +7,6 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from expfam_runtime.family import Family
-from expfam_runtime.geometry.affine import Constraints, descend
 from expfam_runtime.geometry.members import (
     Member,
     Source,
@@ -21,7 +20,8 @@ from expfam_runtime.geometry.members import (
     place,
     require_member,
 )
-from expfam_runtime.geometry.space import at_precision, block_shapes, order, precisions
+from expfam_runtime.geometry.solvers.affine import Constraints, descend
+from expfam_runtime.geometry.solvers.space import at_precision, block_shapes, order, precisions
 from expfam_runtime.inputs import as_float64
 from expfam_runtime.numerics import Array, map_blocks, rows_per_block, trapping
 from expfam_runtime.numerics.arithmetic import Mask, Shape

@@ -7,8 +7,8 @@ from numpy.testing import assert_allclose
 from scipy import integrate, linalg, special
 
 import expfam as ef
-from expfam_runtime.geometry import shortest
-from expfam_runtime.geometry.arc import arc_lengths, has_one_parameter
+from expfam_runtime.geometry.solvers import shortest
+from expfam_runtime.geometry.solvers.arc import arc_lengths, has_one_parameter
 from support import members
 from support.catalog import Example, every_family
 from support.geometry import TIMESTAMP, numerical_distance, rows
@@ -122,6 +122,33 @@ def test_special_cases_of_the_multivariate_normal():
     assert_allclose(ef.fisher_rao(line[0], line[1]), np.sqrt(2) * np.arccosh(1.375), ACCURACY)
 
 
+def test_a_path_along_an_edge_against_its_first_integral():
+    """The density is proportional to exp(-y - t y^2) in y = x/s, and the edge is t = 0.
+
+    The metric does not depend on log s, so its momentum is constant. On the edge that is 1.
+    """
+    y, weights = special.roots_laguerre(60)
+
+    def metric(t):
+        (a, b), (_, c) = np.cov(
+            [-(y**2), y + 2 * t * y**2], aweights=weights * np.exp(-t * y**2), ddof=0
+        )
+        return b / c, np.sqrt((a - b**2 / c) * (1 - 1 / c))
+
+    t, s = np.array([0.02, 0.01]), np.array([1, 4])
+    (shear_p, climb_p), (shear_q, climb_q) = (
+        integrate.quad_vec(lambda r: 2 * r * np.array(metric(r**2)), 0, np.sqrt(end), 1e-11)[0]
+        for end in t
+    )
+    p, q = (
+        ef.TruncatedNormal(location=-b / (2 * a), squared_scale=b**2 / (2 * a))
+        for a, b in zip(t, s, strict=True)
+    )
+    assert_allclose(ef.fisher_rao(p, q), np.log(4) + shear_q - shear_p + climb_p + climb_q, 1e-8)
+    with pytest.raises(ef.ConvergenceError, match="along an edge"):
+        ef.geodesic(p, q, 0.5, "fisher_rao")
+
+
 def test_the_integral_against_quadrature():
     def speed(u):
         return mp.sqrt(mp.polygamma(1, mp.exp(u))) * mp.exp(u)
@@ -171,6 +198,7 @@ def test_a_fixed_parameter_that_the_distance_ignores_still_gives_its_shape():
 
 def test_no_convergence_is_an_error(monkeypatch):
     monkeypatch.setattr(shortest, "PRECISIONS", shortest.PRECISIONS[:1])
+    monkeypatch.setattr(shortest, "HIGH", shortest.PRECISIONS[0])
     p = ef.MultivariateNormal(mean=[[0], [TIMESTAMP]], covariance=[[1]])
     q = ef.MultivariateNormal(mean=[[0], [TIMESTAMP]], covariance=[[2]])
     with pytest.raises(ef.ConvergenceError, match="at index 1"):

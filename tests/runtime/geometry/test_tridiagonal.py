@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import linalg
 
-from expfam_runtime.geometry.tridiagonal import solve_tridiagonal
+from expfam_runtime.geometry.solvers.tridiagonal import solve_tridiagonal
 
 
 def system(count):

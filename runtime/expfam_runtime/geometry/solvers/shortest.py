@@ -6,18 +6,26 @@ integration, removes one term each time.
 """
 
 from collections.abc import Mapping
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from expfam_runtime.family import Family
-from expfam_runtime.geometry.chains import Chains
-from expfam_runtime.geometry.halfway import balanced, middle
+from expfam_runtime.fitting.moments import HIGH
 from expfam_runtime.geometry.members import Source, inward, picked
-from expfam_runtime.geometry.mesh import halved, resolved
-from expfam_runtime.geometry.relax import Goal, relax
-from expfam_runtime.geometry.space import PRECISIONS, Space, at_precision, block_shapes, order
+from expfam_runtime.geometry.solvers.chains import Chains
+from expfam_runtime.geometry.solvers.halfway import balanced, middle
+from expfam_runtime.geometry.solvers.mesh import halved, resolved
+from expfam_runtime.geometry.solvers.relax import Goal, relax
+from expfam_runtime.geometry.solvers.space import (
+    PRECISIONS,
+    Space,
+    at_precision,
+    block_shapes,
+    order,
+)
 from expfam_runtime.numerics import Array, Value, map_blocks, rows_per_block, trapping
 from expfam_runtime.numerics.arithmetic import Mask
 
@@ -31,6 +39,8 @@ _NOISE, _METRIC_NOISE = 1e-9, 1e-7
 _GAIN, _STEP = 1e-8, 1e-8
 # Interpolation between nodes has at most this degree, at which equal spacing is still stable.
 _DEGREE = 8
+# Weights of the barrier in turn. The last one bounds the share of the energy that it adds.
+_BARRIERS = (1e-3, 1e-5, 1e-7, 1e-9)
 _TYPICAL_NODES = 32
 # Few distances are longer than this.
 _FAR = 30.0
@@ -66,17 +76,22 @@ def shortest_paths(
         for name, domain in d.parameters.items()
     }
 
+    attempts = [(bits, False) for bits in PRECISIONS]
+    # A path along an edge has a length, but no members there to stop at.
+    if d.natural_domain is not None and not len(stops.pair):
+        attempts.append((HIGH, True))
+
     def work(block: slice) -> None:
         pending = np.zeros(count, bool)
         pending[block] = True
-        for bits in PRECISIONS:
+        for bits, along_edge in attempts:
             rows = np.flatnonzero(pending)
             if not len(rows):
                 return
             own, kept = stops.take(pending)
             ends = picked(first, rows), picked(second, rows)
             with at_precision(bits, like, {name: ends[0][name] for name in d.fixed}) as space:
-                lengths[rows], theta = _attempt(space, like, *ends, own)
+                lengths[rows], theta = _attempt(space, like, ends, own, along_edge)
                 if len(own.pair):
                     for name, value in space.take(own.pair).source(theta).items():
                         points[name][kept] = value
@@ -88,11 +103,11 @@ def shortest_paths(
 
 
 def _attempt(
-    space: Space, like: Family, first: Source, second: Source, stops: Stops
+    space: Space, like: Family, ends: tuple[Source, Source], stops: Stops, along_edge: bool
 ) -> tuple[Array, Value]:
     """The lengths at one precision, NaN where it is not enough, and theta at the stops."""
     (theta_p, eta_p, noise_p), (theta_q, eta_q, noise_q) = (
-        _end(space, like, source) for source in (first, second)
+        _end(space, like, source) for source in ends
     )
     xp, noise = space.xp, np.maximum(noise_p, noise_q)
     lengths, theta = np.full(len(noise), np.nan), theta_p[stops.pair]
@@ -105,7 +120,7 @@ def _attempt(
     if (far := bound > _FAR).any():
         start = xp.where(far[:, None], balanced(space, (theta_p, theta_q), (eta_p, eta_q)), start)
     chains = Chains.of_three(space, [theta_p, start, theta_q], [eta_p, space.eta(start), eta_q])
-    chains, sound = resolved(chains.take(live))
+    chains, sound = resolved(chains.take(live), _BARRIERS[0] if along_edge else 0.0)
     on_the_way = chains.each(
         np.maximum,
         _noise(chains.space.take(chains.inner), chains.theta[chains.inner]),
@@ -113,7 +128,9 @@ def _attempt(
     )
     sound &= np.maximum(noise[live], on_the_way) < _NOISE * np.sqrt(chains.energy())
     live[live] = sound
-    if live.any():
+    if live.any() and along_edge:
+        lengths[live] = _along_edge(chains.take(sound))
+    elif live.any():
         own, kept = stops.take(live)
         lengths[live], found = _extrapolate(chains.take(sound), own)
         theta = space.replaced(theta, kept, found)
@@ -170,6 +187,38 @@ def _extrapolate(chains: Chains, stops: Stops) -> tuple[Array, Value]:
         points = [column[np.flatnonzero(going[own.pair])] for column in points]
         chains = halved(chains.take(going))
     return lengths, found
+
+
+def _along_edge(chains: Chains) -> Array:
+    """The lengths of resolved chains that may press against an edge.
+
+    Where a path meets the edge its curvature jumps, which leaves an irregular error of third order
+    in the width of the links. So only the term of second order is removed, and since two values
+    may agree by luck, the one before must have been near as well.
+    """
+    lengths, active = np.full(len(chains), np.nan), np.ones(len(chains), bool)
+    row: list[Array] = []
+    change = np.full(len(chains), np.inf)
+    for level in range(_MOST_HALVINGS + 2):
+        if level:
+            chains = halved(chains)
+        # New nodes find their places under a barrier that is still soft.
+        chains, going = relax(chains, Goal(_BARRIERS[0]), _BARRIERS[0])
+        pressed = chains
+        for former, barrier in pairwise(_BARRIERS):
+            pressed, arrived = relax(pressed, Goal(barrier), barrier, former)
+            going &= arrived
+        older, row = row, _next_row(row[:1], pressed.energy())
+        if older:
+            before, change = change, abs(older[-1] / row[-1] - 1) / 2
+            done = going & (np.maximum(change, before / 30) < _AGREEMENT)
+            lengths[np.flatnonzero(active)[done]] = np.sqrt(row[-1][done])
+            going &= ~done
+        if not going.any():
+            break
+        active[active] = going
+        chains, change, row = chains.take(going), change[going], [column[going] for column in row]
+    return lengths
 
 
 def _next_row(row: list[Value], value: Value) -> list[Value]:

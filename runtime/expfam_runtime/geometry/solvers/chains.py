@@ -12,7 +12,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from expfam_runtime.geometry.space import Space
+from expfam_runtime.geometry.solvers.space import Space
 from expfam_runtime.numerics import Array, Value
 from expfam_runtime.numerics.arithmetic import Mask
 

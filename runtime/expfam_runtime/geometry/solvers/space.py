@@ -37,10 +37,10 @@ class Noise(NamedTuple):
 def block_shapes(like: Family) -> tuple[Shape, ...]:
     """The shape of each block of theta. A vector may be shorter than the family's dimension."""
     formula = like.definition.source_to_natural
-    with np.errstate(all="ignore"):
-        first = like[(0,) * len(like.batch_shape)] if like.batch_shape else like
-        blocks = formula.within(FLOATS, first.context)
-    return tuple(np.shape(block) for block in blocks)
+    domains = like.definition.domains
+    nothing = {name: np.zeros((0, *kind.shape(like.dimension))) for name, kind in domains.items()}
+    blocks = zip(formula.within(FLOATS, nothing), formula.returns, strict=True)
+    return tuple(block.shape[block.ndim - abs(rank) :] for block, rank in blocks)
 
 
 def order(shapes: Sequence[Shape]) -> int:
@@ -143,18 +143,22 @@ class Space:
         rows, size = theta.shape
         return self.xp.broadcast(self._at(self.definition.hess_F, theta), (rows, size, size))
 
-    def inside(self, theta: Value) -> Mask:
-        """Which points lie in the natural domain."""
+    def log_margins(self, theta: Value) -> Value:
+        """The logarithms of what is positive in the natural domain, which must be known."""
         xp, region = self.xp, self.definition.natural_domain
-        inside = np.ones(theta.shape[0], bool)
-        if region is None:
-            return np.asarray(inside & ~np.isnan(xp.midpoint(self.potential(theta))))
+        assert region is not None
+        columns = []
         margins = self._at(region.margins, theta)
         for margin, rank in zip(margins, region.margins.returns, strict=True):
-            # The logarithm of a positive number is finite also where the number is beyond floats.
-            good = np.isfinite(xp.midpoint(xp.logdet(margin) if rank == 2 else xp.log(margin)))
-            inside &= good.all(axis=-1) if abs(rank) == 1 else good
-        return inside
+            logarithm = xp.logdet(margin) if rank == 2 else xp.log(margin)
+            columns.append(logarithm if abs(rank) == 1 else logarithm[:, None])
+        return self.joined(columns, 1)
+
+    def inside(self, theta: Value) -> Mask:
+        """Which points lie in the natural domain."""
+        if self.definition.natural_domain is None:
+            return np.asarray(~np.isnan(self.xp.midpoint(self.potential(theta))))
+        return np.asarray(np.isfinite(self.xp.midpoint(self.log_margins(theta))).all(axis=1))
 
     def distortion(self, whitener: Value, metric: Value) -> Array:
         """The logarithm of the greatest factor by which a metric differs from a whitened one."""

@@ -3,9 +3,9 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from expfam_runtime.geometry.chains import Chains
-from expfam_runtime.geometry.halfway import balanced, middle
-from expfam_runtime.geometry.relax import Goal, relax
+from expfam_runtime.geometry.solvers.chains import Chains
+from expfam_runtime.geometry.solvers.halfway import balanced, middle
+from expfam_runtime.geometry.solvers.relax import Goal, relax
 from expfam_runtime.numerics import Array, Value
 from expfam_runtime.numerics.arithmetic import Mask
 
@@ -23,7 +23,7 @@ _MOST_NODES = 20_000
 _ROUGHLY = Goal(gain=0.1, drift=0.5, saddle=True)
 
 
-def resolved(chains: Chains) -> tuple[Chains, Mask]:
+def resolved(chains: Chains, barrier: float) -> tuple[Chains, Mask]:
     """Relax, and split the links along which the metric changes much, until none is left.
 
     Each round starts near its minimum, so however far apart the ends are, no round is hard. The
@@ -31,7 +31,7 @@ def resolved(chains: Chains) -> tuple[Chains, Mask]:
     """
     sound, active = np.ones((2, len(chains)), bool)
     while active.any():
-        part, sound[active] = relax(chains.take(active), _ROUGHLY)
+        part, sound[active] = relax(chains.take(active), _ROUGHLY, barrier)
         chains = chains.with_chains(active, part)
         sound &= np.bincount(chains.owner) < _MOST_NODES
         distortion = np.zeros(len(chains.position))

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from expfam_runtime.geometry.space import Space
+from expfam_runtime.geometry.solvers.space import Space
 from expfam_runtime.numerics import FLOATS, Array, Value, trapping
 from expfam_runtime.numerics.arithmetic import Mask
 

@@ -13,9 +13,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from expfam_runtime.geometry.chains import Chains
-from expfam_runtime.geometry.space import Space
-from expfam_runtime.geometry.tridiagonal import solve_tridiagonal
+from expfam_runtime.geometry.solvers.barrier import barrier_rise, barrier_terms
+from expfam_runtime.geometry.solvers.chains import Chains
+from expfam_runtime.geometry.solvers.space import Space
+from expfam_runtime.geometry.solvers.tridiagonal import solve_tridiagonal
 from expfam_runtime.numerics import Array, Value
 from expfam_runtime.numerics.arithmetic import Mask
 
@@ -50,21 +51,27 @@ class _Step(NamedTuple):
     definite: Mask
 
 
-def relax(chains: Chains, goal: Goal) -> tuple[Chains, Mask]:
-    """Move the inner nodes to the least energy, and tell which chains got there."""
+def relax(
+    chains: Chains, goal: Goal, barrier: float = 0.0, former: float = 0.0
+) -> tuple[Chains, Mask]:
+    """Move the inner nodes to the least energy, and tell which chains got there.
+
+    `barrier` is the weight of one, as a share of the energy. If the chains were relaxed under a
+    `former` weight, the first step takes its curvature from that, and so lands on the new margins.
+    """
     arrived, active = np.zeros(len(chains), bool), np.ones(len(chains), bool)
     calm, part, energy = np.zeros(len(chains), int), chains, chains.energy()
     reach, scales = np.broadcast_to(goal.step, len(chains)), np.full((1, 1), np.inf)
     for _ in range(_MOST_STEPS if len(chains) else 0):
-        step = _newton(part)
+        step = _newton(part, barrier * energy, (former or barrier) * energy)
         drift = part.each(np.maximum, abs(step.scales - scales).max(axis=1), part.inner)
         short = step.longest <= reach[active]
         done = (step.definite | goal.saddle) & short & (drift <= goal.drift)
         if goal.gain < np.inf:
             done &= step.gain <= goal.gain * abs(energy)
         slack = goal.noise * np.sqrt(abs(energy)) if goal.noise else _UNSEEN * energy
-        part, rise, share = _search(part, step, slack)
-        energy, done = part.energy(), done & (share == 1)
+        part, rise, share = _search(part, step, slack, barrier * energy)
+        energy, done, former = part.energy(), done & (share == 1), 0.0
         idle = (drift < _CALM) & (-rise <= slack)
         calm = np.where(idle, calm + 1, 0)
         going = (share > 0) & ~done & (calm < _MOST_CALM_STEPS)
@@ -80,7 +87,7 @@ def relax(chains: Chains, goal: Goal) -> tuple[Chains, Mask]:
     return chains, arrived
 
 
-def _newton(chains: Chains) -> _Step:
+def _newton(chains: Chains, push: Array, firmness: Array) -> _Step:
     i = chains.inner
     space, theta = chains.space.take(i), chains.theta[i]
     xp, size = space.xp, theta.shape[1]
@@ -97,11 +104,16 @@ def _newton(chains: Chains) -> _Step:
 
     of_theta = xp.midpoint(xp.matvec(xp.transpose(factor), jump(chains.theta)))
     of_eta = xp.midpoint(xp.matvec(whitener, jump(chains.eta)))
+    wall: Any = 0.0
+    if (push > 0).any():
+        force, wall = barrier_terms(chains, whitener)
+        of_eta = of_eta + force * push[chains.owner[i], None]
+        wall = wall * firmness[chains.owner[i], None, None]
     stiffness = 2 * (back + ahead)[:, None]
     along = (of_theta - of_eta) / stiffness
     length = np.maximum(abs(along).max(axis=1, keepdims=True), 1)
     bend = _slope(space, theta, metric, whitener, unwhitened(along / length)) * length[:, :, None]
-    diagonal = stiffness[:, :, None] * (np.eye(size) - bend / 2)
+    diagonal = stiffness[:, :, None] * (np.eye(size) - bend / 2) + wall
     above = np.zeros((len(i) - 1, size, size))
     if len(j := np.flatnonzero(np.diff(i) == 1)):
         # W (H + H') W'^T, with H = L L^T and W the inverse of L.
@@ -145,7 +157,7 @@ def _slope(space: Space, theta: Value, metric: Value, whitener: Value, along: Va
     return slope
 
 
-def _search(chains: Chains, step: _Step, slack: Array) -> tuple[Chains, Array, Array]:
+def _search(chains: Chains, step: _Step, slack: Array, push: Array) -> tuple[Chains, Array, Array]:
     """Halve each step until it stays in the family and, but for `slack`, lowers the energy enough.
 
     Returns the chains, the rise of their energies, and the share of each step, which may be 0.
@@ -164,6 +176,8 @@ def _search(chains: Chains, step: _Step, slack: Array) -> tuple[Chains, Array, A
             continue
         trial = part.with_nodes(i, theta, xp.exact(space.eta(theta)))
         rise = part.rise(trial)
+        if (push > 0).any():
+            rise = rise + push[pending] * barrier_rise(part, trial)
         # A tenth of the fall that the slope promises; the full Newton step gives a half.
         good &= np.isfinite(rise) & (rise <= (slack - share * step.gain / 10)[pending])
         if good.any():
