@@ -21,6 +21,10 @@ Collect: TypeAlias = Callable[[Block, Array, Array], T]
 _WIDEST_TOTAL = 1e100
 # The shift is skipped on trial if the block's first row is this near to 0.
 _NEAR = 100.0
+# Vector routines for exp fall back to scalar code near underflow, and some processors are slow on
+# subnormal numbers. So lower exponents are raised to this one, whose odds are then taken off.
+_LOWEST = -600.0
+_LEAST_ODDS = float(np.exp(np.full(8, _LOWEST))[0])
 # A share below this changes no sum that it joins, and skipping it lets ties be seen as exact.
 _NEGLIGIBLE = 1e-20
 # The steps of a pass hold few temporaries, so its blocks can be this many ordinary ones.
@@ -29,18 +33,31 @@ _BLOCKS = 3
 _FEWEST_ROWS = 128
 
 
+def _exponentiate(joint: Array, far: bool) -> Array:
+    """In place, returning each row's total. With `far`, many of the results underflow."""
+    if far:
+        np.exp(np.maximum(joint, _LOWEST, out=joint), out=joint)
+        joint -= _LEAST_ODDS
+    else:
+        np.exp(joint, out=joint)
+    return np.asarray(np.add.reduce(joint, 0))
+
+
 def _odds(density: Density, block: Block) -> tuple[Array, Array, Array]:
     """Each row's densities up to a factor, their totals, and the mixture's log density."""
     joint = density.joint(block)
-    if abs(max(joint[:, 0].tolist())) < _NEAR:
-        totals = np.exp(joint, out=joint).sum(axis=0)
+    first = joint[:, 0].tolist()
+    best = max(first)
+    far = best - min(first) > _NEAR
+    if abs(best) < _NEAR:
+        totals = _exponentiate(joint, far)
         least, greatest = extremes(totals)
         if least > 1 / _WIDEST_TOTAL and greatest < _WIDEST_TOTAL:
             return joint, totals, np.log(totals)
         joint = density.joint(block)
     top = joint.max(axis=0)
     joint -= top
-    totals = np.exp(joint, out=joint).sum(axis=0)
+    totals = _exponentiate(joint, far)
     top += np.log(totals)
     return joint, totals, top
 
