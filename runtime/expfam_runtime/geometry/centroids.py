@@ -15,14 +15,21 @@ from expfam_runtime.geometry.members import (
     has_limits,
     inward,
     outward,
+    picked,
     place,
     require_member,
 )
 from expfam_runtime.geometry.solvers.chains import Chains
 from expfam_runtime.geometry.solvers.relax import Goal, relax
-from expfam_runtime.geometry.solvers.space import Space, at_precision, precisions
+from expfam_runtime.geometry.solvers.space import (
+    Space,
+    at_precision,
+    block_shapes,
+    order,
+    precisions,
+)
 from expfam_runtime.inputs import as_float64
-from expfam_runtime.numerics import Array, Value, trapping
+from expfam_runtime.numerics import Array, Value, map_blocks, rows_per_block, trapping
 from expfam_runtime.numerics.arithmetic import Mask
 
 _SIDES = ("left", "right", "symmetrised", "symmetrized")
@@ -57,11 +64,12 @@ def centroid(
     if side not in _SIDES:
         raise ValueError(f"side must be 'left', 'right' or 'symmetrised', not {side!r}")
     groups = _grouped(members, weights)
+    limits = has_limits(members)
     if side in ("left", "right"):
         found = average(groups, natural=side == "left")
     else:
-        found = _symmetrised(groups) if not has_limits(members) else _symmetrised_limits(groups)
-    if side == "left" and has_limits(members):
+        found = _symmetrised_limits(groups) if limits else _symmetrised(groups)
+    if side == "left" and limits:
         _refuse(groups.out_of_reach(found, outwards=True), "have no outcome in common")
     return build(members, found | groups.fixed, "no member has the members' mean coordinates")
 
@@ -130,17 +138,28 @@ def _symmetrised_limits(groups: Groups) -> Source:
 def _symmetrised(groups: Groups) -> Source:
     """The mean Jeffreys divergence is <theta - mean theta, eta - mean eta> plus a constant."""
     found = {name: np.array(value) for name, value in groups.heaviest().items()}
-    pending = np.array(~groups.all_equal(found))
-    guess = None
-    for bits in precisions(groups.like, int(pending.sum())):
-        if not pending.any():
-            break
-        part = groups.take(pending)
-        with at_precision(bits, groups.like, part.fixed) as space:
-            source, settled, guess = _attempt(space, part, guess)
-        for name, value in source.items():
-            found[name][pending] = value
-        pending[pending] = ~settled
+    mixed = ~groups.all_equal(found)
+    like, flat, count = groups.like, groups.take(mixed), int(mixed.sum())
+    solved, settled = picked(found, mixed), np.zeros(count, bool)
+
+    def work(block: slice) -> None:
+        rows, guess = np.arange(count)[block], None
+        for bits in precisions(like, len(rows)):
+            if not len(rows):
+                return
+            part = flat.take(rows)
+            with at_precision(bits, like, part.fixed) as space:
+                source, settled[rows], guess = _attempt(space, part, guess)
+            for name, value in source.items():
+                solved[name][rows] = value
+            rows = rows[~settled[rows]]
+
+    # A block holds several Hessians, since each also converts any members that groups share.
+    map_blocks(work, count, rows_per_block(order(block_shapes(like)) ** 2 / 8), blas=True)
+    for name, value in solved.items():
+        found[name][mixed] = value
+    pending = np.zeros(groups.batch, bool)
+    pending[mixed] = ~settled
     if pending.any():
         raise ConvergenceError(
             f"the symmetrised centroid did not converge{place(pending)}. The least divergence may "

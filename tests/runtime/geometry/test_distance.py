@@ -208,3 +208,12 @@ def test_no_convergence_is_an_error(monkeypatch):
 def test_members_of_two_families_have_no_distance():
     with pytest.raises(TypeError, match="one family"):
         ef.fisher_rao(ef.Poisson(rate=1), ef.Exponential(rate=1))
+
+
+def test_threads_do_not_change_the_digits(monkeypatch):
+    shapes = np.linspace(2, 3, 2100)
+    results = []
+    for threads in "13":
+        monkeypatch.setenv("EXPFAM_NUM_THREADS", threads)
+        results.append(ef.fisher_rao(ef.Gamma(shape=shapes, scale=1), ef.Gamma(shape=2, scale=1.1)))
+    assert np.array_equal(*results)

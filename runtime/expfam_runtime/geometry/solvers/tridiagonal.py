@@ -13,18 +13,17 @@ def solve_tridiagonal(diagonal: Array, above: Array, right: Array) -> tuple[Arra
     positive definite, as all those of a definite system are. The others are made so, which keeps
     the inner product of the solution with `right` positive.
     """
+    if not above.any():
+        whitener, definite = _whiteners(diagonal)
+        return FLOATS.matvec(_flip(whitener), FLOATS.matvec(whitener, right)), definite
     solution, definite = _reduce(diagonal, above, right[..., None])
     return solution[..., 0], definite
 
 
 def _reduce(diagonal: Array, above: Array, right: Array) -> tuple[Array, Mask]:
     """Eliminate the even rows, which touch only odd ones."""
-    count, odd = len(diagonal), len(diagonal) // 2
-    whitener = FLOATS.whitener(diagonal[::2])
-    definite = np.empty(count, bool)
-    definite[::2] = np.isfinite(whitener).all(axis=(1, 2))
-    if not definite[::2].all():
-        whitener[~definite[::2]] = _mended(diagonal[::2][~definite[::2]])
+    odd, definite = len(diagonal) // 2, np.empty(len(diagonal), bool)
+    whitener, definite[::2] = _whiteners(diagonal[::2])
     reduced = whitener @ right[::2]
     solution = np.empty_like(right)
     if odd:
@@ -42,6 +41,14 @@ def _reduce(diagonal: Array, above: Array, right: Array) -> tuple[Array, Mask]:
     solution[::2] = _flip(whitener) @ reduced
     solution[~np.isfinite(solution)] = 0  # a NaN would spread to the other systems
     return solution, definite
+
+
+def _whiteners(pivots: Array) -> tuple[Array, Mask]:
+    whitener = FLOATS.whitener(pivots)
+    definite = np.asarray(np.isfinite(whitener).all(axis=(1, 2)))
+    if not definite.all():
+        whitener[~definite] = _mended(pivots[~definite])
+    return whitener, definite
 
 
 def _mended(pivots: Array) -> Array:
