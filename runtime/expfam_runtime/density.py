@@ -127,8 +127,7 @@ class LogDensity:
 
     def _kernel(self, sharp: bool) -> Prepared | None:
         if sharp not in self._kernels:
-            kernel = self._definition.kernel
-            self._kernels[sharp] = kernel and prepare(kernel, self._support, self._context, sharp)
+            self._kernels[sharp] = prepare(self._definition, self._context, sharp)
         return self._kernels[sharp]
 
     def _in_blocks(self, x: NDArray[Any], quick: Callable[..., tuple[Array, Doubts]]) -> Array:

@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from expfam_runtime.definition import Kernel
+from expfam_runtime.definition import Law
 from expfam_runtime.domains import Context, Domain
 from expfam_runtime.inputs import extremes, peak
 from expfam_runtime.numerics import FLOATS, Array, enclose, lone
@@ -18,14 +18,14 @@ from expfam_runtime.numerics.ladder import TOLERANCE
 Doubts: TypeAlias = NDArray[np.intp] | None
 
 # A term of a kernel is a handful of operations, each within about one unit in the last place.
-_TERM_ERROR = 8 * FLOATS.unit
+TERM_ERROR = 8 * FLOATS.unit
 # Rough coefficients serve a few points. For many, it pays to make their errors vanish beside the
 # terms', since every result within about error / TOLERANCE of 0 must be computed again.
 _ROUGH, _SHARP = 1e-12, 4 * FLOATS.unit
 # Above this many numbers in the coefficients, sharpening them costs more than it saves.
 _MOST_SHARPENED = 64
 # With coefficients within 1e+-140, an underflow (of 1e-308 at most) stays far below 1e-150.
-_LARGEST_COEFFICIENT = 1e140
+LARGEST_COEFFICIENT = 1e140
 _SMALLEST_RESULT = 1e-150
 
 
@@ -76,8 +76,10 @@ class Prepared:
         return np.flatnonzero(doubtful) if doubtful.any() else None
 
 
-def prepare(kernel: Kernel, support: Domain, context: Context, sharp: bool) -> Prepared | None:
-    """Work out one member's coefficients; None if the member is too extreme for the kernel."""
+def prepare(law: Law, context: Context, sharp: bool) -> Prepared | None:
+    """Work out one member's coefficients; None if there is no kernel, or it is too extreme."""
+    if (kernel := law.kernel) is None:
+        return None
     formula = kernel.coefficients
     arguments = [context[name] for name in formula.names]
     found: Any = None
@@ -102,12 +104,14 @@ def prepare(kernel: Kernel, support: Domain, context: Context, sharp: bool) -> P
         else:
             size, radius = peak(value), np.max(radius)
         if size != 0 or radius > _SMALLEST_RESULT**2:
-            if not 1 / _LARGEST_COEFFICIENT < size < _LARGEST_COEFFICIENT:
+            if not 1 / LARGEST_COEFFICIENT < size < LARGEST_COEFFICIENT:
                 return None
             relative = max(relative, float(radius) / size)
         coefficients.append(value)
-    constant, unit = float(constant), _TERM_ERROR + relative
+    constant, unit = float(constant), TERM_ERROR + relative
     if not (abs(constant) < inf and unit < TOLERANCE):
         return None
     floor = (float(error) + unit * abs(constant)) / TOLERANCE + _SMALLEST_RESULT
-    return Prepared(kernel.terms, support, context, constant, coefficients, floor, unit / TOLERANCE)
+    return Prepared(
+        kernel.terms, law.support, context, constant, coefficients, floor, unit / TOLERANCE
+    )

@@ -29,7 +29,7 @@ class Special(sp.Function):
         slope = self.slopes(*self.args)[argindex - 1]
         if slope is None:
             raise NoDerivative(
-                f"argument {argindex} of {self.runtime.removeprefix('log_')} has no derivative here, "
+                f"argument {argindex} of {self.runtime.removeprefix('log_')} has no derivative, "
                 "so it may hold only numbers and fixed parameters"
             )
         return slope

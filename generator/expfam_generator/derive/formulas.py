@@ -12,13 +12,13 @@ import sympy as sp
 from expfam_generator.algebra.gradient import gradient
 from expfam_generator.algebra.rational import length
 from expfam_generator.algebra.special import NoDerivative
-from expfam_generator.algebra.tensors import Average, Shape, shape_of, symbol
+from expfam_generator.algebra.tensors import Average, Shape, shape_of, symbol, tagged
 from expfam_generator.card.model import Card
 from expfam_generator.derive.centring import find_centring
 from expfam_generator.derive.conjugacy import derive_conjugacy
 from expfam_generator.derive.domains import expectation_domain, is_steep, natural_domain
 from expfam_generator.derive.invert import invert
-from expfam_generator.derive.model import Blocks, Derivation, Inverse, SymmetricMap, pairing, tagged
+from expfam_generator.derive.model import Blocks, Derivation, Inverse, SymmetricMap, pairing
 from expfam_generator.derive.moments import Moments
 from expfam_generator.derive.polish import complete_squares, polish
 from expfam_generator.derive.simplifier import Simplifier

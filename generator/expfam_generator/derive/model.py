@@ -7,7 +7,6 @@ import sympy as sp
 
 from expfam_generator.algebra.conditions import Condition
 from expfam_generator.algebra.tensors import inner, shape_of
-from expfam_generator.algebra.tensors import tagged as tagged
 from expfam_generator.card.model import Card
 
 Blocks = tuple[sp.Expr, ...]

@@ -14,9 +14,8 @@ from sympy.simplify.fu import TR5, TR2i
 from expfam_generator.algebra.conditions import Domain, Structure
 from expfam_generator.algebra.normalise import expand_operation, terms
 from expfam_generator.algebra.rational import collected, factored, length
-from expfam_generator.algebra.tensors import DIMENSION, Operation, Shape, Total, shape_of
+from expfam_generator.algebra.tensors import DIMENSION, Operation, Shape, Total, shape_of, tagged
 from expfam_generator.card.model import Card
-from expfam_generator.derive.model import tagged
 from expfam_generator.derive.signs import Signs
 
 # Revealing hidden parts can expose new cancellations; in the catalog none needs a third round.

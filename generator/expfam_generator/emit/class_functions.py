@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 import sympy as sp
 
 from expfam_generator.algebra.conditions import Condition, Structure
-from expfam_generator.algebra.tensors import Outer, Shape, shape_of, symbol
+from expfam_generator.algebra.tensors import Outer, Shape, shape_of, symbol, tagged
 from expfam_generator.card.model import Card
 from expfam_generator.derive.centring import Centring
-from expfam_generator.derive.model import Derivation, tagged
+from expfam_generator.derive.model import Derivation
 from expfam_generator.derive.polish import polish
 from expfam_generator.derive.simplifier import Simplifier
 from expfam_generator.emit.card_functions import (

@@ -7,9 +7,8 @@ from dataclasses import dataclass
 import sympy as sp
 
 from expfam_generator.algebra.conditions import Structure
-from expfam_generator.algebra.tensors import DIMENSION, Shape, norm, shape_of, symbol, total
+from expfam_generator.algebra.tensors import DIMENSION, Shape, norm, shape_of, symbol, tagged, total
 from expfam_generator.card.model import Card
-from expfam_generator.derive.model import tagged
 from expfam_generator.emit import layout
 from expfam_generator.emit.body import Body
 from expfam_generator.emit.code import Printer

@@ -1,21 +1,25 @@
 """The files of the public package that belong to no one card."""
 
-import re
 from collections.abc import Sequence
 
 import expfam_runtime
 from expfam_generator.templating import render
 
 
-def _import_order(name: str) -> tuple[bool, bool, list[str]]:
-    """Constants, then classes, then functions, as isort has them."""
-    return not name.isupper(), name[0].islower(), re.split(r"(\d+)", name.lower())
+def _order(name: str) -> tuple[bool, bool, str]:
+    """Constants, then classes, then functions, as ruff sorts `__all__`."""
+    return not name.isupper(), name[0].islower(), name
+
+
+def _import_order(name: str) -> tuple[bool, bool, str]:
+    """The same, but for case."""
+    return *_order(name)[:2], name.lower()
 
 
 def emit_package(cards: Sequence[tuple[str, str]]) -> dict[str, str]:
     """The text of each file by name, given each card's stem and class name."""
     shared = sorted(expfam_runtime.__all__, key=_import_order)
-    exported = sorted(["FAMILIES", *shared, *(name for _, name in cards)], key=_import_order)
+    exported = sorted(["FAMILIES", *shared, *(name for _, name in cards)], key=_order)
     return {
         "__init__.py": render(
             "package.py.j2", cards=sorted(cards), shared=shared, exported=exported

@@ -5,9 +5,9 @@ from dataclasses import replace
 
 import sympy as sp
 
-from expfam_generator.algebra.tensors import Append, Shape, shape_of
+from expfam_generator.algebra.tensors import Append, Shape, shape_of, tagged
 from expfam_generator.card.model import Variable
-from expfam_generator.derive.model import Derivation, Inverse, tagged
+from expfam_generator.derive.model import Derivation, Inverse
 from expfam_generator.typeset.formula import sets, textbook
 from expfam_generator.typeset.formula.linear import is_linear
 from expfam_generator.typeset.formula.lines import COLUMN, broken, flow

@@ -5,8 +5,8 @@ import re
 import sympy as sp
 
 from expfam_generator.algebra.conditions import Condition
+from expfam_generator.algebra.tensors import tagged
 from expfam_generator.card.published import signature
-from expfam_generator.derive.model import tagged
 from expfam_generator.typeset.cells import Cells
 from expfam_generator.typeset.formula import sets
 from expfam_generator.typeset.formula.lines import broken, flow

@@ -3,8 +3,9 @@
 import numpy as np
 from mpmath import mp
 
+from expfam_generator.algebra.tensors import tagged
 from expfam_generator.card.model import Card
-from expfam_generator.derive.model import Derivation, SymmetricMap, tagged
+from expfam_generator.derive.model import Derivation, SymmetricMap
 from expfam_generator.reference.coordinates import (
     flatten,
     moved,

@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 
 import sympy as sp
 
-from expfam_generator.algebra.tensors import inner, shape_of
-from expfam_generator.derive.model import Derivation, Inverse, tagged
+from expfam_generator.algebra.tensors import inner, shape_of, tagged
+from expfam_generator.derive.model import Derivation, Inverse
 from expfam_generator.derive.simplifier import Simplifier
 from expfam_generator.reference.integrate.integrand import exponent
 

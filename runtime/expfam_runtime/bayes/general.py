@@ -65,7 +65,10 @@ class ConjugatePrior(Generic[Member]):
         """The prior whose mode is `member`, and which weighs as much as v observations."""
         if not 0 < v < np.inf:
             raise ValueError(f"v counts observations, so it must be finite and positive, not {v}")
-        prior, formula = cls(type(member), **member.fixed), member.definition.source_to_expectation
+        prior, formula = (
+            cls(type(member), None, 0.0, **member.fixed),
+            member.definition.source_to_expectation,
+        )
         with arithmetic(HIGH) as xp:
             prior._hold(xp, formula.function(xp, *lifted(xp, formula.names, member.parameters)), v)
         return prior
@@ -99,7 +102,7 @@ class ConjugatePrior(Generic[Member]):
     def update(self, x: ArrayLike, weights: ArrayLike | None = None) -> Self:
         """The posterior, with g + sum of t(x) and v + n. The data are checked as in `fit`."""
         seen, old = self.family.summarize(x, weights, **self.fixed).moments, self._moments
-        result = type(self)(self.family, **self.fixed)
+        result = type(self)(self.family, None, 0.0, **self.fixed)
         if seen is None or old is None:
             result._moments = seen or old
             return result
@@ -118,7 +121,7 @@ class ConjugatePrior(Generic[Member]):
             return self._summary().fit()
         except NoMaximumError:
             raise NoMaximumError(
-                f"this prior has no mode: g / v is not the mean of t under any {self.family.__name__}"
+                f"this prior has no mode: no {self.family.__name__} has g / v as its mean of t"
             ) from None
 
     def _summary(self) -> Summary[Member]:

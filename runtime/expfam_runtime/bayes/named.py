@@ -90,7 +90,8 @@ class _Inference:
         self._conjugate = require_pair(prior, family)
         self._fixed = checked_fixed(family.__name__, self._definition, fixed)
         self._data = Observations(self._definition, x, weights, self._fixed)
-        self._batch = require_broadcast(prior, self._data.batch_shape, self._data.context["d"])
+        dimension = self._data.x.shape[-1] if self._definition.support.rank else None
+        self._batch = require_broadcast(prior, self._data.batch_shape, dimension)
 
     def posterior(self) -> Family:
         """The updated member of the prior's family."""

@@ -27,8 +27,8 @@ def require_pair(prior: object, family: type[Family]) -> Conjugate:
     named = any(cls.__name__ == conjugate.name for cls in type(prior).__mro__)
     if not named or tuple(prior.definition.parameters) != conjugate.parameters:
         raise TypeError(
-            f"the conjugate prior of {name} is {conjugate.name}({', '.join(conjugate.parameters)}), "
-            f"not {type(prior).__name__}({', '.join(prior.definition.parameters)})"
+            f"the conjugate prior of {name} is {conjugate.name}({', '.join(conjugate.parameters)})"
+            f", not {type(prior).__name__}({', '.join(prior.definition.parameters)})"
         )
     return conjugate
 
@@ -41,6 +41,6 @@ def require_broadcast(prior: Family, batch: Shape, dimension: int | None) -> Sha
         return np.broadcast_shapes(prior.batch_shape, batch)
     except ValueError:
         raise ValueError(
-            f"the prior's batch shape {prior.batch_shape} does not broadcast with the shape {batch} "
-            "of the columns of x and the fixed parameters"
+            f"the prior's batch shape {prior.batch_shape} does not broadcast with the shape "
+            f"{batch} of the columns of x and the fixed parameters"
         ) from None

@@ -74,7 +74,7 @@ class Predictive(Distribution):
         size: int | Shape | None = None,
         rng: int | np.random.Generator | None = None,
     ) -> NDArray[Any]:
-        """Random draws of shape `size + batch_shape + event_shape`, each with its own parameters."""
+        """Random draws of shape `size + batch_shape + event_shape`, each from a new member."""
         generator, prior = np.random.default_rng(rng), self.prior
         if prior.batch_shape != self.batch_shape:
             domains = prior.definition.parameters

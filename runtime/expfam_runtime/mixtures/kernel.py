@@ -11,14 +11,12 @@ import numpy as np
 
 from expfam_runtime.family import Family
 from expfam_runtime.inputs import extremes
+from expfam_runtime.kernel import LARGEST_COEFFICIENT, TERM_ERROR
 from expfam_runtime.numerics import FLOATS, Array, evaluate
 from expfam_runtime.numerics.ladder import TOLERANCE
 
 _COEFFICIENT_ERROR = 1e-15
-# A term is a coefficient and a handful of operations, each within a unit in the last place.
-_LOSS = (_COEFFICIENT_ERROR + 8 * FLOATS.unit) / TOLERANCE
-# With coefficients up to this size, what underflows in a term is far below the tolerance.
-_LARGEST_COEFFICIENT = 1e140
+_LOSS = (_COEFFICIENT_ERROR + TERM_ERROR) / TOLERANCE
 
 
 class BatchKernel:
@@ -46,7 +44,7 @@ class BatchKernel:
             tolerance=_COEFFICIENT_ERROR,
         )
         for size in map(abs, found):
-            moderate = (size > 1 / _LARGEST_COEFFICIENT) & (size < _LARGEST_COEFFICIENT)
+            moderate = (size > 1 / LARGEST_COEFFICIENT) & (size < LARGEST_COEFFICIENT)
             if not (moderate | (size == 0)).all():
                 return None
         return cls(across, kernel.terms, found)

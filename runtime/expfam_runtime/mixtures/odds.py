@@ -35,7 +35,7 @@ def _carefully(mixture: Joint, x: Array, rough: Array) -> Array:
     support, context = components.definition.support, components.context
     inside = support.contains(x, context, closure=True)
     inside = np.broadcast_to(inside, rough.shape + mixture.columns)
-    inside = inside.all(axis=-1) if mixture.columns else inside
+    inside = np.asarray(inside.all(axis=-1)) if mixture.columns else inside
     impossible = np.isnan(rough).all(axis=0)
     odds = np.full(rough.shape, np.nan)
     if support.integer:

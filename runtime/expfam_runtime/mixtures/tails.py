@@ -1,6 +1,7 @@
 """The distribution function and the quantiles of a mixture on the line."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
@@ -94,7 +95,7 @@ class Tails:
             middle = low / 2 + high / 2
             middle = np.where(by_value & (low < middle) & (middle < high), middle, halved)
             following = np.where(trusted, newton, middle)
-            state = rows, following, low, high, abs(following - x), by_value ^ ~trusted
+            state: list[Any] = [rows, following, low, high, abs(following - x), by_value ^ ~trusted]
             going = ~settled & (low < halved) & (halved < high)
             rows, x, low, high, last, by_value = (value[going] for value in state)
         return found

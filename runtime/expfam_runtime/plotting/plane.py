@@ -102,7 +102,7 @@ def _discs(ax: Any, scene: Scene, window: Array) -> None:
     if scene.data is not None:
         seen, label = scene.data.within(window)
         distinct, which = np.unique(seen.places, axis=0, return_inverse=True)
-        tally = Points(distinct, np.bincount(which.reshape(-1), seen.shares))
+        tally = Points(distinct, np.bincount(which.reshape(-1), seen.shares).astype(float))
         largest = max(largest, tally.shares.max())
     # The largest fills its cell, on axes some 240 points across.
     scale = (240 / (np.ptp(window, axis=0).max() + 3)) ** 2 / largest

@@ -8,8 +8,8 @@ import sympy as sp
 from mpmath import mp
 
 from expfam_generator.algebra.special import LogErfc, LogGamma, Polygamma
+from expfam_generator.algebra.tensors import tagged
 from expfam_generator.card.expressions import parse_expression
-from expfam_generator.derive.model import tagged
 from expfam_generator.reference import points
 from expfam_generator.reference.evaluate import evaluate
 from expfam_generator.typeset.formula import latex, textbook

@@ -7,8 +7,8 @@ import sympy as sp
 from mpmath import mp
 
 from expfam_generator.algebra.special import LogGamma
+from expfam_generator.algebra.tensors import tagged
 from expfam_generator.derive import derive
-from expfam_generator.derive.model import tagged
 from expfam_generator.reference import points
 from expfam_generator.reference.evaluate import evaluate, evaluate_all
 from support.card_text import load

@@ -75,7 +75,7 @@ def compare(fine: Moments, coarse: Moments, rest: Moments, tails: Tails, aim: fl
         rest.mean + sizes * aim,
         rest.covariance + np.outer(sizes, sizes) * aim,
     )
-    exists = (True, has_mean, has_covariance)
+    exists: tuple[Number, ...] = (True, has_mean, has_covariance)
     gaps = [np.where(e, abs(a - b), mp.zero) for a, b, e in zip(fine, coarse, exists, strict=True)]
     settled = all(np.all(gap <= floor) for gap, floor in zip(gaps, floors, strict=True))
     errors = (

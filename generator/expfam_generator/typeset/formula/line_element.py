@@ -6,8 +6,8 @@ import sympy as sp
 
 from expfam_generator.algebra.conditions import Structure
 from expfam_generator.algebra.normalise import normalise
-from expfam_generator.algebra.tensors import inner, shape_of, total
-from expfam_generator.derive.model import Derivation, tagged
+from expfam_generator.algebra.tensors import inner, shape_of, tagged, total
+from expfam_generator.derive.model import Derivation
 
 
 def line_element(derivation: Derivation) -> sp.Expr:

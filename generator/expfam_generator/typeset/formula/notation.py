@@ -7,11 +7,10 @@ from dataclasses import dataclass, replace
 
 import sympy as sp
 
-from expfam_generator.algebra.tensors import DIMENSION, IDENTITY, Shape, shape_of
+from expfam_generator.algebra.tensors import DIMENSION, IDENTITY, Shape, shape_of, tagged
 from expfam_generator.card.model import Card, Variable
 from expfam_generator.card.published import SAMPLE_SIZE
 from expfam_generator.card.symbols import DECORATIONS, default_symbol
-from expfam_generator.derive.model import tagged
 from expfam_generator.typeset.formula.measure import is_word
 
 _GROUP = r"\{(?:[^{}]|\{[^{}]*\})*\}"

@@ -14,9 +14,8 @@ import sympy as sp
 from mpmath import mp
 
 from expfam_generator.algebra.conditions import Domain, Structure
-from expfam_generator.algebra.tensors import DIMENSION, Shape
+from expfam_generator.algebra.tensors import DIMENSION, Shape, tagged
 from expfam_generator.card.model import Card, Variable
-from expfam_generator.derive.model import tagged
 from expfam_generator.reference.evaluate import Number, Values, evaluate, evaluate_all
 from expfam_generator.reference.points import Point, contains, members, observations, sibling
 
