@@ -7,6 +7,7 @@ import tempfile
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from benchmarks.harness import Case, Settings, Suite, close
 from expfam_generator.locate import catalog_folder
@@ -17,7 +18,9 @@ def _cases(settings: Settings) -> Iterator[Case]:
         return
     with tempfile.TemporaryDirectory() as name:
         folder, card = Path(name), str(catalog_folder() / "gamma.yaml")
-        runs = {"generate one card, cold": (True, "generate", card, "-o", "one")}
+        runs: dict[str, tuple[Any, ...]] = {
+            "generate one card, cold": (True, "generate", card, "-o", "one")
+        }
         if not settings.quick:
             runs["generate the catalog, cold"] = (True, "generate", "-o", "all")
             runs["generate the catalog, unchanged"] = (False, "generate", "-o", "all")
