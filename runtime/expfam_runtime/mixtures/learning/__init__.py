@@ -1,1 +1,1 @@
-"""Learn a mixture from data: `fit` calls `search` for a start, and `climb` for EM's steps."""
+"""Learn a mixture from data: `survey` checks the rows, `starts` finds a start, and `em` climbs."""

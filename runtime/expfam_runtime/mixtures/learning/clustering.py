@@ -12,14 +12,14 @@ from numpy.typing import ArrayLike, NDArray
 
 from expfam_runtime.family import Family
 from expfam_runtime.mixtures.learning import options
-from expfam_runtime.mixtures.learning.climb import Run
 from expfam_runtime.mixtures.learning.conclude import in_order, log_likelihood
 from expfam_runtime.mixtures.learning.data import Data
+from expfam_runtime.mixtures.learning.em.climb import Run
 from expfam_runtime.mixtures.learning.em.steps import CollapseError, step
-from expfam_runtime.mixtures.learning.merit import judge
 from expfam_runtime.mixtures.learning.model import State
 from expfam_runtime.mixtures.learning.result import warn_about
-from expfam_runtime.mixtures.learning.search import Search, sample_size
+from expfam_runtime.mixtures.learning.starts.merit import judge
+from expfam_runtime.mixtures.learning.starts.search import Search, sample_size
 from expfam_runtime.mixtures.learning.subsample import sample_of
 from expfam_runtime.mixtures.learning.survey import prepare
 from expfam_runtime.mixtures.mixture import Mixture

@@ -30,7 +30,7 @@ def _stays_at_limits(model: Model, last: Step) -> bool:
 
 def log_likelihood(data: Data, last: Step, hard: bool = False) -> float:
     """That of the state before the step, to ten digits; by another pass if its own is in doubt."""
-    model, state, fit, size = data.model, last.before, last.fit, last.size
+    model, state, fit, size = data.model, last.before, last.fit, last.size + 1
     if hard:
         state = state._replace(weights=np.ones(len(state.weights)))
     if model.quadratic:  # The linear block is rounded before the location is taken from it.

@@ -134,7 +134,7 @@ class Data:
         source, read = self.source, partial(_read, self.model, self.unit)
         if not isinstance(source, InMemory) or len(self) * self.model.width > _MOST_KEPT:
             merge = partial(either, combine)
-            result = source.reduce(partial(_over_chunk, read, work, merge, rows), merge)
+            result: T | None = source.reduce(partial(_over_chunk, read, work, merge, rows), merge)
             assert result is not None
             return result
         rows = min(rows, len(self))

@@ -11,9 +11,9 @@ from numpy.typing import ArrayLike
 from expfam_runtime.family import Family
 from expfam_runtime.fitting.profile import profilable
 from expfam_runtime.mixtures.learning import options
-from expfam_runtime.mixtures.learning.climb import Climber, Run
 from expfam_runtime.mixtures.learning.conclude import in_order, log_likelihood
 from expfam_runtime.mixtures.learning.data import Data
+from expfam_runtime.mixtures.learning.em.climb import Climber, Run
 from expfam_runtime.mixtures.learning.em.steps import CollapseError
 from expfam_runtime.mixtures.learning.progress import Progress
 from expfam_runtime.mixtures.learning.result import (
@@ -21,7 +21,7 @@ from expfam_runtime.mixtures.learning.result import (
     MixtureFit,
     warn_about,
 )
-from expfam_runtime.mixtures.learning.search import best_start
+from expfam_runtime.mixtures.learning.starts.search import best_start
 from expfam_runtime.mixtures.learning.survey import prepare
 from expfam_runtime.mixtures.mixture import Mixture
 from expfam_runtime.numerics.blocks import single_threaded_blas

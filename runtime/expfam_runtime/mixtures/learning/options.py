@@ -10,7 +10,7 @@ from expfam_runtime.fitting.fit import fit
 from expfam_runtime.mixtures.learning.data import Data
 from expfam_runtime.mixtures.learning.em.steps import CollapseError
 from expfam_runtime.mixtures.learning.model import Model, State
-from expfam_runtime.mixtures.learning.search import sample_size
+from expfam_runtime.mixtures.learning.starts.search import sample_size
 from expfam_runtime.mixtures.learning.subsample import draw
 from expfam_runtime.mixtures.mixture import Mixture
 

@@ -4,9 +4,10 @@ Such a member is a location and a precision in u. Working with those, and not wi
 loses nothing to an offset, and in many dimensions avoids forming the square block.
 """
 
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
@@ -50,12 +51,20 @@ def in_order(definition: Definition, linear: Any, square: Any) -> tuple[Any, Any
     return (square, linear) if definition.centring.linear else (linear, square)
 
 
-@lru_cache(maxsize=128)
-@np.errstate(all="ignore")
 def recognise(
-    family: type["Family"], dimension: int | None, fixed: tuple[tuple[str, float], ...]
+    family: type["Family"], dimension: int | None, fixed: Mapping[str, Array]
 ) -> Quadratic | None:
     """The family's quadratic form, if it has one and moving a member gives another."""
+    if any(map(np.ndim, fixed.values())):
+        return None
+    return _recognise(cast(Hashable, family), dimension, cast(Hashable, tuple(fixed.items())))
+
+
+@lru_cache(maxsize=128)
+@np.errstate(all="ignore")
+def _recognise(
+    family: type["Family"], dimension: int | None, fixed: tuple[tuple[str, Array], ...]
+) -> Quadratic | None:
     definition, known = family.definition, dict(fixed)
     centring = definition.centring
     if centring is None or len(definition.theta) != 2 or not definition.closed_dual:

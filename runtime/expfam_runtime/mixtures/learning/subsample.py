@@ -25,7 +25,7 @@ class _Foremost(NamedTuple):
 
 
 def _joined(size: int, a: _Foremost, b: _Foremost) -> _Foremost:
-    return _Foremost(*map(np.concatenate, zip(a, b, strict=True))).cut(size)
+    return _Foremost(np.r_[a.rows, b.rows], np.r_[a.priorities, b.priorities]).cut(size)
 
 
 def _prioritise(
@@ -42,7 +42,7 @@ def _prioritise(
         rows = np.flatnonzero(priorities)
         return _Foremost(rows + first_row + span.start, priorities[rows]).cut(size)
 
-    return reduce_blocks(work, len(weights), 8 * rows_per_block(), partial(_joined, size))
+    return reduce_blocks(work, len(weights), 8 * rows_per_block(), lambda a, b: _joined(size, a, b))
 
 
 def draw(data: Data, size: int, seed: int) -> tuple[Array, Array, bool]:

@@ -138,7 +138,7 @@ def _survey(
     combine: Callable[[T, T], T],
 ) -> T:
     merge = partial(either, combine)
-    result = source.reduce(partial(_over_chunk, reading, work, merge), merge)
+    result: T | None = source.reduce(partial(_over_chunk, reading, work, merge), merge)
     if result is None:
         raise ValueError("there is nothing to fit: no row has a weight above 0")
     return result
@@ -169,8 +169,8 @@ def _model(reading: _Reading, first: Array) -> Model:
     t = definition.t.within(FLOATS, {"x": first[:1], **guesses})
     blocks = tuple(b.shape[b.ndim - r :] for b, r in zip(t, definition.t.returns, strict=True))
     quadratic, centre = None, np.zeros(0)
-    if definition.centring and not estimated and not any(map(np.ndim, fixed.values())):
-        quadratic = recognise(family, dimension, tuple(fixed.items()))
+    if definition.centring and not estimated:
+        quadratic = recognise(family, dimension, fixed)
         u = definition.centring.base.within(FLOATS, {"x": first, **fixed})
         centre = u.reshape(len(u), -1).mean(axis=0)
     return Model(

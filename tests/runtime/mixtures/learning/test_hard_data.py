@@ -1,5 +1,7 @@
 """Offsets, scales, ties, outliers and limits give a sound fit or a clear error."""
 
+import warnings
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -113,12 +115,36 @@ def test_a_far_outlier_gets_a_broad_component_and_moves_no_other(family, x, far)
     assert_allclose(np.delete(fit.mixture.components.mean, broad, 0), clean.components.mean, 0.01)
 
 
-def test_a_start_that_collapses_is_rescued():
-    x = np.r_[np.zeros(50), TWO + 20]
-    start = ef.Mixture(ef.Normal(mean=[0.0, 20.0], variance=1.0))
+@pytest.mark.parametrize(
+    ("components", "tie"),
+    [
+        (ef.Normal(mean=[0.0, 20.0], variance=1.0), 0.0),
+        (ef.Gamma(shape=[4.0, 40.0], scale=0.5), 2.0),
+        (ef.HalfNormal(scale=[0.1, 20.0]), 0.0),
+        (ef.Weibull(scale=[1.0, 20.0], shape=5.0), 1.0),
+    ],
+)
+def test_a_start_that_collapses_is_rescued(components, tie):
+    x = np.r_[np.full(50, tie), TWO + 20]
     with pytest.warns(ef.DegeneracyWarning, match=r"components \[0\]"):
-        fit = ef.fit_mixture(ef.Normal, x, init=start)
+        fit = ef.fit_mixture(type(components), x, init=ef.Mixture(components))
+    assert fit.broadened == (0,)
     assert fit.mixture.components.variance.min() > 1
+
+
+def test_a_spike_on_two_heaped_values_is_not_returned():
+    x = np.r_[RNG.weibull(2, 200) * 80, np.full(50, 50.0), np.full(10, 51.0)]
+    with warnings.catch_warnings(action="ignore", category=ef.DegeneracyWarning):
+        fit = ef.fit_mixture(ef.Normal, x, 2, n_init=4)
+    assert fit.mixture.components.variance.min() > 10
+
+
+def test_a_parameter_that_runs_off_gains_nothing_from_rounding():
+    # These counts are less dispersed than any member, so r grows towards the limiting family.
+    parts = [RNG.binomial(20, 0.2, 300), RNG.binomial(200, 0.5, 300)]
+    fit = ef.fit_mixture(ef.NegativeBinomial, np.concatenate(parts), 2, n_init=2)
+    limit = sum(ef.Poisson.fit(part).logpdf(part).sum() for part in parts) - 600 * np.log(2)
+    assert limit - 0.01 < fit.log_likelihood < limit
 
 
 def test_an_empty_component_stays_where_it_was():

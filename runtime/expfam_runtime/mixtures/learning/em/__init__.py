@@ -1,1 +1,1 @@
-"""One step of EM: a density gives each row's shares, and their statistics give the new members."""
+"""EM: a density gives the shares of each row, their statistics give new members, and so on."""

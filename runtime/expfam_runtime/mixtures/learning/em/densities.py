@@ -10,8 +10,8 @@ from typing import Protocol
 import numpy as np
 
 from expfam_runtime.mixtures.joint import Joint
-from expfam_runtime.mixtures.learning.charts import Chart
 from expfam_runtime.mixtures.learning.data import Block, upper_triangle
+from expfam_runtime.mixtures.learning.em.charts import Chart
 from expfam_runtime.mixtures.learning.model import Model, State, Values
 from expfam_runtime.mixtures.learning.quadratic import in_order
 from expfam_runtime.numerics import BALLS, FLOATS, Array, trapping
@@ -123,7 +123,8 @@ class Whitened:
                 np.einsum("ij,ij->j", whitened, whitened, out=row)
             else:
                 np.dot(self.curvature[j], np.square(deviations, out=deviations), out=row)
-        return np.subtract(self.peaks[:, None], joint, out=joint)
+        np.subtract(self.peaks[:, None], joint, out=joint)
+        return joint
 
 
 def rounding_errors(model: Model, values: Values) -> Array:
@@ -133,14 +134,15 @@ def rounding_errors(model: Model, values: Values) -> Array:
     """
     places = [abs(Chart.of(model.domains[name]).place(values[name])) for name in model.estimated]
     if not np.max(places) > _MODERATE:
-        return np.zeros_like(places[0])
+        return np.zeros(places[0].shape)
     formula, axes = model.definition.log_density, places[0].ndim - len(model.columns)
     rows = np.expand_dims(model.examples, tuple(range(1, 1 + axes)))
     context = model.context(model.clipped(values, margin=True)) | {"x": rows}
     with trapping():
         logs = formula.function(BALLS, *[BALLS.number(context[name]) for name in formula.names])
     errors = BALLS.radius(logs) / np.maximum(abs(BALLS.midpoint(logs)), 1)
-    return np.asarray(np.where(errors < inf, errors, 0).max(axis=0))
+    worst: Array = np.where(errors < inf, errors, 0).max(axis=0)
+    return worst
 
 
 class Direct:

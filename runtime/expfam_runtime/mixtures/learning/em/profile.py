@@ -10,8 +10,8 @@ from functools import partial
 
 import numpy as np
 
-from expfam_runtime.mixtures.learning.charts import Chart
 from expfam_runtime.mixtures.learning.data import Block, Data
+from expfam_runtime.mixtures.learning.em.charts import Chart
 from expfam_runtime.mixtures.learning.em.densities import rounding_errors
 from expfam_runtime.mixtures.learning.em.expect import Sharing, significant
 from expfam_runtime.mixtures.learning.em.invert import estimate

@@ -1,6 +1,7 @@
 """The M step, equations 50 and 51 of arXiv:0911.4863, from three kinds of mergeable statistics.
 
-`maximise` returns the new values, and a mask of the components that have none, or None.
+`maximise` returns the new values, and a mask of the components that have none, or None. It need not
+find any for those that are `held`, whose rows may well give a solver nothing to converge to.
 """
 
 from dataclasses import dataclass
@@ -55,10 +56,12 @@ class Sums:
         """The statistics of the same rows, with their weights multiplied."""
         return Sums(self.totals * factor)
 
-    def maximise(self, model: Model) -> Maximum:
+    def maximise(self, model: Model, held: Mask | None = None) -> Maximum:
         """The members of greatest likelihood."""
         means = self.totals / self.totals[:, :1]
         if model.quadratic is None:
+            if held is not None:
+                means[held] = np.nan
             values = estimate(model, model.unflatten(means), {})
             return values, model.failures(values)
         d = len(model.centre)
@@ -71,7 +74,7 @@ class Sums:
         else:
             spreads = squares - offsets * offsets
         scatter = Scatter(self.counts, offsets + model.centre, spreads)
-        return scatter.maximise(model, _CANCELLED * offsets * offsets)
+        return scatter.maximise(model, noise=_CANCELLED * offsets * offsets)
 
 
 @dataclass
@@ -125,7 +128,9 @@ class Scatter:
         """The statistics of the same rows, with their weights multiplied."""
         return Scatter(self.counts * factor, self.locations, self.spreads)
 
-    def maximise(self, model: Model, noise: Array | float = 0.0) -> Maximum:
+    def maximise(
+        self, model: Model, held: Mask | None = None, noise: Array | float = 0.0
+    ) -> Maximum:
         """The members of greatest likelihood. A variance within `noise` counts as none."""
         quadratic, locations, spreads = model.quadratic, self.locations, self.spreads
         assert quadratic is not None
@@ -152,17 +157,20 @@ class Summaries:
     parts: list[Summary[Any]]
 
     @staticmethod
-    def collect(block: Block, odds: Array, scale: Array) -> "Summaries":
-        """The summaries of one block."""
+    def collect(block: Block, odds: Array, scale: Array, held: Mask | None = None) -> "Summaries":
+        """The summaries of one block; empty ones for the components that are held."""
         model, shares = block.model, significant(block, odds, scale)
+        counts = shares.sum(axis=1)
+        if held is not None:
+            shares[held] = 0
         parts = [model.family.summarize(block.x, own, **model.fixed) for own in shares]
-        return Summaries(shares.sum(axis=1), parts)
+        return Summaries(counts, parts)
 
     def __add__(self, other: "Summaries") -> "Summaries":
         parts = [a + b for a, b in zip(self.parts, other.parts, strict=True)]
         return Summaries(self.counts + other.counts, parts)
 
-    def maximise(self, model: Model) -> Maximum:
+    def maximise(self, model: Model, held: Mask | None = None) -> Maximum:
         """The members of greatest likelihood."""
         batch, failed = (len(self.parts), *model.columns), np.zeros(len(self.parts), bool)
         values = {

@@ -7,7 +7,8 @@ and adds nothing to any other component.
 """
 
 from collections.abc import Iterator
-from math import inf, isfinite
+from functools import partial
+from math import inf, isfinite, prod
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -25,6 +26,7 @@ from expfam_runtime.mixtures.learning.em.densities import (
 from expfam_runtime.mixtures.learning.em.expect import Collect, Sharing, shares_of
 from expfam_runtime.mixtures.learning.em.profile import Profile
 from expfam_runtime.mixtures.learning.em.statistics import Scatter, Summaries, Sums
+from expfam_runtime.mixtures.learning.em.ties import Ties
 from expfam_runtime.mixtures.learning.model import NO_WEIGHT, Model, State, Values, chosen
 from expfam_runtime.mixtures.learning.subsample import sample_of
 from expfam_runtime.numerics import FLOATS, Array
@@ -78,7 +80,7 @@ def routes(model: Model, state: State) -> Iterator[tuple[Density, Collect[Any] |
         yield Careful(model, state), None, True
     elif model.quadratic is None:
         yield Linear.canonical(model, state), Sums.collect, False
-        yield Careful(model, state), Summaries.collect, True
+        yield Careful(model, state), partial(Summaries.collect, held=state.broad), True
     else:
         whitened = Whitened(model, state)
         if _expands(model, len(state.weights)):
@@ -88,12 +90,12 @@ def routes(model: Model, state: State) -> Iterator[tuple[Density, Collect[Any] |
         yield whitened, Scatter.collect, True
 
 
-def _size(density: Density, statistics: object) -> float:
+def _sizes(density: Density, statistics: object) -> Array | float:
     """The canonical form's terms are known only once the pass has found their typical features."""
     if density.size < inf or not (isinstance(density, Linear) and isinstance(statistics, Sums)):
         return density.size
     terms = abs(density.coefficients * statistics.totals).sum(axis=1)
-    return float((terms / (statistics.counts + NO_WEIGHT)).max())
+    return np.asarray(terms / (statistics.counts + NO_WEIGHT))
 
 
 class _Outcome(NamedTuple):
@@ -102,6 +104,15 @@ class _Outcome(NamedTuple):
     counts: Array
     values: Values
     failed: Mask | None
+
+
+def _on_one_point(data: Data, sharing: Sharing, suspects: Mask) -> Mask | None:
+    """The suspects, if all have plainly collapsed. That spares a solver a long search in vain."""
+    model = data.model
+    solved = not model.definition.closed_dual and model.component_size > prod(model.columns)
+    if not (solved and suspects.any()) or model.discrete:
+        return None
+    return suspects if sharing.gather(data, Ties.collect)[1].alone[suspects].all() else None
 
 
 def _attempt(
@@ -116,11 +127,18 @@ def _attempt(
         values, failed, doubtful = profile.maximise()
     else:
         fit, statistics = sharing.gather(data, collect)
-        size, counts = _size(sharing.density, statistics), statistics.counts
-        if not isfinite(fit) or not (last or size < _LARGEST_SIZE):
+        sizes, counts, held = _sizes(sharing.density, statistics), statistics.counts, state.broad
+        size = sizes if isinstance(sizes, float) else float(sizes.max())
+        if not isfinite(fit):
             return None
-        values, failed = statistics.maximise(data.model)
-        doubtful = failed
+        if not (last or size < _LARGEST_SIZE):
+            if (held := _on_one_point(data, sharing, ~np.less(sizes, _LARGEST_SIZE))) is None:
+                return None
+            held = held if state.broad is None else held | state.broad
+        values, failed = statistics.maximise(data.model, held)
+        doubtful = failed if failed is None or held is None else failed & ~held
+        if not last and doubtful is not None and _on_one_point(data, sharing, doubtful) is not None:
+            doubtful = None
     if doubtful is not None and not last:
         moving = counts > 0 if state.broad is None else (counts > 0) & ~state.broad
         if (doubtful & moving).any():
@@ -129,22 +147,28 @@ def _attempt(
 
 
 def _by_best_route(
-    data: Data, state: State, extra: Array | None, hard: bool
+    data: Data, state: State, extra: Array | None, hard: bool, like: Density | None = None
 ) -> tuple[Density, _Outcome]:
     rule = state._replace(weights=np.ones(len(state.weights))) if hard else state
     for density, collect, last in routes(data.model, rule):
-        if outcome := _attempt(data, Sharing(density, extra, hard), collect, state, last):
-            return density, outcome
+        if like is None or type(density) is type(like):
+            if outcome := _attempt(data, Sharing(density, extra, hard), collect, state, last):
+                return density, outcome
+            if like is not None:
+                break
     raise CollapseError(_TOO_FAR)
 
 
-def step(data: Data, state: State, guard: bool = True, hard: bool = False) -> Step:
+def step(data: Data, state: State, hard: bool = False, like: Density | None = None) -> Step:
     """One step. With `hard`, each row goes wholly to its best component, whatever the weights.
 
+    A mere guess comes with the density of the step that it hopes to beat, as `like`. It is worth
+    no more careful route than that, and no help from the guard.
+
     Raises:
-        CollapseError: if a component collapses without `guard`, or cannot even be made broad.
+        CollapseError: if a guess fails, or a component cannot even be made broad.
     """
-    density, (fit, size, counts, values, failed) = _by_best_route(data, state, None, hard)
+    density, (fit, size, counts, values, failed) = _by_best_route(data, state, None, hard, like)
     weights, broad = np.maximum(counts / data.weight, NO_WEIGHT), state.broad
     if broad is not None:
         values = chosen(broad, state.values, values)
@@ -152,9 +176,11 @@ def step(data: Data, state: State, guard: bool = True, hard: bool = False) -> St
         values = chosen(failed, state.values, values)  # an empty component stays where it is
         collapsed = failed & (counts > 0) & (True if broad is None else ~broad)
         if collapsed.any():
-            if not guard:
+            if like is not None:
                 raise CollapseError(_COLLAPSED)
-            values = chosen(collapsed, _broadened(data, state, collapsed * weights, hard), values)
+            values = chosen(
+                collapsed, _broadened(data, state, np.where(collapsed, weights, 0.0), hard), values
+            )
             broad = collapsed if broad is None else broad | collapsed
     return Step(state, fit, size, density, State(weights, values, broad))
 
@@ -225,7 +251,7 @@ def e_step(data: Data, state: State) -> tuple[float, Sums | Scatter]:
     else:
         density = Linear.canonical(model, state)
         fit, statistics = Sharing(density).gather(data, Sums.collect)
-        if not _size(density, statistics) < _LARGEST_SIZE:
+        if not np.max(_sizes(density, statistics)) < _LARGEST_SIZE:
             fit, statistics = Sharing(Careful(model, state)).gather(data, Sums.collect)
     if not isfinite(fit):
         raise CollapseError(_TOO_FAR)

@@ -11,14 +11,14 @@ from itertools import chain, product
 import numpy as np
 
 from expfam_runtime.fitting.fit import fit
-from expfam_runtime.mixtures.learning.charts import Chart
-from expfam_runtime.mixtures.learning.climb import Climber, Run
 from expfam_runtime.mixtures.learning.data import Data
+from expfam_runtime.mixtures.learning.em.charts import Chart
+from expfam_runtime.mixtures.learning.em.climb import Climber, Run
 from expfam_runtime.mixtures.learning.em.expect import shares_of
 from expfam_runtime.mixtures.learning.em.steps import CollapseError, from_shares, step
-from expfam_runtime.mixtures.learning.merit import SAME, Candidate, judge, ranked
 from expfam_runtime.mixtures.learning.model import Model, State, Values
-from expfam_runtime.mixtures.learning.seeding import Seeder, one_hot
+from expfam_runtime.mixtures.learning.starts.merit import SAME, Candidate, judge, ranked
+from expfam_runtime.mixtures.learning.starts.seeding import Seeder, one_hot
 from expfam_runtime.mixtures.learning.subsample import sample_of
 from expfam_runtime.numerics import Array
 

@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from expfam_runtime.mixtures.learning.climb import Run
 from expfam_runtime.mixtures.learning.data import Data
+from expfam_runtime.mixtures.learning.em.climb import Run
 from expfam_runtime.mixtures.learning.em.densities import Careful
 from expfam_runtime.mixtures.learning.em.expect import shares_of
 from expfam_runtime.numerics.arithmetic import Mask
@@ -48,7 +48,7 @@ def judge(sample: Data, run: Run) -> Candidate:
     thin = shares.sum(axis=1) < needed - 0.5
     if thin.all() or not thin.any():
         return plain
-    shares *= rows.weights
+    shares *= 1.0 if rows.weights is None else rows.weights
     logs = Careful(model, state._replace(weights=np.ones(len(thin)))).joint(rows)
     own, masses = (shares * logs).sum(axis=1, where=shares > 0), shares.sum(axis=1)
     excess = own - masses * own[~thin].sum() / masses[~thin].sum()

@@ -12,8 +12,8 @@ from math import inf, sqrt
 import numpy as np
 
 from expfam_runtime.domains import Simplex, Sphere
-from expfam_runtime.mixtures.learning.charts import Chart
 from expfam_runtime.mixtures.learning.data import Block
+from expfam_runtime.mixtures.learning.em.charts import Chart
 from expfam_runtime.mixtures.learning.em.densities import Careful, Density
 from expfam_runtime.mixtures.learning.em.steps import Step, routes
 from expfam_runtime.mixtures.learning.model import NO_WEIGHT, Model, State, chosen, entries_of

@@ -13,8 +13,8 @@ from math import inf
 from typing import NamedTuple, TypeAlias
 
 from expfam_runtime.mixtures.learning.data import Block, Data
+from expfam_runtime.mixtures.learning.em.extrapolate import History
 from expfam_runtime.mixtures.learning.em.steps import CollapseError, Step, step
-from expfam_runtime.mixtures.learning.extrapolate import History
 from expfam_runtime.mixtures.learning.model import State
 from expfam_runtime.mixtures.learning.subsample import draw
 
@@ -76,7 +76,7 @@ class _Accelerated:
 
     def _try(self, state: State) -> Step | None:
         try:
-            return step(self.data, state, guard=False)
+            return step(self.data, state, like=self.current.density)
         except CollapseError:
             return None
 

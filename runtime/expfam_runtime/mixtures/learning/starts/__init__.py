@@ -1,0 +1,1 @@
+"""Choose where EM begins: partition a sample, climb from each partition, and compare."""
