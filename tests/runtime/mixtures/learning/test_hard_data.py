@@ -147,6 +147,15 @@ def test_a_parameter_that_runs_off_gains_nothing_from_rounding():
     assert limit - 0.01 < fit.log_likelihood < limit
 
 
+@pytest.mark.parametrize("family", [ef.MultivariateNormal, ef.CenteredMultivariateNormal])
+def test_no_component_is_flattened_onto_a_few_rows(family):
+    for seed in range(4):
+        x = np.random.default_rng(seed).normal(size=(9, 3))
+        with warnings.catch_warnings(action="ignore", category=ef.DegeneracyWarning):
+            fit = ef.fit_mixture(family, x, 3, n_init=3)
+        assert np.linalg.cond(fit.mixture.components.covariance).max() < 1e8
+
+
 def test_an_empty_component_stays_where_it_was():
     start = ef.Mixture(ef.Normal(mean=[0.0, 1e4], variance=1.0))
     with pytest.warns(ef.DegeneracyWarning, match=r"\[1\] are empty"):

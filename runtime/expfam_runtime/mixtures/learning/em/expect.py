@@ -76,7 +76,7 @@ def significant(block: Block, odds: Array, scale: Array) -> Array:
     """The weighted shares, with the negligible ones set to 0."""
     odds *= scale
     odds *= odds > (_NEGLIGIBLE if block.weights is None else _NEGLIGIBLE * block.weights)
-    return odds
+    return np.fmax(odds, 0, out=odds)  # A NaN is reported by the log likelihood.
 
 
 def _add(a: tuple[float, Any], b: tuple[float, Any]) -> tuple[float, Any]:

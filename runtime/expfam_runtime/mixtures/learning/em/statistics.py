@@ -29,6 +29,12 @@ _CANCELLED = 1e-8
 _COLLINEAR = 1e-11
 
 
+def _room(matrices: Array) -> Array:
+    """By how much each column's variance, given those before it, is clear of collinearity."""
+    pivots = FLOATS.cholesky(matrices).diagonal(0, 1, 2)
+    return np.asarray(pivots * pivots - _COLLINEAR * matrices.diagonal(0, 1, 2))
+
+
 @dataclass
 class Sums:
     """Each component's weighted sums of the features."""
@@ -63,6 +69,10 @@ class Sums:
             if held is not None:
                 means[held] = np.nan
             values = estimate(model, model.unflatten(means), {})
+            for name, domain in model.definition.parameters.items():
+                if domain.rank == 2:  # Rounding can make a singular matrix look definite.
+                    clear = _room(values[name]).min(axis=1) > 0
+                    values[name] = np.where(clear[:, None, None], values[name], np.nan)
             return values, model.failures(values)
         d = len(model.centre)
         offsets, squares = means[:, 1 : d + 1], means[:, d + 1 :]
@@ -136,8 +146,7 @@ class Scatter:
         assert quadratic is not None
         floor = noise + (_RESOLUTION * locations) ** 2
         if quadratic.full:
-            floor += _COLLINEAR * spreads.diagonal(0, 1, 2)
-            room = FLOATS.cholesky(spreads).diagonal(0, 1, 2) ** 2 - floor
+            room = _room(spreads) - floor
         else:
             room = (spreads - floor).sum(axis=1)[:, None] if quadratic.pooled else spreads - floor
         # The reciprocal of a variance must be finite as well.
@@ -146,7 +155,7 @@ class Scatter:
             locations, spreads = locations[:, 0], spreads[:, 0]
         means = in_order(model.definition, locations, quadratic.square(spreads))
         values = by_formula(model, model.context({}), means)
-        return values, None if sound.all() else ~sound.all(axis=1)
+        return values, None if sound.all() else np.asarray(~sound.all(axis=1))
 
 
 @dataclass

@@ -228,7 +228,8 @@ def from_shares(data: Data, shares: Array, guesses: Values) -> State:
         for turn, collect in enumerate(collects, 1):
             if outcome := _attempt(data, sharing, collect, state, turn == len(collects)):
                 break
-        assert outcome is not None
+        if outcome is None:
+            raise CollapseError(_TOO_FAR)
         if outcome.failed is None:
             return State(weights, outcome.values)
         if broad is not None:
