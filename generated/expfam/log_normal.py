@@ -145,7 +145,10 @@ def _terms(xp: Arithmetic, x: Scalar, mean_of_log: Scalar, factor: Scalar) -> tu
     log_x = xp.log(x)
     log_x_minus_mean_of_log = log_x - mean_of_log
     peak_log_x = peak(log_x)
-    size = 2 * abs(factor) * peak(log_x_minus_mean_of_log) * peak_log_x + peak_log_x
+    size = (
+        abs(factor) * (2 * peak(log_x_minus_mean_of_log) + 2 * xp.unit * peak_log_x) * peak_log_x
+        + peak_log_x
+    )
     return factor * log_x_minus_mean_of_log**2 - log_x, size
 
 

@@ -151,8 +151,9 @@ def _terms(xp: Arithmetic, x: Scalar, mean_of_logit: Scalar, factor: Scalar) -> 
     log_x2 = xp.log(x / (1 - x))
     log_x2_minus_mean_of_logit = log_x2 - mean_of_logit
     total = factor * log_x2_minus_mean_of_logit**2 - log1p_x - log_x
+    subtotal_x = peak(log_x2) + 1
     size = (
-        2 * abs(factor) * (peak(log_x2) + 1) * peak(log_x2_minus_mean_of_logit)
+        abs(factor) * (2 * xp.unit * subtotal_x + 2 * peak(log_x2_minus_mean_of_logit)) * subtotal_x
         + peak(log1p_x)
         + peak(log_x)
     )

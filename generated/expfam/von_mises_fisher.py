@@ -212,7 +212,8 @@ def _terms(xp: Arithmetic, x: Vector, factor: Scalar, direction: Vector) -> tupl
     d = x.shape[-1]
     x_minus_direction = x - direction
     total = factor * xp.inner(x_minus_direction, x_minus_direction)
-    size = 2 * d * abs(factor) * peak(x) * peak(x_minus_direction)
+    peak_x = peak(x)
+    size = 2 * d * abs(factor) * (xp.unit * peak_x + peak(x_minus_direction)) * peak_x
     return total, size
 
 

@@ -4,7 +4,9 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from expfam_runtime.domains import Domain, Parts
+import numpy as np
+
+from expfam_runtime.domains import Domain, Parts, PositiveDefinite
 from expfam_runtime.formula import BaseFormula, BlockFormula, Formula
 from expfam_runtime.numerics import Array
 
@@ -24,6 +26,18 @@ class Region:
 
     rule: str
     margins: BlockFormula[...]
+
+    def excludes(self, values: Mapping[str, Any]) -> Any:
+        """Which entries lie outside. A margin of 0 may be a limit member, so it does not count."""
+        margins, outside = self.margins, np.False_
+        if not values.keys() >= set(margins.names):  # A fixed parameter that was not needed.
+            return outside
+        for margin, rank in zip(margins.blocks(values), map(abs, margins.returns), strict=True):
+            if rank == 2:
+                outside = outside | ~PositiveDefinite("").contains(margin, {})
+            else:
+                outside = outside | ((margin < 0).any(axis=-1) if rank else margin < 0)
+        return outside
 
 
 @dataclass(frozen=True)
@@ -128,3 +142,9 @@ class Definition(Law):
             if isinstance(formula, BaseFormula):
                 formula.ignored = tuple(self.fixed)
                 formula.parted = ("x",) if isinstance(self.support, Parts) else ()
+        for region, formulas in (
+            (self.natural_domain, (self.F, self.grad_F, self.hess_F, self.natural_to_source)),
+            (self.expectation_domain, (self.G, self.grad_G, self.expectation_to_source)),
+        ):
+            for formula in formulas:
+                formula.outside = None if region is None else region.excludes

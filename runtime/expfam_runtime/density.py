@@ -176,7 +176,7 @@ class LogDensity:
             least, greatest = extremes(x)
         else:
             spans = np.array(map_blocks(lambda block: extremes(x[block]), len(x), 8 * _BLOCK))
-            least, greatest = spans.min(), spans.max()
+            least, greatest = spans.min().item(), spans.max().item()
         table = self._table
         if table and table.start <= least and greatest < table.start + len(table.values):
             return table

@@ -1,7 +1,7 @@
 """Formulas: functions written once for any arithmetic, and evaluated to ten digits."""
 
 import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import update_wrapper
 from typing import Annotated, Any, Concatenate, Generic, ParamSpec, TypeAlias, get_args, get_origin
 
@@ -45,6 +45,8 @@ class BaseFormula:
         self.ignored: tuple[str, ...] = ()
         #: Arguments that hold several parts side by side, and so have a shape of their own.
         self.parted: tuple[str, ...] = ()
+        #: Which entries of a call's arguments lie outside the domain, if the formula has one.
+        self.outside: Callable[[Mapping[str, Any]], Any] | None = None
         self.__signature__ = signature.replace(parameters=arguments)
 
     def within(self, xp: Arithmetic, values: Mapping[str, Value]) -> Any:
@@ -61,6 +63,16 @@ class BaseFormula:
         return evaluate(self.function, arguments, self.ranks, self.returns)
 
     def _call(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Array, ...]:
+        values = self.arguments(args, kwargs)
+        blocks = self.blocks(values)
+        outside = False if self.outside is None else self.outside(kwargs | values)
+        if not np.count_nonzero(outside):
+            return blocks
+        masks = (outside[(...,) + (None,) * abs(rank)] for rank in self.returns)
+        return tuple(np.where(mask, np.nan, b)[()] for mask, b in zip(masks, blocks, strict=True))
+
+    def arguments(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> dict[str, Any]:
+        """A call's arguments by name, as arrays whose vectors and matrices are of one size."""
         wanted = {k: v for k, v in kwargs.items() if k in self.names or k not in self.ignored}
         given = self.__signature__.bind(*args, **wanted).arguments
         values = {name: as_real(value, name)[()] for name, value in given.items()}
@@ -72,7 +84,7 @@ class BaseFormula:
             if len(shape) < rank or len(lengths) > 1:
                 kind = "a vector" if rank == 1 else "a square matrix"
                 raise ValueError(f"{name} must be {kind} of the others' size, not of shape {shape}")
-        return self.blocks(values)
+        return values
 
     def __reduce__(self) -> str:
         return self.function.__qualname__

@@ -41,10 +41,15 @@ class Prepared:
     floor: float
     slope: float
 
-    @np.errstate(all="ignore")
+    @np.errstate(all="ignore", over="raise", under="raise")
     def __call__(self, x: NDArray[Any], out: Array | None = None) -> tuple[Array, Doubts]:
         """The log density at a list of points."""
-        x = x.astype(np.float64, copy=False)
+        try:
+            return self._bounded(x.astype(np.float64, copy=False), out)
+        except FloatingPointError:  # The bound holds only while every step stays within range.
+            return np.empty(len(x)) if out is None else out, np.arange(len(x))
+
+    def _bounded(self, x: Array, out: Array | None) -> tuple[Array, Doubts]:
         terms, size = self.terms(FLOATS, x, *self.coefficients)
         values = np.add(terms, self.constant, out=out)
         least, greatest = extremes(values)
@@ -103,7 +108,7 @@ def prepare(law: Law, context: Context, sharp: bool) -> Prepared | None:
             size = abs(value)
         else:
             size, radius = peak(value), np.max(radius)
-        if size != 0 or radius > _SMALLEST_RESULT**2:
+        if size != 0 or radius != 0:
             if not 1 / LARGEST_COEFFICIENT < size < LARGEST_COEFFICIENT:
                 return None
             relative = max(relative, float(radius) / size)

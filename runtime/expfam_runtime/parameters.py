@@ -130,11 +130,7 @@ def to_source(
     except ValueError:
         shapes = " and ".join(f"{name} of shape {block.shape}" for name, block in given.items())
         raise ValueError(f"{shapes} do not broadcast together") from None
-    if region is not None:
-        needed = {name: fixed[name] for name in region.margins.names if name in fixed}
-        margins = region.margins(*given.values(), **needed)
-        for margin, rank in zip(margins, region.margins.returns, strict=True):
-            # A margin of zero may still be a limit member, which the constructor decides.
-            if not (PositiveDefinite("").holds(margin, {}) if rank == 2 else (margin >= 0).all()):
-                raise ValueError(f"{', '.join(names)} must satisfy {region.rule}")
-    return conversion(*given.values(), **fixed)
+    values = conversion.arguments(list(given.values()), fixed)
+    if region is not None and np.count_nonzero(region.excludes({**fixed, **values})):
+        raise ValueError(f"{', '.join(names)} must satisfy {region.rule}")
+    return conversion.blocks(values)

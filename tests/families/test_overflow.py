@@ -47,3 +47,9 @@ LOG_2PI = np.log(2 * np.pi)
 )
 def test_a_finite_value_does_not_overflow(function, blocks, expected):
     assert_allclose(function(*blocks), expected, rtol=1e-10)
+
+
+def test_outside_the_domain_the_functions_give_nan():
+    assert np.isnan(normal.grad_G(2.0, 1.0)).all()
+    assert_allclose(normal.grad_F(0.0, [1.0, -1.0]), [[np.nan, 0], [np.nan, 0.5]])
+    assert np.isnan(normal.hess_F(0.0, 1.0)).all()

@@ -128,3 +128,9 @@ def test_the_missing_extra_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "matplotlib.pyplot", None)
     with pytest.raises(ImportError, match=r'pip install "\.\[plot\]"'):
         ef.plot(PAIR)
+
+
+def test_a_predictive_is_drawn(ax):
+    ef.plot(ef.predictive(ef.Gamma(shape=3, scale=1), ef.Exponential), ax=ax)
+    x, y = ax.get_lines()[0].get_data()
+    assert_allclose(y, stats.lomax(3).pdf(x), rtol=1e-10)

@@ -7,7 +7,7 @@ import sympy as sp
 from expfam_generator.algebra import tensors as tn
 from expfam_generator.algebra.special import ELEMENTARY, Polygamma, Special
 from expfam_generator.algebra.tensors import DIMENSION, IDENTITY, Draw, Shape, shape_of
-from expfam_generator.stabilise.kernel import Peak
+from expfam_generator.stabilise.kernel import UNIT, Peak
 from expfam_generator.stabilise.rewrite import Inner
 from expfam_runtime.sampling import OWN_DRAWS
 
@@ -33,6 +33,7 @@ _CONSTANTS = {
     sp.oo: "xp.inf",
     -sp.oo: "(-xp.inf)",
     IDENTITY: "xp.identity(d)",
+    UNIT: "xp.unit",
 }
 _V, _M = Shape.VECTOR, Shape.MATRIX
 # Each tensor operation's text, and the shapes that its arguments must have.

@@ -28,6 +28,10 @@ class Peak(Operation):
     result = Shape.SCALAR
 
 
+#: The relative error of one rounding.
+UNIT = sp.Function("unit")()
+
+
 @dataclass(frozen=True)
 class Kernel:
     """log density = constant + terms. Rounding errs by a few units of |terms| + size."""
@@ -161,12 +165,9 @@ class _Bounds:
         errors = [self.of(factor) for factor in factors]
         if len(factors) == 2 and factors[0] == -1:
             return errors[1]
+        sizes = list(map(_ceiling, factors, errors))
         extra = sp.Add(
-            *(
-                error.extra * sp.Mul(*map(_peak, [*factors[:i], *factors[i + 1 :]]))
-                for i, error in enumerate(errors)
-                if error.extra != 0
-            )
+            *(error.extra * sp.Mul(*sizes[:i], *sizes[i + 1 :]) for i, error in enumerate(errors))
         )
         return _Error(sp.Add(*(error.gain for error in errors)), extra)
 
@@ -183,7 +184,7 @@ class _Bounds:
         base, power = node.args
         below, above = self.of(base), self.of(power)
         if power == 2:
-            return _Error(2 * below.gain, 2 * _peak(base) * below.extra)
+            return _Error(2 * below.gain, 2 * _ceiling(base, below) * below.extra)
         drift = 0 if below.exact else 1 + below.gain
         if below.extra != 0:
             drift += below.extra * _peak(1 / base)
@@ -215,6 +216,11 @@ class _Bounds:
         if isinstance(node, _FLAT):
             return _Error(extra=shift)
         return _Error(extra=own + shift * _peak(node.fdiff()))
+
+
+def _ceiling(node: sp.Expr, error: _Error) -> sp.Expr:
+    """A bound on the true magnitude of a value, which may have been rounded to 0."""
+    return _peak(node) + UNIT * error.extra
 
 
 def _is_exact(node: sp.Expr) -> bool:

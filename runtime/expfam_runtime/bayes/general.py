@@ -10,11 +10,13 @@ from expfam_runtime.bayes.pairs import require_family
 from expfam_runtime.family import Family
 from expfam_runtime.fitting.moments import HIGH, Moments, arithmetic, lifted, merge
 from expfam_runtime.fitting.summary import NoMaximumError, Summary
-from expfam_runtime.inputs import as_float64
+from expfam_runtime.inputs import as_float64, peak
 from expfam_runtime.numerics import Arithmetic, Array, Value, evaluate
 from expfam_runtime.parameters import checked_fixed
 
 Member = TypeVar("Member", bound=Family)
+
+_ROUNDING = 1e-12
 
 
 class ConjugatePrior(Generic[Member]):
@@ -36,12 +38,13 @@ class ConjugatePrior(Generic[Member]):
         self.family = family
         self.fixed = checked_fixed(family.__name__, family.definition, fixed)
         self._moments: Moments | None = None
-        if not 0 <= v < np.inf:
-            raise ValueError(f"v counts observations, so it must be finite and at least 0, not {v}")
+        if np.ndim(v) or not 0 <= v < np.inf:
+            raise ValueError(f"v counts observations, so it is one number, at least 0, not {v}")
         if g is None and v == 0:
             return
         blocks = self._checked(g)
         if v > 0:
+            self._require_reachable(blocks, v)
             with arithmetic(HIGH) as xp:
                 self._hold(xp, [xp.number(block) / float(v) for block in blocks], v)
         elif any(block.any() for block in blocks):
@@ -60,11 +63,27 @@ class ConjugatePrior(Generic[Member]):
                 )
         return blocks
 
+    def _require_reachable(self, blocks: Sequence[Array], v: float) -> None:
+        """g / v must be a mean of t, or the limit of some, as it is for a single observation."""
+        definition = self.family.definition
+        eta = definition.expectation_to_source.arguments([b / v for b in blocks], self.fixed)
+        region = definition.expectation_domain
+        if region is None:
+            return
+        margins = region.margins.blocks(self.fixed | eta)
+        # Rounding may put a point of the edge outside, by a little beside its own size.
+        slack = _ROUNDING * max(1.0, *(peak(eta[name]) for name in definition.eta))
+        for margin, rank in zip(margins, region.margins.returns, strict=True):
+            if np.any((np.linalg.eigvalsh(margin) if rank == 2 else margin) < -slack):
+                raise ValueError(f"no observations give this g: g / v must satisfy {region.rule}")
+
     @classmethod
     def around(cls, member: Member, v: float) -> Self:
         """The prior whose mode is `member`, and which weighs as much as v observations."""
-        if not 0 < v < np.inf:
-            raise ValueError(f"v counts observations, so it must be finite and positive, not {v}")
+        if not isinstance(member, Family):
+            raise TypeError(f"a prior lies around a member of a family, not around {member!r}")
+        if np.ndim(v) or not 0 < v < np.inf:
+            raise ValueError(f"v counts observations, so it is one positive number, not {v}")
         prior, formula = (
             cls(type(member), None, 0.0, **member.fixed),
             member.definition.source_to_expectation,

@@ -111,7 +111,13 @@ class _Inference:
 
         values = self._settle(attempt, prior.parameters)
         shapes = {name: self._batch + domains[name].shape(prior.dimension) for name in values}
-        return type(prior)(**{name: np.broadcast_to(values[name], shapes[name]) for name in values})
+        try:
+            return type(prior)(**{k: np.broadcast_to(values[k], shapes[k]) for k in values})
+        except ValueError as failure:
+            raise ValueError(
+                "the posterior does not survive rounding to float64, as when the data lie very "
+                f"far from what the prior expects: {failure}"
+            ) from None
 
     def log_evidence(self) -> Array:
         """The log marginal likelihood, with the shape of the batch."""

@@ -43,7 +43,7 @@ class Predictive(Distribution):
             family=family,
             fixed=known,
             definition=Law(
-                title=f"Predictive {likelihood.title}",
+                title=f"{likelihood.title}: predictive",
                 support=likelihood.support,
                 log_density=formula,
             ),
@@ -83,6 +83,7 @@ class Predictive(Distribution):
             }
             prior = type(prior)(**{k: np.broadcast_to(prior.context[k], shapes[k]) for k in shapes})
         drawn, support = prior.sample(size, generator), prior.definition.support
+        drawn = np.nan_to_num(drawn)  # A vague prior draws parameters that overflow.
         parts = support.split(drawn) if isinstance(support, Parts) else (drawn,)
         parameters = dict(zip(self.family.definition.parameters, parts, strict=True))
         return self.family(**parameters, **self.fixed).sample(rng=generator)

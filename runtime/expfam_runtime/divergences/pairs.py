@@ -21,10 +21,6 @@ class Pairs(NamedTuple):
     p: Mapping[str, Any]
     q: Mapping[str, Any]
 
-    def swapped(self) -> "Pairs":
-        """The same pairs, with q first."""
-        return Pairs(self.definition, self.q, self.p)
-
     @property
     def shape(self) -> Shape:
         """The batch shape."""
@@ -145,17 +141,6 @@ def require_same_fixed(name: str, first: Array, second: Array) -> None:
         raise ValueError(f"{name} picks the family, so it must be the same in both members")
 
 
-def paired(p: Family, q: Family) -> dict[str, Any]:
-    """The parameters of both, as `name_p` and `name_q`, and the fixed ones that they share.
-
-    Raises:
-        TypeError: if they are not members of one family.
-        ValueError: if their fixed parameters, dimensions or batch shapes do not fit.
-    """
-
-    return suffixed(*pairs_of(p, q))
-
-
 def suffixed(definition: Definition, p: Mapping[str, Any], q: Mapping[str, Any]) -> dict[str, Any]:
     """The parameters of two members under the names that the formula of KL gives them."""
     values = {name: p[name] for name in definition.fixed}
@@ -165,7 +150,12 @@ def suffixed(definition: Definition, p: Mapping[str, Any], q: Mapping[str, Any])
 
 
 def pairs_of(p: Family, q: Family) -> Pairs:
-    """Check two members as `paired` does, and hold them as `Pairs`."""
+    """Two members, checked.
+
+    Raises:
+        TypeError: if they are not members of one family.
+        ValueError: if their fixed parameters, dimensions or batch shapes do not fit.
+    """
     require_alike(p, q)
     if p.batch_shape != q.batch_shape:
         try:

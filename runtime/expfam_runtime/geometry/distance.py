@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from expfam_runtime.divergences.pairs import paired
+from expfam_runtime.divergences.pairs import pairs_of, suffixed
 from expfam_runtime.family import Family
 from expfam_runtime.geometry.failure import require_paths
 from expfam_runtime.geometry.members import as_pair, broadcast, picked, same
@@ -20,7 +20,7 @@ def fisher_rao(p: Family, q: Family) -> Array:
     Raises:
         ConvergenceError: a ValueError, if the search does not converge.
     """
-    values, closed_form = paired(p, q), p.definition.fisher_rao
+    values, closed_form = suffixed(*pairs_of(p, q)), p.definition.fisher_rao
     batch = np.broadcast_shapes(p.batch_shape, q.batch_shape)
     distinct = np.broadcast_to(~same(p, p.context, q.context), batch)
     if closed_form is not None and distinct.all():

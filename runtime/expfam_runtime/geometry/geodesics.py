@@ -5,7 +5,7 @@ from typing import Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from expfam_runtime.divergences.pairs import paired
+from expfam_runtime.divergences.pairs import pairs_of, suffixed
 from expfam_runtime.family import Family
 from expfam_runtime.geometry.averages import Groups, average, leaves_domain
 from expfam_runtime.geometry.failure import require_paths
@@ -45,7 +45,7 @@ def geodesic(
     """
     if kind not in _KINDS:
         raise ValueError(f"kind must be 'exponential', 'mixture' or 'fisher_rao', not {kind!r}")
-    values, position = paired(p, q), as_float64(s, "s")
+    values, position = suffixed(*pairs_of(p, q)), as_float64(s, "s")
     if not np.isfinite(position).all():
         raise ValueError(f"s must be finite, but is not{place(~np.isfinite(position))}")
     pairs = np.broadcast_shapes(p.batch_shape, q.batch_shape)

@@ -10,6 +10,7 @@ from typing import Self
 import numpy as np
 
 from expfam_runtime.family import Family
+from expfam_runtime.formula import BaseFormula
 from expfam_runtime.inputs import extremes
 from expfam_runtime.kernel import LARGEST_COEFFICIENT, TERM_ERROR
 from expfam_runtime.numerics import FLOATS, Array, evaluate
@@ -45,9 +46,12 @@ class BatchKernel:
         )
         for size in map(abs, found):
             moderate = (size > 1 / LARGEST_COEFFICIENT) & (size < LARGEST_COEFFICIENT)
-            if not (moderate | (size == 0)).all():
+            if not moderate.all() and (size[~moderate].any() or _underflows(formula, arguments)):
                 return None
         return cls(across, kernel.terms, found)
+
+    def _at_once(self, x: Array) -> tuple[Array, float]:
+        return self._terms(FLOATS, x, *self._coefficients)
 
     def _in_turn(self, x: Array) -> tuple[Array, Array]:
         """One component at a time, which makes a product with a matrix one call for all rows."""
@@ -60,7 +64,11 @@ class BatchKernel:
     def __call__(self, x: Array, in_turn: bool = False) -> Array:
         """The log densities, by component and row. Doubtful rows go to the members themselves."""
         across = self._across
-        terms, size = self._in_turn(x) if in_turn else self._terms(FLOATS, x, *self._coefficients)
+        try:
+            with np.errstate(over="raise", under="raise"):
+                terms, size = self._in_turn(x) if in_turn else self._at_once(x)
+        except FloatingPointError:  # The bound holds only while every step stays within range.
+            return across.logpdf(x)
         values: Array = terms + self._constant
         needed = _LOSS * (self._constant_size + size)
         support = across.definition.support
@@ -74,3 +82,13 @@ class BatchKernel:
         if len(rows := np.flatnonzero(~sound.all(axis=(0, 2)[: sound.ndim - 1]))):
             values[:, rows] = across.logpdf(x[rows])
         return values
+
+
+def _underflows(formula: BaseFormula, arguments: list[Array]) -> bool:
+    """Whether a result of 0 may stand for a number that is too small for float64."""
+    try:
+        with np.errstate(all="ignore", over="raise", under="raise"):
+            formula.function(FLOATS, *arguments)
+    except FloatingPointError:
+        return True
+    return False

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from expfam_runtime.distribution import Distribution
 from expfam_runtime.domains import Circle, Interval, Simplex, Sphere, Vectors, resolve
-from expfam_runtime.family import Family
 from expfam_runtime.numerics import Array
 from expfam_runtime.numerics.arithmetic import Shape
 
@@ -32,7 +32,7 @@ class Chart:
     triangle: float | None = None
 
 
-def chart_of(member: Family, event: Shape) -> Chart:
+def chart_of(member: Distribution, event: Shape) -> Chart:
     """The chart for observations of the shape `event`, each entry or all of them from `member`."""
     support = member.definition.support
     if isinstance(support, Simplex):
@@ -52,7 +52,7 @@ def chart_of(member: Family, event: Shape) -> Chart:
     return chart
 
 
-def _entries(member: Family, event: Shape) -> Chart | None:
+def _entries(member: Distribution, event: Shape) -> Chart | None:
     size, support = prod(event), member.definition.support
     if size > 2:
         return None

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from expfam_runtime.distribution import Distribution
 from expfam_runtime.domains import Interval
 from expfam_runtime.extras import require
 from expfam_runtime.family import Family
@@ -25,13 +26,13 @@ _MOST_LAYERS = 100
 
 
 def plot(
-    model: Family | Mixture,
+    model: Distribution | Mixture,
     data: ArrayLike | None = None,
     ax: Any = None,
     *,
     weights: ArrayLike | None = None,
 ) -> Any:
-    """Draw a member, a batch or a mixture with matplotlib, and return the axes.
+    """Draw a member, a batch, a mixture or a predictive with matplotlib, and return the axes.
 
     One dimension gives curves over a histogram, round a ring for angles. Two give the contours
     that hold 50% and 90% of each member's mass, over a scatter. A mixture shows its density and
@@ -41,7 +42,7 @@ def plot(
         ValueError: if the observations have more than two dimensions, or the data do not fit.
     """
     member = model.components if isinstance(model, Mixture) else model
-    if not isinstance(member, Family):
+    if not isinstance(member, Distribution):
         hint = "; plot its `mixture`" if hasattr(model, "mixture") else ""
         raise TypeError(f"plot takes a member or a Mixture, not {type(model).__name__}{hint}")
     chart = chart_of(member, model.event_shape)
@@ -83,7 +84,7 @@ def _points(chart: Chart, event: Shape, data: ArrayLike, weights: ArrayLike | No
     return Points(chart.project(x[kept]), shares / shares.sum())
 
 
-def _layers(model: Family | Mixture, chart: Chart, data: Points | None) -> list[Layer]:
+def _layers(model: Distribution | Mixture, chart: Chart, data: Points | None) -> list[Layer]:
     if isinstance(model, Mixture):
         heaviest = np.sort(np.argsort(-model.weights, kind="stable")[:_MOST_LAYERS])
         entries = [
@@ -91,6 +92,10 @@ def _layers(model: Family | Mixture, chart: Chart, data: Points | None) -> list[
             for j in heaviest
             if (weight := model.weights[j]) > 0
         ]
+    elif not isinstance(model, Family):
+        if model.batch_shape:
+            raise ValueError(f"a picture holds one predictive, not a batch of {model.batch_shape}")
+        return [Layer(model, 1.0, {"label": "predictive"}, chart, data)]
     elif 0 < prod(model.batch_shape) <= _MOST_LAYERS:
         members = [model[i] if i else model for i in np.ndindex(model.batch_shape)]
         entries = [(member, 1.0, _label(member)) for member in members]

@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from expfam_runtime.bayes.predictive import Predictive
+from expfam_runtime.distribution import Distribution
 from expfam_runtime.mixtures.mixture import Mixture
 from expfam_runtime.numerics import Array
 from expfam_runtime.plotting.charts import Chart
@@ -47,9 +49,9 @@ class Points:
 
 @dataclass(frozen=True)
 class Layer:
-    """A member, or a product over columns, held as a mixture of one component."""
+    """One distribution, or a product over columns, which is held as a mixture of one component."""
 
-    model: Mixture
+    model: Mixture | Distribution
     weight: float
     style: dict[str, Any]  # the label, and perhaps the colour
     chart: Chart
@@ -62,10 +64,10 @@ class Layer:
     @cached_property
     def quantiles(self) -> Array:
         """A row of coordinates for each of `LEVELS`."""
-        member = self.model.components[0]
+        member = self.model.components[0] if isinstance(self.model, Mixture) else self.model
         if not member.event_shape:
             return member.ppf(LEVELS[:, None])
-        if member.definition.sampler is not None:
+        if member.definition.sampler is not None or isinstance(member, Predictive):
             draws = self.chart.project(self.model.sample(_DRAWS, rng=0).astype(float))
             found: Array = np.quantile(draws, LEVELS, 0, method="inverted_cdf")
             return found

@@ -16,8 +16,8 @@ if TYPE_CHECKING:
 def _line(member: "Distribution", key: str) -> Line:
     if member.definition.support.rank:
         raise NotImplementedError(
-            f"{type(member).__name__} is multivariate, so it has a {key} only if its card has "
-            f"the key `{key}`"
+            f"{type(member).__name__} is multivariate, and its {key} has no closed form here. A "
+            f"family's card can give one, under the key `{key}`"
         )
     return Line.of(member)
 

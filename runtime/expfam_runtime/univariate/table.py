@@ -10,7 +10,7 @@ from expfam_runtime.numerics.arithmetic import Array, Mask
 from expfam_runtime.univariate.cover import Located
 from expfam_runtime.univariate.line import Indices, Line
 from expfam_runtime.univariate.lobatto import rule
-from expfam_runtime.univariate.moments import checked_cover, unreached
+from expfam_runtime.univariate.moments import checked_cover
 from expfam_runtime.univariate.panels import Demand
 
 # Tails down to the smallest float. A law that still has mass beyond this zone decays at a rate r
@@ -36,7 +36,7 @@ class Table:
 
     @np.errstate(all="ignore")
     def __init__(self, line: Line, demand: Demand) -> None:
-        (atoms, panels), _ = checked_cover(line, demand)
+        (atoms, panels), (last, beyond), _ = checked_cover(line, demand)
         self._line = line
         slopes = panels.slopes
         log_mass = panels.log_density + np.log(np.abs(slopes)) + np.log(np.abs(panels.half))
@@ -54,11 +54,10 @@ class Table:
         self._rate = np.nan_to_num(np.log(values[:, -1] / values[:, 0]), posinf=0, neginf=0)
 
         # What lies beyond the range of floats sits on the end of the support.
-        last, beyond, _ = unreached(line, panels, demand)
         kinds = [
             (atoms, atoms.offset, np.exp(atoms.log_density), False),
             (panels, panels.base + slopes[:, 0], area * np.exp(height), True),
-            (last, np.where(last.part == 0, last.scale * inf, 0), np.exp(beyond[0]), False),
+            (last, np.where(last.part == 0, last.scale * inf, 0), beyond[0], False),
         ]
         segments = _Segments.joined(
             [

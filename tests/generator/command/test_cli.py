@@ -84,6 +84,7 @@ def test_the_catalog_gives_the_package_and_drops_a_removed_card(catalog, monkeyp
         *(f"expfam/{name}" for name in ("__init__.py", "py.typed", "ramp.py", "sklearn.py")),
         *(f"expfam/mine.{suffix}" for suffix in ("py", "tex")),
         *(f"flash-cards/{stem}.tex" for stem in ("ramp", "booklet", "errata")),
+        "flash-cards/ramp.md",
     }
     assert "LongSlope" not in Path("generated/expfam/__init__.py").read_text(encoding="utf-8")
     # A warm run on the catalog takes the shared files from the cache too.

@@ -54,7 +54,7 @@ def test_a_prior_rescues_constant_data():
         (lambda: ef.ConjugatePrior(ef.Poisson, (1,), 0), ValueError, "must be 0"),
         (lambda: ef.ConjugatePrior(ef.Normal, (1,), 1), TypeError, "2 blocks"),
         (lambda: ef.ConjugatePrior(ef.Poisson, (np.nan,), 1), ValueError, "finite"),
-        (lambda: ef.ConjugatePrior(ef.Normal, (2, 1), 1).mode(), ValueError, "no mode"),
+        (lambda: ef.ConjugatePrior(ef.Normal, (2, 4), 1).mode(), ValueError, "no mode"),
         (lambda: ef.ConjugatePrior(ef.Poisson).mode(), ValueError, "no mode"),
         (lambda: ef.ConjugatePrior(ef.Poisson).update([1, -1]), ValueError, "row 1"),
         (lambda: ef.posterior(ef.ConjugatePrior(ef.Poisson), ef.Gamma, [1]), TypeError, "Poisson"),
@@ -63,3 +63,9 @@ def test_a_prior_rescues_constant_data():
 def test_bad_input_names_its_cause(call, error, words):
     with pytest.raises(error, match=words):
         call()
+
+
+def test_sums_that_no_observations_have_are_refused():
+    with pytest.raises(ValueError, match="no observations give this g"):
+        ef.ConjugatePrior(ef.Poisson, g=(-3.0,), v=2)
+    assert ef.ConjugatePrior(ef.Normal, g=(0.1, 0.1**2), v=1).v == 1
