@@ -198,7 +198,8 @@ def _terms(
     """The log density less its constant, and a bound on what can cancel in that sum."""
     subtotal = x / 2 - half_direction
     sin_subtotal = xp.sin(subtotal)
-    size = 2 * abs(factor) * peak(subtotal) * peak(sin_subtotal)
+    peak_subtotal = peak(subtotal)
+    size = abs(factor) * (2 * xp.unit * peak_subtotal + 2 * peak(sin_subtotal)) * peak_subtotal
     return factor * sin_subtotal**2, size
 
 

@@ -1,6 +1,6 @@
 """What a generated module tells the runtime about its family."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -28,11 +28,15 @@ class Region:
     margins: BlockFormula[...]
 
     def excludes(self, values: Mapping[str, Any]) -> Any:
-        """Which entries lie outside. A margin of 0 may be a limit member, so it does not count."""
-        margins, outside = self.margins, np.False_
-        if not values.keys() >= set(margins.names):  # A fixed parameter that was not needed.
-            return outside
-        for margin, rank in zip(margins.blocks(values), map(abs, margins.returns), strict=True):
+        """Which entries lie outside; none, if a fixed parameter of the rule is not given."""
+        if not values.keys() >= set(self.margins.names):
+            return np.False_
+        return self.broken_by(self.margins.blocks(values))
+
+    def broken_by(self, margins: Sequence[Array]) -> Any:
+        """Which entries have a margin below 0. At 0 there may be a limit member."""
+        outside: Any = np.False_
+        for margin, rank in zip(margins, map(abs, self.margins.returns), strict=True):
             if rank == 2:
                 outside = outside | ~PositiveDefinite("").contains(margin, {})
             else:

@@ -65,7 +65,7 @@ class BaseFormula:
     def _call(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Array, ...]:
         values = self.arguments(args, kwargs)
         blocks = self.blocks(values)
-        outside = False if self.outside is None else self.outside(kwargs | values)
+        outside: Any = False if self.outside is None else self.outside(kwargs | values)
         if not np.count_nonzero(outside):
             return blocks
         masks = (outside[(...,) + (None,) * abs(rank)] for rank in self.returns)

@@ -5,6 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import mpmath as mp
 import numpy as np
 import pytest
 import yaml
@@ -58,6 +59,15 @@ def zero_truncated_binomial(p, n):
     return tabulated(x, stats.binom(n, p).pmf(x))
 
 
+def hurdle(w, lam):
+    x = np.arange(60)
+    return tabulated(x, np.where(x, (1 - w) * stats.poisson(lam).pmf(x) / -np.expm1(-lam), w))
+
+
+def truncated(lower, upper, mu, sigma):
+    return stats.truncnorm((lower - mu) / sigma, (upper - mu) / sigma, mu, sigma)
+
+
 # By card: the outside distribution, the free parameters and the fixed ones.
 UNIVARIATE = {
     "burr": (lambda tail, power: stats.burr12(power, tail), {"tail": 2.5}, {"power": 3.0}),
@@ -89,6 +99,7 @@ UNIVARIATE = {
         {"location": -3.0},
         {"scale": 2.5},
     ),
+    "hurdle": (hurdle, {"w": 0.35, "lam": 2.5}, {}),
     "kumaraswamy": (kumaraswamy, {"b": 3.5}, {"a": 2.2}),
     "logistic_beta": (logistic_beta, {"a": 1.8, "b": 3.1}, {}),
     "power": (
@@ -102,6 +113,7 @@ UNIVARIATE = {
         {"rate": 1.2},
         {"limit": 3.0},
     ),
+    "unit_normal": (lambda mu, sigma: truncated(0, 1, mu, sigma), {"mu": 0.9, "sigma": 0.2}, {}),
     "zero_truncated_binomial": (zero_truncated_binomial, {"p": 0.3}, {"n": 7}),
     "zipf": (zipf, {"exponent": 6.5}, {}),
 }
@@ -138,7 +150,7 @@ def test_the_card_is_minimal_and_new(card):
     keys = yaml.load(card.read_text(encoding="utf-8"), yaml.BaseLoader)
     assert set(keys) - {"fixed"} == REQUIRED
     assert keys["name"] not in ef.FAMILIES
-    assert card.stem in {*UNIVARIATE, "independent_counts"}
+    assert card.stem in {*UNIVARIATE, "clock", "independent_counts", "normal_tail"}
 
 
 @univariate
@@ -208,3 +220,34 @@ def test_a_vector_of_independent_counts(generate):
     assert_allclose(p.covariance, np.diag(rates))
     assert_allclose(family.fit(x).rates, x.mean(axis=0))
     assert ef.kl(p, family(rates=2 * rates)) == pytest.approx(rates.sum() * (1 - np.log(2)))
+
+
+def test_normal_probabilities_keep_their_digits_far_out(generate):
+    tail, unit = generate("normal_tail")(mu=-128, a=5, s=1), generate("unit_normal")
+    assert_allclose(tail.logpdf(5.01), truncated(5, np.inf, -128, 1).logpdf(5.01), rtol=1e-10)
+    for mu, x in (-1, 1e-4), (2, 1 - 1e-4):
+        expected = truncated(0, 1, mu, 0.01).logpdf(x)
+        assert_allclose(unit(mu=mu, sigma=0.01).logpdf(x), expected, rtol=1e-10)
+
+
+def test_a_location_that_magnifies_the_rounding_of_the_sums(generate):
+    x = [5.01, 5.005]
+    with mp.workdps(40):
+        mean = mp.fsum(x) / 2
+        exact = mp.findroot(lambda mu: mu + mp.npdf(5 - mu) / mp.ncdf(mu - 5) - mean, -128)
+    assert_allclose(generate("normal_tail").fit(x, a=5, s=1).mu, float(exact), rtol=1e-11)
+
+
+def test_a_root_that_the_straight_way_misses(generate):
+    x = np.array([0.9, 0.8, 0.85, 0.95])
+    found = generate("unit_normal").fit(x)
+    assert_allclose(truncated(0, 1, found.mu, found.sigma).stats(), (x.mean(), x.var()), rtol=1e-9)
+
+
+@pytest.mark.parametrize("hours", [[23, 1], [23.9, 0.1], [22, 1], [23, 2], [11, 13]])
+def test_an_angle_in_any_unit_and_any_turn(generate, hours):
+    found = generate("clock").fit(hours)
+    kappa, angle, _ = stats.vonmises.fit(np.multiply(hours, np.pi / 12), fscale=1)
+    assert 0 <= found.peak < 24
+    assert_allclose(np.exp(1j * found.peak * np.pi / 12), np.exp(1j * angle), rtol=1e-12)
+    assert_allclose(found.kappa, kappa, rtol=1e-9)

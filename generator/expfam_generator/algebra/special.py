@@ -101,6 +101,18 @@ class LogErfc(Special):
         return (-2 * sp.exp(-(x**2) - LogErfc(x)) / sp.sqrt(sp.pi),)
 
 
+class LogErfGap(Special):
+    """LogErfGap(a, b): log(erf(b) - erf(a)), for a < b."""
+
+    runtime = "log_erf_gap"
+
+    @staticmethod
+    def slopes(*arguments: sp.Expr) -> tuple[sp.Expr | None, ...]:
+        """With both exponents under one exponential, as for `LogErfc`."""
+        at_a, at_b = (2 * sp.exp(-(x**2) - LogErfGap(*arguments)) for x in arguments)
+        return -at_a / sp.sqrt(sp.pi), at_b / sp.sqrt(sp.pi)
+
+
 class LogBesselI(Special):
     """LogBesselI(v, x): the logarithm of the modified Bessel function of the first kind."""
 

@@ -8,6 +8,7 @@ import sympy as sp
 
 from expfam_generator.algebra import special, tensors
 from expfam_generator.algebra.special import LogErfc, LogGamma, Polygamma
+from expfam_generator.algebra.tails import logarithm
 from expfam_generator.algebra.tensors import DIMENSION, Shape, ShapeError, shape_of
 from expfam_generator.card import limits
 from expfam_generator.card.guards import check_power
@@ -135,9 +136,9 @@ def _identity(d: sp.Expr) -> sp.Expr:
 
 FUNCTIONS = {
     "exp": Function(_exp, "the exponential"),
-    "log": Function(lambda x: sp.log(_positive(x)), "the natural logarithm"),
+    "log": Function(lambda x: logarithm(_positive(x)), "the natural logarithm"),
     "sqrt": Function(_sqrt, "the square root"),
-    "log1p": Function(lambda x: sp.log(_positive(1 + x)), "log(1 + x)"),
+    "log1p": Function(lambda x: logarithm(_positive(1 + x)), "log(1 + x)"),
     "expm1": Function(lambda x: _exp(x) - 1, "exp(x) - 1"),
     "abs": Function(_abs, "the absolute value"),
     "sin": Function(lambda x: sp.sin(x), "the sine"),
@@ -162,7 +163,8 @@ FUNCTIONS = {
     "ndtr": Function(lambda x: sp.exp(_log_ndtr(x)), "(1 + erf(x/sqrt(2)))/2"),
     "log_ndtr": Function(_log_ndtr, "log(ndtr(x))"),
     "besseli": Function(
-        lambda v, x: sp.exp(special.LogBesselI(v, x)), "the modified Bessel function I of order v"
+        lambda v, x: sp.exp(special.LogBesselI(v, x)),
+        "the modified Bessel function I of order v, for x >= 0; at an even order, pass abs(x)",
     ),
     "besselk": Function(
         lambda v, x: sp.exp(special.LogBesselK(v, _positive(x))),

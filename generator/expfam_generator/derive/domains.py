@@ -101,12 +101,18 @@ def _margins(variable: Variable, at: dict[sp.Symbol, sp.Expr]) -> Iterator[sp.Ex
     domain, value = variable.domain, at[variable.symbol]
     if domain.structure is Structure.POSITIVE_DEFINITE:
         yield value
-    elif domain.structure in (Structure.BOX, Structure.SIMPLEX):
+    elif domain.structure in (Structure.BOX, Structure.SIMPLEX) and not _is_turn(value, domain):
         for part in value.args if isinstance(value, Append) else [value]:
             if domain.lower != -sp.oo:
                 yield part - domain.lower.xreplace(at)
             if domain.upper != sp.oo and domain.structure is Structure.BOX:
                 yield domain.upper.xreplace(at) - part
+
+
+def _is_turn(value: sp.Expr, domain: Domain) -> bool:
+    """Whether the value is an angle whose every turn fills the domain."""
+    width = domain.upper - domain.lower
+    return any(abs(value.coeff(call)) * 2 * sp.pi == width for call in value.atoms(sp.atan2))
 
 
 def _signed_factors(positive: sp.Expr, simplifier: Simplifier) -> Iterator[sp.Expr]:
@@ -138,10 +144,16 @@ def _as_bound(
         slope = sp.expand_mul(margin, deep=False).coeff(block) if tensors else margin.diff(block)
         side = evident(slope)
         bound = isolate(margin, sp.S.Zero, block, simplifier) if side else None
-        if bound is not None and not bound.has(sp.zoo, sp.oo, sp.nan, sp.I):
+        if bound is not None and _may_be_real(bound, simplifier):
             return Condition(*(polish(normalise(bound)), block)[::side])
     negative = [term for term in sp.Add.make_args(margin) if term.could_extract_minus_sign()]
     return Condition(-sp.Add(*negative), margin - sp.Add(*negative))
+
+
+def _may_be_real(bound: sp.Expr, simplifier: Simplifier) -> bool:
+    """False for the bound that a margin gives when it cannot vanish, such as log(log(1 - e**a))."""
+    inside = [call.args[0] for call in bound.atoms(sp.log)]
+    return not bound.has(sp.zoo, sp.oo, sp.nan, sp.I) and -1 not in map(simplifier.sign, inside)
 
 
 def expectation_domain(

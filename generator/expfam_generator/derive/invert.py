@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import sympy as sp
 
-from expfam_generator.algebra.conditions import Structure
+from expfam_generator.algebra.conditions import Domain, Structure
 from expfam_generator.algebra.rational import length
 from expfam_generator.algebra.special import Special
 from expfam_generator.algebra.tensors import (
@@ -81,7 +81,7 @@ def _steps(
 ) -> Iterator[_Step]:
     mine = [equation for equation in equations if equation[0].has(variable.symbol)]
     structure = variable.domain.structure
-    if structure is Structure.CIRCLE:
+    if variable.domain.shape is Shape.SCALAR:
         yield from _on_circle(variable, mine, simplifier)
     for equation in mine:
         if structure is Structure.SPHERE:
@@ -106,14 +106,30 @@ def _on_circle(
     variable: Variable, equations: Sequence[Equation], simplifier: Simplifier
 ) -> Iterator[_Step]:
     """c cos a = x and c sin a = y, with c > 0, give a = atan2(y, x) and c = |(x, y)|."""
-    angle = variable.symbol
+    unknown = variable.symbol
     for cosine in equations:
-        radius = simplifier.tidy(cosine[0] / sp.cos(angle))
+        calls = [call for call in cosine[0].atoms(sp.cos) if call.has(unknown)]
+        if len(calls) != 1 or (rate := calls[0].args[0] / unknown).has(unknown):
+            continue
+        radius = simplifier.tidy(cosine[0] / calls[0])
+        if radius.has(unknown) or simplifier.sign(radius) != 1:
+            continue
         for sine in equations:
-            if not radius.has(angle) and simplifier.is_zero(sine[0] - radius * sp.sin(angle)):
+            if simplifier.is_zero(sine[0] - radius * sp.sin(rate * unknown)):
                 x, y = cosine[1], sine[1]
                 left_over = ((radius, sp.sqrt(x**2 + y**2)),)
-                yield _Step(variable, sp.atan2(y, x), (cosine, sine), left_over)
+                value = _in_turn(x, y, rate, variable.domain)
+                yield _Step(variable, value, (cosine, sine), left_over)
+
+
+def _in_turn(x: sp.Expr, y: sp.Expr, rate: sp.Expr, domain: Domain) -> sp.Expr:
+    """The angle of (x, y) over `rate`, in the turn that is centred on the domain."""
+    if domain.structure is Structure.CIRCLE or not (domain.upper - domain.lower).is_finite:
+        return sp.atan2(y, x) / rate
+    middle = (domain.lower + domain.upper) / 2
+    cos, sin = sp.cos(rate * middle), sp.sin(rate * middle)
+    side = -1 if domain.lower_closed else 1  # atan2 reaches pi, and never -pi.
+    return middle + side * sp.atan2(side * (y * cos - x * sin), x * cos + y * sin) / rate
 
 
 def _on_simplex(variable: Variable, equation: Equation, simplifier: Simplifier) -> Iterator[_Step]:

@@ -83,10 +83,13 @@ class Signs:
         if total.is_number:
             return 1 if total.is_positive else -1 if total.is_negative else None
         growth = [term for term in total.args if term.as_coeff_Mul()[1].func is sp.exp]
-        if len(total.args) == 2 and len(growth) == 1:
-            scale, power = growth[0].as_coeff_Mul()
-            if total - growth[0] == -scale:  # c (exp(u) - 1) has the sign of c u
-                return self._sign(scale * power.args[0])
+        constant, varying = total.as_coeff_Add()
+        for term in growth:
+            scale, power = term.as_coeff_Mul()
+            if constant == -scale:  # c (exp(u) - 1) has the sign of c u
+                parts = [scale * power.args[0], *([varying - term] if varying != term else [])]
+                if (side := _shared(map(self._sign, parts))) or len(parts) == 1:
+                    return side
         for i, call in enumerate(sp.ordered(total.atoms(*_BOUNDED))):
             free = sp.Symbol(f"@bounded{i}", positive=True)
             total = total.xreplace({call: _BOUNDED[call.func] * (free - 1) / (free + 1)})

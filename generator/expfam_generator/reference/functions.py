@@ -56,6 +56,13 @@ def _log_erfc(x: Number) -> Number:
     return mp.log1p(-mp.erf(x)) if abs(x) < 1 else mp.log(mp.erfc(x))
 
 
+def _log_erf_gap(a: Number, b: Number) -> Number:
+    if a * b <= 0:
+        return mp.ln(mp.erf(b) - mp.erf(a))
+    near, far = (_log_erfc(x) for x in ((a, b) if a > 0 else (-b, -a)))
+    return near + mp.ln(-mp.expm1(_tamed(far - near)))
+
+
 def _is_far(order: Number, x: Number) -> bool:
     """Whether the first term of a Bessel function's expansion in 1/x has all the digits."""
     return bool(x > mp.ldexp(1 + order**2, mp.prec))
@@ -123,6 +130,7 @@ _BINARY: dict[str, Callable[..., Number]] = {
     "power": _power,
     "atan2": mp.atan2,
     "polygamma": lambda n, x: mp.psi(int(n), x) if x > 0 else mp.nan,
+    "log_erf_gap": _log_erf_gap,
     "log_besseli": _log_besseli,
     "bessel_ratio": _bessel_ratio,
     "log_besselk": _log_besselk,

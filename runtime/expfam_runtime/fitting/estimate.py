@@ -1,13 +1,13 @@
 """From the means of t to the parameters, with a verdict on whether the digits can be trusted."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from expfam_runtime.definition import Definition
 from expfam_runtime.domains import Domain, Interval, Vectors, is_location
-from expfam_runtime.fitting.moments import Moments, arithmetic, lifted
+from expfam_runtime.fitting.moments import SINGLE, Moments, arithmetic, lifted
 from expfam_runtime.numerics import Arithmetic, Array, Value
 from expfam_runtime.numerics.acceptance import NEGLIGIBLE, judge
 from expfam_runtime.numerics.bounded import everywhere
@@ -16,6 +16,8 @@ from expfam_runtime.numerics.ladder import TOLERANCE
 #: Each merged part was settled to 1e-11 by itself, and mixing parts only moves eta away from the
 #: edge of its domain. A merged bound this much wider therefore means that eta is on that edge.
 MERGED_TOLERANCE = 1e-7
+# A sum errs by about 1e-14 of its terms, so this many times more is still within tolerance.
+_MAGNIFICATION = 1000
 
 
 class Estimate(NamedTuple):
@@ -42,17 +44,15 @@ def estimate(
     formula, values = definition.estimate, {}
     settled: Any = np.True_
     with arithmetic(bits) as xp:
-        results = formula.function(
-            xp, *moments.central(xp, definition), *lifted(xp, formula.names, fixed)
-        )
+        means = moments.central(xp, definition)
+        results = formula.function(xp, *means, *lifted(xp, formula.names, fixed))
         for (name, domain), result, rank in zip(
             definition.parameters.items(), results, formula.returns, strict=True
         ):
-            if is_location(domain) and not strict:
-                value = xp.midpoint(result)
-                accepted = np.isfinite(value) & np.isfinite(xp.radius(result))
-            else:
-                value, radius, accepted = judge(xp, result, rank, tolerance, NEGLIGIBLE)
+            value, radius, accepted = judge(xp, result, rank, tolerance, NEGLIGIBLE)
+            if not everywhere(accepted) and is_location(domain) and not strict:
+                accepted = accepted | is_as_good_as(xp, result, means)
+            elif not everywhere(accepted):
                 for bound in _closed_bounds(domain) if grain else ():
                     there = (
                         ~np.asarray(accepted) & (abs(value - bound) <= radius) & (radius < grain)
@@ -62,6 +62,36 @@ def estimate(
                 settled = settled & np.all(accepted, axis=tuple(range(-abs(rank), 0)))
             values[name] = _unless_singular(xp, result, value) if rank == 2 else value
     return Estimate(values, settled)
+
+
+def is_as_good_as(xp: Arithmetic, location: Value, means: Sequence[Value]) -> Any:
+    """Whether a location near 0, which has no digits to certify, is as accurate as the sums.
+
+    In float64 its formula must not have magnified their errors. Higher rungs have 16 digits spare.
+    """
+    radius = xp.radius(location)
+    if xp.bits > SINGLE:
+        return np.isfinite(xp.midpoint(location)) & np.isfinite(radius)
+    return radius <= _MAGNIFICATION * max(np.max(xp.radius(mean)) for mean in means)
+
+
+def clipped(
+    definition: Definition, values: Mapping[str, Any], fixed: Mapping[str, Array], inside: bool
+) -> dict[str, Any]:
+    """Undo a rounding to just outside a closed bound or, if eta is `inside`, onto an open one."""
+    found = dict(values)
+    for name, domain in definition.parameters.items():
+        interval = domain.entries if isinstance(domain, Vectors) else domain
+        if isinstance(interval, Interval) and any(interval.closed):
+            value = values[name]
+            ends = interval.bounds({"d": np.shape(value)[-1:], **fixed, **values})
+            lower, upper = (
+                np.nextafter(end, other) if inside and not closed and np.all(end) else end
+                for end, other, closed in zip(ends, ends[::-1], interval.closed, strict=True)
+            )
+            nearest = np.clip(value, lower, upper)
+            found[name] = np.where(np.isclose(nearest, value, 1e-12, 1e-15), nearest, value)
+    return found
 
 
 def _closed_bounds(domain: Domain) -> list[float]:

@@ -5,13 +5,13 @@ a faulty row, an overflow, or an estimate in doubt.
 """
 
 from collections.abc import Mapping
-from math import inf
 from typing import Any
 
 import numpy as np
 
 from expfam_runtime.definition import Definition
 from expfam_runtime.domains import is_location
+from expfam_runtime.fitting.estimate import is_as_good_as
 from expfam_runtime.numerics import BALLS, FLOATS, Array, Value, trapping
 from expfam_runtime.numerics.balls.ball import UNDERFLOW_ZONE, Ball
 from expfam_runtime.numerics.blocks import BLOCK_ELEMENTS
@@ -75,7 +75,9 @@ def quick_estimate(
         if type(result) is not Ball:
             return None
         size, rad = abs(float(result.mid)), float(result.rad or 0.0)
-        if not (rad <= (TOLERANCE - result.rel) * size or (rad < inf and is_location(domain))):
+        if not rad <= (TOLERANCE - result.rel) * size and not (
+            is_location(domain) and is_as_good_as(BALLS, result, means)
+        ):
             return None
         values[name] = result.mid
     return values

@@ -15,8 +15,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from expfam_runtime.definition import Definition
-from expfam_runtime.domains import Interval, Vectors
-from expfam_runtime.fitting.estimate import MERGED_TOLERANCE, Estimate, estimate, position
+from expfam_runtime.domains import Interval
+from expfam_runtime.fitting.estimate import MERGED_TOLERANCE, Estimate, clipped, estimate, position
 from expfam_runtime.fitting.moments import (
     DOUBLE,
     HIGH,
@@ -107,7 +107,8 @@ class Summary(Generic[Member]):
         try:
             return self.family(**values, **self.fixed)
         except ValueError:
-            values = _clipped(self.family.definition, values, self.fixed)
+            inside = position(self.family.definition, self.moments, self.fixed) > 0
+            values = clipped(self.family.definition, values, self.fixed, everywhere(inside))
         try:
             return self.family(**values, **self.fixed)
         except ValueError as failure:
@@ -134,7 +135,8 @@ class Summary(Generic[Member]):
         if region is None or np.broadcast_to(side, np.shape(found.settled))[failed] > 0:
             raise NoMaximumError(
                 f"no maximum of the {self.family.__name__} likelihood was found{place}: the solver "
-                "did not converge, as when the data are constant or unlike any member"
+                "did not converge, as when the data are constant, or would need a parameter "
+                f"outside its domain ({_rules(definition)})"
             )
         raise self._no_maximum(f"the mean of t{place} does not satisfy {region.rule}")
 
@@ -146,20 +148,8 @@ class Summary(Generic[Member]):
         )
 
 
-def _clipped(
-    definition: Definition, values: Mapping[str, Any], fixed: Mapping[str, Array]
-) -> dict[str, Any]:
-    """A limit member's estimate may round to just outside its closed bound."""
-    clipped = dict(values)
-    for name, domain in definition.parameters.items():
-        interval = domain.entries if isinstance(domain, Vectors) else domain
-        if isinstance(interval, Interval) and any(interval.closed):
-            context = {"d": np.shape(values[name])[-1:], **fixed, **values}
-            nearest = np.clip(values[name], *interval.bounds(context))
-            clipped[name] = np.where(
-                np.isclose(nearest, values[name], 1e-12, 1e-15), nearest, values[name]
-            )
-    return clipped
+def _rules(definition: Definition) -> str:
+    return "; ".join(f"{name} is {domain.rule}" for name, domain in definition.parameters.items())
 
 
 def _at_limits(

@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from expfam_runtime.domains import PositiveDefinite
 from expfam_runtime.family import Family
 from expfam_runtime.formula import BlockFormula
 from expfam_runtime.geometry.members import (
@@ -132,12 +131,7 @@ def leaves_domain(groups: Groups, *, natural: bool) -> Mask:
     d = groups.like.definition
     outside = np.zeros(groups.batch, bool)
     if (region := d.natural_domain if natural else d.expectation_domain) is not None:
-        margins = _at_means(groups, region.margins, natural)
-        for margin, rank in zip(margins, map(abs, region.margins.returns), strict=True):
-            if rank == 2:
-                outside |= ~PositiveDefinite("").contains(margin, {})
-            else:
-                outside |= (margin < 0).any(axis=event_axes(rank))
+        outside |= region.broken_by(_at_means(groups, region.margins, natural))
     return outside
 
 

@@ -96,6 +96,9 @@ class Arithmetic(Protocol):
     def lgamma_gap(self, a: Value, b: Value, /) -> Value:
         """Return lgamma(b) - lgamma(a) - (b - a) digamma(a), the Bregman divergence of lgamma."""
 
+    def log_erf_gap(self, a: Value, b: Value, /) -> Value:
+        """Return log(erf(b) - erf(a)), for a < b."""
+
     def lmvgamma(self, a: Value, d: int, /) -> Value:
         """Return the logarithm of the multivariate gamma function of dimension `d`."""
 

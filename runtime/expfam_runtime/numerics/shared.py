@@ -72,6 +72,12 @@ class SharedOperations(Arithmetic):
     def lgamma_gap(self, a: Value, b: Value, /) -> Value:
         return self.lgamma(b) - self.lgamma(a) - (self.number(b) - a) * self.digamma(a)
 
+    def log_erf_gap(self, a: Value, b: Value, /) -> Value:
+        a, b = self.number(a), self.number(b)
+        left = self.midpoint(a) < -self.midpoint(b)  # Mirrored, both tails are small.
+        near, far = (self.log_erfc(self.where(left, -v, u)) for u, v in ((a, b), (b, a)))
+        return near + self.log(-self.expm1(far - near))
+
     def _descending_halves(self, a: Value, d: int) -> Value:
         return self.number(a)[..., None] - np.arange(d) / 2
 

@@ -167,3 +167,9 @@ def test_bad_input(members, options, message):
 def test_a_list_is_not_a_batch():
     with pytest.raises(TypeError, match="but got list"):
         ef.centroid([ef.Poisson(rate=1), ef.Poisson(rate=2)])
+
+
+def test_directions_that_balance_at_pi():
+    assert abs(ef.VonMises.fit([3, -3]).direction) == pytest.approx(np.pi, rel=1e-15)
+    middle = ef.centroid(ef.VonMises(direction=[2, -2], concentration=3))
+    assert abs(middle.direction) == pytest.approx(np.pi, rel=1e-15)

@@ -90,6 +90,7 @@ _REWRITES: dict[type, Callable[..., sp.Expr]] = {
     special.LogBesselI: lambda v, x: sp.log(BesselI(v, x)),
     special.LogBesselK: lambda v, x: sp.log(BesselK(v, x)),
     special.LogErfc: lambda x: sp.log(Erfc(x)),
+    special.LogErfGap: lambda a, b: sp.log(sp.erf(b) - sp.erf(a)),
     special.Log1p: lambda x: sp.log(1 + x),
     special.Expm1: lambda x: sp.exp(x) - 1,
     special.Softplus: lambda x: sp.log(1 + sp.exp(x)),
@@ -111,6 +112,9 @@ def spelled(expression: sp.Expr, card: Card) -> sp.Expr:
         return sp.log(Factorial(x - 1) if whole else Gamma(x))
     if isinstance(expression, special.LogErfc) and _is_standard_score(arguments[0], card):
         return sp.log(2) + sp.log(Ndtr(-sp.sqrt(2) * arguments[0]))
+    if isinstance(expression, special.LogErfGap) and _is_standard_score(arguments[0], card):
+        lower, upper = (Ndtr(sp.sqrt(2) * end) for end in arguments)
+        return sp.log(2) + sp.log(upper - lower)
     if type(expression) in _REWRITES:
         return _REWRITES[type(expression)](*arguments)
     if arguments == expression.args:

@@ -61,6 +61,7 @@ _SPELLINGS: dict[type, Any] = {
     tensors.MatMul: _matmul,
     special.Polygamma: _polygamma,
     special.LogErfc: lambda x: _call("log", _call("erfc", x)),
+    special.LogErfGap: lambda a, b: _call("log", sp.erf(b) - sp.erf(a)),
     special.LogBesselI: lambda v, x: _call("log", _call("besseli", v, x)),
     special.LogBesselK: lambda v, x: _call("log", _call("besselk", v, x)),
     special.BesselRatio: lambda v, x: _call("besseli", v + 1, x) / _call("besseli", v, x),

@@ -140,7 +140,7 @@ def _search(
     return best, length, pending
 
 
-def _merit(problem: Problem, x: Value) -> Array:
+def merit_of(problem: Problem, x: Value) -> Array:
     """Return a certain lower bound on the objective or, with none, on minus the step's size."""
     xp, chart = problem.xp, Chart(problem, x)
     if problem.objective_function is None:
@@ -161,19 +161,19 @@ def survey(problem: Problem, start: Array) -> Array:
     free = Chart(problem, xp.number(start)).free
     # Unbounded unknowns wait next to 0, which suits every scale, until the others have set it.
     x = np.where(free, 0.0, start)
-    x = np.where((_merit(problem, xp.number(x)) > -np.inf)[:, None], x, start)
+    x = np.where((merit_of(problem, xp.number(x)) > -np.inf)[:, None], x, start)
     order = sorted(problem.blocks, key=lambda block: free[:, block].all())
     # An unknown's effect can be lost in a later one's rounding, so all but the last go twice.
     for block in order + order[:-1]:
         chosen = np.zeros(columns, dtype=bool)
         chosen[block] = True
-        best, merit = x, _merit(problem, xp.number(x))
+        best, merit = x, merit_of(problem, xp.number(x))
         for sign in (1, -1) if free[:, block].all() else (1,):
             centre = np.where(chosen, sign * start, x)
             for spacing in _SPACINGS:
                 chart = Chart(grid, xp.number(centre[copies]))
                 points = chart.moved(offsets * spacing * chosen, ~chosen, 0)
-                merits = _merit(grid, points).reshape(count, -1)
+                merits = merit_of(grid, points).reshape(count, -1)
                 centre = xp.midpoint(points)[np.arange(count) * _GRID.size + merits.argmax(axis=1)]
             better = merits.max(axis=1) > merit
             best, merit = (

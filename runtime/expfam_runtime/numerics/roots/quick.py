@@ -99,9 +99,9 @@ def _change(s: Any, below: Any, above: Any, shared: Any) -> Any:
     return away * (factor - 1) / (below + above * (1 + (below > 0) * (factor - 1)))
 
 
-def solve_arrays(problem: Problem) -> tuple[Array, Mask]:
+def solve_arrays(problem: Problem, points: Array | None = None) -> tuple[Array, Mask]:
     """Iterate on a problem in floats; return the last points, and which rows converged."""
-    points = starts(problem)
+    points = starts(problem) if points is None else points
     converged = np.zeros(len(points), dtype=bool)
     active, x, last = np.arange(len(points)), points, np.inf
     for _ in range(_MOST_STEPS):

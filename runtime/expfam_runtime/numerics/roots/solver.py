@@ -14,10 +14,13 @@ from expfam_runtime.numerics.roots import quick
 from expfam_runtime.numerics.roots.ascent import survey
 from expfam_runtime.numerics.roots.iteration import Outcome, iterate, noise
 from expfam_runtime.numerics.roots.problem import Known, Objective, Problem, Step, Unknown
+from expfam_runtime.numerics.roots.restarts import restart
 
 # What converged in floats counts as reached by a step of this relative size, so that it is verified
 # if the step in `xp` agrees with the floats to well within their tolerance times 100.
 _ARRIVAL = 100 * quick.CONVERGED
+# With its starts, each row is some thousands of numbers.
+_RESTARTED_AT_ONCE = 32
 
 
 def solve(
@@ -126,7 +129,25 @@ def _search(problem: Problem) -> Outcome:
     if columns > 1:
         start = survey(coarse, start)
     outcome = iterate(coarse, BALLS.number(start), np.zeros(count))
+    if columns > 1 and len(problem.blocks) == columns:
+        outcome = _with_restarts(coarse, outcome)
     if xp is BALLS:
         return outcome
     reached = xp.number(BALLS.midpoint(outcome.reached))
     return iterate(problem, reached, np.zeros(count))
+
+
+def _with_restarts(problem: Problem, outcome: Outcome) -> Outcome:
+    roots, solved, reached = outcome
+    rest = np.flatnonzero(~solved)
+    for first in range(0, rest.size, _RESTARTED_AT_ONCE):
+        rows = rest[first : first + _RESTARTED_AT_ONCE]
+        points, rested = restart(problem.take(rows))
+        if (rows := rows[rested]).size:
+            start = problem.xp.number(points[rested])
+            again = iterate(problem.take(rows), start, np.full(rows.size, _ARRIVAL))
+            good = np.flatnonzero(again.solved)
+            roots = problem.scatter(roots, rows[good], again.roots[good])
+            reached = problem.scatter(reached, rows[good], again.reached[good])
+            solved[rows[good]] = True
+    return Outcome(roots, solved, reached)

@@ -11,6 +11,13 @@ def phase(x: Any) -> Any:
     return type(x)(0, 4) if abs(x) > 2**1100 else x
 
 
+def atan2(y: Any, x: Any) -> Any:
+    """Return the angle of (x, y). Across the cut it stays near pi, the same direction as -pi."""
+    if x < 0 and y.contains(0):
+        return x.pi() + (y / x).atan()
+    return type(x).atan2(y, x)
+
+
 def softplus(x: Any) -> Any:
     """Return log(1 + exp(x))."""
     return x + (-x).exp().log1p() if x > 0 else x.exp().log1p()

@@ -149,7 +149,7 @@ FUNCTIONS: dict[str, Function] = {
     "tanh": Function(lambda x: x.tanh(), np.tanh, spread=_sigmoid_spread),
     "atan": Function(lambda x: x.atan(), np.arctan, spread=_sigmoid_spread),
     "atan2": Function(
-        lambda y, x: type(x).atan2(y, x),
+        arb_calls.atan2,
         lambda y, x: np.arctan2(y + 0.0, x + 0.0),
         spread=_atan2_spread,
     ),
