@@ -76,8 +76,9 @@ def _seeded(mixture: Mixture, size: int, side: Side, generator: np.random.Genera
 def _covering(mixture: Mixture) -> Family:
     """The components with a little of the whole mixed in, so that none is infinitely far."""
     members = mixture.components
-    whole = centroid(members, mixture.weights)[None][np.zeros(mixture.n_components, np.intp)]
-    return centroid(stack([members, whole]), [1 - _BLEND, _BLEND])
+    labels = np.zeros(mixture.n_components, np.intp)
+    whole = merged(mixture, labels, "right").components
+    return centroid(stack([members, whole[labels]]), [1 - _BLEND, _BLEND])
 
 
 def _refined(mixture: Mixture, table: Array, side: Side) -> tuple[float, Mixture]:

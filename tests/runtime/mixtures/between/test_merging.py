@@ -132,3 +132,15 @@ def test_bad_requests():
         ef.Hierarchy(ef.Mixture(ef.Binomial(p=0.5, n=[2, 3])))
     with pytest.raises(TypeError, match="expected a Mixture"):
         ef.simplify_mixture(EIGHT.components, 2)
+
+
+@pytest.mark.parametrize("columns", [(), (2,)])
+@pytest.mark.parametrize(
+    ("family", "name", "means"),
+    [(ef.Poisson, "rate", [0, 5, 40]), (ef.Bernoulli, "p", [0, 0.1, 0.9])],
+)
+def test_a_limit_member_merges_with_its_neighbour(family, name, means, columns):
+    values = np.multiply.outer(means, np.ones(columns))
+    small = ef.simplify_mixture(ef.Mixture(family(**{name: values}), [0.2, 0.5, 0.3]), 2)
+    expected = np.multiply.outer([means[1] * 5 / 7, means[2]], np.ones(columns))
+    assert_allclose(np.sort(small.components.mean, axis=0), expected, rtol=1e-12)
