@@ -2,7 +2,7 @@
 
 from copy import copy
 from math import prod
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,6 +11,7 @@ from expfam_runtime.family import Family
 from expfam_runtime.inputs import as_real
 from expfam_runtime.mixtures.learning import options
 from expfam_runtime.mixtures.learning.data import Data
+from expfam_runtime.mixtures.learning.em.statistics import Scatter, Sums
 from expfam_runtime.mixtures.learning.em.steps import e_step, m_step
 from expfam_runtime.mixtures.learning.fit import fit_mixture
 from expfam_runtime.mixtures.learning.model import Model, State
@@ -28,9 +29,12 @@ _ROWS_PER_PARAMETER, _MOST_BOOST = 5, 30
 # A start on this many rows is within a few percent even along the directions in which EM crawls.
 _WARMUP_ROWS, _WARMUP_NUMBERS = 50_000, 1 << 23
 # However small the batches, the statistics remember this many numbers for each parameter.
-_NUMBERS_PER_PARAMETER = 15
+_MEMORY_PER_PARAMETER = 15
 # Terms of this size leave an estimate four digits, which is beyond most streams' sampling error.
 _LARGEST_TERM = 1e11
+
+
+_Statistics: TypeAlias = Sums | Scatter
 
 
 class _Progress(NamedTuple):
@@ -38,10 +42,11 @@ class _Progress(NamedTuple):
 
     model: Model
     state: State
-    recent: Any
-    averaged: Any
+    #: None before the first batch.
+    recent: _Statistics | None
+    averaged: _Statistics | None
     #: The first batch shared equally, for a family that has limit members.
-    pooled: Any
+    pooled: _Statistics | None
     least_memory: int
     weight: float = 0.0
     rows: int = 0
@@ -152,6 +157,7 @@ class OnlineMixture:
         if progress is None:
             raise ValueError("there is no mixture yet: call update with some rows")
         statistics = progress.recent if self._step_size else progress.averaged
+        assert statistics is not None
         model = progress.model
         mixture = model.mixture(m_step(model, statistics, progress.state))
         if not (model.quadratic or model.discrete or model.blocks == ((),)):
@@ -166,17 +172,17 @@ class OnlineMixture:
         model, count = old.model, len(old.state.weights)
         fresh = recent = averaged = _statistics(data, old.state)
         total, rows = old.weight + float(weights.sum()), old.rows + len(x)
-        if old.rows:
+        if old.recent is not None and old.averaged is not None:
             step = self._step(old, weights)
-            recent = old.recent.scaled(1 - step) + fresh.scaled(step)
+            recent = _blend(old.recent, 1 - step, fresh, step)
             # A row counts in proportion to its place in the stream, as early shares were poorer.
             past = (old.weight / total) ** 2
-            averaged = old.averaged.scaled(past) + fresh.scaled(1 - past)
+            averaged = _blend(old.averaged, past, fresh, 1 - past)
         # A limit member never gets a row that it excludes, so an outcome that is merely rare would
         # be lost for good. One average row for each component prevents that.
-        guarded = recent if old.pooled is None else recent + old.pooled.scaled(count / rows)
+        guarded = recent if old.pooled is None else _blend(recent, 1, old.pooled, count / rows)
         state = m_step(model, guarded, old.state)
-        return _Progress(model, state, recent, averaged, old.pooled, old.least_memory, total, rows)
+        return old._replace(state=state, recent=recent, averaged=averaged, weight=total, rows=rows)
 
     def _step(self, old: _Progress, weights: Array) -> float:
         """The share of a new batch in the statistics that steer."""
@@ -197,14 +203,21 @@ class OnlineMixture:
         if model.closed:
             alike = Mixture(start.components[np.zeros(start.n_components, np.intp)])
             pooled = _statistics(data, State.of(alike, model))
-        return _Progress(model, state, None, None, pooled, _least_memory(start))
+        return _Progress(
+            model,
+            state,
+            recent=None,
+            averaged=None,
+            pooled=pooled,
+            least_memory=_least_memory(start),
+        )
 
 
 def _least_memory(mixture: Mixture) -> int:
     """The rows that the statistics must remember, or a component could collapse onto a few."""
     components = mixture.components
     numbers = sum(components.parameters[name].size for name in components.definition.parameters)
-    return _NUMBERS_PER_PARAMETER * (mixture.n_components + numbers // prod(mixture.event_shape))
+    return _MEMORY_PER_PARAMETER * (mixture.n_components + numbers // prod(mixture.event_shape))
 
 
 @np.errstate(invalid="ignore")
@@ -218,5 +231,14 @@ def _require_resolved(components: Family) -> None:
         )
 
 
-def _statistics(data: Data, state: State) -> Any:
+def _blend(a: _Statistics, a_share: float, b: _Statistics, b_share: float) -> _Statistics:
+    """A weighted sum. The statistics of one model are all of one kind."""
+    if isinstance(a, Sums) and isinstance(b, Sums):
+        return a.scaled(a_share) + b.scaled(b_share)
+    assert isinstance(a, Scatter)
+    assert isinstance(b, Scatter)
+    return a.scaled(a_share) + b.scaled(b_share)
+
+
+def _statistics(data: Data, state: State) -> _Statistics:
     return e_step(data, state)[1].scaled(1 / data.weight)
