@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from scipy import special, stats
+from scipy import optimize, special, stats
 
 import expfam as ef
 
@@ -73,3 +73,13 @@ def test_the_number_of_threads_changes_no_bit(monkeypatch):
         fits.append(ef.fit_mixture(ef.Gamma, x, init=start, max_iter=6))
     assert fits[0].mixture.components == fits[1].mixture.components
     assert fits[0].log_likelihood == fits[1].log_likelihood
+
+
+def test_acceleration_reaches_a_maximum_on_the_boundary():
+    rng = np.random.default_rng(0)
+    x = np.where(rng.random(1000) < 0.3, 0, rng.poisson(2, 1000))
+    fit = ef.fit_mixture(ef.Poisson, x, 2)
+    # With one rate at 0, the other is that of the zero-truncated counts.
+    rate = optimize.brentq(lambda r: r / -np.expm1(-r) - x[x > 0].mean(), 1, 3)
+    assert_allclose(fit.mixture.components.rate, [0, rate], atol=1e-6)
+    assert fit.n_iter < 100

@@ -76,7 +76,7 @@ class History:
         return np.concatenate([np.log(state.weights), *places])
 
     def _state(self, point: Array) -> State:
-        """The state at some coordinates. What would leave its domain stays as EM last left it."""
+        """The state at some coordinates. What would cross a closed end goes halfway to it."""
         model, last = self.probe.model, self.traces[-1].step.after
         start, values = len(last.weights), {}
         weights = np.exp(point[:start] - point[:start].max())
@@ -86,7 +86,8 @@ class History:
             start += old.size
             if name in model.closed and (entries := entries_of(domain)):
                 lower, upper = entries.bounds(model.context(last.values))
-                value = np.where((value > lower) & (value < upper), value, old)
+                value = np.where(value > lower, value, (old + lower) / 2)
+                value = np.where(value < upper, value, (old + upper) / 2)
             if isinstance(domain, Simplex):
                 value *= old.sum(axis=-1, keepdims=True) / value.sum(axis=-1, keepdims=True)
             elif isinstance(domain, Sphere):
