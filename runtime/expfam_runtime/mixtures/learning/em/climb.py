@@ -14,20 +14,31 @@ from typing import NamedTuple, TypeAlias
 
 from expfam_runtime.mixtures.learning.data import Block, Data
 from expfam_runtime.mixtures.learning.em.extrapolate import History
-from expfam_runtime.mixtures.learning.em.steps import CollapseError, Step, step
+from expfam_runtime.mixtures.learning.em.near_ties import has_contrast, on_near_ties
+from expfam_runtime.mixtures.learning.em.steps import (
+    ROWS_TO_BROADEN,
+    CollapseError,
+    Step,
+    made_broad,
+    step,
+)
 from expfam_runtime.mixtures.learning.model import State
-from expfam_runtime.mixtures.learning.subsample import draw
+from expfam_runtime.mixtures.learning.subsample import Sample, draw, sample_of
 
 #: After each pass over the rows: the best step so far, and whether it has converged.
 Passes: TypeAlias = Iterator[tuple[Step, bool]]
 
-# The rows on which steps are measured, for each component and at least.
+# The rows on which steps are measured, for each component and at least. A poor measure costs only
+# speed, and 256 rows give a mean square to about a tenth.
 _PROBES_PER_COMPONENT, _FEWEST_PROBES = 8, 256
 # The longest leap allowed grows by this factor when it succeeds, and shrinks by it after a failure.
+# Four is the default of the SQUAREM package for R.
 _GROWTH = 4.0
 # A leap costs two steps, and saves less than that below this length.
 _SHORTEST_LEAP = 1.2
 # The damping of Anderson's steps: its range, and its factors after a success and after a failure.
+# The least keeps six digits in the solve, and at the most the step is nearly a plain one. The
+# factors are Marquardt's tenfold, with a failure undoing more than one success.
 _LEAST_DAMPING, _MOST_DAMPING, _RELAX, _TIGHTEN = 1e-10, 0.1, 0.1, 30.0
 
 
@@ -140,12 +151,25 @@ class Climber:
         size = max(_PROBES_PER_COMPONENT * self.count, _FEWEST_PROBES)
         return Block(self.data.model, *draw(self.data, size, seed=0)[:2])
 
+    @cached_property
+    def _sample(self) -> Sample:
+        return sample_of(self.data, ROWS_TO_BROADEN, seed=0)
+
     def climb(self, state: State, most_steps: int, tol: float) -> Run:
         """Stop once less than `tol` per unit of weight is left to gain; with 0, never early.
 
         Raises:
             CollapseError: if a component has no estimate even when it is made broad.
         """
+        run = self._ascend(state, most_steps, tol)
+        while run.steps and has_contrast(self.data.model, run.state):
+            if not (tied := on_near_ties(self._sample, run.state)).any():
+                break
+            rest = self._ascend(made_broad(self.data, run.state, tied), most_steps - run.steps, tol)
+            run = rest._replace(steps=run.steps + rest.steps)
+        return run
+
+    def _ascend(self, state: State, most_steps: int, tol: float) -> Run:
         run = Run(step(self.data, state), 0, False)
         if self.accelerate:
             passes = _Accelerated(self.data, self._probe, run.last, tol).passes()

@@ -40,7 +40,7 @@ _LARGEST_SIZE = 2e6
 # beyond 32 entries, skipping negligible shares saves more than the symmetry of the products.
 _ENTRIES_PER_COMPONENT, _MOST_ENTRIES = 4, 32
 # A broad member need not be precise, so it may come from a sample of this many rows.
-_ROWS_TO_BROADEN = 1 << 15
+ROWS_TO_BROADEN = 1 << 15
 
 _COLLAPSED = "a component collapses onto a point, onto tied values or into a plane"
 _TOO_FAR = "a row lies too far from every component to have a density above 0"
@@ -185,6 +185,17 @@ def step(data: Data, state: State, hard: bool = False, like: Density | None = No
     return Step(state, fit, size, density, State(weights, values, broad))
 
 
+def made_broad(data: Data, state: State, collapsed: Mask) -> State:
+    """The state with these components broad, although they have an estimate.
+
+    Raises:
+        CollapseError: if one cannot be made broad.
+    """
+    values = _broadened(data, state, np.where(collapsed, state.weights, 0.0), hard=False)
+    broad = collapsed if state.broad is None else state.broad | collapsed
+    return State(state.weights, chosen(collapsed, values, state.values), broad)
+
+
 def _broadened(data: Data, state: State, extra: Array, hard: bool) -> Values:
     """The members that fit their own rows together with an extra share of every row."""
     model = data.model
@@ -194,7 +205,7 @@ def _broadened(data: Data, state: State, extra: Array, hard: bool) -> Values:
             raise CollapseError(_COLLAPSED)
         return outcome.values
     # An estimated parameter has run far out on the way, and one step would not bring it back.
-    rows = sample_of(data, _ROWS_TO_BROADEN, seed=0).data
+    rows = sample_of(data, ROWS_TO_BROADEN, seed=0).data
     shares = shares_of(Careful(model, state), rows.whole)[0] + extra[:, None]
     values = {name: value.copy() for name, value in state.values.items()}
     for j in np.flatnonzero(extra):
