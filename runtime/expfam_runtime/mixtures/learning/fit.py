@@ -21,7 +21,7 @@ from expfam_runtime.mixtures.learning.result import (
     MixtureFit,
     warn_about,
 )
-from expfam_runtime.mixtures.learning.starts.search import best_start
+from expfam_runtime.mixtures.learning.starts.best import best_start, refilled
 from expfam_runtime.mixtures.learning.survey import prepare
 from expfam_runtime.mixtures.mixture import Mixture
 from expfam_runtime.numerics.blocks import single_threaded_blas
@@ -53,6 +53,7 @@ def fit_mixture(
             n-by-d array as independent within each component.
         x: an array, a memory map or a Dask array.
         n_components: a number, or several, of which the one with the lowest BIC is returned.
+            One that owes its BIC to a spike on a few rows is passed over, with a warning.
         weights: one for each row, read as a count of that row; a row of weight 0 is ignored.
         rng: a seed or a generator. The same seed gives the same fit.
         n_init: the number of starts, which are compared on samples if the rows are many.
@@ -70,7 +71,8 @@ def fit_mixture(
 
     Warns:
         ConvergenceWarning: if `max_iter` steps were not enough.
-        DegeneracyWarning: if a component is empty, or had to be kept from collapsing.
+        DegeneracyWarning: if a component is empty or had to be kept from collapsing, or a number
+            of components was passed over.
     """
     if init is not None:
         if not isinstance(init, Mixture) or type(init.components) is not family:
@@ -84,6 +86,7 @@ def fit_mixture(
         raise ValueError(f"tol must be a number >= 0, not {tol!r}")
     seed = options.seed_from(rng) if init is None else 0
     fits, merits, failures = {}, {}, {}
+    smaller = None
     with Progress(progress) as bar, single_threaded_blas(), np.errstate(all="ignore"):
         data = prepare(family, x, weights, fixed)
         if tol is None:
@@ -92,20 +95,32 @@ def fit_mixture(
             try:
                 if init is None:
                     bar.stage = f"{count} components, starts"
-                    state, discount = best_start(data, count, n_init, seed, accelerate, bar.tick)
+                    state, narrowness = best_start(
+                        data, count, n_init, seed, accelerate, bar.tick, smaller
+                    )
                 else:
-                    state, discount = options.initial_state(init, data.model), 0.0
+                    state, narrowness = options.initial_state(init, data.model), 0.0
                 bar.stage = f"{count} components"
-                run = Climber(data, count, accelerate, bar.tick).climb(state, max_iter, tol)
+                climber = Climber(data, count, accelerate, bar.tick)
+                run = climber.climb(state, max_iter, tol)
+                if init is None and run.converged:
+                    run = refilled(climber, run, max_iter, tol)
             except CollapseError as failure:
                 failures[count] = failure
                 continue
             fits[count] = fit = _result(data, run, sort=init is None)
-            merits[count] = fit.bic + 2 * discount * fit.n_observations
+            merits[count] = fit.bic + 2 * narrowness * fit.n_observations
+            smaller = run.state
     if not fits:
         raise options.explained(data, counts[0], failures[counts[0]])
     best = fits[min(merits, key=merits.__getitem__)]
     warn_about(best.mixture, best.converged, best.n_iter, best.broadened, len(data))
+    if (lowest := min(fits.values(), key=lambda fit: fit.bic)) is not best:
+        message = (
+            f"n_components {lowest.n_components} has the lowest BIC, but owes it to a very narrow "
+            f"component on a few rows, so {best.n_components} was chosen; see candidates"
+        )
+        warnings.warn(message, DegeneracyWarning, stacklevel=2)
     if failures:
         message = f"n_components {list(failures)} gave no fit: {failures[min(failures)]}"
         warnings.warn(message, DegeneracyWarning, stacklevel=2)

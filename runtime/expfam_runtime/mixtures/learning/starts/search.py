@@ -7,6 +7,7 @@ component from where it is least needed to where a split gains most (after Ueda 
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from itertools import chain, product
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,23 +15,37 @@ from expfam_runtime.fitting.fit import fit
 from expfam_runtime.mixtures.learning.data import Data
 from expfam_runtime.mixtures.learning.em.charts import Chart
 from expfam_runtime.mixtures.learning.em.climb import Climber, Run
+from expfam_runtime.mixtures.learning.em.densities import Density
 from expfam_runtime.mixtures.learning.em.expect import shares_of
 from expfam_runtime.mixtures.learning.em.steps import CollapseError, from_shares, step
 from expfam_runtime.mixtures.learning.model import Model, State, Values
 from expfam_runtime.mixtures.learning.starts.merit import SAME, Candidate, judge, ranked
 from expfam_runtime.mixtures.learning.starts.seeding import Seeder, one_hot
-from expfam_runtime.mixtures.learning.subsample import sample_of
 from expfam_runtime.numerics import Array
 
-# The first sample has this many rows, and more for many or large components. Its best optimum may
-# owe its place to chance, so the finalists are compared again on a larger one.
+
+class Effort(NamedTuple):
+    """The most steps of a climb, and its tolerance per row."""
+
+    steps: int
+    tol: float
+
+
+# The first sample has this many rows, below which a step costs mostly overhead. It has more for
+# many or large components, so that one with a third of the average weight is still not thin.
 _FEWEST_ROWS, _ROWS_PER_COMPONENT, _ROWS_PER_NEEDED_ROW = 2048, 100, 20
-_LARGER = 12
-# The steps and tolerance per row of a short climb, and of a finalist's.
-_SHORT, _LONG = (20, 1e-5), (200, 1e-8)
-_FINALISTS, _MOVES = 3, 3
+# Its best optimum may owe its place to chance, so the finalists are compared again on a sample this
+# many times as large. That expects two rows or more of a cluster of 1 in 10,000.
+LARGER = 12
+# A short climb only ranks starts, so it stops within 0.02 of log likelihood on the first sample.
+# A finalist's must tell optima apart, so it stops well within SAME. The steps only cap the cost.
+SHORT, _LONG = Effort(20, 1e-5), Effort(200, SAME / 100)
+# Budgets, to which the cost is proportional: the starts that are finished, and the moves of each
+# kind that are tried from one optimum.
+FINALISTS, _MOVES = 3, 3
 # The most M steps that bring an estimated fixed parameter near its place in a first partition.
-_SETTLING_STEPS = 30
+# It is near once a step changes it by less than this part, as the climb does the rest.
+_SETTLING_STEPS, _SETTLED = 30, 0.3
 
 
 def sample_size(model: Model, count: int) -> int:
@@ -74,7 +89,7 @@ class Search:
         # Cutting counts apart makes them look less dispersed than any member, so one step is all.
         for _ in range(_SETTLING_STEPS if model.estimated and not model.discrete else 0):
             earlier, state = state, from_shares(self.sample, shares, state.values)
-            if all(np.allclose(state.values[n], earlier.values[n], 0.3, 0) for n in guesses):
+            if all(np.allclose(state.values[n], earlier.values[n], _SETTLED, 0) for n in guesses):
                 break
         return state
 
@@ -87,7 +102,7 @@ class Search:
                 seen.add(key)
                 yield one_hot(labels, self.count)
 
-    def attempt(self, start: State | Array, effort: tuple[int, float]) -> list[Candidate]:
+    def attempt(self, start: State | Array, effort: Effort) -> list[Candidate]:
         """The candidate that a climb from a state or from shares reaches, unless it fails."""
         try:
             state = start if isinstance(start, State) else self.start(start)
@@ -96,7 +111,7 @@ class Search:
             self.failure = failure
             return []
 
-    def _finish(self, state: State) -> list[Candidate]:
+    def finish(self, state: State) -> list[Candidate]:
         """The optimum to which a state leads, and its rivals with the guard's help and without."""
         found = self.attempt(state, _LONG)
         if found and found[0].spikes is not None:
@@ -116,8 +131,8 @@ class Search:
         found: list[Candidate] = []
         for turn, state in enumerate(states):
             # A short climb flatters a component that is about to collapse, so look further then.
-            if turn < _FINALISTS or all(candidate.discount for candidate in found):
-                found += self._finish(state)
+            if turn < FINALISTS or all(candidate.discount for candidate in found):
+                found += self.finish(state)
         if not (found := ranked(found)):
             raise self.failure
         for best in found[: improved if self.count > 1 else 0]:
@@ -131,28 +146,34 @@ class Search:
     def _improved(self, best: Candidate) -> Candidate | None:
         with suppress(CollapseError):
             for shares in chain(self._moves(best.run, False), self._moves(best.run, True)):
-                for trial in self.attempt(shares, _SHORT):
+                for trial in self.attempt(shares, SHORT):
                     # A short climb that is within one unit of log likelihood may yet pass.
                     if trial.score > best.score - 1 / len(self.sample) and not (
-                        trial.run.converged and abs(trial.score - best.score) < _SHORT[1]
+                        trial.run.converged and abs(trial.score - best.score) < SHORT.tol
                     ):
-                        for found in self._finish(trial.run.state):
+                        for found in self.finish(trial.run.state):
                             if found.score > best.score + SAME:
                                 return found
         return None
 
-    def _moves(self, run: Run, nested: bool) -> Iterator[Array]:
-        """Shares with one component dissolved and another cut in two, the most promising first."""
-        rows, count, weights = self.sample.whole, self.count, self.seeder.weights
-        joint = run.last.density.joint(rows)
-        shares, logs = shares_of(run.last.density, rows)
+    def cuts(self, density: Density, nested: bool) -> tuple[list[Array], Array]:
+        """Each component's shares in two halves, and about what it gains by that cut."""
+        rows, weights = self.sample.whole, self.seeder.weights
+        joint = density.joint(rows)
+        shares, logs = shares_of(density, rows)
         halves = [self.seeder.halves(own + 1e-300, nested) for own in shares]
         finer = step(self.sample, self.start(np.concatenate(halves))).density
         pairs = finer.joint(rows)
         rises = np.logaddexp(pairs[::2], pairs[1::2]) - joint
-        if finer.complete != run.last.density.complete:  # One of them lacks the carrier.
+        if finer.complete != density.complete:  # One of them lacks the carrier.
             rises -= shares_of(finer, rows)[1] - logs
-        gains = (shares * weights * rises).sum(axis=1, where=shares > 0)
+        return halves, (shares * weights * rises).sum(axis=1, where=shares > 0)
+
+    def _moves(self, run: Run, nested: bool) -> Iterator[Array]:
+        """Shares with one component dissolved and another cut in two, the most promising first."""
+        rows, count, weights = self.sample.whole, self.count, self.seeder.weights
+        joint, shares = run.last.density.joint(rows), shares_of(run.last.density, rows)[0]
+        gains = self.cuts(run.last.density, nested)[1]
         costs = np.log1p(-run.state.weights) - np.log(np.maximum(1 - shares, 1e-16)) @ weights
         moves = [(a, b) for a, b in product(range(count), repeat=2) if a != b]
         moves.sort(key=lambda move: costs[move[0]] - gains[move[1]])
@@ -165,27 +186,3 @@ class Search:
             rest /= rest.sum(axis=0)
             rest[[dissolved, cut]] = self.seeder.halves(rest[cut] + 1e-300, nested)
             yield rest
-
-
-def best_start(
-    data: Data, count: int, starts: int, seed: int, accelerate: bool, tick: Callable[[], None]
-) -> tuple[State, float]:
-    """The state found, and the mean log likelihood that it owes to spikes or to the guard.
-
-    Raises:
-        CollapseError: if no start leads to a mixture.
-    """
-    size = sample_size(data.model, count)
-    sample = sample_of(data, size, seed)
-    if len(sample.data) < count and not sample.complete:
-        sample = sample_of(data, _LARGER * size, seed)
-    search = Search(sample.data, count, accelerate, tick)
-    partitions = search.partitions(starts, np.random.default_rng([seed, count]))
-    found = ranked([c for shares in partitions for c in search.attempt(shares, _SHORT)])
-    found = search.finalists([c.run.state for c in found], _FINALISTS if sample.complete else 1)
-    if not sample.complete and count > 1:
-        sample = sample_of(data, _LARGER * size, seed)
-        search = Search(sample.data, count, accelerate, tick)
-        found = search.finalists([c.run.state._replace(broad=None) for c in found], 1)
-    state, discount = found[0].run.state, found[0].discount
-    return (state, discount) if sample.complete else (state._replace(broad=None), 0.0)
