@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 import yaml
 
+import expfam as ef
 from support.command import ROOT, python
 
 PACKAGES = {
@@ -42,7 +43,7 @@ def test_imports_point_one_way(package, barred):
 
 
 def test_importing_the_library_is_light():
-    loaded = set(python("-c", "import expfam, sys; print(*sys.modules)").stdout.split())
+    loaded = set(python("-c", "from expfam import *; import sys; print(*sys.modules)").stdout.split())
     heavy = {"scipy.stats", "scipy.optimize", "scipy.integrate", "flint", "tqdm", "matplotlib"}
     assert "expfam_runtime" in loaded
     assert loaded & {*SYMBOLIC, *heavy, "sklearn", "dask", "pandas", "expfam_generator"} == set()
@@ -83,3 +84,12 @@ def is_a_function(match, text):
     if match[0].lower() == "bernoulli":
         return before.endswith("mp.") or "Bernoulli number" in text
     return hasattr(np.random.Generator, match[0])
+
+
+def test_a_name_is_loaded_when_first_used(tmp_path):
+    ef.save(ef.Rayleigh(scale=2), path := tmp_path / "member.json")
+    code = "import expfam as ef, sys; print('numpy' in sys.modules, ef.load(sys.argv[1]))"
+    assert python("-c", code, path).stdout.split() == ["False", "Rayleigh(scale=2.0)"]
+    assert ef.gamma.Gamma is ef.FAMILIES["Gamma"]
+    assert set(ef.__all__) < set(dir(ef))
+    assert not hasattr(ef, "Gama")

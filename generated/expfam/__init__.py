@@ -2,160 +2,238 @@
 """Exponential families: verified, accurate and fast.
 
 Each family is a class, such as those in `FAMILIES`, and a module of the functions on its flash
-card. The other names here work on the members of any family.
+card. The other names here work on the members of any family. Each is loaded when first used.
 """
 
-from expfam.bernoulli import Bernoulli
-from expfam.beta import Beta
-from expfam.beta_prime import BetaPrime
-from expfam.binomial import Binomial
-from expfam.categorical import Categorical
-from expfam.centered_laplace import CenteredLaplace
-from expfam.centered_multivariate_normal import CenteredMultivariateNormal
-from expfam.chi import Chi
-from expfam.chi_squared import ChiSquared
-from expfam.continuous_bernoulli import ContinuousBernoulli
-from expfam.diagonal_normal import DiagonalNormal
-from expfam.dirichlet import Dirichlet
-from expfam.exponential import Exponential
-from expfam.fixed_variance_normal import FixedVarianceNormal
-from expfam.gamma import Gamma
-from expfam.geometric import Geometric
-from expfam.half_normal import HalfNormal
-from expfam.hardy_weinberg import HardyWeinberg
-from expfam.hyperbolic_secant import HyperbolicSecant
-from expfam.inverse_gamma import InverseGamma
-from expfam.inverse_gaussian import InverseGaussian
-from expfam.inverse_wishart import InverseWishart
-from expfam.isotropic_normal import IsotropicNormal
-from expfam.levy import Levy
-from expfam.log_normal import LogNormal
-from expfam.logarithmic import Logarithmic
-from expfam.logit_normal import LogitNormal
-from expfam.lomax import Lomax
-from expfam.maxwell import Maxwell
-from expfam.multinomial import Multinomial
-from expfam.multivariate_normal import MultivariateNormal
-from expfam.nakagami import Nakagami
-from expfam.negative_binomial import NegativeBinomial
-from expfam.normal import Normal
-from expfam.normal_inverse_gamma import NormalInverseGamma
-from expfam.normal_inverse_wishart import NormalInverseWishart
-from expfam.pareto import Pareto
-from expfam.poisson import Poisson
-from expfam.rayleigh import Rayleigh
-from expfam.skew_logistic import SkewLogistic
-from expfam.truncated_normal import TruncatedNormal
-from expfam.unit_variance_multivariate_normal import UnitVarianceMultivariateNormal
-from expfam.von_mises import VonMises
-from expfam.von_mises_fisher import VonMisesFisher
-from expfam.weibull import Weibull
-from expfam.wishart import Wishart
-from expfam.zero_truncated_poisson import ZeroTruncatedPoisson
-from expfam_runtime import (
-    Clustering,
-    ConjugatePrior,
-    ConvergenceError,
-    ConvergenceWarning,
-    DegeneracyWarning,
-    Family,
-    Hierarchy,
-    Mixture,
-    MixtureFit,
-    NoMaximumError,
-    OnlineMixture,
-    Predictive,
-    Summary,
-    bhattacharyya,
-    bregman_clustering,
-    bregman_cross_entropy,
-    bregman_F,
-    bregman_form,
-    bregman_G,
-    canonical_divergence,
-    centroid,
-    chernoff,
-    chernoff_exponent,
-    covariance_of_t,
-    cramer_rao_bound,
-    cross_entropy,
-    cumulant_generating_function,
-    fisher_inner,
-    fisher_rao,
-    fit_mixture,
-    geodesic,
-    hellinger,
-    jeffreys,
-    jeffreys_prior,
-    kl,
-    load,
-    log_evidence,
-    log_jeffreys_prior,
-    mixture_kl,
-    moment_generating_function,
-    pairwise,
-    plot,
-    posterior,
-    predictive,
-    product,
-    project,
-    quadratic_kl,
-    renyi,
-    save,
-    simplify_mixture,
-    three_point_gap,
-)
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from expfam.bernoulli import Bernoulli
+    from expfam.beta import Beta
+    from expfam.beta_prime import BetaPrime
+    from expfam.binomial import Binomial
+    from expfam.categorical import Categorical
+    from expfam.centered_laplace import CenteredLaplace
+    from expfam.centered_multivariate_normal import CenteredMultivariateNormal
+    from expfam.chi import Chi
+    from expfam.chi_squared import ChiSquared
+    from expfam.continuous_bernoulli import ContinuousBernoulli
+    from expfam.diagonal_normal import DiagonalNormal
+    from expfam.dirichlet import Dirichlet
+    from expfam.exponential import Exponential
+    from expfam.fixed_variance_normal import FixedVarianceNormal
+    from expfam.gamma import Gamma
+    from expfam.geometric import Geometric
+    from expfam.half_normal import HalfNormal
+    from expfam.hardy_weinberg import HardyWeinberg
+    from expfam.hyperbolic_secant import HyperbolicSecant
+    from expfam.inverse_gamma import InverseGamma
+    from expfam.inverse_gaussian import InverseGaussian
+    from expfam.inverse_wishart import InverseWishart
+    from expfam.isotropic_normal import IsotropicNormal
+    from expfam.levy import Levy
+    from expfam.log_normal import LogNormal
+    from expfam.logarithmic import Logarithmic
+    from expfam.logit_normal import LogitNormal
+    from expfam.lomax import Lomax
+    from expfam.maxwell import Maxwell
+    from expfam.multinomial import Multinomial
+    from expfam.multivariate_normal import MultivariateNormal
+    from expfam.nakagami import Nakagami
+    from expfam.negative_binomial import NegativeBinomial
+    from expfam.normal import Normal
+    from expfam.normal_inverse_gamma import NormalInverseGamma
+    from expfam.normal_inverse_wishart import NormalInverseWishart
+    from expfam.pareto import Pareto
+    from expfam.poisson import Poisson
+    from expfam.rayleigh import Rayleigh
+    from expfam.skew_logistic import SkewLogistic
+    from expfam.truncated_normal import TruncatedNormal
+    from expfam.unit_variance_multivariate_normal import UnitVarianceMultivariateNormal
+    from expfam.von_mises import VonMises
+    from expfam.von_mises_fisher import VonMisesFisher
+    from expfam.weibull import Weibull
+    from expfam.wishart import Wishart
+    from expfam.zero_truncated_poisson import ZeroTruncatedPoisson
+    from expfam_runtime.public import (
+        Clustering,
+        ConjugatePrior,
+        ConvergenceError,
+        ConvergenceWarning,
+        DegeneracyWarning,
+        Family,
+        Hierarchy,
+        Mixture,
+        MixtureFit,
+        NoMaximumError,
+        OnlineMixture,
+        Predictive,
+        Summary,
+        bhattacharyya,
+        bregman_clustering,
+        bregman_cross_entropy,
+        bregman_F,
+        bregman_form,
+        bregman_G,
+        canonical_divergence,
+        centroid,
+        chernoff,
+        chernoff_exponent,
+        covariance_of_t,
+        cramer_rao_bound,
+        cross_entropy,
+        cumulant_generating_function,
+        fisher_inner,
+        fisher_rao,
+        fit_mixture,
+        geodesic,
+        hellinger,
+        jeffreys,
+        jeffreys_prior,
+        kl,
+        load,
+        log_evidence,
+        log_jeffreys_prior,
+        mixture_kl,
+        moment_generating_function,
+        pairwise,
+        plot,
+        posterior,
+        predictive,
+        product,
+        project,
+        quadratic_kl,
+        renyi,
+        save,
+        simplify_mixture,
+        three_point_gap,
+    )
 
 #: Every family of the catalog, by class name.
-FAMILIES: dict[str, type[Family]] = {
-    "Bernoulli": Bernoulli,
-    "Beta": Beta,
-    "BetaPrime": BetaPrime,
-    "Binomial": Binomial,
-    "Categorical": Categorical,
-    "CenteredLaplace": CenteredLaplace,
-    "CenteredMultivariateNormal": CenteredMultivariateNormal,
-    "Chi": Chi,
-    "ChiSquared": ChiSquared,
-    "ContinuousBernoulli": ContinuousBernoulli,
-    "DiagonalNormal": DiagonalNormal,
-    "Dirichlet": Dirichlet,
-    "Exponential": Exponential,
-    "FixedVarianceNormal": FixedVarianceNormal,
-    "Gamma": Gamma,
-    "Geometric": Geometric,
-    "HalfNormal": HalfNormal,
-    "HardyWeinberg": HardyWeinberg,
-    "HyperbolicSecant": HyperbolicSecant,
-    "InverseGamma": InverseGamma,
-    "InverseGaussian": InverseGaussian,
-    "InverseWishart": InverseWishart,
-    "IsotropicNormal": IsotropicNormal,
-    "Levy": Levy,
-    "LogNormal": LogNormal,
-    "Logarithmic": Logarithmic,
-    "LogitNormal": LogitNormal,
-    "Lomax": Lomax,
-    "Maxwell": Maxwell,
-    "Multinomial": Multinomial,
-    "MultivariateNormal": MultivariateNormal,
-    "Nakagami": Nakagami,
-    "NegativeBinomial": NegativeBinomial,
-    "Normal": Normal,
-    "NormalInverseGamma": NormalInverseGamma,
-    "NormalInverseWishart": NormalInverseWishart,
-    "Pareto": Pareto,
-    "Poisson": Poisson,
-    "Rayleigh": Rayleigh,
-    "SkewLogistic": SkewLogistic,
-    "TruncatedNormal": TruncatedNormal,
-    "UnitVarianceMultivariateNormal": UnitVarianceMultivariateNormal,
-    "VonMises": VonMises,
-    "VonMisesFisher": VonMisesFisher,
-    "Weibull": Weibull,
-    "Wishart": Wishart,
-    "ZeroTruncatedPoisson": ZeroTruncatedPoisson,
+FAMILIES: "dict[str, type[Family]]"
+
+_CARDS = {
+    "Bernoulli": "bernoulli",
+    "Beta": "beta",
+    "BetaPrime": "beta_prime",
+    "Binomial": "binomial",
+    "Categorical": "categorical",
+    "CenteredLaplace": "centered_laplace",
+    "CenteredMultivariateNormal": "centered_multivariate_normal",
+    "Chi": "chi",
+    "ChiSquared": "chi_squared",
+    "ContinuousBernoulli": "continuous_bernoulli",
+    "DiagonalNormal": "diagonal_normal",
+    "Dirichlet": "dirichlet",
+    "Exponential": "exponential",
+    "FixedVarianceNormal": "fixed_variance_normal",
+    "Gamma": "gamma",
+    "Geometric": "geometric",
+    "HalfNormal": "half_normal",
+    "HardyWeinberg": "hardy_weinberg",
+    "HyperbolicSecant": "hyperbolic_secant",
+    "InverseGamma": "inverse_gamma",
+    "InverseGaussian": "inverse_gaussian",
+    "InverseWishart": "inverse_wishart",
+    "IsotropicNormal": "isotropic_normal",
+    "Levy": "levy",
+    "LogNormal": "log_normal",
+    "Logarithmic": "logarithmic",
+    "LogitNormal": "logit_normal",
+    "Lomax": "lomax",
+    "Maxwell": "maxwell",
+    "Multinomial": "multinomial",
+    "MultivariateNormal": "multivariate_normal",
+    "Nakagami": "nakagami",
+    "NegativeBinomial": "negative_binomial",
+    "Normal": "normal",
+    "NormalInverseGamma": "normal_inverse_gamma",
+    "NormalInverseWishart": "normal_inverse_wishart",
+    "Pareto": "pareto",
+    "Poisson": "poisson",
+    "Rayleigh": "rayleigh",
+    "SkewLogistic": "skew_logistic",
+    "TruncatedNormal": "truncated_normal",
+    "UnitVarianceMultivariateNormal": "unit_variance_multivariate_normal",
+    "VonMises": "von_mises",
+    "VonMisesFisher": "von_mises_fisher",
+    "Weibull": "weibull",
+    "Wishart": "wishart",
+    "ZeroTruncatedPoisson": "zero_truncated_poisson",
 }
+_SHARED = {
+    "Clustering": "expfam_runtime.mixtures.learning.clustering",
+    "ConjugatePrior": "expfam_runtime.bayes.general",
+    "ConvergenceError": "expfam_runtime.geometry.failure",
+    "ConvergenceWarning": "expfam_runtime.mixtures.learning.result",
+    "DegeneracyWarning": "expfam_runtime.mixtures.learning.result",
+    "Family": "expfam_runtime.family",
+    "Hierarchy": "expfam_runtime.mixtures.between.hierarchy",
+    "Mixture": "expfam_runtime.mixtures.mixture",
+    "MixtureFit": "expfam_runtime.mixtures.learning.result",
+    "NoMaximumError": "expfam_runtime.fitting.summary",
+    "OnlineMixture": "expfam_runtime.mixtures.online",
+    "Predictive": "expfam_runtime.bayes.predictive",
+    "Summary": "expfam_runtime.fitting.summary",
+    "bhattacharyya": "expfam_runtime.divergences.renyi",
+    "bregman_clustering": "expfam_runtime.mixtures.learning.clustering",
+    "bregman_cross_entropy": "expfam_runtime.divergences.bregman",
+    "bregman_F": "expfam_runtime.divergences.bregman",
+    "bregman_form": "expfam_runtime.divergences.bregman",
+    "bregman_G": "expfam_runtime.divergences.bregman",
+    "canonical_divergence": "expfam_runtime.divergences.bregman",
+    "centroid": "expfam_runtime.geometry.centroids",
+    "chernoff": "expfam_runtime.divergences.chernoff",
+    "chernoff_exponent": "expfam_runtime.divergences.chernoff",
+    "covariance_of_t": "expfam_runtime.information.fisher",
+    "cramer_rao_bound": "expfam_runtime.information.fisher",
+    "cross_entropy": "expfam_runtime.divergences.kl",
+    "cumulant_generating_function": "expfam_runtime.information.generating",
+    "fisher_inner": "expfam_runtime.information.fisher",
+    "fisher_rao": "expfam_runtime.geometry.distance",
+    "fit_mixture": "expfam_runtime.mixtures.learning.fit",
+    "geodesic": "expfam_runtime.geometry.geodesics",
+    "hellinger": "expfam_runtime.divergences.renyi",
+    "jeffreys": "expfam_runtime.divergences.kl",
+    "jeffreys_prior": "expfam_runtime.information.fisher",
+    "kl": "expfam_runtime.divergences.kl",
+    "load": "expfam_runtime.storage",
+    "log_evidence": "expfam_runtime.bayes.named",
+    "log_jeffreys_prior": "expfam_runtime.information.fisher",
+    "mixture_kl": "expfam_runtime.mixtures.between.kl",
+    "moment_generating_function": "expfam_runtime.information.generating",
+    "pairwise": "expfam_runtime.divergences.pairwise",
+    "plot": "expfam_runtime.plotting.plot",
+    "posterior": "expfam_runtime.bayes.named",
+    "predictive": "expfam_runtime.bayes.predictive",
+    "product": "expfam_runtime.products.product",
+    "project": "expfam_runtime.geometry.projection",
+    "quadratic_kl": "expfam_runtime.divergences.kl",
+    "renyi": "expfam_runtime.divergences.renyi",
+    "save": "expfam_runtime.storage",
+    "simplify_mixture": "expfam_runtime.mixtures.between.simplify",
+    "three_point_gap": "expfam_runtime.divergences.kl",
+}
+
+if not TYPE_CHECKING:  # An editor would otherwise accept any misspelt name.
+
+    def __getattr__(name: str) -> object:
+        if name == "FAMILIES":
+            value = {family: __getattr__(family) for family in _CARDS}
+        elif name in _CARDS:
+            value = getattr(import_module(f"{__name__}.{_CARDS[name]}"), name)
+        elif name in _SHARED:
+            value = getattr(import_module(_SHARED[name]), name)
+        elif name in _CARDS.values():
+            value = import_module(f"{__name__}.{name}")
+        else:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return globals().setdefault(name, value)
+
+    def __dir__() -> list[str]:
+        return [*__all__, *_CARDS.values()]
+
 
 __all__ = [
     "FAMILIES",

@@ -7,6 +7,7 @@ time and memory in proportion to its length.
 import json
 import os
 import shutil
+import sys
 from collections.abc import Iterable, Iterator
 from math import prod
 from pathlib import Path
@@ -173,6 +174,7 @@ def _family(saved: dict[str, Any], offered: list[type[Family]]) -> type[Family]:
     chosen = [family for family in offered if family.__name__ == name]
     if len(chosen) == 1:
         return chosen[0]
+    getattr(sys.modules.get(_LIBRARY), name, None)  # The library loads a class when first asked.
     named = chosen or [family for family in _descendants(Family) if family.__name__ == name]
     named = [family for family in named if hasattr(family, "definition")]
     # A family of the catalog keeps its meaning from version to version, however it is typeset.

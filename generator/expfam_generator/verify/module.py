@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 from mpmath import mp
 
-import expfam_runtime
 from expfam_generator.algebra.conditions import Structure
 from expfam_generator.derive.model import Conjugacy, Derivation
 from expfam_generator.reference.coordinates import flatten, multiplicities, spans, unflatten
@@ -30,6 +29,7 @@ from expfam_generator.verify.duality import with_expectation
 from expfam_generator.verify.model import Check, Verdict
 from expfam_generator.verify.peer import check_scipy
 from expfam_generator.verify.sampler import check_sampler
+from expfam_runtime.divergences.kl import kl
 from expfam_runtime.formula import BaseFormula
 
 # The runtime promises ten digits, and a fit's parameters are rounded before they are compared.
@@ -159,7 +159,7 @@ class _Module:
             self._same("log density", point, claim, truth)
         other = _rounded(sibling(card, member))
         truth = evaluate(derivation.kl, pair(card, member, other))
-        claim = expfam_runtime.kl(p, self._member(other))
+        claim = kl(p, self._member(other))
         self._same(f"KL to {place(card, other)}", member, claim, truth)
         if derivation.entropy is not None:
             self._same("entropy", member, p.entropy(), evaluate(derivation.entropy, member))

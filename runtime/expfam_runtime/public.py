@@ -1,0 +1,103 @@
+"""The names that `expfam` offers beside the generated families."""
+
+from expfam_runtime.bayes.general import ConjugatePrior
+from expfam_runtime.bayes.named import log_evidence, posterior
+from expfam_runtime.bayes.predictive import Predictive, predictive
+from expfam_runtime.divergences.bregman import (
+    bregman_cross_entropy,
+    bregman_F,
+    bregman_form,
+    bregman_G,
+    canonical_divergence,
+)
+from expfam_runtime.divergences.chernoff import chernoff, chernoff_exponent
+from expfam_runtime.divergences.kl import cross_entropy, jeffreys, kl, quadratic_kl, three_point_gap
+from expfam_runtime.divergences.pairwise import pairwise
+from expfam_runtime.divergences.renyi import bhattacharyya, hellinger, renyi
+from expfam_runtime.family import Family
+from expfam_runtime.fitting.summary import NoMaximumError, Summary
+from expfam_runtime.geometry.centroids import centroid
+from expfam_runtime.geometry.distance import fisher_rao
+from expfam_runtime.geometry.failure import ConvergenceError
+from expfam_runtime.geometry.geodesics import geodesic
+from expfam_runtime.geometry.projection import project
+from expfam_runtime.information.fisher import (
+    covariance_of_t,
+    cramer_rao_bound,
+    fisher_inner,
+    jeffreys_prior,
+    log_jeffreys_prior,
+)
+from expfam_runtime.information.generating import (
+    cumulant_generating_function,
+    moment_generating_function,
+)
+from expfam_runtime.mixtures.between.hierarchy import Hierarchy
+from expfam_runtime.mixtures.between.kl import mixture_kl
+from expfam_runtime.mixtures.between.simplify import simplify_mixture
+from expfam_runtime.mixtures.learning.clustering import Clustering, bregman_clustering
+from expfam_runtime.mixtures.learning.fit import fit_mixture
+from expfam_runtime.mixtures.learning.result import (
+    ConvergenceWarning,
+    DegeneracyWarning,
+    MixtureFit,
+)
+from expfam_runtime.mixtures.mixture import Mixture
+from expfam_runtime.mixtures.online import OnlineMixture
+from expfam_runtime.plotting.plot import plot
+from expfam_runtime.products.product import product
+from expfam_runtime.storage import load, save
+
+__all__ = [
+    "Clustering",
+    "ConjugatePrior",
+    "ConvergenceError",
+    "ConvergenceWarning",
+    "DegeneracyWarning",
+    "Family",
+    "Hierarchy",
+    "Mixture",
+    "MixtureFit",
+    "NoMaximumError",
+    "OnlineMixture",
+    "Predictive",
+    "Summary",
+    "bhattacharyya",
+    "bregman_F",
+    "bregman_G",
+    "bregman_clustering",
+    "bregman_cross_entropy",
+    "bregman_form",
+    "canonical_divergence",
+    "centroid",
+    "chernoff",
+    "chernoff_exponent",
+    "covariance_of_t",
+    "cramer_rao_bound",
+    "cross_entropy",
+    "cumulant_generating_function",
+    "fisher_inner",
+    "fisher_rao",
+    "fit_mixture",
+    "geodesic",
+    "hellinger",
+    "jeffreys",
+    "jeffreys_prior",
+    "kl",
+    "load",
+    "log_evidence",
+    "log_jeffreys_prior",
+    "mixture_kl",
+    "moment_generating_function",
+    "pairwise",
+    "plot",
+    "posterior",
+    "predictive",
+    "product",
+    "project",
+    "quadratic_kl",
+    "renyi",
+    "save",
+    "simplify_mixture",
+    "three_point_gap",
+]
