@@ -40,9 +40,9 @@ def main(names: tuple[str, ...], families: tuple[str, ...], quick: bool, output:
     report.chart(results, output / "speed.png")
     click.echo(f"wrote {output / 'speed.md'} and {output / 'speed.png'}")
     differing = [
-        f"{result.suite.name}, {result.family}, {result.label}: {', '.join(result.differing)}"
+        f"{result.suite.name}, {result.family}, {result.label}: {', '.join(result.unexplained)}"
         for result in results
-        if result.differing
+        if result.unexplained
     ]
     if differing:
         raise click.ClickException("\n  ".join(["these answers differ from ours:", *differing]))

@@ -53,14 +53,15 @@ class Case:
     peers: Mapping[str, Work]
     agree: Agreement
     apart: Mapping[str, Work] = field(default_factory=dict)  # shown, but never the best peer
+    mistaken: frozenset[str] = frozenset()  # peers that the tests' oracles show to be wrong here
 
 
 def seconds(works: Mapping[str, Work], settings: Settings) -> dict[str, float]:
     """The best time of a call. Turns alternate, so a slow spell of the machine hits everyone."""
     # A turn lasts long enough to dwarf the timer's resolution and the waking of threads.
-    turn, turns = settings.either((0.02, 7), (0.002, 3))
+    turn, turns = settings.either((0.005, 7), (0.002, 3))
     # Work that takes seconds varies little, and gets only the turns that fit in this time.
-    allowance = settings.either(3.0, 0.2)
+    allowance = settings.either(0.6, 0.2)
     best = {name: timeit.timeit(work, number=1) for name, work in works.items()}
     for done in range(1, turns + 1):
         for name, work in works.items():
@@ -106,6 +107,7 @@ class Result:
     peers: Mapping[str, float]
     apart: Mapping[str, float]
     differing: tuple[str, ...]
+    unexplained: tuple[str, ...]
 
     @property
     def ratio(self) -> float | None:
@@ -118,6 +120,7 @@ def measure(suite: Suite, case: Case, settings: Settings) -> Result:
     answer = case.ours()
     others = {**case.peers, **case.apart}
     agreeing = {name: work for name, work in others.items() if case.agree(answer, work())}
+    differing = tuple(name for name in others if name not in agreeing)
     costs = suite.meter({OURS: case.ours, **agreeing}, settings)
     return Result(
         suite,
@@ -126,5 +129,6 @@ def measure(suite: Suite, case: Case, settings: Settings) -> Result:
         costs[OURS],
         peers={name: costs[name] for name in case.peers if name in costs},
         apart={name: costs[name] for name in case.apart if name in costs},
-        differing=tuple(name for name in others if name not in agreeing),
+        differing=differing,
+        unexplained=tuple(name for name in differing if name not in case.mistaken),
     )

@@ -43,7 +43,9 @@ def test_imports_point_one_way(package, barred):
 
 
 def test_importing_the_library_is_light():
-    loaded = set(python("-c", "from expfam import *; import sys; print(*sys.modules)").stdout.split())
+    loaded = set(
+        python("-c", "from expfam import *; import sys; print(*sys.modules)").stdout.split()
+    )
     heavy = {"scipy.stats", "scipy.optimize", "scipy.integrate", "flint", "tqdm", "matplotlib"}
     assert "expfam_runtime" in loaded
     assert loaded & {*SYMBOLIC, *heavy, "sklearn", "dask", "pandas", "expfam_generator"} == set()

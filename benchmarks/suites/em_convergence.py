@@ -44,7 +44,7 @@ def _agree(fit: ef.MixtureFit, log_likelihood: Callable[[], float]) -> bool:
 def _cases(settings: Settings) -> Iterator[Case]:
     for truth, first in _PROBLEMS:
         family, start = type(truth), ef.Mixture(first)
-        for rows in settings.either((2_000, 100_000), (2_000,)) * settings.wants(family.__name__):
+        for rows in settings.either((2_000, 20_000), (2_000,)) * settings.wants(family.__name__):
             x = ef.Mixture(truth).sample(rows, rng=0)
             target = ef.fit_mixture(family, x, init=start).log_likelihood - _GAP
             peers = theirs(start, x, _fewest_steps(start, x, target, accelerate=False))

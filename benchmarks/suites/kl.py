@@ -18,13 +18,20 @@ def agrees(ours: Any, theirs: Any) -> bool:
     return close(_TOLERANCE)(ours, theirs.detach())
 
 
+def mistaken(member: Member) -> frozenset[str]:
+    """PyTorch's KL is right for one pair of Wisharts, and wrong, even negative, for a batch."""
+    return frozenset([with_torch.NAME] * (member.name == "Wishart"))
+
+
 def _cases(settings: Settings) -> Iterator[Case]:
     pairs = settings.either(1_000_000, 5_000)
     for member in members(settings):
         if with_torch.kl(member, member):
             p, q = member.batch(pairs, seed=1), member.batch(pairs, seed=2)
             ours, peers = partial(_kl, p, q), with_torch.kl(p, q)
-            yield Case(member.name, f"{pairs:,} pairs", ours, peers, agrees)
+            yield Case(
+                member.name, f"{pairs:,} pairs", ours, peers, agrees, mistaken=mistaken(member)
+            )
 
 
 def _kl(p: Member, q: Member) -> Any:

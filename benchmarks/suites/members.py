@@ -41,7 +41,10 @@ def _of(member: Member, size: str) -> Iterator[Case]:
         if scipy_call := _scipy(member, "entropy"):
             peers[with_scipy.CLASSIC] = scipy_call
         ours = partial(_call, member, "entropy")
-        yield Case(member.name, f"entropy, {size}", ours, peers, close(_TOLERANCE))
+        # SciPy's is NaN where a truncation has an infinite end.
+        mistaken = frozenset([with_scipy.CLASSIC] * (member.name == "TruncatedNormal"))
+        label = f"entropy, {size}"
+        yield Case(member.name, label, ours, peers, close(_TOLERANCE), mistaken=mistaken)
 
 
 def _call(member: Member, method: str, *arguments: Any) -> Any:

@@ -25,11 +25,14 @@ from expfam_runtime.numerics import (
     rows_per_block,
 )
 from expfam_runtime.numerics.arithmetic import Shape
+from expfam_runtime.numerics.blocks import rows_per_light_block
 
 _BLOCK = rows_per_block()
 # A table pays if it is much shorter than the data, or so short that its length hardly matters.
 _SHORT_TABLE = 512
 _LONGEST_TABLE = 1 << 16
+# So many doubtful points take less time one by one than as a batch.
+_HANDFUL = 3
 
 
 class _Table(NamedTuple):
@@ -89,6 +92,12 @@ class LogDensity:
     def _by_ladder(self, x: NDArray[Any]) -> Array:
         formula, support = self._definition.log_density, self._support
         names, dimension = formula.names[1:], self._context["d"]
+        if (
+            formula.of_single_numbers
+            and x.size <= _BLOCK
+            and support.holds(points := x.astype(np.float64), self._context)
+        ):
+            return formula.blocks({**self._context, "x": points[()]})[0]
 
         def masked(xp: Arithmetic, x: Value, *parameters: Value) -> Value:
             point = xp.midpoint(x)
@@ -131,7 +140,7 @@ class LogDensity:
         return self._kernels[sharp]
 
     def _in_blocks(self, x: NDArray[Any], quick: Callable[..., tuple[Array, Doubts]]) -> Array:
-        values, rows = np.empty(len(x)), _BLOCK // prod(self._event_shape) or 1
+        values, rows = np.empty(len(x)), rows_per_light_block(len(x), prod(self._event_shape))
 
         def work(block: slice) -> Doubts:
             doubts = quick(x[block], values[block])[1]
@@ -161,6 +170,8 @@ class LogDensity:
 
     def _carefully(self, x: NDArray[Any]) -> Array:
         """By the ladder, but once only for an end of the support, where a limit may be slow."""
+        if len(x) <= _HANDFUL and self._definition.log_density.of_single_numbers:
+            return np.array([self._by_ladder(point) for point in x])
         if isinstance(self._support, Interval) and 1 < len(x) <= _BLOCK:
             for end in self._support.bounds(self._context):
                 there = x == end

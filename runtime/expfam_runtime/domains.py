@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from math import inf, nextafter
+from math import inf, isfinite, nextafter
 from typing import Any, ClassVar, TypeAlias
 
 import numpy as np
@@ -181,7 +181,7 @@ class Simplex(Vectors):
 
     def _all_add_up(self, value: Array, context: Context) -> bool:
         total = resolve(self.total, context)
-        if value.ndim < 2 or value.size == 0 or np.ndim(total):
+        if value.ndim < 2 or value.size == 0 or getattr(total, "ndim", 0):
             return bool(self._adds_up(value, context).all())
         least, greatest = extremes(FLOATS.total(value))
         return bool(max(greatest - total, total - least) <= (0 if self.integer else SLACK * total))
@@ -197,6 +197,11 @@ class Sphere(Domain):
         """Which vectors have length 1."""
         with np.errstate(all="ignore"):
             return np.asarray(abs(FLOATS.inner(value, value) - 1) <= 2 * SLACK)
+
+    def admits(self, values: Array, context: Context) -> bool:
+        """Whether all finite vectors have length 1."""
+        least, greatest = extremes(FLOATS.inner(values, values))
+        return max(greatest - 1, 1 - least) <= 2 * SLACK
 
 
 @dataclass(frozen=True)
@@ -214,6 +219,12 @@ class PositiveDefinite(Domain):
                 scale = np.sqrt(np.diagonal(value, axis1=-2, axis2=-1))
                 inside &= (abs(skew) <= SLACK * FLOATS.outer(scale, scale)).all(axis=(-2, -1))
         return np.asarray(inside)
+
+    def holds(self, value: Array, context: Context, closure: bool = False) -> bool:
+        """Whether all matrices are symmetric and have a Cholesky factor."""
+        if value.ndim == 2 and not np.count_nonzero(value != value.T):
+            return isfinite(FLOATS.cholesky(value)[0, 0])
+        return super().holds(value, context, closure)
 
 
 @dataclass(frozen=True)
@@ -246,6 +257,11 @@ class Parts(Domain):
         vector, matrix = parts if self.parts[0].rank == 1 else parts[::-1]
         row, matrix = np.broadcast_arrays(vector[..., None, :], matrix)
         return np.concatenate([row[..., :1, :], matrix], axis=-2)
+
+    def admits(self, values: Array, context: Context) -> bool:
+        """Whether every part of some finite observations is in the closure of its domain."""
+        pairs = zip(self.parts, self.split(values), strict=True)
+        return all(part.admits(entries, context) for part, entries in pairs)
 
     def contains(self, value: Array, context: Context, closure: bool = False) -> Mask:
         """Which observations have every part in its domain."""

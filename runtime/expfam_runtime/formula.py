@@ -56,10 +56,8 @@ class BaseFormula:
     def blocks(self, values: Mapping[str, Any]) -> tuple[Array, ...]:
         """Evaluate accurately at arrays that are known to fit together."""
         arguments = [values[name] for name in self.names]
-        if self.of_single_numbers and (quick := lone.attempt(self.function, arguments)):
-            sure = [np.float64(r.mid) for r in quick if r.rad <= TOLERANCE * abs(r.mid)]
-            if len(sure) == len(quick):
-                return tuple(sure)  # type: ignore[arg-type]  # scalars stand in for 0-d arrays
+        if self.of_single_numbers and (sure := lone.settle(self.function, arguments, TOLERANCE)):
+            return tuple(map(np.float64, sure))  # type: ignore[arg-type]  # as for 0-d arrays
         return evaluate(self.function, arguments, self.ranks, self.returns)
 
     def _call(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Array, ...]:

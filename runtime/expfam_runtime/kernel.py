@@ -1,6 +1,6 @@
 """One member's log density in plain float64, with a bound that says which results to trust."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from math import inf
 from typing import Any, TypeAlias
@@ -10,8 +10,10 @@ from numpy.typing import NDArray
 
 from expfam_runtime.definition import Law
 from expfam_runtime.domains import Context, Domain
-from expfam_runtime.inputs import extremes, peak
-from expfam_runtime.numerics import FLOATS, Array, enclose, lone
+from expfam_runtime.formula import BaseFormula
+from expfam_runtime.inputs import extremes, highest, peak
+from expfam_runtime.numerics import BALLS, FLOATS, Array, enclose, lone, trapping
+from expfam_runtime.numerics.balls.ball import Ball, error
 from expfam_runtime.numerics.ladder import TOLERANCE
 
 #: The positions of the results that are still to do; None if there are none.
@@ -24,6 +26,8 @@ TERM_ERROR = 8 * FLOATS.unit
 _ROUGH, _SHARP = 1e-12, 4 * FLOATS.unit
 # Above this many numbers in the coefficients, sharpening them costs more than it saves.
 _MOST_SHARPENED = 64
+# Above this many, the ladder's overhead is small, and it must keep BLAS on one thread.
+_MOST_ROUGH = 2048
 # With coefficients within 1e+-140, an underflow (of 1e-308 at most) stays far below 1e-150.
 LARGEST_COEFFICIENT = 1e140
 _SMALLEST_RESULT = 1e-150
@@ -83,31 +87,49 @@ class Prepared:
 
 def prepare(law: Law, context: Context, sharp: bool) -> Prepared | None:
     """Work out one member's coefficients; None if there is no kernel, or it is too extreme."""
-    if (kernel := law.kernel) is None:
+    if law.kernel is None:
         return None
-    formula = kernel.coefficients
+    formula = law.kernel.coefficients
     arguments = [context[name] for name in formula.names]
-    found: Any = None
-    if (
-        formula.of_single_numbers
-        and not sharp
-        and (rough := lone.attempt(formula.function, arguments))
-    ):
-        found = [(result.mid, result.rad) for result in rough]
-    else:
-        few = sum(map(np.size, arguments)) <= _MOST_SHARPENED
-        tolerance = _SHARP if sharp and few else _ROUGH
-        found = enclose(
-            formula.function, arguments, formula.ranks, formula.returns, tolerance=tolerance
-        )
-    (constant, error), *others = found
+    if not sharp and (found := _roughly(formula, arguments)):
+        prepared = _assemble(law, context, found)
+        if prepared is not None and prepared.slope < _ROUGH / TOLERANCE:
+            return prepared
+    if formula.of_single_numbers and (sure := lone.settle(formula.function, arguments, 1e-20)):
+        return _assemble(law, context, [(value, FLOATS.unit * abs(value)) for value in sure])
+    few = sum(map(np.size, arguments)) <= _MOST_SHARPENED
+    tolerance = _SHARP if sharp and few else _ROUGH
+    exact = enclose(
+        formula.function, arguments, formula.ranks, formula.returns, tolerance=tolerance
+    )
+    return _assemble(law, context, exact)
+
+
+def _roughly(formula: BaseFormula, arguments: list[Any]) -> Sequence[tuple[Any, Any]]:
+    """The coefficients with their radii, from float64 alone; none for an unusual member."""
+    if formula.of_single_numbers:
+        return [(found.mid, found.rad) for found in lone.attempt(formula.function, arguments) or ()]
+    if sum([argument.size for argument in arguments]) > _MOST_ROUGH:
+        return ()
+    with trapping():
+        balls = formula.function(BALLS, *map(Ball, arguments))
+        try:
+            pairs = [(ball.mid, error(ball)) for ball in balls if type(ball) is Ball]
+        except FloatingPointError:
+            return ()
+    return [(mid, 0.0 if rad is None else rad) for mid, rad in pairs] * (len(pairs) == len(balls))
+
+
+def _assemble(law: Law, context: Context, found: Sequence[tuple[Any, Any]]) -> Prepared | None:
+    assert law.kernel is not None
+    (constant, doubt), *others = found
     relative, coefficients = 0.0, []
     for value, radius in others:
         if isinstance(value, float):
             value = float(value)
             size = abs(value)
         else:
-            size, radius = peak(value), np.max(radius)
+            size, radius = peak(value), highest(np.asarray(radius))
         if size != 0 or radius != 0:
             if not 1 / LARGEST_COEFFICIENT < size < LARGEST_COEFFICIENT:
                 return None
@@ -116,7 +138,7 @@ def prepare(law: Law, context: Context, sharp: bool) -> Prepared | None:
     constant, unit = float(constant), TERM_ERROR + relative
     if not (abs(constant) < inf and unit < TOLERANCE):
         return None
-    floor = (float(error) + unit * abs(constant)) / TOLERANCE + _SMALLEST_RESULT
+    floor = (float(doubt) + unit * abs(constant)) / TOLERANCE + _SMALLEST_RESULT
     return Prepared(
-        kernel.terms, law.support, context, constant, coefficients, floor, unit / TOLERANCE
+        law.kernel.terms, law.support, context, constant, coefficients, floor, unit / TOLERANCE
     )

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from functools import partial
+from math import prod
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -22,6 +23,7 @@ from expfam_runtime.numerics import (
     trapping,
 )
 from expfam_runtime.numerics.balls.ball import Ball
+from expfam_runtime.numerics.blocks import rows_per_light_block
 from expfam_runtime.numerics.bounded import UNIT
 from expfam_runtime.numerics.dense import sum_roundings
 
@@ -109,6 +111,8 @@ def sum_rows(
     With `copies`, the rows lie along axis 1, for terms that broadcast them so many times on axis 0.
     """
     work = partial(_sum_block, terms, data, rung=rung, axis=0 if copies is None else 1)
-    # A matrix product blocks for the cache itself.
-    rows = max(1, data.block_rows * (4 if matrices else 1) // (copies or 1))
+    rows = data.block_rows * (4 if matrices else 1)  # A matrix product blocks for the cache itself.
+    if rung.bits == SINGLE and not matrices:
+        rows = rows_per_light_block(len(data), prod(data.x.shape[1:]))
+    rows = max(1, rows // (copies or 1))
     return reduce_blocks(work, len(data), rows, rung.add, blas=matrices and data.x.size > 4096)

@@ -6,7 +6,7 @@ import numpy as np
 
 from expfam_runtime.numerics.arithmetic import Arithmetic, Value
 from expfam_runtime.numerics.balls.ball import Ball
-from expfam_runtime.numerics.bounded import TINY
+from expfam_runtime.numerics.bounded import TINY, everywhere
 
 ENTRYWISE_VECTOR = -1
 """In `returns`: a vector, each of whose entries must meet the tolerance by itself."""
@@ -38,6 +38,12 @@ def _scale(size: Any, radius: Any, rank: int) -> Any:
     return np.maximum(norm, size)
 
 
+def _within(radius: Any, scale: Any, tolerance: float, floor: float) -> Any:
+    scale *= tolerance
+    scale += floor
+    return radius < scale
+
+
 def judge(xp: Arithmetic, result: Value, rank: int, tolerance: float, floor: float) -> Verdict:
     """Test a result. For a plain ball the verdict's radius leaves out the relative part."""
     value = xp.number(result)
@@ -53,10 +59,9 @@ def judge(xp: Arithmetic, result: Value, rank: int, tolerance: float, floor: flo
     else:
         mid, radius = xp.midpoint(value), xp.radius(value)
     with np.errstate(all="ignore"):
-        allowed = abs(mid) if rank <= 0 else _scale(abs(mid), radius, rank)
-        allowed *= tolerance
-        allowed += floor
-        accepted = radius < allowed
+        accepted = _within(radius, abs(mid), tolerance, floor)
+        if rank > 0 and not everywhere(accepted):
+            accepted = _within(radius, _scale(abs(mid), radius, rank), tolerance, floor)
         if not plain:
             accepted = accepted | (radius == 0)
             mid = np.where((abs(mid) <= radius) & (radius < NEGLIGIBLE), 0.0, mid)[()]

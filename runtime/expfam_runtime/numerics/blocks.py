@@ -5,7 +5,10 @@ of threads, so results are the same bit for bit on every machine size.
 """
 
 import contextvars
+import ctypes
+import math
 import os
+import sys
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -64,6 +67,15 @@ def rows_per_block(cost_per_row: float = 1) -> int:
     return max(1, int(BLOCK_ELEMENTS // max(cost_per_row, 1)))
 
 
+def rows_per_light_block(n: int, cost_per_row: float = 1) -> int:
+    """Return longer blocks for many rows, where the work is a few quick passes.
+
+    Two threads are slower than one unless a pass lasts well beyond the time that waking takes.
+    """
+    rows = rows_per_block(cost_per_row)
+    return min(max(rows, math.ceil(n / 4)), 4 * rows)
+
+
 @contextmanager
 def inline() -> Iterator[None]:
     """Run blocks on the calling thread only, as a caller that holds a lock must."""
@@ -87,7 +99,10 @@ def _keep_temporaries_on_heap() -> None:
     is freed; it then raises that threshold to the freed size, and its trim threshold to twice
     that. These pages are never touched, so they cost no memory.
     """
-    bytes(32 * 8 * BLOCK_ELEMENTS)
+    if sys.platform == "linux":
+        libc = ctypes.CDLL(None)  # Called directly, so that tracemalloc reports no false peak.
+        libc.malloc.restype = ctypes.c_void_p
+        libc.free(ctypes.c_void_p(libc.malloc(31 << 20)))  # The threshold stops at 32 MiB.
 
 
 def _recruit(task: Callable[[], None], count: int) -> list[Future[None]]:

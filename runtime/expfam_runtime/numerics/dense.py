@@ -1,7 +1,7 @@
 """Batched float64 linear algebra that gives NaN for a bad entry of the batch, never an error."""
 
 import math
-from functools import reduce
+from functools import cache, reduce
 from typing import Any
 
 import numpy as np
@@ -18,6 +18,8 @@ _SMALL_MATRIX, _LARGE_BATCH = 6, 256
 
 def pairwise_sum(array: Any, axis: int) -> Any:
     """Sum along an axis. NumPy sums pairwise only along a contiguous one."""
+    if array.ndim == 1:
+        return np.add.reduce(array if array.size <= _SHORT_AXIS else np.ascontiguousarray(array))
     n = array.shape[axis]
     if axis not in (-1, array.ndim - 1):
         array = array.T if array.ndim == 2 else np.moveaxis(array, axis, -1)
@@ -47,7 +49,8 @@ def product_roundings(n: int) -> float:
 
 
 def _many_small(matrix: Array) -> bool:
-    return matrix.shape[-1] <= _SMALL_MATRIX and math.prod(matrix.shape[:-2]) >= _LARGE_BATCH
+    d = matrix.shape[-1]
+    return d <= _SMALL_MATRIX and matrix.size >= _LARGE_BATCH * d * matrix.shape[-2]
 
 
 def arranged(matrix: Array) -> Array:
@@ -75,9 +78,28 @@ def _cholesky_by_columns(matrix: Array) -> Array:
     return factor
 
 
+@cache
+def _lapack() -> Any:
+    """SciPy's wrappers take a fifth of the time of NumPy's, but long to import."""
+    from scipy.linalg import lapack
+
+    return lapack
+
+
+def _cholesky_of_one(matrix: Array) -> Array:
+    upper, failed = _lapack().dpotrf(matrix.T)
+    # An entry that is not finite reaches the diagonal.
+    if failed or not all(map(math.isfinite, upper.diagonal().tolist())):
+        return np.full(matrix.shape, np.nan)
+    factor: Array = upper.T
+    return factor
+
+
 def cholesky(matrix: Array) -> Array:
     """Return the lower Cholesky factors."""
     factor: Any
+    if matrix.ndim == 2:
+        return _cholesky_of_one(matrix)
     try:
         factor = (_cholesky_by_columns if _many_small(matrix) else np.linalg.cholesky)(matrix)
     except np.linalg.LinAlgError:
@@ -96,12 +118,13 @@ def cholesky(matrix: Array) -> Array:
 def invert_lower(factor: Array) -> Array:
     """Invert lower triangular matrices."""
     d = factor.shape[-1]
+    if factor.ndim == 2:
+        one: Array = _lapack().dtrtri(factor.T)[0].T
+        return one
     inverse = np.zeros_like(factor)
     if math.prod(factor.shape[:-2]) < d * d:
-        from scipy.linalg.lapack import dtrtri
-
         for index in np.ndindex(factor.shape[:-2]):
-            inverse[index] = dtrtri(factor[index].T, lower=0)[0].T
+            inverse[index] = invert_lower(factor[index])
         return inverse
     reciprocal = 1 / factor.diagonal(0, -2, -1)
     for i in range(d):

@@ -55,7 +55,8 @@ class FloatArithmetic(SharedOperations):
         return dense.pairwise_sum(self.number(v), axis)
 
     def inner(self, u: Value, v: Value, /) -> Value:
-        u, v = self.number(u), self.number(v)
+        if not type(u) is type(v) is np.ndarray:
+            u, v = self.number(u), self.number(v)
         if u.ndim + v.ndim == 3 and u.shape[-1] == v.shape[-1] <= _SHORT_PRODUCT:
             return u @ v if v.ndim == 1 else v @ u
         return dense.pairwise_sum(u * v, -1)

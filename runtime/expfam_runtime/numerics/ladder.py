@@ -14,6 +14,7 @@ from typing import Any
 
 import numpy as np
 
+from expfam_runtime.numerics import lone
 from expfam_runtime.numerics.acceptance import NEGLIGIBLE, Verdict
 from expfam_runtime.numerics.arithmetic import Array, Shape, Value
 from expfam_runtime.numerics.balls.arithmetic import BALLS, trapping
@@ -29,6 +30,8 @@ TOLERANCE = 1e-11
 _BLOCKS_PER_WAVE = 128
 # BLAS runs smaller operands on one thread anyway.
 _THREADED_BLAS_ELEMENTS = 2048
+# An entry by itself takes about 30 microseconds, and a group of any size nearly a millisecond.
+_ONE_BY_ONE = 24
 _READY = (np.ndarray, np.float64)
 
 
@@ -153,7 +156,12 @@ class _Evaluation:
 
     def _climb_group(self, rows: Any) -> None:
         group = self.batch.gather(rows)
-        hopeful = np.flatnonzero(~has_nan(group, self.formula.ranks))
+        left = ~has_nan(group, self.formula.ranks)
+        scalar = not any((*self.formula.ranks, *self.formula.returns))
+        if len(rows) <= _ONE_BY_ONE and scalar and lone.suits(self.formula.function):
+            for i in np.flatnonzero(left):
+                left[i] = not self._settle_alone(group, i, rows[i])
+        hopeful = np.flatnonzero(left)
         if not len(hopeful):
             return
         if len(hopeful) < len(rows):
@@ -162,6 +170,14 @@ class _Evaluation:
         climb.run()
         for output, midpoints in zip(self.outputs, climb.midpoints, strict=True):
             output[rows] = midpoints
+
+    def _settle_alone(self, group: Group, i: Any, row: int) -> bool:
+        pairs = zip(group.arguments, group.varies, strict=True)
+        arguments = [a[i] if varies else a for a, varies in pairs]
+        sure = lone.settle(self.formula.function, arguments, self.formula.tolerance)
+        for output, value in zip(self.outputs, sure or (), strict=False):
+            output[row] = value
+        return sure is not None
 
 
 def _formula(

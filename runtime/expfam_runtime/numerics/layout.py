@@ -11,8 +11,8 @@ from expfam_runtime.numerics.blocks import BLOCK_ELEMENTS
 
 # A bounded formula makes many short passes, and each hands over the GIL, so its blocks are larger
 # than usual. Double-doubles hold several times more temporaries, so their groups are smaller.
-_BLOCK = 2 * BLOCK_ELEMENTS
-_GROUP = BLOCK_ELEMENTS // 2
+_BLOCK = 3 * BLOCK_ELEMENTS
+_GROUP = BLOCK_ELEMENTS
 # From this many elements on, factorising a matrix once per entry costs more than a separate group.
 _COSTLY_MATRIX = 64
 # A block is at least this many times the size of a matrix that all its rows share, so that work on
@@ -120,6 +120,8 @@ class Batch:
 
     def groups(self, flat: Any) -> list[Any]:
         """Divide flat indices into bounded groups, keeping a large matrix's rows together."""
+        if not any(self.ranks) and len(flat) <= _GROUP:
+            return [flat]
         sizes = self._event_sizes()
         costly = [r == 2 and n >= _COSTLY_MATRIX for r, n in zip(self.ranks, sizes, strict=True)]
         matrices = [a.shape[:-2] for a, large in zip(self.arguments, costly, strict=True) if large]

@@ -1,24 +1,29 @@
 """A quick first try for formulas of single numbers: Python floats with a running error bound.
 
 A ball costs over a microsecond an operation in NumPy's scalars, and a fifth of that here. Whatever
-is out of the ordinary (an infinity, a pole, a wide bound) is left to the ladder.
+cancels is tried again on bare Arb balls, and whatever is out of the ordinary (an infinity, a pole)
+is left to the ladder.
 """
 
 import math
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import cache, partial
 from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 
+from expfam_runtime.numerics.arb.precision import holding
 from expfam_runtime.numerics.arithmetic import Value
 from expfam_runtime.numerics.balls.arithmetic import BALLS, trapping
 from expfam_runtime.numerics.balls.ball import Ball
 from expfam_runtime.numerics.balls.functions import CURVATURE
-from expfam_runtime.numerics.bounded import TINY, UNIT
+from expfam_runtime.numerics.bounded import SMALLEST_NORMAL, TINY, UNIT
 from expfam_runtime.numerics.shared import SharedOperations
 from expfam_runtime.numerics.special.table import FUNCTIONS
+
+# Two limbs, which let 25 digits cancel.
+_BITS = 128
 
 
 class Lone:
@@ -164,8 +169,8 @@ _LONE.lgamma_gap = partial(SharedOperations.lgamma_gap, _LONE)
 
 def suits(function: Callable[..., Value]) -> bool:
     """Tell whether a function's code names nothing but operations on single numbers."""
-    code = function.__code__
-    return not code.co_freevars and {*code.co_names} <= {*vars(_LONE), "abs"}
+    code = getattr(function, "__code__", None)
+    return code is not None and not code.co_freevars and {*code.co_names} <= {*vars(_LONE), "abs"}
 
 
 def attempt(function: Callable[..., Value], arguments: Sequence[Any]) -> Sequence[Lone] | None:
@@ -184,3 +189,42 @@ def attempt(function: Callable[..., Value], arguments: Sequence[Any]) -> Sequenc
         if not abs(result.mid) + result.rad < math.inf:
             return None
     return results
+
+
+@cache
+def _bare_arb() -> Any:
+    from flint import arb
+
+    operations = {name: partial(_on_balls, arb, entry.arb) for name, entry in FUNCTIONS.items()}
+    xp: Any = SimpleNamespace(**operations, number=arb, pi=arb.pi(), euler_gamma=arb.const_euler())
+    xp.lgamma_gap = partial(SharedOperations.lgamma_gap, xp)
+    return xp
+
+
+def _on_balls(arb: Any, function: Callable[..., Any], *arguments: Value) -> Any:
+    return function(*map(arb, arguments))
+
+
+def settle(
+    function: Callable[..., Value], arguments: Sequence[Any], tolerance: float
+) -> list[float] | None:
+    """The results of a function that `suits` to a relative tolerance, or None if it takes more."""
+    if (rough := attempt(function, arguments)) is None:
+        return None
+    sure = [result.mid for result in rough if result.rad <= tolerance * abs(result.mid)]
+    if len(sure) == len(rough):
+        return sure
+    with holding(_BITS):
+        xp = _bare_arb()
+        returned = function(xp, *map(xp.number, arguments))
+        results = map(xp.number, returned if type(returned) is tuple else (returned,))
+        sure = [float(ball) for ball in results if _is_float(ball, tolerance)]
+    return sure if len(sure) == len(rough) else None
+
+
+def _is_float(ball: Any, tolerance: float) -> bool:
+    """Whether one float stands for an Arb ball, with no loss to overflow or underflow."""
+    size = abs(float(ball))
+    return bool(
+        ball.is_zero() or (SMALLEST_NORMAL < size < math.inf and ball.rad() <= tolerance * size)
+    )

@@ -16,6 +16,7 @@ from expfam_runtime.domains import (
     Simplex,
     Vectors,
 )
+from expfam_runtime.inputs import extremes
 from expfam_runtime.numerics.arithmetic import Array, Shape
 from expfam_runtime.numerics.floats import FLOATS
 from expfam_runtime.sampling.counts import as_integers
@@ -86,6 +87,9 @@ def _move_inside(draws: Array, support: Domain, context: Context) -> None:
     elif isinstance(support, Vectors):
         _move_inside(draws, support.entries, context)
     elif isinstance(support, Interval) and (support.lower != -inf or support.upper != inf):
+        least, greatest = extremes(draws) if draws.size else (1.0, 1.0)
+        if support.span[0] + _TINY < least and greatest < support.span[1] - _TINY:
+            return  # Two searches take less time than a clip.
         lower, upper = support.bounds(context)
         # Subnormal numbers are skipped: their reciprocals overflow.
         if not support.closed[0]:

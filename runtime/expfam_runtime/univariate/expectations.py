@@ -8,6 +8,7 @@ from expfam_runtime.numerics.arithmetic import Array
 from expfam_runtime.univariate.line import Line
 from expfam_runtime.univariate.moments import entropies, moments_about
 from expfam_runtime.univariate.vectors import vector_entropy
+from expfam_runtime.univariate.window import window_entropy
 
 if TYPE_CHECKING:
     from expfam_runtime.distribution import Distribution
@@ -47,4 +48,5 @@ def entropy(member: "Distribution") -> Array:
     """Return -E[log p(x)]."""
     if member.definition.support.rank:
         return _batched(member, vector_entropy(member))
-    return _batched(member, entropies(Line.of(member)))
+    quick = window_entropy(member)
+    return _batched(member, entropies(Line.of(member))) if quick is None else quick

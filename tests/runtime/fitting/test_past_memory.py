@@ -69,7 +69,7 @@ def test_errors_name_the_first_faulty_row_of_the_whole(family):
 @pytest.mark.parametrize("family", [ef.Gamma, ef.Weibull])
 def test_a_memory_map_is_read_in_blocks(family, tmp_path, monkeypatch):
     monkeypatch.setenv("EXPFAM_NUM_THREADS", "1")
-    np.save(tmp_path / "x.npy", np.tile(X.astype(">f4"), 250))
+    np.save(tmp_path / "x.npy", np.tile(X.astype(">f4"), 750))
     mapped = np.load(tmp_path / "x.npy", mmap_mode="r")
     expected = family.fit(mapped[: 6 * len(X)].astype(np.float64))
     tracemalloc.start()

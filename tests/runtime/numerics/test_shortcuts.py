@@ -1,10 +1,12 @@
-"""The two quick routes below the ladder keep their error bounds."""
+"""The quick routes below the ladder keep their error bounds."""
+
+import math
 
 import mpmath as mp
 import numpy as np
 import pytest
 
-from expfam_runtime.numerics import BALLS, lone, trapping
+from expfam_runtime.numerics import BALLS, FLOATS, lone, trapping
 
 FORMULAS = [
     (lambda xp, a, b: a * xp.log(a / b) - a + b, lambda a, b: a * mp.log(a / b) - a + b),
@@ -65,3 +67,27 @@ def test_the_gap_of_lgamma_on_long_arrays(decades, divisor):
     assert (errors / BALLS.radius(result)).max() < 0.8
     close = (abs(b / a - 1) < 1e-3) & (a < 10)
     assert BALLS.radius(result)[close].max() < 3e-16
+
+
+def test_log1p_of_a_long_array_keeps_within_its_bound():
+    rng = np.random.default_rng(0)
+    x = np.r_[-(10 ** rng.uniform(-20, -1e-9, 1500)), 10 ** rng.uniform(-20, 14, 1500)]
+    with trapping():
+        result = BALLS.log1p(BALLS.number(x))
+    with mp.workdps(50):
+        errors = [abs(mp.log1p(u) - v) for u, v in zip(x, BALLS.midpoint(result), strict=True)]
+    assert (np.array(errors, float) <= BALLS.radius(result)).all()
+
+
+@pytest.mark.parametrize("middle", [7.0, 7.5, 5000.0])
+def test_lgamma_of_a_long_array_of_mostly_small_counts(middle):
+    x = np.r_[np.arange(1.0, 1000), middle, np.arange(1.0, 1000)]
+    np.testing.assert_allclose(FLOATS.lgamma(x), [math.lgamma(u) for u in x], rtol=1e-14)
+
+
+def test_single_numbers_that_cancel_are_settled_or_declined():
+    def excess(xp, u):
+        return xp.exp(u) - 1 - u
+
+    assert lone.settle(excess, [np.float64(1e-10)], 1e-11) == pytest.approx([5e-21], 1e-10, 0)
+    assert lone.settle(excess, [np.float64(1e-100)], 1e-11) is None

@@ -11,7 +11,7 @@ would be too large by a power of the dimension. The tests measure the margin on 
 """
 
 import math
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
@@ -95,12 +95,17 @@ def _transposed(matrix: Any) -> Any:
     return matrix.swapaxes(-1, -2)
 
 
+@lru_cache(maxsize=4)
+def _lower_ones(d: int) -> Any:
+    return np.tri(d)
+
+
 class Factors:
     """The factorisation of symmetric positive definite matrices, and the functions of it."""
 
     def __init__(self, matrix: Ball) -> None:
         d, mid = matrix.shape[-1], dense.arranged(matrix.mid)
-        self.lower = np.tri(d)
+        self.lower = _lower_ones(d)
         # Errors measured on correlated, banded and random matrices stay under 0.6 of the bounds.
         self.rounding = UNIT * (8 + 0.6 * math.sqrt(d))
         with np.errstate(all="ignore"):

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from expfam_runtime.numerics.bounded import SMALLEST_NORMAL, UNIT
+from expfam_runtime.numerics.bounded import SMALLEST_NORMAL, UNIT, everywhere
 from expfam_runtime.numerics.special.polynomial import horner
 
 Enclosure = tuple[Any, float, Any]
@@ -46,6 +46,7 @@ _DIGAMMA_REMAINDER = (
 # Bernoulli numbers B_16 to B_2. At z >= 10 the next term of trigamma is under 6e-18.
 _BERNOULLI = (-3617 / 510, 7 / 6, -691 / 2730, 5 / 66, -1 / 30, 1 / 42, -1 / 30, 1 / 6)
 _TRIGAMMA_SHIFT = 10
+_LGAMMA_TABLE = special.gammaln(np.arange(4096.0))
 
 
 def suits_bulk(x: Any, size: int = _BULK) -> bool:
@@ -69,8 +70,26 @@ def _shifted(x: Any) -> tuple[Any, Any, Any]:
     return x + 4.0, t, rising
 
 
+def _looked_up(x: Any) -> Any:
+    """Return log Gamma of a long array of small whole numbers; None for anything else."""
+    if type(x) is not np.ndarray or x.size < _BULK or x.item(0) % 1 or x.item(-1) % 1:
+        return None
+    if not (x.min() >= 1 and x.max() < len(_LGAMMA_TABLE)):
+        return None
+    whole = x.astype(np.intp)
+    return None if np.count_nonzero(whole != x) else _LGAMMA_TABLE[whole]
+
+
+def lgamma(x: Any) -> Any:
+    """Return log Gamma(x), as SciPy does."""
+    found = _looked_up(x)
+    return special.gammaln(x) if found is None else found
+
+
 def enclose_lgamma(x: Any) -> Enclosure:
     """Return log Gamma(x). Near its zeros, at 1 and 2, only the absolute error is small."""
+    if (found := _looked_up(x)) is not None:
+        return found, 5 * UNIT, None
     if not suits_bulk(x):
         at_zero = type(x) is np.float64 and x in (1, 2)
         return _on_half_line(special.gammaln, x), 5 * UNIT, None if at_zero else 6 * UNIT
@@ -202,7 +221,9 @@ def polygamma(n: int, x: Any) -> Any:
 
 def enclose_polygamma(n: int, x: Any) -> Enclosure:
     """Return the n-th derivative of digamma. SciPy's zeta underflows without notice."""
-    return polygamma(n, x), (16 + 2 * n) * UNIT, SMALLEST_NORMAL * math.factorial(n)
+    value, lost = polygamma(n, x), SMALLEST_NORMAL * math.factorial(n)
+    # So small a radius would itself underflow in every later product, so it is left out if it can.
+    return value, (17 + 2 * n) * UNIT, None if everywhere(abs(value) > lost / UNIT) else lost
 
 
 def enclose_zeta(s: Any, a: Any) -> Enclosure:

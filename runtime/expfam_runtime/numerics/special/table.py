@@ -13,6 +13,9 @@ from expfam_runtime.numerics.bounded import SMALLEST_NORMAL, TINY, UNIT, positiv
 from expfam_runtime.numerics.special import arb_calls, bessel, gamma
 from expfam_runtime.numerics.special.gamma import Enclosure
 
+# From this size on, a few more NumPy calls cost less than a slow function.
+_LONG = 2048
+
 
 @dataclass(frozen=True, eq=False, slots=True)
 class Function:
@@ -37,8 +40,20 @@ class Function:
     """The end of the domain of the last argument. Below it the function is undefined."""
 
 
+def _log1p(x: Any) -> Any:
+    """NumPy's log1p takes three times as long as its log, which a cheap correction makes good."""
+    if type(x) is not np.ndarray or x.size < _LONG or not (x.min() > -1 and x.max() < 1e15):
+        return np.log1p(x)
+    rounded = x + 1.0
+    lost = rounded - 1.0
+    np.subtract(x, lost, out=lost)
+    lost /= rounded
+    lost += np.log(rounded, out=rounded)
+    return lost
+
+
 def _softplus(x: Any) -> Any:
-    return np.maximum(x, 0.0) + np.log1p(np.exp(-abs(x)))
+    return np.maximum(x, 0.0) + _log1p(np.exp(-abs(x)))
 
 
 def _log_erfc(x: Any) -> Any:
@@ -125,8 +140,8 @@ FUNCTIONS: dict[str, Function] = {
     "log": Function(lambda x: x.log(), np.log, 2 * UNIT, condition=(0, 1), lower=0),
     "log1p": Function(
         lambda x: x.log1p(),
-        np.log1p,
-        2 * UNIT,
+        _log1p,
+        4 * UNIT,
         spread=lambda y, x, e: e / positive_part(1.0 + x - e),
         lower=-1,
     ),
@@ -158,7 +173,7 @@ FUNCTIONS: dict[str, Function] = {
     ),
     "lgamma": Function(
         lambda x: x.lgamma(),
-        special.gammaln,
+        gamma.lgamma,
         enclose=gamma.enclose_lgamma,
         condition=(2, 1.5),
         lower=0,

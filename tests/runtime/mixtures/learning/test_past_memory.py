@@ -23,7 +23,7 @@ def assert_same(a, b):
 @pytest.mark.filterwarnings("ignore::expfam.ConvergenceWarning")
 def test_a_memory_map_is_fitted_in_far_less_memory_than_its_own(tmp_path, monkeypatch):
     monkeypatch.setenv("EXPFAM_NUM_THREADS", "2")
-    x = TRUTH.sample(2_000_000, rng=0).astype(np.float32)
+    x = TRUTH.sample(4_000_000, rng=0).astype(np.float32)
     np.save(tmp_path / "x.npy", x)
     mapped = np.load(tmp_path / "x.npy", mmap_mode="r")
     expected = ef.fit_mixture(ef.Gamma, x, init=TRUTH, max_iter=3)

@@ -27,8 +27,9 @@ _LOWEST = -600.0
 _LEAST_ODDS = float(np.exp(np.full(8, _LOWEST))[0])
 # A share below this changes no sum that it joins, and skipping it lets ties be seen as exact.
 _NEGLIGIBLE = 1e-20
-# The steps of a pass hold few temporaries, so its blocks can be this many ordinary ones.
-_BLOCKS = 3
+# A block is this many ordinary ones, 4 MiB. With 50 columns, a fifth of that takes twice as long
+# on two threads, which then mostly wait for each other.
+_BLOCKS = 16
 # Fewer rows than this would make the products inefficient.
 _FEWEST_ROWS = 128
 
