@@ -181,7 +181,7 @@ class Simplex(Vectors):
 
     def _all_add_up(self, value: Array, context: Context) -> bool:
         total = resolve(self.total, context)
-        if value.ndim < 2 or value.size == 0 or getattr(total, "ndim", 0):
+        if value.ndim < 2 or value.size == 0 or isinstance(total, np.ndarray):
             return bool(self._adds_up(value, context).all())
         least, greatest = extremes(FLOATS.total(value))
         return bool(max(greatest - total, total - least) <= (0 if self.integer else SLACK * total))

@@ -50,7 +50,7 @@ def product_roundings(n: int) -> float:
 
 def _many_small(matrix: Array) -> bool:
     d = matrix.shape[-1]
-    return d <= _SMALL_MATRIX and matrix.size >= _LARGE_BATCH * d * matrix.shape[-2]
+    return bool(d <= _SMALL_MATRIX and matrix.size >= _LARGE_BATCH * d * matrix.shape[-2])
 
 
 def arranged(matrix: Array) -> Array:
