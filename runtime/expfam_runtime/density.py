@@ -95,7 +95,7 @@ class LogDensity:
         if (
             formula.of_single_numbers
             and x.size <= _BLOCK
-            and support.holds(points := x.astype(np.float64), self._context)
+            and support.holds(points := x.astype(np.float64, copy=False), self._context)
         ):
             return formula.blocks({**self._context, "x": points[()]})[0]
 

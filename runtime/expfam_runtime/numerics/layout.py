@@ -96,8 +96,9 @@ class Batch:
             row, budget = self._extents(axis)
             if row <= budget:
                 break
-        # Equal blocks, rather than full ones and a sliver.
+        # An even number of equal blocks, so that no thread is left with the last one alone.
         count = math.ceil(self.shape[axis] / max(budget // row, 1))
+        count += count > 1 and count % 2
         return axis, math.ceil(self.shape[axis] / count)
 
     def block(self, arguments: Sequence[Value], axis: int, rows: int, index: int) -> Block:

@@ -110,9 +110,17 @@ def _by_table(member: "Distribution", method: str, values: Array) -> Array | Non
         return None
     counts = np.arange(first, last + 1)
     if method == "ppf":
-        return counts.take(_single(member, "cdf", counts).searchsorted(values), mode="clip")
+        return counts.take(_at_counts(member, "cdf", counts).searchsorted(values), mode="clip")
     places: Indices = (np.floor(values) - first).astype(np.intp)
-    return _single(member, method, counts)[places]
+    return _at_counts(member, method, counts)[places]
+
+
+def _at_counts(member: "Distribution", method: str, counts: Array) -> Array:
+    """cdf or sf at rising counts. From the greatest possible one on, there is nothing to ask."""
+    below = counts.searchsorted(np.min(ends(scalar_support(member, method), member.context)[1]))
+    tails = np.full(len(counts), float(method == "cdf"))
+    tails[:below] = _single(member, method, counts[:below])
+    return tails
 
 
 def _counterpart(member: "Distribution") -> Counterpart | None:
