@@ -2,6 +2,7 @@
 
 import math
 import platform
+from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from importlib import metadata
 from pathlib import Path
@@ -12,6 +13,8 @@ from expfam_runtime.numerics.blocks import thread_count
 
 _PACKAGES = ("numpy", "scipy", "torch", "jax", "scikit-learn", "pomegranate")
 _PREFIXES = {-3: "n", -2: "µ", -1: "m", 0: "", 1: "k", 2: "M", 3: "G"}
+# Work that fewer families share is pooled with the rest of its suite in the chart.
+_OWN_STRIP = 8
 
 
 def quantity(value: float, unit: str) -> str:
@@ -57,26 +60,33 @@ def markdown(results: Sequence[Result], settings: Settings) -> str:
 
 
 def chart(results: Sequence[Result], path: Path) -> None:
-    """A strip for each kind of work: a dot for each family, and a bar at their geometric mean."""
+    """A strip for each kind of work: a dot for each case, and a bar at their geometric mean."""
     from matplotlib.figure import Figure
 
-    strips = _grouped(
-        [result for result in results if result.ratio],
-        lambda result: f"{result.suite.name}: {result.label}",
-    )
+    timed = [result for result in results if result.ratio and result.suite.unit == "s"]
+    counts = Counter((result.suite.name, result.label) for result in timed)
+
+    def strip(result: Result) -> str:
+        name, label = result.suite.name, result.label
+        if counts[name, label] >= _OWN_STRIP:
+            return f"{name}: {label}"
+        others = any(suite == name and n >= _OWN_STRIP for (suite, _), n in counts.items())
+        return f"{name}: other work" if others else name
+
+    strips = _grouped(timed, strip)
     figure = Figure(figsize=(9, 1.4 + 0.36 * len(strips)), layout="constrained")
     axes = figure.subplots()
     for place, members in enumerate(strips.values()):
-        ratios = {result.family: result.ratio for result in members if result.ratio}
-        values = list(ratios.values())
+        ratios = [(result.ratio, result.family) for result in members if result.ratio]
+        values = [ratio for ratio, _ in ratios]
         axes.plot(values, [place] * len(values), "o", color="tab:blue", alpha=0.4)
         axes.plot(geometric_mean(values), place, "|", color="black", markersize=16, mew=2)
-        worst = min(ratios, key=ratios.__getitem__)
-        axes.text(ratios[worst], place - 0.2, worst, fontsize=7, ha="center")
+        least, worst = min(ratios)
+        axes.text(least, place - 0.2, worst, fontsize=7, ha="center")
     axes.axvline(1, color="tab:red", linewidth=1)
     axes.set_yticks(range(len(strips)), list(strips))
-    axes.set(xscale="log", ylim=(len(strips) - 0.4, -0.7))
-    axes.set_xlabel("best peer / expfam (dots: families; bars: geometric means)")
+    axes.set(xscale="log", ylim=(len(strips) - 0.4, -0.7), xmargin=0.1)
+    axes.set_xlabel("best peer / expfam (dots: cases; bars: geometric means)")
     axes.grid(axis="x", alpha=0.3)
     figure.savefig(path, dpi=130)
 
