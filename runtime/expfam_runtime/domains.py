@@ -2,13 +2,13 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from math import inf, isfinite, nextafter
+from math import inf, nextafter
 from typing import Any, ClassVar, TypeAlias
 
 import numpy as np
 
 from expfam_runtime.inputs import extremes, highest, lowest
-from expfam_runtime.numerics import FLOATS, Array
+from expfam_runtime.numerics import DOUBLED, FLOATS, Array, trapping
 from expfam_runtime.numerics.arithmetic import Mask, Shape
 
 #: The parameters by name, and the dimension as "d".
@@ -18,6 +18,8 @@ Bound: TypeAlias = float | Callable[..., Any]
 
 # How far a sum, a length or a symmetry may be from exact. It admits values normalised in float32.
 SLACK = 1e-6
+# A pivot that should be 0 comes out near 1e-16 of its entry, over the least pivot before it.
+_CLEAR_PIVOT = 1e-7
 
 
 def resolve(bound: Bound, context: Context) -> Any:
@@ -204,6 +206,21 @@ class Sphere(Domain):
         return max(greatest - 1, 1 - least) <= 2 * SLACK
 
 
+def _definite(matrices: Array) -> Mask:
+    """Rounding lets some singular matrices through, so a small pivot is tried in 106 bits."""
+    roots = FLOATS.cholesky(matrices).diagonal(0, -2, -1)
+    definite = np.array(np.isfinite(roots[..., 0]))
+    small = roots * roots <= _CLEAR_PIVOT * matrices.diagonal(0, -2, -1)
+    if np.count_nonzero(small):
+        doubtful = small.any(axis=-1)
+        with trapping():
+            logdet = DOUBLED.logdet(DOUBLED.number(matrices[doubtful]))
+            definite[doubtful] = np.isfinite(DOUBLED.midpoint(logdet)) & (
+                DOUBLED.radius(logdet) < 1
+            )
+    return definite
+
+
 @dataclass(frozen=True)
 class PositiveDefinite(Domain):
     """Symmetric positive definite matrices."""
@@ -213,7 +230,7 @@ class PositiveDefinite(Domain):
     def contains(self, value: Array, context: Context, closure: bool = False) -> Mask:
         """Which matrices are symmetric and have a Cholesky factor."""
         with np.errstate(all="ignore"):
-            inside = np.isfinite(FLOATS.logdet(value))
+            inside = _definite(value)
             skew = value - np.swapaxes(value, -1, -2)
             if skew.any():
                 scale = np.sqrt(np.diagonal(value, axis1=-2, axis2=-1))
@@ -223,7 +240,11 @@ class PositiveDefinite(Domain):
     def holds(self, value: Array, context: Context, closure: bool = False) -> bool:
         """Whether all matrices are symmetric and have a Cholesky factor."""
         if value.ndim == 2 and not np.count_nonzero(value != value.T):
-            return isfinite(FLOATS.cholesky(value)[0, 0])
+            pivots = zip(
+                FLOATS.cholesky(value).diagonal().tolist(), value.diagonal().tolist(), strict=True
+            )
+            if all(root * root > _CLEAR_PIVOT * entry for root, entry in pivots):
+                return True
         return super().holds(value, context, closure)
 
 

@@ -9,6 +9,8 @@ import numpy as np
 
 from expfam_runtime.inputs import as_real
 from expfam_runtime.numerics import ENTRYWISE_VECTOR, Arithmetic, Array, Value, evaluate, lone
+from expfam_runtime.numerics.bounded import TINY
+from expfam_runtime.numerics.climb import per_entry
 from expfam_runtime.numerics.ladder import TOLERANCE
 
 P = ParamSpec("P")
@@ -24,6 +26,11 @@ Entries: TypeAlias = Annotated[Value, ENTRYWISE_VECTOR]
 
 def _rank(annotation: Any) -> Any:
     return annotation.__metadata__[0] if get_origin(annotation) is Annotated else None
+
+
+def _poles(blocks: Sequence[Array], ranks: Sequence[int]) -> Any:
+    pairs = zip(blocks, ranks, strict=True)
+    return np.any([per_entry(np.isinf(block), rank) for block, rank in pairs], axis=0)
 
 
 class BaseFormula:
@@ -63,7 +70,16 @@ class BaseFormula:
     def _call(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Array, ...]:
         values = self.arguments(args, kwargs)
         blocks = self.blocks(values)
-        outside: Any = False if self.outside is None else self.outside(kwargs | values)
+        if self.outside is None:
+            return blocks
+        outside = self.outside(kwargs | values)
+        if any(np.count_nonzero(np.isinf(block)) for block in blocks):
+            # A pole at 0 has its sign from above, which is wrong if the domain lies below.
+            scalars = (name for name, rank in zip(self.names, self.ranks, strict=True) if not rank)
+            above = {name: values[name] + TINY for name in scalars}
+            outside = outside | (
+                self.outside(kwargs | values | above) & _poles(blocks, self.returns)
+            )
         if not np.count_nonzero(outside):
             return blocks
         masks = (outside[(...,) + (None,) * abs(rank)] for rank in self.returns)

@@ -53,3 +53,5 @@ def test_outside_the_domain_the_functions_give_nan():
     assert np.isnan(normal.grad_G(2.0, 1.0)).all()
     assert_allclose(normal.grad_F(0.0, [1.0, -1.0]), [[np.nan, 0], [np.nan, 0.5]])
     assert np.isnan(normal.hess_F(0.0, 1.0)).all()
+    assert np.isnan(gamma.grad_F(1.0, 0.0)).all()  # and not a mean of -inf
+    assert poisson.grad_G(0.0) == (-np.inf,)

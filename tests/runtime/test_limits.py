@@ -1,6 +1,7 @@
 """Formulas that are 0/0 or inf - inf at a member give their limit there."""
 
 import numpy as np
+import pytest
 from numpy.testing import assert_allclose
 
 import expfam as ef
@@ -17,3 +18,13 @@ def test_a_removable_singularity_inside_the_domain():
 def test_two_infinities_that_cancel_at_the_edge():
     other = ef.Logarithmic(p=0.75)
     assert_allclose(ef.kl(ef.Logarithmic(p=0), other), np.log(np.log(4) / 0.75), rtol=1e-12)
+
+
+@pytest.mark.parametrize("entry", range(1, 12))
+def test_a_singular_matrix_that_rounding_would_let_through(entry):
+    singular = np.full((2, 2), entry)
+    for covariance in singular, [np.eye(2), singular]:
+        with pytest.raises(ValueError, match="positive definite"):
+            ef.MultivariateNormal(mean=[0, 0], covariance=covariance)
+    assert ef.Wishart(df=5, scale=np.eye(2)).logpdf(singular) == -np.inf
+    ef.MultivariateNormal(mean=[0, 0], covariance=singular + 1e-12 * np.eye(2))

@@ -112,6 +112,9 @@ class Summary(Generic[Member]):
         try:
             return self.family(**values, **self.fixed)
         except ValueError as failure:
+            for name, domain in self.family.definition.parameters.items():
+                if domain.rank == 2 and not np.any(values[name], axis=(-2, -1)).all():
+                    raise self._no_maximum(f"the estimate of {name} is singular") from None
             raise self._no_maximum(f"the estimate breaks the rule that {failure}") from None
 
     def _settle(self, moments: Moments) -> Estimate:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from expfam_runtime.numerics import Arithmetic, Array, Value, evaluate
+from expfam_runtime.numerics.arithmetic import Mask
 from expfam_runtime.univariate.cover import Panels
 from expfam_runtime.univariate.line import Indices, Line
 from expfam_runtime.univariate.panels import Demand
@@ -16,6 +17,10 @@ _FLAT = 1e-14
 _FAR, _LIGHT = 1e300, 1e30
 # The log of a distance at which any power of x has overtaken any power of log(x). Arb reaches it.
 _REMOTE = 1e18
+# The log of a term that adds nothing to any float, however slowly it decays.
+_VANISHED = -800.0
+# The first node lies at z = 1e-16, and at this step the rule errs by about exp(-pi**2 / step).
+_FIRST_NODE, _STEP = -3.5, 0.125
 
 
 def surprise(rows: Indices, anchor: Array, offset: Array, log_p: Array) -> Array:
@@ -33,13 +38,13 @@ class Beyond(NamedTuple):
         """Return the total for each power and each row."""
         return np.stack([np.bincount(self.last.row, terms, rows) for terms in self.terms])
 
-    def scaled(self, factors: Array) -> "Beyond":
+    def scaled(self, factors: Array | Mask) -> "Beyond":
         """Multiply the terms of each curve."""
         return Beyond(self.last, self.terms * factors)
 
 
 def unreached(line: Line, panels: Panels, demand: Demand) -> Beyond:
-    """Extend the terms beyond the range of floats, as the power laws that they are there."""
+    """Extend the terms beyond the range of floats, where most are power laws."""
     last = panels[panels.outermost & panels.endless & (panels.stop == panels.limit)]
     sizes, signs = demand.on_panels(last)
     length = 2 * np.abs(last.half[:, 0])
@@ -47,7 +52,8 @@ def unreached(line: Line, panels: Panels, demand: Demand) -> Beyond:
     # adds a whole number to it.
     secant = (sizes[..., 0] - sizes[..., -1]) / length
     extra = np.rint(np.nan_to_num(secant - secant[0]))
-    decay = extra + _decay(line, last, 1.0)
+    rate = _decay(line, last, 1.0)
+    decay = extra + rate
     decay[decay < _FLAT * np.abs(extra)] = 0
     beyond = sizes[..., -1] - np.log(decay)
     signs = signs[..., -1]
@@ -55,7 +61,51 @@ def unreached(line: Line, panels: Panels, demand: Demand) -> Beyond:
         first, final = -last.log_density[:, 0], -last.log_density[:, -1]
         average = final + (final - first) / length / decay[0]
         beyond[1], signs[1] = beyond[0] + np.log(np.abs(average)), np.sign(average)
-    return Beyond(last, np.where(sizes[..., -1] > -inf, signs * np.exp(beyond), 0))
+    terms = np.where(sizes[..., -1] > -inf, signs * np.exp(beyond), 0)
+    alive = np.flatnonzero((sizes[..., -1].max(axis=0) > _VANISHED) & _can_follow(line, last))
+    drifts = np.abs(_decay(line, last[alive], 0.5) - rate[alive]) > 10 * _FLAT * np.abs(rate[alive])
+    if (curves := alive[drifts]).size:
+        terms[:, curves] = _followed(line, last[curves], demand, extra[:, curves])
+    return Beyond(last, terms)
+
+
+def _can_follow(line: Line, last: Panels) -> Mask:
+    """Arb has the range for any distance, but not the digits to add a tiny one to an end."""
+    return np.asarray(((last.limit > 0) | (last.anchor == 0)) & (not line.discrete))
+
+
+def _followed(line: Line, last: Panels, demand: Demand, extra: Array) -> Array:
+    """Integrate along curves that are no power laws, in z = the log of the further distance."""
+
+    def change(
+        xp: Arithmetic, z: Value, tilt: Value, anchor: Value, gap: Value, *rest: Value
+    ) -> Value:
+        far, near = (line.function(xp, anchor + g, *rest) for g in (gap * xp.exp(z), gap))
+        return far - near + tilt * z
+
+    # The trapezoid rule, after a substitution under which both ends fall away quickly.
+    u = np.arange(_FIRST_NODE, log(_REMOTE), _STEP)
+    further = np.exp(u - np.exp(-u))
+    way = np.sign(last.limit)[:, None]
+    curves = [last.anchor, last.slopes[:, -1], *(value[last.row] for value in line.parameters)]
+    surprised = demand.factor is surprise
+    tilt = 1 - way * extra[..., None] * (not surprised)
+    arguments = [way * further, tilt, *(value[:, None] for value in curves)]
+    (changes,) = evaluate(change, arguments, [0] * len(arguments), (0,), floor=1e-13)
+    sizes, signs = (part[..., -1:] for part in demand.on_panels(last))
+    terms = np.exp(changes + sizes + np.log(further * (1 + np.exp(-u)) * _STEP)) * signs
+    if surprised:
+        terms[1] = terms[0] * (way * further - changes[0] - last.log_density[:, -1:])
+    # What is left at the last node is a power law in z, whose terms form a geometric series.
+    fine, coarse = (_with_rest(terms[..., ::k] * k) for k in (1, 2))
+    # Halving the step squares the relative error.
+    return np.where(np.isinf(fine) | (np.abs(fine - coarse) <= 1e-6 * np.abs(fine)), fine, np.nan)
+
+
+def _with_rest(terms: Array) -> Array:
+    final, ratio = terms[..., -1], terms[..., -1] / terms[..., -2]
+    rest = np.where(ratio < 1 - 100 * _FLAT, final * ratio / (1 - ratio), final * inf)
+    return np.asarray(terms.sum(axis=-1) + np.where(final == 0, 0, rest))
 
 
 def _decay(line: Line, last: Panels, stretch: float) -> Array:
@@ -65,15 +115,15 @@ def _decay(line: Line, last: Panels, stretch: float) -> Array:
 
 
 def drift_factor(line: Line, last: Panels) -> Array:
-    """How much more mass lies beyond each curve, if it is a power law in y = log(distance).
+    """How much more mass lies beyond a curve that cannot be followed, as a power law in log(gap).
 
-    The reciprocal of the rate of decay then grows linearly in y, at a slope that sets the power.
+    The reciprocal of the rate of decay then grows linearly, at a slope that sets the power.
     """
     outer, inner = 1 / _decay(line, last, 1.0), 1 / _decay(line, last, 0.5)
     slope = np.sign(last.limit) * (outer - inner) / log(2)
     # The two rates are those of the steps on either side of the end.
     factor = (outer + inner) / (2 * outer) / (1 - slope)
-    return np.where(np.isfinite(factor) & (factor > 0), factor, 1)
+    return np.where(np.isfinite(factor) & (factor > 0) & ~_can_follow(line, last), factor, 1)
 
 
 def divergent(line: Line, power: int) -> Array:

@@ -31,6 +31,7 @@ def checked_cover(line: Line, demand: Demand) -> tuple[Cover, Beyond, Array]:
         within, beyond = _integrate(line, found, demand), unreached(line, found.panels, demand)
         mass = within[0] + beyond.sums(len(line))[0]
         missed = ~(np.abs(mass - 1) < _MASS_ERROR)
+        missed[beyond.last.row[np.isnan(beyond.terms).any(axis=0)]] = True
         if thorough and missed.any() and demand.factor is not surprise:
             beyond, missed = _make_up(line, beyond, 1 - within[0], missed)
         if not missed.any():
@@ -46,9 +47,12 @@ def checked_cover(line: Line, demand: Demand) -> tuple[Cover, Beyond, Array]:
 
 def _make_up(line: Line, beyond: Beyond, lacking: Array, missed: Mask) -> tuple[Beyond, Mask]:
     """Give the lacking mass to tails that are heavier than power laws, if they account for it."""
-    heavier = beyond.scaled(np.where(missed[beyond.last.row], drift_factor(line, beyond.last), 1))
-    correction = np.where(missed, lacking / heavier.sums(len(line))[0], 1)
-    return heavier.scaled(correction[beyond.last.row]), ~(np.abs(correction - 1) < _MOST_CORRECTION)
+    rows, factors = beyond.last.row, drift_factor(line, beyond.last)
+    guessed = missed[rows] & (factors != 1)
+    known, guess = (beyond.scaled(k).sums(len(line))[0] for k in (~guessed, guessed * factors))
+    correction = np.where(missed, (lacking - known) / guess, 1)
+    made_up = beyond.scaled(np.where(guessed, factors * correction[rows], 1))
+    return made_up, ~(np.abs(correction - 1) < _MOST_CORRECTION)
 
 
 def _integrate(line: Line, found: Cover, demand: Demand) -> Array:

@@ -45,3 +45,10 @@ def test_a_posterior_that_rounds_to_a_singular_matrix_says_so():
     prior = ef.NormalInverseWishart(location=[0, 0], pseudocount=1, df=4, scale=np.eye(2))
     with pytest.raises(ValueError, match="does not survive rounding"):
         ef.posterior(prior, ef.MultivariateNormal, np.full((5, 2), 1e12))
+
+
+def test_mass_that_lies_mostly_beyond_the_floats():
+    predicted = ef.predictive(normal_inverse_gamma(1e-3), ef.LogNormal)
+    assert_allclose(predicted.cdf(3), stats.t(2e-3, scale=np.sqrt(1001)).cdf(np.log(3)), rtol=1e-9)
+    pareto = ef.predictive(ef.Gamma(shape=3, scale=1), ef.Pareto, minimum=1)
+    assert_allclose(pareto.entropy(), stats.lomax(3).entropy() + stats.lomax(3).mean(), rtol=1e-10)
