@@ -29,11 +29,14 @@ def run(job: Job, cards: Sequence[Path]) -> Generator[Outcome, None, None]:
     others = set(multiprocessing.active_children())
     # Spawning is safe beside threads, and is the same on every platform.
     context = multiprocessing.get_context("spawn")
+    futures = {}
     with ProcessPoolExecutor(count, context, _prepare_worker) as pool:
         try:
             # A long card tends to be slow, and one started last would leave the other cores idle.
-            ordered = sorted(cards, key=lambda card: -card.stat().st_size)
-            futures = {pool.submit(job, card): card for card in ordered}
+            for card in sorted(cards, key=lambda card: -card.stat().st_size):
+                futures[pool.submit(job, card)] = card
+            # The pool sees a worker die only if some submission came after that worker's start.
+            pool.submit(int)
             for future in as_completed(futures):
                 yield future.result()
         except BrokenProcessPool:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from functools import cached_property
 from math import inf
-from typing import Any, NoReturn
+from typing import TYPE_CHECKING, Any, Generic, NoReturn
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -21,8 +21,17 @@ from expfam_runtime.parameters import describe
 # A call to a component's sampler costs about as much as this many draws from a batch.
 _DRAWS_PER_CALL = 256
 
+if TYPE_CHECKING:  # With a default, a bare `Mixture` is a valid annotation.
+    from typing_extensions import TypeVar
 
-class Mixture:
+    Member = TypeVar("Member", bound=Family, covariant=True, default=Family)
+else:
+    from typing import TypeVar
+
+    Member = TypeVar("Member")
+
+
+class Mixture(Generic[Member]):
     """The distribution sum_j weights[j] * components[j]. A mixture cannot be changed.
 
     Args:
@@ -31,7 +40,7 @@ class Mixture:
         weights: k numbers that add up to 1. They are equal by default.
     """
 
-    components: Family
+    components: Member
     weights: Array
     # Only the components of positive weight take part: 0 times a pole, or an infinite mean, is 0.
     _active: NDArray[np.intp]
@@ -39,7 +48,7 @@ class Mixture:
     _joint: Joint
 
     def __init__(
-        self, components: Family | Iterable[Family], weights: ArrayLike | None = None
+        self, components: Member | Iterable[Member], weights: ArrayLike | None = None
     ) -> None:
         members = checked_components(components)
         given = checked_weights(weights, members.batch_shape[0])

@@ -4,11 +4,11 @@ import warnings
 from collections.abc import Iterable
 from dataclasses import replace
 from numbers import Real
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from expfam_runtime.family import Family
 from expfam_runtime.fitting.profile import profilable
 from expfam_runtime.mixtures.learning import options
 from expfam_runtime.mixtures.learning.conclude import in_order, log_likelihood
@@ -23,7 +23,7 @@ from expfam_runtime.mixtures.learning.result import (
 )
 from expfam_runtime.mixtures.learning.starts.best import best_start, refilled
 from expfam_runtime.mixtures.learning.survey import prepare
-from expfam_runtime.mixtures.mixture import Mixture
+from expfam_runtime.mixtures.mixture import Member, Mixture
 from expfam_runtime.numerics.blocks import single_threaded_blas
 
 # The default tolerance per row. Few rows make steps cheap, and get nearly all the digits; a
@@ -32,7 +32,7 @@ _TOLERANCE_PER_ROW, _TIGHTEST, _LOOSEST = 1e-15, 1e-13, 1e-9
 
 
 def fit_mixture(
-    family: type[Family],
+    family: type[Member],
     x: ArrayLike,
     n_components: int | Iterable[int] | None = None,
     weights: ArrayLike | None = None,
@@ -45,7 +45,7 @@ def fit_mixture(
     accelerate: bool = True,
     progress: bool | None = None,
     **fixed: ArrayLike,
-) -> MixtureFit:
+) -> MixtureFit[Member]:
     """The mixture of greatest likelihood that EM finds for the observations along axis 0 of `x`.
 
     Args:
@@ -85,7 +85,8 @@ def fit_mixture(
     if tol is not None and not (isinstance(tol, Real) and tol >= 0):
         raise ValueError(f"tol must be a number >= 0, not {tol!r}")
     seed = options.seed_from(rng) if init is None else 0
-    fits, merits, failures = {}, {}, {}
+    fits: dict[int, MixtureFit[Any]] = {}
+    merits, failures = {}, {}
     smaller = None
     with Progress(progress) as bar, single_threaded_blas(), np.errstate(all="ignore"):
         data = prepare(family, x, weights, fixed)

@@ -4,10 +4,11 @@ import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from math import log
+from typing import Generic
 
 import numpy as np
 
-from expfam_runtime.mixtures.mixture import Mixture
+from expfam_runtime.mixtures.mixture import Member, Mixture
 
 # A component that holds less than this part of one average row is empty.
 _EMPTY = 1e-6
@@ -22,10 +23,10 @@ class DegeneracyWarning(UserWarning):
 
 
 @dataclass(frozen=True)
-class MixtureFit:
+class MixtureFit(Generic[Member]):
     """A fitted mixture, with the figures by which to judge it."""
 
-    mixture: Mixture
+    mixture: Mixture[Member]
     #: The weighted sum of the log densities of the rows under `mixture`.
     log_likelihood: float
     #: The total weight of the rows; without weights, their number.
@@ -38,7 +39,9 @@ class MixtureFit:
     #: The components that would have collapsed, and were kept broad instead.
     broadened: tuple[int, ...] = field(default=(), repr=False)
     #: The fit for each number of components that was tried.
-    candidates: Mapping[int, "MixtureFit"] = field(default_factory=dict, repr=False, compare=False)
+    candidates: Mapping[int, "MixtureFit[Member]"] = field(
+        default_factory=dict, repr=False, compare=False
+    )
 
     @property
     def n_components(self) -> int:
