@@ -120,6 +120,12 @@ class ScalarArithmetic(FloatArithmetic):
     def implement(self, function: Function) -> Callable[..., Value]:
         return _quietly(super().implement(function))
 
+    def lmvgamma(self, a: Value, d: int, /) -> Value:
+        return _quietly(FLOATS.lmvgamma)(a, d)
+
+    def mvpolygamma(self, n: int, a: Value, d: int, /) -> Value:
+        return _quietly(FLOATS.mvpolygamma)(n, a, d)
+
 
 FLOATS: Arithmetic = FloatArithmetic.build()
 SCALARS: Arithmetic = ScalarArithmetic.build()

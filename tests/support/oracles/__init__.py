@@ -16,6 +16,7 @@ __all__ = ["ORACLES", "NoEstimate", "entropy", "fit", "kl", "logpdf", "relative_
 DIGITS = 130
 
 
+@np.errstate(over="ignore")
 def _rounded(value):
     return np.array(value, dtype=object).astype(float)[()]
 
