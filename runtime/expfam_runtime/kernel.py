@@ -59,10 +59,11 @@ class Prepared:
         least, greatest = extremes(values)
         threshold = self.floor + self.slope * size
         # A finite log density shows that x is finite, which leaves less for the support to test.
-        if -inf < least and greatest < inf and self.support.admits(x, self.context):
+        finite = -inf < least and greatest < inf and threshold < inf
+        if finite and self.support.admits(x, self.context):
             if greatest <= -threshold or least >= threshold:
                 return values, None
-            (doubts,) = (~(abs(values) >= threshold)).nonzero()
+            (doubts,) = (abs(values) < threshold).nonzero()
             return values, doubts if len(doubts) else None
         return values, self._sort_out(x, values, threshold)
 
