@@ -18,8 +18,8 @@ from expfam_runtime.univariate.line import Indices, Line
 if TYPE_CHECKING:
     from expfam_runtime.distribution import Distribution
 
-# A tail that was found as a difference from 1 has eleven digits down to this size.
-_TAIL = 1e-5
+# A tail that was found as a difference from 1 has twelve digits down to this size.
+_TAIL = 1e-4
 _PROBES = 32
 # The relative error allowed in a mass, which two routes of ten digits each stay within.
 _AGREEMENT = 1e-9
