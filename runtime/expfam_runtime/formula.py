@@ -28,11 +28,6 @@ def _rank(annotation: Any) -> Any:
     return annotation.__metadata__[0] if get_origin(annotation) is Annotated else None
 
 
-def _poles(blocks: Sequence[Array], ranks: Sequence[int]) -> Any:
-    pairs = zip(blocks, ranks, strict=True)
-    return np.any([per_entry(np.isinf(block), rank) for block, rank in pairs], axis=0)
-
-
 class BaseFormula:
     """A function `f(xp, ...)` of an arithmetic and of named values."""
 
@@ -73,13 +68,12 @@ class BaseFormula:
         if self.outside is None:
             return blocks
         outside = self.outside(kwargs | values)
-        if any(np.count_nonzero(np.isinf(block)) for block in blocks):
+        poles = np.any(list(map(per_entry, map(np.isinf, blocks), self.returns)), axis=0)
+        if poles.any():
             # A pole at 0 has its sign from above, which is wrong if the domain lies below.
             scalars = (name for name, rank in zip(self.names, self.ranks, strict=True) if not rank)
             above = {name: values[name] + TINY for name in scalars}
-            outside = outside | (
-                self.outside(kwargs | values | above) & _poles(blocks, self.returns)
-            )
+            outside = outside | (self.outside(kwargs | values | above) & poles)
         if not np.count_nonzero(outside):
             return blocks
         masks = (outside[(...,) + (None,) * abs(rank)] for rank in self.returns)

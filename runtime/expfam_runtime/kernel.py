@@ -14,7 +14,7 @@ from expfam_runtime.formula import BaseFormula
 from expfam_runtime.inputs import extremes, highest, peak
 from expfam_runtime.numerics import BALLS, FLOATS, Array, enclose, lone, trapping
 from expfam_runtime.numerics.balls.ball import Ball, error
-from expfam_runtime.numerics.ladder import TOLERANCE
+from expfam_runtime.numerics.ladder import THREADED_BLAS_ELEMENTS, TOLERANCE
 
 #: The positions of the results that are still to do; None if there are none.
 Doubts: TypeAlias = NDArray[np.intp] | None
@@ -24,10 +24,10 @@ TERM_ERROR = 8 * FLOATS.unit
 # Rough coefficients serve a few points. For many, it pays to make their errors vanish beside the
 # terms', since every result within about error / TOLERANCE of 0 must be computed again.
 _ROUGH, _SHARP = 1e-12, 4 * FLOATS.unit
+# So small an error vanishes beside the one rounding to float64.
+_EXACT = 1e-20
 # Above this many numbers in the coefficients, sharpening them costs more than it saves.
 _MOST_SHARPENED = 64
-# Above this many, the ladder's overhead is small, and it must keep BLAS on one thread.
-_MOST_ROUGH = 2048
 # With coefficients within 1e+-140, an underflow (of 1e-308 at most) stays far below 1e-150.
 LARGEST_COEFFICIENT = 1e140
 _SMALLEST_RESULT = 1e-150
@@ -96,7 +96,7 @@ def prepare(law: Law, context: Context, sharp: bool) -> Prepared | None:
         prepared = _assemble(law, context, found)
         if prepared is not None and prepared.slope < _ROUGH / TOLERANCE:
             return prepared
-    if formula.of_single_numbers and (sure := lone.settle(formula.function, arguments, 1e-20)):
+    if formula.of_single_numbers and (sure := lone.settle(formula.function, arguments, _EXACT)):
         return _assemble(law, context, [(value, FLOATS.unit * abs(value)) for value in sure])
     few = sum(map(np.size, arguments)) <= _MOST_SHARPENED
     tolerance = _SHARP if sharp and few else _ROUGH
@@ -110,15 +110,17 @@ def _roughly(formula: BaseFormula, arguments: list[Any]) -> Sequence[tuple[Any, 
     """The coefficients with their radii, from float64 alone; none for an unusual member."""
     if formula.of_single_numbers:
         return [(found.mid, found.rad) for found in lone.attempt(formula.function, arguments) or ()]
-    if sum([argument.size for argument in arguments]) > _MOST_ROUGH:
-        return ()
+    if sum([argument.size for argument in arguments]) > THREADED_BLAS_ELEMENTS:
+        return ()  # The ladder keeps BLAS on one thread.
     with trapping():
         balls = formula.function(BALLS, *map(Ball, arguments))
+        if any(type(ball) is not Ball for ball in balls):
+            return ()
         try:
-            pairs = [(ball.mid, error(ball)) for ball in balls if type(ball) is Ball]
+            pairs = [(ball.mid, error(ball)) for ball in balls]
         except FloatingPointError:
             return ()
-    return [(mid, 0.0 if rad is None else rad) for mid, rad in pairs] * (len(pairs) == len(balls))
+    return [(mid, 0.0 if rad is None else rad) for mid, rad in pairs]
 
 
 def _assemble(law: Law, context: Context, found: Sequence[tuple[Any, Any]]) -> Prepared | None:

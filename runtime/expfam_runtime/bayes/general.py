@@ -16,6 +16,7 @@ from expfam_runtime.parameters import checked_fixed
 
 Member = TypeVar("Member", bound=Family)
 
+# Summing t in float64 may put a point of the edge outside, by this much beside its own size.
 _ROUNDING = 1e-12
 
 
@@ -71,7 +72,6 @@ class ConjugatePrior(Generic[Member]):
         if region is None:
             return
         margins = region.margins.blocks(self.fixed | eta)
-        # Rounding may put a point of the edge outside, by a little beside its own size.
         slack = _ROUNDING * max(1.0, *(peak(eta[name]) for name in definition.eta))
         for margin, rank in zip(margins, region.margins.returns, strict=True):
             if np.any((np.linalg.eigvalsh(margin) if rank == 2 else margin) < -slack):

@@ -52,8 +52,8 @@ def estimate(
             value, radius, accepted = judge(xp, result, rank, tolerance, NEGLIGIBLE)
             if not everywhere(accepted) and is_location(domain) and not strict:
                 accepted = accepted | is_as_good_as(xp, result, means)
-            elif not everywhere(accepted):
-                for bound in _closed_bounds(domain) if grain else ():
+            elif grain:
+                for bound in _closed_bounds(domain):
                     there = (
                         ~np.asarray(accepted) & (abs(value - bound) <= radius) & (radius < grain)
                     )

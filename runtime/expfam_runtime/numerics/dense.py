@@ -19,7 +19,7 @@ _SMALL_MATRIX, _LARGE_BATCH = 6, 256
 def pairwise_sum(array: Any, axis: int) -> Any:
     """Sum along an axis. NumPy sums pairwise only along a contiguous one."""
     if array.ndim == 1:
-        return np.add.reduce(array if array.size <= _SHORT_AXIS else np.ascontiguousarray(array))
+        return np.add.reduce(np.ascontiguousarray(array))
     n = array.shape[axis]
     if axis not in (-1, array.ndim - 1):
         array = array.T if array.ndim == 2 else np.moveaxis(array, axis, -1)

@@ -28,8 +28,8 @@ TOLERANCE = 1e-11
 
 # The scattered failures of this many blocks climb together; more would pile up their indices.
 _BLOCKS_PER_WAVE = 128
-# BLAS runs smaller operands on one thread anyway.
-_THREADED_BLAS_ELEMENTS = 2048
+#: BLAS runs smaller operands on one thread anyway.
+THREADED_BLAS_ELEMENTS = 2048
 # An entry by itself takes about 30 microseconds, and a group of any size nearly a millisecond.
 _ONE_BY_ONE = 24
 _READY = (np.ndarray, np.float64)
@@ -55,7 +55,7 @@ def _as_arguments(arguments: Sequence[Any], ranks: Sequence[int]) -> tuple[list[
 
 def _steady_blas(arguments: Sequence[Value], ranks: Sequence[int]) -> AbstractContextManager[None]:
     """Keep BLAS on the calling thread, where its overflows are seen and its sums keep one order."""
-    if any(ranks) and any(math.prod(a.shape) > _THREADED_BLAS_ELEMENTS for a in arguments):
+    if any(ranks) and any(math.prod(a.shape) > THREADED_BLAS_ELEMENTS for a in arguments):
         return single_threaded_blas()
     return nullcontext()
 
