@@ -22,6 +22,9 @@ _FUNCTIONS: dict[str, Callable[[Any, Any], Any]] = {
     "quadratic_kl": ef.quadratic_kl,
     "bregman_F": lambda p, q: ef.bregman_F(type(p), p.natural, q.natural),
     "bregman_G": lambda p, q: ef.bregman_G(type(p), p.expectation, q.expectation),
+    "bregman_cross_entropy": lambda p, q: ef.bregman_cross_entropy(type(p), p.natural, q.natural),
+    "canonical_divergence": lambda p, q: ef.canonical_divergence(type(p), p.natural, q.expectation),
+    "three_point_gap": lambda p, q: ef.three_point_gap(p, q, p),
     "product": ef.product,
 }
 
@@ -40,6 +43,9 @@ def _cases(settings: Settings) -> Iterator[Case]:
     for family, size, p, q in batches(settings):
         for name, function in _FUNCTIONS.items():
             yield Case(family, f"{name}, {size}", partial(function, p, q), {}, close(0))
+        if p.definition.support.integer:  # For the others, G(t(x)) is infinite.
+            form = partial(ef.bregman_form, p, p.sample(rng=0))
+            yield Case(family, f"bregman_form, {size}", form, {}, close(0))
 
 
 SUITE = Suite("divergences", "Pairs of members built beforehand; expfam alone.", _cases)

@@ -4,6 +4,8 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
+import numpy as np
+
 import expfam as ef
 from benchmarks.harness import Case, Settings, Suite, close
 from benchmarks.suites.divergences import batches
@@ -16,6 +18,7 @@ _FUNCTIONS: dict[str, Callable[[Any], Any]] = {
     "cramer_rao_bound": ef.cramer_rao_bound,
     "covariance_of_t": ef.covariance_of_t,
     "jeffreys_prior": ef.jeffreys_prior,
+    "log_jeffreys_prior": ef.log_jeffreys_prior,
 }
 
 
@@ -25,6 +28,8 @@ def _cases(settings: Settings) -> Iterator[Case]:
         step = [b - a for a, b in zip(p.natural, q.natural, strict=True)]
         for generating in (ef.cumulant_generating_function, ef.moment_generating_function):
             works[generating.__name__] = partial(generating, p, *step)
+        tangent = np.ones(p.fisher_information().shape[-1])
+        works["fisher_inner"] = partial(ef.fisher_inner, p, tangent, tangent)
         for name, work in works.items():
             yield Case(family, f"{name}, {size}", work, {}, close(0))
 
