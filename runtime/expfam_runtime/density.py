@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from expfam_runtime.definition import Law
 from expfam_runtime.domains import Context, Integers, Interval
+from expfam_runtime.errors import InputError
 from expfam_runtime.inputs import extremes
 from expfam_runtime.kernel import Doubts, Prepared, prepare
 from expfam_runtime.numerics import (
@@ -67,7 +68,7 @@ class LogDensity:
         event = self._event_shape
         shape = x.shape[: x.ndim - len(event)]
         if event and x.shape[len(shape) :] != event:
-            raise ValueError(
+            raise InputError(
                 f"x must end in the shape {event} of one point; its shape is {x.shape}"
             )
         if self._batch_shape or x.size == 0:
@@ -84,7 +85,7 @@ class LogDensity:
         try:
             np.broadcast_shapes(shape, self._batch_shape)
         except ValueError:
-            raise ValueError(
+            raise InputError(
                 f"x holds points in the shape {shape}, which does not broadcast with the "
                 f"member's batch shape {self._batch_shape}"
             ) from None

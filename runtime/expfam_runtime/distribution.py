@@ -1,7 +1,6 @@
 """What follows from a log density alone, for a family's members and for other distributions."""
 
 from collections.abc import Mapping
-from functools import cached_property
 from typing import Any, ClassVar, NoReturn
 
 import numpy as np
@@ -13,6 +12,7 @@ from expfam_runtime.density import LogDensity
 from expfam_runtime.domains import Parts
 from expfam_runtime.formula import BaseFormula, BlockFormula
 from expfam_runtime.inputs import as_real
+from expfam_runtime.lazy import lazy
 from expfam_runtime.numerics import Array
 from expfam_runtime.numerics.arithmetic import Shape
 
@@ -34,7 +34,7 @@ class Distribution:
         return self.definition.support.shape(self.dimension)
 
     # A parameter with the name of a moment takes its place, so these three are not properties.
-    @cached_property
+    @lazy
     def mean(self) -> Array:
         """E[x]."""
         if self.definition.mean is None:
@@ -42,14 +42,14 @@ class Distribution:
         parts, support = self._blocks(self.definition.mean, {}), self.definition.support
         return _read_only(support.join(*parts) if isinstance(support, Parts) else parts[0])
 
-    @cached_property
+    @lazy
     def variance(self) -> Array:
         """The variance of x, or of each of its entries."""
         if self.definition.support.rank == 1:
             return np.diagonal(self.covariance, axis1=-2, axis2=-1)
         return self._spread()
 
-    @cached_property
+    @lazy
     def covariance(self) -> Array:
         """The covariance matrix of a vector x."""
         if self.definition.support.rank != 1:

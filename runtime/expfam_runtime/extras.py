@@ -3,6 +3,8 @@
 from importlib import import_module
 from typing import Any
 
+from expfam_runtime.errors import MissingExtraError
+
 
 def require(module: str, extra: str, purpose: str) -> Any:
     """Import `module`, which the extra of this name installs.
@@ -13,7 +15,7 @@ def require(module: str, extra: str, purpose: str) -> Any:
     try:
         return import_module(module)
     except ModuleNotFoundError as failure:
-        raise ModuleNotFoundError(
+        raise MissingExtraError(
             f"{purpose} needs {failure.name or module}, which is not installed; "
             f'in a clone of expfam, run: pip install ".[{extra}]"',
             name=failure.name,

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from expfam_runtime.definition import Definition, Region
 from expfam_runtime.distribution import Distribution
+from expfam_runtime.errors import InputError
 from expfam_runtime.fitting.fit import fit
 from expfam_runtime.fitting.summary import Summary, summarize
 from expfam_runtime.formula import BlockFormula
@@ -76,7 +77,7 @@ class Family(Distribution):
             return cls(**dict(zip(cls.definition.parameters, source, strict=True)), **known)
         except ValueError as failure:
             rule = f", which must satisfy {region.rule}" if region else ""
-            raise ValueError(
+            raise InputError(
                 f"no {cls.__name__} was found for {', '.join(names)}{rule}: {failure}"
             ) from None
 

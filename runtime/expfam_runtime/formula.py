@@ -7,6 +7,7 @@ from typing import Annotated, Any, Concatenate, Generic, ParamSpec, TypeAlias, g
 
 import numpy as np
 
+from expfam_runtime.errors import InputError
 from expfam_runtime.inputs import as_real
 from expfam_runtime.numerics import ENTRYWISE_VECTOR, Arithmetic, Array, Value, evaluate, lone
 from expfam_runtime.numerics.bounded import TINY
@@ -91,7 +92,7 @@ class BaseFormula:
                 lengths.update(shape[len(shape) - rank :])
             if len(shape) < rank or len(lengths) > 1:
                 kind = "a vector" if rank == 1 else "a square matrix"
-                raise ValueError(f"{name} must be {kind} of the others' size, not of shape {shape}")
+                raise InputError(f"{name} must be {kind} of the others' size, not of shape {shape}")
         return values
 
     def __reduce__(self) -> str:

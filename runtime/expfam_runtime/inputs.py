@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from expfam_runtime.errors import ArgumentError, InputError
 from expfam_runtime.numerics import Array
 
 # Copying this many numbers takes less time than starting a reduction.
@@ -23,9 +24,9 @@ def as_real(value: ArrayLike, name: str) -> NDArray[Any]:
         if array.dtype.kind == "O":
             array = _from_objects(value, array)
     except (TypeError, ValueError, OverflowError) as failure:
-        raise ValueError(f"{name} must be an array of real numbers: {failure}") from None
+        raise InputError(f"{name} must be an array of real numbers: {failure}") from None
     if array.dtype.kind not in "fiub":
-        raise ValueError(f"{name} must be real numbers, not values of type {array.dtype}")
+        raise InputError(f"{name} must be real numbers, not values of type {array.dtype}")
     if isinstance(value, np.ma.MaskedArray) and value.mask.any():
         return np.where(value.mask, np.nan, array)
     return array
@@ -34,7 +35,7 @@ def as_real(value: ArrayLike, name: str) -> NDArray[Any]:
 def _from_objects(value: Any, array: NDArray[Any]) -> Array:
     """Integers beyond int64, fractions, and pandas' nullable columns arrive as objects."""
     if any(isinstance(entry, str | bytes) for entry in array.flat):
-        raise TypeError("it holds text")
+        raise ArgumentError("it holds text")
     if hasattr(value, "isna"):
         array = np.where(np.asarray(value.isna()), np.nan, array)
     return array.astype(np.float64)

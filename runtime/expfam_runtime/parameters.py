@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from expfam_runtime.definition import Definition, Region
 from expfam_runtime.domains import Context, Domain, PositiveDefinite
+from expfam_runtime.errors import ArgumentError, InputError
 from expfam_runtime.formula import BlockFormula
 from expfam_runtime.inputs import as_real
 from expfam_runtime.numerics import Array, map_blocks, rows_per_block
@@ -43,11 +44,11 @@ def layout(values: Mapping[str, Array], domains: Mapping[str, Domain]) -> tuple[
         if rank:
             if len(shape) < rank or shape[-1] != shape[-rank] or shape[-1] == 0:
                 kind = "a vector" if rank == 1 else "a square matrix"
-                raise ValueError(
+                raise InputError(
                     f"{name} must be {kind}, or an array of them; its shape is {shape}"
                 )
             if dimension not in (None, shape[-1]):
-                raise ValueError(
+                raise InputError(
                     f"{name} must have dimension {dimension}, like the parameters before it; "
                     f"its shape is {shape}"
                 )
@@ -56,7 +57,7 @@ def layout(values: Mapping[str, Array], domains: Mapping[str, Domain]) -> tuple[
             try:
                 batch = np.broadcast_shapes(batch, shape)
             except ValueError:
-                raise ValueError(
+                raise InputError(
                     f"{name} has batch shape {shape}, which does not broadcast with the "
                     f"shape {batch} of the parameters before it"
                 ) from None
@@ -72,7 +73,7 @@ def require_inside(name: str, value: Array, domain: Domain, context: Context) ->
     event = value.shape[value.ndim - domain.rank :]
     culprit = np.broadcast_to(value, inside.shape + event)[index]
     place = f"{name}[{', '.join(map(str, index))}]" if index else "it"
-    raise ValueError(f"{name} must be {domain.rule}, but {place} is {describe(culprit)}")
+    raise InputError(f"{name} must be {domain.rule}, but {place} is {describe(culprit)}")
 
 
 def describe(value: Array) -> str:
@@ -98,7 +99,7 @@ def checked_fixed(
     """The fixed parameters of the family called `name`, all present and in their domains."""
     if fixed.keys() != definition.fixed.keys():
         wanted, given = (", ".join(names) or "none" for names in (definition.fixed, fixed))
-        raise TypeError(f"{name} needs the fixed parameters: {wanted}; it was given: {given}")
+        raise ArgumentError(f"{name} needs the fixed parameters: {wanted}; it was given: {given}")
     values = {key: frozen_copy(fixed[key], key) for key in definition.fixed}
     if values:
         context = {"d": layout(values, definition.fixed)[1], **values}
@@ -118,19 +119,21 @@ def to_source(
 ) -> tuple[Array, ...]:
     """Convert the blocks of theta or of eta, after checking that they lie in their region."""
     if len(blocks) != len(names):
-        raise TypeError(f"expected the blocks {', '.join(names)}, but got {len(blocks)} of them")
+        raise ArgumentError(
+            f"expected the blocks {', '.join(names)}, but got {len(blocks)} of them"
+        )
     given = {name: as_real(block, name) for name, block in zip(names, blocks, strict=True)}
     for name, block in given.items():
         if np.isnan(block).any():
-            raise ValueError(f"{name} must not be NaN")
+            raise InputError(f"{name} must not be NaN")
     try:
         np.broadcast_shapes(
             *(b.shape[: b.ndim - r] for b, r in zip(given.values(), conversion.ranks, strict=False))
         )
     except ValueError:
         shapes = " and ".join(f"{name} of shape {block.shape}" for name, block in given.items())
-        raise ValueError(f"{shapes} do not broadcast together") from None
+        raise InputError(f"{shapes} do not broadcast together") from None
     values = conversion.arguments(list(given.values()), fixed)
     if region is not None and np.count_nonzero(region.excludes({**fixed, **values})):
-        raise ValueError(f"{', '.join(names)} must satisfy {region.rule}")
+        raise InputError(f"{', '.join(names)} must satisfy {region.rule}")
     return conversion.blocks(values)

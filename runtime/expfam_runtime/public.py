@@ -14,11 +14,22 @@ from expfam_runtime.divergences.chernoff import chernoff, chernoff_exponent
 from expfam_runtime.divergences.kl import cross_entropy, jeffreys, kl, quadratic_kl, three_point_gap
 from expfam_runtime.divergences.pairwise import pairwise
 from expfam_runtime.divergences.renyi import bhattacharyya, hellinger, renyi
+from expfam_runtime.errors import (
+    ArgumentError,
+    ConvergenceError,
+    ConvergenceWarning,
+    DegeneracyWarning,
+    ExpfamError,
+    ExpfamWarning,
+    InputError,
+    MissingExtraError,
+    NoMaximumError,
+    UnsupportedError,
+)
 from expfam_runtime.family import Family
-from expfam_runtime.fitting.summary import NoMaximumError, Summary
+from expfam_runtime.fitting.summary import Summary
 from expfam_runtime.geometry.centroids import centroid
 from expfam_runtime.geometry.distance import fisher_rao
-from expfam_runtime.geometry.failure import ConvergenceError
 from expfam_runtime.geometry.geodesics import geodesic
 from expfam_runtime.geometry.projection import project
 from expfam_runtime.information.fisher import (
@@ -37,11 +48,7 @@ from expfam_runtime.mixtures.between.kl import mixture_kl
 from expfam_runtime.mixtures.between.simplify import simplify_mixture
 from expfam_runtime.mixtures.learning.clustering import Clustering, bregman_clustering
 from expfam_runtime.mixtures.learning.fit import fit_mixture
-from expfam_runtime.mixtures.learning.result import (
-    ConvergenceWarning,
-    DegeneracyWarning,
-    MixtureFit,
-)
+from expfam_runtime.mixtures.learning.result import MixtureFit
 from expfam_runtime.mixtures.mixture import Mixture
 from expfam_runtime.mixtures.online import OnlineMixture
 from expfam_runtime.plotting.plot import plot
@@ -49,19 +56,25 @@ from expfam_runtime.products.product import product
 from expfam_runtime.storage import load, save
 
 __all__ = [
+    "ArgumentError",
     "Clustering",
     "ConjugatePrior",
     "ConvergenceError",
     "ConvergenceWarning",
     "DegeneracyWarning",
+    "ExpfamError",
+    "ExpfamWarning",
     "Family",
     "Hierarchy",
+    "InputError",
+    "MissingExtraError",
     "Mixture",
     "MixtureFit",
     "NoMaximumError",
     "OnlineMixture",
     "Predictive",
     "Summary",
+    "UnsupportedError",
     "bhattacharyya",
     "bregman_F",
     "bregman_G",

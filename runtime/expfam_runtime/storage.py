@@ -15,6 +15,7 @@ from typing import Any
 
 import numpy as np
 
+from expfam_runtime.errors import ArgumentError, InputError
 from expfam_runtime.family import Family
 from expfam_runtime.mixtures.mixture import Mixture
 from expfam_runtime.numerics import Array
@@ -30,7 +31,7 @@ def save(model: Family | Mixture, path: str | os.PathLike[str]) -> None:
     member = model.components if isinstance(model, Mixture) else model
     if not isinstance(member, Family):
         hint = "; save its `mixture`" if hasattr(model, "mixture") else ""
-        raise TypeError(
+        raise ArgumentError(
             f"save(model, path) takes a member or a Mixture, not {type(model).__name__}{hint}"
         )
     family = type(member)
@@ -89,7 +90,9 @@ def load(path: str | os.PathLike[str], *, families: Iterable[type[Family]] = ())
     offered = list(families)
     for family in offered:
         if not (isinstance(family, type) and issubclass(family, Family)):
-            raise TypeError(f"families must be a list of family classes, but it holds {family!r}")
+            raise ArgumentError(
+                f"families must be a list of family classes, but it holds {family!r}"
+            )
     content = Path(path).read_bytes()
     try:
         record = _parsed(content)
@@ -100,28 +103,28 @@ def load(path: str | os.PathLike[str], *, families: Iterable[type[Family]] = ())
             return member
         return Mixture(member, _array(record["weights"], "weights"))
     except ValueError as failure:
-        raise ValueError(f"cannot load {os.fspath(path)}: {failure}") from None
+        raise InputError(f"cannot load {os.fspath(path)}: {failure}") from None
 
 
 def _parsed(content: bytes) -> dict[str, Any]:
     try:
         record = json.loads(content, object_pairs_hook=_without_repeats, parse_int=_number)
     except (json.JSONDecodeError, UnicodeDecodeError) as failure:
-        raise ValueError(f"it is damaged, or is not JSON ({failure})") from None
+        raise InputError(f"it is damaged, or is not JSON ({failure})") from None
     except RecursionError:
-        raise ValueError("it is nested too deeply to be from ef.save") from None
+        raise InputError("it is nested too deeply to be from ef.save") from None
     if not isinstance(record, dict) or record.get("library") != _LIBRARY:
-        raise ValueError(f'it is JSON, but not from ef.save, which writes "library": "{_LIBRARY}"')
+        raise InputError(f'it is JSON, but not from ef.save, which writes "library": "{_LIBRARY}"')
     version = record.get("format")
     if type(version) is not int or version < 1:
-        raise ValueError("its format must be a positive whole number")
+        raise InputError("its format must be a positive whole number")
     if version > FORMAT:
-        raise ValueError(
+        raise InputError(
             f"it has format {version}, which is newer than the format {FORMAT} that this version "
             "reads; upgrade expfam"
         )
     if record.get("kind") not in list(_KEYS):
-        raise ValueError(f"its kind must be {' or '.join(_KEYS)}")
+        raise InputError(f"its kind must be {' or '.join(_KEYS)}")
     return _table(record, _KEYS[record["kind"]], "the file")
 
 
@@ -134,7 +137,7 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     table = {}
     for key, value in pairs:
         if key in table:
-            raise ValueError(f"the key {key!r:.80} appears twice")
+            raise InputError(f"the key {key!r:.80} appears twice")
         table[key] = value
     return table
 
@@ -142,7 +145,7 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 def _table(value: Any, keys: set[str], what: str) -> dict[str, Any]:
     if not isinstance(value, dict) or value.keys() != keys:
         found = f", not {sorted(value)!r:.200}" if isinstance(value, dict) else ""
-        raise ValueError(f"{what} must have the keys {sorted(keys)}{found}")
+        raise InputError(f"{what} must have the keys {sorted(keys)}{found}")
     return value
 
 
@@ -153,11 +156,11 @@ def _array(value: Any, name: str) -> Array:
     if not (isinstance(shape, list) and len(shape) <= 64) or any(
         type(length) is not int or length < 0 for length in shape
     ):
-        raise ValueError(f"the shape of {name} must be a list of lengths")
+        raise InputError(f"the shape of {name} must be a list of lengths")
     if not isinstance(values, list) or not set(map(type, values)) <= {int, float}:
-        raise ValueError(f"the values of {name} must be a flat list of numbers")
+        raise InputError(f"the values of {name} must be a flat list of numbers")
     if len(values) != prod(shape):
-        raise ValueError(f"{name} has {len(values)} values, which do not fill the shape {shape}")
+        raise InputError(f"{name} has {len(values)} values, which do not fill the shape {shape}")
     return np.array(values, np.float64).reshape(shape)
 
 
@@ -170,7 +173,7 @@ def _descendants(base: type[Family]) -> Iterator[type[Family]]:
 def _family(saved: dict[str, Any], offered: list[type[Family]]) -> type[Family]:
     name, module = saved["name"], saved["module"]
     if not all(isinstance(text, str) for text in saved.values()):
-        raise ValueError("the name, module and density of its family must be text")
+        raise InputError("the name, module and density of its family must be text")
     chosen = [family for family in offered if family.__name__ == name]
     if len(chosen) == 1:
         return chosen[0]
@@ -190,10 +193,10 @@ def _family(saved: dict[str, Any], offered: list[type[Family]]) -> type[Family]:
     places = ", ".join(sorted({family.__module__ for family in alike or named}))
     wanted = f"its family {name!r:.80} (from the module {module!r:.80})"
     if alike:
-        raise ValueError(f"{wanted} could be that of any of {places}; pass one in families=[...]")
+        raise InputError(f"{wanted} could be that of any of {places}; pass one in families=[...]")
     if named:
-        raise ValueError(
+        raise InputError(
             f"{wanted} has another density than the class of that name in {places}; import the "
             "right module, or pass the class in families=[...]"
         )
-    raise ValueError(f"{wanted} is not imported; import its module first")
+    raise InputError(f"{wanted} is not imported; import its module first")

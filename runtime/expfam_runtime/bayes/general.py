@@ -7,9 +7,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from expfam_runtime.bayes.pairs import require_family
+from expfam_runtime.errors import ArgumentError, InputError, NoMaximumError
 from expfam_runtime.family import Family
 from expfam_runtime.fitting.moments import HIGH, Moments, arithmetic, lifted, merge
-from expfam_runtime.fitting.summary import NoMaximumError, Summary
+from expfam_runtime.fitting.summary import Summary
 from expfam_runtime.inputs import as_float64, peak
 from expfam_runtime.numerics import Arithmetic, Array, Value, evaluate
 from expfam_runtime.parameters import checked_fixed
@@ -40,7 +41,7 @@ class ConjugatePrior(Generic[Member]):
         self.fixed = checked_fixed(family.__name__, family.definition, fixed)
         self._moments: Moments | None = None
         if np.ndim(v) or not 0 <= v < np.inf:
-            raise ValueError(f"v counts observations, so it is one number, at least 0, not {v}")
+            raise InputError(f"v counts observations, so it is one number, at least 0, not {v}")
         if g is None and v == 0:
             return
         blocks = self._checked(g)
@@ -49,17 +50,19 @@ class ConjugatePrior(Generic[Member]):
             with arithmetic(HIGH) as xp:
                 self._hold(xp, [xp.number(block) / float(v) for block in blocks], v)
         elif any(block.any() for block in blocks):
-            raise ValueError("g sums over v observations, so with v = 0 it must be 0")
+            raise InputError("g sums over v observations, so with v = 0 it must be 0")
 
     def _checked(self, g: Sequence[ArrayLike] | None) -> list[Array]:
         ranks = self.family.definition.t.returns
         if not isinstance(g, tuple | list) or len(g) != len(ranks):
-            raise TypeError(f"g must be a tuple with an array for each of t's {len(ranks)} blocks")
+            raise ArgumentError(
+                f"g must be a tuple with an array for each of t's {len(ranks)} blocks"
+            )
         blocks = [as_float64(block, "g") for block in g]
         for number, (block, rank) in enumerate(zip(blocks, ranks, strict=True), 1):
             if block.ndim < rank or not np.isfinite(block).all():
                 kind = ("number", "vector", "matrix")[rank]
-                raise ValueError(
+                raise InputError(
                     f"block {number} of g must be a finite {kind}, or an array of them"
                 )
         return blocks
@@ -75,15 +78,15 @@ class ConjugatePrior(Generic[Member]):
         slack = _ROUNDING * max(1.0, *(peak(eta[name]) for name in definition.eta))
         for margin, rank in zip(margins, region.margins.returns, strict=True):
             if np.any((np.linalg.eigvalsh(margin) if rank == 2 else margin) < -slack):
-                raise ValueError(f"no observations give this g: g / v must satisfy {region.rule}")
+                raise InputError(f"no observations give this g: g / v must satisfy {region.rule}")
 
     @classmethod
     def around(cls, member: Member, v: float) -> Self:
         """The prior whose mode is `member`, and which weighs as much as v observations."""
         if not isinstance(member, Family):
-            raise TypeError(f"a prior lies around a member of a family, not around {member!r}")
+            raise ArgumentError(f"a prior lies around a member of a family, not around {member!r}")
         if np.ndim(v) or not 0 < v < np.inf:
-            raise ValueError(f"v counts observations, so it is one positive number, not {v}")
+            raise InputError(f"v counts observations, so it is one positive number, not {v}")
         prior, formula = (
             cls(type(member), None, 0.0, **member.fixed),
             member.definition.source_to_expectation,
@@ -129,7 +132,7 @@ class ConjugatePrior(Generic[Member]):
             result._moments = merge(self.family.definition, old, seen, self.fixed)
         except ValueError:
             shapes = ([block.shape for block in side.means] for side in (old, seen))
-            raise ValueError(
+            raise InputError(
                 "the blocks of g have the shapes {}, but those of t(x) have {}".format(*shapes)
             ) from None
         return result
@@ -176,10 +179,10 @@ class ConjugatePrior(Generic[Member]):
     def require_for(self, family: type[Family], fixed: Mapping[str, Any]) -> None:
         """Raise an error unless this is a prior for that family, with those fixed parameters."""
         if family is not self.family:
-            raise TypeError(f"this is a prior for {self.family.__name__}, not for {family!r}")
+            raise ArgumentError(f"this is a prior for {self.family.__name__}, not for {family!r}")
         for name, value in fixed.items():
             if name not in self.fixed or not np.all(value == self.fixed[name]):
-                raise ValueError(f"this prior was made with another value of {name}")
+                raise InputError(f"this prior was made with another value of {name}")
 
     def __repr__(self) -> str:
         return f"<conjugate prior for {self.family.__name__} with v = {self.v:g}>"

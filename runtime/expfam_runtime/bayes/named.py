@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from expfam_runtime.bayes.general import ConjugatePrior
 from expfam_runtime.bayes.pairs import require_broadcast, require_pair
 from expfam_runtime.domains import is_location
+from expfam_runtime.errors import InputError
 from expfam_runtime.family import Family
 from expfam_runtime.fitting.moments import (
     DOUBLE,
@@ -114,7 +115,7 @@ class _Inference:
         try:
             return type(prior)(**{k: np.broadcast_to(values[k], shapes[k]) for k in values})
         except ValueError as failure:
-            raise ValueError(
+            raise InputError(
                 "the posterior does not survive rounding to float64, as when the data lie very "
                 f"far from what the prior expects: {failure}"
             ) from None
@@ -158,7 +159,7 @@ class _Inference:
             with arithmetic(bits) as xp:
                 if (result := attempt(xp, moments)) is not None:
                     return result
-        raise ValueError("the data have an infinite statistic, or the result overflows float64")
+        raise InputError("the data have an infinite statistic, or the result overflows float64")
 
     def _rungs(self) -> Iterator[tuple[Moments | None, int]]:
         data, moments = self._data, None

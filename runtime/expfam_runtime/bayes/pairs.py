@@ -3,6 +3,7 @@
 import numpy as np
 
 from expfam_runtime.definition import Conjugate
+from expfam_runtime.errors import ArgumentError, InputError
 from expfam_runtime.family import Family
 from expfam_runtime.numerics.arithmetic import Shape
 
@@ -10,7 +11,7 @@ from expfam_runtime.numerics.arithmetic import Shape
 def require_family(family: object) -> None:
     """Raise a TypeError unless this is a family's class."""
     if not (isinstance(family, type) and issubclass(family, Family) and family is not Family):
-        raise TypeError(f"the likelihood must be a family's class, not {family!r}")
+        raise ArgumentError(f"the likelihood must be a family's class, not {family!r}")
 
 
 def require_pair(prior: object, family: type[Family]) -> Conjugate:
@@ -18,15 +19,17 @@ def require_pair(prior: object, family: type[Family]) -> Conjugate:
     require_family(family)
     conjugate, name = family.definition.conjugate, family.__name__
     if conjugate is None:
-        raise TypeError(
+        raise ArgumentError(
             f"the card of {name} names no `prior`; ConjugatePrior gives the update and the mode "
             "of the general one"
         )
     if not isinstance(prior, Family):
-        raise TypeError(f"the prior of {name} must be a member of {conjugate.name}, not {prior!r}")
+        raise ArgumentError(
+            f"the prior of {name} must be a member of {conjugate.name}, not {prior!r}"
+        )
     named = any(cls.__name__ == conjugate.name for cls in type(prior).__mro__)
     if not named or tuple(prior.definition.parameters) != conjugate.parameters:
-        raise TypeError(
+        raise ArgumentError(
             f"the conjugate prior of {name} is {conjugate.name}({', '.join(conjugate.parameters)})"
             f", not {type(prior).__name__}({', '.join(prior.definition.parameters)})"
         )
@@ -36,11 +39,11 @@ def require_pair(prior: object, family: type[Family]) -> Conjugate:
 def require_broadcast(prior: Family, batch: Shape, dimension: int | None) -> Shape:
     """The batch shape of the prior and the data together, or a ValueError."""
     if None not in (dimension, prior.dimension) and dimension != prior.dimension:
-        raise ValueError(f"the prior has dimension {prior.dimension}, but x has {dimension}")
+        raise InputError(f"the prior has dimension {prior.dimension}, but x has {dimension}")
     try:
         return np.broadcast_shapes(prior.batch_shape, batch)
     except ValueError:
-        raise ValueError(
+        raise InputError(
             f"the prior's batch shape {prior.batch_shape} does not broadcast with the shape "
             f"{batch} of the columns of x and the fixed parameters"
         ) from None

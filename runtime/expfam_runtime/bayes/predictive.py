@@ -10,6 +10,7 @@ from expfam_runtime.bayes.pairs import require_broadcast, require_pair
 from expfam_runtime.definition import Law
 from expfam_runtime.distribution import Distribution
 from expfam_runtime.domains import Parts
+from expfam_runtime.errors import ArgumentError, InputError
 from expfam_runtime.family import Family
 from expfam_runtime.inputs import as_float64
 from expfam_runtime.numerics import Array
@@ -55,7 +56,7 @@ class Predictive(Distribution):
     def logpmf(self, x: ArrayLike) -> Array:
         """The log probability of `x`, for whole numbers; the same as `logpdf`."""
         if not self.definition.support.integer:
-            raise TypeError(f"{self.family.__name__} is continuous; use logpdf or pdf")
+            raise ArgumentError(f"{self.family.__name__} is continuous; use logpdf or pdf")
         return self.logpdf(x)
 
     def pmf(self, x: ArrayLike) -> Array:
@@ -66,7 +67,7 @@ class Predictive(Distribution):
         """The ends of the interval with equal tails that holds at least this share of the mass."""
         share = as_float64(level, "level")
         if not np.all((share >= 0) & (share <= 1)):
-            raise ValueError(f"level must lie between 0 and 1, but it is {describe(share)}")
+            raise InputError(f"level must lie between 0 and 1, but it is {describe(share)}")
         return self.ppf((1 - share) / 2), self.ppf((1 + share) / 2)
 
     def sample(

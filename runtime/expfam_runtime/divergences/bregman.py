@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike
 from expfam_runtime.definition import Definition
 from expfam_runtime.divergences.kl import kl
 from expfam_runtime.divergences.pairs import all_equal
+from expfam_runtime.errors import ArgumentError, ConvergenceError, InputError
 from expfam_runtime.family import Family
 from expfam_runtime.information.arguments import checked, require_member
 from expfam_runtime.information.normaliser import DECISIVE_BITS
@@ -37,7 +38,7 @@ _INWARDS, _NEGLIGIBLE = 2.0**-100, 1e-20
 
 def _definition(family: Any) -> Definition:
     if not (isinstance(family, type) and issubclass(family, Family)) or family is Family:
-        raise TypeError(f"expected a family's class, but got {family!r}")
+        raise ArgumentError(f"expected a family's class, but got {family!r}")
     return family.definition
 
 
@@ -52,7 +53,7 @@ def _checked(
         else (d.natural_to_source, d.natural_domain, d.theta)
     )
     if not isinstance(blocks, tuple):
-        raise TypeError(f"expected a tuple of the blocks ({', '.join(names)},), not {blocks!r}")
+        raise ArgumentError(f"expected a tuple of the blocks ({', '.join(names)},), not {blocks!r}")
     to_source(conversion, region, names, blocks, fixed)
     return [as_float64(block, name) for block, name in zip(blocks, names, strict=True)]
 
@@ -71,7 +72,7 @@ def _between(
     ranks, count = definition.source_to_natural.returns, len(first)
     for a, b, rank in zip(first, second, ranks, strict=True):
         if a.shape[a.ndim - rank :] != b.shape[b.ndim - rank :]:
-            raise ValueError(f"blocks of shapes {a.shape} and {b.shape} differ in dimension")
+            raise InputError(f"blocks of shapes {a.shape} and {b.shape} differ in dimension")
 
     def formula(xp: Arithmetic, *values: Value) -> Value:
         point = Point(xp, definition, dict(zip(known, values[2 * count :], strict=True)))
@@ -80,7 +81,7 @@ def _between(
     all_ranks = [*ranks, *ranks, *(domain.rank for domain in definition.fixed.values())]
     (result,) = evaluate(formula, [*first, *second, *known.values()], all_ranks, [0])
     if np.isnan(result).any():
-        raise ValueError(
+        raise InputError(
             "no value was found: a block lies on the edge of its domain, or is singular"
         )
     return result
@@ -192,7 +193,7 @@ def bregman_form(p: Family, x: ArrayLike) -> BregmanForm:
         first = [(data.reshape(-1, *p.event_shape)[:1].reshape(p.event_shape), support.rank)]
         for part in [first, extras] if data.size else []:
             if not at_member(p, _is_inside, [0], part)[0].all():
-                raise ValueError(
+                raise InputError(
                     "G(t(x)) is infinite, since t(x) lies on the edge of the expectation domain: "
                     f"one observation does not determine a member of {type(p).__name__}"
                 )
@@ -211,5 +212,5 @@ def bregman_form(p: Family, x: ArrayLike) -> BregmanForm:
     floor = 0.0 if definition.closed_dual or not support.integer else _NEGLIGIBLE
     form = BregmanForm(*at_member(p, split, [0, 0], extras, floor))
     if np.isnan(form.remainder).any():
-        raise ArithmeticError("the equation for G(t(x)) could not be solved")
+        raise ConvergenceError("the equation for G(t(x)) could not be solved")
     return form

@@ -12,6 +12,7 @@ import numpy as np
 
 from expfam_runtime.divergences.pairs import Pairs, all_equal, entry_size, pairs_of, relative_to
 from expfam_runtime.divergences.renyi import combined, jensen_gap, weights
+from expfam_runtime.errors import ConvergenceError
 from expfam_runtime.family import Family
 from expfam_runtime.information.normaliser import normaliser, with_limits
 from expfam_runtime.information.points import Extras, Point, difference
@@ -83,7 +84,7 @@ def _search(pairs: Pairs, count: int) -> Array:
         going = (abs(guess - logit) > _LAST_STEP) & ~np.isnan(value)
         rows, last, last_value = rows[going], logit[going], value[going]
         logit, low, high = guess[going], low[going], high[going]
-    raise ArithmeticError("the search for the Chernoff exponent did not converge")
+    raise ConvergenceError("the search for the Chernoff exponent did not converge")
 
 
 def _best_logit(pairs: Pairs) -> Array:

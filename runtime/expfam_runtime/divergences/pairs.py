@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from expfam_runtime.definition import Definition
+from expfam_runtime.errors import ArgumentError, InputError
 from expfam_runtime.family import Family
 from expfam_runtime.information.points import Extras, Point
 from expfam_runtime.information.tracing import locations
@@ -130,15 +131,15 @@ def require_alike(p: Family, q: Family) -> None:
     if type(p) is not type(q) or not isinstance(p, Family):
         names = f"{type(p).__name__} and {type(q).__name__}"
         hint = "; for mixtures, use mixture_kl" if hasattr(p, "components") else ""
-        raise TypeError(f"expected two members of one family, but got {names}{hint}")
+        raise ArgumentError(f"expected two members of one family, but got {names}{hint}")
     if p.dimension != q.dimension:
-        raise ValueError(f"the members' dimensions differ: {p.dimension} and {q.dimension}")
+        raise InputError(f"the members' dimensions differ: {p.dimension} and {q.dimension}")
 
 
 def require_same_fixed(name: str, first: Array, second: Array) -> None:
     """Raise unless two values of a fixed parameter are equal."""
     if not np.all(first == second):
-        raise ValueError(f"{name} picks the family, so it must be the same in both members")
+        raise InputError(f"{name} picks the family, so it must be the same in both members")
 
 
 def suffixed(definition: Definition, p: Mapping[str, Any], q: Mapping[str, Any]) -> dict[str, Any]:
@@ -161,7 +162,7 @@ def pairs_of(p: Family, q: Family) -> Pairs:
         try:
             np.broadcast_shapes(p.batch_shape, q.batch_shape)
         except ValueError:
-            raise ValueError(
+            raise InputError(
                 f"the batch shapes {p.batch_shape} and {q.batch_shape} do not broadcast together"
             ) from None
     if not p.definition.fixed:

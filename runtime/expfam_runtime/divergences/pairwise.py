@@ -16,6 +16,7 @@ from expfam_runtime.divergences.renyi import (
     renyi_of,
 )
 from expfam_runtime.divergences.tiles import Grid
+from expfam_runtime.errors import InputError
 from expfam_runtime.family import Family
 from expfam_runtime.geometry.distance import fisher_rao
 from expfam_runtime.numerics import Array
@@ -99,9 +100,9 @@ def pairwise(
     qs = ps if qs is None else qs
     require_alike(ps, qs)
     if divergence not in _NAMES:
-        raise ValueError(f"divergence must be one of {', '.join(_NAMES)}; not {divergence!r}")
+        raise InputError(f"divergence must be one of {', '.join(_NAMES)}; not {divergence!r}")
     if (alpha is None) == (divergence == "renyi") or np.ndim(alpha):  # type: ignore[arg-type]
-        raise ValueError('alpha must be one number for "renyi", and absent for other divergences')
+        raise InputError('alpha must be one number for "renyi", and absent for other divergences')
     shape = ps.batch_shape + qs.batch_shape
     if 0 in shape:
         return np.empty(shape)

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from expfam_runtime.domains import Interval
+from expfam_runtime.errors import ArgumentError
 from expfam_runtime.fitting.profile.digest import SAMPLE_ROWS, sample, tally
 from expfam_runtime.fitting.profile.parameters import Coordinates, profilable
 from expfam_runtime.fitting.profile.search import maximise
@@ -40,7 +41,7 @@ def fit(
         return summarize(family, x, weights, fixed).fit() if member is None else member
     possible = profilable(family.definition)
     if needed := [name for name in domains if name not in fixed and name not in possible]:
-        raise TypeError(
+        raise ArgumentError(
             f"{family.__name__}.fit needs a value for {' and '.join(needed)}: only a fixed "
             "parameter that is one continuous number and does not move the support can be estimated"
         )

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from expfam_runtime.definition import Definition
+from expfam_runtime.errors import InputError
 from expfam_runtime.fitting.sources import require_one_each
 from expfam_runtime.inputs import as_real, extremes
 from expfam_runtime.numerics import Arithmetic, Array, Value, map_blocks, rows_per_block
@@ -64,7 +65,7 @@ class Observations:
         self.context = {"d": shape[-1] if rank and shape else None, **fixed}
         if len(shape) <= rank or (rank and shape[-rank:] != self.support.shape(shape[-1])):
             kind = ("numbers", "vectors", "matrices")[rank]
-            raise ValueError(
+            raise InputError(
                 f"x must be a list of {kind} along axis 0, each {self.support.rule}; "
                 f"its shape is {shape}"
             )
@@ -79,7 +80,7 @@ class Observations:
     def _require_fits(self, name: str, shape: tuple[int, ...]) -> None:
         pairs = zip(shape[::-1], self.batch_shape[::-1], strict=False)
         if len(shape) > len(self.batch_shape) or any(a not in (1, b) for a, b in pairs):
-            raise ValueError(
+            raise InputError(
                 f"{name} picks the family, so it takes one value for each fit, not for each row: "
                 f"its shape is {shape}, and that of the fits is {self.batch_shape}"
             )
@@ -133,14 +134,14 @@ class Observations:
         i = int(faulty.argmax())
         place = f"row {self.first_row + rows.start + i}"
         if not weighable[i]:
-            raise ValueError(
+            raise InputError(
                 f"weights must be finite and not negative, but that of {place} is {weights[i]}"
             )
         column = np.unravel_index(fine[i].argmin(), fine[i].shape)
         place += f", column {', '.join(map(str, column))}" if column else ""
         value = x[i][column]
         if np.isnan(value).any():
-            raise ValueError(f"x is NaN or masked in {place}; drop the row or give it weight 0")
+            raise InputError(f"x is NaN or masked in {place}; drop the row or give it weight 0")
         if inside[i][column]:
-            raise ValueError(f"x is {describe(value)} in {place}, {reason}")
-        raise ValueError(f"x must be {self.support.rule}, but {place} is {describe(value)}")
+            raise InputError(f"x is {describe(value)} in {place}, {reason}")
+        raise InputError(f"x must be {self.support.rule}, but {place} is {describe(value)}")

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, Protocol, TypeAlias, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from expfam_runtime.errors import InputError
 from expfam_runtime.inputs import as_real
 from expfam_runtime.numerics.arithmetic import Shape
 
@@ -62,7 +63,7 @@ def is_lazy(value: object) -> bool:
 def require_one_each(weights: Shape, x: Shape) -> None:
     """Raise a ValueError unless weights of this shape give each row one."""
     if x and weights != x[:1]:
-        raise ValueError(
+        raise InputError(
             f"weights must have one entry for each of the {x[0]} rows; its shape is {weights}"
         )
 

@@ -16,6 +16,7 @@ from numpy.typing import ArrayLike
 
 from expfam_runtime.definition import Definition
 from expfam_runtime.domains import Interval
+from expfam_runtime.errors import ArgumentError, InputError, NoMaximumError
 from expfam_runtime.fitting.estimate import MERGED_TOLERANCE, Estimate, clipped, estimate, position
 from expfam_runtime.fitting.moments import (
     DOUBLE,
@@ -47,10 +48,6 @@ Member = TypeVar("Member", bound="Family")
 _GRAIN = 2.0**-54
 
 
-class NoMaximumError(ValueError):
-    """The likelihood of the data has no maximum within the family."""
-
-
 @dataclass(eq=False, repr=False)
 class Summary(Generic[Member]):
     """The weighted means of t over some rows. Build one with `Family.summarize`.
@@ -74,16 +71,16 @@ class Summary(Generic[Member]):
         if not isinstance(other, Summary):
             return NotImplemented
         if other.family is not self.family:
-            raise TypeError(
+            raise ArgumentError(
                 f"cannot merge summaries of {self.family.__name__} and {other.family.__name__}"
             )
         for name, value in self.fixed.items():
             if not np.array_equal(value, other.fixed[name]):
-                raise ValueError(f"cannot merge summaries with different values of {name}")
+                raise InputError(f"cannot merge summaries with different values of {name}")
         if self.moments is None or other.moments is None:
             return other if self.moments is None else self
         if other.row_shape != self.row_shape:
-            raise ValueError(
+            raise InputError(
                 f"cannot merge summaries of rows of shapes {self.row_shape} and {other.row_shape}"
             )
         moments = merge(self.family.definition, self.moments, other.moments, self.fixed)

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -20,6 +19,7 @@ from expfam_runtime.geometry.members import (
     same,
     spread,
 )
+from expfam_runtime.lazy import lazy
 from expfam_runtime.numerics import Arithmetic, Array, Value, evaluate
 from expfam_runtime.numerics.arithmetic import Mask, Shape
 
@@ -40,13 +40,13 @@ class Groups:
     weights: Array
     fixed: Source
 
-    @cached_property
+    @lazy
     def ranks(self) -> dict[str, int]:
         """The number of axes that each parameter has beyond the batch of groups."""
         domains = self.like.definition.domains
         return {name: domain.rank + (name in self.source) for name, domain in domains.items()}
 
-    @cached_property
+    @lazy
     def batch(self) -> Shape:
         """The shape of the batch of groups."""
         values = self.source | self.fixed

@@ -5,9 +5,9 @@ from typing import Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
+from expfam_runtime.errors import ConvergenceError, InputError
 from expfam_runtime.family import Family
 from expfam_runtime.geometry.averages import Groups, average, mean_blocks
-from expfam_runtime.geometry.failure import ConvergenceError
 from expfam_runtime.geometry.members import (
     Member,
     Source,
@@ -62,7 +62,7 @@ def centroid(
         ValueError: if the weights are bad, or limit members make the mean divergence infinite.
     """
     if side not in _SIDES:
-        raise ValueError(f"side must be 'left', 'right' or 'symmetrised', not {side!r}")
+        raise InputError(f"side must be 'left', 'right' or 'symmetrised', not {side!r}")
     groups = _grouped(members, weights)
     limits = has_limits(members)
     if side in ("left", "right"):
@@ -76,7 +76,7 @@ def centroid(
 
 def _refuse(infinite: Mask, cause: str) -> None:
     if infinite.any():
-        raise ValueError(
+        raise InputError(
             f"there is no centroid{place(infinite)}: the members {cause}, so the mean divergence "
             "is infinite everywhere. The 'right' centroid exists."
         )
@@ -87,7 +87,7 @@ def _grouped(members: Family, given: ArrayLike | None) -> Groups:
     require_member(members)
     batch = members.batch_shape
     if not batch or not batch[0]:
-        raise ValueError(f"a centroid needs members along axis 0, but the batch shape is {batch}")
+        raise InputError(f"a centroid needs members along axis 0, but the batch shape is {batch}")
     weights = _checked_weights(np.ones(batch[0]) if given is None else given, batch)
     count, axes = len(weights), weights.ndim
     source, fixed = {}, {}
@@ -102,7 +102,7 @@ def _grouped(members: Family, given: ArrayLike | None) -> Groups:
         elif (value == value[0]).all():
             fixed[name] = value[0]
         else:
-            raise ValueError(f"{name} picks the family, so it must not vary along axis 0")
+            raise InputError(f"{name} picks the family, so it must not vary along axis 0")
     return Groups(members, source, np.moveaxis(weights, 0, -1), fixed)
 
 
@@ -115,13 +115,13 @@ def _checked_weights(given: ArrayLike, batch: tuple[int, ...]) -> Array:
         count = np.broadcast_shapes(shape[:1], batch[:1])
         np.broadcast_shapes(shape[1:], batch[1:])
     except ValueError:
-        raise ValueError(
+        raise InputError(
             f"weights of shape {shape} do not fit members of batch shape {batch}"
         ) from None
     if (bad := ~(np.isfinite(weights) & (weights >= 0))).any():
-        raise ValueError(f"weights must be finite and not negative, unlike the one{place(bad)}")
+        raise InputError(f"weights must be finite and not negative, unlike the one{place(bad)}")
     if (empty := ~weights.any(axis=0)).any():
-        raise ValueError(f"the weights are all 0{place(empty)}")
+        raise InputError(f"the weights are all 0{place(empty)}")
     # Scaling by a power of two is exact, and keeps the sums within the floats.
     weights = np.ldexp(weights, -np.frexp(weights.max(axis=0))[1])
     return np.broadcast_to(weights, count + weights.shape[1:])

@@ -2,12 +2,9 @@
 
 import numpy as np
 
+from expfam_runtime.errors import ConvergenceError
 from expfam_runtime.geometry.members import place
 from expfam_runtime.numerics import Array
-
-
-class ConvergenceError(ValueError):
-    """A solver did not reach its accuracy at any precision."""
 
 
 def require_paths(distances: Array) -> None:

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from expfam_runtime.divergences.pairs import pairs_of, suffixed
+from expfam_runtime.errors import InputError
 from expfam_runtime.family import Family
 from expfam_runtime.geometry.averages import Groups, average, leaves_domain
 from expfam_runtime.geometry.failure import require_paths
@@ -44,15 +45,15 @@ def geodesic(
         ValueError: if the line has no member at a position, or no shortest path is found.
     """
     if kind not in _KINDS:
-        raise ValueError(f"kind must be 'exponential', 'mixture' or 'fisher_rao', not {kind!r}")
+        raise InputError(f"kind must be 'exponential', 'mixture' or 'fisher_rao', not {kind!r}")
     values, position = suffixed(*pairs_of(p, q)), as_float64(s, "s")
     if not np.isfinite(position).all():
-        raise ValueError(f"s must be finite, but is not{place(~np.isfinite(position))}")
+        raise InputError(f"s must be finite, but is not{place(~np.isfinite(position))}")
     pairs = np.broadcast_shapes(p.batch_shape, q.batch_shape)
     try:
         np.broadcast_shapes(pairs, position.shape)
     except ValueError:
-        raise ValueError(
+        raise InputError(
             f"s has shape {position.shape}, which does not broadcast with the batch shape {pairs}"
         ) from None
     fixed = {name: values[name] for name in p.definition.fixed}
@@ -75,11 +76,11 @@ def _straight(p: Family, q: Family, s: Array, fixed: Source, *, natural: bool) -
         outside[beyond] = leaves_domain(groups.take(beyond), natural=natural)
         if outside.any():
             where = np.broadcast_to(s, outside.shape)[outside][0]
-            raise ValueError(f"the geodesic has left the family at s = {where:g}")
+            raise InputError(f"the geodesic has left the family at s = {where:g}")
     found = average(groups, natural=natural)
     limits = natural and (has_limits(p) or has_limits(q))
     if limits and (void := groups.out_of_reach(found, outwards=True)).any():
-        raise ValueError(
+        raise InputError(
             f"p^(1 - s) q^s cannot be normalised{place(void)}: one of the members rules out "
             "outcomes that the other allows"
         )
@@ -88,7 +89,7 @@ def _straight(p: Family, q: Family, s: Array, fixed: Source, *, natural: bool) -
 
 def _shortest(p: Family, q: Family, s: Array, pairs: Shape) -> Source:
     if (beyond := (s < 0) | (s > 1)).any():
-        raise ValueError(f"the Fisher-Rao geodesic needs 0 <= s <= 1, not s = {s[beyond][0]:g}")
+        raise InputError(f"the Fisher-Rao geodesic needs 0 <= s <= 1, not s = {s[beyond][0]:g}")
     batch = np.broadcast_shapes(pairs, s.shape)
     s, ends = np.broadcast_to(s, batch), (broadcast(p, batch), broadcast(q, batch))
     found: Source = {

@@ -6,6 +6,7 @@ from typing import Any, TypeAlias, TypeVar
 import numpy as np
 
 from expfam_runtime.domains import Circle, Interval, Sphere, Vectors
+from expfam_runtime.errors import ArgumentError, InputError
 from expfam_runtime.family import Family
 from expfam_runtime.numerics import FLOATS, Arithmetic, Array, Value
 from expfam_runtime.numerics.arithmetic import Mask, Shape
@@ -22,7 +23,7 @@ _NUDGE = 1e-40
 def require_member(member: object) -> None:
     """Raise a TypeError for anything but a member, or a batch of them."""
     if not isinstance(member, Family):
-        raise TypeError(
+        raise ArgumentError(
             f"expected a member of a family, whose parameters may be arrays, but got "
             f"{type(member).__name__}"
         )
@@ -150,4 +151,4 @@ def build(like: Member, source: Mapping[str, Any], failure: str) -> Member:
     try:
         return type(like)(**values)
     except ValueError as cause:
-        raise ValueError(f"{failure}: {cause}") from None
+        raise InputError(f"{failure}: {cause}") from None

@@ -6,6 +6,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
+from expfam_runtime.errors import InputError
 from expfam_runtime.family import Family
 from expfam_runtime.geometry.members import (
     Member,
@@ -53,12 +54,12 @@ def project(
     """
     require_member(p)
     if coordinates not in ("natural", "expectation"):
-        raise ValueError(f"coordinates must be 'natural' or 'expectation', not {coordinates!r}")
+        raise InputError(f"coordinates must be 'natural' or 'expectation', not {coordinates!r}")
     rows, targets = _independent(*_checked(matrix, values, block_shapes(p)))
     try:
         batch = np.broadcast_shapes(p.batch_shape, targets.shape[:-1])
     except ValueError:
-        raise ValueError(
+        raise InputError(
             f"values has batch shape {targets.shape[:-1]}, which does not broadcast with the "
             f"members' {p.batch_shape}"
         ) from None
@@ -80,7 +81,7 @@ def project(
 def _checked(matrix: ArrayLike, values: ArrayLike, shapes: Sequence[Shape]) -> tuple[Array, Array]:
     rows, targets, size = as_float64(matrix, "matrix"), as_float64(values, "values"), order(shapes)
     if rows.ndim not in (1, 2) or rows.shape[-1] != size:
-        raise ValueError(
+        raise InputError(
             f"matrix must have a column for each of the {size} free coordinates; "
             f"its shape is {rows.shape}"
         )
@@ -88,12 +89,12 @@ def _checked(matrix: ArrayLike, values: ArrayLike, shapes: Sequence[Shape]) -> t
         rows, targets = rows[None], targets[..., None]
     targets = np.atleast_1d(targets)
     if targets.shape[-1] != len(rows):
-        raise ValueError(
+        raise InputError(
             f"values must have an entry for each of the {len(rows)} rows of matrix along its last "
             f"axis; its shape is {targets.shape}"
         )
     if not (np.isfinite(rows).all() and np.isfinite(targets).all()):
-        raise ValueError("matrix and values must be finite")
+        raise InputError("matrix and values must be finite")
     return rows, targets
 
 
@@ -116,7 +117,7 @@ def _independent(rows: Array, targets: Array) -> tuple[Array, Array]:
         given, repeated = ((targets / sizes)[..., index] for index in (kept, dropped))
         allowed = _CONSISTENT * abs(given) @ (abs(mix) + _DEPENDENT / _CONSISTENT)
         if (clash := (abs(repeated - given @ mix) > allowed).any(axis=-1)).any():
-            raise ValueError(f"the constraints contradict each other{place(clash)}")
+            raise InputError(f"the constraints contradict each other{place(clash)}")
     return rows[kept], targets[..., kept]
 
 
@@ -155,7 +156,7 @@ def _require(p: Family, reached: Mask, coordinates: str) -> None:
         d = p.definition
         region = d.natural_domain if coordinates == "natural" else d.expectation_domain
         rule = f" ({region.rule})" if region else ""
-        raise ValueError(
+        raise InputError(
             f"there is no projection{place(~reached)}: the affine set misses the {coordinates} "
             f"domain of {type(p).__name__}{rule}, or comes nearest on its edge, or lies at an "
             "infinite divergence"

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from expfam_runtime.definition import Definition
+from expfam_runtime.errors import ArgumentError, InputError
 from expfam_runtime.inputs import as_float64
 from expfam_runtime.numerics import Array
 from expfam_runtime.numerics.arithmetic import Shape
@@ -16,7 +17,7 @@ def require_member(p: Any) -> None:
     """Raise a TypeError unless `p` is a member of a family."""
     if not isinstance(getattr(type(p), "definition", None), Definition):
         given = f"the class {p.__name__}" if isinstance(p, type) else type(p).__name__
-        raise TypeError(f"expected a member of a family, but got {given}")
+        raise ArgumentError(f"expected a member of a family, but got {given}")
 
 
 def checked(
@@ -31,17 +32,17 @@ def checked(
     array = as_float64(value, name)
     wrong = ~(np.isfinite(array) & holds(array))
     if wrong.any():
-        raise ValueError(f"{name} must be {rule}, but holds {array[wrong].flat[0]}")
+        raise InputError(f"{name} must be {rule}, but holds {array[wrong].flat[0]}")
     own = array.ndim - len(event)
     if own < 0 or any(n not in (None, m) for n, m in zip(event, array.shape[own:], strict=True)):
         wanted = "a vector" if None in event else f"of shape {tuple(event)}"
-        raise ValueError(
+        raise InputError(
             f"{name} must be {wanted}, or an array of them; its shape is {array.shape}"
         )
     try:
         np.broadcast_shapes(batch, array.shape[:own])
     except ValueError:
-        raise ValueError(
+        raise InputError(
             f"{name} has shape {array.shape}, which does not broadcast with the batch shape {batch}"
         ) from None
     return array

@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 
 from expfam_runtime.coordinates import basis_of, multiplicities, triangle_positions
 from expfam_runtime.domains import Simplex, Sphere
+from expfam_runtime.errors import InputError
 from expfam_runtime.information.arguments import checked, require_member
 from expfam_runtime.information.points import Blocks, Point, at_member
 from expfam_runtime.numerics import DOUBLED, ENTRYWISE_VECTOR, Arithmetic, Array, Value, arbitrary
@@ -29,7 +30,7 @@ _LAST_BITS, _GAP_BITS = 4096, 2400
 
 def _require_known(coordinates: str) -> None:
     if not isinstance(coordinates, str) or coordinates not in get_args(Coordinates):
-        raise ValueError(
+        raise InputError(
             f'coordinates must be "source", "natural" or "expectation", not {coordinates!r}'
         )
 
@@ -181,7 +182,7 @@ def fisher_inner(
     def inner(point: Point, a: Value, b: Value) -> Value:
         matrix = _matrix(point, coordinates)
         if not a.shape[-1] == b.shape[-1] == matrix.shape[-1]:
-            raise ValueError(
+            raise InputError(
                 f"u and v must have one entry for each of the {matrix.shape[-1]} free "
                 f"coordinates, but have {a.shape[-1]} and {b.shape[-1]}"
             )

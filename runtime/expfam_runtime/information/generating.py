@@ -6,6 +6,7 @@ from functools import reduce
 import numpy as np
 from numpy.typing import ArrayLike
 
+from expfam_runtime.errors import ArgumentError
 from expfam_runtime.family import Family
 from expfam_runtime.information.arguments import checked, require_member
 from expfam_runtime.information.normaliser import normaliser, with_limits
@@ -17,7 +18,9 @@ def _checked_steps(p: Family, blocks: Sequence[ArrayLike]) -> Extras:
     require_member(p)
     names, ranks = p.definition.theta, p.definition.source_to_natural.returns
     if len(blocks) != len(names):
-        raise TypeError(f"u needs one block for each of {', '.join(names)}, but has {len(blocks)}")
+        raise ArgumentError(
+            f"u needs one block for each of {', '.join(names)}, but has {len(blocks)}"
+        )
     steps, batch = [], p.batch_shape
     if any(ranks):
         # A simplex has one natural parameter fewer than it has entries.

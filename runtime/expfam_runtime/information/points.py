@@ -1,7 +1,6 @@
 """A member inside a formula, whose coordinates are never rounded to float64 on the way."""
 
 from collections.abc import Callable, Mapping, Sequence
-from functools import cached_property
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
@@ -10,6 +9,7 @@ from expfam_runtime.coordinates import pairing
 from expfam_runtime.definition import Definition
 from expfam_runtime.domains import Context, Domain, Simplex, Sphere, resolve
 from expfam_runtime.formula import BaseFormula
+from expfam_runtime.lazy import lazy
 from expfam_runtime.numerics import DOUBLED, Arithmetic, Array, Value, arbitrary, evaluate
 
 if TYPE_CHECKING:
@@ -31,17 +31,17 @@ class Point:
         self.xp, self.definition, self.source = xp, definition, source
         self.ranks = definition.source_to_natural.returns
 
-    @cached_property
+    @lazy
     def theta(self) -> Blocks:
         """The natural parameters."""
         return self._blocks(self.definition.source_to_natural)
 
-    @cached_property
+    @lazy
     def eta(self) -> Blocks:
         """The expectation parameters."""
         return self._blocks(self.definition.source_to_expectation)
 
-    @cached_property
+    @lazy
     def F(self) -> Value:
         """The log normalizer."""
         return self.smooth(self.definition.F, self.theta)

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from expfam_runtime.domains import SLACK, Interval
+from expfam_runtime.errors import ArgumentError, InputError
 from expfam_runtime.family import Family
 from expfam_runtime.numerics import Array
 from expfam_runtime.parameters import frozen_copy, require_inside
@@ -17,16 +18,16 @@ def stack(members: Iterable[Family]) -> Family:
     """One batched member, with the given members along a new first axis."""
     listed = list(members)
     if not listed:
-        raise ValueError("components must hold at least one member")
+        raise InputError("components must hold at least one member")
     first = listed[0]
     for i, member in enumerate(listed):
         if not isinstance(member, Family) or type(member) is not type(first):
-            raise TypeError(
+            raise ArgumentError(
                 f"components must be members of one family, but components[{i}] is of type "
                 f"{type(member).__name__}" + (f", after a {type(first).__name__}" if i else "")
             )
         if (member.batch_shape, member.dimension) != (first.batch_shape, first.dimension):
-            raise ValueError(
+            raise InputError(
                 f"components must have one shape, but the first has {_shape(first)} and "
                 f"components[{i}] has {_shape(member)}"
             )
@@ -45,14 +46,14 @@ def checked_components(components: Family | Iterable[Family]) -> Family:
     """One member of batch shape (k,), or (k, columns) for a scalar family."""
     if not isinstance(components, Family):
         if not isinstance(components, Iterable):
-            raise TypeError(
+            raise ArgumentError(
                 "components must be a batched member or a list of members, not "
                 f"{type(components).__name__}"
             )
         components = stack(components)
     shape = components.batch_shape
     if not 1 <= len(shape) <= (1 if components.event_shape else 2) or 0 in shape:
-        raise ValueError(
+        raise InputError(
             "components must have the batch shape (k,), or (k, columns) for a scalar family over "
             f"independent columns, with no empty axis; this batch shape is {shape}"
         )
@@ -65,7 +66,7 @@ def checked_weights(weights: ArrayLike | None, count: int) -> Array:
         np.full(count, 1 / count) if weights is None else weights, "weights"
     )
     if values.shape != (count,):
-        raise ValueError(
+        raise InputError(
             f"weights must have one entry per component, so the shape {(count,)}; "
             f"their shape is {values.shape}"
         )
@@ -73,5 +74,5 @@ def checked_weights(weights: ArrayLike | None, count: int) -> Array:
     with np.errstate(over="ignore"):
         total = float(values.sum())
     if not abs(total - 1) <= SLACK:
-        raise ValueError(f"weights must add up to 1, but their sum is {total!r}")
+        raise InputError(f"weights must add up to 1, but their sum is {total!r}")
     return values

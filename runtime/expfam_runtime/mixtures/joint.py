@@ -1,7 +1,6 @@
 """The joint log densities log w_j + log p_j(x), a block of rows at a time."""
 
 from collections.abc import Callable
-from functools import cached_property
 from math import inf, prod
 from typing import Any, NamedTuple, TypeAlias
 
@@ -10,6 +9,7 @@ from numpy.typing import NDArray
 
 from expfam_runtime.family import Family
 from expfam_runtime.inputs import extremes
+from expfam_runtime.lazy import lazy
 from expfam_runtime.mixtures.kernel import BatchKernel
 from expfam_runtime.numerics import FLOATS, Array, map_blocks, rows_per_block
 
@@ -56,17 +56,17 @@ class Joint:
         self.columns = components.batch_shape[1:]
         self._table: _Table | None = None
 
-    @cached_property
+    @lazy
     def singles(self) -> list[Family]:
         """Each component by itself."""
         return [self.components[j] for j in range(len(self.log_weights))]
 
-    @cached_property
+    @lazy
     def across(self) -> Family:
         """The components, with an axis for the rows after their own."""
         return self.components[:, None]
 
-    @cached_property
+    @lazy
     def _kernel(self) -> BatchKernel | None:
         small = (self.components.dimension or 0) <= _LARGEST_DIMENSION
         return BatchKernel.of(self.across) if small else None

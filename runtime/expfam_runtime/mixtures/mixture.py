@@ -1,15 +1,16 @@
 """A finite mixture of members of one family."""
 
 from collections.abc import Iterable
-from functools import cached_property
 from math import inf
 from typing import TYPE_CHECKING, Any, Generic, NoReturn
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from expfam_runtime.errors import ArgumentError, InputError
 from expfam_runtime.family import Family
 from expfam_runtime.inputs import as_float64, as_real
+from expfam_runtime.lazy import lazy
 from expfam_runtime.mixtures.components import checked_components, checked_weights
 from expfam_runtime.mixtures.joint import Joint, log_total
 from expfam_runtime.mixtures.odds import log_odds
@@ -74,7 +75,7 @@ class Mixture(Generic[Member]):
         points, event = as_real(x, "x"), self.event_shape
         shape = points.shape[: max(points.ndim - len(event), 0)]
         if points.shape[len(shape) :] != event:
-            raise ValueError(
+            raise InputError(
                 f"x must end in the shape {event} of one point; its shape is {points.shape}"
             )
         return points.reshape(-1, *event), shape
@@ -106,7 +107,7 @@ class Mixture(Generic[Member]):
     def _require_discrete(self, wanted: str) -> None:
         if not self.components.definition.support.integer:
             name = type(self.components).__name__
-            raise TypeError(f"{name} is continuous, so it has {wanted[:-2]}df and no {wanted}")
+            raise ArgumentError(f"{name} is continuous, so it has {wanted[:-2]}df and no {wanted}")
 
     def responsibilities(self, x: ArrayLike) -> Array:
         """P(component j | x), with j along a new last axis.
@@ -152,7 +153,7 @@ class Mixture(Generic[Member]):
         if lost.any():
             row = int(lost.argmax())
             place = f"x[{', '.join(map(str, np.unravel_index(row, shape)))}]" if shape else "x"
-            raise ValueError(
+            raise InputError(
                 f"{place} is {describe(rows[row])}, which belongs to no component: an observation "
                 f"must be {self.components.definition.support.rule}"
             )
@@ -184,7 +185,7 @@ class Mixture(Generic[Member]):
             result: Array = np.tensordot(self._shares, values, axes=1)[()]
         return result
 
-    @cached_property
+    @lazy
     def _deviations(self) -> Array:
         """The components' means less the mixture's, free of the rounding of a shared offset."""
         means = self._joint.components.mean
@@ -220,7 +221,7 @@ class Mixture(Generic[Member]):
 
     def _tails(self, wanted: str) -> Tails:
         if self.event_shape:
-            raise TypeError(
+            raise ArgumentError(
                 f"{wanted} needs scalar data, but an observation of this mixture has the shape "
                 f"{self.event_shape}"
             )

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, Self, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
+from expfam_runtime.errors import ArgumentError, InputError
 from expfam_runtime.family import Family
 from expfam_runtime.inputs import as_real
 from expfam_runtime.mixtures.learning import options
@@ -84,13 +85,15 @@ class OnlineMixture:
         **fixed: ArrayLike,
     ) -> None:
         if not (isinstance(family, type) and issubclass(family, Family)):
-            raise TypeError(f"family must be a family's class, not {family!r}")
+            raise ArgumentError(f"family must be a family's class, not {family!r}")
         if init is not None:
             if not isinstance(init, Mixture) or type(init.components) is not family:
-                raise TypeError(f"init must be a Mixture of members of the family, not {init!r}")
+                raise ArgumentError(
+                    f"init must be a Mixture of members of the family, not {init!r}"
+                )
             fixed |= options.inherited(init, family.definition.fixed.keys() - fixed.keys())
         if step_size is not None and not 0 < step_size <= 1:
-            raise ValueError(f"step_size must be above 0 and at most 1, not {step_size!r}")
+            raise InputError(f"step_size must be above 0 and at most 1, not {step_size!r}")
         self._family, self._init, self._step_size = family, init, step_size
         self._counts = options.component_counts(n_components, init)
         self._batch_size = options.whole_number("batch_size", batch_size, 1)
@@ -123,7 +126,7 @@ class OnlineMixture:
             return self
         prepare(self._family, rows, weights, self._fixed)  # Errors name the row of this call.
         if self._shape not in (None, rows.shape[1:]):
-            raise ValueError(f"rows must have the shape {self._shape}, not {rows.shape[1:]}")
+            raise InputError(f"rows must have the shape {self._shape}, not {rows.shape[1:]}")
         after = copy(self)
         after._shape, after._waiting = rows.shape[1:], self._waiting.copy()
         start = 0
@@ -155,7 +158,7 @@ class OnlineMixture:
         """The estimate from all the rows so far. Asking for it changes no later one."""
         progress = self._stepped() if self._n_waiting else self._progress
         if progress is None:
-            raise ValueError("there is no mixture yet: call update with some rows")
+            raise InputError("there is no mixture yet: call update with some rows")
         statistics = progress.recent if self._step_size else progress.averaged
         assert statistics is not None
         model = progress.model
@@ -225,7 +228,7 @@ def _require_resolved(components: Family) -> None:
     """A spread is found from a difference of means of t, which cancel as <theta, eta> grows."""
     pairs = zip(components.natural, components.expectation, strict=True)
     if any((abs(theta * eta) > _LARGEST_TERM).any() for theta, eta in pairs):
-        raise ValueError(
+        raise InputError(
             "a component is too narrow, for its distance from 0, to be fitted from running sums; "
             "use fit_mixture, which also takes a memory map"
         )

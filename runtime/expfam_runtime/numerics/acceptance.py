@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from expfam_runtime.errors import InputError
 from expfam_runtime.numerics.arithmetic import Arithmetic, Value
 from expfam_runtime.numerics.balls.ball import Ball
 from expfam_runtime.numerics.bounded import TINY, everywhere
@@ -48,7 +49,7 @@ def judge(xp: Arithmetic, result: Value, rank: int, tolerance: float, floor: flo
     """Test a result. For a plain ball the verdict's radius leaves out the relative part."""
     value = xp.number(result)
     if value.ndim < abs(rank):
-        raise ValueError(f"a result of shape {value.shape} cannot have {abs(rank)} event axes")
+        raise InputError(f"a result of shape {value.shape} cannot have {abs(rank)} event axes")
     plain = type(value) is Ball and value.rel < tolerance
     if plain:
         mid, radius, tolerance = value.mid, value.rad, tolerance - value.rel

@@ -16,6 +16,7 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cache
 from typing import TypeVar
 
+from expfam_runtime.errors import InputError
 from expfam_runtime.numerics.blas import THREAD_PREFIX, held
 
 T = TypeVar("T")
@@ -55,7 +56,7 @@ def thread_count() -> int:
     setting = os.environ.get("EXPFAM_NUM_THREADS", "").strip()
     if setting:
         if not setting.isdecimal() or int(setting) < 1:
-            raise ValueError(f"EXPFAM_NUM_THREADS must be a positive integer, not {setting!r}")
+            raise InputError(f"EXPFAM_NUM_THREADS must be a positive integer, not {setting!r}")
         return int(setting)
     if hasattr(os, "sched_getaffinity"):
         return len(os.sched_getaffinity(0))

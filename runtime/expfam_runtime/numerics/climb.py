@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from expfam_runtime.errors import InputError
 from expfam_runtime.numerics.acceptance import Verdict, judge
 from expfam_runtime.numerics.arb.arithmetic import arbitrary, nudged
 from expfam_runtime.numerics.arithmetic import Arithmetic, Array, Mask, Value
@@ -46,7 +47,7 @@ class Formula:
         returned = self.function(xp, *values)
         results = returned if isinstance(returned, tuple | list) else (returned,)
         if len(results) != len(self.returns):
-            raise ValueError(f"expected {len(self.returns)} results, but got {len(results)}")
+            raise InputError(f"expected {len(self.returns)} results, but got {len(results)}")
         return results
 
     def verdicts(self, xp: Arithmetic, results: Sequence[Value]) -> list[Verdict]:

@@ -14,6 +14,7 @@ from typing import Any
 
 import numpy as np
 
+from expfam_runtime.errors import InputError
 from expfam_runtime.numerics import lone
 from expfam_runtime.numerics.acceptance import NEGLIGIBLE, Verdict
 from expfam_runtime.numerics.arithmetic import Array, Shape, Value
@@ -38,7 +39,7 @@ _READY = (np.ndarray, np.float64)
 def _as_arguments(arguments: Sequence[Any], ranks: Sequence[int]) -> tuple[list[Value], bool]:
     """Return the arguments as arrays or values, and whether any has a batch axis."""
     if len(arguments) != len(ranks):
-        raise ValueError(f"expected {len(ranks)} arguments, but got {len(arguments)}")
+        raise InputError(f"expected {len(ranks)} arguments, but got {len(arguments)}")
     values, batched = [], False
     for a, rank in zip(arguments, ranks, strict=True):
         if type(a) is float:
@@ -47,7 +48,7 @@ def _as_arguments(arguments: Sequence[Any], ranks: Sequence[int]) -> tuple[list[
             a = np.asarray(a)
         if a.ndim != rank:
             if a.ndim < rank:
-                raise ValueError(f"an argument of shape {a.shape} cannot have {rank} event axes")
+                raise InputError(f"an argument of shape {a.shape} cannot have {rank} event axes")
             batched = True
         values.append(a[()] if type(a) is np.ndarray and not a.ndim else a)
     return values, batched
@@ -188,7 +189,7 @@ def _formula(
     floor: float,
 ) -> Formula:
     if not (tolerance > 0 and floor >= 0):
-        raise ValueError(f"need tolerance > 0 and floor >= 0, not {tolerance} and {floor}")
+        raise InputError(f"need tolerance > 0 and floor >= 0, not {tolerance} and {floor}")
     return Formula(function, ranks, returns, tolerance, max(floor, NEGLIGIBLE))
 
 
@@ -234,7 +235,7 @@ def enclose(
     """
     values, batched = _as_arguments(arguments, ranks)
     if batched:
-        raise ValueError("enclose takes no batch axes; use evaluate")
+        raise InputError("enclose takes no batch axes; use evaluate")
     return tuple(
         _unbatched(_formula(function, ranks, returns, tolerance, floor), values, radii=True)
     )

@@ -9,6 +9,7 @@ import numpy as np
 
 from expfam_runtime.distribution import Distribution
 from expfam_runtime.domains import Circle, Interval, Simplex, Sphere, Vectors, resolve
+from expfam_runtime.errors import InputError
 from expfam_runtime.numerics import Array
 from expfam_runtime.numerics.arithmetic import Shape
 
@@ -38,14 +39,14 @@ def chart_of(member: Distribution, event: Shape) -> Chart:
     if isinstance(support, Simplex):
         totals = np.unique(resolve(support.total, member.context))
         if len(totals) > 1:
-            raise ValueError("members whose entries have different totals share no picture")
+            raise InputError("members whose entries have different totals share no picture")
         chart = _shares(event[0], float(totals[0]), support.integer)
     elif isinstance(support, Sphere):
         chart = _directions(event[0])
     else:
         chart = _entries(member, event)
     if chart is None:
-        raise ValueError(
+        raise InputError(
             f"an observation has the shape {event}, which is too many dimensions for a picture; "
             "plot a model of one or two of its entries"
         )

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from expfam_runtime.distribution import Distribution
 from expfam_runtime.domains import Interval
+from expfam_runtime.errors import ArgumentError, InputError
 from expfam_runtime.extras import require
 from expfam_runtime.family import Family
 from expfam_runtime.inputs import as_float64
@@ -44,10 +45,10 @@ def plot(
     member = model.components if isinstance(model, Mixture) else model
     if not isinstance(member, Distribution):
         hint = "; plot its `mixture`" if hasattr(model, "mixture") else ""
-        raise TypeError(f"plot takes a member or a Mixture, not {type(model).__name__}{hint}")
+        raise ArgumentError(f"plot takes a member or a Mixture, not {type(model).__name__}{hint}")
     chart = chart_of(member, model.event_shape)
     if data is None and weights is not None:
-        raise ValueError("weights belong to the rows of data, but no data were given")
+        raise InputError("weights belong to the rows of data, but no data were given")
     points = None if data is None else _points(chart, model.event_shape, data, weights)
     total = model if isinstance(model, Mixture) else None
     scene = Scene(chart, _layers(model, chart, points), total, points)
@@ -69,15 +70,15 @@ def _points(chart: Chart, event: Shape, data: ArrayLike, weights: ArrayLike | No
     if not event and x.shape[1:] == (1,):
         x = x[:, 0]
     if not x.ndim or not len(x) or x.shape[1:] != event:
-        raise ValueError(
+        raise InputError(
             f"data must be one or more rows of shape {event}; their shape is {x.shape}"
         )
     shares = np.ones(len(x)) if weights is None else as_float64(weights, "weights")
     if shares.shape != x.shape[:1]:
-        raise ValueError(f"weights must have the shape {x.shape[:1]}, not {shares.shape}")
+        raise InputError(f"weights must have the shape {x.shape[:1]}, not {shares.shape}")
     require_inside("weights", shares, WEIGHT, {})
     if not shares.any():
-        raise ValueError("weights must not all be 0")
+        raise InputError("weights must not all be 0")
     kept = shares > 0
     require_inside("data", np.where(kept, x.T, 0).T, Interval("finite"), {})
     shares = shares[kept] / shares.max()
@@ -94,13 +95,13 @@ def _layers(model: Distribution | Mixture, chart: Chart, data: Points | None) ->
         ]
     elif not isinstance(model, Family):
         if model.batch_shape:
-            raise ValueError(f"a picture holds one predictive, not a batch of {model.batch_shape}")
+            raise InputError(f"a picture holds one predictive, not a batch of {model.batch_shape}")
         return [Layer(model, 1.0, {"label": "predictive"}, chart, data)]
     elif 0 < prod(model.batch_shape) <= _MOST_LAYERS:
         members = [model[i] if i else model for i in np.ndindex(model.batch_shape)]
         entries = [(member, 1.0, _label(member)) for member in members]
     else:
-        raise ValueError(
+        raise InputError(
             f"a picture holds 1 to {_MOST_LAYERS} members, but the batch has the shape "
             f"{model.batch_shape}; pick some by indexing"
         )

@@ -1,13 +1,14 @@
 """What a picture shows: some weighted densities, their sum, and data."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from expfam_runtime.bayes.predictive import Predictive
 from expfam_runtime.distribution import Distribution
+from expfam_runtime.errors import InputError
+from expfam_runtime.lazy import lazy
 from expfam_runtime.mixtures.mixture import Mixture
 from expfam_runtime.numerics import Array
 from expfam_runtime.plotting.charts import Chart
@@ -61,7 +62,7 @@ class Layer:
         """The weighted density at rows of coordinates."""
         return self.weight * self.model.pdf(self.chart.embed(places))
 
-    @cached_property
+    @lazy
     def quantiles(self) -> Array:
         """A row of coordinates for each of `LEVELS`."""
         member = self.model.components[0] if isinstance(self.model, Mixture) else self.model
@@ -75,7 +76,7 @@ class Layer:
             low, high = np.transpose(self.chart.ends)
             return np.asarray(low + (high - low) * LEVELS[:, None])
         if self.data is None:
-            raise ValueError(
+            raise InputError(
                 f"{type(member).__name__} is multivariate and its card has no `sampler`, so a "
                 "picture needs data to show where its mass lies"
             )
@@ -119,7 +120,7 @@ class Scene:
         first, last = np.transpose(self.chart.ends).astype(float)
         low, high = np.min(boxes, axis=(0, 1)), np.max(boxes, axis=(0, 1))
         if not np.isfinite(high - low).all():
-            raise ValueError("the mass lies beyond the range of floats, so it has no picture")
+            raise InputError("the mass lies beyond the range of floats, so it has no picture")
         margin = np.maximum((high - low) / 10, 4 * np.spacing(abs(high)))
         margin = np.ceil(margin) if self.chart.integer else margin
         return np.array([np.maximum(low - margin, first), np.minimum(high + margin, last)])

@@ -13,6 +13,7 @@ import numpy as np
 
 from expfam_runtime.coordinates import multiplicities, unflattened
 from expfam_runtime.divergences.pairs import Pairs, pairs_of
+from expfam_runtime.errors import InputError
 from expfam_runtime.family import Family
 from expfam_runtime.information.normaliser import normaliser, with_limits
 from expfam_runtime.information.points import Blocks, Extras, Point
@@ -64,7 +65,7 @@ def _carrier(p: Family, pairs: Pairs) -> Extras:
             known[key] = affine_carrier(definition, one, p.dimension, len(counts))
         if known[key] is None:
             where = "".join(f" at {name} = {value}" for name, value in one.items())
-            raise ValueError(
+            raise InputError(
                 f"the product leaves the family {type(p).__name__}{where}: it carries 2 k(x), and "
                 "k(x) is neither constant nor affine in t(x)"
             )
@@ -95,7 +96,7 @@ def _source(p: Point, q: Point, *shift: Value) -> Any:
 def _refuse(wrong: Any, reason: str) -> None:
     if wrong.any():
         index = ", ".join(map(str, np.argwhere(wrong)[0])) if wrong.ndim else ""
-        raise ValueError(f"the product{f' at [{index}]' if index else ''} {reason}")
+        raise InputError(f"the product{f' at [{index}]' if index else ''} {reason}")
 
 
 def product(p: Member, q: Member) -> Product[Member]:
@@ -114,5 +115,5 @@ def product(p: Member, q: Member) -> Product[Member]:
     try:
         member = type(p)(**values, **{name: pairs.p[name] for name in definition.fixed})
     except ValueError as failure:
-        raise ValueError(f"the product leaves the family {type(p).__name__}: {failure}") from None
+        raise InputError(f"the product leaves the family {type(p).__name__}: {failure}") from None
     return Product(member, log_mass)

@@ -16,6 +16,7 @@ from expfam_runtime.domains import (
     Simplex,
     Vectors,
 )
+from expfam_runtime.errors import ArgumentError, InputError, UnsupportedError
 from expfam_runtime.inputs import extremes
 from expfam_runtime.numerics.arithmetic import Array, Shape
 from expfam_runtime.numerics.floats import FLOATS
@@ -42,7 +43,7 @@ def sample(
     shape = _as_shape(size) + member.batch_shape
     generator = np.random.default_rng(rng)
     if sampler is None and support.rank:
-        raise NotImplementedError(
+        raise UnsupportedError(
             f"{type(member).__name__} is multivariate, so it can be sampled only if its card "
             "has the key `sampler`"
         )
@@ -68,9 +69,11 @@ def _as_shape(size: Any) -> Shape:
     try:
         shape = tuple(map(operator.index, size if np.iterable(size) else (size,)))
     except TypeError:
-        raise TypeError(f"size must be None, an integer or a tuple of them, not {size!r}") from None
+        raise ArgumentError(
+            f"size must be None, an integer or a tuple of them, not {size!r}"
+        ) from None
     if shape and min(shape) < 0:
-        raise ValueError(f"size must not be negative, but it is {size!r}")
+        raise InputError(f"size must not be negative, but it is {size!r}")
     return shape
 
 

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from expfam_runtime.domains import Circle
+from expfam_runtime.errors import InputError, UnsupportedError
 from expfam_runtime.inputs import as_float64, extremes
 from expfam_runtime.numerics.arithmetic import Array, Mask
 from expfam_runtime.univariate.audit import failures, in_bulk, wrong_quantiles, wrong_tails
@@ -33,12 +34,12 @@ def to_scipy(member: "Distribution") -> Any:
     name = type(member).__name__
     if member.definition.support.rank:
         if distribution is None:
-            raise NotImplementedError(
+            raise UnsupportedError(
                 f"{name} is multivariate, so it has a counterpart in SciPy only if its card has "
                 "the key `scipy`"
             )
         if member.batch_shape:
-            raise ValueError(
+            raise InputError(
                 f"SciPy's multivariate distributions hold one member, but this {name} is a batch "
                 f"of shape {member.batch_shape}; pick one by indexing"
             )
@@ -79,7 +80,7 @@ def _distribution_function(member: "Distribution", method: str, values: Array) -
         try:
             shape = np.broadcast_shapes(shape, member.batch_shape)
         except ValueError:
-            raise ValueError(
+            raise InputError(
                 f"the argument of {method} has the shape {values.shape}, which does not broadcast "
                 f"with the member's batch shape {member.batch_shape}"
             ) from None

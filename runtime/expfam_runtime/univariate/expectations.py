@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from expfam_runtime.errors import UnsupportedError
 from expfam_runtime.numerics.arithmetic import Array
 from expfam_runtime.univariate.line import Line
 from expfam_runtime.univariate.moments import entropies, moments_about
@@ -16,7 +17,7 @@ if TYPE_CHECKING:
 
 def _line(member: "Distribution", key: str) -> Line:
     if member.definition.support.rank:
-        raise NotImplementedError(
+        raise UnsupportedError(
             f"{type(member).__name__} is multivariate, and its {key} has no closed form here. A "
             f"family's card can give one, under the key `{key}`"
         )

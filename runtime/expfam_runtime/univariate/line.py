@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from expfam_runtime.domains import Circle, Context, Interval
+from expfam_runtime.errors import ArgumentError
 from expfam_runtime.numerics import Arithmetic, Array, Value, evaluate
 from expfam_runtime.numerics.arithmetic import Shape
 from expfam_runtime.numerics.balls.arithmetic import BALLS, trapping
@@ -23,7 +24,7 @@ def scalar_support(member: "Distribution", wanted: str) -> Interval:
     """Return the member's support, or raise a TypeError if its observations are not scalars."""
     support = member.definition.support
     if not isinstance(support, Interval):
-        raise TypeError(
+        raise ArgumentError(
             f"{wanted} needs scalar data, but an observation of {type(member).__name__} has "
             f"the shape {member.event_shape}"
         )

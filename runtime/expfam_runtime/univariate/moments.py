@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from expfam_runtime.errors import ConvergenceError
 from expfam_runtime.numerics.arithmetic import Array, Mask
 from expfam_runtime.univariate.beyond import Beyond, divergent, drift_factor, surprise, unreached
 from expfam_runtime.univariate.cover import Cover
@@ -39,7 +40,7 @@ def checked_cover(line: Line, demand: Demand) -> tuple[Cover, Beyond, Array]:
             return found, beyond, sums / sums[0]
         if line.discrete and not thorough:
             peak = at_mode(line, peak)
-    raise ArithmeticError(
+    raise ConvergenceError(
         f"the density of this {line.name} could not be integrated numerically: its mass came to "
         f"{mass[missed][0]:.10g}. It may be too narrow, or too wide, for float64"
     )

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from expfam_runtime.domains import Simplex, Vectors, resolve
+from expfam_runtime.errors import UnsupportedError
 from expfam_runtime.numerics import Arithmetic, Array, Value, evaluate
 from expfam_runtime.univariate.line import Indices, Line, ends
 from expfam_runtime.univariate.moments import entropies, expectations
@@ -33,7 +34,7 @@ def vector_entropy(member: "Distribution") -> Array:
     elif isinstance(support, Vectors):
         result = _of_independent_entries(member, support)
     if result is None:
-        raise NotImplementedError(
+        raise UnsupportedError(
             f"the entropy of {type(member).__name__} needs E[k(x)], which has no numerical route "
             "on this support; give it in the card under the key `mean_k`"
         )

@@ -7,9 +7,9 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 import expfam as ef
+from expfam_runtime.errors import NoMaximumError
 from expfam_runtime.fitting.profile import profilable
 from expfam_runtime.fitting.profile.likelihood import Likelihood
-from expfam_runtime.fitting.summary import NoMaximumError
 
 RNG = np.random.default_rng(7)
 LIFETIMES, HEAVY, NOISE = RNG.weibull(2.5, 40), RNG.pareto(1.5, 40), RNG.normal(size=40)

@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from expfam_runtime.errors import NoMaximumError
 from expfam_runtime.fitting.profile.likelihood import QUICK_RUNGS, Likelihood
 from expfam_runtime.fitting.profile.parameters import Coordinates
 from expfam_runtime.fitting.profile.polish import Position, polish
 from expfam_runtime.fitting.profile.scan import scan
 from expfam_runtime.fitting.sources import Source
-from expfam_runtime.fitting.summary import NoMaximumError
 
 if TYPE_CHECKING:
     from expfam_runtime.family import Family

@@ -6,13 +6,13 @@ centroid. With many it tends to the Fisher-Rao geodesic, and the energy to the s
 """
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from expfam_runtime.geometry.solvers.space import Space
+from expfam_runtime.lazy import lazy
 from expfam_runtime.numerics import Array, Value
 from expfam_runtime.numerics.arithmetic import Mask
 
@@ -34,22 +34,22 @@ class Chains:
         theta, eta = (space.joined(list(map(space.rounded, v)))[index] for v in (thetas, etas))
         return cls(space.take(index % count), theta, eta, np.tile([0, 0.5, 1], count))
 
-    @cached_property
+    @lazy
     def starts(self) -> NDArray[np.intp]:
         """The first node of each chain."""
         return np.flatnonzero(self.position == 0)
 
-    @cached_property
+    @lazy
     def owner(self) -> NDArray[np.intp]:
         """The chain of each node."""
         return np.asarray(np.cumsum(self.position == 0) - 1)
 
-    @cached_property
+    @lazy
     def inner(self) -> NDArray[np.intp]:
         """The nodes that may move."""
         return np.flatnonzero((self.position > 0) & (self.position < 1))
 
-    @cached_property
+    @lazy
     def links(self) -> NDArray[np.intp]:
         """The nodes at which a link begins."""
         return np.flatnonzero(self.position < 1)

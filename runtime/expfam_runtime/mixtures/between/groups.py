@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from expfam_runtime.divergences.kl import kl
 from expfam_runtime.divergences.pairwise import pairwise
+from expfam_runtime.errors import ArgumentError, InputError
 from expfam_runtime.family import Family
 from expfam_runtime.geometry.centroids import centroid
 from expfam_runtime.mixtures.mixture import Mixture
@@ -22,17 +23,17 @@ def require_choice(name: str, value: str, choices: Any) -> None:
     """Raise a ValueError unless the value is one of a `Literal`'s."""
     if value not in get_args(choices):
         listed = ", ".join(map(repr, get_args(choices)))
-        raise ValueError(f"{name} must be one of {listed}, not {value!r}")
+        raise InputError(f"{name} must be one of {listed}, not {value!r}")
 
 
 def require_mergeable(mixture: Mixture, side: Side) -> None:
     """Raise an error unless these components can have centroids."""
     if not isinstance(mixture, Mixture):
-        raise TypeError(f"expected a Mixture, but got {type(mixture).__name__}")
+        raise ArgumentError(f"expected a Mixture, but got {type(mixture).__name__}")
     require_choice("side", side, Side)
     for name, value in mixture.components.fixed.items():
         if (value != value[0]).any():
-            raise ValueError(
+            raise InputError(
                 f"{name} picks the family, so components that differ in it cannot be merged"
             )
 
@@ -41,7 +42,7 @@ def checked_size(n_components: int, most: int) -> int:
     """A number of components from 1 to `most`."""
     size = operator.index(n_components)
     if not 1 <= size <= most:
-        raise ValueError(f"n_components must be from 1 to the mixture's {most}, not {size}")
+        raise InputError(f"n_components must be from 1 to the mixture's {most}, not {size}")
     return size
 
 

@@ -6,6 +6,7 @@ from typing import Literal, TypeAlias
 import numpy as np
 
 from expfam_runtime.divergences.kl import kl
+from expfam_runtime.errors import InputError
 from expfam_runtime.family import Family
 from expfam_runtime.mixtures.between.groups import (
     Indices,
@@ -71,7 +72,7 @@ def _by_distances(members: Family, method: Method) -> Array:
     table = kl_table(members, members)
     distances = squareform(table + table.T, checks=False)
     if not np.isfinite(distances).all():
-        raise ValueError(
+        raise InputError(
             f"some components are infinitely far apart, so the method {method!r} cannot join "
             "them; use 'ward'"
         )

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from scipy.special import expit
 
 from expfam_runtime.domains import Circle
+from expfam_runtime.errors import ArgumentError, InputError
 from expfam_runtime.family import Family
 from expfam_runtime.mixtures.between.groups import kl_table, require_choice
 from expfam_runtime.mixtures.mixture import Mixture
@@ -67,12 +68,12 @@ def mixture_kl(
     require_choice("method", method, Method)
     f, g = _as_mixture(f), _as_mixture(g)
     if _kind(f) != _kind(g):
-        raise ValueError(f"f is over {_kind(f)}, but g is over {_kind(g)}")
+        raise InputError(f"f is over {_kind(f)}, but g is over {_kind(g)}")
     if method == "monte_carlo":
         estimate = _monte_carlo(f, g, operator.index(n_samples), np.random.default_rng(rng))
         return estimate if with_error else estimate[0]
     if with_error:
-        raise ValueError("only the method 'monte_carlo' has a standard error")
+        raise InputError("only the method 'monte_carlo' has a standard error")
     if method == "unscented":
         return _unscented(f, g)
     table = kl_table(f.components, g.components)
@@ -89,7 +90,7 @@ def _as_mixture(model: Mixture | Family) -> Mixture:
         return model if kept.all() else Mixture(model.components[kept], model.weights[kept])
     if not isinstance(model, Family) or model.batch_shape:
         given = "a batch" if isinstance(model, Family) else type(model).__name__
-        raise TypeError(f"expected a Mixture or a single member, but got {given}")
+        raise ArgumentError(f"expected a Mixture or a single member, but got {given}")
     return Mixture([model])
 
 
@@ -110,7 +111,7 @@ def _monte_carlo(
     grow as they approach, as that of the plain average of log(f / g) does.
     """
     if count < 4:
-        raise ValueError(f"n_samples must be at least 4, not {count}")
+        raise InputError(f"n_samples must be at least 4, not {count}")
     rows = 32 * rows_per_block(prod(f.event_shape))
     value = variance = np.float64(0)
     for source, size in ((f, count - count // 2), (g, count // 2)):
@@ -127,7 +128,7 @@ def _draws(source: Mixture, count: int, generator: np.random.Generator) -> NDArr
     if not source.components.definition.support.integer:
         piled = max(np.max((x == end).sum(axis=0)) for end in (x.min(axis=0), x.max(axis=0)))
         if piled > 2 + _MOST_PILED * count:
-            raise ValueError(
+            raise InputError(
                 "draws pile up on one float, where the densities cannot be told apart, so "
                 "'monte_carlo' would be biased; use 'matching' or 'bound'"
             )
@@ -146,11 +147,11 @@ def _unscented(f: Mixture, g: Mixture) -> np.float64:
     members, support = f.components, f.components.definition.support
     refusal = "the unscented method needs {}; use 'monte_carlo' or 'matching'"
     if support.integer or support.rank == 2 or isinstance(support, Circle):
-        raise ValueError(refusal.format("real numbers or vectors of them"))
+        raise InputError(refusal.format("real numbers or vectors of them"))
     mean = members.mean.reshape(f.n_components, 1, -1)
     d = mean.shape[-1]
     if not np.isfinite(members.variance).all():
-        raise ValueError(refusal.format("components of finite variance"))
+        raise InputError(refusal.format("components of finite variance"))
     if support.rank:
         values, vectors = np.linalg.eigh(members.covariance)
         root = vectors * np.sqrt(d * np.maximum(values, 0))[:, None] @ vectors.mT
@@ -160,5 +161,5 @@ def _unscented(f: Mixture, g: Mixture) -> np.float64:
     log_f = f.logpdf(points)
     own = members[np.arange(f.n_components).repeat(2 * d)]
     if not (np.isfinite(log_f).all() and support.contains(points, own.context).all()):
-        raise ValueError(refusal.format("its points, mean ± sqrt(d covariance), in the support"))
+        raise InputError(refusal.format("its points, mean ± sqrt(d covariance), in the support"))
     return np.float64(f.weights @ (log_f - g.logpdf(points)).reshape(-1, 2 * d).mean(axis=1))

@@ -1,10 +1,10 @@
 """Fewer components, by Bregman hard clustering of the components themselves."""
 
-import warnings
 from math import inf, log
 
 import numpy as np
 
+from expfam_runtime.errors import ConvergenceWarning, InputError, warn
 from expfam_runtime.family import Family
 from expfam_runtime.geometry.centroids import centroid
 from expfam_runtime.geometry.members import has_limits
@@ -45,7 +45,7 @@ def simplify_mixture(
     require_mergeable(mixture, side)
     size = checked_size(n_components, mixture.n_components)
     if n_init < 1:
-        raise ValueError(f"n_init must be at least 1, not {n_init}")
+        raise InputError(f"n_init must be at least 1, not {n_init}")
     if size == mixture.n_components:
         return mixture
     kept = np.sort(np.argsort(-mixture.weights)[: max(size, np.count_nonzero(mixture.weights))])
@@ -95,7 +95,7 @@ def _refined(mixture: Mixture, table: Array, side: Side) -> tuple[float, Mixture
         if not moves.any():
             return loss, centres
         labels[moves] = nearest[moves]
-    warnings.warn("the groups of components did not settle", RuntimeWarning, stacklevel=3)
+    warn("the groups of components did not settle", ConvergenceWarning)
     return loss, centres
 
 

@@ -1,14 +1,16 @@
 """Checked rows, read a block at a time wherever they are."""
 
 from collections.abc import Callable
-from functools import cache, cached_property, partial
+from functools import cache, partial
 from math import inf
 from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
+from expfam_runtime.errors import InputError
 from expfam_runtime.fitting.sources import InMemory, Source
+from expfam_runtime.lazy import lazy
 from expfam_runtime.mixtures.learning.model import Model
 from expfam_runtime.numerics import FLOATS, Array, reduce_blocks
 
@@ -120,7 +122,7 @@ class Data:
         self, model: Model, source: Source, weighted: bool, total: float, carrier: float
     ) -> None:
         if not total < inf:
-            raise ValueError("weights must have a finite total")
+            raise InputError("weights must have a finite total")
         self.model, self.source, self.weighted = model, source, weighted
         self.unit = total if weighted else 1.0
         self.weight, self.carrier = total / self.unit, carrier / self.unit
@@ -146,7 +148,7 @@ class Data:
             return work(blocks[0])
         return reduce_blocks(lambda i: work(blocks[i.start]), len(blocks), 1, combine, blas=True)
 
-    @cached_property
+    @lazy
     def whole(self) -> Block:
         """All the rows as one block, for data that are few and in memory."""
         assert isinstance(self.source, InMemory)

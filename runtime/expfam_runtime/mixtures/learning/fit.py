@@ -1,6 +1,5 @@
 """Fit a mixture of any one family by EM (section 1.5.3 of arXiv:0911.4863)."""
 
-import warnings
 from collections.abc import Iterable
 from dataclasses import replace
 from numbers import Real
@@ -9,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from expfam_runtime.errors import ArgumentError, DegeneracyWarning, InputError, warn
 from expfam_runtime.fitting.profile import profilable
 from expfam_runtime.mixtures.learning import options
 from expfam_runtime.mixtures.learning.conclude import in_order, log_likelihood
@@ -16,11 +16,7 @@ from expfam_runtime.mixtures.learning.data import Data
 from expfam_runtime.mixtures.learning.em.climb import Climber, Run
 from expfam_runtime.mixtures.learning.em.steps import CollapseError
 from expfam_runtime.mixtures.learning.progress import Progress
-from expfam_runtime.mixtures.learning.result import (
-    DegeneracyWarning,
-    MixtureFit,
-    warn_about,
-)
+from expfam_runtime.mixtures.learning.result import MixtureFit, warn_about
 from expfam_runtime.mixtures.learning.starts.best import best_start, refilled
 from expfam_runtime.mixtures.learning.survey import prepare
 from expfam_runtime.mixtures.mixture import Member, Mixture
@@ -76,14 +72,14 @@ def fit_mixture(
     """
     if init is not None:
         if not isinstance(init, Mixture) or type(init.components) is not family:
-            raise TypeError(f"init must be a Mixture of members of the family, not {init!r}")
+            raise ArgumentError(f"init must be a Mixture of members of the family, not {init!r}")
         if omitted := family.definition.fixed.keys() - fixed.keys():
             fixed |= options.inherited(init, omitted.difference(profilable(family.definition)))
     counts = options.component_counts(n_components, init)
     n_init = options.whole_number("n_init", n_init, 1)
     max_iter = options.whole_number("max_iter", max_iter, 0)
     if tol is not None and not (isinstance(tol, Real) and tol >= 0):
-        raise ValueError(f"tol must be a number >= 0, not {tol!r}")
+        raise InputError(f"tol must be a number >= 0, not {tol!r}")
     seed = options.seed_from(rng) if init is None else 0
     fits: dict[int, MixtureFit[Any]] = {}
     merits, failures = {}, {}
@@ -121,10 +117,10 @@ def fit_mixture(
             f"n_components {lowest.n_components} has the lowest BIC, but owes it to a very narrow "
             f"component on a few rows, so {best.n_components} was chosen; see candidates"
         )
-        warnings.warn(message, DegeneracyWarning, stacklevel=2)
+        warn(message, DegeneracyWarning)
     if failures:
         message = f"n_components {list(failures)} gave no fit: {failures[min(failures)]}"
-        warnings.warn(message, DegeneracyWarning, stacklevel=2)
+        warn(message, DegeneracyWarning)
     return replace(best, candidates=fits)
 
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from math import prod
 from typing import Any, NamedTuple, TypeAlias
 
@@ -11,6 +10,7 @@ import numpy as np
 from expfam_runtime.definition import Definition
 from expfam_runtime.domains import Domain, Interval, Simplex, Sphere, Vectors
 from expfam_runtime.family import Family
+from expfam_runtime.lazy import lazy
 from expfam_runtime.mixtures.learning.quadratic import Quadratic
 from expfam_runtime.mixtures.mixture import Mixture
 from expfam_runtime.numerics import FLOATS, Array
@@ -95,12 +95,12 @@ class Model:
         domains = self.definition.domains
         return {name: domains[name] for name in (*self.definition.parameters, *self.estimated)}
 
-    @cached_property
+    @lazy
     def row_size(self) -> int:
         """The numbers in one row."""
         return prod(self.columns + self.definition.support.shape(self.dimension))
 
-    @cached_property
+    @lazy
     def width(self) -> int:
         """The number of features of one row, the leading 1 included."""
         if self.quadratic is None:
@@ -108,7 +108,7 @@ class Model:
         d = len(self.centre)
         return 1 + d + (d * (d + 1) // 2 if self.quadratic.full else d)
 
-    @cached_property
+    @lazy
     def component_size(self) -> int:
         """The free parameters of one component."""
         d = self.dimension or 0
@@ -118,7 +118,7 @@ class Model:
         )
         return prod(self.columns) * sum(sizes)
 
-    @cached_property
+    @lazy
     def closed(self) -> tuple[str, ...]:
         """The parameters that may sit on an end of their domain."""
         pairs = ((name, entries_of(domain)) for name, domain in self.definition.parameters.items())

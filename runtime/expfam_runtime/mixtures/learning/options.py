@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from expfam_runtime.errors import ArgumentError, InputError
 from expfam_runtime.fitting.fit import fit
 from expfam_runtime.mixtures.learning.data import Data
 from expfam_runtime.mixtures.learning.em.steps import CollapseError
@@ -18,7 +19,7 @@ from expfam_runtime.mixtures.mixture import Mixture
 def whole_number(name: str, value: Any, least: int) -> int:
     """The value as an int, if it is one of at least `least`."""
     if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
-        raise ValueError(f"{name} must be a whole number >= {least}, not {value!r}")
+        raise InputError(f"{name} must be a whole number >= {least}, not {value!r}")
     return int(value)
 
 
@@ -26,14 +27,14 @@ def component_counts(n_components: int | Iterable[int] | None, init: Mixture | N
     """The numbers of components to try, in rising order."""
     if n_components is None:
         if init is None:
-            raise TypeError("give n_components, or a mixture to start from as init")
+            raise ArgumentError("give n_components, or a mixture to start from as init")
         return [init.n_components]
     given = n_components if isinstance(n_components, Iterable) else [n_components]
     counts = sorted({whole_number("n_components", count, 1) for count in given})
     if not counts:
-        raise ValueError("n_components must hold at least one number")
+        raise InputError("n_components must hold at least one number")
     if init is not None and counts != [init.n_components]:
-        raise ValueError(f"n_components is {n_components}, but init has {init.n_components}")
+        raise InputError(f"n_components is {n_components}, but init has {init.n_components}")
     return counts
 
 
@@ -47,7 +48,7 @@ def inherited(init: Mixture, omitted: Iterable[str]) -> dict[str, Any]:
     values = {name: init.components.fixed[name] for name in omitted}
     for name, value in values.items():
         if (value != value[0]).any():
-            raise ValueError(f"the components of init must share one value of {name}")
+            raise InputError(f"the components of init must share one value of {name}")
     return {name: value[0] for name, value in values.items()}
 
 
@@ -55,10 +56,10 @@ def initial_state(init: Mixture, model: Model) -> State:
     """The state of `init`, which must suit the data and the fixed parameters."""
     shape = model.columns + model.definition.support.shape(model.dimension)
     if init.event_shape != shape:
-        raise ValueError(f"init is for rows of shape {init.event_shape}, but x has rows of {shape}")
+        raise InputError(f"init is for rows of shape {init.event_shape}, but x has rows of {shape}")
     for name, value in model.fixed.items():
         if (init.components.fixed[name] != value).any():
-            raise ValueError(f"init has another value of {name} than the one given")
+            raise InputError(f"init has another value of {name} than the one given")
     return State.of(init, model)
 
 
@@ -72,5 +73,5 @@ def explained(data: Data, count: int, failure: CollapseError) -> ValueError:
     try:
         fit(model.family, x, weights, model.fixed)
     except ValueError as reason:
-        return ValueError(f"{message}. Even for one member, {reason}")
-    return ValueError(f"{message}. Try fewer components, or look for ties and far outliers in x")
+        return InputError(f"{message}. Even for one member, {reason}")
+    return InputError(f"{message}. Try fewer components, or look for ties and far outliers in x")

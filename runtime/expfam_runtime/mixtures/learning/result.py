@@ -1,6 +1,5 @@
 """What a fit returns, and what it warns of."""
 
-import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from math import log
@@ -8,18 +7,11 @@ from typing import Generic
 
 import numpy as np
 
+from expfam_runtime.errors import ConvergenceWarning, DegeneracyWarning, warn
 from expfam_runtime.mixtures.mixture import Member, Mixture
 
 # A component that holds less than this part of one average row is empty.
 _EMPTY = 1e-6
-
-
-class ConvergenceWarning(UserWarning):
-    """An iteration stopped at its limit of steps."""
-
-
-class DegeneracyWarning(UserWarning):
-    """The data do not support as many components as were asked for."""
 
 
 @dataclass(frozen=True)
@@ -71,13 +63,13 @@ def warn_about(
     """Warn the caller of a fitting function about whatever is amiss in its result."""
     if not converged:
         message = f"the fit did not converge in {steps} steps; raise max_iter"
-        warnings.warn(message, ConvergenceWarning, stacklevel=3)
+        warn(message, ConvergenceWarning)
     if broadened:
         message = (
             f"components {list(broadened)} would collapse onto a point, tied values or a far "
             "outlier, so each was fitted half to its own rows and half to all the data"
         )
-        warnings.warn(message, DegeneracyWarning, stacklevel=3)
+        warn(message, DegeneracyWarning)
     if empty := np.flatnonzero(mixture.weights < _EMPTY / rows).tolist():
         message = f"components {empty} are empty; try another start, or fewer components"
-        warnings.warn(message, DegeneracyWarning, stacklevel=3)
+        warn(message, DegeneracyWarning)

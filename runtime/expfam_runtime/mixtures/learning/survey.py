@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from expfam_runtime.domains import Integers
+from expfam_runtime.errors import ArgumentError, InputError
 from expfam_runtime.family import Family
 from expfam_runtime.fitting.observations import Observations
 from expfam_runtime.fitting.profile import profilable
@@ -140,16 +141,16 @@ def _survey(
     merge = partial(either, combine)
     result: T | None = source.reduce(partial(_over_chunk, reading, work, merge), merge)
     if result is None:
-        raise ValueError("there is nothing to fit: no row has a weight above 0")
+        raise InputError("there is nothing to fit: no row has a weight above 0")
     return result
 
 
 def _reading(family: type[Family], given: Mapping[str, ArrayLike]) -> _Reading:
     if not (isinstance(family, type) and issubclass(family, Family)):
-        raise TypeError(f"family must be a family's class, not {family!r}")
+        raise ArgumentError(f"family must be a family's class, not {family!r}")
     definition = family.definition
     if unknown := [name for name in given if name not in definition.fixed]:
-        raise TypeError(f"{unknown[0]} is not an option, nor fixed in {family.__name__}")
+        raise ArgumentError(f"{unknown[0]} is not an option, nor fixed in {family.__name__}")
     free = profilable(definition) if len(given) < len(definition.fixed) else ()
     estimated, guesses = tuple(name for name in free if name not in given), dict(given)
     for name in estimated:
@@ -190,7 +191,7 @@ def prepare(
     support, shape = family.definition.support, source.shape
     if len(shape) > max(support.rank, 1) + 1 or 0 in shape[1:]:
         row = ("a number, or a row of them,", "one vector", "one matrix")[support.rank]
-        raise ValueError(f"x must have {row} for each observation; its shape is {shape}")
+        raise InputError(f"x must have {row} for each observation; its shape is {shape}")
     if isinstance(support, Integers) and len(shape) == 1:
         start, counts = _survey(reading, source, _tabulate, _Table.merged)
         if counts is not None:

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 
+from expfam_runtime.errors import InputError
 from expfam_runtime.numerics.arb.precision import holding
 from expfam_runtime.numerics.arithmetic import Arithmetic, Value
 from expfam_runtime.numerics.special.table import Function
@@ -20,7 +21,7 @@ def arbitrary(bits: int) -> Iterator[Arithmetic]:
     operations on them belong inside one.
     """
     if bits < 53:
-        raise ValueError(f"bits must be at least 53, not {bits}")
+        raise InputError(f"bits must be at least 53, not {bits}")
     with holding(bits):
         from expfam_runtime.numerics.arb.values import at_precision
 

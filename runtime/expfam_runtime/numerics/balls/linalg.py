@@ -11,11 +11,12 @@ would be too large by a power of the dimension. The tests measure the margin on 
 """
 
 import math
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
+from expfam_runtime.lazy import lazy
 from expfam_runtime.numerics import dense
 from expfam_runtime.numerics.balls.ball import (
     UNDERFLOW_ZONE,
@@ -157,7 +158,7 @@ class Factors:
     def _matrix(self, mid: Any, rad: Any) -> Ball:
         return self._ball(mid, rad, (..., None, None))
 
-    @cached_property
+    @lazy
     def logdet(self) -> Ball:
         """The log determinant."""
         with np.errstate(all="ignore"):
@@ -165,7 +166,7 @@ class Factors:
             total = sum_along(Ball(logs, 2 * UNIT), -1)
             return self._ball(total.mid, total.rad + self.trace, ())
 
-    @cached_property
+    @lazy
     def whitener(self) -> Ball:
         """The inverse of the lower Cholesky factor."""
         with np.errstate(all="ignore"):
@@ -177,7 +178,7 @@ class Factors:
             scale = self.scale[..., None, :]
             return self._matrix(self.inverse * scale, rad * scale)
 
-    @cached_property
+    @lazy
     def cholesky(self) -> Ball:
         """The lower Cholesky factor."""
         with np.errstate(all="ignore"):
@@ -189,7 +190,7 @@ class Factors:
             scale = self.scale[..., :, None]
             return self._matrix(self.factor / scale, rad / scale)
 
-    @cached_property
+    @lazy
     def inv(self) -> Ball:
         """The inverse."""
         with np.errstate(all="ignore"):

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from scipy import special
 
+from expfam_runtime.errors import InputError
 from expfam_runtime.numerics.bounded import SMALLEST_NORMAL, TINY, UNIT, positive_part
 from expfam_runtime.numerics.special import arb_calls, bessel, gamma
 from expfam_runtime.numerics.special.gamma import Enclosure
@@ -217,7 +218,7 @@ FUNCTIONS: dict[str, Function] = {
 
 def _check_order(n: int) -> None:
     if n < 0 or n != int(n):
-        raise ValueError(f"the order of a derivative must be a whole number >= 0, not {n!r}")
+        raise InputError(f"the order of a derivative must be a whole number >= 0, not {n!r}")
 
 
 @cache

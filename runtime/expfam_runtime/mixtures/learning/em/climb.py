@@ -7,11 +7,11 @@ maximum. No guess is kept unless its likelihood is the best so far.
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
 from itertools import islice
 from math import inf
 from typing import NamedTuple, TypeAlias
 
+from expfam_runtime.lazy import lazy
 from expfam_runtime.mixtures.learning.data import Block, Data
 from expfam_runtime.mixtures.learning.em.extrapolate import History
 from expfam_runtime.mixtures.learning.em.near_ties import has_contrast, on_near_ties
@@ -146,12 +146,12 @@ class Climber:
     #: Called after each step.
     tick: Callable[[], None]
 
-    @cached_property
+    @lazy
     def _probe(self) -> Block:
         size = max(_PROBES_PER_COMPONENT * self.count, _FEWEST_PROBES)
         return Block(self.data.model, *draw(self.data, size, seed=0)[:2])
 
-    @cached_property
+    @lazy
     def _sample(self) -> Sample:
         return sample_of(self.data, ROWS_TO_BROADEN, seed=0)
 

@@ -6,12 +6,12 @@ symmetric and no unit of the data matters.
 """
 
 from collections import deque
-from functools import cached_property
 from math import inf, sqrt
 
 import numpy as np
 
 from expfam_runtime.domains import Simplex, Sphere
+from expfam_runtime.lazy import lazy
 from expfam_runtime.mixtures.learning.data import Block
 from expfam_runtime.mixtures.learning.em.charts import Chart
 from expfam_runtime.mixtures.learning.em.densities import Careful, Density
@@ -37,12 +37,12 @@ class Trace:
         #: The density of the step that starts where this one ends, if there has been one.
         self.next: Density | None = None
 
-    @cached_property
+    @lazy
     def end(self) -> Array:
         """The coordinates of the state after the step."""
         return self.history.coordinates(self.step.after)
 
-    @cached_property
+    @lazy
     def change(self) -> Array:
         """The step, in coordinates in which the metric is the plain one."""
         probe, before, after = self.history.probe, self.step.density, self.next

@@ -9,7 +9,8 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from expfam_runtime.fitting.summary import NoMaximumError, Summary
+from expfam_runtime.errors import NoMaximumError
+from expfam_runtime.fitting.summary import Summary
 from expfam_runtime.mixtures.learning.data import Block, upper_triangle
 from expfam_runtime.mixtures.learning.em.expect import significant
 from expfam_runtime.mixtures.learning.em.invert import by_formula, estimate

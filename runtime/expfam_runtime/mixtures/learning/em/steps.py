@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from expfam_runtime.errors import ArgumentError, InputError
 from expfam_runtime.fitting.fit import fit as fit_one
 from expfam_runtime.mixtures.learning.data import Data
 from expfam_runtime.mixtures.learning.em.densities import (
@@ -46,7 +47,7 @@ _COLLAPSED = "a component collapses onto a point, onto tied values or into a pla
 _TOO_FAR = "a row lies too far from every component to have a density above 0"
 
 
-class CollapseError(ValueError):
+class CollapseError(InputError):
     """A component has no estimate."""
 
 
@@ -256,7 +257,9 @@ def e_step(data: Data, state: State) -> tuple[float, Sums | Scatter]:
     """
     model = data.model
     if model.estimated:
-        raise TypeError(f"{model.family.__name__} needs a value for {', '.join(model.estimated)}")
+        raise ArgumentError(
+            f"{model.family.__name__} needs a value for {', '.join(model.estimated)}"
+        )
     statistics: Sums | Scatter
     if model.quadratic:
         fit, statistics = Sharing(Whitened(model, state)).gather(data, Scatter.collect)

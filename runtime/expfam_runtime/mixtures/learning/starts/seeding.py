@@ -5,13 +5,13 @@ little towards the mean of t, into the interior, where the symmetrised Bregman d
 <eta - eta', theta - theta'> is finite and needs no G.
 """
 
-from functools import cached_property
 from math import log
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
+from expfam_runtime.lazy import lazy
 from expfam_runtime.mixtures.learning.data import Data
 from expfam_runtime.mixtures.learning.em.invert import estimate
 from expfam_runtime.mixtures.learning.model import Values
@@ -103,7 +103,7 @@ class Seeder:
                 :, 1:
             ]
 
-    @cached_property
+    @lazy
     def standard(self) -> Geometry:
         """Squared distance between standardised statistics: the divergence at a common spread."""
         points = np.nan_to_num(self.statistics)
@@ -113,7 +113,7 @@ class Seeder:
         points /= np.sqrt(np.maximum(self.weights @ points**2, 1e-300))
         return Geometry(points, points)
 
-    @cached_property
+    @lazy
     def bregman(self) -> Geometry:
         """The family's own divergence, if it is finite between all the smoothed rows."""
         model = self.model
@@ -130,7 +130,7 @@ class Seeder:
             return self.standard
         return Geometry(flat[:, 1:] - mean, duals - self.weights @ duals)
 
-    @cached_property
+    @lazy
     def ranked(self) -> Geometry:
         """Squared distance between ranks, which no outlier and no range of scales dominates."""
         if self.statistics.shape[1] > _MOST_RANKED:
