@@ -5,7 +5,7 @@ BIN := $(VENV)/bin
 PDF := build/expfam.pdf
 PACKAGE := generated/expfam/__init__.py
 # xdist's own count is the machine's, also where this process may use only a few of its cores.
-CORES = $$($(BIN)/python -c 'from expfam_runtime.numerics import blocks; print(blocks.thread_count())')
+CORES = $$($(BIN)/python -c 'from expfam_runtime.parallel import blocks; print(blocks.thread_count())')
 
 .PHONY: all generate pdf test check bench clean
 # The steps share one environment, and each uses every core already.

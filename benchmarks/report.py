@@ -9,7 +9,7 @@ from pathlib import Path
 from statistics import geometric_mean
 
 from benchmarks.harness import OURS, Result, Settings
-from expfam_runtime.numerics.blocks import thread_count
+from expfam_runtime.parallel.blocks import thread_count
 
 _PACKAGES = ("numpy", "scipy", "torch", "jax", "scikit-learn", "pomegranate")
 _PREFIXES = {-3: "n", -2: "µ", -1: "m", 0: "", 1: "k", 2: "M", 3: "G"}

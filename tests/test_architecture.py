@@ -95,3 +95,17 @@ def test_a_name_is_loaded_when_first_used(tmp_path):
     assert ef.gamma.Gamma is ef.FAMILIES["Gamma"]
     assert set(ef.__all__) < set(dir(ef))
     assert not hasattr(ef, "Gama")
+
+
+def test_only_arbs_lock_has_other_code_run_under_it():
+    """With one such lock there is no order to get wrong. The others guard a few plain calls."""
+    allowed = {"numerics/arb/precision.py", "parallel/blas.py", "numerics/ladder.py"}
+    locks = {"Lock", "RLock", "Condition", "Semaphore", "BoundedSemaphore", "cached_property"}
+    found = set()
+    for root in (PACKAGES["expfam_runtime"], PACKAGES["expfam"]):
+        for path in root.rglob("*.py"):
+            for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+                if locks & {getattr(node, field, None) for field in ("id", "attr", "name")}:
+                    found.add(path.relative_to(root).as_posix())
+    assert "numerics/arb/precision.py" in found
+    assert found <= allowed

@@ -26,7 +26,7 @@ from expfam_runtime.numerics import (
     rows_per_block,
 )
 from expfam_runtime.numerics.arithmetic import Shape
-from expfam_runtime.numerics.blocks import rows_per_light_block
+from expfam_runtime.parallel.blocks import rows_per_light_block
 
 _BLOCK = rows_per_block()
 # A table pays if it is much shorter than the data, or so short that its length hardly matters.

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import expfam as ef
-from expfam_runtime.numerics.blocks import BLOCK_ELEMENTS
+from expfam_runtime.parallel.blocks import BLOCK_ELEMENTS
 from support import members
 from support.catalog import Example, every_family
 

@@ -18,6 +18,8 @@ _THREAD_SETTINGS = (
     *("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"),
     "EXPFAM_NUM_THREADS",
 )
+# A process pool on Windows refuses more.
+_MOST_PROCESSES = 61
 
 
 def run(job: Job, cards: Sequence[Path]) -> Generator[Outcome, None, None]:
@@ -54,10 +56,10 @@ def run(job: Job, cards: Sequence[Path]) -> Generator[Outcome, None, None]:
 def _process_count(cards: int) -> int:
     if cards <= 1:
         return cards
-    from expfam_runtime.numerics.blocks import thread_count
+    from expfam_runtime.parallel.cores import thread_count
 
     try:
-        return min(cards, thread_count())
+        return min(cards, thread_count(), _MOST_PROCESSES)
     except ValueError as error:
         raise Failure(str(error)) from None
 

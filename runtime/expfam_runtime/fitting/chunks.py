@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike, NDArray
 from expfam_runtime.fitting.sources import InMemory, Source, Work, is_lazy, require_one_each
 from expfam_runtime.inputs import as_real
 from expfam_runtime.numerics.arithmetic import Shape
-from expfam_runtime.numerics.blocks import inline
+from expfam_runtime.parallel.blocks import inline
 
 T = TypeVar("T")
 

@@ -19,7 +19,7 @@ from expfam_runtime.fitting.summary import Member, summarize, summarize_source
 from expfam_runtime.inputs import as_real
 from expfam_runtime.numerics import Array
 from expfam_runtime.numerics.arithmetic import Shape
-from expfam_runtime.numerics.blocks import BLOCK_ELEMENTS
+from expfam_runtime.parallel.blocks import BLOCK_ELEMENTS
 from expfam_runtime.parameters import checked_fixed, frozen_copy
 
 T = TypeVar("T")

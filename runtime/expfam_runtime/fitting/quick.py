@@ -14,10 +14,10 @@ from expfam_runtime.domains import is_location
 from expfam_runtime.fitting.estimate import is_as_good_as
 from expfam_runtime.numerics import BALLS, FLOATS, Array, Value, trapping
 from expfam_runtime.numerics.balls.ball import UNDERFLOW_ZONE, Ball
-from expfam_runtime.numerics.blocks import BLOCK_ELEMENTS
 from expfam_runtime.numerics.bounded import UNIT
 from expfam_runtime.numerics.dense import sum_roundings
 from expfam_runtime.numerics.ladder import TOLERANCE
+from expfam_runtime.parallel.blocks import BLOCK_ELEMENTS
 
 _add_up = np.add.reduce
 # Enough for any block, and for the division by the count.

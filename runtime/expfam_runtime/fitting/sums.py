@@ -23,9 +23,9 @@ from expfam_runtime.numerics import (
     trapping,
 )
 from expfam_runtime.numerics.balls.ball import Ball
-from expfam_runtime.numerics.blocks import rows_per_light_block
 from expfam_runtime.numerics.bounded import UNIT
 from expfam_runtime.numerics.dense import sum_roundings
+from expfam_runtime.parallel.blocks import rows_per_light_block
 
 #: Precisions in bits. A variance of one unit in the last place needs 106 + 37 of them, and the
 #: last also serves a row that weighs 1e-600 of the others.

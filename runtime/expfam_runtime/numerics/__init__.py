@@ -4,10 +4,10 @@ from expfam_runtime.numerics.acceptance import ENTRYWISE_MATRIX, ENTRYWISE_VECTO
 from expfam_runtime.numerics.arb.arithmetic import arbitrary
 from expfam_runtime.numerics.arithmetic import Arithmetic, Array, Value
 from expfam_runtime.numerics.balls.arithmetic import BALLS, trapping
-from expfam_runtime.numerics.blocks import map_blocks, reduce_blocks, rows_per_block
 from expfam_runtime.numerics.doubled.arithmetic import DOUBLED
 from expfam_runtime.numerics.floats import FLOATS, SCALARS
 from expfam_runtime.numerics.ladder import enclose, evaluate
+from expfam_runtime.parallel.blocks import map_blocks, reduce_blocks, rows_per_block
 
 __all__ = [
     "BALLS",

@@ -20,10 +20,10 @@ from expfam_runtime.numerics.acceptance import NEGLIGIBLE, Verdict
 from expfam_runtime.numerics.arithmetic import Array, Shape, Value
 from expfam_runtime.numerics.balls.arithmetic import BALLS, trapping
 from expfam_runtime.numerics.balls.ball import lift
-from expfam_runtime.numerics.blocks import map_blocks, single_threaded_blas
 from expfam_runtime.numerics.bounded import Bounded, everywhere
 from expfam_runtime.numerics.climb import Climb, Formula, has_nan, per_entry
 from expfam_runtime.numerics.layout import Batch, Block, Group
+from expfam_runtime.parallel.blocks import map_blocks, single_threaded_blas
 
 TOLERANCE = 1e-11
 

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from expfam_runtime.numerics.arithmetic import Shape, Value
-from expfam_runtime.numerics.blocks import BLOCK_ELEMENTS
+from expfam_runtime.parallel.blocks import BLOCK_ELEMENTS
 
 # A bounded formula makes many short passes, and each hands over the GIL, so its blocks are larger
 # than usual. Double-doubles hold several times more temporaries, so their groups are smaller.

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from expfam_runtime.numerics.arithmetic import Array
-from expfam_runtime.numerics.blocks import BLOCK_ELEMENTS
+from expfam_runtime.parallel.blocks import BLOCK_ELEMENTS
 from expfam_runtime.univariate.line import ends, scalar_support
 
 if TYPE_CHECKING:

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from expfam_runtime.numerics import BALLS, DOUBLED, FLOATS, evaluate, trapping
-from expfam_runtime.numerics.blocks import single_threaded_blas
+from expfam_runtime.parallel.blocks import single_threaded_blas
 from support.enclosures import BOUNDED, arithmetic, assert_encloses, log_uniform, precise
 
 FUNCTIONS = ("logdet", "inv", "cholesky", "whitener")

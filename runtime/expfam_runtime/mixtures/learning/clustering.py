@@ -24,7 +24,7 @@ from expfam_runtime.mixtures.learning.subsample import sample_of
 from expfam_runtime.mixtures.learning.survey import prepare
 from expfam_runtime.mixtures.mixture import Mixture
 from expfam_runtime.numerics import Array
-from expfam_runtime.numerics.blocks import single_threaded_blas
+from expfam_runtime.parallel.blocks import single_threaded_blas
 
 
 @dataclass(frozen=True, eq=False)

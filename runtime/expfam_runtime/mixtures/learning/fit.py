@@ -20,7 +20,7 @@ from expfam_runtime.mixtures.learning.result import MixtureFit, warn_about
 from expfam_runtime.mixtures.learning.starts.best import best_start, refilled
 from expfam_runtime.mixtures.learning.survey import prepare
 from expfam_runtime.mixtures.mixture import Member, Mixture
-from expfam_runtime.numerics.blocks import single_threaded_blas
+from expfam_runtime.parallel.blocks import single_threaded_blas
 
 # The default tolerance per row. Few rows make steps cheap, and get nearly all the digits; a
 # million are left within 1e-3 of their maximum, far inside the sampling error of 1.

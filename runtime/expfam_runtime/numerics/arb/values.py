@@ -14,6 +14,7 @@ from expfam_runtime.numerics.arithmetic import Array, Mask, Shape, Value
 from expfam_runtime.numerics.bounded import Bounded
 from expfam_runtime.numerics.shared import SharedOperations
 from expfam_runtime.numerics.special.table import Function
+from expfam_runtime.parallel.blocks import stop_if_abandoned
 
 _ndarray = np.ndarray
 
@@ -22,6 +23,7 @@ def _each(function: Callable[..., Any], *operands: Any, results: int = 1) -> Any
     """Apply a function of entries to single entries or, with broadcasting, to arrays."""
     if _ndarray not in map(type, operands):
         return function(*operands)
+    stop_if_abandoned()
     # Conversions inside flint leave floating-point flags behind, which NumPy would report.
     with np.errstate(all="ignore"):
         return np.frompyfunc(function, len(operands), results)(*map(_boxed, operands))
@@ -136,6 +138,7 @@ def _unboxed(data: Any) -> Any:
 
 def _product(a: Any, b: Any) -> Any:
     """Multiply two object matrices."""
+    stop_if_abandoned()
     (m, n), p = a.shape, b.shape[1]
     left, right = a.ravel().tolist(), b.ravel().tolist()
     if {*map(type, left), *map(type, right)} <= {arb}:
@@ -190,7 +193,10 @@ class ArbArithmetic(SharedOperations):
             self.pi, self.euler_gamma = ArbValue(arb.pi()), ArbValue(arb.const_euler())
 
     def implement(self, function: Function) -> Callable[..., Value]:
-        apply = partial(entries.apply, function)
+        def apply(*arguments: Any) -> Any:
+            stop_if_abandoned()  # An entry of a special function may take milliseconds.
+            return entries.apply(function, *arguments)
+
         return lambda *arguments: ArbValue(_each(apply, *map(_data, arguments)))
 
     def join(self, merge: Callable[..., Any], *values: Value) -> Value:

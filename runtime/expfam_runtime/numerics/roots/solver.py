@@ -8,13 +8,13 @@ import numpy as np
 from expfam_runtime.numerics.arithmetic import Arithmetic, Array, Mask, Value
 from expfam_runtime.numerics.balls.arithmetic import BALLS, trapping
 from expfam_runtime.numerics.balls.ball import Ball
-from expfam_runtime.numerics.blocks import rows_per_block
 from expfam_runtime.numerics.floats import FLOATS, SCALARS
 from expfam_runtime.numerics.roots import quick
 from expfam_runtime.numerics.roots.ascent import survey
 from expfam_runtime.numerics.roots.iteration import Outcome, iterate, noise
 from expfam_runtime.numerics.roots.problem import Known, Objective, Problem, Step, Unknown
 from expfam_runtime.numerics.roots.restarts import restart
+from expfam_runtime.parallel.blocks import rows_per_block
 
 # What converged in floats counts as reached by a step of this relative size, so that it is verified
 # if the step in `xp` agrees with the floats to well within their tolerance times 100.

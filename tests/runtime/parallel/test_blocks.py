@@ -7,9 +7,11 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from threadpoolctl import threadpool_info
+from threadpoolctl import threadpool_info, threadpool_limits
 
 from expfam_runtime.numerics import arbitrary, evaluate, map_blocks, reduce_blocks, rows_per_block
+from expfam_runtime.parallel import blas
+from support.command import python
 
 
 @pytest.fixture(autouse=True)
@@ -118,3 +120,101 @@ def test_the_ladder_works_after_a_fork_taken_while_busy():
         with multiprocessing.get_context("fork").Pool(1) as children:
             assert children.apply_async(through_every_rung).get(timeout=60)
         assert all(busy)
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_a_fork_neither_waits_for_nor_inherits_what_another_thread_holds():
+    from flint import ctx
+
+    before = blas_threads(), ctx.prec
+    inside, forked = threading.Event(), threading.Event()
+
+    def hold():
+        with arbitrary(999), blas.single_threaded_blas():
+            inside.set()
+            return forked.wait(60)
+
+    with ThreadPoolExecutor(1) as other:
+        outlasted_the_fork = other.submit(hold)
+        inside.wait(60)
+        with multiprocessing.get_context("fork").Pool(1) as children:
+            forked.set()
+            assert children.apply_async(settings).get(timeout=60) == before
+            assert children.apply_async(through_every_rung).get(timeout=60)
+    assert outlasted_the_fork.result()
+
+
+def settings():
+    from flint import ctx
+
+    return blas_threads(), ctx.prec
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+def test_a_fork_during_the_first_call_of_another_thread():
+    code = """if True:
+        import os, signal, sys, threading, time, expfam as ef
+        call = lambda: ef.Gamma(shape=2, scale=3).mean
+        threading.Thread(target=call).start()
+        while "numpy" not in sys.modules:
+            time.sleep(0.001)
+        if not (child := os.fork()):
+            signal.alarm(60)
+            os._exit(int(call()))
+        print(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]))
+    """
+    assert python("-c", code).stdout.split() == ["6"]
+
+
+def test_an_interrupt_does_not_wait_for_a_helper_and_stops_its_loop_in_arb():
+    caller = threading.get_ident()
+    inside, returned, stopped = threading.Event(), threading.Event(), threading.Event()
+
+    def work(span):
+        if threading.get_ident() == caller:
+            inside.wait(60)
+            raise KeyboardInterrupt
+        with arbitrary(200) as xp:
+            x = xp.number(np.arange(1.0, 9))
+            inside.set()
+            if returned.wait(60):
+                with pytest.raises(KeyboardInterrupt):
+                    xp.exp(x)
+                stopped.set()
+
+    with pytest.raises(KeyboardInterrupt):
+        map_blocks(work, 9, 1)
+    returned.set()
+    assert stopped.wait(60)
+    assert through_every_rung()
+
+
+class PerThreadLibrary(threading.local):
+    internal_api, num_threads = "mkl", 4
+
+    def set_num_threads(self, threads):
+        self.num_threads = threads
+
+
+def test_a_limit_that_is_per_thread_is_set_in_every_helper(monkeypatch):
+    library, together = PerThreadLibrary(), threading.Barrier(3, timeout=60)
+    monkeypatch.setattr(blas, "_libraries", lambda: [library])
+
+    def work(span):
+        together.wait()
+        return library.num_threads
+
+    assert map_blocks(work, 3, 1, blas=True) == [1, 1, 1]
+    with blas.single_threaded_blas():
+        assert map_blocks(work, 3, 1) == [1, 1, 1]
+    assert map_blocks(work, 3, 1) == [4, 4, 4]
+
+
+def test_a_limit_that_the_user_lifts_meanwhile_is_not_put_back():
+    blas._libraries()
+    before = blas_threads()
+    users = threadpool_limits(1)
+    with blas.single_threaded_blas():
+        users.restore_original_limits()
+    assert blas_threads() == before

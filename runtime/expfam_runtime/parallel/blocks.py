@@ -7,17 +7,17 @@ of threads, so results are the same bit for bit on every machine size.
 import contextvars
 import ctypes
 import math
-import os
 import sys
-import threading
-from collections.abc import Callable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import AbstractContextManager, contextmanager, nullcontext
-from functools import cache
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from functools import cache, lru_cache
 from typing import TypeVar
 
-from expfam_runtime.errors import InputError
-from expfam_runtime.numerics.blas import THREAD_PREFIX, held
+from expfam_runtime.parallel import forks
+from expfam_runtime.parallel.blas import is_held
+from expfam_runtime.parallel.blas import single_threaded_blas as single_threaded_blas
+from expfam_runtime.parallel.cores import thread_count as thread_count
 
 T = TypeVar("T")
 
@@ -27,40 +27,18 @@ BLOCK_ELEMENTS = 32768
 # `reduce_blocks` holds this many unmerged results per thread; fewer would leave threads idle at
 # the end of each batch.
 _RESULTS_PER_THREAD = 8
+# Windows delivers Ctrl-C only between waits.
+_WAIT_SECONDS = 0.2
 
-
-class _Shared:
-    """The process-wide state, replaced in a forked child, which inherits no threads."""
-
-    def __init__(self) -> None:
-        self.lock = threading.Lock()
-        self.pool: ThreadPoolExecutor | None = None
-        self.pool_size = 0
-
-
-_shared = _Shared()
 _inside_worker = contextvars.ContextVar("inside_worker", default=False)
+# Not empty once the caller for whom this thread works has been interrupted.
+_abandoned = contextvars.ContextVar[Sequence[bool]]("abandoned", default=())
 
 
-def _reset_after_fork() -> None:
-    global _shared
-    _shared = _Shared()
-
-
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_reset_after_fork)
-
-
-def thread_count() -> int:
-    """Return EXPFAM_NUM_THREADS if it is set, and otherwise the number of usable CPUs."""
-    setting = os.environ.get("EXPFAM_NUM_THREADS", "").strip()
-    if setting:
-        if not setting.isdecimal() or int(setting) < 1:
-            raise InputError(f"EXPFAM_NUM_THREADS must be a positive integer, not {setting!r}")
-        return int(setting)
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
+def stop_if_abandoned() -> None:
+    """End a helper's block if its caller was interrupted. A long loop calls this at each turn."""
+    if _abandoned.get():
+        raise KeyboardInterrupt
 
 
 def rows_per_block(cost_per_row: float = 1) -> int:
@@ -87,11 +65,6 @@ def inline() -> Iterator[None]:
         _inside_worker.reset(token)
 
 
-def single_threaded_blas() -> AbstractContextManager[None]:
-    """Hold BLAS to one thread. The last of several concurrent holders restores the setting."""
-    return held(_inside_worker.get())
-
-
 @cache
 def _keep_temporaries_on_heap() -> None:
     """Stop glibc from returning each block's temporaries to the kernel.
@@ -106,50 +79,56 @@ def _keep_temporaries_on_heap() -> None:
         libc.free(ctypes.c_void_p(libc.malloc(31 << 20)))  # The threshold stops at 32 MiB.
 
 
-def _recruit(task: Callable[[], None], count: int) -> list[Future[None]]:
-    """Offer `task` to `count` pool threads, each with the caller's context (NumPy's errstate)."""
-    shared = _shared
-    with shared.lock:
-        if shared.pool is None or shared.pool_size < count:
-            if shared.pool is not None:
-                shared.pool.shutdown(wait=False)
-            shared.pool_size = max(count, thread_count() - 1)
-            shared.pool = ThreadPoolExecutor(shared.pool_size, thread_name_prefix=THREAD_PREFIX)
-        try:
-            return [shared.pool.submit(contextvars.copy_context().run, task) for _ in range(count)]
-        except RuntimeError:  # The interpreter is exiting; the caller does the work alone.
-            return []
+@lru_cache(maxsize=1)
+def _pool(size: int) -> ThreadPoolExecutor:
+    """The helpers. Those of a pool of another size end when it is dropped."""
+    return ThreadPoolExecutor(size, thread_name_prefix="expfam")
+
+
+forks.in_child(_pool.cache_clear)
 
 
 def _run(work: Callable[[slice], T], starts: range, n: int) -> list[T]:
     """Run the blocks that begin at `starts`, with the caller taking part."""
-    threads = 1 if len(starts) < 2 or _inside_worker.get() else min(thread_count(), len(starts))
+
+    def block(start: int) -> T:
+        stop_if_abandoned()
+        return work(slice(start, min(start + starts.step, n)))
+
+    threads = 1 if len(starts) < 2 or _inside_worker.get() else thread_count()
     if threads == 1:
-        return [work(slice(start, min(start + starts.step, n))) for start in starts]
+        return [block(start) for start in starts]
 
     results: dict[int, T] = {}
-    failures: dict[int, BaseException] = {}
-    pending, lock = iter(starts), threading.Lock()
+    failures: dict[int, Exception] = {}
+    abandoned: list[bool] = []
+    pending, blas = iter(list(starts)), is_held()
 
     def drain() -> None:
         _inside_worker.set(True)
-        while not failures:
-            with lock:
-                start = next(pending, None)
-            if start is None:
-                return
-            try:
-                results[start] = work(slice(start, min(start + starts.step, n)))
-            except BaseException as failure:
-                failures[start] = failure
+        _abandoned.set(abandoned)
+        with single_threaded_blas() if blas else nullcontext():
+            while not failures and (start := next(pending, None)) is not None:
+                try:
+                    results[start] = block(start)
+                except Exception as failure:
+                    failures[start] = failure
 
-    helpers = _recruit(drain, threads - 1)
+    helpers = []
     try:
+        with suppress(RuntimeError):  # The interpreter is exiting; the caller does the work alone.
+            for _ in range(min(threads, len(starts)) - 1):
+                # Each gets the caller's context, which holds NumPy's errstate.
+                helpers.append(_pool(threads - 1).submit(contextvars.copy_context().run, drain))
         contextvars.copy_context().run(drain)
-    finally:
         for helper in helpers:
             if not helper.cancel():
+                while not helper.done():
+                    wait([helper], _WAIT_SECONDS)
                 helper.result()
+    except BaseException:
+        abandoned.append(True)  # The helpers stop by themselves, and are not waited for.
+        raise
     if failures:
         # Blocks start in order, so this is the failure that a single thread would have met.
         raise failures[min(failures)]

@@ -1,0 +1,32 @@
+"""Forking while another thread is in the middle of a call."""
+
+import importlib
+import os
+import time
+from collections.abc import Callable
+
+# The packages that a call may import on first use.
+_IMPORTED_LATE = ("expfam", "numpy", "scipy", "flint", "threadpoolctl", "tqdm")
+# Ample for any of those imports. It ends the wait of a thread that is itself the importer.
+_LONGEST_IMPORT_SECONDS = 10
+
+
+def in_child(reset: Callable[[], object]) -> None:
+    """Have a forked child call `reset`, to drop the state of threads that it does not inherit."""
+    if hasattr(os, "register_at_fork"):
+        os.register_at_fork(after_in_child=reset)
+
+
+def _finish_imports() -> None:
+    """A child would wait for ever on a module that another thread had half imported."""
+    importing = getattr(getattr(importlib, "_bootstrap", None), "_module_locks", {})
+    deadline = time.monotonic() + _LONGEST_IMPORT_SECONDS
+    while time.monotonic() < deadline and any(
+        name.startswith(_IMPORTED_LATE) and getattr(lock(), "count", 0)
+        for name, lock in importing.copy().items()
+    ):
+        time.sleep(0.005)
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(before=_finish_imports)
