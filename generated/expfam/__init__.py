@@ -8,6 +8,9 @@ card. The other names here work on the members of any family. Each is loaded whe
 from importlib import import_module
 from typing import TYPE_CHECKING
 
+# It makes a fork safe while another thread loads a name.
+import expfam_runtime  # noqa: F401
+
 if TYPE_CHECKING:
     from expfam.bernoulli import Bernoulli
     from expfam.beta import Beta
@@ -169,25 +172,25 @@ _CARDS = {
     "ZeroTruncatedPoisson": "zero_truncated_poisson",
 }
 _SHARED = {
-    "ArgumentError": "expfam",
+    "ArgumentError": "expfam_runtime.errors",
     "Clustering": "expfam_runtime.mixtures.learning.clustering",
     "ConjugatePrior": "expfam_runtime.bayes.general",
-    "ConvergenceError": "expfam",
-    "ConvergenceWarning": "expfam",
-    "DegeneracyWarning": "expfam",
-    "ExpfamError": "expfam",
-    "ExpfamWarning": "expfam",
+    "ConvergenceError": "expfam_runtime.errors",
+    "ConvergenceWarning": "expfam_runtime.errors",
+    "DegeneracyWarning": "expfam_runtime.errors",
+    "ExpfamError": "expfam_runtime.errors",
+    "ExpfamWarning": "expfam_runtime.errors",
     "Family": "expfam_runtime.family",
     "Hierarchy": "expfam_runtime.mixtures.between.hierarchy",
-    "InputError": "expfam",
-    "MissingExtraError": "expfam",
+    "InputError": "expfam_runtime.errors",
+    "MissingExtraError": "expfam_runtime.errors",
     "Mixture": "expfam_runtime.mixtures.mixture",
     "MixtureFit": "expfam_runtime.mixtures.learning.result",
-    "NoMaximumError": "expfam",
+    "NoMaximumError": "expfam_runtime.errors",
     "OnlineMixture": "expfam_runtime.mixtures.online",
     "Predictive": "expfam_runtime.bayes.predictive",
     "Summary": "expfam_runtime.fitting.summary",
-    "UnsupportedError": "expfam",
+    "UnsupportedError": "expfam_runtime.errors",
     "bhattacharyya": "expfam_runtime.divergences.renyi",
     "bregman_clustering": "expfam_runtime.mixtures.learning.clustering",
     "bregman_cross_entropy": "expfam_runtime.divergences.bregman",

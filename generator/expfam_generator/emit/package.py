@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from expfam_generator.templating import render
-from expfam_runtime import public
+from expfam_runtime import errors, public
 
 
 def _order(name: str) -> tuple[bool, bool, str]:
@@ -21,6 +21,8 @@ def emit_package(cards: Sequence[tuple[str, str]]) -> dict[str, str]:
     shared = sorted(public.__all__, key=_import_order)
     exported = sorted(["FAMILIES", *shared, *(name for _, name in cards)], key=_order)
     homes = {name: getattr(public, name).__module__ for name in shared}
+    # The errors claim to live in the public package, for the sake of tracebacks.
+    homes |= {name: errors.__name__ for name, home in homes.items() if home == "expfam"}
     return {
         "__init__.py": render("package.py.j2", cards=sorted(cards), homes=homes, exported=exported),
         "sklearn.py": render("sklearn.py.j2"),
