@@ -78,7 +78,7 @@ class Distribution:
         if density is None:
             density = LogDensity(self.definition, self.context, self.batch_shape)
             vars(self)["_log_density"] = density
-        return density(as_real(x, "x"))
+        return density(self.definition.support.snapped(as_real(x, "x")))
 
     def pdf(self, x: ArrayLike) -> Array:
         """The density at `x`."""

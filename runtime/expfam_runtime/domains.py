@@ -2,10 +2,11 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from math import inf, nextafter
+from math import inf, nextafter, sqrt
 from typing import Any, ClassVar, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
 from expfam_runtime.inputs import extremes, highest, lowest
 from expfam_runtime.numerics import DOUBLED, FLOATS, Array, trapping
@@ -16,10 +17,31 @@ Context: TypeAlias = Mapping[str, Any]
 #: A number, or a function that takes the context as keywords.
 Bound: TypeAlias = float | Callable[..., Any]
 
-# How far a sum, a length or a symmetry may be from exact. It admits values normalised in float32.
+# How far a sum, a length or a symmetry may be from exact. Narrow dtypes are `snapped` first.
 SLACK = 1e-6
 # A pivot that should be 0 comes out near 1e-16 of its entry, over the least pivot before it.
 _CLEAR_PIVOT = 1e-7
+
+
+def _is_narrow(value: NDArray[Any], rank: int) -> bool:
+    """Whether an array holds vectors or matrices in float32 or float16."""
+    return value.dtype.kind == "f" and value.itemsize < 8 and value.ndim >= rank and value.size > 0
+
+
+def _is_rounding(gap: Array, value: NDArray[Any]) -> Mask:
+    """Which gaps from a constraint exceed `SLACK`, but not what the dtype and the length explain.
+
+    An entry takes a few roundings, or underflows. Libraries sum in float32 at least, and those
+    errors add in quadrature.
+    """
+    kind, length = np.finfo(value.dtype), value.shape[-1]
+    entries = 4 * float(kind.eps) + length * float(kind.smallest_subnormal) / 2
+    return np.asarray((gap > SLACK) & (gap <= entries + 2 * sqrt(length) * 2.0**-23))
+
+
+def _rescaled(vectors: NDArray[Any], sizes: Array) -> NDArray[Any]:
+    rough = _is_rounding(abs(sizes - 1), vectors)
+    return vectors / np.where(rough, sizes, 1.0)[..., None] if rough.any() else vectors
 
 
 def resolve(bound: Bound, context: Context) -> Any:
@@ -46,6 +68,13 @@ class Domain:
     def admits(self, values: Array, context: Context) -> bool:
         """Whether a non-empty array of finite values lies wholly in the closure of the set."""
         return self.holds(values, context, True)
+
+    def snapped(self, value: NDArray[Any]) -> NDArray[Any]:
+        """The values, with those that miss the set only by a narrow dtype's rounding put on it.
+
+        Call this before converting to float64.
+        """
+        return value
 
     def shape(self, dimension: int | None) -> Shape:
         """The shape of one value."""
@@ -163,6 +192,12 @@ class Simplex(Vectors):
 
     total: Bound = 1
 
+    def snapped(self, value: NDArray[Any]) -> NDArray[Any]:
+        """Shares divided by their sum, where rounding explains that it is not 1."""
+        if self.integer or self.total != 1 or not _is_narrow(value, 1):
+            return value
+        return _rescaled(value, np.einsum("...i->...", value, dtype=np.float64))
+
     def _adds_up(self, value: Array, context: Context) -> Mask:
         total = resolve(self.total, context)
         with np.errstate(all="ignore"):
@@ -204,6 +239,12 @@ class Sphere(Domain):
         """Whether all finite vectors have length 1."""
         least, greatest = extremes(FLOATS.inner(values, values))
         return max(greatest - 1, 1 - least) <= 2 * SLACK
+
+    def snapped(self, value: NDArray[Any]) -> NDArray[Any]:
+        """Vectors divided by their length, where rounding explains that it is not 1."""
+        if not _is_narrow(value, 1):
+            return value
+        return _rescaled(value, np.sqrt(np.einsum("...i,...i", value, value, dtype=np.float64)))
 
 
 def _definite(matrices: Array) -> Mask:
@@ -247,6 +288,17 @@ class PositiveDefinite(Domain):
                 return True
         return super().holds(value, context, closure)
 
+    def snapped(self, value: NDArray[Any]) -> NDArray[Any]:
+        """Matrices averaged with their transposes, where rounding explains the difference."""
+        if not _is_narrow(value, 2) or value.shape[-1] != value.shape[-2]:
+            return value
+        with np.errstate(all="ignore"):
+            skew = np.subtract(value, value.mT, dtype=np.float64)
+            scale = np.sqrt(abs(value.diagonal(0, -2, -1)), dtype=np.float64)
+            gap = (abs(skew) / FLOATS.outer(scale, scale)).max(axis=(-2, -1))
+            rough = _is_rounding(gap, value)[..., None, None]
+            return np.where(rough, value - skew / 2, value) if rough.any() else value
+
 
 @dataclass(frozen=True)
 class Parts(Domain):
@@ -278,6 +330,15 @@ class Parts(Domain):
         vector, matrix = parts if self.parts[0].rank == 1 else parts[::-1]
         row, matrix = np.broadcast_arrays(vector[..., None, :], matrix)
         return np.concatenate([row[..., :1, :], matrix], axis=-2)
+
+    def snapped(self, value: NDArray[Any]) -> NDArray[Any]:
+        """Observations with each part snapped to its domain."""
+        if self.rank == 1 or not _is_narrow(value, 2):
+            return value
+        if value.shape[-2:] != self.shape(value.shape[-1]):
+            return value
+        pairs = zip(self.parts, self.split(value), strict=True)
+        return self.join(*(part.snapped(entries) for part, entries in pairs))
 
     def admits(self, values: Array, context: Context) -> bool:
         """Whether every part of some finite observations is in the closure of its domain."""

@@ -14,11 +14,12 @@ from expfam_runtime.fitting.fit import fit
 from expfam_runtime.fitting.summary import Summary, summarize
 from expfam_runtime.formula import BlockFormula
 from expfam_runtime.information import fisher
+from expfam_runtime.inputs import require_same_labels
 from expfam_runtime.numerics import Array
 from expfam_runtime.parameters import (
     checked_fixed,
     describe,
-    frozen_copy,
+    frozen_copies,
     layout,
     require_inside,
     symmetrised,
@@ -36,7 +37,7 @@ class Family(Distribution):
 
     def __init__(self, /, **given: ArrayLike) -> None:
         domains = self.definition.domains
-        values = {name: frozen_copy(given[name], name) for name in domains}
+        values = frozen_copies(given, domains)
         batch, dimension = layout(values, domains)
         context = {"d": dimension, **values}
         state = vars(self)
@@ -71,6 +72,9 @@ class Family(Distribution):
         blocks: Sequence[ArrayLike],
         fixed: Mapping[str, ArrayLike],
     ) -> Self:
+        ranks = {name: domain.rank for name, domain in cls.definition.fixed.items()}
+        labelled = [(name, value, ranks.get(name, 0)) for name, value in fixed.items()]
+        require_same_labels([*zip(names, blocks, conversion.ranks, strict=False), *labelled])
         known = checked_fixed(cls.__name__, cls.definition, fixed)
         source = to_source(conversion, region, names, blocks, known)
         try:

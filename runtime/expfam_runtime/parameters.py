@@ -10,20 +10,22 @@ from expfam_runtime.definition import Definition, Region
 from expfam_runtime.domains import Context, Domain, PositiveDefinite
 from expfam_runtime.errors import ArgumentError, InputError
 from expfam_runtime.formula import BlockFormula
-from expfam_runtime.inputs import as_real
+from expfam_runtime.inputs import as_real, require_same_labels
 from expfam_runtime.numerics import Array, map_blocks, rows_per_block
 from expfam_runtime.numerics.arithmetic import Shape
 
 _SMALL_COPY = 8 * rows_per_block()
 
 
-def frozen_copy(value: ArrayLike, name: str) -> Any:
-    """A float64 copy that nobody can change."""
+def frozen_copy(value: ArrayLike, name: str, domain: Domain | None = None) -> Any:
+    """A float64 copy that nobody can change, snapped to the domain if one is given."""
     if isinstance(value, float) or (type(value) is int and abs(value) < 2**63):
         return np.float64(value)
     array = as_real(value, name)
     if array.ndim == 0:
         return np.float64(array)
+    if domain is not None:
+        array = domain.snapped(array)
     if array.size <= _SMALL_COPY:
         copy = array.astype(np.float64, order="C")
     else:
@@ -33,6 +35,14 @@ def frozen_copy(value: ArrayLike, name: str) -> Any:
         map_blocks(lambda block: np.copyto(copy[block], array[block]), len(array), rows)
     copy.flags.writeable = False
     return copy
+
+
+def frozen_copies(given: Mapping[str, ArrayLike], domains: Mapping[str, Domain]) -> dict[str, Any]:
+    """Such a copy of each parameter, unless their pandas labels disagree."""
+    values = {name: frozen_copy(given[name], name, domain) for name, domain in domains.items()}
+    if sum([value.ndim > 0 for value in values.values()]) > 1:
+        require_same_labels((name, given[name], domain.rank) for name, domain in domains.items())
+    return values
 
 
 def layout(values: Mapping[str, Array], domains: Mapping[str, Domain]) -> tuple[Shape, int | None]:
@@ -100,7 +110,7 @@ def checked_fixed(
     if fixed.keys() != definition.fixed.keys():
         wanted, given = (", ".join(names) or "none" for names in (definition.fixed, fixed))
         raise ArgumentError(f"{name} needs the fixed parameters: {wanted}; it was given: {given}")
-    values = {key: frozen_copy(fixed[key], key) for key in definition.fixed}
+    values = frozen_copies(fixed, definition.fixed)
     if values:
         context = {"d": layout(values, definition.fixed)[1], **values}
         for key, domain in definition.fixed.items():
@@ -123,9 +133,11 @@ def to_source(
             f"expected the blocks {', '.join(names)}, but got {len(blocks)} of them"
         )
     given = {name: as_real(block, name) for name, block in zip(names, blocks, strict=True)}
-    for name, block in given.items():
+    for (name, block), rank in zip(given.items(), conversion.ranks, strict=False):
         if np.isnan(block).any():
             raise InputError(f"{name} must not be NaN")
+        if rank == 2:
+            given[name] = PositiveDefinite("").snapped(block)
     try:
         np.broadcast_shapes(
             *(b.shape[: b.ndim - r] for b, r in zip(given.values(), conversion.ranks, strict=False))

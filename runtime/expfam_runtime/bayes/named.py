@@ -23,6 +23,7 @@ from expfam_runtime.fitting.moments import (
     measure,
 )
 from expfam_runtime.fitting.observations import Observations
+from expfam_runtime.fitting.sources import require_paired
 from expfam_runtime.numerics import Arithmetic, Array, Value
 from expfam_runtime.numerics.acceptance import NEGLIGIBLE, judge
 from expfam_runtime.numerics.bounded import everywhere
@@ -90,6 +91,7 @@ class _Inference:
         self._prior, self._definition = prior, family.definition
         self._conjugate = require_pair(prior, family)
         self._fixed = checked_fixed(family.__name__, self._definition, fixed)
+        require_paired(self._definition, x, weights, fixed)
         self._data = Observations(self._definition, x, weights, self._fixed)
         dimension = self._data.x.shape[-1] if self._definition.support.rank else None
         self._batch = require_broadcast(prior, self._data.batch_shape, dimension)

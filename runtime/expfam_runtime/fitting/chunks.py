@@ -1,22 +1,27 @@
 """A Dask array as a source of rows. Only a caller who passes one makes this module load."""
 
-from collections.abc import Callable
+import sys
+from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from functools import partial
 from itertools import accumulate, pairwise
-from math import isnan
+from math import isnan, nan
 from typing import Any, NamedTuple, TypeVar
 
 import dask
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from expfam_runtime.fitting.sources import InMemory, Source, Work, is_lazy, require_one_each
-from expfam_runtime.inputs import as_real
+from expfam_runtime.errors import InputError
+from expfam_runtime.fitting.sources import Source, Work, is_lazy, read_rows, require_one_each
+from expfam_runtime.inputs import as_real, labels_of
 from expfam_runtime.numerics.arithmetic import Shape
 from expfam_runtime.parallel.blocks import inline
 
 T = TypeVar("T")
+
+# The shuffles whose rows arrive in the order in which workers happen to finish.
+_UNORDERED = ("diskshuffle", "p2pshuffle", "hashjoinp2p")
 
 
 class _Chunk(NamedTuple):
@@ -27,20 +32,54 @@ class _Chunk(NamedTuple):
     first: int
 
 
+class _Pieces:
+    """An array, series or frame cut along axis 0. Pandas objects stay so, to keep their labels."""
+
+    def __init__(self, value: Any, name: str, optimise: bool) -> None:
+        if not is_lazy(value):
+            whole = value if labels_of(value) else as_real(value, name)
+            self.parts, lengths, rest = [whole], whole.shape[:1], whole.shape[1:]
+        elif hasattr(value, "chunks"):
+            if any(map(isnan, value.shape[1:])):
+                value = value.copy().compute_chunk_sizes()  # Dask finds them in place.
+            value = value.rechunk(dict.fromkeys(range(1, value.ndim), -1))
+            self.parts = list(value.to_delayed(optimise).flat)
+            lengths, rest = value.chunks[0], value.shape[1:]
+        else:
+            self.parts, lengths = value.to_delayed(optimise), (nan,)
+            rest = (len(value.columns),) if value.ndim == 2 else ()
+        if any(map(isnan, lengths)):
+            lengths = dask.compute(*map(dask.delayed(len), self.parts))
+        self.spans = list(pairwise(accumulate(map(int, lengths), initial=0)))
+        self.shape: Shape = (self.spans[-1][1], *map(int, rest)) if self.spans else ()
+
+    def between(self, start: int, stop: int) -> Any:
+        """The rows from one number up to another, delayed if the pieces are."""
+        cuts = [
+            (part, slice(max(start - first, 0), stop - first))
+            for part, (first, last) in zip(self.parts, self.spans, strict=True)
+            if max(first, start) < min(last, stop)
+        ]
+        parts, slices = zip(*cuts, strict=True)
+        join = partial(_joined, slices)
+        return dask.delayed(join)(*parts) if is_lazy(parts[0]) else join(*parts)
+
+
+def _joined(slices: Sequence[slice], *parts: Any) -> Any:
+    cut = [getattr(part, "iloc", part)[rows] for part, rows in zip(parts, slices, strict=True)]
+    if labels_of(cut[0]):
+        return sys.modules["pandas"].concat(cut)
+    return cut[0] if len(cut) == 1 else np.concatenate([as_real(c, "weights") for c in cut])
+
+
 class Chunks:
     """The chunks along axis 0. They are worked on wherever Dask's current scheduler puts them."""
 
-    def __init__(self, x: Any, weights: Any) -> None:
-        self.shape: Shape = tuple(map(int, x.shape))
-        x = x.rechunk(dict.fromkeys(range(1, x.ndim), -1))
-        spans = list(pairwise(accumulate(map(int, x.chunks[0]), initial=0)))
-        if is_lazy(weights):
-            shares = weights.rechunk((x.chunks[0],)).to_delayed()
-        else:
-            shares = [None if weights is None else weights[start:stop] for start, stop in spans]
+    def __init__(self, x: _Pieces, weights: _Pieces | None) -> None:
+        self.shape = x.shape
         self._chunks = [
-            _Chunk(rows, share, start)
-            for rows, share, (start, stop) in zip(x.to_delayed().flat, shares, spans, strict=True)
+            _Chunk(rows, None if weights is None else weights.between(start, stop), start)
+            for rows, (start, stop) in zip(x.parts, x.spans, strict=True)
             if stop > start
         ]
 
@@ -71,12 +110,8 @@ class Chunks:
         return result
 
 
-def _loaded(x: ArrayLike, weights: ArrayLike | None) -> InMemory:
-    return InMemory(as_real(x, "x"), None if weights is None else as_real(weights, "weights"))
-
-
 def _pick(rows: NDArray[np.intp], x: ArrayLike, weights: ArrayLike | None) -> Any:
-    return _loaded(x, weights).take(rows)
+    return read_rows(x, weights).take(rows)
 
 
 def _attempt(
@@ -86,7 +121,7 @@ def _attempt(
     try:
         # With several chunks, Dask's threads already fill the cores.
         with inline() if shared else nullcontext():
-            return work(*_loaded(x, weights), first)
+            return work(*read_rows(x, weights), first)
     except ValueError as refusal:
         return refusal
 
@@ -97,16 +132,44 @@ def _join(combine: Callable[[T, T], T], a: T | ValueError, b: T | ValueError) ->
     return b if isinstance(b, ValueError) else combine(a, b)
 
 
-def _sized(lazy: Any) -> Any:
-    """An array whose chunks have known sizes. Dask finds them in place, hence the copy."""
-    array = lazy.to_dask_array() if hasattr(lazy, "to_dask_array") else lazy
-    return array.copy().compute_chunk_sizes() if any(map(isnan, array.shape)) else array
+def _shuffles(value: Any) -> set[Any]:
+    """The tasks in a value's graph that deal rows among partitions."""
+    if not is_lazy(value):
+        return set()
+    graph = value.dask if hasattr(value, "chunks") else value.to_delayed(False)[0].dask
+    return {key for key in graph if any(word in _name(key) for word in ("shuffle", "p2p"))}
+
+
+def _name(key: Any) -> str:
+    return str(key[0] if isinstance(key, tuple) else key)
 
 
 def open_chunks(x: Any, weights: Any) -> Source:
-    """The source for a Dask array, series or data frame, with lazy or plain weights."""
-    x = _sized(x)
-    if weights is not None:
-        weights = _sized(weights) if is_lazy(weights) else as_real(weights, "weights")
-        require_one_each(weights.shape, x.shape)
-    return Chunks(x, weights) if x.ndim and x.size else _loaded(x.compute(), weights)
+    """The source for rows and weights of which at least one is a Dask array, series or frame."""
+    if is_lazy(x) and not x.ndim:
+        return read_rows(x.compute())
+    if weights is None:
+        return _opened(x, None, True)
+    if is_lazy(weights) and not weights.ndim:
+        weights = weights.compute()
+    # Optimised apart, the rows and the weights would each get a shuffle of their own.
+    first, second = _shuffles(x), _shuffles(weights)
+    if any(_name(key).startswith(_UNORDERED) for key in first ^ second):
+        raise InputError(
+            "x and weights do not come out of one Dask shuffle (a merge, sort or set_index), which "
+            "leaves rows in no fixed order, so they cannot be paired. Pass columns of one frame, "
+            "not arrays made from them, or `persist` the frame first"
+        )
+    return _opened(x, weights, not (first or second))
+
+
+def _opened(x: Any, weights: Any, optimise: bool) -> Source:
+    if not is_lazy(x):
+        return read_rows(x, weights.compute() if is_lazy(weights) else weights)
+    rows = _Pieces(x, "x", optimise)
+    shares = None if weights is None else _Pieces(weights, "weights", optimise)
+    if shares is not None:
+        require_one_each(shares.shape, rows.shape)
+    if 0 in rows.shape:
+        return read_rows(np.empty(rows.shape), None if shares is None else np.ones(shares.shape))
+    return Chunks(rows, shares)

@@ -14,13 +14,20 @@ from expfam_runtime.fitting.profile.digest import SAMPLE_ROWS, sample, tally
 from expfam_runtime.fitting.profile.parameters import Coordinates, profilable
 from expfam_runtime.fitting.profile.search import maximise
 from expfam_runtime.fitting.quick import quick_estimate
-from expfam_runtime.fitting.sources import InMemory, Source, Work, is_lazy, open_rows
+from expfam_runtime.fitting.sources import (
+    InMemory,
+    Source,
+    Work,
+    is_lazy,
+    open_rows,
+    require_paired,
+)
 from expfam_runtime.fitting.summary import Member, summarize, summarize_source
 from expfam_runtime.inputs import as_real
 from expfam_runtime.numerics import Array
 from expfam_runtime.numerics.arithmetic import Shape
 from expfam_runtime.parallel.blocks import BLOCK_ELEMENTS
-from expfam_runtime.parameters import checked_fixed, frozen_copy
+from expfam_runtime.parameters import checked_fixed, frozen_copies
 
 T = TypeVar("T")
 
@@ -35,9 +42,13 @@ def fit(
         TypeError: if a fixed parameter that cannot be estimated is left out.
     """
     domains = family.definition.fixed
+    if type(x) is not np.ndarray:
+        require_paired(family.definition, x, weights, fixed)
     if not (domains and fixed.keys() < domains.keys()):
-        x = x if type(x) is np.ndarray or is_lazy(x) else as_real(x, "x")
-        member = _fit_few(family, x, fixed) if weights is None else None
+        member = None
+        if weights is None and not is_lazy(x):
+            x = as_real(x, "x")
+            member = _fit_few(family, x, fixed)
         return summarize(family, x, weights, fixed).fit() if member is None else member
     possible = profilable(family.definition)
     if needed := [name for name in domains if name not in fixed and name not in possible]:
@@ -50,8 +61,6 @@ def fit(
 
 
 def _fit_few(family: type[Member], x: Any, given: Mapping[str, ArrayLike]) -> Member | None:
-    if type(x) is not np.ndarray or x.dtype.kind not in "fiub":
-        return None
     if x.ndim != 1 or not 0 < x.size <= BLOCK_ELEMENTS:
         return None
     definition = family.definition
@@ -74,7 +83,7 @@ def _completed(
         for name, domain in definition.fixed.items()
         if name not in fixed and isinstance(domain, Interval)
     }
-    given = {name: frozen_copy(value, name) for name, value in fixed.items()}
+    given = frozen_copies(fixed, {name: definition.fixed[name] for name in fixed})
     dimension = {"d": shape[-1] if rank and shape else None}
     anywhere = Coordinates(unknown, given | dimension).values(np.zeros(len(unknown)))
     checked_fixed(family.__name__, definition, anywhere)

@@ -9,8 +9,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from expfam_runtime.definition import Definition
 from expfam_runtime.errors import InputError
-from expfam_runtime.fitting.sources import require_one_each
-from expfam_runtime.inputs import as_real, extremes
+from expfam_runtime.fitting.sources import read_rows
+from expfam_runtime.inputs import extremes
 from expfam_runtime.numerics import Arithmetic, Array, Value, map_blocks, rows_per_block
 from expfam_runtime.parameters import describe
 
@@ -59,8 +59,7 @@ class Observations:
         first_row: int = 0,
     ) -> None:
         self.support, self.first_row = definition.support, first_row
-        self.x = as_real(x, "x")
-        self.weights = None if weights is None else as_real(weights, "weights")
+        self.x, self.weights = read_rows(x, weights)
         shape, rank = self.x.shape, self.support.rank
         self.context = {"d": shape[-1] if rank and shape else None, **fixed}
         if len(shape) <= rank or (rank and shape[-rank:] != self.support.shape(shape[-1])):
@@ -69,8 +68,6 @@ class Observations:
                 f"x must be a list of {kind} along axis 0, each {self.support.rule}; "
                 f"its shape is {shape}"
             )
-        if self.weights is not None:
-            require_one_each(self.weights.shape, shape)
         #: The shape of the separate fits.
         self.batch_shape = shape[1 : len(shape) - rank]
         for name, value in fixed.items():
@@ -88,9 +85,12 @@ class Observations:
     def __len__(self) -> int:
         return len(self.x)
 
+    def _widened(self, rows: slice) -> Array:
+        return self.support.snapped(self.x[rows]).astype(np.float64, copy=False)
+
     def block(self, rows: slice) -> tuple[Array, Array | None]:
         """Some rows and their weights in float64, without those of weight 0."""
-        x = self.x[rows].astype(np.float64, copy=False)
+        x = self._widened(rows)
         weights = None
         if self.weights is not None:
             weights = self.weights[rows].astype(np.float64, copy=False)
@@ -106,7 +106,7 @@ class Observations:
     def typical_row(self) -> Array:
         """A row that counts, as a list of one: the heaviest, or else the middle one."""
         index = len(self.x) // 2 if self.weights is None else int(self.weights.argmax())
-        return self.x[index : index + 1].astype(np.float64)
+        return self._widened(slice(index, index + 1)).copy()
 
     def least_weight(self) -> float:
         """The least weight above 0."""
@@ -123,7 +123,7 @@ class Observations:
         A row is faulty if its weight is, if it is outside the support, or if it is not `sound`,
         for the given reason.
         """
-        x = self.x[rows].astype(np.float64, copy=False)
+        x = self._widened(rows)
         weights = np.ones(len(x)) if self.weights is None else self.weights[rows]
         inside = self.support.contains(x, self.context)
         fine = inside if sound is None else inside & sound

@@ -1,13 +1,14 @@
 """Where the rows are: in one array, which may be a memory map, or in the chunks of a Dask array."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple, Protocol, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from expfam_runtime.definition import Definition
 from expfam_runtime.errors import InputError
-from expfam_runtime.inputs import as_real
+from expfam_runtime.inputs import as_real, labels_of, require_equal_labels, require_same_labels
 from expfam_runtime.numerics.arithmetic import Shape
 
 T = TypeVar("T")
@@ -68,13 +69,40 @@ def require_one_each(weights: Shape, x: Shape) -> None:
         )
 
 
+def require_paired(
+    definition: Definition, x: object, weights: object, fixed: Mapping[str, object]
+) -> None:
+    """Raise a ValueError if the pandas labels of x disagree with those of what goes with it."""
+    require_same_rows(x, weights)
+    if fixed:
+        known = [(k, fixed[k], domain.rank) for k, domain in definition.fixed.items() if k in fixed]
+        require_same_labels([("x", x, definition.support.rank), *known])
+
+
+def require_same_rows(x: object, weights: object) -> None:
+    """Raise a ValueError if x and the weights are pandas objects with different indexes."""
+    if (second := labels_of(weights)) and (first := labels_of(x)):
+        require_equal_labels("x", first[0], "weights", second[0])
+
+
+def read_rows(x: ArrayLike, weights: ArrayLike | None = None) -> InMemory:
+    """The rows and their weights as arrays. The values themselves are not checked."""
+    if is_lazy(x) or is_lazy(weights):
+        source = open_rows(x, weights)
+        if isinstance(source, InMemory):
+            return source
+        return InMemory(*source.take(np.arange(source.shape[0])))
+    require_same_rows(x, weights)
+    rows = InMemory(as_real(x, "x"), None if weights is None else as_real(weights, "weights"))
+    if rows.weights is not None:
+        require_one_each(rows.weights.shape, rows.shape)
+    return rows
+
+
 def open_rows(x: ArrayLike, weights: ArrayLike | None = None) -> Source:
-    """The source for anything that `fit` accepts. The values themselves are not checked."""
-    if is_lazy(x):
+    """The source for anything that `fit` accepts, which leaves lazy rows where they are."""
+    if is_lazy(x) or is_lazy(weights):
         from expfam_runtime.fitting.chunks import open_chunks
 
         return open_chunks(x, weights)
-    source = InMemory(as_real(x, "x"), None if weights is None else as_real(weights, "weights"))
-    if source.weights is not None:
-        require_one_each(source.weights.shape, source.shape)
-    return source
+    return read_rows(x, weights)

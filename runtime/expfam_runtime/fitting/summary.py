@@ -31,7 +31,7 @@ from expfam_runtime.fitting.moments import (
     merge,
 )
 from expfam_runtime.fitting.observations import Observations
-from expfam_runtime.fitting.sources import Source, is_lazy, open_rows
+from expfam_runtime.fitting.sources import Source, is_lazy, open_rows, require_paired
 from expfam_runtime.numerics import BALLS, Array, map_blocks
 from expfam_runtime.numerics.arithmetic import Shape
 from expfam_runtime.numerics.balls.ball import UNDERFLOW_ZONE
@@ -175,6 +175,7 @@ def summarize(
 ) -> Summary[Member]:
     """The summary of some rows, which may lie in a memory map or in a Dask array."""
     fixed = checked_fixed(family.__name__, family.definition, given)
+    require_paired(family.definition, x, weights, given)
     if is_lazy(x):
         return summarize_source(family, open_rows(x, weights), fixed)
     return _summarize_chunk(family, fixed, x, weights, 0)

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 from numpy.typing import ArrayLike
 
-from expfam_runtime.domains import SLACK, Interval
+from expfam_runtime.domains import SLACK, Interval, Simplex
 from expfam_runtime.errors import ArgumentError, InputError
 from expfam_runtime.family import Family
 from expfam_runtime.numerics import Array
@@ -63,7 +63,7 @@ def checked_components(components: Family | Iterable[Family]) -> Family:
 def checked_weights(weights: ArrayLike | None, count: int) -> Array:
     """A read-only copy of `count` weights that add up to 1; equal ones for None."""
     values: Array = frozen_copy(
-        np.full(count, 1 / count) if weights is None else weights, "weights"
+        np.full(count, 1 / count) if weights is None else weights, "weights", Simplex("", WEIGHT)
     )
     if values.shape != (count,):
         raise InputError(

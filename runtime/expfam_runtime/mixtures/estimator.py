@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from expfam_runtime.extras import require
 from expfam_runtime.family import Family
+from expfam_runtime.fitting.sources import is_lazy, read_rows, require_same_rows
 from expfam_runtime.mixtures.learning.fit import fit_mixture
 from expfam_runtime.numerics import Array
 
@@ -18,6 +19,13 @@ if not TYPE_CHECKING:
 from sklearn.base import BaseEstimator, DensityMixin
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import _check_sample_weight, check_is_fitted, validate_data
+
+
+def _paired(X: ArrayLike, weights: ArrayLike | None) -> tuple[ArrayLike, ArrayLike | None]:
+    """scikit-learn converts rows and weights apart, and ignores their labels."""
+    require_same_rows(X, weights)
+    lazy = weights is not None and (is_lazy(X) or is_lazy(weights))
+    return read_rows(X, weights) if lazy else (X, weights)
 
 
 class MixtureModel(DensityMixin, BaseEstimator):
@@ -63,6 +71,7 @@ class MixtureModel(DensityMixin, BaseEstimator):
 
     def fit(self, X: ArrayLike, y: object = None, sample_weight: ArrayLike | None = None) -> Self:
         """Fit to the rows of X. `y` is ignored."""
+        X, sample_weight = _paired(X, sample_weight)
         x = validate_data(self, X, allow_nd=True, ensure_min_samples=2)
         if sample_weight is not None:
             sample_weight = _check_sample_weight(sample_weight, x, ensure_non_negative=True)
@@ -109,6 +118,7 @@ class MixtureModel(DensityMixin, BaseEstimator):
 
     def _likelihood(self, X: ArrayLike, sample_weight: ArrayLike | None) -> tuple[float, float]:
         """The log likelihood of the rows, and their total weight."""
+        X, sample_weight = _paired(X, sample_weight)
         logs = self.score_samples(X)
         weights = _check_sample_weight(sample_weight, logs, ensure_non_negative=True)
         return float(weights @ np.where(weights > 0, logs, 0)), float(weights.sum())

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from expfam_runtime.errors import ArgumentError, InputError
 from expfam_runtime.family import Family
-from expfam_runtime.inputs import as_float64, as_real
+from expfam_runtime.inputs import as_float64, as_real, require_same_labels
 from expfam_runtime.lazy import lazy
 from expfam_runtime.mixtures.components import checked_components, checked_weights
 from expfam_runtime.mixtures.joint import Joint, log_total
@@ -51,6 +51,7 @@ class Mixture(Generic[Member]):
     def __init__(
         self, components: Member | Iterable[Member], weights: ArrayLike | None = None
     ) -> None:
+        require_same_labels([("components", components, 0), ("weights", weights, 0)])
         members = checked_components(components)
         given = checked_weights(weights, members.batch_shape[0])
         active = np.flatnonzero(given)
@@ -78,7 +79,7 @@ class Mixture(Generic[Member]):
             raise InputError(
                 f"x must end in the shape {event} of one point; its shape is {points.shape}"
             )
-        return points.reshape(-1, *event), shape
+        return self.components.definition.support.snapped(points).reshape(-1, *event), shape
 
     def logpdf(self, x: ArrayLike) -> Array:
         """The log density at `x`: -inf outside the support, and NaN where `x` is NaN."""

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from expfam_runtime.errors import ArgumentError, InputError
 from expfam_runtime.family import Family
-from expfam_runtime.inputs import as_real
+from expfam_runtime.fitting.sources import read_rows
 from expfam_runtime.mixtures.learning import options
 from expfam_runtime.mixtures.learning.data import Data
 from expfam_runtime.mixtures.learning.em.statistics import Scatter, Sums
@@ -118,10 +118,8 @@ class OnlineMixture:
         Raises:
             ValueError: if a row is NaN or outside the support, or the first rows allow no fit.
         """
-        rows = as_real(x, "x")
-        given = (
-            np.broadcast_to(1.0, rows.shape[:1]) if weights is None else as_real(weights, "weights")
-        )
+        rows, weights = read_rows(x, weights)
+        given = np.broadcast_to(1.0, rows.shape[:1]) if weights is None else weights
         if rows.ndim and given.shape == rows.shape[:1] and not given.any():
             return self
         prepare(self._family, rows, weights, self._fixed)  # Errors name the row of this call.

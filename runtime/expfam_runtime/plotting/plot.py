@@ -11,6 +11,7 @@ from expfam_runtime.domains import Interval
 from expfam_runtime.errors import ArgumentError, InputError
 from expfam_runtime.extras import require
 from expfam_runtime.family import Family
+from expfam_runtime.fitting.sources import read_rows
 from expfam_runtime.inputs import as_float64
 from expfam_runtime.mixtures.components import WEIGHT
 from expfam_runtime.mixtures.mixture import Mixture
@@ -66,6 +67,7 @@ def plot(
 
 
 def _points(chart: Chart, event: Shape, data: ArrayLike, weights: ArrayLike | None) -> Points:
+    data, weights = read_rows(data, weights) if weights is not None else (data, None)
     x = as_float64(data, "data")
     if not event and x.shape[1:] == (1,):
         x = x[:, 0]
@@ -74,8 +76,6 @@ def _points(chart: Chart, event: Shape, data: ArrayLike, weights: ArrayLike | No
             f"data must be one or more rows of shape {event}; their shape is {x.shape}"
         )
     shares = np.ones(len(x)) if weights is None else as_float64(weights, "weights")
-    if shares.shape != x.shape[:1]:
-        raise InputError(f"weights must have the shape {x.shape[:1]}, not {shares.shape}")
     require_inside("weights", shares, WEIGHT, {})
     if not shares.any():
         raise InputError("weights must not all be 0")

@@ -80,7 +80,8 @@ class Block:
 
 
 def _read(model: Model, unit: float, chunk: InMemory, rows: slice) -> Block:
-    x, weights = chunk.x[rows].astype(np.float64, copy=False), None
+    x = model.definition.support.snapped(chunk.x[rows]).astype(np.float64, copy=False)
+    weights = None
     if chunk.weights is not None:
         weights = np.divide(chunk.weights[rows], unit, dtype=np.float64)
         if not weights.all():

@@ -64,7 +64,8 @@ def draw(data: Data, size: int, seed: int) -> tuple[Array, Array, bool]:
     x, given = source.take(np.sort(rows))
     weights = np.ones(len(x)) if given is None else np.divide(given, data.unit, dtype=np.float64)
     kept = weights > 0
-    return x[kept].astype(np.float64), np.maximum(weights[kept], floor), complete
+    x = data.model.definition.support.snapped(x[kept])
+    return x.astype(np.float64), np.maximum(weights[kept], floor), complete
 
 
 class Sample(NamedTuple):

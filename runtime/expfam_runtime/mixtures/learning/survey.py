@@ -13,7 +13,7 @@ from expfam_runtime.errors import ArgumentError, InputError
 from expfam_runtime.family import Family
 from expfam_runtime.fitting.observations import Observations
 from expfam_runtime.fitting.profile import profilable
-from expfam_runtime.fitting.sources import InMemory, Source, open_rows
+from expfam_runtime.fitting.sources import InMemory, Source, open_rows, require_paired
 from expfam_runtime.inputs import extremes
 from expfam_runtime.mixtures.learning.data import Data, either
 from expfam_runtime.mixtures.learning.model import Model, entries_of
@@ -188,6 +188,7 @@ def prepare(
         ValueError: naming the first row that is NaN, outside the support or badly weighted.
     """
     reading, source, weighted = _reading(family, fixed), open_rows(x, weights), weights is not None
+    require_paired(family.definition, x, weights, fixed)
     support, shape = family.definition.support, source.shape
     if len(shape) > max(support.rank, 1) + 1 or 0 in shape[1:]:
         row = ("a number, or a row of them,", "one vector", "one matrix")[support.rank]
