@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from expfam_runtime.domains import Domain, Simplex, Sphere
 from expfam_runtime.formula import BlockFormula
 from expfam_runtime.numerics import Arithmetic, Array, Value
 
@@ -108,6 +109,13 @@ def dense(
         count = basis.shape[-ranks[i] - 1]
         grid.append([_along(xp, *block, count) for block in zip(images, bases, ranks, strict=True)])
     return _joined(xp, [_joined(xp, row, -1) for row in grid], -2)
+
+
+def constraint_of(domain: Domain) -> str | None:
+    """The name that `basis_of` takes for the constraint on a domain's vectors."""
+    if isinstance(domain, Sphere):
+        return "sphere"
+    return "simplex" if isinstance(domain, Simplex) else None
 
 
 def basis_of(xp: Arithmetic, block: Value, rank: int, constraint: str | None) -> Value:

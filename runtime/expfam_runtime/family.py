@@ -1,6 +1,6 @@
 """The class that every family inherits: a member, or a batch of members."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from types import MappingProxyType
 from typing import Any, ClassVar, Self
 
@@ -34,6 +34,8 @@ class Family(Distribution):
     """
 
     definition: ClassVar[Definition]
+    #: The fixed parameters that a fit estimated. They count in the standard errors.
+    _estimated: tuple[str, ...] = ()
 
     def __init__(self, /, **given: ArrayLike) -> None:
         domains = self.definition.domains
@@ -50,6 +52,12 @@ class Family(Distribution):
                 value = np.broadcast_to(value, shape)
             state[name] = value
         state.update(batch_shape=batch, dimension=dimension, context=MappingProxyType(context))
+
+    def _with_estimated(self, names: Collection[str]) -> Self:
+        """Record, on a member that was just built, which fixed parameters were estimated."""
+        if names:
+            vars(self)["_estimated"] = tuple(k for k in self.definition.fixed if k in names)
+        return self
 
     @classmethod
     def from_natural(cls, *blocks: ArrayLike, **fixed: ArrayLike) -> Self:
@@ -131,12 +139,16 @@ class Family(Distribution):
         """The information in one draw, in "source", "natural" or "expectation" coordinates.
 
         A symmetric matrix counts by its upper triangle, a simplex by all entries but the last,
-        and a point of a sphere by d - 1 orthonormal tangents.
+        and a point of a sphere by d - 1 orthonormal tangents. Fixed parameters that `fit`
+        estimated follow the others in "source" coordinates.
         """
         return fisher.fisher_information(self, coordinates)
 
     def standard_errors(self, n: ArrayLike) -> dict[str, Array]:
-        """The asymptotic standard error of each parameter, in its own shape, after `n` draws."""
+        """The asymptotic standard error of each parameter, in its own shape, after `n` draws.
+
+        Fixed parameters that `fit` estimated are included, and widen the errors of the others.
+        """
         return fisher.standard_errors(self, n)
 
     def __getitem__(self, index: Any) -> Self:
@@ -148,7 +160,7 @@ class Family(Distribution):
             value = self.context[name]
             shared = name in self.definition.fixed and value.ndim == domain.rank
             picked[name] = value if shared else vars(self)[name][key + (slice(None),) * domain.rank]
-        return type(self)(**picked)
+        return type(self)(**picked)._with_estimated(self._estimated)
 
     def __eq__(self, other: object) -> bool:
         if type(other) is not type(self) or not isinstance(other, Family):
@@ -163,6 +175,7 @@ class Family(Distribution):
         return _rebuild, (
             type(self),
             {name: self.context[name] for name in self.definition.domains},
+            self._estimated,
         )
 
     def __repr__(self) -> str:
@@ -185,5 +198,7 @@ class DiscreteFamily(Family):
         return self.pdf(x)
 
 
-def _rebuild(family: type[Family], parameters: Mapping[str, Array]) -> Family:
-    return family(**parameters)
+def _rebuild(
+    family: type[Family], parameters: Mapping[str, Array], estimated: Collection[str] = ()
+) -> Family:
+    return family(**parameters)._with_estimated(estimated)

@@ -17,10 +17,12 @@ import numpy as np
 
 from expfam_runtime.errors import ArgumentError, InputError
 from expfam_runtime.family import Family
+from expfam_runtime.fitting.profile import profilable
 from expfam_runtime.mixtures.mixture import Mixture
 from expfam_runtime.numerics import Array
 
-FORMAT = 1
+#: Format 2 adds the key "estimated". A model that does not need it is written as format 1.
+FORMAT = 2
 _LIBRARY = "expfam"
 _MEMBER_KEYS = {"library", "format", "kind", "family", "parameters"}
 _KEYS = {"member": _MEMBER_KEYS, "mixture": _MEMBER_KEYS | {"weights"}}
@@ -37,7 +39,7 @@ def save(model: Family | Mixture, path: str | os.PathLike[str]) -> None:
     family = type(member)
     record: dict[str, Any] = {
         "library": _LIBRARY,
-        "format": FORMAT,
+        "format": FORMAT if member._estimated else 1,
         "kind": "mixture" if isinstance(model, Mixture) else "member",
         "family": {
             "name": family.__name__,
@@ -46,6 +48,8 @@ def save(model: Family | Mixture, path: str | os.PathLike[str]) -> None:
         },
         "parameters": {name: _written(member.context[name]) for name in member.parameters},
     }
+    if member._estimated:
+        record["estimated"] = member._estimated
     if isinstance(model, Mixture):
         record["weights"] = _written(model.weights)
     # Python prints the shortest decimal that reads back as the same float.
@@ -99,6 +103,7 @@ def load(path: str | os.PathLike[str], *, families: Iterable[type[Family]] = ())
         family = _family(_table(record["family"], {"name", "module", "density"}, "family"), offered)
         given = _table(record["parameters"], set(family.definition.domains), "parameters")
         member = family(**{name: _array(value, name) for name, value in given.items()})
+        member._with_estimated(_estimated(record.get("estimated", []), family))
         if record["kind"] == "member":
             return member
         return Mixture(member, _array(record["weights"], "weights"))
@@ -125,7 +130,16 @@ def _parsed(content: bytes) -> dict[str, Any]:
         )
     if record.get("kind") not in list(_KEYS):
         raise InputError(f"its kind must be {' or '.join(_KEYS)}")
-    return _table(record, _KEYS[record["kind"]], "the file")
+    return _table(
+        record, _KEYS[record["kind"]] | ({"estimated"} if version > 1 else set()), "the file"
+    )
+
+
+def _estimated(names: Any, family: type[Family]) -> list[str]:
+    possible = profilable(family.definition) if names else ()
+    if not isinstance(names, list) or any(name not in possible for name in names):
+        raise InputError("estimated must list fixed parameters that a fit can estimate")
+    return names
 
 
 def _number(text: str) -> int | float:

@@ -58,7 +58,7 @@ def test_format_1_is_what_is_written(path):
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ('"format": 1', '"format": 2', "format 2, which is newer"),
+        ('"format": 1', '"format": 3', "format 3, which is newer"),
         ('"format": 1', '"format": true', "format must be"),
         ('"expfam",', '"other",', "not from ef.save"),
         ('"mixture"', "[]", "kind must be"),

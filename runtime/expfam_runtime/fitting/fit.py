@@ -57,7 +57,8 @@ def fit(
             "parameter that is one continuous number and does not move the support can be estimated"
         )
     source = open_rows(x, weights)
-    return summarize_source(family, source, _completed(family, source, fixed)).fit()
+    member = summarize_source(family, source, _completed(family, source, fixed)).fit()
+    return member._with_estimated(domains.keys() - fixed.keys())
 
 
 def _fit_few(family: type[Member], x: Any, given: Mapping[str, ArrayLike]) -> Member | None:

@@ -4,15 +4,17 @@ Matrices run over the free coordinates that `expfam_runtime.coordinates` describ
 inverted inside the formula, so an ill-conditioned one costs precision of the ladder, not digits.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Literal, TypeAlias, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from expfam_runtime.coordinates import basis_of, multiplicities, triangle_positions
-from expfam_runtime.domains import Simplex, Sphere
+from expfam_runtime.domains import Domain, Simplex, Sphere
 from expfam_runtime.errors import InputError
+from expfam_runtime.information import joint
 from expfam_runtime.information.arguments import checked, require_member
 from expfam_runtime.information.points import Blocks, Point, at_member
 from expfam_runtime.numerics import DOUBLED, ENTRYWISE_VECTOR, Arithmetic, Array, Value, arbitrary
@@ -88,15 +90,40 @@ def _matrix(point: Point, coordinates: Coordinates, inverse: bool = False) -> Va
     return _as_limit(point.xp, point.xp.inv(plain))
 
 
-def _symmetric(p: "Family", matrix: Callable[[Point], Value]) -> Array:
-    """Evaluate a matrix whose two triangles may have rounded differently, and mirror one."""
-    (values,) = at_member(p, _sharpened(lambda point: [matrix(point)]), [2])
+def _mirrored(values: Array) -> Array:
+    """A matrix whose two triangles may have rounded differently, with one copied to the other."""
     return np.where(np.tri(values.shape[-1], dtype=bool), values, values.swapaxes(-1, -2))
+
+
+def _symmetric(p: "Family", matrix: Callable[[Point], Value]) -> Array:
+    return _mirrored(*at_member(p, _sharpened(lambda point: [matrix(point)]), [2]))
+
+
+def _unknowns(p: "Family") -> dict[str, Domain]:
+    """The source parameters, then the fixed ones that were estimated."""
+    return {**p.definition.parameters, **{k: p.definition.fixed[k] for k in p._estimated}}
+
+
+def _from_information(
+    p: "Family", function: Callable[[Point, Value], Blocks], returns: Sequence[int]
+) -> Sequence[Array]:
+    """Evaluate `function(point, information)`, with the information over all the unknowns."""
+    if not p._estimated:
+        return at_member(p, _sharpened(lambda at: function(at, _plain(at, "source"))), returns)
+    if 0 in p.batch_shape:
+        raise InputError("the batch is empty, so it has no information")
+    if p.batch_shape:  # Each member has points of its own.
+        each = (_from_information(p[i], function, returns) for i in range(p.batch_shape[0]))
+        return [np.stack(results) for results in zip(*each, strict=True)]
+    arguments = (p, _unknowns(p), *joint.weighted_points(p))
+    return at_member(p, lambda at: function(at, joint.information(at, *arguments)), returns)
 
 
 def fisher_information(p: "Family", coordinates: Coordinates) -> Array:
     """The Fisher information of one observation."""
     _require_known(coordinates)
+    if coordinates == "source":
+        return _mirrored(*_from_information(p, lambda _, information: [information], [2]))
     return _symmetric(p, lambda point: _matrix(point, coordinates))
 
 
@@ -115,16 +142,21 @@ def cramer_rao_bound(p: "Family", n: ArrayLike = 1, coordinates: Coordinates = "
     require_member(p)
     _require_known(coordinates)
     size = _sample_size(p, n)
-    inverse = _symmetric(p, lambda point: _matrix(point, coordinates, inverse=True))
+    if coordinates == "source":
+        inverse = _mirrored(
+            *_from_information(p, lambda at, matrix: [_as_limit(at.xp, at.xp.inv(matrix))], [2])
+        )
+    else:
+        inverse = _symmetric(p, lambda point: _matrix(point, coordinates, inverse=True))
     return inverse / size[..., None, None]
 
 
-def _deviations(point: Point) -> list[Value]:
+def _deviations(domains: Mapping[str, Domain], point: Point, information: Value) -> list[Value]:
     """The standard deviation of each parameter's entries, for one observation."""
     xp, deviations, start = point.xp, [], 0
     # The inverse is W'W, so each variance is a sum of squares.
-    whitener = _as_limit(xp, xp.whitener(_plain(point, "source")))
-    for name, domain in point.definition.parameters.items():
+    whitener = _as_limit(xp, xp.whitener(information))
+    for name, domain in domains.items():
         value = point.source[name]
         d = value.shape[-1] if domain.rank else 1
         constrained = isinstance(domain, Simplex | Sphere)
@@ -142,8 +174,10 @@ def _deviations(point: Point) -> list[Value]:
 def standard_errors(p: "Family", n: ArrayLike) -> dict[str, Array]:
     """The roots of the Cramér-Rao bound's diagonal, by parameter."""
     root = np.sqrt(_sample_size(p, n))[..., None]
-    domains, errors = p.definition.parameters, {}
-    deviations = at_member(p, _sharpened(_deviations), [ENTRYWISE_VECTOR] * len(domains))
+    domains, errors = _unknowns(p), {}
+    deviations = _from_information(
+        p, partial(_deviations, domains), [ENTRYWISE_VECTOR] * len(domains)
+    )
     for (name, domain), deviation in zip(domains.items(), deviations, strict=True):
         error = deviation / root
         if domain.rank == 2:

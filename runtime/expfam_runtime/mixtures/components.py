@@ -35,7 +35,7 @@ def stack(members: Iterable[Family]) -> Family:
     for name in first.definition.fixed:
         if all(np.array_equal(m.context[name], first.context[name]) for m in listed):
             values[name] = first.context[name]
-    return type(first)(**values)
+    return type(first)(**values)._with_estimated({k for m in listed for k in m._estimated})
 
 
 def _shape(member: Family) -> str:

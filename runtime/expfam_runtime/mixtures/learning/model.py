@@ -186,7 +186,7 @@ class Model:
 
     def members(self, values: Values) -> Family:
         """The components, as one checked batch."""
-        return self.family(**values, **self.fixed)
+        return self.family(**values, **self.fixed)._with_estimated(self.estimated)
 
     def mixture(self, state: State) -> Mixture:
         """The checked mixture."""
