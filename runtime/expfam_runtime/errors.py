@@ -5,6 +5,9 @@ Each error is also the built-in exception that Python code expects in its place.
 
 import sys
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 
 # Tracebacks and pickles then give the name that users import, such as `expfam.InputError`.
 _PUBLIC = "expfam"
@@ -71,8 +74,24 @@ class DegeneracyWarning(ExpfamWarning):
     __module__ = _PUBLIC
 
 
+_held_back: ContextVar[list[tuple[str, type[Warning]]]] = ContextVar("held_back")
+
+
+@contextmanager
+def held_back() -> Iterator[list[tuple[str, type[Warning]]]]:
+    """List the arguments of `warn` in place of warning. Other threads are not affected."""
+    token = _held_back.set([])
+    try:
+        yield _held_back.get()
+    finally:
+        _held_back.reset(token)
+
+
 def warn(message: str, category: type[Warning]) -> None:
     """Give a warning that points at the user's own line, however deep the call is."""
+    if (held := _held_back.get(None)) is not None:
+        held.append((message, category))
+        return
     frame, level = sys._getframe(), 1
     while frame.f_back and frame.f_globals.get("__name__", "").split(".")[0] in _OWN_PACKAGES:
         frame, level = frame.f_back, level + 1

@@ -1,74 +1,55 @@
-"""Online EM (Cappé and Moulines, 2009): a mixture from one pass over a stream."""
+"""A mixture from one pass over a stream, whatever the order of its rows."""
 
+from contextlib import suppress
 from copy import copy
-from math import prod
-from typing import Any, NamedTuple, Self, TypeAlias
+from math import exp, log, prod
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from expfam_runtime.errors import ArgumentError, InputError
+from expfam_runtime.errors import ArgumentError, InputError, held_back, warn
 from expfam_runtime.family import Family
 from expfam_runtime.fitting.sources import read_rows
+from expfam_runtime.lazy import lazy
+from expfam_runtime.mixtures.coreset import Coreset, reduced
 from expfam_runtime.mixtures.learning import options
-from expfam_runtime.mixtures.learning.data import Data
-from expfam_runtime.mixtures.learning.em.statistics import Scatter, Sums
-from expfam_runtime.mixtures.learning.em.steps import e_step, m_step
 from expfam_runtime.mixtures.learning.fit import fit_mixture
-from expfam_runtime.mixtures.learning.model import Model, State
+from expfam_runtime.mixtures.learning.result import MixtureFit
 from expfam_runtime.mixtures.learning.survey import prepare
 from expfam_runtime.mixtures.mixture import Mixture
 from expfam_runtime.numerics import Array
 from expfam_runtime.parameters import checked_fixed
 
-# Steps shrink like t**-_DECAY. Any power in (1/2, 1] converges, and with averaging one near 1/2
-# forgets the start soonest.
-_DECAY = 0.6
-# EM is slow where components overlap, so steps stay at full length for longer if a batch can bear
-# it: by a factor of 1 for each _ROWS_PER_PARAMETER in the lightest component, up to _MOST_BOOST.
-_ROWS_PER_PARAMETER, _MOST_BOOST = 5, 30
-# A start on this many rows is within a few percent even along the directions in which EM crawls.
-_WARMUP_ROWS, _WARMUP_NUMBERS = 50_000, 1 << 23
-# However small the batches, the statistics remember this many numbers for each parameter.
-_MEMORY_PER_PARAMETER = 15
-# Terms of this size leave an estimate four digits, which is beyond most streams' sampling error.
-_LARGEST_TERM = 1e11
+# A plain sample of this many rows gives means to half a percent of a standard deviation. Wide rows
+# are fewer, to fill 64 MiB, but enough for some in each cell of the coreset.
+_KEPT_ROWS, _KEPT_NUMBERS, _FEWEST_ROWS = 50_000, 1 << 23, 1000
+# A row that has faded to this part of the heaviest no longer moves an estimate.
+_FORGOTTEN = 1e-9
+# In a coreset of this many rows, a cluster that stands apart has about 100 if it has that many.
+_SCOUTING_ROWS = 10_000
 
 
-_Statistics: TypeAlias = Sums | Scatter
-
-
-class _Progress(NamedTuple):
-    """All that is kept of the batches so far. The statistics are per unit of weight."""
-
-    model: Model
-    state: State
-    #: None before the first batch.
-    recent: _Statistics | None
-    averaged: _Statistics | None
-    #: The first batch shared equally, for a family that has limit members.
-    pooled: _Statistics | None
-    least_memory: int
-    weight: float = 0.0
-    rows: int = 0
+class _Attempt(NamedTuple):
+    fit: MixtureFit[Any]
+    warnings: list[tuple[str, type[Warning]]]
 
 
 class OnlineMixture:
-    """A mixture that is fitted as rows arrive, in constant memory. It can be pickled.
+    """A mixture that is fitted to rows as they arrive, in bounded memory. It can be pickled.
 
-    The first rows are kept until there are `warmup` of them, and `fit_mixture` makes a start from
-    those, so they must show every component: shuffle rows that are sorted. After that each batch
-    makes one step, however the rows are handed in.
+    It keeps a weighted subset of the rows that stands for all of them, and gives that to
+    `fit_mixture` when asked. So the rows may come in any order, and in chunks of any size.
 
     Args:
         family: the class of the components.
-        n_components: their number, or several to choose from by BIC on the first rows.
-        init: a mixture to start from, in place of that fit.
-        warmup: the rows for that fit; by default 50,000, or as many as fill 64 MiB.
-        batch_size: the rows in one step.
+        n_components: their number, or several to choose from by BIC.
+        init: a mixture to start EM from, in place of the search.
+        warmup: the rows to keep, if more than the default of 50,000 or as many as fill 64 MiB.
+        batch_size: the rows to which `step_size` refers.
         step_size: a constant in (0, 1], which follows a changing stream by forgetting all but the
-            last 1 / step_size batches or so. By default steps shrink, and are averaged.
-        rng: the seed of the first fit.
+            last 1 / step_size batches or so. By default all rows count alike.
+        rng: the seed of the sampling and of the fit.
         **fixed: all the family's fixed parameters.
     """
 
@@ -94,152 +75,126 @@ class OnlineMixture:
             fixed |= options.inherited(init, family.definition.fixed.keys() - fixed.keys())
         if step_size is not None and not 0 < step_size <= 1:
             raise InputError(f"step_size must be above 0 and at most 1, not {step_size!r}")
-        self._family, self._init, self._step_size = family, init, step_size
+        self._family, self._init = family, init
         self._counts = options.component_counts(n_components, init)
-        self._batch_size = options.whole_number("batch_size", batch_size, 1)
-        self._warmup = None if warmup is None else options.whole_number("warmup", warmup, 1)
+        # Fading by exp(-2) a batch leaves an effective sample of one batch, which is the least.
+        left = max(1 - (step_size or 0), exp(-2))
+        self._fading = log(left) / options.whole_number("batch_size", batch_size, 1)
+        self._least = 0 if warmup is None else options.whole_number("warmup", warmup, 1)
         self._fixed: dict[str, Any] = checked_fixed(family.__name__, family.definition, fixed)
         self._seed = options.seed_from(rng)
-        self._progress: _Progress | None = None
         self._shape = None if init is None else init.event_shape
-        #: Rows, with their weights, that do not yet fill a batch.
+        self._kept: Coreset | None = None
+        #: The rows since the last reduction, with their weights, in pieces of falling length.
         self._waiting: list[tuple[Array, Array]] = []
-        self._n_waiting = 0
+        self._rows, self._weight = 0, 0.0
 
     @property
     def n_observations(self) -> float:
         """The total weight of the rows so far; without weights, their number."""
-        done = self._progress.weight if self._progress else 0.0
-        return done + sum(float(weights.sum()) for _, weights in self._waiting)
+        return self._weight
 
     def update(self, x: ArrayLike, weights: ArrayLike | None = None) -> Self:
         """Take in the rows along axis 0 of `x`. After an error, none of them has been taken in.
 
         Raises:
-            ValueError: if a row is NaN or outside the support, or the first rows allow no fit.
+            InputError: if a row is NaN or outside the support.
         """
-        rows, weights = read_rows(x, weights)
-        given = np.broadcast_to(1.0, rows.shape[:1]) if weights is None else weights
-        if rows.ndim and given.shape == rows.shape[:1] and not given.any():
+        rows, given = read_rows(x, weights)
+        if rows.ndim and not (len(rows) if given is None else given.any()):
             return self
-        prepare(self._family, rows, weights, self._fixed)  # Errors name the row of this call.
+        prepare(self._family, rows, given, self._fixed)  # Errors name the row of this call.
+        given = np.broadcast_to(1.0, len(rows)) if given is None else given
         if self._shape not in (None, rows.shape[1:]):
             raise InputError(f"rows must have the shape {self._shape}, not {rows.shape[1:]}")
         after = copy(self)
         after._shape, after._waiting = rows.shape[1:], self._waiting.copy()
-        start = 0
+        size = min(max(_KEPT_NUMBERS // prod(rows.shape[1:]), _FEWEST_ROWS), _KEPT_ROWS)
+        size, start = max(size, self._least), 0
         while start < len(rows):
-            span = slice(start, start + after._wanted())
-            after._take(rows[span], given[span])
+            span = slice(start, start + size - after._rows % size)
+            after._take(rows[span], given[span], size)
             start = span.stop
         vars(self).update(vars(after))
+        vars(self).pop("mixture", None)
         return self
 
-    def _wanted(self) -> int:
-        """The rows that are missing for the next step."""
-        if self._progress:
-            return self._batch_size - self._n_waiting
-        if self._init is not None:
-            return max(self._batch_size, _least_memory(self._init)) - self._n_waiting
-        fitting = max(_WARMUP_NUMBERS // prod(self._shape or ()), 1)
-        return (self._warmup or min(_WARMUP_ROWS, fitting)) - self._n_waiting
+    def _take(self, x: Array, weights: Array, size: int) -> None:
+        if not (counted := weights > 0).any():
+            return
+        x, weights = x[counted].astype(float, copy=False), weights[counted].astype(float)
+        self._rows, self._weight = self._rows + len(x), self._weight + float(weights.sum())
+        while self._waiting and len(self._waiting[-1][0]) < 2 * len(x):
+            earlier = self._waiting.pop()
+            x, weights = np.concatenate([earlier[0], x]), np.concatenate([earlier[1], weights])
+        self._waiting.append((x, weights))
+        if self._rows % size == 0:
+            rng = np.random.default_rng([self._seed, self._rows])
+            self._kept = reduced(self._all(), size, self._family.definition, self._fixed, rng)
+            self._waiting = []
 
-    def _take(self, x: Array, weights: Array) -> None:
-        kept = weights > 0
-        self._waiting.append((x[kept].astype(float, copy=False), weights[kept].astype(float)))
-        self._n_waiting += int(kept.sum())
-        if not self._wanted():
-            self._progress, self._waiting, self._n_waiting = self._stepped(), [], 0
+    @np.errstate(under="ignore")
+    def _all(self) -> Coreset:
+        """The kept rows and the waiting ones, each faded by its age."""
+        pieces = [Coreset(x, weights, np.ones(len(x))) for x, weights in self._waiting]
+        waiting = sum(len(piece.x) for piece in pieces)
+        if self._kept is not None:
+            pieces.insert(0, self._kept)
+        rows = Coreset(*map(np.concatenate, zip(*pieces, strict=True)))
+        if not self._fading:
+            return rows
+        ages = np.minimum(np.arange(len(rows.x))[::-1], waiting)
+        weights = rows.weights * np.exp(self._fading * ages)
+        return rows._replace(weights=weights).take(weights > _FORGOTTEN * weights.max())
 
-    @property
+    @lazy
     def mixture(self) -> Mixture:
-        """The estimate from all the rows so far. Asking for it changes no later one."""
-        progress = self._stepped() if self._n_waiting else self._progress
-        if progress is None:
+        """The fit to all the rows so far. Asking for it changes no later one.
+
+        Raises:
+            InputError: if the rows so far allow no such mixture.
+        """
+        if not self._rows:
             raise InputError("there is no mixture yet: call update with some rows")
-        statistics = progress.recent if self._step_size else progress.averaged
-        assert statistics is not None
-        model = progress.model
-        mixture = model.mixture(m_step(model, statistics, progress.state))
-        if not (model.quadratic or model.discrete or model.blocks == ((),)):
-            _require_resolved(mixture.components)
-        return mixture
+        rows = self._all()
+        best = self._fit(rows, self._counts, self._init)
+        for count, fit in best.fit.candidates.items():
+            if count < best.fit.n_components and _bic(fit, rows) < _bic(best.fit, rows):
+                best = self._fit(rows, [count], fit.mixture)
+        # The search may have missed a rare cluster, and a changing stream may have left `init`.
+        if len(rows.x) > _SCOUTING_ROWS if self._init is None else self._fading:
+            with suppress(InputError):
+                best = self._improved(best, rows)
+        for warning in best.warnings:
+            warn(*warning)
+        return best.fit.mixture
 
-    @np.errstate(all="ignore")
-    def _stepped(self) -> _Progress:
-        x, weights = (np.concatenate(parts) for parts in zip(*self._waiting, strict=True))
-        data = prepare(self._family, x, weights, self._fixed)
-        old = self._progress or self._started(data, x, weights)
-        model, count = old.model, len(old.state.weights)
-        fresh = recent = averaged = _statistics(data, old.state)
-        total, rows = old.weight + float(weights.sum()), old.rows + len(x)
-        if old.recent is not None and old.averaged is not None:
-            step = self._step(old, weights)
-            recent = _blend(old.recent, 1 - step, fresh, step)
-            # A row counts in proportion to its place in the stream, as early shares were poorer.
-            past = (old.weight / total) ** 2
-            averaged = _blend(old.averaged, past, fresh, 1 - past)
-        # A limit member never gets a row that it excludes, so an outcome that is merely rare would
-        # be lost for good. One average row for each component prevents that.
-        guarded = recent if old.pooled is None else _blend(recent, 1, old.pooled, count / rows)
-        state = m_step(model, guarded, old.state)
-        return old._replace(state=state, recent=recent, averaged=averaged, weight=total, rows=rows)
+    def _improved(self, best: _Attempt, rows: Coreset) -> _Attempt:
+        """Try starts that are fitted to a sample in which rare clusters are common."""
+        rng, first = np.random.default_rng(self._seed), best.fit.n_components
+        few = reduced(rows, _SCOUTING_ROWS, self._family.definition, self._fixed, rng)
+        few = few._replace(weights=few.weights / few.inflation)
+        for count in (count for count in self._counts if count >= max(first, 2)):
+            other = self._fit(rows, [count], self._fit(few, [count], None).fit.mixture)
+            # A gain of one in log likelihood is within the noise.
+            gains = _bic(other.fit, rows) < _bic(best.fit, rows) - 2
+            if gains and len(other.warnings) <= len(best.warnings):
+                best = other
+            elif count > first:
+                break
+        return best
 
-    def _step(self, old: _Progress, weights: Array) -> float:
-        """The share of a new batch in the statistics that steer."""
-        if self._step_size:
-            return float(1 - (1 - self._step_size) ** (len(weights) / self._batch_size))
-        shares = weights / weights.sum()
-        lightest = old.state.weights.min() / (shares @ shares)
-        boost = np.clip(lightest / (_ROWS_PER_PARAMETER * old.model.component_size), 1, _MOST_BOOST)
-        longest = min(1, len(weights) / old.least_memory)
-        return float(min(longest, boost * (1 + old.weight / weights.sum()) ** -_DECAY))
-
-    def _started(self, data: Data, x: Array, weights: Array) -> _Progress:
-        model, start, pooled = data.model, self._init, None
-        if start is None:
-            fit = fit_mixture(self._family, x, self._counts, weights, self._seed, **self._fixed)
-            start = fit.mixture
-        state = options.initial_state(start, model)
-        if model.closed:
-            alike = Mixture(start.components[np.zeros(start.n_components, np.intp)])
-            pooled = _statistics(data, State.of(alike, model))
-        return _Progress(
-            model,
-            state,
-            recent=None,
-            averaged=None,
-            pooled=pooled,
-            least_memory=_least_memory(start),
-        )
+    def _fit(self, rows: Coreset, counts: list[int], init: Mixture | None) -> _Attempt:
+        with held_back() as warnings:
+            fit = fit_mixture(
+                self._family, rows.x, counts, rows.weights, self._seed, init=init, **self._fixed
+            )
+        return _Attempt(fit, warnings)
 
 
-def _least_memory(mixture: Mixture) -> int:
-    """The rows that the statistics must remember, or a component could collapse onto a few."""
-    components = mixture.components
-    numbers = sum(components.parameters[name].size for name in components.definition.parameters)
-    return _MEMORY_PER_PARAMETER * (mixture.n_components + numbers // prod(mixture.event_shape))
-
-
-@np.errstate(invalid="ignore")
-def _require_resolved(components: Family) -> None:
-    """A spread is found from a difference of means of t, which cancel as <theta, eta> grows."""
-    pairs = zip(components.natural, components.expectation, strict=True)
-    if any((abs(theta * eta) > _LARGEST_TERM).any() for theta, eta in pairs):
-        raise InputError(
-            "a component is too narrow, for its distance from 0, to be fitted from running sums; "
-            "use fit_mixture, which also takes a memory map"
-        )
-
-
-def _blend(a: _Statistics, a_share: float, b: _Statistics, b_share: float) -> _Statistics:
-    """A weighted sum. The statistics of one model are all of one kind."""
-    if isinstance(a, Sums) and isinstance(b, Sums):
-        return a.scaled(a_share) + b.scaled(b_share)
-    assert isinstance(a, Scatter)
-    assert isinstance(b, Scatter)
-    return a.scaled(a_share) + b.scaled(b_share)
-
-
-def _statistics(data: Data, state: State) -> _Statistics:
-    return e_step(data, state)[1].scaled(1 / data.weight)
+def _bic(fit: MixtureFit[Any], rows: Coreset) -> float:
+    """BIC, with each component's penalty raised as much as sampling raises what chance gains it."""
+    shares = fit.mixture.responsibilities(rows.x).T * rows.weights
+    totals = shares.sum(axis=1)
+    inflation = np.mean(shares[totals > 0] @ rows.inflation / totals[totals > 0])
+    return float(inflation * (fit.bic + 2 * fit.log_likelihood) - 2 * fit.log_likelihood)

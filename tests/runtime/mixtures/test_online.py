@@ -1,12 +1,14 @@
-"""Online EM."""
+"""Mixtures from streams, against fits to all the rows at once."""
 
 import pickle
+from functools import partial
 
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
 import expfam as ef
+from expfam_runtime.mixtures import online as module
 from support.catalog import every_family
 from support.mixtures import example_mixture
 
@@ -14,33 +16,74 @@ TRUTH = ef.Mixture(ef.Gamma(shape=[2, 9], scale=[1, 1]), [0.4, 0.6])
 X = TRUTH.sample(40_000, rng=0)
 
 
+@pytest.fixture
+def keep_few(monkeypatch):
+    monkeypatch.setattr(module, "_KEPT_ROWS", 3000)
+
+
+def by_cluster(truth, n):
+    x, labels = truth.sample_with_labels(n, rng=0)
+    return x[labels.argsort(kind="stable")]
+
+
+def shortfall(found, truth, x):
+    """What `found` lacks of the maximum log likelihood, over what the truth is expected to lack."""
+    best = ef.fit_mixture(type(truth.components), x, init=truth, **fixed_of(truth))
+    return (best.log_likelihood - found.logpdf(x).sum()) / (best.n_parameters / 2)
+
+
+def fixed_of(mixture):
+    return {name: value[0] for name, value in mixture.components.fixed.items()}
+
+
 @every_family
-def test_one_batch_from_a_start_is_a_step_of_em(name):
-    start, example = example_mixture(name)
-    x = start.sample(100, rng=0)
-    got = ef.OnlineMixture(example.family, init=start).update(x).mixture
-    shares = start.responsibilities(x)
-    assert_allclose(got.weights, shares.mean(axis=0), rtol=1e-8)
-    example.assert_same(got.components[0], example.fit(x, weights=shares[:, 0]), rtol=1e-6)
+@pytest.mark.filterwarnings("ignore::expfam.ExpfamWarning")
+def test_every_family_loses_less_than_sampling_error(name, keep_few, monkeypatch):
+    # Some examples overlap so much that EM crawls, so both fits stop after the same steps.
+    for owner in (ef, module):
+        monkeypatch.setattr(owner, "fit_mixture", partial(owner.fit_mixture, max_iter=20))
+    truth, example = example_mixture(name)
+    x = by_cluster(truth, 9000)
+    found = ef.OnlineMixture(example.family, init=truth).update(x).mixture
+    assert shortfall(found, truth, x) < 1
 
 
-@pytest.mark.parametrize("start", [None, ef.Mixture(ef.Gamma(shape=[1, 3], scale=[1, 4]))])
-def test_one_pass_comes_within_sampling_error_of_the_maximum(start):
-    found = ef.OnlineMixture(ef.Gamma, 2, init=start, warmup=500, batch_size=200).update(X).mixture
-    best = ef.fit_mixture(ef.Gamma, X, init=TRUTH)
-    # The true mixture itself is typically 2.5 below the maximum: half the free parameters.
-    assert best.log_likelihood - found.logpdf(X).sum() < 2.5
+@pytest.mark.parametrize("order", [np.arange(len(X)), X.argsort(), X.argsort()[::-1]])
+def test_the_order_does_not_matter(order, keep_few):
+    assert shortfall(ef.OnlineMixture(ef.Gamma, 2).update(X[order]).mixture, TRUTH, X) < 0.01
 
 
-def test_chunks_questions_and_pickling_change_nothing():
-    whole = ef.OnlineMixture(ef.Gamma, init=TRUTH, batch_size=500).update(X[:2222])
-    pieces = ef.OnlineMixture(ef.Gamma, init=TRUTH, batch_size=500)
-    for chunk in np.split(X[:2222], [0, 1, 400, 1700, 1701]):
+@pytest.mark.parametrize("direction", [1, -1])
+def test_a_rare_cluster_is_found_at_either_end(direction):
+    means = np.outer([0, 2, 8], np.ones(6))
+    truth = ef.Mixture(ef.DiagonalNormal(mean=means, variance=np.ones(6)), [0.6, 0.3997, 0.0003])
+    x = by_cluster(truth, 130_000)[::direction]
+    found = ef.OnlineMixture(ef.DiagonalNormal, range(2, 4)).update(x).mixture
+    assert shortfall(found, truth, x) < 0.1
+
+
+def test_sampling_invents_no_component(keep_few):
+    truth = ef.Mixture(ef.Bernoulli(p=np.random.default_rng(0).uniform(0.1, 0.9, (2, 30))))
+    online = ef.OnlineMixture(ef.Bernoulli, range(1, 4)).update(by_cluster(truth, 60_000))
+    assert online.mixture.n_components == 2
+
+
+def test_weights_count_as_rows(keep_few):
+    x = np.sort(X)
+    weights = np.random.default_rng(0).poisson(0.3 + (x > 6))
+    found = ef.OnlineMixture(ef.Gamma, 2).update(x, weights).mixture
+    assert shortfall(found, TRUTH, x.repeat(weights)) < 0.01
+
+
+@pytest.mark.parametrize("step_size", [None, 0.1])
+def test_chunks_questions_and_pickling_change_nothing(step_size, keep_few):
+    whole, pieces = (ef.OnlineMixture(ef.Gamma, init=TRUTH, step_size=step_size) for _ in range(2))
+    for chunk in np.split(X[:7777], [0, 400, 401, 402, 3000, 6001]):
         pieces.update(np.r_[chunk, np.nan], np.r_[np.ones(len(chunk)), 0])
         pieces = pickle.loads(pickle.dumps(pieces))
         assert not pieces.n_observations or pieces.mixture.n_components == 2
-    assert pieces.mixture == whole.mixture
-    assert pieces.n_observations == 2222
+    assert pieces.mixture == whole.update(X[:7777]).mixture
+    assert pieces.n_observations == 7777
 
 
 def test_a_short_stream_gets_the_full_fit():
@@ -49,47 +92,32 @@ def test_a_short_stream_gets_the_full_fit():
     assert_allclose(online.mixture.logpdf(X[:700]).sum(), best.log_likelihood, rtol=1e-10)
 
 
-def test_memory_is_constant():
-    online = ef.OnlineMixture(ef.Gamma, init=TRUTH)
-    sizes = {len(pickle.dumps(online.update(chunk))) for chunk in np.split(X, 4)}
-    assert len(sizes) == 1 and sizes.pop() < 5000
+def test_memory_is_bounded(keep_few):
+    online = ef.OnlineMixture(ef.Gamma, 2)
+    sizes = [len(pickle.dumps(online.update(chunk))) for chunk in np.split(X, 40)]
+    assert max(sizes) < 3000 * 5 * 8  # Three numbers for a kept row, and two for a waiting one.
 
 
-def test_an_offset_costs_no_digits():
-    x = ef.Mixture(ef.Normal(mean=[0, 5], variance=1)).sample(3000, rng=0) + 2.0**32
-    far, near = (
-        ef.OnlineMixture(ef.Normal, 2, warmup=300).update(x - shift).mixture.components
-        for shift in (0, 2.0**32)
-    )
-    assert_allclose(far.variance, near.variance, rtol=1e-5)
+def test_an_offset_costs_no_digits(keep_few):
+    x = ef.Mixture(ef.Normal(mean=[0, 5], variance=1)).sample(9000, rng=0) + 2.0**32
+    found = ef.OnlineMixture(ef.Normal, 2).update(x).mixture.components
+    best = ef.fit_mixture(ef.Normal, x - 2.0**32, 2).mixture.components
+    assert_allclose(found.variance, best.variance, rtol=1e-4)
 
 
-def test_a_constant_step_follows_a_change():
-    online = ef.OnlineMixture(ef.Poisson, 2, warmup=500, batch_size=500, step_size=0.3)
-    for rates in ([2, 20], [5, 30]):
+@pytest.mark.parametrize("init", [None, ef.Mixture(ef.Poisson(rate=[2, 20]))])
+def test_a_constant_step_follows_a_change(init, keep_few):
+    online = ef.OnlineMixture(ef.Poisson, 2, init=init, warmup=500, batch_size=500, step_size=0.3)
+    for rates in ([2, 20], [5, 30], [90, 150]):
         online.update(ef.Mixture(ef.Poisson(rate=rates)).sample(10_000, rng=0))
         assert_allclose(online.mixture.components.rate, rates, rtol=0.04)
 
 
-def test_an_outcome_that_a_component_missed_at_first_is_still_learnt():
-    p = np.array([[0.9] * 6 + [0.2], [0.1] * 6 + [0.5]])
-    x, labels = ef.Mixture(ef.Bernoulli(p=p)).sample_with_labels(20_000, rng=0)
-    x[:200, -1] *= labels[:200]
-    start = ef.Mixture(ef.Bernoulli(p=p * (p != 0.2)))
-    online = ef.OnlineMixture(ef.Bernoulli, init=start, batch_size=200).update(x)
-    assert_allclose(online.mixture.components.p, p, atol=0.02)
-
-
-def test_single_rows_collapse_no_component():
-    truth = ef.Mixture(ef.Normal(mean=[0, 4], variance=1))
-    online = ef.OnlineMixture(ef.Normal, init=truth, batch_size=1).update(truth.sample(600, rng=0))
-    assert_allclose(online.mixture.components.variance, 1, rtol=0.4)
-
-
-def test_what_running_sums_cannot_resolve_is_refused():
-    narrow = ef.Mixture(ef.Gamma(shape=[1e14, 2e14], scale=1))
-    with pytest.raises(ValueError, match="too narrow"):
-        _ = ef.OnlineMixture(ef.Gamma, init=narrow).update(narrow.sample(50, rng=0)).mixture
+def test_single_rows():
+    online = ef.OnlineMixture(ef.Gamma, 2)
+    for row in X[:300]:
+        online.update([row])
+    assert shortfall(online.mixture, TRUTH, X[:300]) < 1e-6
 
 
 def test_a_bad_chunk_is_refused_whole():
