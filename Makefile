@@ -1,7 +1,15 @@
 # Needs Python 3.11 or newer. Each target installs what it needs into .venv.
-PYTHON ?= python3
 VENV := .venv
+# On Windows, run make from a POSIX shell such as Git Bash.
+ifeq ($(OS),Windows_NT)
+PYTHON ?= python
+BIN := $(VENV)/Scripts
+PIP := $(BIN)/pip.exe
+else
+PYTHON ?= python3
 BIN := $(VENV)/bin
+PIP := $(BIN)/pip
+endif
 PDF := build/expfam.pdf
 PACKAGE := generated/expfam/__init__.py
 # xdist's own count is the machine's, also where this process may use only a few of its cores.
@@ -17,7 +25,7 @@ all: $(VENV)/has-pdf generate pdf
 generate: $(VENV)/has-core
 	$(BIN)/expfam generate -o generated
 
-# With pdflatex where it is installed, and otherwise Typst. To choose: make pdf ENGINE=typst
+# With pdflatex where it works, and otherwise Typst. To choose: make pdf ENGINE=typst
 pdf: $(VENV)/has-pdf
 	$(BIN)/expfam pdf -o $(PDF) $(if $(ENGINE),--engine $(ENGINE))
 
@@ -42,17 +50,19 @@ clean:
 $(PACKAGE): | $(VENV)/has-core
 	$(BIN)/expfam generate -o generated
 
-$(BIN)/pip:
+$(PIP):
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || \
 		{ echo "expfam needs Python 3.11 or newer; name it, as in: make PYTHON=python3.12"; exit 1; }
 	$(PYTHON) -m venv $(VENV)
 
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt -e
 
-$(VENV)/has-core: pyproject.toml constraints.txt | $(BIN)/pip
+$(VENV)/has-core: pyproject.toml constraints.txt | $(PIP)
 	$(INSTALL) .
 	@touch $@
 
-$(VENV)/has-pdf $(VENV)/has-dev $(VENV)/has-bench: $(VENV)/has-%: pyproject.toml constraints.txt | $(BIN)/pip
-	$(INSTALL) '.[$*]'
+$(VENV)/has-pdf $(VENV)/has-dev $(VENV)/has-bench: $(VENV)/has-%: pyproject.toml constraints.txt | $(PIP)
+	$(INSTALL) '.[$*]' $(if $(filter dev,$*),-c constraints-dev.txt)
 	@touch $@ $(VENV)/has-core
+
+$(VENV)/has-dev: constraints-dev.txt

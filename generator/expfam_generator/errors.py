@@ -6,16 +6,17 @@ from pathlib import Path
 
 from expfam_generator.card.limits import NAME_LENGTH
 from expfam_generator.card.model import Card
+from expfam_runtime.errors import InputError
 
 # One wrong letter in three gives 2/3.
 _NEAR = 0.65
 
 
-class FormulaError(ValueError):
+class FormulaError(InputError):
     """A piece of text is wrong. Whoever knows its place turns this into a `CardError`."""
 
 
-class CardError(ValueError):
+class CardError(InputError):
     """A card is wrong. It prints as `file:line: key: cause`; a key is dotted, as in `t.2`."""
 
     def __init__(self, path: Path, line: int | None, key: str | None, cause: str) -> None:

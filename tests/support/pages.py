@@ -18,7 +18,10 @@ from expfam_generator.verify.published import judge
 
 from .card_text import ROOT, load
 
-needs_pdflatex = pytest.mark.skipif(not shutil.which("pdflatex"), reason="pdflatex is absent")
+HAS_TEX = bool(shutil.which("pdflatex") and shutil.which("kpsewhich")) and not (
+    subprocess.run(["kpsewhich", "xcolor.sty"], capture_output=True).returncode
+)
+needs_pdflatex = pytest.mark.skipif(not HAS_TEX, reason="pdflatex or xcolor is absent")
 needs_poppler = pytest.mark.skipif(not shutil.which("pdftotext"), reason="pdftotext is absent")
 ENGINES = [pytest.param("latex", marks=needs_pdflatex), "typst"]
 STEMS = sorted(path.stem for path in (ROOT / "catalog").glob("*.yaml"))

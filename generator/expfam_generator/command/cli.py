@@ -78,7 +78,7 @@ def verify(cards: tuple[Path, ...], as_json: bool) -> None:
 @click.option(
     "--engine",
     type=click.Choice(["latex", "typst"]),
-    help="By default pdflatex where it is installed, and otherwise the embedded Typst.",
+    help="By default pdflatex where it works, and otherwise the embedded Typst.",
 )
 def pdf(cards: tuple[Path, ...], file: Path, engine: Literal["latex", "typst"] | None) -> None:
     """Typeset flash cards as a booklet.

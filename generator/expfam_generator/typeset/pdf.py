@@ -1,4 +1,4 @@
-"""Typeset pages as a PDF: with pdflatex where it is installed, and otherwise with Typst."""
+"""Typeset pages as a PDF: with pdflatex where it works, and otherwise with Typst."""
 
 import os
 import re
@@ -10,8 +10,10 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Literal
 
+from expfam_generator.scratch import scratch_folder
 from expfam_generator.typeset import tex, typ
 from expfam_generator.typeset.model import Page
+from expfam_runtime.errors import ExpfamError
 
 Engine = Literal["latex", "typst"]
 
@@ -21,7 +23,7 @@ _TIMEOUT_SECONDS = 600
 _BEYOND_EMBEDDED_FONTS = re.compile("[^\0-\u052f\u1e00-\u22ff]")
 
 
-class PdfError(Exception):
+class PdfError(ExpfamError):
     """An engine is missing or failed. The message is for the user."""
 
 
@@ -34,15 +36,19 @@ def write_pdf(pages: Sequence[Page], path: Path, engine: Engine | None = None) -
         raise PdfError(f"there is no engine {engine!r}; choose latex or typst")
     if not pages:
         raise PdfError("there is no flash card to typeset")
-    engine = engine or ("latex" if shutil.which("pdflatex") else "typst")
-    if engine == "typst":
-        content = run_typst(pages)
-    elif len(pages) == 1:
-        content = run_pdflatex(tex.flash_card(pages[0]))[0]
-    else:
-        content = run_pdflatex(tex.booklet(pages)["booklet.tex"])[0]
-    _replace(Path(path), content)
-    return engine
+    if engine == "latex" or (engine is None and shutil.which("pdflatex")):
+        source = tex.flash_card(pages[0]) if len(pages) == 1 else tex.booklet(pages)["booklet.tex"]
+        try:
+            content = run_pdflatex(source)[0]
+        except PdfError:
+            # A minimal TeX has pdflatex, but not every package.
+            if engine == "latex" or find_spec("typst") is None:
+                raise
+        else:
+            _replace(Path(path), content)
+            return "latex"
+    _replace(Path(path), run_typst(pages))
+    return "typst"
 
 
 def run_pdflatex(source: str) -> tuple[bytes, str]:
@@ -109,7 +115,7 @@ def _replace(path: Path, content: bytes) -> None:
     try:
         target = path.resolve()
         target.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix=".expfam-", dir=target.parent) as folder:
+        with scratch_folder(target.parent) as folder:
             draft = Path(folder, "draft.pdf")
             draft.write_bytes(content)
             os.replace(draft, target)

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from expfam_runtime import errors
 from expfam_runtime.extras import require
 from expfam_runtime.family import Family
 from expfam_runtime.fitting.sources import is_lazy, read_rows, require_same_rows
@@ -16,6 +17,7 @@ from expfam_runtime.numerics import Array
 if not TYPE_CHECKING:
     require("sklearn", "sklearn", "MixtureModel")
 
+from sklearn import exceptions
 from sklearn.base import BaseEstimator, DensityMixin
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import _check_sample_weight, check_is_fitted, validate_data
@@ -26,6 +28,10 @@ def _paired(X: ArrayLike, weights: ArrayLike | None) -> tuple[ArrayLike, ArrayLi
     require_same_rows(X, weights)
     lazy = weights is not None and (is_lazy(X) or is_lazy(weights))
     return read_rows(X, weights) if lazy else (X, weights)
+
+
+class ConvergenceWarning(errors.ConvergenceWarning, exceptions.ConvergenceWarning):
+    """A filter for either library's class catches it."""
 
 
 class MixtureModel(DensityMixin, BaseEstimator):
@@ -64,6 +70,20 @@ class MixtureModel(DensityMixin, BaseEstimator):
         self.tol = tol
         self.random_state = random_state
 
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        if definition := getattr(self.family, "definition", None):
+            entries = getattr(definition.support, "entries", definition.support)
+            lower = getattr(entries, "lower", -1)
+            tags.input_tags.positive_only = not callable(lower) and lower >= 0
+            # This is scikit-learn's only way to ask for whole numbers.
+            tags.input_tags.categorical = definition.support.integer
+            tags.input_tags.three_d_array = definition.support.rank == 2
+        return tags
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "mixture_")
+
     def _seed(self) -> int:
         if isinstance(self.random_state, int | np.integer):
             return int(self.random_state)
@@ -71,16 +91,29 @@ class MixtureModel(DensityMixin, BaseEstimator):
 
     def fit(self, X: ArrayLike, y: object = None, sample_weight: ArrayLike | None = None) -> Self:
         """Fit to the rows of X. `y` is ignored."""
+        vars(self).pop("mixture_", None)  # A fit that fails leaves the model unfitted.
         X, sample_weight = _paired(X, sample_weight)
-        x = validate_data(self, X, allow_nd=True, ensure_min_samples=2)
+        # A row of weight 0 is ignored, whatever it holds.
+        positive = sample_weight is None and self.__sklearn_tags__().input_tags.positive_only
+        x = validate_data(
+            self, X, allow_nd=True, ensure_min_samples=2, ensure_non_negative=positive
+        )
         if sample_weight is not None:
             sample_weight = _check_sample_weight(sample_weight, x, ensure_non_negative=True)
         given: dict[str, Any] = {"n_init": self.n_init, "max_iter": self.max_iter, "tol": self.tol}
         settings: dict[str, Any] = {k: v for k, v in given.items() if v is not None}
         settings.update(self.fixed or {})
-        self.result_ = fit_mixture(
-            self.family, self._points(x), self.n_components, sample_weight, self._seed(), **settings
-        )
+        with errors.held_back() as warnings:
+            self.result_ = fit_mixture(
+                self.family,
+                self._points(x),
+                self.n_components,
+                sample_weight,
+                self._seed(),
+                **settings,
+            )
+        for message, kind in warnings:
+            errors.warn(message, ConvergenceWarning if kind is errors.ConvergenceWarning else kind)
         self.mixture_ = self.result_.mixture
         self.components_, self.weights_ = self.mixture_.components, self.mixture_.weights
         self.converged_, self.n_iter_ = self.result_.converged, self.result_.n_iter

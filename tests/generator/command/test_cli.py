@@ -1,7 +1,6 @@
 """The commands, from the arguments to the files and messages."""
 
 import json
-import shutil
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,6 +9,7 @@ import pytest
 from expfam_generator import driver
 from expfam_generator.command import cards, cli
 from support.command import ROOT, invoke, python, snapshot, write_card
+from support.pages import HAS_TEX
 
 WRONG_F = "theta - log(theta) + log(2)"
 MISQUOTED = """\
@@ -170,8 +170,8 @@ def test_verify_shows_a_declared_erratum_and_passes():
 
 @pytest.mark.parametrize(("engine", "program"), [("latex", "pdflatex"), ("typst", "Typst")])
 def test_pdf_says_which_engine_it_used(card, engine, program):
-    if engine == "latex" and not shutil.which("pdflatex"):
-        pytest.skip("pdflatex is not installed")
+    if engine == "latex" and not HAS_TEX:
+        pytest.skip("pdflatex or xcolor is absent")
     assert program in succeeds("pdf", card, "-o", "new/a.pdf", "--engine", engine).stdout
     assert Path("new/a.pdf").read_bytes().startswith(b"%PDF-")
 

@@ -161,6 +161,18 @@ def test_typst_stands_in_for_a_missing_pdflatex(monkeypatch, tmp_path):
         pdf.write_pdf([page_of("poisson")], tmp_path / "card.pdf", "latex")
 
 
+def test_typst_stands_in_for_a_pdflatex_that_lacks_a_package(monkeypatch, tmp_path):
+    def fail(source):
+        raise pdf.PdfError("File `xcolor.sty' not found")
+
+    monkeypatch.setattr(pdf.shutil, "which", lambda name: name)
+    monkeypatch.setattr(pdf, "run_pdflatex", fail)
+    assert pdf.write_pdf([page_of("poisson")], tmp_path / "card.pdf") == "typst"
+    assert (tmp_path / "card.pdf").read_bytes().startswith(b"%PDF")
+    with pytest.raises(pdf.PdfError, match="xcolor"):
+        pdf.write_pdf([page_of("poisson")], tmp_path / "card.pdf", "latex")
+
+
 def test_a_missing_extra_gives_the_command_that_installs_it(monkeypatch, tmp_path):
     monkeypatch.setattr(pdf, "find_spec", lambda name: None)
     with pytest.raises(pdf.PdfError, match=re.escape('pip install ".[pdf]"')):

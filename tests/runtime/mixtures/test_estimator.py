@@ -6,6 +6,7 @@ import sys
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.exceptions import ConvergenceWarning, NotFittedError
 from sklearn.mixture import GaussianMixture
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
@@ -19,11 +20,18 @@ from expfam_runtime.mixtures.estimator import MixtureModel
 TRUTH = ef.Mixture(ef.MultivariateNormal(mean=[[0, 0], [5, 3]], covariance=np.eye(2) + 0.4))
 X, LABELS = TRUTH.sample_with_labels(300, rng=0)
 NO_ESTIMATE = {"check_sample_weight_equivalence_on_dense_data": "15 rows of 30 columns are flat"}
+NOT_WHOLE = dict.fromkeys(NO_ESTIMATE, "it passes fractions, whatever the tags say")
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
 @pytest.mark.parametrize(
-    ("family", "failing"), [(ef.Normal, {}), (ef.MultivariateNormal, NO_ESTIMATE)]
+    ("family", "failing"),
+    [
+        (ef.Normal, {}),
+        (ef.Exponential, {}),
+        (ef.Poisson, NOT_WHOLE),
+        (ef.MultivariateNormal, NO_ESTIMATE),
+    ],
 )
 def test_the_checks_of_scikit_learn(family, failing):
     check_estimator(MixtureModel(family), expected_failed_checks=failing)
@@ -60,3 +68,21 @@ def test_the_missing_extra_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "sklearn", None)
     with pytest.raises(ImportError, match=r'pip install "\.\[sklearn\]"'):
         importlib.reload(estimator)
+
+
+def test_a_failed_fit_leaves_the_model_unfitted():
+    model = MixtureModel(ef.Beta)
+    for _ in range(2):
+        with pytest.raises(ef.InputError):
+            model.fit([[0.5, 0.1], [2.0, 0.2]])
+        with pytest.raises(NotFittedError):
+            model.predict([[0.5, 0.5]])
+        model.fit([[0.2], [0.6]])
+
+
+def test_the_convergence_warning_is_that_of_both_libraries():
+    with pytest.warns(ConvergenceWarning) as caught:
+        MixtureModel(ef.Normal, 3, max_iter=1, tol=0).fit(X)
+    assert [(issubclass(w.category, ef.ConvergenceWarning), w.filename) for w in caught] == [
+        (True, __file__)
+    ]

@@ -1,0 +1,21 @@
+"""A temporary folder whose files may be moved into place."""
+
+import secrets
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+
+@contextmanager
+def scratch_folder(parent: Path) -> Iterator[Path]:
+    """A new folder in `parent`, with ordinary permissions, that is removed afterwards.
+
+    Those of `tempfile` are private, and on Windows a file stays so when it is moved out.
+    """
+    folder = parent / f".expfam-{secrets.token_hex(8)}"
+    folder.mkdir()
+    try:
+        yield folder
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)
