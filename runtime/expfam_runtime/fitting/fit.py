@@ -1,5 +1,6 @@
 """The maximum likelihood member, with any fixed parameters that were left out estimated too."""
 
+import operator
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
@@ -10,12 +11,12 @@ from numpy.typing import ArrayLike, NDArray
 
 from expfam_runtime.domains import Interval
 from expfam_runtime.errors import ArgumentError
-from expfam_runtime.fitting.profile.digest import SAMPLE_ROWS, sample, tally
+from expfam_runtime.fitting.observations import Observations
+from expfam_runtime.fitting.profile.condense import condensed
 from expfam_runtime.fitting.profile.parameters import Coordinates, profilable
 from expfam_runtime.fitting.profile.search import maximise
 from expfam_runtime.fitting.quick import quick_estimate
 from expfam_runtime.fitting.sources import (
-    InMemory,
     Source,
     Work,
     is_lazy,
@@ -24,7 +25,7 @@ from expfam_runtime.fitting.sources import (
 )
 from expfam_runtime.fitting.summary import Member, summarize, summarize_source
 from expfam_runtime.inputs import as_real
-from expfam_runtime.numerics import Array
+from expfam_runtime.numerics import Array, map_blocks
 from expfam_runtime.numerics.arithmetic import Shape
 from expfam_runtime.parallel.blocks import BLOCK_ELEMENTS
 from expfam_runtime.parameters import checked_fixed, frozen_copies
@@ -88,10 +89,8 @@ def _completed(
     dimension = {"d": shape[-1] if rank and shape else None}
     anywhere = Coordinates(unknown, given | dimension).values(np.zeros(len(unknown)))
     checked_fixed(family.__name__, definition, anywhere)
-    some = sample(family, source, given) if shape else None
-    if some is None or not len(some.x):
+    if not shape or not source.reduce(partial(_count, family, given), operator.add):
         summarize_source(family, source, anywhere).fit()  # This says what is wrong.
-    assert some is not None
 
     batch = shape[1 : len(shape) - rank]
     found = {name: np.empty(batch) for name in unknown}
@@ -102,16 +101,20 @@ def _completed(
             ]
             for name, value in given.items()
         }
-        few = InMemory(np.ascontiguousarray(_picked(some.x, index)), some.weights)
-        rows: Source = few if shape[0] < 2 * SAMPLE_ROWS else _Column(source, index)
-        if (counted := tally(family, rows, known, few)) is not None:
-            rows = counted
-            few = counted if len(counted.x) < 2 * SAMPLE_ROWS else few
+        rows, few = condensed(family, _Column(source, index), known)
         place = f" in column {', '.join(map(str, index))}" if index else ""
         values = maximise(family, rows, few, Coordinates(unknown, known | dimension), place)
         for name in unknown:
             found[name][index] = values[name]
     return checked_fixed(family.__name__, definition, given | found)
+
+
+def _count(
+    family: type[Member], given: Mapping[str, Array], x: Array, weights: Array | None, first: int
+) -> int:
+    """Check the rows of a chunk, and count those of some weight."""
+    data = Observations(family.definition, x, weights, given, first)
+    return sum(map_blocks(lambda rows: len(data.block(rows)[0]), len(data), data.block_rows))
 
 
 @dataclass(frozen=True)

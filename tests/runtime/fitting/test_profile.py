@@ -182,6 +182,43 @@ def test_a_narrow_peak_above_a_plateau():
     assert member.logpdf(x) @ weights > ef.Exponential.fit(x, weights).logpdf(x) @ weights
 
 
+def lomax_peaks(x):
+    """The height per row of each local peak of the profile, on a dense grid of log scales."""
+    logs = np.arange(-30, 30, 0.02)
+    means = np.array([np.log1p(x / scale).mean() for scale in np.exp(logs)])
+    heights = -means - np.log(means) - logs - 1
+    return heights[1:-1][heights[1:-1] > np.maximum(heights[:-2], heights[2:]) + 1e-12]
+
+
+@pytest.mark.parametrize("unit", [1, 1e-200, 1e100])
+@pytest.mark.parametrize(("rows", "zeros"), [(40, 1), (500, 5), (500, 100), (3000, 300)])
+def test_a_peak_beside_an_unbounded_end(rows, zeros, unit):
+    x = np.random.default_rng(0).pareto(2.5, rows)
+    x[:zeros] = 0
+    member = ef.Lomax.fit(unit * x)
+    assert_allclose(member.logpdf(unit * x).mean() + np.log(unit), lomax_peaks(x), atol=1e-4)
+    assert_allclose(np.mean(x / (x + member.scale / unit)), 1 / (member.shape + 1), rtol=1e-9)
+
+
+def test_an_unbounded_end_with_no_peak_beside_it():
+    with pytest.raises(NoMaximumError, match="as scale tends to 0"):
+        ef.Lomax.fit([0, 0, 0, 0, 1, 1])
+
+
+@pytest.mark.parametrize("period", [5, 6, 7, 8])
+def test_the_higher_of_two_peaks_whatever_the_order_of_the_rows(period):
+    x = np.random.default_rng(0).pareto(1.5, 3000)
+    x[::period] *= 1e-6
+    peaks = lomax_peaks(x)
+    assert len(peaks) == 2
+    assert_allclose(ef.Lomax.fit(x).logpdf(x).mean(), peaks.max(), atol=1e-4)
+
+
+def test_a_location_goes_to_the_largest_cluster(user_family):
+    x = np.repeat([990.0, 1000, 1013, 1040], [70, 80, 130, 60]) + np.resize(NOISE, 340) / 5
+    assert abs(user_family("student").fit(x, scale=0.2).location - 1013) < 0.2
+
+
 def test_columns_are_fitted_separately(user_family):
     x = np.stack([HEAVY ** (1 / 3), 1e9 * HEAVY ** (1 / 5)], axis=1)
     for family, given in [(ef.Weibull, {}), (user_family("burr"), {"power": np.array([3, 5])})]:

@@ -10,7 +10,9 @@ import numpy as np
 
 from expfam_runtime.definition import Definition
 from expfam_runtime.domains import Domain, Interval
-from expfam_runtime.numerics import Array
+from expfam_runtime.numerics import FLOATS, Array
+from expfam_runtime.numerics.roots.chart import Bounds, Chart
+from expfam_runtime.numerics.roots.quick import start
 
 
 def _mentioned(part: object) -> set[str]:
@@ -44,7 +46,7 @@ class Coordinates:
         values = dict(self.known)
         with np.errstate(all="ignore"):
             for axis, (name, domain) in enumerate(self.unknown.items()):
-                values[name] = _placed(points[..., axis], domain, *domain.bounds(values))
+                values[name] = _placed(points[..., axis], *map(np.float64, domain.bounds(values)))
         del values["d"]
         return values
 
@@ -59,13 +61,11 @@ class Coordinates:
         return np.array([(d.lower, d.upper) == (-inf, inf) for d in self.unknown.values()])
 
 
-def _placed(u: Array, domain: Interval, lower: Any, upper: Any) -> Any:
-    if domain.upper == inf:
-        value = u if domain.lower == -inf else lower + np.exp(u)
-    elif domain.lower == -inf:
-        value = upper - np.exp(-u)
-    else:
-        share = (upper - lower) / (1 + np.exp(abs(u)))
-        value = np.where(u < 0, lower + share, upper - share)
+def _placed(positions: Array, lower: Any, upper: Any) -> Any:
+    """The values between two bounds that have these positions in the chart."""
+    shape = np.shape(positions)
+    u, lower, upper = (a.reshape(-1, 1) for a in np.broadcast_arrays(positions, lower, upper))
+    origin = np.vectorize(start, [float])(lower, upper)
+    value = Chart(Bounds(FLOATS, lower, upper), origin).at(u)
     # Far out, the gap is lost in rounding; the bound itself may not be a member.
-    return np.minimum(np.maximum(value, np.nextafter(lower, inf)), np.nextafter(upper, -inf))
+    return value.clip(np.nextafter(lower, inf), np.nextafter(upper, -inf)).reshape(shape)[()]

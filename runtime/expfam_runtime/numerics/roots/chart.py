@@ -1,8 +1,10 @@
 """Coordinates in which an unknown can cross many orders of magnitude and never leave its bounds."""
 
+from typing import NamedTuple
+
 import numpy as np
 
-from expfam_runtime.numerics.arithmetic import Array, Mask, Value
+from expfam_runtime.numerics.arithmetic import Arithmetic, Array, Mask, Value
 from expfam_runtime.numerics.roots.problem import Problem
 
 # Gaps range over exp(-REACH) to exp(REACH), about 1e±300, so that floats can steer.
@@ -22,6 +24,14 @@ def expand(move: Array) -> Array:
     return np.where(move <= TRUSTED, move, TRUSTED + np.expm1(move - TRUSTED))
 
 
+class Bounds(NamedTuple):
+    """What a chart needs of a problem: bounds of shape (rows, columns), infinite where absent."""
+
+    xp: Arithmetic
+    lower: Value
+    upper: Value
+
+
 class Chart:
     """The chart about the points `x`: the log of the gap to one bound, or log odds between two.
 
@@ -29,7 +39,7 @@ class Chart:
     bound. Points keep the full precision of the arithmetic, and only the steering is in floats.
     """
 
-    def __init__(self, problem: Problem, x: Value) -> None:
+    def __init__(self, problem: Problem | Bounds, x: Value) -> None:
         xp = self.xp = problem.xp
         self.x = x
         below = np.where(

@@ -88,7 +88,7 @@ class _Model:
         return np.asarray(48 * abs(self.axes[:, -2:]).sum(axis=1))
 
 
-def polish(likelihood: Likelihood, start: Position) -> tuple[Position, bool]:
+def refine(likelihood: Likelihood, start: Position) -> tuple[Position, bool]:
     """Climb from a start, and tell whether the last position is a maximum to ten digits."""
     point, curvature, rung = start
     count, free = len(point), likelihood.coordinates.is_free()
