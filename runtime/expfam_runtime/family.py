@@ -89,8 +89,10 @@ class Family(Distribution):
             return cls(**dict(zip(cls.definition.parameters, source, strict=True)), **known)
         except ValueError as failure:
             rule = f", which must satisfy {region.rule}" if region else ""
+            undefined = any(np.isnan(value).any() for value in source)
+            cause = "the point is on the edge of the family, or outside" if undefined else failure
             raise InputError(
-                f"no {cls.__name__} was found for {', '.join(names)}{rule}: {failure}"
+                f"no {cls.__name__} was found for {', '.join(names)}{rule}: {cause}"
             ) from None
 
     @classmethod

@@ -119,7 +119,7 @@ class Summary(Generic[Member]):
         side = position(definition, moments, self.fixed)
         if definition.closed_dual or everywhere(side > 0):
             found = Estimate({}, False)
-            if not _out_of_range(moments):
+            if moments.bits < HIGHEST and not _out_of_range(moments):
                 found = estimate(definition, moments, self.fixed, SINGLE)
             grain = _GRAIN * definition.support.integer
             for bits in dict.fromkeys([moments.finer(), max(moments.bits, HIGH)]):

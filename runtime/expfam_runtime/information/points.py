@@ -11,6 +11,7 @@ from expfam_runtime.domains import Context, Domain, Simplex, Sphere, resolve
 from expfam_runtime.formula import BaseFormula
 from expfam_runtime.lazy import lazy
 from expfam_runtime.numerics import DOUBLED, Arithmetic, Array, Value, arbitrary, evaluate
+from expfam_runtime.numerics.roots.iteration import POWERS_LOST, SIDESTEP_BITS
 
 if TYPE_CHECKING:
     from expfam_runtime.family import Family
@@ -18,10 +19,6 @@ if TYPE_CHECKING:
 Blocks: TypeAlias = Sequence[Value]
 #: Further arguments of a formula, each with its rank.
 Extras: TypeAlias = Sequence[tuple[Any, int]]
-
-# A step of 2**-1100 is below the smallest float. A second derivative beside a removable
-# singularity cancels up to three powers of it.
-_STEP_BITS, _POWERS_LOST = 1100, 3
 
 
 class Point:
@@ -60,8 +57,8 @@ class Point:
         unknown = [xp.radius(part) == np.inf for part in parts]
         if not any(mask.any() for mask in unknown):
             return result
-        with arbitrary(xp.bits + _POWERS_LOST * _STEP_BITS) as wide:
-            step = 1 / wide.number(2**_STEP_BITS)
+        with arbitrary(xp.bits + POWERS_LOST * SIDESTEP_BITS) as wide:
+            step = 1 / wide.number(2**SIDESTEP_BITS)
             moved = [b if r == 2 else b + step for b, r in zip(blocks, self.ranks, strict=True)]
             nearby = Point(wide, self.definition, self.source).at(formula, moved)
         if not isinstance(result, tuple):

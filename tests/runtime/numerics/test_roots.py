@@ -4,6 +4,8 @@ import mpmath as mp
 import numpy as np
 import pytest
 
+from expfam import continuous_bernoulli
+from expfam_runtime.numerics import evaluate
 from expfam_runtime.numerics.arb.arithmetic import arbitrary
 from expfam_runtime.numerics.balls.arithmetic import BALLS, trapping
 from expfam_runtime.numerics.floats import FLOATS
@@ -308,3 +310,47 @@ def test_no_root_gives_no_number(system):
     with arbitrary(200) as xp:
         assert not np.isfinite(run(xp, system, [])[1]).any()
     assert not np.isfinite(run(BALLS, system, [])[1]).any()
+
+
+def triangle(calls):
+    """Three outcomes with t = (0, 0), (1, 0) and (0, 1), in their natural parameters."""
+
+    def step(xp, a, b, eta1, eta2):
+        calls.append(xp.bits)
+        total = 1 + xp.exp(a) + xp.exp(b)
+        last = (1 - eta1 - eta2) * total
+        return eta1 * total / xp.exp(a) - last, eta2 * total / xp.exp(b) - last
+
+    def objective(xp, a, b, eta1, eta2):
+        return a * eta1 + b * eta2 - xp.log(1 + xp.exp(a) + xp.exp(b))
+
+    return lambda xp, *eta: solve(xp, step, [REAL] * 2, [Known(v, 0) for v in eta], objective)
+
+
+@pytest.mark.parametrize("eta", [(0.5, 0), (0.25, 0.75), (0, 0), (0, 1), (0.7, 0.7), (-1, 0.5)])
+def test_an_edge_is_refused_in_a_few_steps_at_each_precision(eta):
+    calls = []
+    assert np.isnan(evaluate(triangle(calls), eta, (0, 0), (0, 0))).all()
+    assert max(calls.count(bits) for bits in set(calls) - {53}) < 40
+
+
+@pytest.mark.parametrize("eta", [(0.5, 1e-300), (1e-100, 1e-250), (0.25, 0.75 - 2**-53)])
+def test_a_root_next_to_an_edge_is_found(eta):
+    with mp.workdps(50):
+        exact = [float(mp.log(v / (1 - mp.fsum(eta)))) for v in eta]
+    found = evaluate(triangle([]), eta, (0, 0), (0, 0), floor=1e-15)
+    np.testing.assert_allclose(found, exact, rtol=1e-10, atol=1e-15)
+
+
+def test_a_formula_of_a_root_on_a_removable_singularity():
+    def step(xp, x, mean):
+        variance = 1 / x**2 - xp.exp(x) / xp.expm1(x) ** 2
+        return ((mean + 1 / xp.expm1(-x) + 1 / x) / variance,)
+
+    def growth(xp, mean):
+        (x,) = solve(xp, step, [REAL], [Known(mean, 0)])
+        return xp.expm1(x) / x
+
+    assert evaluate(growth, [0.5], [0], [0])[0] == pytest.approx(1, rel=1e-11)
+    # The member with mean 1/2 is uniform, so its entropy is 0.
+    assert continuous_bernoulli.G([0.5, 0.5]).tolist() == [0, 0]

@@ -7,9 +7,11 @@ from expfam_runtime.numerics.roots.chart import TRUSTED, Chart, compress, expand
 from expfam_runtime.numerics.roots.problem import Problem, Rows
 
 _MOST_HALVINGS = 16
-_MOST_DOUBLINGS = 6
-# Points with no usable step that a row may meet before this precision is given up.
-_MOST_FAILURES = 6
+_MOST_DOUBLINGS = 8
+# How often a row may meet a point with no usable step, or take a step that neither shrinks nor
+# raises the objective visibly, before this precision is given up. With no root, steps of the second
+# kind go on for ever; with one far away, a higher precision sees the rise and leaps there.
+_MOST_FAILURES = 3
 # The grids of `survey`, in the logarithm of a gap. The first spans 1e±260.
 _SPACINGS = (40.0, 4.0, 0.4)
 _GRID = np.arange(-15, 16)
@@ -57,7 +59,8 @@ class Ascent:
         # Small steps that shrink are Newton's, and their gain would be lost in rounding.
         searched = usable & ~(converging & (path.size < 1e-3))
         if problem.objective_function is not None and searched.any():
-            x, length, stuck = _search(problem, path, length, searched, ~converging, limit)
+            x, length, stuck, rose = _search(problem, path, length, searched, ~converging, limit)
+            self._failures[rows] += searched & ~converging & ~rose
         else:
             x = path.curved(length)
         move = np.nan_to_num(path.u / path.size[:, None]) * length[:, None]
@@ -78,13 +81,13 @@ class _Path:
     def _fraction(self, length: Array) -> Array:
         return np.where(length < compress(self.size), expand(length) / self.size, 1)[:, None]
 
-    def curved(self, length: Array, stretch: float = 1) -> Value:
-        """Move each unknown in its own chart, so that none holds back the others."""
+    def curved(self, length: Array, stretch: float = 1, level: bool = False) -> Value:
+        """Move each unknown in its own chart; with `level`, an unbounded one moves in a line."""
         fraction = self._fraction(length)
         u = self.u * fraction
         move = self.chart.xp.where(np.abs(u) <= TRUSTED, self._relative * fraction, compress(u))
         # An unbounded unknown has to be able to reach 0, to cross it and to leave it.
-        linear = self.chart.free & ((u < -0.5) | (u > TRUSTED) | (self.chart.slope == 0))
+        linear = self.chart.free & (level | (u < -0.5) | (u > TRUSTED) | (self.chart.slope == 0))
         return self.chart.moved(move * stretch, linear, self._step * (fraction * stretch))
 
     def straight(self, length: Array) -> Value:
@@ -96,48 +99,54 @@ class _Path:
         return self.chart.xp.exact(self.chart.x + self._step * fraction)
 
 
-def _gain(problem: Problem, x: Value, before: Value) -> tuple[Array, Array]:
-    """Return the rise in the objective, -inf where it is unknown, and its error bound."""
-    xp = problem.xp
-    rise = problem.objective(x) - before
-    gain, error = xp.midpoint(rise), xp.radius(rise)
-    known = np.isfinite(gain + error) & Chart(problem, x).inside
-    return np.where(known, gain, -np.inf), np.where(known, error, 0)
+class _Best:
+    """The highest point so far of each row. Heights are compared in the problem's own precision."""
+
+    def __init__(self, problem: Problem, x: Value) -> None:
+        self._problem, self.x, self._height = problem, x, problem.objective(x)
+        self.rose = np.zeros(problem.shape[0], dtype=bool)  # for certain
+
+    def offer(self, x: Value, rows: Mask, doubtful: Mask) -> Mask:
+        """Take the points that are higher or, in `doubtful` rows, may be; tell which those are."""
+        xp, height = self._problem.xp, self._problem.objective(x)
+        rise = height - self._height
+        gain, error = xp.midpoint(rise), xp.radius(rise)
+        known = rows & np.isfinite(gain + error) & Chart(self._problem, x).inside
+        higher = known & (gain > error)
+        taken: Mask = higher | (known & doubtful & (gain >= -error))
+        self.x = xp.where(taken[:, None], x, self.x)
+        self._height = xp.where(taken, height, self._height)
+        self.rose |= higher
+        return taken
 
 
 def _search(
     problem: Problem, path: _Path, length: Array, searched: Mask, slow: Mask, limit: Array
-) -> tuple[Value, Array, Mask]:
-    """Return the best points found, the lengths of their moves, and the rows that found none."""
-    xp = problem.xp
-    before = problem.objective(path.chart.x)
-    first, best, pending = length, path.curved(length), searched
-    gain = np.zeros_like(length)
+) -> tuple[Value, Array, Mask, Mask]:
+    """Return the best points, the lengths of the moves, the rows with none, and those that rose."""
+    first, best, pending = length, _Best(problem, path.chart.x), searched
+    # An unbounded unknown may be a scale, which moves best in its logarithm, or be a logarithm.
+    levels = (False, True) if path.chart.free.any() else (False,)
     for _ in range(_MOST_HALVINGS):
         found = np.zeros_like(pending)
-        for curve in (path.curved, path.straight):
-            x = curve(length)
-            rise, error = _gain(problem, x, before)
-            better = pending & np.where(found, rise - error > gain, rise + error >= 0)
-            best, gain = xp.where(better[:, None], x, best), np.where(better, rise, gain)
-            found |= better
-        pending = pending & ~found
+        for level in levels:
+            found |= best.offer(path.curved(length, 1, level), pending, ~found)
+        pending = pending & ~(found | best.offer(path.straight(length), pending, ~found))
         if not pending.any():
             break
         length = np.where(pending, length / 2, length)
 
     # Far from the root a step gains a factor of about e, so try leaping several at once.
-    leaping = searched & slow & (length == first) & (path.size <= TRUSTED)
-    for stretch in 2.0 ** np.arange(1, _MOST_DOUBLINGS + 1):
-        leaping &= first * stretch <= limit
-        if not leaping.any():
-            break
-        x = path.curved(first, stretch)
-        rise, error = _gain(problem, x, before)
-        leaping &= rise - error > gain
-        best, gain = xp.where(leaping[:, None], x, best), np.where(leaping, rise, gain)
-        length = np.where(leaping, first * stretch, length)
-    return best, length, pending
+    for level in levels:
+        leaping = searched & slow & (length == first) & (path.size <= TRUSTED)
+        for stretch in 2.0 ** np.arange(1, _MOST_DOUBLINGS + 1):
+            leaping &= first * stretch <= limit
+            if not leaping.any():
+                break
+            leaping = best.offer(path.curved(first, stretch, level), leaping, ~leaping)
+            length = np.where(leaping, first * stretch, length)
+    x = problem.xp.where((searched & ~pending)[:, None], best.x, path.curved(first))
+    return x, length, pending, best.rose
 
 
 def merit_of(problem: Problem, x: Value) -> Array:
@@ -154,14 +163,32 @@ def merit_of(problem: Problem, x: Value) -> Array:
 
 
 def survey(problem: Problem, start: Array) -> Array:
-    """Improve a start by rescaling each unknown in turn, on grids from coarse to fine."""
+    """Improve a start, and return the best of several tries.
+
+    Unbounded unknowns wait until the others have set the scale. They wait at 0, which suits every
+    scale, or at a known value: a narrow member's location is close to its mean.
+    """
+    xp, count = problem.xp, problem.shape[0]
+    free, origins = Chart(problem, xp.number(start)).free, [np.zeros(count)]
+    if free.any() and not free.all():
+        for value, varies in zip(problem.known, problem.varies, strict=True):
+            if type(value) is not int and len(value.shape) == varies:
+                origins.append(np.broadcast_to(xp.midpoint(value), count))
+    copies = np.tile(np.arange(count), len(origins))
+    tries, waiting = problem.take(copies), np.concatenate(origins)[:, None]
+    x = np.where(free[copies], waiting, start[copies])
+    x = np.where((merit_of(tries, xp.number(x)) > -np.inf)[:, None], x, start[copies])
+    x = _rescaled(tries, x, start[copies], free[copies])
+    merits = merit_of(tries, xp.number(x)).reshape(-1, count)
+    merits[0] += 1  # Merits are logarithms, and the grids miss by about this much.
+    return x[merits.argmax(axis=0) * count + np.arange(count)]
+
+
+def _rescaled(problem: Problem, x: Array, start: Array, free: Mask) -> Array:
+    """Rescale each unknown in turn about its start, on grids from coarse to fine."""
     xp, (count, columns) = problem.xp, problem.shape
     copies = np.repeat(np.arange(count), _GRID.size)
     grid, offsets = problem.take(copies), np.tile(_GRID, count)[:, None]
-    free = Chart(problem, xp.number(start)).free
-    # Unbounded unknowns wait next to 0, which suits every scale, until the others have set it.
-    x = np.where(free, 0.0, start)
-    x = np.where((merit_of(problem, xp.number(x)) > -np.inf)[:, None], x, start)
     order = sorted(problem.blocks, key=lambda block: free[:, block].all())
     # An unknown's effect can be lost in a later one's rounding, so all but the last go twice.
     for block in order + order[:-1]:

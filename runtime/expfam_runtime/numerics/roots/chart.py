@@ -54,10 +54,13 @@ class Chart:
             self.free, 0, xp.where(below <= above, problem.lower, problem.upper)
         )
         self._gap = x - self._anchor
-        near, far = np.minimum(below, above), np.maximum(below, above)
-        self._share = np.where(np.isinf(far), 0, near / (near + far))
+        # The gap's share of the interval. Rounded to a float, it would bend a long straight move.
+        self._share: Value = 0.0
+        if (between := np.isfinite(below + above)).any():
+            width = xp.where(between, problem.upper, 1) - xp.where(between, problem.lower, 0)
+            self._share = xp.where(between, abs(self._gap) / width, 0)
         # dx/dy, for a move y in the chart.
-        self.slope: Array = xp.midpoint(self._gap) * (1 - self._share)
+        self.slope: Array = xp.midpoint(self._gap * (1 - self._share))
         # A coordinate that rises with x: that of the chart, or x itself where it is unbounded.
         odds = np.log(np.where(np.isinf(below), 1, below)) - np.log(
             np.where(np.isinf(above), 1, above)

@@ -23,6 +23,11 @@ _MOST_STEPS = 300
 # see the step bring it back.
 _PUSH = 16
 _MOST_PUSHES = 3
+#: A step of 2**-SIDESTEP_BITS off a removable singularity is below the smallest float. A second
+#: derivative there cancels up to POWERS_LOST powers of it.
+SIDESTEP_BITS, POWERS_LOST = 1100, 3
+# Beside such a singularity a step can triple the digits, so the last that floats see is this short.
+_LAST_STEP = 2.0 ** -(SIDESTEP_BITS // 4)
 
 
 class Outcome(NamedTuple):
@@ -53,9 +58,13 @@ def iterate(problem: Problem, x: Value, arrival: Array) -> Outcome:
         # An unbounded unknown whose root is 0 has only its noise for a scale.
         scale = np.abs(chart.slope)
         scale = np.where(chart.free, np.maximum(scale, np.minimum(floor / LINEAR**2, 1)), scale)
+        if _can_sidestep(problem):  # Steps that land on a singular 0 never get down to noise.
+            landing = np.abs(xp.midpoint(x + step)) <= LINEAR * scale
+            scale = np.where(chart.free & landing, np.maximum(scale, 1), scale)
         scale = np.maximum(scale, np.finfo(np.float64).tiny)
         length, doubt = (size / scale).max(axis=1), (radius / scale).max(axis=1)
-        usable = chart.inside & np.isfinite(length) & (doubt < np.maximum(length / 2, LINEAR))
+        finite = np.isfinite(size).all(axis=1)
+        usable = chart.inside & finite & (doubt < np.maximum(length / 2, LINEAR))
 
         width = length + doubt
         verified = usable & (width < np.minimum(arrival / 2, LINEAR)) & (arrival < 100 * LINEAR)
@@ -88,3 +97,26 @@ def iterate(problem: Problem, x: Value, arrival: Array) -> Outcome:
         if going.size < rows.size:
             rows, x, arrival, problem = rows[going], x[going], arrival[going], problem.take(going)
     return Outcome(roots, np.isfinite(narrowest), reached)
+
+
+def _can_sidestep(problem: Problem) -> bool:
+    return problem.xp.bits > POWERS_LOST * SIDESTEP_BITS
+
+
+def sidestepped(problem: Problem, roots: Value) -> Value:
+    """Replace each root that encloses a removable singularity by an exact point just beside it.
+
+    At any precision a formula such as expm1(x)/x is unknown over a ball about 0.
+    """
+    xp = problem.xp
+    if not _can_sidestep(problem):
+        return roots
+    size, radius = np.abs(xp.midpoint(roots)), xp.radius(roots)
+    narrow = (radius < _LAST_STEP * (1 + size)).all(axis=1)
+    if not narrow.any():
+        return roots
+    singular = narrow & (xp.radius(problem.step(roots)) == np.inf).any(axis=1)
+    # Each unknown moves at a rate of its own, so that equal ones part.
+    shift = xp.number(np.sqrt(2 + np.arange(size.shape[1]))) / xp.number(2**SIDESTEP_BITS)
+    beside = xp.where(size <= radius, shift, roots * (1 + shift))
+    return xp.where(singular[:, None], xp.exact(beside), roots)

@@ -11,7 +11,7 @@ from expfam_runtime.numerics.balls.ball import Ball
 from expfam_runtime.numerics.floats import FLOATS, SCALARS
 from expfam_runtime.numerics.roots import quick
 from expfam_runtime.numerics.roots.ascent import survey
-from expfam_runtime.numerics.roots.iteration import Outcome, iterate, noise
+from expfam_runtime.numerics.roots.iteration import Outcome, iterate, noise, sidestepped
 from expfam_runtime.numerics.roots.problem import Known, Objective, Problem, Step, Unknown
 from expfam_runtime.numerics.roots.restarts import restart
 from expfam_runtime.parallel.blocks import rows_per_block
@@ -46,7 +46,7 @@ def solve(
         problem = Problem.flatten(FLOATS if plain else xp, step, unknowns, known, objective)
         points, converged = quick.solve_arrays(problem.rounded(FLOATS))
         if not plain:
-            return problem.unflatten(_settle(problem, points, converged))
+            return problem.unflatten(sidestepped(problem, _settle(problem, points, converged)))
         rest = np.flatnonzero(~converged)
         if rest.size:
             found = _settle(problem.take(rest).rounded(BALLS), points[rest], converged[rest])
