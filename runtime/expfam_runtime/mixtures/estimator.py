@@ -91,7 +91,7 @@ class MixtureModel(DensityMixin, BaseEstimator):
 
     def fit(self, X: ArrayLike, y: object = None, sample_weight: ArrayLike | None = None) -> Self:
         """Fit to the rows of X. `y` is ignored."""
-        vars(self).pop("mixture_", None)  # A fit that fails leaves the model unfitted.
+        self.__dict__.pop("mixture_", None)  # A fit that fails leaves the model unfitted.
         X, sample_weight = _paired(X, sample_weight)
         # A row of weight 0 is ignored, whatever it holds.
         positive = sample_weight is None and self.__sklearn_tags__().input_tags.positive_only

@@ -2,12 +2,13 @@
 
 import importlib
 import os
+import threading
 import time
 from collections.abc import Callable
 
 # The packages that a call may import on first use.
-_IMPORTED_LATE = ("expfam", "numpy", "scipy", "flint", "threadpoolctl", "tqdm")
-# Ample for any of those imports. It ends the wait of a thread that is itself the importer.
+_IMPORTED_LATE = {"expfam", "expfam_runtime", "numpy", "scipy", "flint", "threadpoolctl", "tqdm"}
+# Ample for any of those imports, so that a stuck one cannot hold a fork for ever.
 _LONGEST_IMPORT_SECONDS = 10
 
 
@@ -22,7 +23,8 @@ def _finish_imports() -> None:
     importing = getattr(getattr(importlib, "_bootstrap", None), "_module_locks", {})
     deadline = time.monotonic() + _LONGEST_IMPORT_SECONDS
     while time.monotonic() < deadline and any(
-        name.startswith(_IMPORTED_LATE) and getattr(lock(), "count", 0)
+        name.partition(".")[0] in _IMPORTED_LATE
+        and getattr(lock(), "owner", None) not in (None, threading.get_ident())
         for name, lock in importing.copy().items()
     ):
         time.sleep(0.005)
