@@ -15,5 +15,5 @@ F: lgamma(-theta1 - 1) + (theta1 + 1)*log(-theta2)
 k: 0
 mean: where(shape > 1, scale/(shape - 1), inf)
 variance: where(shape > 2, scale**2/((shape - 1)**2*(shape - 2)), inf)
-sampler: scale/rng.standard_gamma(shape)
+sampler: 1/rng.gamma(shape, 1/scale)
 scipy: invgamma(a=shape, scale=scale)

@@ -94,7 +94,10 @@ class Law:
     # What is None below is left to numerical sums and integrals.
     entropy: Formula[...] | None = None
     mean: BlockFormula[...] | None = None  # one block per part of the data
-    variance: Formula[...] | None = None
+    variance: Formula[...] | None = None  # of a vector, the covariance matrix
+    entry_variances: BlockFormula[...] | None = None  # the diagonal of that matrix
+    resultant: BlockFormula[...] | None = None  # E[cos(x)] and E[sin(x)] of an angle
+    tails: tuple[Formula[...], Formula[...]] | None = None  # P(X <= x) and P(X > x)
     sampler: Formula[...] | None = None
     scipy: ScipyCall | None = None
 

@@ -114,7 +114,7 @@ KEYS = {
     "mean": Key(
         formulas.read_mean,
         form("formulas"),
-        "The mean, in the source parameters. It is derived when x is a block of t.",
+        "The mean, in the source parameters. It is derived when x is a block of t, or an angle.",
     ),
     "variance": Key(
         formulas.read_variance,

@@ -9,7 +9,7 @@ import numpy as np
 import sympy as sp
 from sympy.core.symbol import Str
 
-from expfam_generator.algebra.tensors import DIMENSION, Draw, Shape, ShapeError, shape_of
+from expfam_generator.algebra.tensors import DIMENSION, Draw, Inv, Shape, ShapeError, shape_of
 from expfam_generator.card.formulas import one_per_part
 from expfam_generator.card.functions import require
 from expfam_generator.card.model import Card
@@ -66,9 +66,19 @@ def read_sampler(node: Node, card: Card) -> tuple[sp.Expr, ...]:
     for index, (entry, part) in enumerate(zip(one_per_part(node, card), card.data, strict=True)):
         scope = scope_of(card, symbols_of(card.parameters + card.data[:index]), rule)
         formulas.append(scope.read(entry, part.domain.shape, piecewise=True, draws=draws))
+        formulas[-1] = formulas[-1].replace(Inv, _inverse)
         if not formulas[-1].has(Draw):
             raise entry.error("a sampler must draw something, as in `rng.random()`")
     return tuple(formulas)
+
+
+def _inverse(matrix: sp.Expr) -> sp.Expr:
+    """Draw the inverse of a Gram matrix directly: rounding that matrix loses its heavy tail."""
+    if not (isinstance(matrix, Draw) and matrix.args[0] == Str("gram")):
+        return Inv(matrix)
+    _, index, shape, df, scale = matrix.args
+    inverse = scale.args[0] if isinstance(scale, Inv) else Inv(scale)
+    return Draw(Str("inverse_gram"), index, shape, df, inverse)
 
 
 def signatures() -> dict[str, inspect.Signature]:

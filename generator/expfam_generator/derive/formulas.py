@@ -22,6 +22,7 @@ from expfam_generator.derive.model import Blocks, Derivation, Inverse, Symmetric
 from expfam_generator.derive.moments import Moments
 from expfam_generator.derive.polish import complete_squares, polish
 from expfam_generator.derive.simplifier import Simplifier
+from expfam_generator.derive.tails import closed_tails
 from expfam_generator.errors import CardError
 
 
@@ -75,8 +76,10 @@ def _derive(card: Card) -> Derivation:
         mle=_mle(card, from_eta, simplifier),
         fisher=_fisher(card, expectation, simplifier),
         entropy=None if mean_k is None else finish(-G - mean_k),
-        mean=card.mean if card.mean is not None else moments.mean(),
-        variance=card.variance if card.variance is not None else moments.variance(),
+        mean=moments.mean(),
+        variance=moments.variance(),
+        resultant=moments.resultant(),
+        tails=closed_tails(card),
         conjugacy=None if card.prior is None else derive_conjugacy(card, F, simplifier),
         remarks=_remarks(simplifier),
     )

@@ -85,6 +85,8 @@ class Derivation:
     entropy: sp.Expr | None
     mean: Blocks | None  # one per part of the data
     variance: sp.Expr | None
+    resultant: Blocks | None  # E[cos(x)] and E[sin(x)] of an angle
+    tails: Blocks | None  # P(X <= x) and P(X > x)
     conjugacy: Conjugacy | None = None
     remarks: tuple[str, ...] = ()  # steps that went past their budget, for the user
 

@@ -9,6 +9,8 @@ from expfam_generator.algebra.normalise import terms
 from expfam_generator.algebra.tensors import (
     IDENTITY,
     Diag,
+    Diagonal,
+    Hadamard,
     Head,
     MatVec,
     Outer,
@@ -34,13 +36,31 @@ class Moments:
     simplifier: Simplifier
 
     def mean(self) -> Blocks | None:
-        """The mean of each part of the data."""
+        """The mean of each part of the data. That of an angle follows from `resultant`."""
+        if self._is_angle():
+            return None
+        if self.card.mean is not None:
+            return self.card.mean
         means = [self._mean_of(part.symbol) for part in self.card.data]
         return None if None in means else tuple(means)
 
     def variance(self) -> sp.Expr | None:
         """The variance of scalar data, or the covariance of vector data."""
-        return self._variance_of(self.card.data[0].symbol) if len(self.card.data) == 1 else None
+        if self._is_angle() or len(self.card.data) > 1:
+            return None
+        given = self.card.variance
+        return self._variance_of(self.card.data[0].symbol) if given is None else given
+
+    def resultant(self) -> Blocks | None:
+        """E[cos(x)] and E[sin(x)] of an angle."""
+        if not self._is_angle():
+            return None
+        means = [self._mean_of(function(self.card.data[0].symbol)) for function in (sp.cos, sp.sin)]
+        return None if None in means else tuple(means)
+
+    def _is_angle(self) -> bool:
+        domains = [(part.domain.structure, part.domain.shape) for part in self.card.data]
+        return domains == [(Structure.CIRCLE, Shape.SCALAR)]
 
     def mean_k(self) -> sp.Expr | None:
         """E[k(x)]."""
@@ -103,6 +123,23 @@ class Moments:
         """Simplify; a moment of a simplex's head holds for its last entry too, by symmetry."""
         whole = self.simplifier.tidy(moment) if not moment.has(Head) else moment
         return polish(whole.replace(Head, lambda vector: vector))
+
+
+def diagonal_of(matrix: sp.Expr) -> sp.Expr:
+    """The diagonal, without forming a matrix that is made of vectors. It may be a scalar."""
+    if matrix.is_Add:
+        return sp.Add(*map(diagonal_of, matrix.args))
+    if matrix.is_Mul:
+        return sp.Mul(*map(diagonal_of, matrix.args))
+    if shape_of(matrix) is Shape.SCALAR:
+        return matrix
+    if matrix == IDENTITY:
+        return sp.S.One
+    if isinstance(matrix, Outer | Diag):
+        return sp.Mul(*matrix.args)
+    if isinstance(matrix, Hadamard):
+        return sp.Mul(*map(diagonal_of, matrix.args))
+    return Diagonal(matrix)
 
 
 def _matrix_of(scale: sp.Expr, vector: sp.Expr, step: sp.Symbol) -> sp.Expr | None:

@@ -9,6 +9,7 @@ from expfam_generator.algebra.tensors import Outer, Shape, shape_of, symbol, tag
 from expfam_generator.card.model import Card
 from expfam_generator.derive.centring import Centring
 from expfam_generator.derive.model import Derivation
+from expfam_generator.derive.moments import diagonal_of
 from expfam_generator.derive.polish import polish
 from expfam_generator.derive.simplifier import Simplifier
 from expfam_generator.emit.card_functions import (
@@ -75,7 +76,7 @@ def _coefficient_name(part: sp.Expr, terms: sp.Expr, names: Names) -> str:
 
 
 def member_functions(derivation: Derivation, simplifier: Simplifier) -> Iterator[Function]:
-    """KL, the Fisher information, the entropy and the moments."""
+    """KL, the Fisher information, the entropy, the moments and the tails."""
     card, parameters = derivation.card, _parameters(derivation.card)
     source = [variable.symbol for variable in card.parameters]
     pair = [tagged(parameter, tag) for tag in "pq" for parameter in source]
@@ -104,6 +105,19 @@ def member_functions(derivation: Derivation, simplifier: Simplifier) -> Iterator
         shape = Shape.MATRIX if shape_of(observation(card)).rank else Shape.SCALAR
         doc = ["Cov[x]." if shape_of(observation(card)).rank == 1 else "Var[x]."]
         yield Writer(card, "_variance", doc, parameters).single(derivation.variance, shape)
+        if shape_of(observation(card)).rank == 1:
+            writer = Writer(card, "_entry_variances", ["The diagonal of Cov[x]."], parameters)
+            variances = ("variances", diagonal_of(derivation.variance), Shape.VECTOR)
+            yield writer.blocks([variances], entrywise=["variances"])
+    if derivation.resultant is not None:
+        names = "mean_cos", "mean_sin"
+        means = [(n, m, Shape.SCALAR) for n, m in zip(names, derivation.resultant, strict=True)]
+        yield Writer(card, "_resultant", ["E[cos(x)] and E[sin(x)]."], parameters).blocks(means)
+    if derivation.tails is not None:
+        arguments = [observation(card), *parameters]
+        below, above = derivation.tails
+        yield Writer(card, "_below", ["P(X <= x), inside the support."], arguments).single(below)
+        yield Writer(card, "_above", ["P(X > x), inside the support."], arguments).single(above)
 
 
 def region_function(

@@ -151,10 +151,12 @@ def _fields(derivation: Derivation, centring: Centring | None, written: set[str]
         yield "closed_dual=False"
     for name in (
         *("log_density", "kl", "fisher", "fisher_rao"),
-        *("entropy", "mean", "variance", "totals"),
+        *("entropy", "mean", "variance", "entry_variances", "resultant", "totals"),
     ):
         if f"_{name}" in written:
             yield f"{name}=_{name}"
+    if "_below" in written:
+        yield "tails=(_below, _above)"
     if "_terms" in written:
         yield "kernel=Kernel(_coefficients, _terms)"
     if centring is None:

@@ -5,6 +5,7 @@ from types import ModuleType
 from typing import Any
 
 import numpy as np
+import sympy as sp
 from mpmath import mp
 
 from expfam_generator.algebra.conditions import Structure
@@ -157,6 +158,8 @@ class _Module:
             # One member's logpdf goes through the kernel, and a batch's through this formula.
             (claim,) = _by_name(definition.log_density, point, x=self._x(point))
             self._same("log density", point, claim, truth)
+            if derivation.tails is not None:
+                self._check_tails(derivation.tails, point, mp.exp(truth))
         other = _rounded(sibling(card, member))
         truth = evaluate(derivation.kl, pair(card, member, other))
         claim = kl(p, self._member(other))
@@ -170,6 +173,12 @@ class _Module:
         if derivation.variance is not None:
             truth = evaluate(derivation.variance, member)
             self._same("variance", member, p.evaluate(definition.variance), truth)
+            if definition.entry_variances is not None:
+                (claim,) = p.evaluate(definition.entry_variances)
+                self._same("variances", member, claim, np.diagonal(truth))
+        if derivation.resultant is not None:
+            truth = evaluate_all(derivation.resultant, member)
+            self._same("resultant", member, p.evaluate(definition.resultant), truth)
         if card.fisher_rao is not None:
             both = pair(card, member, other)
             (claim,) = _by_name(definition.fisher_rao, both)
@@ -183,6 +192,15 @@ class _Module:
             # Any orthonormal basis of the sphere's tangents is right, and gives these eigenvalues.
             claim, truth = np.linalg.eigvalsh(claim), np.linalg.eigvalsh(floats(truth))
         self._same("Fisher information", member, claim, truth)
+
+    def _check_tails(self, tails: Sequence[sp.Expr], point: Values, density: Number) -> None:
+        """Each tail changes at the rate of the density, and is emitted as it was derived."""
+        for tail, emitted, sign in zip(tails, self._family.definition.tails, (1, -1), strict=True):
+            slope = evaluate(sign * tail.diff(self._parts[0]), point)
+            self._same("density, from a tail,", point, floats(slope), density)
+            (claim,) = _by_name(emitted, point, x=self._x(point))
+            # The reference keeps too few digits of a tail that is a tiny difference from 1.
+            self._same("tail, plus 1,", point, 1 + claim, 1 + evaluate(tail, point))
 
     def _fisher(self, member: Values) -> Number:
         """The Fisher information over the free coordinates of the source parameters."""
@@ -249,5 +267,7 @@ class _Module:
     def draw(self, member: Values, count: int) -> Point:
         """Seeded draws from the module's sampler, part by part."""
         x = floats(self._member(member).sample(count, rng=0))
+        if self._card.data[0].domain.structure is Structure.CIRCLE and len(self._parts) == 1:
+            x = np.arctan2(np.sin(x), np.cos(x))  # onto the turn that the reference integrates
         parts = self._family.definition.support.split(x) if len(self._parts) > 1 else (x,)
         return dict(zip(self._parts, parts, strict=True))

@@ -16,6 +16,7 @@ OWN_DRAWS: dict[str, tuple[tuple[int, ...], int]] = {
     "counts": ((0, 1), 1),
     "direction": ((1, 0), 1),
     "gram": ((0, 2), 2),
+    "inverse_gram": ((0, 2), 2),
     "log_gamma": ((0,), 0),
 }
 """The draws that NumPy lacks: name -> (ranks of the arguments, rank of the result)."""
@@ -33,9 +34,11 @@ _METHODS: dict[str, Callable[..., NDArray[Any]]] = {
         counts.zipf,
         reals.gamma,
         reals.log_gamma,
+        reals.standard_t,
         reals.wald,
         tensors.direction,
         tensors.gram,
+        tensors.inverse_gram,
         tensors.noise,
         tensors.proportions,
     )

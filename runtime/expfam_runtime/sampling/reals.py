@@ -12,8 +12,6 @@ from expfam_runtime.numerics.arithmetic import Array, Shape
 
 # A standard gamma draw underflows with probability about 1e-308**shape: 1e-31 at this shape.
 SMALL_SHAPE = 0.1
-# NumPy's root of the quadratic in `wald` has a relative error of about 1e-16*(mean/scale)**2.
-_LARGEST_RATIO = 1e3
 
 
 def log_gamma(rng: Generator, shape: Shape, a: Any) -> Array:
@@ -34,12 +32,21 @@ def gamma(rng: Generator, shape: Shape, a: Any, scale: Any = 1.0) -> Array:
     return np.asarray(np.exp(log_gamma(rng, shape, a) + np.log(scale)))
 
 
+def standard_t(rng: Generator, shape: Shape, df: Any) -> Array:
+    """Draw Student's ratio, whose denominator underflows long before the ratio overflows."""
+    if np.all(df >= 2 * SMALL_SHAPE):
+        return rng.standard_t(df, shape)
+    spread = np.exp((np.log(df / 2) - log_gamma(rng, shape, df / 2)) / 2)
+    return np.asarray(rng.standard_normal(shape) * spread)
+
+
 def wald(rng: Generator, shape: Shape, mean: Any, scale: Any) -> Array:
     """Draw a first passage time, by the two roots of Michael, Schucany and Haas (1976)."""
-    # NumPy squares the mean, so that has to be far from overflow and underflow too.
-    if np.all((mean < _LARGEST_RATIO * scale) & (mean > 1e-100) & (mean < 1e100)):
+    # NumPy's root errs by 1e-16*(mean/scale)**2, and it multiplies the two, which may overflow.
+    if np.all((mean < 1e3 * scale) & (mean > 1e-100) & (scale < 1e100)):
         return rng.wald(mean, scale, shape)
-    w = rng.standard_normal(shape) ** 2 * (mean / scale / 2)
-    root = 1 + w + np.sqrt(w) * np.sqrt(2 + w)
-    draws: Array = np.where(rng.random(shape) * (1 + root) < 1, mean * root, mean / root)
-    return draws
+    # The roots are mean/ratio**2 and mean*ratio**2.
+    half = np.abs(rng.standard_normal(shape)) * (np.sqrt(mean) / np.sqrt(scale) / 2)
+    ratio = half + np.hypot(half, 1)
+    greater = rng.random(shape) * (1 + ratio * ratio) < 1
+    return np.where(greater, mean * ratio * ratio, mean / ratio / ratio)

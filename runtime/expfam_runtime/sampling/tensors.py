@@ -14,6 +14,8 @@ from expfam_runtime.sampling.reals import SMALL_SHAPE, log_gamma
 from expfam_runtime.sampling.rejection import accepted
 
 _FLOAT = np.finfo(np.float64)
+# Its square is just short of overflow.
+_LARGEST_FACTOR = 1e154
 
 
 def noise(rng: Generator, shape: Shape, d: int) -> Array:
@@ -88,13 +90,36 @@ def keep_definite(matrices: Array) -> Array:
     return matrices
 
 
-def gram(rng: Generator, shape: Shape, df: Any, scale: Array) -> Array:
-    """Draw the Gram matrix of `df` centred normal vectors, by Bartlett's decomposition."""
-    d = scale.shape[-1]
+def _bartlett(rng: Generator, shape: Shape, df: Any, d: int) -> Array:
+    """Draw the Cholesky factor of the Gram matrix of `df` standard normal vectors."""
     triangle = np.zeros((*shape, d, d))
     rows, columns = np.tril_indices(d, -1)
     triangle[..., rows, columns] = rng.standard_normal((*shape, rows.size))
     squares = rng.chisquare(np.asarray(df)[..., None] - np.arange(d), (*shape, d))
     np.sqrt(squares, out=np.einsum("...ii->...i", triangle))
-    factor = np.linalg.cholesky(scale) @ triangle
+    return triangle
+
+
+def gram(rng: Generator, shape: Shape, df: Any, scale: Array) -> Array:
+    """Draw the Gram matrix of `df` centred normal vectors, by Bartlett's decomposition."""
+    factor = np.linalg.cholesky(scale) @ _bartlett(rng, shape, df, scale.shape[-1])
+    return keep_definite(factor @ factor.swapaxes(-1, -2))
+
+
+def inverse_gram(rng: Generator, shape: Shape, df: Any, scale: Array) -> Array:
+    """Draw inv(gram(df, inv(scale))) from its factor, which holds any condition number."""
+    d = scale.shape[-1]
+    # A scale that was itself drawn may have overflowed, or been rounded to a singular matrix.
+    finite = np.isfinite(keep_definite(scale := scale.copy())).all(axis=(-2, -1), keepdims=True)
+    root = np.linalg.cholesky(np.where(finite, scale, _LARGEST_FACTOR**2 * np.eye(d)))
+    # Only the last pivot can be tiny. It divides the last column, so it is applied in logarithms.
+    triangle = _bartlett(rng, shape, df, d)
+    triangle[..., -1, -1] = 1
+    factor = root @ np.linalg.inv(triangle.swapaxes(-1, -2))
+    log_pivot = (np.log(2) + log_gamma(rng, shape, (df - d + 1) / 2)) / 2
+    largest = np.abs(factor).max(axis=-2)
+    sizes = np.log(largest)
+    sizes[..., -1] -= log_pivot
+    factor /= largest[..., None, :]
+    factor *= np.minimum(np.exp(sizes), _LARGEST_FACTOR / np.sqrt(d))[..., None, :]
     return keep_definite(factor @ factor.swapaxes(-1, -2))
