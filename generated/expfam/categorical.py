@@ -214,6 +214,13 @@ def _variance(xp: Arithmetic, p: Vector) -> Matrix:
 
 
 @BlockFormula
+def _entry_variances(xp: Arithmetic, p: Vector) -> tuple[Entries]:
+    """The diagonal of Cov[x]."""
+    p = p / xp.total(p)[..., None]  # the formula takes its constraint as exact
+    return (p - p**2,)
+
+
+@BlockFormula
 def _totals(xp: Arithmetic, rows: Rows, x: Vector) -> tuple[Vector]:
     """The weighted sum of each block of t."""
     return (rows.sum(x[..., :-1]),)
@@ -314,6 +321,7 @@ class Categorical(DiscreteFamily):
         entropy=_entropy,
         mean=_mean,
         variance=_variance,
+        entry_variances=_entry_variances,
         totals=_totals,
         kernel=Kernel(_coefficients, _terms),
         estimate=expectation_to_source,

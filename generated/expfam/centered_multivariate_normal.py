@@ -14,7 +14,7 @@ from expfam_runtime.definition import Conjugate, Definition, Kernel, Region, Sci
 from expfam_runtime.domains import Interval, PositiveDefinite, Vectors
 from expfam_runtime.family import Family
 from expfam_runtime.fitting.observations import Rows
-from expfam_runtime.formula import BlockFormula, Formula, Matrix, Scalar, Vector
+from expfam_runtime.formula import BlockFormula, Entries, Formula, Matrix, Scalar, Vector
 from expfam_runtime.numerics import Arithmetic, Array
 from expfam_runtime.sampling import Draws
 
@@ -189,6 +189,13 @@ def _variance(xp: Arithmetic, covariance: Matrix) -> Matrix:
 
 
 @BlockFormula
+def _entry_variances(xp: Arithmetic, covariance: Matrix) -> tuple[Entries]:
+    """The diagonal of Cov[x]."""
+    d = covariance.shape[-1]
+    return (xp.total(covariance * xp.identity(d)),)
+
+
+@BlockFormula
 def _totals(xp: Arithmetic, rows: Rows, x: Vector) -> tuple[Matrix]:
     """The weighted sum of each block of t."""
     return (rows.sum_outer(x),)
@@ -307,6 +314,7 @@ class CenteredMultivariateNormal(Family):
         entropy=_entropy,
         mean=_mean,
         variance=_variance,
+        entry_variances=_entry_variances,
         totals=_totals,
         kernel=Kernel(_coefficients, _terms),
         estimate=expectation_to_source,

@@ -216,6 +216,12 @@ def _variance(xp: Arithmetic, mean: Vector, variance: Vector) -> Matrix:
     return variance[..., None] * xp.identity(d)
 
 
+@BlockFormula
+def _entry_variances(xp: Arithmetic, mean: Vector, variance: Vector) -> tuple[Entries]:
+    """The diagonal of Cov[x]."""
+    return (variance,)
+
+
 @Formula
 def _base(xp: Arithmetic, x: Vector) -> Vector:
     """The block of t that is centred."""
@@ -316,6 +322,7 @@ class DiagonalNormal(Family):
         entropy=_entropy,
         mean=_mean,
         variance=_variance,
+        entry_variances=_entry_variances,
         totals=_totals,
         kernel=Kernel(_coefficients, _terms),
         estimate=_estimate,

@@ -245,6 +245,15 @@ def _variance(xp: Arithmetic, alpha: Vector) -> Matrix:
 
 
 @BlockFormula
+def _entry_variances(xp: Arithmetic, alpha: Vector) -> tuple[Entries]:
+    """The diagonal of Cov[x]."""
+    total_alpha = xp.total(alpha)
+    subtotal_alpha = alpha * total_alpha[..., None] - alpha**2
+    variances = subtotal_alpha / ((total_alpha + 1) * total_alpha**2)[..., None]
+    return (variances,)
+
+
+@BlockFormula
 def _totals(xp: Arithmetic, rows: Rows, x: Vector) -> tuple[Vector]:
     """The weighted sum of each block of t."""
     return (rows.sum(xp.log(x)),)
@@ -322,6 +331,7 @@ class Dirichlet(Family):
         entropy=_entropy,
         mean=_mean,
         variance=_variance,
+        entry_variances=_entry_variances,
         totals=_totals,
         kernel=Kernel(_coefficients, _terms),
         estimate=expectation_to_source,

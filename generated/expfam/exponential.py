@@ -165,6 +165,18 @@ def _variance(xp: Arithmetic, rate: Scalar) -> Scalar:
     return 1 / rate**2
 
 
+@Formula
+def _below(xp: Arithmetic, x: Scalar, rate: Scalar) -> Scalar:
+    """P(X <= x), inside the support."""
+    return -xp.expm1(-rate * x)
+
+
+@Formula
+def _above(xp: Arithmetic, x: Scalar, rate: Scalar) -> Scalar:
+    """P(X > x), inside the support."""
+    return xp.exp(-rate * x)
+
+
 @BlockFormula
 def _totals(xp: Arithmetic, rows: Rows, x: Scalar) -> tuple[Scalar]:
     """The weighted sum of each block of t."""
@@ -275,6 +287,7 @@ class Exponential(Family):
         mean=_mean,
         variance=_variance,
         totals=_totals,
+        tails=(_below, _above),
         kernel=Kernel(_coefficients, _terms),
         estimate=expectation_to_source,
         sampler=_sample,

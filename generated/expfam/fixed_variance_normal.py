@@ -165,6 +165,18 @@ def _variance(xp: Arithmetic, mean: Scalar, variance: Scalar) -> Scalar:
     return variance
 
 
+@Formula
+def _below(xp: Arithmetic, x: Scalar, mean: Scalar, variance: Scalar) -> Scalar:
+    """P(X <= x), inside the support."""
+    return xp.exp(xp.log_erfc(-xp.sqrt(2) * (x - mean) / (2 * xp.sqrt(variance)))) / 2
+
+
+@Formula
+def _above(xp: Arithmetic, x: Scalar, mean: Scalar, variance: Scalar) -> Scalar:
+    """P(X > x), inside the support."""
+    return xp.exp(xp.log_erfc(xp.sqrt(2) * (x - mean) / (2 * xp.sqrt(variance)))) / 2
+
+
 @BlockFormula
 def _totals(xp: Arithmetic, rows: Rows, x: Scalar) -> tuple[Scalar]:
     """The weighted sum of each block of t."""
@@ -279,6 +291,7 @@ class FixedVarianceNormal(Family):
         mean=_mean,
         variance=_variance,
         totals=_totals,
+        tails=(_below, _above),
         kernel=Kernel(_coefficients, _terms),
         estimate=expectation_to_source,
         sampler=_sample,

@@ -216,7 +216,7 @@ def _expectation_margins(xp: Arithmetic, eta1: Scalar, eta2: Scalar) -> tuple[Sc
 @Formula
 def _sample(xp: Arithmetic, rng: Draws, shape: Scalar, scale: Scalar) -> Scalar:
     """Random draws."""
-    return scale / rng.standard_gamma(shape)
+    return 1 / rng.gamma(shape, 1 / scale)
 
 
 @BlockFormula

@@ -288,7 +288,7 @@ def _expectation_margins(xp: Arithmetic, eta1: Scalar, eta2: Matrix) -> tuple[Ma
 @Formula
 def _sample(xp: Arithmetic, rng: Draws, df: Scalar, scale: Matrix) -> Matrix:
     """Random draws."""
-    return xp.inv(rng.gram(df, xp.inv(scale)))
+    return rng.inverse_gram(df, scale)
 
 
 @BlockFormula

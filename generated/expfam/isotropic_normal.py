@@ -14,7 +14,7 @@ from expfam_runtime.definition import Centring, Definition, Kernel, Region, Scip
 from expfam_runtime.domains import Interval, Vectors
 from expfam_runtime.family import Family
 from expfam_runtime.fitting.observations import Rows
-from expfam_runtime.formula import BlockFormula, Formula, Matrix, Scalar, Vector
+from expfam_runtime.formula import BlockFormula, Entries, Formula, Matrix, Scalar, Vector
 from expfam_runtime.numerics import Arithmetic, Array
 from expfam_runtime.sampling import Draws
 
@@ -235,6 +235,13 @@ def _variance(xp: Arithmetic, mean: Vector, variance: Scalar) -> Matrix:
     return xp.identity(d) * variance[..., None, None]
 
 
+@BlockFormula
+def _entry_variances(xp: Arithmetic, mean: Vector, variance: Scalar) -> tuple[Entries]:
+    """The diagonal of Cov[x]."""
+    d = mean.shape[-1]
+    return (variance[..., None] * xp.ones(d),)
+
+
 @Formula
 def _base(xp: Arithmetic, x: Vector) -> Vector:
     """The block of t that is centred."""
@@ -333,6 +340,7 @@ class IsotropicNormal(Family):
         entropy=_entropy,
         mean=_mean,
         variance=_variance,
+        entry_variances=_entry_variances,
         totals=_totals,
         kernel=Kernel(_coefficients, _terms),
         estimate=_estimate,

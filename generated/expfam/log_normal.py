@@ -217,6 +217,24 @@ def _variance(xp: Arithmetic, mean_of_log: Scalar, variance_of_log: Scalar) -> S
 
 
 @Formula
+def _below(xp: Arithmetic, x: Scalar, mean_of_log: Scalar, variance_of_log: Scalar) -> Scalar:
+    """P(X <= x), inside the support."""
+    product = -xp.sqrt(2) * (xp.log(x) - mean_of_log) / (2 * xp.sqrt(variance_of_log))
+    log_erfc_term = xp.log_erfc(product)
+    exp_term = xp.exp(log_erfc_term)
+    return exp_term / 2
+
+
+@Formula
+def _above(xp: Arithmetic, x: Scalar, mean_of_log: Scalar, variance_of_log: Scalar) -> Scalar:
+    """P(X > x), inside the support."""
+    product = xp.sqrt(2) * (xp.log(x) - mean_of_log) / (2 * xp.sqrt(variance_of_log))
+    log_erfc_term = xp.log_erfc(product)
+    exp_term = xp.exp(log_erfc_term)
+    return exp_term / 2
+
+
+@Formula
 def _base(xp: Arithmetic, x: Scalar) -> Scalar:
     """The block of t that is centred."""
     return xp.log(x)
@@ -399,6 +417,7 @@ class LogNormal(Family):
         mean=_mean,
         variance=_variance,
         totals=_totals,
+        tails=(_below, _above),
         kernel=Kernel(_coefficients, _terms),
         estimate=_estimate,
         centring=Centring(0, 1, _base, _form),

@@ -211,6 +211,24 @@ def _fisher(xp: Arithmetic, mean_of_logit: Scalar, variance_of_logit: Scalar) ->
 
 
 @Formula
+def _below(xp: Arithmetic, x: Scalar, mean_of_logit: Scalar, variance_of_logit: Scalar) -> Scalar:
+    """P(X <= x), inside the support."""
+    product = -xp.sqrt(2) * (xp.log(x / (1 - x)) - mean_of_logit) / (2 * xp.sqrt(variance_of_logit))
+    log_erfc_term = xp.log_erfc(product)
+    exp_term = xp.exp(log_erfc_term)
+    return exp_term / 2
+
+
+@Formula
+def _above(xp: Arithmetic, x: Scalar, mean_of_logit: Scalar, variance_of_logit: Scalar) -> Scalar:
+    """P(X > x), inside the support."""
+    product = xp.sqrt(2) * (xp.log(x / (1 - x)) - mean_of_logit) / (2 * xp.sqrt(variance_of_logit))
+    log_erfc_term = xp.log_erfc(product)
+    exp_term = xp.exp(log_erfc_term)
+    return exp_term / 2
+
+
+@Formula
 def _base(xp: Arithmetic, x: Scalar) -> Scalar:
     """The block of t that is centred."""
     return xp.log(x / (1 - x))
@@ -381,6 +399,7 @@ class LogitNormal(Family):
         fisher=_fisher,
         fisher_rao=_fisher_rao,
         totals=_totals,
+        tails=(_below, _above),
         kernel=Kernel(_coefficients, _terms),
         estimate=_estimate,
         centring=Centring(0, 1, _base, _form),

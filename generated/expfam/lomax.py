@@ -168,6 +168,18 @@ def _variance(xp: Arithmetic, shape: Scalar, scale: Scalar) -> Scalar:
     return xp.where_positive(shape_minus_2, product, xp.inf)
 
 
+@Formula
+def _below(xp: Arithmetic, x: Scalar, shape: Scalar, scale: Scalar) -> Scalar:
+    """P(X <= x), inside the support."""
+    return -xp.expm1(-shape * xp.log((scale + x) / scale))
+
+
+@Formula
+def _above(xp: Arithmetic, x: Scalar, shape: Scalar, scale: Scalar) -> Scalar:
+    """P(X > x), inside the support."""
+    return xp.exp(-shape * xp.log((scale + x) / scale))
+
+
 @BlockFormula
 def _totals(xp: Arithmetic, rows: Rows, x: Scalar, scale: Scalar) -> tuple[Scalar]:
     """The weighted sum of each block of t."""
@@ -293,6 +305,7 @@ class Lomax(Family):
         mean=_mean,
         variance=_variance,
         totals=_totals,
+        tails=(_below, _above),
         kernel=Kernel(_coefficients, _terms),
         estimate=expectation_to_source,
         sampler=_sample,

@@ -222,6 +222,13 @@ def _variance(xp: Arithmetic, p: Vector, n: Scalar) -> Matrix:
 
 
 @BlockFormula
+def _entry_variances(xp: Arithmetic, p: Vector, n: Scalar) -> tuple[Entries]:
+    """The diagonal of Cov[x]."""
+    p = p / xp.total(p)[..., None]  # the formula takes its constraint as exact
+    return (n[..., None] * p - n[..., None] * p**2,)
+
+
+@BlockFormula
 def _totals(xp: Arithmetic, rows: Rows, x: Vector) -> tuple[Vector]:
     """The weighted sum of each block of t."""
     return (rows.sum(x[..., :-1]),)
@@ -340,6 +347,7 @@ class Multinomial(DiscreteFamily):
         fisher_rao=_fisher_rao,
         mean=_mean,
         variance=_variance,
+        entry_variances=_entry_variances,
         totals=_totals,
         kernel=Kernel(_coefficients, _terms),
         estimate=expectation_to_source,

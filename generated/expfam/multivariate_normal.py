@@ -14,7 +14,7 @@ from expfam_runtime.definition import Centring, Conjugate, Definition, Kernel, R
 from expfam_runtime.domains import Interval, PositiveDefinite, Vectors
 from expfam_runtime.family import Family
 from expfam_runtime.fitting.observations import Rows
-from expfam_runtime.formula import BlockFormula, Formula, Matrix, Scalar, Vector
+from expfam_runtime.formula import BlockFormula, Entries, Formula, Matrix, Scalar, Vector
 from expfam_runtime.numerics import Arithmetic, Array
 from expfam_runtime.sampling import Draws
 
@@ -228,6 +228,13 @@ def _variance(xp: Arithmetic, mean: Vector, covariance: Matrix) -> Matrix:
     return covariance
 
 
+@BlockFormula
+def _entry_variances(xp: Arithmetic, mean: Vector, covariance: Matrix) -> tuple[Entries]:
+    """The diagonal of Cov[x]."""
+    d = mean.shape[-1]
+    return (xp.total(covariance * xp.identity(d)),)
+
+
 @Formula
 def _base(xp: Arithmetic, x: Vector) -> Vector:
     """The block of t that is centred."""
@@ -411,6 +418,7 @@ class MultivariateNormal(Family):
         entropy=_entropy,
         mean=_mean,
         variance=_variance,
+        entry_variances=_entry_variances,
         totals=_totals,
         kernel=Kernel(_coefficients, _terms),
         estimate=_estimate,

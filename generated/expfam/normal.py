@@ -185,6 +185,18 @@ def _variance(xp: Arithmetic, mean: Scalar, variance: Scalar) -> Scalar:
 
 
 @Formula
+def _below(xp: Arithmetic, x: Scalar, mean: Scalar, variance: Scalar) -> Scalar:
+    """P(X <= x), inside the support."""
+    return xp.exp(xp.log_erfc(-xp.sqrt(2) * (x - mean) / (2 * xp.sqrt(variance)))) / 2
+
+
+@Formula
+def _above(xp: Arithmetic, x: Scalar, mean: Scalar, variance: Scalar) -> Scalar:
+    """P(X > x), inside the support."""
+    return xp.exp(xp.log_erfc(xp.sqrt(2) * (x - mean) / (2 * xp.sqrt(variance)))) / 2
+
+
+@Formula
 def _base(xp: Arithmetic, x: Scalar) -> Scalar:
     """The block of t that is centred."""
     return x
@@ -357,6 +369,7 @@ class Normal(Family):
         mean=_mean,
         variance=_variance,
         totals=_totals,
+        tails=(_below, _above),
         kernel=Kernel(_coefficients, _terms),
         estimate=_estimate,
         centring=Centring(0, 1, _base, _form),

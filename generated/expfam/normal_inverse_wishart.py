@@ -440,9 +440,7 @@ def _sample(
     m = location + xp.matvec(xp.cholesky(scale), rng.noise(d)) / power[..., None]
     m_minus_location = m - location
     subtotal = scale + pseudocount[..., None, None] * xp.outer(m_minus_location, m_minus_location)
-    inv_term = xp.inv(subtotal)
-    draw = rng.gram(df + 1, inv_term)
-    V = xp.inv(draw)
+    V = rng.inverse_gram(df + 1, subtotal)
     return _SUPPORT.join(m, V)
 
 

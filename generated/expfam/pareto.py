@@ -170,6 +170,18 @@ def _variance(xp: Arithmetic, shape: Scalar, minimum: Scalar) -> Scalar:
     return xp.where_positive(shape_minus_2, product, xp.inf)
 
 
+@Formula
+def _below(xp: Arithmetic, x: Scalar, shape: Scalar, minimum: Scalar) -> Scalar:
+    """P(X <= x), inside the support."""
+    return -xp.expm1(-shape * xp.log(x / minimum))
+
+
+@Formula
+def _above(xp: Arithmetic, x: Scalar, shape: Scalar, minimum: Scalar) -> Scalar:
+    """P(X > x), inside the support."""
+    return xp.exp(-shape * xp.log(x / minimum))
+
+
 @BlockFormula
 def _totals(xp: Arithmetic, rows: Rows, x: Scalar, minimum: Scalar) -> tuple[Scalar]:
     """The weighted sum of each block of t."""
@@ -293,6 +305,7 @@ class Pareto(Family):
         mean=_mean,
         variance=_variance,
         totals=_totals,
+        tails=(_below, _above),
         kernel=Kernel(_coefficients, _terms),
         estimate=expectation_to_source,
         sampler=_sample,

@@ -167,6 +167,18 @@ def _variance(xp: Arithmetic, scale: Scalar) -> Scalar:
     return scale**2 * (2 - xp.pi / 2)
 
 
+@Formula
+def _below(xp: Arithmetic, x: Scalar, scale: Scalar) -> Scalar:
+    """P(X <= x), inside the support."""
+    return -xp.expm1(-x**2 / (2 * scale**2))
+
+
+@Formula
+def _above(xp: Arithmetic, x: Scalar, scale: Scalar) -> Scalar:
+    """P(X > x), inside the support."""
+    return xp.exp(-x**2 / (2 * scale**2))
+
+
 @BlockFormula
 def _totals(xp: Arithmetic, rows: Rows, x: Scalar) -> tuple[Scalar]:
     """The weighted sum of each block of t."""
@@ -239,6 +251,7 @@ class Rayleigh(Family):
         mean=_mean,
         variance=_variance,
         totals=_totals,
+        tails=(_below, _above),
         kernel=Kernel(_coefficients, _terms),
         estimate=expectation_to_source,
         sampler=_sample,

@@ -166,6 +166,18 @@ def _variance(xp: Arithmetic, shape: Scalar) -> Scalar:
     return xp.polygamma(1, shape) + xp.pi**2 / 6
 
 
+@Formula
+def _below(xp: Arithmetic, x: Scalar, shape: Scalar) -> Scalar:
+    """P(X <= x), inside the support."""
+    return xp.exp(shape * x - shape * xp.softplus(x))
+
+
+@Formula
+def _above(xp: Arithmetic, x: Scalar, shape: Scalar) -> Scalar:
+    """P(X > x), inside the support."""
+    return -xp.expm1(shape * x - shape * xp.softplus(x))
+
+
 @BlockFormula
 def _totals(xp: Arithmetic, rows: Rows, x: Scalar) -> tuple[Scalar]:
     """The weighted sum of each block of t."""
@@ -286,6 +298,7 @@ class SkewLogistic(Family):
         mean=_mean,
         variance=_variance,
         totals=_totals,
+        tails=(_below, _above),
         kernel=Kernel(_coefficients, _terms),
         estimate=expectation_to_source,
         sampler=_sample,

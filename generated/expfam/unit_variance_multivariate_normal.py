@@ -14,7 +14,7 @@ from expfam_runtime.definition import Conjugate, Definition, Kernel, ScipyCall
 from expfam_runtime.domains import Interval, Vectors
 from expfam_runtime.family import Family
 from expfam_runtime.fitting.observations import Rows
-from expfam_runtime.formula import BlockFormula, Formula, Matrix, Scalar, Vector
+from expfam_runtime.formula import BlockFormula, Entries, Formula, Matrix, Scalar, Vector
 from expfam_runtime.numerics import Arithmetic, Array
 from expfam_runtime.sampling import Draws
 
@@ -188,6 +188,13 @@ def _variance(xp: Arithmetic, mean: Vector) -> Matrix:
 
 
 @BlockFormula
+def _entry_variances(xp: Arithmetic, mean: Vector) -> tuple[Entries]:
+    """The diagonal of Cov[x]."""
+    d = mean.shape[-1]
+    return (1 * xp.ones(d),)
+
+
+@BlockFormula
 def _totals(xp: Arithmetic, rows: Rows, x: Vector) -> tuple[Vector]:
     """The weighted sum of each block of t."""
     return (rows.sum(x),)
@@ -308,6 +315,7 @@ class UnitVarianceMultivariateNormal(Family):
         entropy=_entropy,
         mean=_mean,
         variance=_variance,
+        entry_variances=_entry_variances,
         totals=_totals,
         kernel=Kernel(_coefficients, _terms),
         estimate=expectation_to_source,

@@ -241,6 +241,15 @@ def _entropy(xp: Arithmetic, direction: Scalar, concentration: Scalar) -> Scalar
 
 
 @BlockFormula
+def _resultant(xp: Arithmetic, direction: Scalar, concentration: Scalar) -> tuple[Scalar, Scalar]:
+    """E[cos(x)] and E[sin(x)]."""
+    bessel_ratio_concentration = xp.bessel_ratio(0, concentration)
+    mean_cos = bessel_ratio_concentration * xp.cos(direction)
+    mean_sin = bessel_ratio_concentration * xp.sin(direction)
+    return mean_cos, mean_sin
+
+
+@BlockFormula
 def _totals(xp: Arithmetic, rows: Rows, x: Scalar) -> tuple[Scalar, Scalar]:
     """The weighted sum of each block of t."""
     return rows.sum(xp.cos(x)), rows.sum(xp.sin(x))
@@ -308,6 +317,7 @@ class VonMises(Family):
         kl=_kl,
         fisher=_fisher,
         entropy=_entropy,
+        resultant=_resultant,
         totals=_totals,
         kernel=Kernel(_coefficients, _terms),
         estimate=expectation_to_source,

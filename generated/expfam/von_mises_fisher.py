@@ -14,7 +14,7 @@ from expfam_runtime.definition import Definition, Kernel, Region, ScipyCall
 from expfam_runtime.domains import Interval, Sphere
 from expfam_runtime.family import Family
 from expfam_runtime.fitting.observations import Rows
-from expfam_runtime.formula import BlockFormula, Formula, Matrix, Scalar, Vector
+from expfam_runtime.formula import BlockFormula, Entries, Formula, Matrix, Scalar, Vector
 from expfam_runtime.inputs import peak
 from expfam_runtime.numerics import Arithmetic, Array, Value
 from expfam_runtime.numerics.roots import Known, Unknown, solve
@@ -319,6 +319,24 @@ def _variance(xp: Arithmetic, direction: Vector, concentration: Scalar) -> Matri
 
 
 @BlockFormula
+def _entry_variances(xp: Arithmetic, direction: Vector, concentration: Scalar) -> tuple[Entries]:
+    """The diagonal of Cov[x]."""
+    d = direction.shape[-1]
+    direction = direction / xp.sqrt(xp.inner(direction, direction))[..., None]
+    bessel_ratio_concentration = xp.bessel_ratio(d / 2 - 1, concentration)
+    subtotal_concentration = (
+        1
+        - bessel_ratio_concentration**2
+        - d * bessel_ratio_concentration / concentration
+    )
+    variances = (
+        direction**2 * subtotal_concentration[..., None]
+        + (bessel_ratio_concentration / concentration)[..., None]
+    )
+    return (variances,)
+
+
+@BlockFormula
 def _totals(xp: Arithmetic, rows: Rows, x: Vector) -> tuple[Vector]:
     """The weighted sum of each block of t."""
     return (rows.sum(x),)
@@ -393,6 +411,7 @@ class VonMisesFisher(Family):
         entropy=_entropy,
         mean=_mean,
         variance=_variance,
+        entry_variances=_entry_variances,
         totals=_totals,
         kernel=Kernel(_coefficients, _terms),
         estimate=expectation_to_source,

@@ -173,6 +173,18 @@ def _variance(xp: Arithmetic, scale: Scalar, shape: Scalar) -> Scalar:
     return scale**2 * (xp.exp(xp.lgamma(1 + 2 / shape)) - xp.exp(2 * xp.lgamma(1 + 1 / shape)))
 
 
+@Formula
+def _below(xp: Arithmetic, x: Scalar, scale: Scalar, shape: Scalar) -> Scalar:
+    """P(X <= x), inside the support."""
+    return -xp.expm1(-(x / scale) ** shape)
+
+
+@Formula
+def _above(xp: Arithmetic, x: Scalar, scale: Scalar, shape: Scalar) -> Scalar:
+    """P(X > x), inside the support."""
+    return xp.exp(-(x / scale) ** shape)
+
+
 @BlockFormula
 def _totals(xp: Arithmetic, rows: Rows, x: Scalar, shape: Scalar) -> tuple[Scalar]:
     """The weighted sum of each block of t."""
@@ -250,6 +262,7 @@ class Weibull(Family):
         mean=_mean,
         variance=_variance,
         totals=_totals,
+        tails=(_below, _above),
         kernel=Kernel(_coefficients, _terms),
         estimate=expectation_to_source,
         sampler=_sample,

@@ -10,11 +10,13 @@ from expfam_runtime import sampling, univariate
 from expfam_runtime.definition import Law
 from expfam_runtime.density import LogDensity
 from expfam_runtime.domains import Parts
+from expfam_runtime.errors import ArgumentError
 from expfam_runtime.formula import BaseFormula, BlockFormula
-from expfam_runtime.inputs import as_real
+from expfam_runtime.inputs import as_float64, as_real
 from expfam_runtime.lazy import lazy
 from expfam_runtime.numerics import Array
 from expfam_runtime.numerics.arithmetic import Shape
+from expfam_runtime.univariate.tails import Tails
 
 
 class Distribution:
@@ -36,7 +38,7 @@ class Distribution:
     # A parameter with the name of a moment takes its place, so these three are not properties.
     @lazy
     def mean(self) -> Array:
-        """E[x]."""
+        """E[x]; for an angle, the direction of E[exp(ix)]."""
         if self.definition.mean is None:
             return _read_only(univariate.mean(self))
         parts, support = self._blocks(self.definition.mean, {}), self.definition.support
@@ -45,9 +47,11 @@ class Distribution:
     @lazy
     def variance(self) -> Array:
         """The variance of x, or of each of its entries."""
-        if self.definition.support.rank == 1:
+        if self.definition.support.rank != 1:
+            return self._spread()
+        if self.definition.entry_variances is None or "covariance" in self.context:
             return np.diagonal(self.covariance, axis1=-2, axis2=-1)
-        return self._spread()
+        return _read_only(self._blocks(self.definition.entry_variances, {})[0])
 
     @lazy
     def covariance(self) -> Array:
@@ -87,20 +91,30 @@ class Distribution:
             return np.exp(values, out=values if values.ndim else None)
 
     def cdf(self, x: ArrayLike) -> Array:
-        """P(X <= x), for scalar data."""
-        return univariate.cdf(self, x)
+        """P(X <= x), for scalar data. An angle counts from its mean less pi, and 1 for a turn."""
+        return self._scalar_tails("cdf").probability(as_float64(x, "x"))
 
     def sf(self, x: ArrayLike) -> Array:
         """P(X > x), for scalar data."""
-        return univariate.sf(self, x)
+        return self._scalar_tails("sf").probability(as_float64(x, "x"), upper=True)
 
     def ppf(self, q: ArrayLike) -> Array:
         """The least x with P(X <= x) >= q, for scalar data."""
-        return univariate.ppf(self, q)
+        return self._scalar_tails("ppf").quantile(as_float64(q, "q"))
+
+    def _scalar_tails(self, wanted: str) -> Tails:
+        if self.event_shape:
+            raise ArgumentError(
+                f"{wanted} needs scalar data, but an observation of {type(self).__name__} has "
+                f"the shape {self.event_shape}"
+            )
+        return univariate.tails_of(self)
 
     def to_scipy(self) -> Any:
         """The same distribution as a frozen one of `scipy.stats`."""
-        return univariate.to_scipy(self)
+        from expfam_runtime.univariate.frozen import to_scipy
+
+        return to_scipy(self)
 
     def entropy(self) -> Array:
         """-E[log p(x)], in nats."""

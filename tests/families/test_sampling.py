@@ -122,3 +122,25 @@ def test_proportions_stay_right_at_tiny_shapes():
     np.testing.assert_allclose(x.sum(axis=1), 1, rtol=1e-15)
     for column, a in zip(x.T, alpha, strict=True):
         assert_quantiles(column, stats.beta(a, alpha.sum() - a).cdf, [1e-300, 1e-100, 1e-10, 0.5])
+
+
+@pytest.mark.parametrize("excess", [0.002, 0.1, 3])
+def test_inverse_matrices_keep_their_heavy_tails(excess):
+    scale, df = np.array([[2, 1, 0], [1, 3, -1], [0, -1, 1e4]]), 2 + excess
+    joint = ef.NormalInverseWishart(location=np.zeros(3), pseudocount=1, df=df, scale=scale)
+    matrices = ef.InverseWishart(df=df, scale=scale).sample(SIZE, rng=0)
+    for draws in matrices, joint.sample(SIZE, rng=0)[:, 1:]:
+        assert np.isfinite(np.linalg.cholesky(draws)).all()
+        for i in range(3):
+            marginal = stats.invgamma(excess / 2, scale=scale[i, i] / 2)
+            assert_quantiles(draws[:, i, i], marginal.cdf, [1, 1e4, 1e18, 1e100, 1e280])
+
+
+@pytest.mark.parametrize(("mean", "shape"), [(1e10, 1e300), (1e300, 1e-300), (1e-200, 1e-190)])
+def test_passage_times_at_extreme_ratios(mean, shape):
+    x = ef.InverseGaussian(mean=mean, shape=shape).sample(SIZE, rng=0)
+    if shape < mean:
+        assert_quantiles(x / shape, stats.levy.cdf, [0.3, 2, 100])
+    else:
+        np.testing.assert_allclose(x.mean(), mean, rtol=1e-6)
+        np.testing.assert_allclose((x / mean).std(), np.sqrt(mean / shape), rtol=0.05, atol=1e-15)

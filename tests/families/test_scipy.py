@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from scipy import integrate, stats
+from scipy import integrate
 
 from support.catalog import Example, every_family, families, is_discrete, is_univariate
 from support.counterparts import SCIPY, counterpart, log_density
@@ -13,9 +13,6 @@ LEVELS = np.array([0.001, 0.13, 0.52, 0.91, 0.999])
 
 def pair(name):
     example = Example(name)
-    if name == "VonMises":
-        # SciPy's circle is cut opposite the direction, and ours always at pi.
-        example.parameters["direction"] = 0.0
     return example, counterpart(name, example.parameters)
 
 
@@ -97,14 +94,6 @@ def test_distribution_functions_of_a_batch(name):
     x = example.data[:3, None]
     assert_allclose(batch.cdf(x), np.hstack([p.cdf(x) for p in singles]), rtol=1e-9)
     assert_allclose(batch.ppf(0.3), [p.ppf(0.3) for p in singles], rtol=1e-9)
-
-
-def test_an_angles_distribution_function_starts_at_minus_pi():
-    p = Example("VonMises").member
-    outside = stats.vonmises(p.concentration, p.direction)
-    x = np.array([-3.0, -1.0, 0.5, 3.0])
-    assert_allclose(p.cdf(x), outside.cdf(x) - outside.cdf(-np.pi), rtol=1e-8)
-    assert_allclose(p.ppf(p.cdf(x)), x, rtol=1e-7)
 
 
 @families(is_univariate)

@@ -68,7 +68,8 @@ class Predictive(Distribution):
         share = as_float64(level, "level")
         if not np.all((share >= 0) & (share <= 1)):
             raise InputError(f"level must lie between 0 and 1, but it is {describe(share)}")
-        return self.ppf((1 - share) / 2), self.ppf((1 + share) / 2)
+        tails, outside = self._scalar_tails("interval"), (1 - share) / 2
+        return tails.quantile(outside), tails.quantile(outside, upper=True)
 
     def sample(
         self,

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, Generic, NoReturn
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from expfam_runtime.domains import Circle
 from expfam_runtime.errors import ArgumentError, InputError
 from expfam_runtime.family import Family
 from expfam_runtime.inputs import as_float64, as_real, require_same_labels
@@ -14,10 +15,14 @@ from expfam_runtime.lazy import lazy
 from expfam_runtime.mixtures.components import checked_components, checked_weights
 from expfam_runtime.mixtures.joint import Joint, log_total
 from expfam_runtime.mixtures.odds import log_odds
-from expfam_runtime.mixtures.tails import Tails
+from expfam_runtime.mixtures.tails import MixtureTails
 from expfam_runtime.numerics import Array
 from expfam_runtime.numerics.arithmetic import Shape
 from expfam_runtime.parameters import describe
+from expfam_runtime.univariate.angles import circular_mean, nearest
+from expfam_runtime.univariate.integrals import moments_about
+from expfam_runtime.univariate.line import Line
+from expfam_runtime.univariate.tails import Tails, tails_of
 
 # A call to a component's sampler costs about as much as this many draws from a batch.
 _DRAWS_PER_CALL = 256
@@ -171,25 +176,53 @@ class Mixture(Generic[Member]):
         """The draws of `sample`, and the component that each came from."""
         generator, count = np.random.default_rng(rng), len(self._shares)
         picks = np.asarray(generator.choice(count, size, p=self._shares))
+        draws = self._draws(picks, generator)
+        return nearest(draws, self.mean)[()] if self._of_angles else draws, self._active[picks]
+
+    def _draws(self, picks: NDArray[np.intp], generator: np.random.Generator) -> NDArray[Any]:
+        flat, count = picks.reshape(-1), len(self._shares)
         if picks.size < _DRAWS_PER_CALL * count:
-            return self._joint.components[picks].sample(rng=generator), self._active[picks]
-        flat = picks.reshape(-1)
+            return self._joint.components[picks].sample(rng=generator)
         pairs = zip(self._joint.singles, np.bincount(flat, minlength=count), strict=True)
         grouped = np.concatenate([single.sample(n, generator) for single, n in pairs])
         draws = np.empty_like(grouped)
         # NumPy sorts short integers by radix, in linear time.
         draws[np.argsort(flat.astype(np.min_scalar_type(count)), kind="stable")] = grouped
-        return draws.reshape(picks.shape + self.event_shape), self._active[picks]
+        return draws.reshape(picks.shape + self.event_shape)
 
     def _average(self, values: Array) -> Array:
         with np.errstate(all="ignore"):
             result: Array = np.tensordot(self._shares, values, axes=1)[()]
         return result
 
+    @property
+    def _of_angles(self) -> bool:
+        return isinstance(self.components.definition.support, Circle)
+
+    @lazy
+    def _component_tails(self) -> Tails:
+        """Angles are all laid on the turn about the mixture's mean."""
+        members = self._joint.components
+        if not self._of_angles:
+            return tails_of(members)
+        centre = circular_mean(members, self._shares)
+        return Tails(Line.of(members), members.batch_shape, centre=centre)
+
+    @lazy
+    def _moments(self) -> tuple[Array, Array]:
+        """The components' means, less any shared offset, and their variances."""
+        members = self._joint.components
+        if not self._of_angles:
+            return members.mean, members.variance
+        line = self._component_tails.line
+        means = moments_about(line, np.zeros(len(line)), 1)[1]
+        variances = moments_about(line, means, 2)[2]
+        return means.reshape(members.batch_shape), variances.reshape(members.batch_shape)
+
     @lazy
     def _deviations(self) -> Array:
         """The components' means less the mixture's, free of the rounding of a shared offset."""
-        means = self._joint.components.mean
+        means = self._moments[0]
         with np.errstate(all="ignore"):
             halves = means / 2 - means[self._shares.argmax()] / 2  # which cannot overflow
             deviations: Array = 2 * (halves - self._average(halves))
@@ -197,13 +230,16 @@ class Mixture(Generic[Member]):
 
     @property
     def mean(self) -> Array:
-        """E[x]."""
+        """E[x]; for an angle, the direction of E[exp(ix)]."""
+        if self._of_angles:
+            centres = np.reshape(self._component_tails.centre, self._joint.components.batch_shape)
+            return np.array(centres[0])[()]
         return self._average(self._joint.components.mean)
 
     @property
     def variance(self) -> Array:
         """The variance of x, or of each of its entries."""
-        within = self._average(self._joint.components.variance)
+        within = self._average(self._moments[1])
         with np.errstate(all="ignore"):
             return np.where(within == inf, inf, within + self._average(self._deviations**2))[()]
 
@@ -220,25 +256,30 @@ class Mixture(Generic[Member]):
         np.fill_diagonal(matrix, self.variance)
         return matrix
 
-    def _tails(self, wanted: str) -> Tails:
-        if self.event_shape:
+    def _tails(self, wanted: str) -> MixtureTails:
+        if self.event_shape not in ((), (1,)):
             raise ArgumentError(
                 f"{wanted} needs scalar data, but an observation of this mixture has the shape "
                 f"{self.event_shape}"
             )
-        return Tails(self._joint.across, self._shares)
+        return MixtureTails(self._component_tails, self._shares)
+
+    def _numbers(self, x: ArrayLike) -> Array:
+        """Points of one column may come with that axis, as for `logpdf`, or without it."""
+        points = as_float64(x, "x")
+        return points[..., 0] if self.event_shape == points.shape[-1:] == (1,) else points
 
     def cdf(self, x: ArrayLike) -> Array:
-        """P(X <= x), for scalar data."""
-        return self._tails("cdf").cdf(as_float64(x, "x"))
+        """P(X <= x), for scalar data or one column."""
+        return self._tails("cdf").probability(self._numbers(x))
 
     def sf(self, x: ArrayLike) -> Array:
-        """P(X > x), for scalar data."""
-        return self._tails("sf").sf(as_float64(x, "x"))
+        """P(X > x), for scalar data or one column."""
+        return self._tails("sf").probability(self._numbers(x), upper=True)
 
     def ppf(self, q: ArrayLike) -> Array:
-        """The least x with P(X <= x) >= q, for scalar data."""
-        return self._tails("ppf").ppf(as_float64(q, "q"))
+        """The least x with P(X <= x) >= q, for scalar data or one column."""
+        return self._tails("ppf").quantile(as_float64(q, "q"))
 
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Mixture):

@@ -2,12 +2,13 @@
 
 import operator
 from math import inf
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from expfam_runtime.domains import (
+    Circle,
     Context,
     Domain,
     Interval,
@@ -23,21 +24,20 @@ from expfam_runtime.numerics.floats import FLOATS
 from expfam_runtime.sampling.counts import as_integers
 from expfam_runtime.sampling.draws import Draws
 from expfam_runtime.sampling.tensors import keep_definite
-from expfam_runtime.univariate.distribution import draw_by_inversion
-
-if TYPE_CHECKING:
-    from expfam_runtime.distribution import Distribution
+from expfam_runtime.univariate.angles import nearest
+from expfam_runtime.univariate.line import Member
+from expfam_runtime.univariate.tails import tails_of
 
 _TINY = float(np.finfo(np.float64).tiny)
 
 
 def sample(
-    member: "Distribution", size: int | Shape | None, rng: int | np.random.Generator | None
+    member: Member, size: int | Shape | None, rng: int | np.random.Generator | None
 ) -> NDArray[Any]:
     """Return draws of shape `size + batch_shape + event_shape`.
 
     Whole numbers come as int64 if they all fit. A draw that rounds onto an open end of the support,
-    or overflows, is moved to the nearest float inside.
+    or overflows, is moved to the nearest float inside. Angles lie within half a turn of their mean.
     """
     sampler, support = member.definition.sampler, member.definition.support
     shape = _as_shape(size) + member.batch_shape
@@ -49,13 +49,15 @@ def sample(
         )
     with np.errstate(all="ignore"):
         if sampler is None:
-            draws = draw_by_inversion(member, generator, shape)
+            draws = tails_of(member).draw(generator, shape)
         else:
             values = [member.context[name] for name in sampler.names[1:]]
             draws = sampler.function(FLOATS, Draws(generator, shape), *values)
         draws = np.asarray(draws)
         if support.integer:
             draws = as_integers(draws)
+        elif isinstance(support, Circle):
+            draws = nearest(draws, np.reshape(tails_of(member).centre, member.batch_shape))
         else:
             draws = draws.astype(np.float64, copy=False)
             _move_inside(draws, support, member.context)
@@ -89,7 +91,7 @@ def _move_inside(draws: Array, support: Domain, context: Context) -> None:
         np.maximum(draws, _TINY, out=draws)
     elif isinstance(support, Vectors):
         _move_inside(draws, support.entries, context)
-    elif isinstance(support, Interval) and (support.lower != -inf or support.upper != inf):
+    elif isinstance(support, Interval):
         least, greatest = extremes(draws) if draws.size else (1.0, 1.0)
         if support.span[0] + _TINY < least and greatest < support.span[1] - _TINY:
             return  # Two searches take less time than a clip.

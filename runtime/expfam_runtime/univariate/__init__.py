@@ -1,10 +1,10 @@
-"""What a card need not state: distribution functions, moments, entropy and the SciPy bridge.
+"""What a card need not state: distribution functions, moments, entropy and a SciPy distribution.
 
-SciPy's `counterpart` serves where the card names one and `audit` finds it sound. Otherwise `peak`
-finds the mass, `panels` covers it with polynomials, and `moments` and `table` sum and invert them.
+`tails` picks the route to a probability: a closed form, SciPy's where `scipy_tails` finds it sound,
+or a `table`. For a table or for `integrals`, `peak` finds the mass and `panels` cuts it to pieces.
 """
 
-from expfam_runtime.univariate.bridge import cdf, ppf, sf, to_scipy
-from expfam_runtime.univariate.expectations import entropy, mean, variance
+from expfam_runtime.univariate.moments import entropy, mean, variance
+from expfam_runtime.univariate.tails import tails_of
 
-__all__ = ["cdf", "entropy", "mean", "ppf", "sf", "to_scipy", "variance"]
+__all__ = ["entropy", "mean", "tails_of", "variance"]

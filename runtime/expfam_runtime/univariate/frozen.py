@@ -1,23 +1,44 @@
-"""A distribution of `scipy.stats` built on a member's log density. This imports `scipy.stats`."""
+"""A member as a frozen distribution of `scipy.stats`. This imports `scipy.stats`."""
 
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
 from scipy.stats import rv_continuous, rv_discrete
 
+from expfam_runtime.domains import Circle
+from expfam_runtime.errors import InputError, UnsupportedError
 from expfam_runtime.numerics.arithmetic import Array
-from expfam_runtime.univariate.distribution import quantile, rows_of, tail
-from expfam_runtime.univariate.line import Line
-from expfam_runtime.univariate.moments import moments_about
-
-if TYPE_CHECKING:
-    from expfam_runtime.distribution import Distribution
+from expfam_runtime.univariate.integrals import moments_about
+from expfam_runtime.univariate.line import Line, Member
+from expfam_runtime.univariate.scipy_tails import named
+from expfam_runtime.univariate.tails import tails_of
 
 
-def freeze(member: "Distribution") -> Any:
-    """Return the frozen distribution of a member with scalar data, or of a batch of them."""
-    kind = _Discrete if member.definition.support.integer else _Continuous
-    return kind(member=member, name=type(member).__name__, shapes="row")(rows_of(member)[()])
+def to_scipy(member: Member) -> Any:
+    """Return the distribution that the card names, or else one built on the member.
+
+    SciPy refuses the parameters of some limit members, and has conventions of its own for angles.
+    """
+    (distribution, arguments), name = named(member), type(member).__name__
+    support = member.definition.support
+    if support.rank:
+        if distribution is None:
+            raise UnsupportedError(
+                f"{name} is multivariate, so it has a counterpart in SciPy only if its card has "
+                "the key `scipy`"
+            )
+        if member.batch_shape:
+            raise InputError(
+                f"SciPy's multivariate distributions hold one member, but this {name} is a batch "
+                f"of shape {member.batch_shape}; pick one by indexing"
+            )
+        return distribution(**arguments)
+    kind = _Angle if isinstance(support, Circle) else _Discrete if support.integer else _Continuous
+    if distribution is not None and kind is not _Angle:
+        with np.errstate(all="ignore"):
+            if not np.isnan(distribution.support(**arguments)).any():
+                return distribution(**arguments)
+    return kind(member=member, name=name, shapes="row")(tails_of(member).rows[()])
 
 
 class _Hooks:
@@ -26,13 +47,9 @@ class _Hooks:
     def __new__(cls, **options: Any) -> Self:
         return object.__new__(cls)  # that of rv_discrete would refuse `member`
 
-    def __init__(self, member: "Distribution", **options: Any) -> None:
+    def __init__(self, member: Member, **options: Any) -> None:
         self.member = member
         super().__init__(**options)
-
-    @property
-    def _line(self) -> Line:
-        return Line.of(self.member)
 
     def _updated_ctor_param(self) -> dict[str, Any]:
         # Freezing builds a new instance from these.
@@ -42,66 +59,66 @@ class _Hooks:
         return np.reshape(values, -1)[_index(row)]
 
     def _argcheck(self, row: Any) -> Any:
-        return (row >= 0) & (row < len(self._line))
+        return (row >= 0) & (row < tails_of(self.member).rows.size)
 
     def _get_support(self, row: Any) -> tuple[Any, Any]:
-        return self._line.lower[_index(row)], self._line.upper[_index(row)]
+        return self._ppf(0, row), self._ppf(1, row)
 
-    def _logpdf(self, x: Array, row: Any) -> Array:
+    def _logpdf(self, x: Any, row: Any) -> Array:
         if not self.member.batch_shape:
             return self.member.logpdf(x)
-        return self._line.log_density(_index(row), np.asarray(x, np.float64), np.zeros(()))
+        line = Line.of(self.member)
+        return line.log_density(_index(row), np.asarray(x, np.float64), np.zeros(()))
 
-    def _pdf(self, x: Array, row: Any) -> Array:
+    def _pdf(self, x: Any, row: Any) -> Array:
         return np.exp(self._logpdf(x, row))
 
     _logpmf, _pmf = _logpdf, _pdf
 
-    def _ask(self, function: Any, values: Array, row: Any, upper: bool) -> Any:
-        rows, values = np.broadcast_arrays(_index(row), np.asarray(values, np.float64))
-        return function(self.member, rows.ravel(), values.ravel(), upper).reshape(values.shape)
+    def _cdf(self, x: Any, row: Any) -> Any:
+        return tails_of(self.member).probability(np.asarray(x, np.float64), False, _index(row))
 
-    def _cdf(self, x: Array, row: Any) -> Any:
-        return self._ask(tail, x, row, False)
+    def _sf(self, x: Any, row: Any) -> Any:
+        return tails_of(self.member).probability(np.asarray(x, np.float64), True, _index(row))
 
-    def _sf(self, x: Array, row: Any) -> Any:
-        return self._ask(tail, x, row, True)
+    def _ppf(self, q: Any, row: Any) -> Any:
+        return tails_of(self.member).quantile(np.asarray(q, np.float64), False, _index(row))
 
-    def _ppf(self, q: Array, row: Any) -> Any:
-        return self._ask(quantile, q, row, False)
-
-    def _isf(self, q: Array, row: Any) -> Any:
-        return self._ask(quantile, q, row, True)
+    def _isf(self, q: Any, row: Any) -> Any:
+        return tails_of(self.member).quantile(np.asarray(q, np.float64), True, _index(row))
 
     def _rvs(self, row: Any, size: Any = None, random_state: Any = None) -> Any:
         # SciPy may pass a RandomState, which `default_rng` in older NumPy does not take.
-        seed = np.frombuffer(random_state.bytes(16), dtype=np.uint32)
+        generator = np.random.default_rng(np.frombuffer(random_state.bytes(16), dtype=np.uint32))
         leading = len(size) - len(self.member.batch_shape)
-        generator = np.random.default_rng(seed)
         if tuple(size[leading:]) == self.member.batch_shape:
             return self.member.sample(size[:leading], generator)
         return self._ppf(generator.random(size), row)
 
+    def _moments(self, row: Any, origin: Any, power: int) -> Array:
+        tails, rows = tails_of(self.member), _index(row).ravel()
+        origin = np.ravel(origin) - (
+            np.zeros(len(rows)) if tails.centre is None else tails.centre[rows]
+        )
+        return moments_about(tails.line.take(rows), origin, power).reshape(-1, *np.shape(row))
+
     def _munp(self, n: int, row: Any) -> Any:
-        line = self._line.take(_index(row).ravel())
-        return moments_about(line, np.zeros(len(line)), int(n))[-1].reshape(np.shape(row))
+        return self._moments(row, 0, int(n))[-1]
 
     def _stats(self, row: Any, moments: str = "mv") -> tuple[Any, ...]:
         mean = self._of_rows(self.member.mean, row)
         variance = self._of_rows(self.member.variance, row) if moments != "m" else None
         if not {"s", "k"} & set(moments):
             return mean, variance, None, None
-        line, origin = self._line.take(_index(row).ravel()), np.where(np.isfinite(mean), mean, 0)
-        central = moments_about(line, origin.ravel(), 4).reshape(5, *mean.shape)
+        origin = self._munp(1, row) if isinstance(self, _Angle) else mean
+        central = self._moments(row, np.where(np.isfinite(origin), origin, 0), 4)
         with np.errstate(all="ignore"):
-            skew, kurtosis = central[3] / central[2] ** 1.5, central[4] / central[2] ** 2 - 3
-        return mean, variance, skew, kurtosis
+            return mean, variance, central[3] / central[2] ** 1.5, central[4] / central[2] ** 2 - 3
 
     def _entropy(self, row: Any) -> Any:
-        entropies = vars(self).get("_entropies")
-        if entropies is None:  # SciPy asks for one row at a time.
-            entropies = vars(self)["_entropies"] = self.member.entropy()
-        return self._of_rows(entropies, row)
+        if "_entropies" not in vars(self):  # SciPy asks for one row at a time.
+            self._entropies = self.member.entropy()
+        return self._of_rows(self._entropies, row)
 
 
 def _index(row: Any) -> Any:
@@ -114,3 +131,9 @@ class _Continuous(_Hooks, rv_continuous):
 
 class _Discrete(_Hooks, rv_discrete):
     """A member on the integers."""
+
+
+class _Angle(_Continuous):
+    """A member on the circle, whose functions go on past the turn that is its support."""
+
+    pdf, logpdf, cdf, sf = _Hooks._pdf, _Hooks._logpdf, _Hooks._cdf, _Hooks._sf

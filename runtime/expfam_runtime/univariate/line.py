@@ -3,32 +3,35 @@
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, Self, TypeAlias
+from typing import Any, ClassVar, Protocol, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-from expfam_runtime.domains import Circle, Context, Interval
+from expfam_runtime.definition import Law
+from expfam_runtime.domains import Circle, Context, Interval, Vectors
 from expfam_runtime.errors import ArgumentError
+from expfam_runtime.formula import Formula
 from expfam_runtime.numerics import Arithmetic, Array, Value, evaluate
 from expfam_runtime.numerics.arithmetic import Shape
 from expfam_runtime.numerics.balls.arithmetic import BALLS, trapping
 
-if TYPE_CHECKING:
-    from expfam_runtime.distribution import Distribution
-
 Indices: TypeAlias = NDArray[np.intp]
 
 
-def scalar_support(member: "Distribution", wanted: str) -> Interval:
-    """Return the member's support, or raise a TypeError if its observations are not scalars."""
-    support = member.definition.support
-    if not isinstance(support, Interval):
-        raise ArgumentError(
-            f"{wanted} needs scalar data, but an observation of {type(member).__name__} has "
-            f"the shape {member.event_shape}"
-        )
-    return support
+class Member(Protocol):
+    """A law at some values of its parameters, as this package sees it."""
+
+    definition: ClassVar[Law]
+    batch_shape: Shape
+    context: Context
+    event_shape: Any
+    mean: Any
+    variance: Any
+    evaluate: Any
+    logpdf: Any
+    entropy: Any
+    sample: Any
 
 
 def ends(support: Interval, context: Context) -> tuple[Any, Any]:
@@ -40,6 +43,16 @@ def ends(support: Interval, context: Context) -> tuple[Any, Any]:
         lower = np.ceil(lower) if support.closed[0] else np.floor(lower) + 1
         upper = np.floor(upper) if support.closed[1] else np.ceil(upper) - 1
     return lower, upper
+
+
+def in_one_dimension(formula: Formula[...]) -> Callable[..., Value]:
+    """The formula as a function of scalars, each the only entry of its vector or matrix."""
+
+    def function(xp: Arithmetic, *values: Value) -> Value:
+        pairs = zip(values, formula.ranks, strict=True)
+        return formula.function(xp, *[v[(..., *[None] * rank)] if rank else v for v, rank in pairs])
+
+    return function
 
 
 @dataclass(frozen=True)
@@ -57,15 +70,19 @@ class Line:
     discrete: bool
 
     @classmethod
-    def of(cls, member: "Distribution") -> Self:
-        """Flatten the batch of a member with scalar data."""
-        support, formula = scalar_support(member, "this"), member.definition.log_density
+    def of(cls, member: Member) -> Self:
+        """Flatten the batch of a member with scalar data, or with vectors of one entry."""
+        support, formula = member.definition.support, member.definition.log_density
         parameters = [member.context[name] for name in formula.names[1:]]
+        function, name = formula.function, type(member).__name__
+        if type(support) is Vectors and member.event_shape == (1,):
+            pairs = zip(parameters, formula.ranks[1:], strict=True)
+            parameters = [value[(..., *[0] * rank)] for value, rank in pairs]
+            support, function = support.entries, in_one_dimension(formula)
+        if not isinstance(support, Interval):
+            raise ArgumentError(f"an observation of {name} is not a number on the line")
         bounds = ends(support, member.context)
-        name = type(member).__name__
-        return cls.flat(
-            name, formula.function, parameters, bounds, support.integer, member.batch_shape
-        )
+        return cls.flat(name, function, parameters, bounds, support.integer, member.batch_shape)
 
     @classmethod
     def flat(
@@ -98,14 +115,22 @@ class Line:
             rows = slice(start, start + size)
             yield rows, self.take(rows)
 
-    def _parameters_of(self, rows: Indices) -> list[Any]:
-        return [value[0] if len(self) == 1 else value[rows] for value in self.parameters]
+    def pick(self, values: NDArray[Any], rows: Indices) -> Any:
+        """The entries of some rows, or the only one."""
+        return values[0] if len(self) == 1 else values[rows]
 
-    def log_density(self, rows: Indices, anchor: Array, offset: Array, slack: Any = 0.0) -> Array:
+    def parameters_of(self, rows: Indices) -> list[Any]:
+        """The parameters of some rows."""
+        return [self.pick(value, rows) for value in self.parameters]
+
+    def log_density(
+        self, rows: Indices, anchor: Array, offset: Array, slack: Any = 0.0, as_mass: bool = False
+    ) -> Array:
         """Return the certified log density at anchor + offset, for arguments that broadcast.
 
         The sum is rounded to a float only where that moves it by no more than `slack`, so a peak
-        or a pole is resolved however narrow it is beside its distance from 0.
+        or a pole is resolved however narrow it is beside its distance from 0. With `as_mass`
+        it is the density that has ten digits, down to the smallest float, and not its logarithm.
         """
 
         def shifted(xp: Arithmetic, anchor: Value, offset: Value, *parameters: Value) -> Value:
@@ -114,12 +139,14 @@ class Line:
         rows, anchor, offset = np.broadcast_arrays(rows, anchor, offset)
         x, error = two_sum(anchor, offset)
         rounded = np.abs(error) <= slack
-        values = np.empty(x.shape)
+        values, goal = np.empty(x.shape), {"tolerance": 1e-13, "floor": 1e-11} if as_mass else {}
         routes = (self.function, rounded, [x]), (shifted, ~rounded, [anchor, offset])
         for function, chosen, points in routes:
             if chosen.any():
-                arguments = [point[chosen] for point in points] + self._parameters_of(rows[chosen])
-                (values[chosen],) = evaluate(function, arguments, [0] * len(arguments), (0,))
+                arguments = [point[chosen] for point in points] + self.parameters_of(rows[chosen])
+                (values[chosen],) = evaluate(
+                    function, arguments, [0] * len(arguments), (0,), **goal
+                )
         return values
 
     def exponent(self, rows: Indices, anchor: Array, offset: Array) -> Array:
@@ -131,13 +158,13 @@ class Line:
 
         if not rows.size:
             return offset
-        arguments = [anchor, offset, *self._parameters_of(rows)]
+        arguments = [anchor, offset, *self.parameters_of(rows)]
         return evaluate(slope, arguments, [0] * len(arguments), (0,), tolerance=1e-15)[0]
 
     def rough_log_density(self, rows: Indices, x: Array) -> tuple[Array, Array]:
         """Return the log density in float64 alone, and a bound on its error."""
         with trapping():
-            arguments = map(BALLS.number, [x, *self._parameters_of(rows)])
+            arguments = map(BALLS.number, [x, *self.parameters_of(rows)])
             value = BALLS.broadcast(self.function(BALLS, *arguments), x.shape)
         return BALLS.midpoint(value), BALLS.radius(value)
 

@@ -1,97 +1,77 @@
-"""Sums and integrals over a cover, checked against the one value that is known: the total mass."""
-
-from collections.abc import Callable
+"""The mean, variance and entropy of a member whose card gives no closed form."""
 
 import numpy as np
 
-from expfam_runtime.errors import ConvergenceError
-from expfam_runtime.numerics.arithmetic import Array, Mask
-from expfam_runtime.univariate.beyond import Beyond, divergent, drift_factor, surprise, unreached
-from expfam_runtime.univariate.cover import Cover
-from expfam_runtime.univariate.line import Indices, Line
-from expfam_runtime.univariate.lobatto import rule
-from expfam_runtime.univariate.panels import Demand, cover
-from expfam_runtime.univariate.peak import at_mode, find_peak
+from expfam_runtime.domains import Circle
+from expfam_runtime.errors import UnsupportedError
+from expfam_runtime.numerics.arithmetic import Array
+from expfam_runtime.parallel.blocks import BLOCK_ELEMENTS
+from expfam_runtime.univariate.integrals import entropies, moments_about
+from expfam_runtime.univariate.line import Line, Member
+from expfam_runtime.univariate.tails import tails_of
+from expfam_runtime.univariate.vectors import vector_entropy
 
-# The log density has ten digits, so a mass further than this from 1 has missed something.
-_MASS_ERROR = 1e-9
-# What is extrapolated with a drifting exponent is right to about 1e-5 of itself, and is then scaled
-# to make the total 1. A correction of more than this share means that the model does not fit.
-_MOST_CORRECTION = 1e-3
-# Each row takes some hundreds of points, so these hold a few megabytes.
-_ROWS = 512
-
-Factor = Callable[[Indices, Array, Array, Array], Array]
+# Half-widths in standard deviations. The first holds a bell, and the last a geometric tail.
+_REACHES = (12, 48)
+# At a deviation near 0 the mass falls quickly, and this many more counts hold it.
+_SPARE = 24
+# The general route's sums are good to about 1e-13, and a plain sum must show that it is as good.
+_MISSING_MASS, _LAST_TERM = 1e-13, 1e-18
 
 
-def checked_cover(line: Line, demand: Demand) -> tuple[Cover, Beyond, Array]:
-    """Return a cover and the rest of the mass, and E[factor**k] for each power k and each row."""
-    peak = find_peak(line)
-    for thorough in (False, True):
-        found = cover(line, peak, demand, thorough)
-        within, beyond = _integrate(line, found, demand), unreached(line, found.panels, demand)
-        mass = within[0] + beyond.sums(len(line))[0]
-        missed = ~(np.abs(mass - 1) < _MASS_ERROR)
-        missed[beyond.last.row[np.isnan(beyond.terms).any(axis=0)]] = True
-        if thorough and missed.any() and demand.factor is not surprise:
-            beyond, missed = _make_up(line, beyond, 1 - within[0], missed)
-        if not missed.any():
-            sums = within + beyond.sums(len(line))
-            return found, beyond, sums / sums[0]
-        if line.discrete and not thorough:
-            peak = at_mode(line, peak)
-    raise ConvergenceError(
-        f"the density of this {line.name} could not be integrated numerically: its mass came to "
-        f"{mass[missed][0]:.10g}. It may be too narrow, or too wide, for float64"
-    )
+def _line(member: Member, key: str) -> Line:
+    if member.definition.support.rank:
+        raise UnsupportedError(
+            f"{type(member).__name__} is multivariate, and its {key} has no closed form here. A "
+            f"family's card can give one, under the key `{key}`"
+        )
+    return Line.of(member)
 
 
-def _make_up(line: Line, beyond: Beyond, lacking: Array, missed: Mask) -> tuple[Beyond, Mask]:
-    """Give the lacking mass to tails that are heavier than power laws, if they account for it."""
-    rows, factors = beyond.last.row, drift_factor(line, beyond.last)
-    guessed = missed[rows] & (factors != 1)
-    known, guess = (beyond.scaled(k).sums(len(line))[0] for k in (~guessed, guessed * factors))
-    correction = np.where(missed, (lacking - known) / guess, 1)
-    made_up = beyond.scaled(np.where(guessed, factors * correction[rows], 1))
-    return made_up, ~(np.abs(correction - 1) < _MOST_CORRECTION)
+def _batched(member: Member, values: Array) -> Array:
+    return values.reshape(member.batch_shape)[()]
 
 
-def _integrate(line: Line, found: Cover, demand: Demand) -> Array:
-    atoms, panels = found
-    at_atoms = demand.terms(atoms, atoms.offset[:, None], atoms.log_density[:, None], np.zeros(1))
-    sizes, signs = demand.on_panels(panels)
-    highest = np.nan_to_num(sizes.max(axis=-1), neginf=0)
-    values = signs * np.exp(sizes - highest[..., None])
-    if line.discrete:
-        values = panels.smoothed(values)
-    integrals = values @ rule().weights * np.abs(panels.half[:, 0])
-
-    rows = np.concatenate([atoms.row, panels.row])
-    logs = np.concatenate([at_atoms[0][..., 0], highest], axis=1)
-    factors = np.concatenate([at_atoms[1][..., 0], integrals], axis=1)
-    return np.stack([np.bincount(rows, terms, len(line)) for terms in factors * np.exp(logs)])
+def mean(member: Member) -> Array:
+    """Return E[x]: ±inf if one tail diverges, and NaN if both do. That of an angle is circular."""
+    if isinstance(member.definition.support, Circle):
+        return _batched(member, np.array(tails_of(member).centre))
+    line = _line(member, "mean")
+    return _batched(member, moments_about(line, np.zeros(len(line)), 1)[1])
 
 
-def _from(origin: Array) -> Factor:
-    return lambda rows, anchor, offset, log_p: (anchor - origin[rows]) + offset
+def variance(member: Member) -> Array:
+    """Return the variance: inf if it diverges, and NaN if the mean is undefined."""
+    line = _line(member, "variance")
+    if isinstance(member.definition.support, Circle):
+        line, centre = tails_of(member).line, np.zeros(len(line))
+    else:
+        centre = np.reshape(member.mean, -1)
+    _, shift, square = moments_about(line, np.where(np.isfinite(centre), centre, 0), 2)
+    with np.errstate(all="ignore"):
+        # The shift is what rounding took from the mean, or the lopsidedness of a turn.
+        spread = np.where(square < np.inf, square - shift**2, square)
+    return _batched(member, np.where(np.isfinite(centre), spread, np.abs(centre)))
 
 
 @np.errstate(all="ignore")
-def expectations(line: Line, power: int, factor_of: Callable[[slice], Factor]) -> Array:
-    """Return E[factor**k] for k from 0 to `power`, given the factor of each block of rows."""
-    result = np.empty((power + 1, len(line)))
-    for rows, block in line.blocks(_ROWS):
-        result[:, rows] = checked_cover(block, Demand(power=power, factor=factor_of(rows)))[2]
-    return result
-
-
-def entropies(line: Line) -> Array:
-    """Return -E[log p] for each row."""
-    return np.asarray(expectations(line, 1, lambda rows: surprise)[1])
-
-
-def moments_about(line: Line, origin: Array, power: int) -> Array:
-    """Return E[(x - origin)**k] for k from 0 to `power`: ±inf, or NaN, where that diverges."""
-    moments = expectations(line, power, lambda rows: _from(origin[rows]))
-    with np.errstate(invalid="ignore"):
-        return moments + divergent(line, power)
+def entropy(member: Member) -> Array:
+    """Return -E[log p(x)]. Where one member's counts lie in a short window, that is a plain sum."""
+    law = member.definition
+    if law.support.rank:
+        return _batched(member, vector_entropy(member))
+    line = Line.of(member)
+    short = line.discrete and not member.batch_shape and None not in (law.mean, law.variance)
+    for reach in _REACHES if short else ():
+        centre, half = float(member.mean), reach * np.sqrt(member.variance) + _SPARE
+        if not (2 * half < BLOCK_ELEMENTS and abs(centre) < 2**52):
+            break
+        lower, upper = line.lower[0], line.upper[0]
+        first, last = max(lower, np.floor(centre - half)), min(upper, np.ceil(centre + half))
+        log_p = member.logpdf(np.arange(first, last + 1))
+        mass = np.exp(log_p)
+        terms = np.where(mass > 0, mass * -log_p, 0)
+        cut = max(terms[0] * (first > lower), terms[-1] * (last < upper))
+        if abs(mass.sum() - 1) < _MISSING_MASS and cut < _LAST_TERM * terms.sum():
+            return _batched(member, terms.sum())
+    return _batched(member, entropies(line))

@@ -14,10 +14,10 @@ from math import inf
 import numpy as np
 
 from expfam_runtime.numerics.arithmetic import Array, Mask
-from expfam_runtime.univariate.cover import Atoms, Cover, Located, Panels
 from expfam_runtime.univariate.line import Indices, Line
 from expfam_runtime.univariate.lobatto import ORDER, rule
 from expfam_runtime.univariate.peak import Peak
+from expfam_runtime.univariate.pieces import Atoms, Located, Panels, Pieces
 
 _FLOAT = np.finfo(np.float64)
 # The last Chebyshev coefficients of a resolved panel. The log density's own errors are below this,
@@ -37,7 +37,7 @@ _MOST_AT_ONCE = 2048
 
 @dataclass(frozen=True)
 class Demand:
-    """What a cover is for: E[factor**k] for k up to `power`, or with `tails` every partial sum."""
+    """What is wanted: E[factor**k] for k up to `power`, or with `tails` every partial sum."""
 
     # Terms below exp(-depth) times the largest are dropped; exp(-42) is 6e-19.
     depth: float = 42.0
@@ -70,8 +70,8 @@ class Demand:
         return self.terms(panels, offset, panels.log_density, np.log(np.abs(slopes)))
 
 
-def cover(line: Line, peak: Peak, demand: Demand, thorough: bool = False) -> Cover:
-    """Cover each density. A `thorough` cover also crosses empty stretches, to find other peaks."""
+def cut_up(line: Line, peak: Peak, demand: Demand, thorough: bool = False) -> Pieces:
+    """Cut each density into pieces. A `thorough` walk crosses empty stretches to other peaks."""
     return _Walk(line, peak, demand, thorough).run()
 
 
@@ -86,12 +86,12 @@ class _Walk:
         self._end = np.stack([line.lower, line.upper], axis=1).reshape(-1)
         self._room = self._sign * ((self._end - self._centre) - self._shift)
 
-    def run(self) -> Cover:
+    def run(self) -> Pieces:
         sides = np.flatnonzero(self._room > 0)
         if not self._line.discrete:
             none = self._located(sides[:0], False)
             atoms = Atoms(none.row, none.part, none.anchor, np.empty(0), np.empty(0))
-            return Cover(atoms, self._refine(self._curves(sides, 0)))
+            return Pieces(atoms, self._refine(self._curves(sides, 0)))
         zone, every = self._demand.zone, np.arange(self._row.size)
         # A stretch of less than two zones would give panels too short to differentiate.
         wide = self._room > 4 * zone
@@ -100,7 +100,7 @@ class _Walk:
         sides = np.flatnonzero(wide & alive)
         ending = sides[np.isfinite(self._end[sides])]
         far, _ = self._list(ending, True, np.zeros_like(ending), np.full(ending.size, zone))
-        return Cover(Atoms.joined(near + far), self._refine(self._curves(sides, zone - 0.5)))
+        return Pieces(Atoms.joined(near + far), self._refine(self._curves(sides, zone - 0.5)))
 
     def _located(self, sides: Indices, at_end: bool) -> Located:
         anchor = (self._end if at_end else self._centre)[sides]
@@ -135,7 +135,9 @@ class _Walk:
             offset = self._sign[side, None] * steps
             offset = -offset if at_end else offset + self._shift[side, None]
             points = at[np.nonzero(listed)[0]]
-            values = self._line.log_density(points.row, points.anchor, offset[listed])
+            values = self._line.log_density(
+                points.row, points.anchor, offset[listed], as_mass=self._demand.tails
+            )
             found.append(Atoms(points.row, points.part, points.anchor, offset[listed], values))
             log_p = values[np.cumsum(listed).reshape(listed.shape) - 1]
             # A term this far out stands for about as many more of its size.
@@ -189,6 +191,7 @@ class _Walk:
                 panels.anchor[:, None],
                 panels.base[:, None] + slopes,
                 _NODE_SLACK * np.abs(slopes),
+                self._demand.tails,
             )
             panels = replace(panels, log_density=log_p)
             sizes, signs = self._demand.on_panels(panels)

@@ -12,8 +12,9 @@ from expfam_runtime.numerics.arithmetic import Array
 from expfam_runtime.univariate.line import Indices, Line, two_sum
 
 _POINTS = 17
-# The grid resolves a peak once the log mass falls by less than this to either neighbour.
-_RESOLVED = 2.0
+# The grid resolves a peak once the log mass falls by less than this to either neighbour. Beside
+# the core of a very heavy tail, which is like 1/|x|, it falls by log(3) or more at every scale.
+_RESOLVED = 1.0
 # Mass spread over all the floats would still have a log height of -7.3.
 _REAL_PEAK = -10.0
 # Heights that agree to this relative error may differ only by rounding.
@@ -41,7 +42,7 @@ def find_peak(line: Line) -> Peak:
     low, high = (np.full(rows.shape, bound).view(np.int64) for bound in (least, most))
 
     height, (offset, width) = np.full(rows.shape, -np.inf), np.zeros((2, rows.size))
-    active = np.arange(rows.size)
+    active, settled = np.arange(rows.size), np.full(len(line), -np.inf)
     while active.size:
         span = (high - low)[active, None]
         stride, steps = np.divmod(span, _POINTS - 1), np.arange(_POINTS)
@@ -62,10 +63,11 @@ def find_peak(line: Line) -> Peak:
 
         fall = height[active] - np.minimum(heights[left], heights[right])
         resolved = (fall < _RESOLVED) & (_TIE * np.abs(height[active]) < 1)
+        resolved &= gaps[right] / 4 < gaps[left]  # A heavy tail is flat over many decades.
         resolved |= (span[:, 0] <= _POINTS) | (line.discrete & (bracket <= 2))
-        settled = np.zeros(len(line), dtype=bool)
-        settled[rows[active[resolved & (height[active] > _REAL_PEAK)]]] = True
-        active = active[~resolved & ~settled[rows[active]] & (height[active] > -np.inf)]
+        real = active[resolved & (height[active] > _REAL_PEAK)]
+        np.maximum.at(settled, rows[real], height[real])
+        active = active[~resolved & (height[active] > settled[rows[active]])]
 
     order = np.lexsort((-height, rows))
     chosen = order[np.searchsorted(rows, np.arange(len(line)))]

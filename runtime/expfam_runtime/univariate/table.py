@@ -1,25 +1,92 @@
-"""Cumulative masses of a cover, from both ends, and their inverse."""
+"""Cumulative masses of the pieces of densities, from both ends, and their inverse."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from math import inf
+from typing import Any
 
 import numpy as np
 
 from expfam_runtime.numerics.arithmetic import Array, Mask
-from expfam_runtime.univariate.cover import Located
+from expfam_runtime.univariate.integrals import checked_pieces
 from expfam_runtime.univariate.line import Indices, Line
 from expfam_runtime.univariate.lobatto import rule
-from expfam_runtime.univariate.moments import checked_cover
 from expfam_runtime.univariate.panels import Demand
+from expfam_runtime.univariate.pieces import Located
+from expfam_runtime.univariate.search import crossing
 
 # Tails down to the smallest float. A law that still has mass beyond this zone decays at a rate r
-# below 0.35, and its sums err by 3e-5 r**6: 1e-10 in a tail of 1e-100, and 1e-13 in one of 1e-30.
-TAILS = Demand(depth=750.0, zone=4096, tails=True)
-# Uniform draws have 53 bits, so they never reach further than the default depth.
-BULK = Demand(tails=True)
-# Newton's method starts from the exponential through a panel's ends, and needs about four steps.
-_MOST_STEPS = 30
+# below 0.17, and its sums err by 3e-5 r**6: 1e-12 in a tail of 1e-100, and 3e-10 in one of 1e-250.
+_DEEP = Demand(depth=750.0, zone=8192, tails=True)
+# This one has a tenth of the pieces. It errs by 5e-15, and by what its total mass lacks.
+_SHALLOW, _SHALLOW_ERROR = Demand(tails=True), 5e-15
+_TOLERANCE = 3e-11
+_FLOAT = np.finfo(np.float64)
+# A row of a table holds up to some ten thousand numbers, and a query fifty.
+_ROWS, _QUERIES = 128, 8192
+
+
+class Tables:
+    """Answers flat queries, each from the table of its row. Those of a small batch are kept."""
+
+    def __init__(self, line: Line) -> None:
+        self._line = line
+        self._kept: dict[Demand, Table] = {}
+
+    def tail(self, rows: Indices, x: Array, upper: bool) -> Array:
+        """Return P(X <= x) or, with `upper`, P(X > x)."""
+        # Tables stop short of 0 and of the largest float. There a tail goes on as a power of x.
+        edge = np.copysign(np.clip(abs(x), 4 * _FLOAT.tiny, _FLOAT.max / 16), x)
+        at_end = (self._line.lower[rows] == 0) | (self._line.upper[rows] == 0)
+        past = (x != edge) & (x != 0) & (at_end | (abs(x) > 1))
+        if past.any():
+            tails = self.tail(rows, np.where(past, edge, x), upper)
+            rows, x, edge, known = rows[past], x[past], edge[past], tails[past]
+            outward = ((abs(x) > 1) == (x > 0)) == upper
+            inner = self.tail(rows, edge * (edge / x), upper)
+            first, second = (np.where(outward, tail, 1 - tail) for tail in (known, inner))
+            rest = first * (first / np.maximum(second, _FLOAT.tiny))
+            tails[past] = np.where(outward, rest, 1 - rest)
+            return tails
+
+        def ask(table: Table, rows: Indices, at: Indices) -> tuple[Array, Array]:
+            return (tail := table.tails(rows, x[at])[upper]), tail
+
+        return self._answer(rows, ask)
+
+    def quantile(self, rows: Indices, below: Array, above: Array, exact: bool = True) -> Array:
+        """Return the points with these masses on either side. Draws need not be `exact`."""
+
+        def ask(table: Table, rows: Indices, at: Indices) -> tuple[Array, Any]:
+            level = np.minimum(below[at], above[at]) if exact else inf
+            return table.quantile(rows, below[at], above[at]), level
+
+        return self._answer(rows, ask)
+
+    def _answer(self, rows: Indices, ask: Callable[..., tuple[Array, Any]]) -> Array:
+        """`ask` also returns the probabilities that must be accurate."""
+        result, again = np.empty(len(rows)), np.ones(len(rows), bool)
+        for demand in (_SHALLOW, _DEEP):
+            for table, places, own_rows in self._tables(demand, rows, np.flatnonzero(again)):
+                for start in range(0, len(places), _QUERIES):
+                    at, own = places[start : start + _QUERIES], own_rows[start : start + _QUERIES]
+                    result[at], level = ask(table, own, at)
+                    again[at] = table.lacking[own] + _SHALLOW_ERROR > _TOLERANCE * level
+        return result
+
+    def _tables(
+        self, demand: Demand, rows: Indices, places: Indices
+    ) -> Iterator[tuple["Table", Indices, Indices]]:
+        if places.size and len(self._line) <= _ROWS:
+            if demand not in self._kept:
+                self._kept[demand] = Table(self._line, demand)
+            yield self._kept[demand], places, rows[places]
+            return
+        places = places[np.argsort(rows[places], kind="stable")]
+        asked, rank = np.unique(rows[places], return_inverse=True)
+        for block, line in self._line.take(asked).blocks(_ROWS):
+            queries = slice(*np.searchsorted(rank, [block.start, block.stop]))
+            yield Table(line, demand), places[queries], rank[queries] - block.start
 
 
 @dataclass(frozen=True)
@@ -36,7 +103,7 @@ class Table:
 
     @np.errstate(all="ignore")
     def __init__(self, line: Line, demand: Demand) -> None:
-        (atoms, panels), (last, beyond), _ = checked_cover(line, demand)
+        (atoms, panels), (last, beyond), _ = checked_pieces(line, demand)
         self._line = line
         slopes = panels.slopes
         log_mass = panels.log_density + np.log(np.abs(slopes)) + np.log(np.abs(panels.half))
@@ -47,11 +114,9 @@ class Table:
         rising = (slopes[:, :1] > 0) == (panels.half > 0)
         values, slopes = (np.where(rising, v, v[:, ::-1]) for v in (values, slopes))
         self._half = np.where(rising, panels.half, -panels.half)[:, 0]
-        self._first_slope = slopes[:, 0]
+        self._base, self._first_slope = panels.base, slopes[:, 0]
         area = values @ rule().weights
-        self._density = np.ascontiguousarray((values @ rule().series).T / area)
         self._share = np.ascontiguousarray((values @ rule().antiderivative).T / area)
-        self._rate = np.nan_to_num(np.log(values[:, -1] / values[:, 0]), posinf=0, neginf=0)
 
         # What lies beyond the range of floats sits on the end of the support.
         kinds = [
@@ -77,6 +142,7 @@ class Table:
         cell = segments.row, np.arange(len(segments)) - self._bounds[segments.row] + 1
         masses = np.zeros((len(line), cell[1].max() + 2))
         masses[cell] = segments.mass
+        self.lacking = abs(masses.sum(axis=1) - 1)
         masses /= masses.sum(axis=1, keepdims=True)
         self._mass = masses[cell]
         self._before = np.cumsum(masses, axis=1)[cell[0], cell[1] - 1]
@@ -93,28 +159,29 @@ class Table:
 
     @np.errstate(all="ignore")
     def tails(self, rows: Indices, x: Array) -> tuple[Array, Array]:
-        """Return P(X <= x) and P(X > x)."""
+        """Return P(X <= x) and P(X > x), inside the support."""
         segments, discrete = self._segments, self._line.discrete
-        point = np.floor(x) if discrete else x
 
         def offset(i: Indices) -> Array:
-            return np.asarray((point - segments.anchor[i]) + discrete / 2)
+            return np.asarray((x - segments.anchor[i]) + discrete / 2)
 
         found = self._last_where(rows, lambda i: segments.left[i] <= offset(i))
         along = offset(found) - segments.left[found]
         share = (along >= 0).astype(np.float64)
         inside = np.flatnonzero((segments.panel[found] >= 0) & (along >= 0))
         panel = segments.panel[found[inside]]
-        growth = np.maximum(along[inside] / self._first_slope[panel], -1)
-        t = np.clip(np.log1p(growth) / self._half[panel] - 1, -1, 1)
+        growth = along[inside] / self._first_slope[panel]
+        # Where the slope has shrunk by decades, 1 + growth has lost its digits.
+        ratio = np.maximum(
+            (offset(found)[inside] - self._base[panel]) / self._first_slope[panel], 0
+        )
+        y = np.where(growth > -0.5, np.log1p(growth), np.log(ratio))
+        t = np.clip(y / self._half[panel] - 1, -1, 1)
         share[inside] = np.where(t < 1, np.clip(_chebyshev(t, self._share[:, panel]), 0, 1), 1)
 
         below = self._before[found] + self._mass[found] * share
         above = self._after[found] + self._mass[found] * (1 - share)
-        lower, upper = self._line.lower[rows], self._line.upper[rows]
-        below = np.where((x == -inf) | (x < lower if discrete else x <= lower), 0, below)
-        above = np.where(x >= upper, 0, above)
-        smaller = np.where(np.isnan(x), np.nan, np.minimum(below, above))
+        smaller = np.minimum(below, above)
         return (
             np.where(below <= above, smaller, 1 - smaller),
             np.where(below <= above, 1 - smaller, smaller),
@@ -135,30 +202,14 @@ class Table:
         offset = segments.left[found]
         inside = np.flatnonzero(segments.panel[found] >= 0)
         panel = segments.panel[found[inside]]
-        t = self._invert(panel, np.clip(share / mass, 0, 1)[inside])
-        offset[inside] += self._first_slope[panel] * np.expm1(self._half[panel] * (t + 1))
+        share, end = np.clip(share / mass, 0, 1)[inside], np.ones(len(inside))
+        t = crossing(lambda t, at: _chebyshev(t, self._share[:, panel[at]]) - share[at], -end, end)
+        y, slope = self._half[panel] * (t + 1), self._first_slope[panel]
+        near, far = offset[inside] + slope * np.expm1(y), self._base[panel] + slope * np.exp(y)
+        offset[inside] = np.where(y > -1, near, far)
         if self._line.discrete:
             offset = np.ceil(offset - 0.5)
         return np.asarray(segments.anchor[found] + offset)
-
-    def _invert(self, panel: Indices, share: Array) -> Array:
-        rate = self._rate[panel]
-        guess = np.where(np.abs(rate) > 1e-6, np.log1p(share * np.expm1(rate)) / rate, share)
-        t = np.clip(2 * guess - 1, -1, 1)
-        low, high = np.full(t.shape, -1.0), np.ones(t.shape)
-        density, cumulative = self._density[:, panel], self._share[:, panel]
-        for _ in range(_MOST_STEPS):
-            residual = _chebyshev(t, cumulative) - share
-            low, high = np.where(residual < 0, t, low), np.where(residual > 0, t, high)
-            step = residual / _chebyshev(t, density)
-            # Convergence is quadratic, so after a step this small only rounding is left.
-            small = np.abs(step) < 1e-8
-            t = np.where(
-                small | ((low <= t - step) & (t - step <= high)), t - step, (low + high) / 2
-            )
-            if small.all():
-                break
-        return np.asarray(np.clip(t, -1, 1))
 
 
 def _chebyshev(t: Array, coefficients: Array) -> Array:

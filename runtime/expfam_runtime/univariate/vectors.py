@@ -2,19 +2,15 @@
 
 from itertools import combinations
 from math import comb, prod
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from expfam_runtime.domains import Simplex, Vectors, resolve
 from expfam_runtime.errors import UnsupportedError
 from expfam_runtime.numerics import Arithmetic, Array, Value, evaluate
-from expfam_runtime.univariate.line import Indices, Line, ends
-from expfam_runtime.univariate.moments import entropies, expectations
+from expfam_runtime.univariate.integrals import entropies, expectations
+from expfam_runtime.univariate.line import Indices, Line, Member, ends, in_one_dimension
 from expfam_runtime.univariate.peak import find_peak
-
-if TYPE_CHECKING:
-    from expfam_runtime.distribution import Distribution
 
 # Two routes to a log density, each good to ten digits, agree to this.
 _AGREEMENT = 1e-8
@@ -23,7 +19,7 @@ _MOST_ENTRIES = 1 << 22
 
 
 @np.errstate(all="ignore")
-def vector_entropy(member: "Distribution") -> Array:
+def vector_entropy(member: Member) -> Array:
     """Return the entropy of count vectors with a given total, or of independent entries."""
     support, result = member.definition.support, None
     if isinstance(support, Simplex):
@@ -67,7 +63,7 @@ def _largest_cell_term(xp: Arithmetic, x: Value, n: Value, p: Value) -> Value:
     return xp.where_positive(x, rest, 0) - n * p - (n - x) * xp.log1p(-p)
 
 
-def _of_shared_trials(member: "Distribution", n: Array) -> Array | None:
+def _of_shared_trials(member: Member, n: Array) -> Array | None:
     """Return the entropy if p(x) = n! product(p**x / x!), which k = -total(lgamma(x + 1)) gives.
 
     Then -log p(x) is a sum of one small term for each cell, and a cell's count has a known law.
@@ -116,7 +112,7 @@ def _of_shared_trials(member: "Distribution", n: Array) -> Array | None:
     return np.asarray(expectations(line, 1, factor_of)[1].reshape(*batch, d).sum(axis=-1))
 
 
-def _by_listing(member: "Distribution", totals: Array) -> Array | None:
+def _by_listing(member: Member, totals: Array) -> Array | None:
     """Sum over every count vector, if they are few enough."""
     d, result = member.event_shape[0], np.zeros(member.batch_shape)
     for n in map(int, np.unique(totals)):
@@ -133,22 +129,19 @@ def _by_listing(member: "Distribution", totals: Array) -> Array | None:
     return result
 
 
-def _of_independent_entries(member: "Distribution", support: Vectors) -> Array | None:
+def _of_independent_entries(member: Member, support: Vectors) -> Array | None:
     """Return the entropy if the density is the product of the family's own in dimension 1."""
     formula, d = member.definition.log_density, member.event_shape[0]
     if max(formula.ranks) > 1:
         return None
-
-    def one_entry(xp: Arithmetic, *values: Value) -> Value:
-        pairs = zip(values, formula.ranks, strict=True)
-        return formula.function(xp, *[v[..., None] if rank else v for v, rank in pairs])
 
     parameters = [
         member.context[name] if rank else np.asarray(member.context[name])[..., None]
         for name, rank in zip(formula.names[1:], formula.ranks[1:], strict=True)
     ]
     bounds, shape = ends(support.entries, member.context), (*member.batch_shape, d)
-    line = Line.flat(type(member).__name__, one_entry, parameters, bounds, support.integer, shape)
+    function = in_one_dimension(formula)
+    line = Line.flat(type(member).__name__, function, parameters, bounds, support.integer, shape)
     # The form is tried at points scattered about the peaks.
     centre, _, width = find_peak(line)
     inward = np.where(centre - line.lower < line.upper - centre, 1, -1)

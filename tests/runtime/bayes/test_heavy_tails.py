@@ -52,3 +52,13 @@ def test_mass_that_lies_mostly_beyond_the_floats():
     assert_allclose(predicted.cdf(3), stats.t(2e-3, scale=np.sqrt(1001)).cdf(np.log(3)), rtol=1e-9)
     pareto = ef.predictive(ef.Gamma(shape=3, scale=1), ef.Pareto, minimum=1)
     assert_allclose(pareto.entropy(), stats.lomax(3).entropy() + stats.lomax(3).mean(), rtol=1e-10)
+
+
+@pytest.mark.parametrize("location", [3, -1e9])
+@pytest.mark.parametrize("weight", [1e-6, 1e-3, 0.1])
+def test_a_vague_prior_away_from_zero_predicts_students_t(location, weight):
+    prior = ef.NormalInverseGamma(location=location, pseudocount=1, shape=weight, scale=weight)
+    predicted, oracle = ef.predictive(prior, ef.Normal), stats.t(2 * weight, location, np.sqrt(2))
+    x = location + np.array([-1e100, -1, 7, 1e50])
+    assert_allclose([predicted.cdf(x), predicted.sf(x)], [oracle.cdf(x), oracle.sf(x)], rtol=1e-10)
+    assert_allclose(predicted.ppf(oracle.cdf(x[:3])), x[:3], rtol=1e-8)

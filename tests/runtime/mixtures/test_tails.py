@@ -63,3 +63,23 @@ def test_the_ends_and_shapes():
     assert ef.Mixture(ef.Normal(mean=np.arange(49), variance=1)).cdf(np.inf) == 1
     with pytest.raises(TypeError, match="needs scalar data"):
         ef.Mixture(ef.Poisson(rate=np.ones((2, 3)))).cdf([1, 1, 1])
+
+
+@pytest.mark.parametrize("family", [ef.Normal, ef.DiagonalNormal, ef.MultivariateNormal])
+def test_a_mixture_fitted_to_one_column(family):
+    x = np.random.default_rng(0).normal(np.repeat([0, 6], 100))[:, None]
+    mixture = ef.fit_mixture(family, x, 2).mixture
+    parts = stats.norm(
+        mixture.components.mean.ravel(), np.sqrt(mixture.components.variance.ravel())
+    )
+    assert_allclose(mixture.cdf(x), parts.cdf(x) @ mixture.weights, rtol=1e-10, strict=True)
+    assert_allclose(mixture.sf(20), parts.sf(20) @ mixture.weights, rtol=1e-10)
+    assert_allclose(mixture.cdf(mixture.ppf(LEVELS)), LEVELS, rtol=1e-10, strict=True)
+
+
+def test_levels_near_one():
+    q = 1 - np.array([1e-12, 1e-15])
+    mixture = ef.Mixture(ef.HalfNormal(scale=[1, 1.01]))
+    assert_allclose(stats.norm.sf(mixture.ppf(q) / [[1], [1.01]]).sum(axis=0), 1 - q, rtol=1e-10)
+    counts = ef.Mixture(ef.Geometric(p=[0.5, 1e-6]))
+    assert_array_equal(counts.ppf(q), np.ceil(np.log(2 * (1 - q)) / np.log1p(-1e-6)) - 1)

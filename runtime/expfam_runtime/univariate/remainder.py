@@ -7,9 +7,9 @@ import numpy as np
 
 from expfam_runtime.numerics import Arithmetic, Array, Value, evaluate
 from expfam_runtime.numerics.arithmetic import Mask
-from expfam_runtime.univariate.cover import Panels
 from expfam_runtime.univariate.line import Indices, Line
 from expfam_runtime.univariate.panels import Demand
+from expfam_runtime.univariate.pieces import Panels
 
 # Exponents have fifteen digits, so two that agree to this are taken to cancel.
 _FLAT = 1e-14
@@ -23,12 +23,12 @@ _VANISHED = -800.0
 _FIRST_NODE, _STEP = -3.5, 0.125
 
 
-def surprise(rows: Indices, anchor: Array, offset: Array, log_p: Array) -> Array:
+def surprisal(rows: Indices, anchor: Array, offset: Array, log_p: Array) -> Array:
     """The factor whose mean is the entropy."""
     return -log_p
 
 
-class Beyond(NamedTuple):
+class Remainder(NamedTuple):
     """The last panel of some curves and, for each power of the factor, the integral past it."""
 
     last: Panels
@@ -38,12 +38,12 @@ class Beyond(NamedTuple):
         """Return the total for each power and each row."""
         return np.stack([np.bincount(self.last.row, terms, rows) for terms in self.terms])
 
-    def scaled(self, factors: Array | Mask) -> "Beyond":
+    def scaled(self, factors: Array | Mask) -> "Remainder":
         """Multiply the terms of each curve."""
-        return Beyond(self.last, self.terms * factors)
+        return Remainder(self.last, self.terms * factors)
 
 
-def unreached(line: Line, panels: Panels, demand: Demand) -> Beyond:
+def extrapolate(line: Line, panels: Panels, demand: Demand) -> Remainder:
     """Extend the terms beyond the range of floats, where most are power laws."""
     last = panels[panels.outermost & panels.endless & (panels.stop == panels.limit)]
     sizes, signs = demand.on_panels(last)
@@ -57,7 +57,7 @@ def unreached(line: Line, panels: Panels, demand: Demand) -> Beyond:
     decay[decay < _FLAT * np.abs(extra)] = 0
     beyond = sizes[..., -1] - np.log(decay)
     signs = signs[..., -1]
-    if demand.factor is surprise:  # which is linear along the curve, not exponential
+    if demand.factor is surprisal:  # which is linear along the curve, not exponential
         first, final = -last.log_density[:, 0], -last.log_density[:, -1]
         average = final + (final - first) / length / decay[0]
         beyond[1], signs[1] = beyond[0] + np.log(np.abs(average)), np.sign(average)
@@ -66,7 +66,7 @@ def unreached(line: Line, panels: Panels, demand: Demand) -> Beyond:
     drifts = np.abs(_decay(line, last[alive], 0.5) - rate[alive]) > 10 * _FLAT * np.abs(rate[alive])
     if (curves := alive[drifts]).size:
         terms[:, curves] = _followed(line, last[curves], demand, extra[:, curves])
-    return Beyond(last, terms)
+    return Remainder(last, terms)
 
 
 def _can_follow(line: Line, last: Panels) -> Mask:
@@ -88,13 +88,13 @@ def _followed(line: Line, last: Panels, demand: Demand, extra: Array) -> Array:
     further = np.exp(u - np.exp(-u))
     way = np.sign(last.limit)[:, None]
     curves = [last.anchor, last.slopes[:, -1], *(value[last.row] for value in line.parameters)]
-    surprised = demand.factor is surprise
-    tilt = 1 - way * extra[..., None] * (not surprised)
+    of_entropy = demand.factor is surprisal
+    tilt = 1 - way * extra[..., None] * (not of_entropy)
     arguments = [way * further, tilt, *(value[:, None] for value in curves)]
     (changes,) = evaluate(change, arguments, [0] * len(arguments), (0,), floor=1e-13)
     sizes, signs = (part[..., -1:] for part in demand.on_panels(last))
     terms = np.exp(changes + sizes + np.log(further * (1 + np.exp(-u)) * _STEP)) * signs
-    if surprised:
+    if of_entropy:
         terms[1] = terms[0] * (way * further - changes[0] - last.log_density[:, -1:])
     # What is left at the last node is a power law in z, whose terms form a geometric series.
     fine, coarse = (_with_rest(terms[..., ::k] * k) for k in (1, 2))

@@ -11,8 +11,8 @@ from scipy import stats
 import expfam as ef
 from expfam_runtime import univariate
 from expfam_runtime.formula import Formula, Scalar, Vector
+from expfam_runtime.univariate.integrals import moments_about
 from expfam_runtime.univariate.line import Line
-from expfam_runtime.univariate.moments import moments_about
 from support.bare import bare
 
 MEMBERS = [

@@ -97,19 +97,6 @@ def test_batches_broadcast_with_the_points():
         member.cdf([1, 2])
 
 
-@pytest.mark.parametrize("concentration", [0.0, 2.0, 400.0])
-def test_an_angle_is_counted_from_minus_pi(concentration):
-    member = ef.VonMises(direction=3.1, concentration=concentration)
-    x = np.array([-3.1, 0.0, 3.0])
-
-    def mass(end):
-        knots = np.linspace(-np.pi, end, 12).tolist()
-        return mp.quad(lambda v: mp.exp(concentration * (mp.cos(v - 3.1) - 1)), knots)
-
-    np.testing.assert_allclose(member.cdf(x), [float(mass(v) / mass(np.pi)) for v in x], rtol=1e-10)
-    np.testing.assert_allclose(member.ppf(member.cdf(x[::2])), x[::2], rtol=1e-10)
-
-
 def test_the_named_distribution_is_scipys_own():
     frozen = ef.Gamma(shape=[2.0, 3.0], scale=4.0).to_scipy()
     assert frozen.dist.name == "gamma"

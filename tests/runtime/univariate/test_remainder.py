@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.testing import assert_allclose
 
+from expfam_runtime.univariate.integrals import moments_about
 from expfam_runtime.univariate.line import Line
-from expfam_runtime.univariate.moments import moments_about
 
 
 def exp_of_gamma(xp, x, shape, rate):

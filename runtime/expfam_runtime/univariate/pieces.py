@@ -88,7 +88,7 @@ def _stretched(scale: Array, y: Array) -> Array:
     return np.where(np.abs(y) < 700, scale * np.exp(y), scale * third * third * third)
 
 
-class Cover(NamedTuple):
+class Pieces(NamedTuple):
     """All of the densities' mass that matters."""
 
     atoms: Atoms

@@ -1,0 +1,132 @@
+"""The tails of the distribution in `scipy.stats` that a card names, and a test of them.
+
+SciPy's formulas can cancel in a tail, and overflow or stop early at extreme parameters. Only those
+results are compared with the log density, so ordinary ones cost a glance at their extremes.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from expfam_runtime.numerics import map_blocks, rows_per_block
+from expfam_runtime.numerics.arithmetic import Array, Mask
+from expfam_runtime.univariate.line import Indices, Line, Member
+
+# A special function costs 50 ns or more a point, so blocks this short already repay a thread.
+_BLOCK = 16384
+# With shape parameters of these sizes, SciPy keeps ten digits of any probability above `_BULK`.
+_LEAST_ORDINARY, _GREATEST_ORDINARY, _GREATEST_FOR_COUNTS, _BULK = 0.1, 30.0, 1e4, 1e-3
+# Its search for a quantile may give up, with a warning, beyond this level or this size of a shape.
+_LEAST_LEVEL, _GREATEST_SEARCHED = 1e-9, 1e6
+_PROBES = 32
+_TOLERANCE = 1e-10
+# Log densities at which a tail is well above underflow, or above the rounding of 1.
+_NOT_ZERO, _NOT_ONE = -700.0, -25.0
+# Gauss's rule on (0, 1). Where the density changes by a tenth, it errs by 1e-12 of the mass.
+_NODES = 0.5 + np.sqrt(0.15) * np.array([[-1], [0], [1]])
+_WEIGHTS = np.array([5, 8, 5]) / 18
+
+
+def named(member: Member) -> tuple[Any, dict[str, Array]]:
+    """Return the distribution that the card names, or None, and its arguments."""
+    call = member.definition.scipy
+    if call is None:
+        return None, {}
+    from scipy import stats
+
+    arguments = dict(zip(call.keywords, member.evaluate(call.arguments), strict=True))
+    return getattr(stats, call.name), arguments
+
+
+class ScipyTails:
+    """SciPy's version of a member with scalar data. Points are flat, each with its batch row."""
+
+    def __init__(self, member: Member, line: Line) -> None:
+        from scipy.stats import rv_continuous, rv_discrete
+
+        self._scipy, arguments = named(member)
+        self._line, batch = line, member.batch_shape
+        self._arguments = {k: np.broadcast_to(v, batch).reshape(-1) for k, v in arguments.items()}
+        kinds = type(self._scipy), rv_discrete if line.discrete else rv_continuous
+        #: The methods for which the subclass has a formula. The defaults go point by point.
+        self.methods = {
+            name
+            for name in ("cdf", "sf", "ppf")
+            if len({getattr(kind, f"_{name}", None) for kind in kinds}) > 1
+        }
+        shapes = [abs(v) for k, v in self._arguments.items() if k not in ("loc", "scale")]
+        sizes = np.array([np.ones(len(line)), *shapes])
+        sizes[(sizes == 0) | (sizes == np.inf)] = 1
+        least, greatest = sizes.min(axis=0), sizes.max(axis=0)
+        limit = _GREATEST_FOR_COUNTS if line.discrete else _GREATEST_ORDINARY
+        self._extreme = (least < _LEAST_ORDINARY) | (greatest > limit)
+        self._searchable = (least >= _LEAST_ORDINARY) & (greatest < _GREATEST_SEARCHED)
+
+    @np.errstate(all="ignore")
+    def _call(self, method: str, rows: Indices, values: Array) -> Array:
+        def work(block: slice) -> Any:
+            given = {k: self._line.pick(v, rows[block]) for k, v in self._arguments.items()}
+            return getattr(self._scipy, method)(values[block], **given)
+
+        return np.concatenate(map_blocks(work, len(values), _BLOCK), dtype=np.float64)
+
+    def tail(self, rows: Indices, x: Array, upper: bool) -> Array:
+        """SciPy's cdf or sf, unchecked."""
+        return self._call("sf" if upper else "cdf", rows, x)
+
+    def quantile(self, rows: Indices, q: Array) -> Array:
+        """SciPy's ppf, unchecked; NaN where it is not asked."""
+        asked = self._line.pick(self._searchable, rows) & (np.minimum(q, 1 - q) > _LEAST_LEVEL)
+        return self._call("ppf", rows, np.where(asked & ("ppf" in self.methods), q, np.nan))
+
+    def doubtful(self, rows: Indices, x: Array, levels: Array) -> Mask:
+        """Which probabilities lie in a tail, or belong to an extreme member or a great count."""
+        ordinary = abs(x) < (_GREATEST_FOR_COUNTS if self._line.discrete else np.inf)
+        ordinary &= abs(levels - 0.5) < 0.5 - _BULK
+        return np.asarray(~ordinary | self._line.pick(self._extreme, rows))
+
+    def failures(self, rows: Indices, x: Array, tails: Array, upper: bool) -> Indices:
+        """The places of the wrong ones among SciPy's tails at points inside the support."""
+
+        def wrong(at: Indices) -> Indices:
+            def work(block: slice) -> Mask:
+                return self._wrong(rows[at[block]], x[at[block]], tails[at[block]], upper)
+
+            return at[np.concatenate(map_blocks(work, len(at), rows_per_block(8)))]
+
+        places = np.flatnonzero(self.doubtful(rows, x, tails))
+        if len(self._line) == 1 and len(places) > 2 * _PROBES:
+            # A formula that fails in the bulk of one member fails all over it.
+            bulk = abs(tails[places] - 0.5) < 0.5 - _BULK
+            if bulk.any() and not wrong(places[bulk][:: bulk.sum() // _PROBES + 1]).size:
+                places = places[~bulk]
+        return wrong(places) if places.size else places
+
+    @np.errstate(all="ignore")
+    def _wrong(self, rows: Indices, x: Array, tails: Array, upper: bool) -> Mask:
+        """Which tails are no probabilities, or do not change over a short step by its mass."""
+        line, smaller = self._line, np.minimum(tails, 1 - tails)
+        wrong: Mask = ~(smaller >= 0)
+        if line.discrete:
+            beside, mass = x + 1, np.exp(line.log_density(rows, x, np.ones(1)))
+            wrong |= (beside == x) & (smaller > 0)
+        else:
+            log_p = line.log_density(rows, x, np.zeros(1), as_mass=True)
+            room = np.minimum(x - line.lower[rows], line.upper[rows] - x)
+            reach = np.where(smaller > 0, np.exp(np.log(smaller) - log_p), abs(x) / 64)
+            beside = x + np.nan_to_num(np.fmin(reach, room) / 16, posinf=0)
+            step = beside - x
+            nodes = line.log_density(rows, x, _NODES * step, _TOLERANCE * step, as_mass=True)
+            mass = _WEIGHTS @ np.exp(nodes + np.log(step))
+            # At 0 or 1 the density must be negligible, and rise towards the rest of the mass.
+            dense = log_p + np.log1p(abs(x)) > np.where(tails == 0, _NOT_ZERO, _NOT_ONE)
+            rise = (nodes[-1] - nodes[0]) * np.where(tails == upper, 1, -1)
+            wrong |= (smaller == 0) & (dense | (rise < 0))
+            # A tail that dwarfs the mass beside it, so near an end, may be mere rounding.
+            wrong |= (tails > 0) & (tails < 1 - _BULK) & (mass < 1e-6 * smaller)
+            if {"loc", "scale"} & self._arguments.keys():  # so (x - loc)/scale was rounded
+                distance = abs(x - self._arguments.get("loc", np.zeros(len(line)))[rows])
+                wrong |= 4 * np.spacing(distance) * np.exp(log_p) > _TOLERANCE * tails + 1e-320
+        change = (self.tail(rows, beside, upper) - tails) * (-1 if upper else 1)
+        allowed = _TOLERANCE * (mass + smaller / 100) + 8 * np.spacing(tails) + 1e-315
+        return wrong | ~(abs(change - mass) <= allowed)
