@@ -125,6 +125,11 @@ def _index(row: Any) -> Any:
     return np.asarray(row).astype(np.intp)
 
 
+def _unbounded(hook: Any) -> Any:
+    """A hook as a public method. A frozen distribution has no `loc` or `scale` to apply."""
+    return lambda self, x, row, loc=0, scale=1: hook(self, x, row)
+
+
 class _Continuous(_Hooks, rv_continuous):
     """A member on the reals."""
 
@@ -136,4 +141,4 @@ class _Discrete(_Hooks, rv_discrete):
 class _Angle(_Continuous):
     """A member on the circle, whose functions go on past the turn that is its support."""
 
-    pdf, logpdf, cdf, sf = _Hooks._pdf, _Hooks._logpdf, _Hooks._cdf, _Hooks._sf
+    pdf, logpdf, cdf, sf = map(_unbounded, (_Hooks._pdf, _Hooks._logpdf, _Hooks._cdf, _Hooks._sf))

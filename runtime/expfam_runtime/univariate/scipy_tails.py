@@ -22,9 +22,6 @@ _PROBES = 32
 _TOLERANCE = 1e-10
 # Log densities at which a tail is well above underflow, or above the rounding of 1.
 _NOT_ZERO, _NOT_ONE = -700.0, -25.0
-# Gauss's rule on (0, 1). Where the density changes by a tenth, it errs by 1e-12 of the mass.
-_NODES = 0.5 + np.sqrt(0.15) * np.array([[-1], [0], [1]])
-_WEIGHTS = np.array([5, 8, 5]) / 18
 
 
 def named(member: Member) -> tuple[Any, dict[str, Array]]:
@@ -66,7 +63,10 @@ class ScipyTails:
     def _call(self, method: str, rows: Indices, values: Array) -> Array:
         def work(block: slice) -> Any:
             given = {k: self._line.pick(v, rows[block]) for k, v in self._arguments.items()}
-            return getattr(self._scipy, method)(values[block], **given)
+            try:
+                return getattr(self._scipy, method)(values[block], **given)
+            except (ArithmeticError, RecursionError):  # as some formulas fail far out
+                return values[block] * np.nan
 
         return np.concatenate(map_blocks(work, len(values), _BLOCK), dtype=np.float64)
 
@@ -105,28 +105,35 @@ class ScipyTails:
     @np.errstate(all="ignore")
     def _wrong(self, rows: Indices, x: Array, tails: Array, upper: bool) -> Mask:
         """Which tails are no probabilities, or do not change over a short step by its mass."""
-        line, smaller = self._line, np.minimum(tails, 1 - tails)
-        wrong: Mask = ~(smaller >= 0)
-        if line.discrete:
-            beside, mass = x + 1, np.exp(line.log_density(rows, x, np.ones(1)))
-            wrong |= (beside == x) & (smaller > 0)
-        else:
-            log_p = line.log_density(rows, x, np.zeros(1), as_mass=True)
-            room = np.minimum(x - line.lower[rows], line.upper[rows] - x)
-            reach = np.where(smaller > 0, np.exp(np.log(smaller) - log_p), abs(x) / 64)
-            beside = x + np.nan_to_num(np.fmin(reach, room) / 16, posinf=0)
-            step = beside - x
-            nodes = line.log_density(rows, x, _NODES * step, _TOLERANCE * step, as_mass=True)
-            mass = _WEIGHTS @ np.exp(nodes + np.log(step))
-            # At 0 or 1 the density must be negligible, and rise towards the rest of the mass.
-            dense = log_p + np.log1p(abs(x)) > np.where(tails == 0, _NOT_ZERO, _NOT_ONE)
-            rise = (nodes[-1] - nodes[0]) * np.where(tails == upper, 1, -1)
-            wrong |= (smaller == 0) & (dense | (rise < 0))
-            # A tail that dwarfs the mass beside it, so near an end, may be mere rounding.
-            wrong |= (tails > 0) & (tails < 1 - _BULK) & (mass < 1e-6 * smaller)
-            if {"loc", "scale"} & self._arguments.keys():  # so (x - loc)/scale was rounded
-                distance = abs(x - self._arguments.get("loc", np.zeros(len(line)))[rows])
-                wrong |= 4 * np.spacing(distance) * np.exp(log_p) > _TOLERANCE * tails + 1e-320
+        line, smaller, unit = self._line, np.minimum(tails, 1 - tails), float(self._line.discrete)
+        log_p = line.log_density(rows, x, np.zeros(1), as_mass=True)
+        room = np.minimum(x - line.lower[rows], line.upper[rows] - x)
+        step = (
+            np.fmin(np.where(smaller > 0, np.exp(np.log(smaller) - log_p), abs(x) / 64), room) / 16
+        )
+        beside = x + np.nan_to_num(np.maximum(np.floor(step), 1) if unit else step, posinf=0)
+        step = beside - x
+        # Gauss's rule of three nodes, for an integral or a sum. Where the density changes by a
+        # tenth, it errs by 1e-12 of the mass.
+        grain = np.nan_to_num((unit / step) ** 2, posinf=1)
+        spread, weight = (
+            np.sqrt(np.maximum(3 - 7 * grain, 0) / 20),
+            (1 - grain) / (3.6 - 8.4 * grain),
+        )
+        offsets = (step + unit) / 2 + step * spread * np.array([[-1], [0], [1]])
+        nodes = line.log_density(rows, x, offsets, _TOLERANCE * step, as_mass=True)
+        left, middle, right = np.exp(nodes + np.log(step))
+        mass = middle + weight * (left - 2 * middle + right)
         change = (self.tail(rows, beside, upper) - tails) * (-1 if upper else 1)
-        allowed = _TOLERANCE * (mass + smaller / 100) + 8 * np.spacing(tails) + 1e-315
-        return wrong | ~(abs(change - mass) <= allowed)
+        allowed = _TOLERANCE * (mass + smaller / 1000) + 8 * np.spacing(tails) + 1e-315
+        wrong: Mask = ~(abs(change - mass) <= allowed) | (smaller < 0)
+        # At 0 or 1 the density must be negligible, and rise towards the rest of the mass.
+        dense = log_p + np.log1p(abs(x)) > np.where(tails == 0, _NOT_ZERO, _NOT_ONE)
+        rise = (nodes[-1] - nodes[0]) * np.where(tails == upper, 1, -1)
+        wrong |= (smaller == 0) & ((dense & (not unit)) | (rise < 0))
+        # A tail that dwarfs the mass beside it, so near an end, may be mere rounding.
+        wrong |= (tails < 1 - _BULK) & (mass < 1e-6 * smaller)
+        if "scale" in self._arguments:  # so (x - loc)/scale was rounded
+            distance = abs(x - line.pick(self._arguments.get("loc", np.zeros(len(line))), rows))
+            wrong |= 4 * np.spacing(distance) * np.exp(log_p) > _TOLERANCE * tails + 1e-320
+        return wrong
