@@ -37,7 +37,7 @@ WORDS = {
     "probability": Word(_UNIT, "0 <= x <= 1"),
     "angle": Word(
         Domain(lower=-sp.pi, upper=sp.pi, structure=Structure.CIRCLE),
-        "any real number, as a point of the circle; the mass lies on (-pi, pi]",
+        "any real number, as a point of the circle; the mass lies on one turn",
     ),
     "count": Word(_COUNT, "0, 1, 2, ..."),
     "positive_count": Word(replace(_COUNT, lower=sp.S.One), "1, 2, 3, ..."),

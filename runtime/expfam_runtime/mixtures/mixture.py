@@ -232,8 +232,8 @@ class Mixture(Generic[Member]):
     def mean(self) -> Array:
         """E[x]; for an angle, the direction of E[exp(ix)]."""
         if self._of_angles:
-            centres = np.reshape(self._component_tails.centre, self._joint.components.batch_shape)
-            return np.array(centres[0])[()]
+            mean: Array = np.array(self._component_tails.centre).reshape(-1, *self.event_shape)[0]
+            return mean
         return self._average(self._joint.components.mean)
 
     @property

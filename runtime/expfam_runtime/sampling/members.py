@@ -57,7 +57,7 @@ def sample(
         if support.integer:
             draws = as_integers(draws)
         elif isinstance(support, Circle):
-            draws = nearest(draws, np.reshape(tails_of(member).centre, member.batch_shape))
+            draws = nearest(draws, np.asarray(tails_of(member).centre).reshape(member.batch_shape))
         else:
             draws = draws.astype(np.float64, copy=False)
             _move_inside(draws, support, member.context)

@@ -49,4 +49,4 @@ def wald(rng: Generator, shape: Shape, mean: Any, scale: Any) -> Array:
     half = np.abs(rng.standard_normal(shape)) * (np.sqrt(mean) / np.sqrt(scale) / 2)
     ratio = half + np.hypot(half, 1)
     greater = rng.random(shape) * (1 + ratio * ratio) < 1
-    return np.where(greater, mean * ratio * ratio, mean / ratio / ratio)
+    return np.asarray(np.where(greater, mean * ratio * ratio, mean / ratio / ratio))

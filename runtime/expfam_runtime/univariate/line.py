@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar, Protocol, Self, TypeAlias
+from typing import Any, Protocol, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from expfam_runtime.definition import Law
 from expfam_runtime.domains import Circle, Context, Interval, Vectors
 from expfam_runtime.errors import ArgumentError
-from expfam_runtime.formula import Formula
+from expfam_runtime.formula import BaseFormula, Formula
 from expfam_runtime.numerics import Arithmetic, Array, Value, evaluate
 from expfam_runtime.numerics.arithmetic import Shape
 from expfam_runtime.numerics.balls.arithmetic import BALLS, trapping
@@ -22,16 +22,19 @@ Indices: TypeAlias = NDArray[np.intp]
 class Member(Protocol):
     """A law at some values of its parameters, as this package sees it."""
 
-    definition: ClassVar[Law]
     batch_shape: Shape
     context: Context
-    event_shape: Any
-    mean: Any
-    variance: Any
-    evaluate: Any
-    logpdf: Any
-    entropy: Any
-    sample: Any
+
+    @property
+    def definition(self) -> Law: ...
+    @property
+    def mean(self) -> Any: ...
+    @property
+    def variance(self) -> Any: ...
+    def evaluate(self, formula: BaseFormula) -> Any: ...
+    def logpdf(self, x: Array) -> Array: ...
+    def entropy(self) -> Array: ...
+    def sample(self, size: Shape, rng: np.random.Generator) -> NDArray[Any]: ...
 
 
 def ends(support: Interval, context: Context) -> tuple[Any, Any]:
@@ -75,7 +78,7 @@ class Line:
         support, formula = member.definition.support, member.definition.log_density
         parameters = [member.context[name] for name in formula.names[1:]]
         function, name = formula.function, type(member).__name__
-        if type(support) is Vectors and member.event_shape == (1,):
+        if type(support) is Vectors and member.context["d"] == 1:
             pairs = zip(parameters, formula.ranks[1:], strict=True)
             parameters = [value[(..., *[0] * rank)] for value, rank in pairs]
             support, function = support.entries, in_one_dimension(formula)

@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from expfam_runtime.numerics.arithmetic import Array
+from expfam_runtime.numerics.arithmetic import Array, Mask
 from expfam_runtime.univariate.line import Indices
 
 _FLOAT = np.finfo(np.float64)
@@ -26,7 +26,7 @@ def crossing(
     low, high = (np.clip(end, -_FLOAT.max, _FLOAT.max) for end in (low, high))
     unit = 1.0 if discrete else _FLOAT.smallest_subnormal
 
-    def is_open(at: Indices | slice) -> Array:
+    def is_open(at: Indices | slice) -> Mask:
         width = np.maximum(np.spacing(np.minimum(abs(high[at]), _FLOAT.max / 2)), unit)
         return np.asarray(high[at] - low[at] > width)
 

@@ -99,7 +99,7 @@ class Tails:
         x = np.floor(x) if line.discrete else x
         if (counts := self._counts(x, lambda span: span)) is not None:
             listed = self._tail(rows[: len(counts)], counts, upper, checked)
-            return listed[(x - counts[0]).astype(np.intp)]
+            return np.asarray(listed[(x - counts[0]).astype(np.intp)])
         least, past = line.pick(line.lower, rows), x >= line.pick(line.upper, rows)
         inside = (x >= least if line.discrete else x > least) & (x > -np.inf) & ~past
         if len(x) and inside.all():

@@ -69,7 +69,7 @@ def _of_shared_trials(member: Member, n: Array) -> Array | None:
     Then -log p(x) is a sum of one small term for each cell, and a cell's count has a known law.
     The largest cell goes by the count outside it, so that nothing cancels as its p nears 1.
     """
-    d, batch = member.event_shape[0], member.batch_shape
+    d, batch = member.context["d"], member.batch_shape
     n = n[..., None]
     if member.definition.mean is not None:
         p = member.mean / n
@@ -114,7 +114,7 @@ def _of_shared_trials(member: Member, n: Array) -> Array | None:
 
 def _by_listing(member: Member, totals: Array) -> Array | None:
     """Sum over every count vector, if they are few enough."""
-    d, result = member.event_shape[0], np.zeros(member.batch_shape)
+    d, result = member.context["d"], np.zeros(member.batch_shape)
     for n in map(int, np.unique(totals)):
         if n > _MOST_ENTRIES or comb(n + d - 1, d - 1) * d > _MOST_ENTRIES:
             return None
@@ -131,7 +131,7 @@ def _by_listing(member: Member, totals: Array) -> Array | None:
 
 def _of_independent_entries(member: Member, support: Vectors) -> Array | None:
     """Return the entropy if the density is the product of the family's own in dimension 1."""
-    formula, d = member.definition.log_density, member.event_shape[0]
+    formula, d = member.definition.log_density, member.context["d"]
     if max(formula.ranks) > 1:
         return None
 
