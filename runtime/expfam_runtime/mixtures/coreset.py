@@ -122,7 +122,7 @@ def _chances(importance: Array, size: int) -> Array:
     """Probabilities that add up to `size`, and are proportional to importance where below 1."""
     # With the i most important rows certain, the others share what is left of the size.
     levels = np.cumsum(np.sort(importance))[::-1][:size] / np.arange(size, 0, -1)
-    return np.fmin(importance / levels.min(), 1)
+    return np.asarray(np.fmin(importance / levels.min(), 1))
 
 
 def _sampled(z: Array, weights: Array, chances: Array, rng: np.random.Generator) -> Array:
@@ -144,7 +144,7 @@ def _moments(z: Array, count: int) -> Array:
     """The first `count` of: the columns, their squares, and their products."""
     d = min(z.shape[1], count)
     first, second = (np.r_[:d, index][: count - d] for index in np.triu_indices(d, 1))
-    return np.c_[z[:, :d], z[:, first] * z[:, second]]
+    return np.hstack([z[:, :d], z[:, first] * z[:, second]])
 
 
 def _calibrated(features: Array, weights: Array, slack: Array) -> Array:
