@@ -324,6 +324,7 @@ class DiagonalNormal(Family):
         variance=_variance,
         entry_variances=_entry_variances,
         totals=_totals,
+        entrywise_fisher=_fisher_times,
         kernel=Kernel(_coefficients, _terms),
         estimate=_estimate,
         centring=Centring(0, 1, _base, _form),

@@ -317,6 +317,7 @@ class UnitVarianceMultivariateNormal(Family):
         variance=_variance,
         entry_variances=_entry_variances,
         totals=_totals,
+        entrywise_fisher=_fisher_times,
         kernel=Kernel(_coefficients, _terms),
         estimate=expectation_to_source,
         sampler=_sample,

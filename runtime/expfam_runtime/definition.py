@@ -138,6 +138,8 @@ class Definition(Law):
     centring: Centring | None = None
     conjugate: Conjugate | None = None
     fisher_rao: Formula[...] | None = None  # in closed form, with the arguments of `kl`
+    #: The product of `fisher` with a step in each parameter, if it mixes no entries of a vector.
+    entrywise_fisher: BlockFormula[...] | None = None
     #: The fixed parameters, then the others: the order in which bounds may refer to each other.
     domains: Mapping[str, Domain] = field(init=False)
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import sympy as sp
 
-from expfam_generator.algebra.conditions import Condition
-from expfam_generator.algebra.tensors import inner, shape_of
+from expfam_generator.algebra.conditions import Condition, Structure
+from expfam_generator.algebra.tensors import Operation, Shape, inner, shape_of
 from expfam_generator.card.model import Card
 
 Blocks = tuple[sp.Expr, ...]
@@ -94,6 +94,18 @@ class Derivation:
     def source_to_natural(self) -> Blocks:
         """The card's own map."""
         return tuple(self.card.natural.values())
+
+    @property
+    def has_entrywise_fisher(self) -> bool:
+        """Whether there are vector parameters, and the information ties an entry of one only to
+        the same entry of the others."""
+        steps = [step for step in self.fisher.steps if shape_of(step) is not Shape.SCALAR]
+        mixing = (node for image in self.fisher.image for node in image.atoms(Operation))
+        return (
+            {shape_of(step) for step in steps} == {Shape.VECTOR}
+            and all(v.domain.structure is Structure.BOX for v in self.card.parameters)
+            and not any(node.has(*steps) for node in mixing)
+        )
 
     @property
     def at_source(self) -> Mapping[sp.Symbol, sp.Expr]:

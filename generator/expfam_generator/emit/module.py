@@ -157,6 +157,8 @@ def _fields(derivation: Derivation, centring: Centring | None, written: set[str]
             yield f"{name}=_{name}"
     if "_below" in written:
         yield "tails=(_below, _above)"
+    if derivation.has_entrywise_fisher:
+        yield "entrywise_fisher=_fisher_times"
     if "_terms" in written:
         yield "kernel=Kernel(_coefficients, _terms)"
     if centring is None:

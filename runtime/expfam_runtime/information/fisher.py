@@ -171,13 +171,37 @@ def _deviations(domains: Mapping[str, Domain], point: Point, information: Value)
     return deviations
 
 
+def _entrywise_deviations(point: Point) -> list[Value]:
+    """The same from one small matrix for each entry of the vectors, and one for the scalars."""
+    xp, product, domains = point.xp, point.definition.entrywise_fisher, point.definition.parameters
+    assert product is not None
+    values = [point.source[name] for name in product.names[: -len(domains)]]
+    ranks, deviations = [domain.rank for domain in domains.values()], {}
+    ones = [
+        xp.ones(point.source[k].shape[-1]) if domains[k].rank else xp.number(1) for k in domains
+    ]
+    for rank in set(ranks):
+        group, rows = [i for i, own in enumerate(ranks) if own == rank], []
+        for i in group:
+            images = product.function(xp, *values, *(v * int(i == j) for j, v in enumerate(ones)))
+            rows.append(xp.stack([images[j] for j in group], -1))
+        roots = xp.sqrt(xp.sum(_as_limit(xp, xp.whitener(xp.stack(rows, -2))) ** 2, -2))
+        deviations |= {
+            i: roots[..., j] if rank else roots[..., j, None] for j, i in enumerate(group)
+        }
+    return [deviations[i] for i in range(len(ranks))]
+
+
 def standard_errors(p: "Family", n: ArrayLike) -> dict[str, Array]:
     """The roots of the Cramér-Rao bound's diagonal, by parameter."""
     root = np.sqrt(_sample_size(p, n))[..., None]
     domains, errors = _unknowns(p), {}
-    deviations = _from_information(
-        p, partial(_deviations, domains), [ENTRYWISE_VECTOR] * len(domains)
-    )
+    returns = [ENTRYWISE_VECTOR] * len(domains)
+    deviations: Sequence[Array]
+    if p.definition.entrywise_fisher is None or p._estimated:
+        deviations = _from_information(p, partial(_deviations, domains), returns)
+    else:
+        deviations = at_member(p, _sharpened(_entrywise_deviations), returns)
     for (name, domain), deviation in zip(domains.items(), deviations, strict=True):
         error = deviation / root
         if domain.rank == 2:

@@ -133,3 +133,10 @@ def invert_lower(factor: Array) -> Array:
         inverse[..., i, i] = reciprocal[..., i]
     inverse[np.isnan(reciprocal[..., :1]).any(-1)] = np.nan
     return inverse
+
+
+def flagged(product: Any) -> Any:
+    """Return a matrix product, and signal any overflow in it: Accelerate's BLAS raises no flags."""
+    if not np.isfinite(product).all():
+        np.multiply(1e308, 2.0)
+    return product

@@ -1,5 +1,8 @@
 """The ways through one fit: the quick try, wide sums, and estimates on an edge."""
 
+import ast
+import inspect
+
 import mpmath as mp
 import numpy as np
 import pytest
@@ -9,6 +12,8 @@ import expfam as ef
 from expfam_runtime.fitting import summary
 from expfam_runtime.fitting.quick import quick_estimate
 from expfam_runtime.fitting.sums import DOUBLE
+from expfam_runtime.numerics.balls import linalg as balls
+from expfam_runtime.numerics.doubled import linalg as doubled
 from support.catalog import Example, families, is_univariate
 
 NOISE = np.random.default_rng(0).normal(size=50)
@@ -73,3 +78,23 @@ def test_a_fit_does_not_depend_on_the_number_of_threads(monkeypatch):
         monkeypatch.setenv("EXPFAM_NUM_THREADS", threads)
         found.append([*ef.Weibull.fit(x).parameters.values()])
     assert_array_equal(*found)
+
+
+class _WithoutFlags(ast.NodeTransformer):
+    def visit_BinOp(self, node):
+        self.generic_visit(node)
+        product = isinstance(node.op, ast.MatMult)
+        return ast.Call(ast.Name("quiet"), [node.left, node.right], []) if product else node
+
+
+@pytest.mark.parametrize("family", [ef.MultivariateNormal, ef.CenteredMultivariateNormal])
+def test_overflow_in_a_blas_that_raises_no_flags(family, monkeypatch):
+    """Each `@` of the modules that multiply matrices is recompiled to ignore errors."""
+    for module, name in ((balls, "matmul"), (balls, "product_error"), (doubled, "_matmul")):
+        tree = _WithoutFlags().visit(ast.parse(inspect.getsource(getattr(module, name))))
+        scope = vars(module) | {"quiet": np.errstate(all="ignore")(np.matmul)}
+        exec(ast.unparse(tree), scope)
+        monkeypatch.setattr(module, name, scope[name])
+    z = np.random.default_rng(0).normal(size=(1000, 3))
+    z -= z.mean(axis=0)
+    assert_allclose(family.fit(z * 1e153).covariance / 1e306, z.T @ z / 1000, 1e-10)

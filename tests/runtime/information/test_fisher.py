@@ -3,6 +3,7 @@
 import mpmath as mp
 import numpy as np
 import pytest
+from numpy.testing import assert_allclose
 from scipy import linalg
 
 import expfam as ef
@@ -191,3 +192,14 @@ def test_bad_calls():
         ef.fisher_inner(p, [1, 2, 3], [1, 2])
     with pytest.raises(TypeError, match="the class Gamma"):
         ef.jeffreys_prior(ef.Gamma)
+
+
+def test_standard_errors_of_many_uncoupled_entries_need_no_large_matrix():
+    """The whole information would take 32 GB and more."""
+    variance = np.random.default_rng(0).uniform(0.5, 2, (2, 45_000))
+    errors = ef.DiagonalNormal(mean=np.zeros(45_000), variance=variance).standard_errors(50)
+    assert_allclose(errors["mean"], np.sqrt(variance / 50), 1e-12)
+    assert_allclose(errors["variance"], variance / 5, 1e-12)
+    errors = ef.IsotropicNormal(mean=np.zeros(90_000), variance=4).standard_errors(50)
+    assert_allclose(errors["mean"], np.full(90_000, 2 / np.sqrt(50)), 1e-12, strict=True)
+    assert_allclose(errors["variance"], 4 / 1500, 1e-12)

@@ -76,7 +76,7 @@ def matmul(a: Ball, b: Ball) -> Ball:
     rounding = UNIT * dense.product_roundings(n)
     if type(a) is Ball and type(b) is Ball:
         try:
-            return Ball(a.mid @ b.mid, 0.0, product_error(a, b, rounding))
+            return Ball(dense.flagged(a.mid @ b.mid), 0.0, product_error(a, b, rounding))
         except FloatingPointError:
             pass
     if np.isinf(a.mid).any() or np.isinf(b.mid).any():

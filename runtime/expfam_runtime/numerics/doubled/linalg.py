@@ -68,7 +68,8 @@ def _matmul(a: Doubled, b: Doubled) -> Doubled:
     rad = sum(abs(x) @ abs(y) for x, y in pairs) * (UNIT * (dense.product_roundings(n) + 5))
     if a.rel or b.rel or a.rad is not None or b.rad is not None:
         rad += rough.product_error(a, b, 0.0)
-    return Doubled(a1 @ b1) + (Doubled(a1 @ b2) + Doubled(a2 @ b1)) + Doubled(rest, None, 0.0, rad)
+    leading = Doubled(dense.flagged(a1 @ b1))
+    return leading + (Doubled(a1 @ b2) + Doubled(a2 @ b1)) + Doubled(rest, None, 0.0, rad)
 
 
 def matmul(a: Doubled, b: Doubled) -> Doubled:
