@@ -176,7 +176,8 @@ def _entrywise_deviations(point: Point) -> list[Value]:
     xp, product, domains = point.xp, point.definition.entrywise_fisher, point.definition.parameters
     assert product is not None
     values = [point.source[name] for name in product.names[: -len(domains)]]
-    ranks, deviations = [domain.rank for domain in domains.values()], {}
+    ranks = [domain.rank for domain in domains.values()]
+    deviations: dict[int, Value] = {}
     ones = [
         xp.ones(point.source[k].shape[-1]) if domains[k].rank else xp.number(1) for k in domains
     ]

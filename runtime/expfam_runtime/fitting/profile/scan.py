@@ -113,7 +113,8 @@ def _bending(table: Array) -> Array:
     u, floor, ceiling = table
     width = np.diff(u)
     slope, doubt = np.diff(floor) / width, (ceiling - floor)[:-1] + (ceiling - floor)[1:]
-    change = np.fmax(*(abs(np.diff(slope, **{end: np.nan})) for end in ("prepend", "append")))
+    steps = abs(np.diff(slope, prepend=np.nan, append=np.nan))
+    change = np.fmax(steps[:-1], steps[1:])
     # Slopes that differ by less than half their size do not change sign.
     hiding = (2 * change > abs(slope)) & (change * width > 1e-6 + doubt) & (width > _NEAR / 2)
     return np.asarray(u[:-1][hiding & np.isfinite(slope)])

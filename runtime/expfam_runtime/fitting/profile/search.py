@@ -100,7 +100,8 @@ def _landmarks(few: Source, coordinates: Coordinates) -> Array:
     """Some quantiles of the data. An unknown location has its peaks where the data cluster."""
     if not (isinstance(few, InMemory) and len(few.shape) == 1 and coordinates.is_free().any()):
         return np.zeros(0)
-    return np.quantile(few.x, np.linspace(0, 1, 65), weights=few.weights, method="inverted_cdf")
+    levels = np.linspace(0, 1, 65)
+    return np.asarray(np.quantile(few.x, levels, weights=few.weights, method="inverted_cdf"))
 
 
 def maximise(
