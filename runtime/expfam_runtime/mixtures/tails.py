@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from expfam_runtime.numerics import Array, map_blocks, rows_per_block
-from expfam_runtime.univariate.search import crossing, on_steps
+from expfam_runtime.numerics.roots.crossing import crossing, on_steps
 from expfam_runtime.univariate.tails import Tails
 
 

@@ -5,25 +5,15 @@ from collections.abc import Callable
 import numpy as np
 
 from expfam_runtime.errors import ConvergenceError
-from expfam_runtime.numerics.arithmetic import Array, Mask
+from expfam_runtime.numerics.arithmetic import Array
 from expfam_runtime.univariate.line import Indices, Line
-from expfam_runtime.univariate.lobatto import rule
 from expfam_runtime.univariate.panels import Demand, cut_up
 from expfam_runtime.univariate.peak import at_mode, find_peak
-from expfam_runtime.univariate.pieces import Pieces
-from expfam_runtime.univariate.remainder import (
-    Remainder,
-    divergent,
-    drift_factor,
-    extrapolate,
-    surprisal,
-)
+from expfam_runtime.univariate.pieces import Pieces, rule
+from expfam_runtime.univariate.remainder import Remainder, divergent, extrapolate, surprisal
 
 # The log density has ten digits, so a mass further than this from 1 has missed something.
 _MASS_ERROR = 1e-9
-# What is extrapolated with a drifting exponent is right to about 1e-5 of itself, and is then scaled
-# to make the total 1. A correction of more than this share means that the model does not fit.
-_MOST_CORRECTION = 1e-3
 # Each row takes some hundreds of points, so these hold a few megabytes.
 _ROWS = 512
 
@@ -40,7 +30,7 @@ def checked_pieces(line: Line, demand: Demand) -> tuple[Pieces, Remainder, Array
         missed = ~(np.abs(mass - 1) < _MASS_ERROR)
         missed[beyond.last.row[np.isnan(beyond.terms).any(axis=0)]] = True
         if thorough and missed.any() and demand.factor is not surprisal:
-            beyond, missed = _make_up(line, beyond, 1 - within[0], missed)
+            beyond, missed = beyond.made_up(line, 1 - within[0], missed)
         if not missed.any():
             sums = within + beyond.sums(len(line))
             return found, beyond, sums / sums[0]
@@ -50,16 +40,6 @@ def checked_pieces(line: Line, demand: Demand) -> tuple[Pieces, Remainder, Array
         f"the density of this {line.name} could not be integrated numerically: its mass came to "
         f"{mass[missed][0]:.10g}. It may be too narrow, or too wide, for float64"
     )
-
-
-def _make_up(line: Line, beyond: Remainder, lacking: Array, missed: Mask) -> tuple[Remainder, Mask]:
-    """Give the lacking mass to tails that are heavier than power laws, if they account for it."""
-    rows, factors = beyond.last.row, drift_factor(line, beyond.last)
-    guessed = missed[rows] & (factors != 1)
-    known, guess = (beyond.scaled(k).sums(len(line))[0] for k in (~guessed, guessed * factors))
-    correction = np.where(missed, (lacking - known) / guess, 1)
-    made_up = beyond.scaled(np.where(guessed, factors * correction[rows], 1))
-    return made_up, ~(np.abs(correction - 1) < _MOST_CORRECTION)
 
 
 def _integrate(line: Line, found: Pieces, demand: Demand) -> Array:

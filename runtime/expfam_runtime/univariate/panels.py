@@ -15,9 +15,8 @@ import numpy as np
 
 from expfam_runtime.numerics.arithmetic import Array, Mask
 from expfam_runtime.univariate.line import Indices, Line
-from expfam_runtime.univariate.lobatto import ORDER, rule
 from expfam_runtime.univariate.peak import Peak
-from expfam_runtime.univariate.pieces import Atoms, Located, Panels, Pieces
+from expfam_runtime.univariate.pieces import ORDER, Atoms, Located, Panels, Pieces, rule
 
 _FLOAT = np.finfo(np.float64)
 # The last Chebyshev coefficients of a resolved panel. The log density's own errors are below this,

@@ -71,7 +71,10 @@ def find_peak(line: Line) -> Peak:
 
     order = np.lexsort((-height, rows))
     chosen = order[np.searchsorted(rows, np.arange(len(line)))]
-    return Peak(*two_sum(anchor[chosen], offset[chosen]), width[chosen])
+    anchor, offset, width = anchor[chosen], offset[chosen], width[chosen]
+    # A law that is wide on one side of 0 may have a shoulder there, too fine to see from afar.
+    wide = ~(below | above | line.discrete) & (abs(offset) > 1e3) & (abs(offset) < 64 * width)
+    return Peak(*two_sum(anchor, np.where(wide, 0, offset)), np.where(wide, 1, width))
 
 
 def at_mode(line: Line, peak: Peak) -> Peak:

@@ -21,6 +21,9 @@ _REMOTE = 1e18
 _VANISHED = -800.0
 # The first node lies at z = 1e-16, and at this step the rule errs by about exp(-pi**2 / step).
 _FIRST_NODE, _STEP = -3.5, 0.125
+# What is extrapolated with a drifting exponent is right to about 1e-5 of itself, and is then scaled
+# to make the total 1. A correction of more than this share means that the model does not fit.
+_MOST_CORRECTION = 1e-3
 
 
 def surprisal(rows: Indices, anchor: Array, offset: Array, log_p: Array) -> Array:
@@ -41,6 +44,26 @@ class Remainder(NamedTuple):
     def scaled(self, factors: Array | Mask) -> "Remainder":
         """Multiply the terms of each curve."""
         return Remainder(self.last, self.terms * factors)
+
+    def made_up(self, line: Line, lacking: Array, missed: Mask) -> tuple["Remainder", Mask]:
+        """Give the lacking mass to tails heavier than power laws, and say which rows still miss.
+
+        In a power law in log(gap), the reciprocal of the rate of decay grows linearly. At a slope
+        near 1 most of the mass is out there, and no estimate of it is as good as what is lacking.
+        """
+        last, rows = self.last, self.last.row
+        outer, inner = 1 / _decay(line, last, 1.0), 1 / _decay(line, last, 0.5)
+        slope = np.sign(last.limit) * (outer - inner) / log(2)
+        # The two rates are those of the steps on either side of the end.
+        factors = (outer + inner) / (2 * outer) / np.maximum(1 - slope, 1e-9)
+        guessed = missed[rows] & (factors > 0) & (factors < inf) & ~_can_follow(line, last)
+        factors, heavy = np.where(guessed, factors, 1), abs(slope - 1) < 0.1
+        guessed |= missed[rows] & heavy & ~np.isin(rows, rows[guessed & heavy])
+        known, guess = (self.scaled(k).sums(len(line))[0] for k in (~guessed, guessed * factors))
+        correction = np.where(missed, (lacking - known) / guess, 1)
+        alone = (np.bincount(rows, guessed & heavy, len(line)) == 1) & (correction > 0)
+        scaled = self.scaled(np.where(guessed, factors * correction[rows], 1))
+        return scaled, ~(alone | (np.abs(correction - 1) < _MOST_CORRECTION))
 
 
 def extrapolate(line: Line, panels: Panels, demand: Demand) -> Remainder:
@@ -112,18 +135,6 @@ def _decay(line: Line, last: Panels, stretch: float) -> Array:
     """The rate at which the log mass falls along each curve, from `stretch` times its end."""
     exponent = line.exponent(last.row, last.anchor, stretch * last.slopes[:, -1])
     return np.asarray(-np.sign(last.limit) * exponent)
-
-
-def drift_factor(line: Line, last: Panels) -> Array:
-    """How much more mass lies beyond a curve that cannot be followed, as a power law in log(gap).
-
-    The reciprocal of the rate of decay then grows linearly, at a slope that sets the power.
-    """
-    outer, inner = 1 / _decay(line, last, 1.0), 1 / _decay(line, last, 0.5)
-    slope = np.sign(last.limit) * (outer - inner) / log(2)
-    # The two rates are those of the steps on either side of the end.
-    factor = (outer + inner) / (2 * outer) / (1 - slope)
-    return np.where(np.isfinite(factor) & (factor > 0) & ~_can_follow(line, last), factor, 1)
 
 
 def divergent(line: Line, power: int) -> Array:

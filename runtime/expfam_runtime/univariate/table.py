@@ -8,12 +8,11 @@ from typing import Any
 import numpy as np
 
 from expfam_runtime.numerics.arithmetic import Array, Mask
+from expfam_runtime.numerics.roots.crossing import crossing
 from expfam_runtime.univariate.integrals import checked_pieces
 from expfam_runtime.univariate.line import Indices, Line
-from expfam_runtime.univariate.lobatto import rule
 from expfam_runtime.univariate.panels import Demand
-from expfam_runtime.univariate.pieces import Located
-from expfam_runtime.univariate.search import crossing
+from expfam_runtime.univariate.pieces import Located, rule
 
 # Tails down to the smallest float. A law that still has mass beyond this zone decays at a rate r
 # below 0.17, and its sums err by 3e-5 r**6: 1e-12 in a tail of 1e-100, and 3e-10 in one of 1e-250.
@@ -50,7 +49,7 @@ class Tables:
             return tails
 
         def ask(table: Table, rows: Indices, at: Indices) -> tuple[Array, Array]:
-            return (tail := table.tails(rows, x[at])[upper]), tail
+            return (tail := table.tail(rows, x[at], upper)), tail
 
         return self._answer(rows, ask)
 
@@ -119,23 +118,16 @@ class Table:
         self._share = np.ascontiguousarray((values @ rule().antiderivative).T / area)
 
         # What lies beyond the range of floats sits on the end of the support.
-        kinds = [
-            (atoms, atoms.offset, np.exp(atoms.log_density), False),
-            (panels, panels.base + slopes[:, 0], area * np.exp(height), True),
-            (last, np.where(last.part == 0, last.scale * inf, 0), beyond[0], False),
-        ]
-        segments = _Segments.joined(
-            [
-                _Segments(
-                    at.row, at.part, at.anchor, left, mass, np.where(wide, np.arange(len(at)), -1)
-                )
-                for at, left, mass, wide in kinds
-            ]
-        )
+        def cut(at: Located, left: Array, mass: Array, panel: Any = -1) -> _Segments:
+            return _Segments(at.row, at.part, at.anchor, left, mass, np.full(len(at), panel, int))
+
+        listed = cut(atoms, atoms.offset, np.exp(atoms.log_density))
+        wide = cut(panels, panels.base + slopes[:, 0], area * np.exp(height), range(len(panels)))
+        rest = cut(last, np.where(last.part == 0, last.scale * inf, 0), beyond[0])
+        segments = _Segments.joined([listed, wide, rest])
         segments = segments[segments.mass > 0]
-        segments = self._segments = segments[
-            np.lexsort((segments.left, segments.part, segments.row))
-        ]
+        order = np.lexsort((segments.left, segments.part, segments.row))
+        segments = self._segments = segments[order]
         self._bounds = np.searchsorted(segments.row, np.arange(len(line) + 1))
 
         # Each row is summed on its own, so that the others do not swamp its tails.
@@ -158,8 +150,8 @@ class Table:
         return low
 
     @np.errstate(all="ignore")
-    def tails(self, rows: Indices, x: Array) -> tuple[Array, Array]:
-        """Return P(X <= x) and P(X > x), inside the support."""
+    def tail(self, rows: Indices, x: Array, upper: bool) -> Array:
+        """Return P(X <= x) or P(X > x), inside the support."""
         segments, discrete = self._segments, self._line.discrete
 
         def offset(i: Indices) -> Array:
@@ -170,11 +162,9 @@ class Table:
         share = (along >= 0).astype(np.float64)
         inside = np.flatnonzero((segments.panel[found] >= 0) & (along >= 0))
         panel = segments.panel[found[inside]]
-        growth = along[inside] / self._first_slope[panel]
+        growth = along[inside] / (slope := self._first_slope[panel])
         # Where the slope has shrunk by decades, 1 + growth has lost its digits.
-        ratio = np.maximum(
-            (offset(found)[inside] - self._base[panel]) / self._first_slope[panel], 0
-        )
+        ratio = np.maximum((offset(found)[inside] - self._base[panel]) / slope, 0)
         y = np.where(growth > -0.5, np.log1p(growth), np.log(ratio))
         t = np.clip(y / self._half[panel] - 1, -1, 1)
         share[inside] = np.where(t < 1, np.clip(_chebyshev(t, self._share[:, panel]), 0, 1), 1)
@@ -182,21 +172,17 @@ class Table:
         below = self._before[found] + self._mass[found] * share
         above = self._after[found] + self._mass[found] * (1 - share)
         smaller = np.minimum(below, above)
-        return (
-            np.where(below <= above, smaller, 1 - smaller),
-            np.where(below <= above, 1 - smaller, smaller),
-        )
+        return np.where((below > above) == upper, smaller, 1 - smaller)
 
     @np.errstate(all="ignore")
     def quantile(self, rows: Indices, below: Array, above: Array) -> Array:
         """Return the point with these masses below and above it. The smaller one is used."""
         segments, early = self._segments, below <= above
-        found = self._last_where(
-            rows,
-            lambda i: np.where(
-                early, self._before[i] < below, self._after[i] + self._mass[i] > above
-            ),
-        )
+
+        def falls_short(i: Indices) -> Mask:
+            return np.where(early, self._before[i] < below, self._after[i] + self._mass[i] > above)
+
+        found = self._last_where(rows, falls_short)
         mass = self._mass[found]
         share = np.where(early, below - self._before[found], mass - (above - self._after[found]))
         offset = segments.left[found]

@@ -12,10 +12,10 @@ from expfam_runtime.formula import Formula
 from expfam_runtime.inputs import extremes
 from expfam_runtime.numerics import evaluate
 from expfam_runtime.numerics.arithmetic import Array, Mask, Shape
+from expfam_runtime.numerics.roots.crossing import crossing, on_steps
 from expfam_runtime.univariate.angles import centred, circular_mean
 from expfam_runtime.univariate.line import Indices, Line, Member
 from expfam_runtime.univariate.scipy_tails import ScipyTails
-from expfam_runtime.univariate.search import crossing, on_steps
 from expfam_runtime.univariate.table import Tables
 
 # From this many points, it pays to see whether a list of the whole numbers would be shorter.

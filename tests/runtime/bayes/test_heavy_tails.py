@@ -12,7 +12,7 @@ def normal_inverse_gamma(weight):
     return ef.NormalInverseGamma(location=0, pseudocount=weight, shape=weight, scale=weight)
 
 
-@pytest.mark.parametrize("shape", [1e-3, 2.0])
+@pytest.mark.parametrize("shape", [1e-6, 1e-3, 2.0])
 def test_the_log_of_a_predicted_pareto_is_lomax(shape):
     predicted = ef.predictive(ef.Gamma(shape=shape, scale=1), ef.Pareto, minimum=1)
     x = np.array([1.5, 1e10, 1e300])
@@ -62,3 +62,15 @@ def test_a_vague_prior_away_from_zero_predicts_students_t(location, weight):
     x = location + np.array([-1e100, -1, 7, 1e50])
     assert_allclose([predicted.cdf(x), predicted.sf(x)], [oracle.cdf(x), oracle.sf(x)], rtol=1e-10)
     assert_allclose(predicted.ppf(oracle.cdf(x[:3])), x[:3], rtol=1e-8)
+
+
+def test_mass_that_cannot_be_followed_towards_an_end():
+    predicted = ef.predictive(normal_inverse_gamma(1e-3), ef.LogitNormal)
+    oracle, x = stats.t(2e-3, scale=np.sqrt(1001)), np.array([1e-200, 0.3, 1 - 1e-12])
+    assert_allclose(predicted.sf(x), oracle.sf(np.log(x / (1 - x))), rtol=1e-9)
+
+
+def test_a_shoulder_far_from_the_mass():
+    predicted, x = ef.predictive(ef.Gamma(shape=0.5, scale=1e-8), ef.SkewLogistic), [-1e9, 0.3, 13]
+    oracle = stats.lomax(0.5, scale=1e8)
+    assert_allclose(predicted.sf(x), oracle.cdf(np.logaddexp(0, np.negative(x))), rtol=1e-10)

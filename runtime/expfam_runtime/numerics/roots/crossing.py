@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from expfam_runtime.numerics.arithmetic import Array, Mask
-from expfam_runtime.univariate.line import Indices
+from expfam_runtime.numerics.roots.problem import Rows
 
 _FLOAT = np.finfo(np.float64)
 # Interpolation on a smooth function needs fewer steps than this. Otherwise the scale is wrong.
@@ -15,7 +15,7 @@ _FIRST_STEPS = 12
 
 @np.errstate(all="ignore")
 def crossing(
-    excess: Callable[[Array, Indices], Array], low: Array, high: Array, discrete: bool = False
+    excess: Callable[[Array, Rows], Array], low: Array, high: Array, discrete: bool = False
 ) -> Array:
     """The least x from `low` to `high` with excess(x, places) >= 0, or else `high`.
 
@@ -26,11 +26,11 @@ def crossing(
     low, high = (np.clip(end, -_FLOAT.max, _FLOAT.max) for end in (low, high))
     unit = 1.0 if discrete else _FLOAT.smallest_subnormal
 
-    def is_open(at: Indices | slice) -> Mask:
+    def is_open(at: Rows | slice) -> Mask:
         width = np.maximum(np.spacing(np.minimum(abs(high[at]), _FLOAT.max / 2)), unit)
         return np.asarray(high[at] - low[at] > width)
 
-    def probe(u: Array, at: Indices, first: Array, last: Array, logarithmic: bool) -> Array:
+    def probe(u: Array, at: Rows, first: Array, last: Array, logarithmic: bool) -> Array:
         """Narrow the bracket, and return 0 once it is closed."""
         x = np.sign(u) * (np.exp(abs(u) + np.log(unit)) - unit) if logarithmic else u
         x, at = np.clip(np.floor(x) if discrete else x, first, last), at.astype(np.intp)
