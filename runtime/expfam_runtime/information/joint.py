@@ -42,7 +42,9 @@ def _counts(p: "Family", support: Integers) -> tuple[Array, Array]:
         else:
             origin = np.clip(0, first, last)
             low, high = np.arcsinh([first - origin, last - origin])
-            x = np.unique((origin + np.sinh(np.linspace(low, high, _COUNTS))).round().clip(first, last))
+            x = np.unique(
+                (origin + np.sinh(np.linspace(low, high, _COUNTS))).round().clip(first, last)
+            )
         logs = p.logpdf(x) + np.log(np.gradient(x))
         held = np.flatnonzero(logs >= logs.max() - _NEGLIGIBLE)
         near = x[max(held[0] - 1, 0) : held[-1] + 2]

@@ -219,6 +219,13 @@ def test_a_location_goes_to_the_largest_cluster(user_family):
     assert abs(user_family("student").fit(x, scale=0.2).location - 1013) < 0.2
 
 
+def test_a_local_peak_in_two_unknowns_below_a_limit(user_family):
+    """Each cluster makes a narrow peak, but a normal distribution fits the three better."""
+    x = np.repeat([-20.0, 0, 21], [130, 100, 110]) + np.resize(NOISE, 340)
+    with pytest.raises(NoMaximumError, match="as scale tends to inf"):
+        user_family("student").fit(x)
+
+
 def test_columns_are_fitted_separately(user_family):
     x = np.stack([HEAVY ** (1 / 3), 1e9 * HEAVY ** (1 / 5)], axis=1)
     for family, given in [(ef.Weibull, {}), (user_family("burr"), {"power": np.array([3, 5])})]:

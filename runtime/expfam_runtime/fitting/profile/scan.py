@@ -26,7 +26,7 @@ class Peak(NamedTuple):
     """A place higher than its neighbours, and the index of the rung that was needed to see it.
 
     `curvature` is 0 on a plateau. `slope` is then 1 or -1 if the likelihood rises to the end of
-    the line in that direction, and 0 if it is level or unknown.
+    the line in that direction, and 0 if it is level or unknown. `height` is inf if it never levels.
     """
 
     place: float
@@ -158,7 +158,7 @@ def _peaks(table: Array, stretch: Callable[[Any], Any], here: float, rung: int) 
     # A plateau lies on the side away from the heights that are surely lower.
     slope = int((ceiling[:first] < best).any()) - int((ceiling[last + 1 :] < best).any())
     place = stretch(u[first if slope > 0 else last]) if slope else here
-    return [Peak(place, best, rung, 0.0, slope), *others]
+    return [Peak(place, best if len(top) > 1 else np.inf, rung, 0.0, slope), *others]
 
 
 def _is_coarse(table: Array, i: int, best: float) -> bool:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from itertools import product
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -19,6 +20,8 @@ if TYPE_CHECKING:
 
 # With several unknowns, a scan of one can end on a plateau until the others are about right.
 _SWEEPS = 4
+# A jump by this much, a factor of 3,000, leaves one peak's slopes for another's or a limit's.
+_FAR = 8.0
 # Grouping the rows moves a height by about 1e-3, so peaks this close are compared on all rows.
 _CLOSE = 0.01
 
@@ -34,9 +37,30 @@ class _Outcome(NamedTuple):
 
 
 def _search(likelihood: Likelihood, landmarks: Array) -> _Outcome:
+    """The best of the ascents from the origin and, for several unknowns, from far around it."""
+    count = len(likelihood.coordinates.unknown)
+    best = _ascend(likelihood, landmarks, np.zeros(count))
+    if count == 1 or not best.found:
+        return best
+    quick, floor = replace(likelihood, rungs=QUICK_RUNGS), _height(likelihood, best.position)
+    for axis, jump in product(np.flatnonzero(~likelihood.coordinates.is_free()), (_FAR, -_FAR)):
+        point = best.position.point + jump * np.eye(count)[axis]
+        for other in np.roll(range(count), -axis - 1).tolist():
+            top = scan(quick, point, other, landmarks)[0]
+            point[other] = top.place
+        if floor + FLAT < top.height < np.inf:
+            outcome = _ascend(quick, landmarks, point)
+            if outcome.found:
+                return outcome
+            if top.slope:
+                return outcome._replace(rising=outcome.rising or (int(axis), top.slope > 0))
+    return best
+
+
+def _ascend(likelihood: Likelihood, landmarks: Array, start: Array) -> _Outcome:
     """Scan each unknown in turn, refine the peak that they show, and compare it with any others."""
     count = len(likelihood.coordinates.unknown)
-    position, rising = Position(np.zeros(count), np.ones(count), 0), None
+    position, rising = Position(start, np.ones(count), 0), None
     for sweep in range(1 if count == 1 else _SWEEPS):
         point, lines = position.point.copy(), []
         for axis in range(count):
