@@ -6,7 +6,7 @@ from typing import Any, Generic, Self, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike
 
-from expfam_runtime.bayes.pairs import require_family
+from expfam_runtime.bayes.pairs import require_counts, require_family
 from expfam_runtime.errors import ArgumentError, InputError, NoMaximumError
 from expfam_runtime.family import Family
 from expfam_runtime.fitting.moments import HIGH, Moments, arithmetic, lifted, merge
@@ -123,7 +123,9 @@ class ConjugatePrior(Generic[Member]):
 
     def update(self, x: ArrayLike, weights: ArrayLike | None = None) -> Self:
         """The posterior, with g + sum of t(x) and v + n. The data are checked as in `fit`."""
-        seen, old = self.family.summarize(x, weights, **self.fixed).moments, self._moments
+        summary = self.family.summarize(x, weights, **self.fixed)
+        require_counts(summary.weight, weights)
+        seen, old = summary.moments, self._moments
         result = type(self)(self.family, None, 0.0, **self.fixed)
         if seen is None or old is None:
             result._moments = seen or old

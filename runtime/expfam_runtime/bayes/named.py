@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from expfam_runtime.bayes.general import ConjugatePrior
-from expfam_runtime.bayes.pairs import require_broadcast, require_pair
+from expfam_runtime.bayes.pairs import require_broadcast, require_counts, require_pair
 from expfam_runtime.domains import is_location
 from expfam_runtime.errors import InputError
 from expfam_runtime.family import Family
@@ -93,6 +93,9 @@ class _Inference:
         self._fixed = checked_fixed(family.__name__, self._definition, fixed)
         require_paired(self._definition, x, weights, fixed)
         self._data = Observations(self._definition, x, weights, self._fixed)
+        if (given := self._data.weights) is not None:
+            with np.errstate(all="ignore"):
+                require_counts(float(given.sum(dtype=np.float64)), given)
         dimension = self._data.x.shape[-1] if self._definition.support.rank else None
         self._batch = require_broadcast(prior, self._data.batch_shape, dimension)
 

@@ -1,11 +1,15 @@
 """Check that a prior goes with a family."""
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from expfam_runtime.definition import Conjugate
 from expfam_runtime.errors import ArgumentError, InputError
 from expfam_runtime.family import Family
 from expfam_runtime.numerics.arithmetic import Shape
+
+# Fewer fractional weights than this, such as two halves, may add up to 1 by chance.
+_NOT_BY_CHANCE = 10
 
 
 def require_family(family: object) -> None:
@@ -47,3 +51,15 @@ def require_broadcast(prior: Family, batch: Shape, dimension: int | None) -> Sha
             f"the prior's batch shape {prior.batch_shape} does not broadcast with the shape "
             f"{batch} of the columns of x and the fixed parameters"
         ) from None
+
+
+def require_counts(total: float, weights: ArrayLike | None) -> None:
+    """Raise a ValueError if weights of this total were scaled to 1, which loses the sample size."""
+    # The tolerance admits weights that were scaled in float32.
+    if weights is None or not abs(total - 1) <= 1e-5:
+        return
+    if (rows := np.count_nonzero(np.asarray(weights))) >= _NOT_BY_CHANCE:
+        raise InputError(
+            f"the weights add up to 1, so these {rows} rows would count as one observation beside "
+            "the prior. Multiply the weights by the sample size"
+        )

@@ -273,3 +273,13 @@ def test_columns_are_updated_separately():
 def test_bad_input_names_its_cause(function, prior, family, x, error, words):
     with pytest.raises(error, match=words):
         function(PRIORS[prior](3), family, x)
+
+
+def test_weights_scaled_to_one_have_lost_the_sample_size():
+    prior, x, weights = ef.Gamma(shape=1, scale=1), np.arange(50), np.full(50, 0.02)
+    general = ef.ConjugatePrior(ef.Poisson, None, 0)
+    for call, given in ((ef.posterior, prior), (ef.log_evidence, prior), (ef.posterior, general)):
+        with pytest.raises(ef.InputError, match="Multiply the weights by the sample size"):
+            call(given, ef.Poisson, x, weights)
+    for rows, counts in ((x, x == 3), ([3, 3], [0.5, 0.5])):
+        assert ef.posterior(prior, ef.Poisson, rows, counts) == ef.Gamma(shape=4, scale=0.5)
