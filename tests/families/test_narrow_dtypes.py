@@ -43,6 +43,8 @@ def test_observations_in_float16(member):
     assert_allclose(family.fit(x).logpdf(exact).sum(), best, 1e-4)
     fit = ef.fit_mixture(family, x, 1)
     assert_allclose([fit.log_likelihood, fit.mixture.logpdf(x).sum()], best, 0.01)
+    streamed = ef.OnlineMixture(family, 1).update(x).mixture
+    assert_allclose(streamed.logpdf(exact).sum(), best, 1e-4)
     mode = ef.ConjugatePrior(family, None, 0).update(x).mode()
     assert_allclose(mode.logpdf(exact).sum(), best, 1e-4)
     for wrong in (off(exact, rank, 1e-3, np.float32), off(exact, rank, 0.2, np.float16)):

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 from expfam_runtime import errors
 from expfam_runtime.extras import require
 from expfam_runtime.family import Family
-from expfam_runtime.fitting.sources import is_lazy, read_rows, require_same_rows
+from expfam_runtime.fitting.sources import is_lazy, read_rows, require_paired, require_same_rows
 from expfam_runtime.mixtures.learning.fit import fit_mixture
 from expfam_runtime.numerics import Array
 
@@ -93,6 +93,8 @@ class MixtureModel(DensityMixin, BaseEstimator):
         """Fit to the rows of X. `y` is ignored."""
         self.__dict__.pop("mixture_", None)  # A fit that fails leaves the model unfitted.
         X, sample_weight = _paired(X, sample_weight)
+        if self.fixed and hasattr(self.family, "definition"):
+            require_paired(self.family.definition, X, None, self.fixed)
         # A row of weight 0 is ignored, whatever it holds.
         positive = sample_weight is None and self.__sklearn_tags__().input_tags.positive_only
         x = validate_data(

@@ -10,7 +10,8 @@ from numpy.typing import ArrayLike
 
 from expfam_runtime.errors import ArgumentError, InputError, held_back, warn
 from expfam_runtime.family import Family
-from expfam_runtime.fitting.sources import read_rows
+from expfam_runtime.fitting.sources import read_rows, require_paired
+from expfam_runtime.inputs import labels_of
 from expfam_runtime.lazy import lazy
 from expfam_runtime.mixtures.coreset import Coreset, reduced
 from expfam_runtime.mixtures.learning import options
@@ -82,6 +83,7 @@ class OnlineMixture:
         self._fading = log(left) / options.whole_number("batch_size", batch_size, 1)
         self._least = 0 if warmup is None else options.whole_number("warmup", warmup, 1)
         self._fixed: dict[str, Any] = checked_fixed(family.__name__, family.definition, fixed)
+        self._labelled = {name: value for name, value in fixed.items() if labels_of(value)}
         self._seed = options.seed_from(rng)
         self._shape = None if init is None else init.event_shape
         self._kept: Coreset | None = None
@@ -100,6 +102,7 @@ class OnlineMixture:
         Raises:
             InputError: if a row is NaN or outside the support.
         """
+        require_paired(self._family.definition, x, None, self._labelled)
         rows, given = read_rows(x, weights)
         if rows.ndim and not (len(rows) if given is None else given.any()):
             return self
@@ -122,7 +125,8 @@ class OnlineMixture:
     def _take(self, x: Array, weights: Array, size: int) -> None:
         if not (counted := weights > 0).any():
             return
-        x, weights = x[counted].astype(float, copy=False), weights[counted].astype(float)
+        x = self._family.definition.support.snapped(x[counted]).astype(float, copy=False)
+        weights = weights[counted].astype(float)
         self._rows, self._weight = self._rows + len(x), self._weight + float(weights.sum())
         while self._waiting and len(self._waiting[-1][0]) < 2 * len(x):
             earlier = self._waiting.pop()

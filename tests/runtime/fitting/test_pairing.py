@@ -100,6 +100,8 @@ def test_labels_of_parameters_and_columns_must_agree():
         lambda v: ef.posterior(
             ef.Normal(mean=0, variance=1), ef.FixedVarianceNormal, frame, variance=v
         ),
+        lambda v: ef.OnlineMixture(ef.FixedVarianceNormal, 1, variance=v).update(frame),
+        lambda v: MixtureModel(ef.FixedVarianceNormal, 1, fixed={"variance": v}).fit(frame),
         lambda v: ef.Normal.fit([means, v]),
     ]
     for call in calls:
