@@ -1,0 +1,245 @@
+"""A function of arrays, compiled for each way in which its arguments are shaped, and run."""
+
+import contextvars
+import ctypes
+import math
+import os
+import platform
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import cache, wraps
+from itertools import groupby
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+import expfam_runtime.compiler.ufuncs  # noqa: F401  It fills the table that tracing reads.
+from expfam_runtime.compiler import control, ir
+from expfam_runtime.compiler.graph import Graph, UntraceableError
+from expfam_runtime.compiler.llvm import c_address
+from expfam_runtime.compiler.traced import Traced, graph_of, terms_of
+
+Shape: TypeAlias = tuple[int, ...]
+
+#: The entries between two looks at the processor's flags, and in one run of a sum.
+CHUNK = 2048
+# Unrolling an event of more numbers than this would exceed the limit on nodes, or nearly so.
+_LONGEST_VECTOR, _LARGEST_MATRIX = 64, 17 * 16
+# In rows shorter than this, the lanes would be half empty and the shared work redone too often.
+_SHORTEST_ROW = 4 * ir.LANES
+# Calls whose shapes never repeat must not fill the memory.
+_MOST_PLANS = 256
+_FASTCALL = 0x80
+
+#: Whether kernels are used. Without them, the same code runs on NumPy.
+enabled = contextvars.ContextVar("enabled", default=os.environ.get("EXPFAM_COMPILE") != "0")
+
+
+@contextmanager
+def compiling(on: bool) -> Iterator[None]:
+    """Switch machine code on or off, for this thread and those that work for it."""
+    token = enabled.set(on)
+    try:
+        yield
+    finally:
+        enabled.reset(token)
+
+
+def _range_flags() -> int:
+    """The C library's flags for overflow, underflow and division by zero: those NumPy traps."""
+    is_x86 = platform.machine().lower() in ("x86_64", "amd64")
+    return 0b11100 if is_x86 and sys.platform != "win32" else 0b1110
+
+
+@cache
+def _entry() -> Any:
+    """The built-in function of `support/entry.ll`, or None where there can be no machine code.
+
+    A call through ctypes would take several microseconds, which is more than a short loop does.
+    """
+    names = ("PyLong_FromLongLong", "PyEval_SaveThread", "PyEval_RestoreThread")
+    try:
+        address = ir.support(
+            "entry",
+            **{n: ir.pointer(c_address(n)) for n in (*names, "fetestexcept", "feclearexcept")},
+            memset=ir.pointer(c_address("memset")),
+            FLOAT64=ir.pointer(id(np.float64)),
+            NDARRAY=ir.pointer(id(np.ndarray)),
+            HEAD=object.__basicsize__,
+            CHUNK=CHUNK,
+            IRREGULAR=ir.IRREGULAR,
+        )
+    except (ImportError, OSError):
+        return None
+    name = ctypes.create_string_buffer(b"run")
+    method = (ctypes.c_int64 * 4)(ctypes.addressof(name), address, _FASTCALL, 0)
+    build = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.c_void_p, ctypes.py_object, ctypes.c_void_p)
+    return build(("PyCFunction_NewEx", ctypes.pythonapi))(method, (name, method), None)
+
+
+class _Loop(NamedTuple):
+    """Machine code, and the event shapes of its results."""
+
+    address: int
+    events: list[Shape]
+
+
+class Plan:
+    """How to run a kernel on arguments of given shapes."""
+
+    __slots__ = ("events", "layout", "make", "marks", "run", "shape", "shapes", "size", "stretched")
+
+    def __init__(self, loop: _Loop, shape: Shape, summed: bool, layout: Any, stretched: Any) -> None:
+        self.shape, self.size, self.events = shape, math.prod(shape), loop.events
+        self.shapes = [(2, *event) if summed else shape + event for event in loop.events]
+        self.make: Any = np.zeros if summed else np.empty
+        self.layout, self.stretched, self.run = layout, stretched, _entry()
+        self.marks = self.size + ir.LANES  # The loop writes whole vectors of them.
+
+    def __call__(self, arguments: Sequence[Any], results: Any = None) -> tuple[Any, Any]:
+        """Return the results, and a mark for each entry or else None if all marks are 0.
+
+        `results` may be given, as contiguous float64 arrays of the right sizes.
+        """
+        if results is None:
+            results = list(map(self.make, self.shapes))
+        marks = np.empty(self.marks, np.uint8)
+        seen = -1 if self.stretched else self.run(self.layout, *arguments, *results, marks)
+        if seen < 0:
+            arguments = list(arguments)
+            for k, shape in self.stretched:
+                arguments[k] = np.broadcast_to(arguments[k], shape)
+            arguments = [np.require(a, np.float64, "CAE") for a in arguments]
+            seen = self.run(self.layout, *arguments, *results, marks)
+            assert seen >= 0
+        return results, marks[: self.size] if seen else None
+
+
+class Kernel:
+    """`function(*arguments)`, which returns a list of results and where they are in doubt.
+
+    `ranks` counts the event axes of each argument, and the axes before those broadcast. An
+    `optimistic` kernel also marks the entries that take an unusual branch, and whole chunks in
+    which a number overflows, underflows or is divided by zero.
+
+    With `compensated`, the results are added up over the entries. Each then has a first axis for
+    the sum and for what it rounded away, which is complete only if the result's flag is set.
+    """
+
+    def __init__(
+        self,
+        function: Callable[..., tuple[Sequence[Any], Any]],
+        ranks: Sequence[int],
+        optimistic: bool = True,
+        compensated: Sequence[bool] | None = None,
+    ) -> None:
+        self.function, self.ranks = function, ranks
+        self.optimistic, self.compensated = optimistic, compensated
+        self._loops: dict[Any, _Loop | None] = {}
+        self._plans: dict[Any, Plan | None] = {}
+        #: Why the last attempt to compile failed, if one has.
+        self.failure: Exception | None = None
+
+    def plan(self, arguments: Sequence[Any]) -> Plan | None:
+        """Return the plan for these arrays; None if they must go through NumPy instead."""
+        if not enabled.get():
+            return None
+        shapes = tuple([a.shape for a in arguments])
+        try:
+            return self._plans[shapes]
+        except KeyError:
+            if len(self._plans) >= _MOST_PLANS:
+                self._plans.clear()
+        plan = self._plans[shapes] = self._planned(shapes)
+        return plan
+
+    def _planned(self, shapes: Sequence[Shape]) -> Plan | None:
+        cuts = [len(shape) - rank for shape, rank in zip(shapes, self.ranks, strict=True)]
+        if min(cuts, default=-1) < 0 or _entry() is None:
+            return None
+        events = tuple(shape[cut:] for shape, cut in zip(shapes, cuts, strict=True))
+        batches = [shape[:cut] for shape, cut in zip(shapes, cuts, strict=True)]
+        shape = np.broadcast_shapes(*batches)
+        if 0 in shape or any(0 in event for event in events):
+            return None
+        runs, stretched = _runs(shape, batches), []
+        if len(runs) > 2 or (len(runs) == 2 and runs[1][0] < _SHORTEST_ROW):
+            varies = tuple(math.prod(batch) > 1 for batch in batches)
+            stretched = [(k, shape + events[k]) for k, flag in enumerate(varies) if flag]
+            runs = [(math.prod(shape), varies)]
+        # A single entry counts as shared, so that all the work on it is done before the loop.
+        (rows, by_row), (length, by_entry) = ([(1, (False,) * len(shapes))] * 2 + runs)[-2:]
+        if (loop := self._loop(events, by_entry)) is None:
+            return None
+        layout = [loop.address, rows, length, _range_flags() if self.optimistic else 0]
+        for event, down, across in zip(events, by_row, by_entry, strict=True):
+            size = 8 * math.prod(event)
+            layout += [down * size * (length if across else 1), across * size]
+        for size in [0 if self.compensated else 8 * math.prod(e) for e in loop.events] + [1]:
+            layout += [size * length, size]
+        return Plan(loop, shape, bool(self.compensated), np.array(layout, np.int64), stretched)
+
+    def _loop(self, events: tuple[Shape, ...], varies: tuple[bool, ...]) -> _Loop | None:
+        if (events, varies) not in self._loops:
+            loop = None
+            try:
+                loop = self._compiled(events, varies)
+            except Exception as failure:  # If it is a real error, NumPy raises it again.
+                self.failure = failure.with_traceback(None)
+            self._loops[events, varies] = loop
+        return self._loops[events, varies]
+
+    def _compiled(self, events: Sequence[Shape], varies: Sequence[bool]) -> _Loop:
+        graph, arguments = Graph(self.optimistic), []
+        for k, event in enumerate(events):
+            if math.prod(event) > (_LONGEST_VECTOR if len(event) < 2 else _LARGEST_MATRIX):
+                raise UntraceableError("its vectors or matrices are too large to unroll")
+            terms = np.empty(event, object)
+            terms.flat = [graph.input(k, j, varies[k]) for j in range(terms.size)]
+            arguments.append(Traced(graph, terms))
+        with np.errstate(all="raise"):
+            returned, doubt = self.function(*arguments)
+        results = [Traced(graph, terms_of(result, graph)) for result in returned]
+        numbers = [[graph.number(term) for term in result.flat_terms()] for result in results]
+        doubt = graph.mask(terms_of(doubt, graph))
+        address = ir.loop(events, numbers, doubt, graph.surprise(), self.compensated)
+        return _Loop(address, [result.shape for result in results])
+
+
+def _runs(shape: Shape, batches: Sequence[Shape]) -> list[tuple[int, tuple[bool, ...]]]:
+    """Merge neighbouring axes along which the same arguments vary: (length, which vary)."""
+    padded = [(1,) * (len(shape) - len(batch)) + batch for batch in batches]
+    axes = [(tuple(b[i] > 1 for b in padded), n) for i, n in enumerate(shape) if n > 1]
+    groups = groupby(axes, key=lambda axis: axis[0])
+    return [(math.prod(n for _, n in group), varies) for varies, group in groups]
+
+
+def vectorised(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Decorate a function of float64 scalars that returns one array, or a tuple of them.
+
+    In a trace it is a subroutine, and on arrays it is a loop of its own. It reports no
+    floating-point errors.
+    """
+
+    def quietly(*arguments: Any) -> Any:
+        with np.errstate(all="ignore"):
+            return function(*arguments)
+
+    def traced(*arguments: Any) -> tuple[Sequence[Any], Any]:
+        returned = control.call(quietly, *arguments)
+        return returned if type(returned) is tuple else [returned], False
+
+    kernel = Kernel(traced, (0,) * function.__code__.co_argcount, optimistic=False)
+
+    @wraps(function)
+    def apply(*arguments: Any) -> Any:
+        if graph_of(arguments):
+            return control.call(quietly, *arguments)
+        arrays = [np.asarray(a, np.float64)[()] for a in arguments]
+        if (plan := kernel.plan(arrays)) is None:
+            return quietly(*arrays)
+        results = [result[()] for result in plan(arrays)[0]]
+        return tuple(results) if len(results) > 1 else results[0]
+
+    return apply
