@@ -99,7 +99,7 @@ def test_a_name_is_loaded_when_first_used(tmp_path):
 
 def test_only_arbs_lock_has_other_code_run_under_it():
     """With one such lock there is no order to get wrong. The others guard a few plain calls."""
-    allowed = {"numerics/arb/precision.py", "parallel/blas.py", "numerics/ladder.py"}
+    allowed = {"numerics/arb/precision.py", "parallel/blas.py", "parallel/forks.py"}
     locks = {"Lock", "RLock", "Condition", "Semaphore", "BoundedSemaphore", "cached_property"}
     found = set()
     for root in (PACKAGES["expfam_runtime"], PACKAGES["expfam"]):

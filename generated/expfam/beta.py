@@ -10,14 +10,13 @@ supplies an arithmetic that is precise enough for each entry.
 from numpy.typing import ArrayLike
 
 from expfam_runtime.coordinates import symmetric
-from expfam_runtime.definition import Definition, Kernel, Region, ScipyCall
+from expfam_runtime.definition import Definition, Region, ScipyCall
 from expfam_runtime.domains import Interval
 from expfam_runtime.family import Family
 from expfam_runtime.fitting.observations import Rows
 from expfam_runtime.formula import BlockFormula, Formula, Matrix, Scalar
-from expfam_runtime.inputs import peak
 from expfam_runtime.numerics import Arithmetic, Array, Value
-from expfam_runtime.numerics.roots import Known, Unknown, solve
+from expfam_runtime.numerics.roots import Known, Unknown
 from expfam_runtime.sampling import Draws
 
 _SUPPORT = Interval("a finite number > 0 and < 1", lower=0, upper=1)
@@ -106,8 +105,7 @@ def _expectation_root(xp: Arithmetic, eta1: Scalar, eta2: Scalar) -> tuple[Value
 
         digamma(beta) - digamma(alpha + beta) = eta2
     """
-    return solve(
-        xp,
+    return xp.solve(
         _expectation_step,
         [Unknown(0, None), Unknown(0, None)],
         [Known(eta1, 0), Known(eta2, 0)],
@@ -191,21 +189,6 @@ def _log_density(xp: Arithmetic, x: Scalar, alpha: Scalar, beta: Scalar) -> Scal
         + (alpha - 1) * xp.log(x)
         + (beta - 1) * xp.log1p(-x)
     )
-
-
-@BlockFormula
-def _coefficients(xp: Arithmetic, alpha: Scalar, beta: Scalar) -> tuple[Scalar, Scalar, Scalar]:
-    """What `_terms` needs of one member, after the constant to add to its sum."""
-    return xp.lgamma(alpha + beta) - xp.lgamma(alpha) - xp.lgamma(beta), alpha - 1, beta - 1
-
-
-def _terms(
-    xp: Arithmetic, x: Scalar, per_log_x: Scalar, per_log1p_x: Scalar
-) -> tuple[Array, float]:
-    """The log density less its constant, and a bound on what can cancel in that sum."""
-    log_x = xp.log(x)
-    total = per_log_x * log_x + per_log1p_x * xp.log1p(-x)
-    return total, abs(per_log_x) * peak(log_x)
 
 
 @Formula
@@ -329,7 +312,6 @@ class Beta(Family):
         mean=_mean,
         variance=_variance,
         totals=_totals,
-        kernel=Kernel(_coefficients, _terms),
         estimate=expectation_to_source,
         sampler=_sample,
         scipy=ScipyCall("beta", ("a", "b"), _scipy_arguments),

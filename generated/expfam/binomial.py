@@ -10,12 +10,11 @@ supplies an arithmetic that is precise enough for each entry.
 from numpy.typing import ArrayLike
 
 from expfam_runtime.coordinates import symmetric
-from expfam_runtime.definition import Conjugate, Definition, Kernel, Region, ScipyCall
+from expfam_runtime.definition import Conjugate, Definition, Region, ScipyCall
 from expfam_runtime.domains import Integers, Interval
 from expfam_runtime.family import DiscreteFamily, Family
 from expfam_runtime.fitting.observations import Rows
 from expfam_runtime.formula import BlockFormula, Formula, Matrix, Scalar
-from expfam_runtime.inputs import peak
 from expfam_runtime.numerics import Arithmetic, Array
 from expfam_runtime.sampling import Draws
 
@@ -131,33 +130,6 @@ def _log_density(xp: Arithmetic, x: Scalar, p: Scalar, n: Scalar) -> Scalar:
         - xp.lgamma(x + 1)
         - xp.lgamma(n + 1 - x)
     )
-
-
-@BlockFormula
-def _coefficients(
-    xp: Arithmetic, p: Scalar, n: Scalar
-) -> tuple[Scalar, Scalar, Scalar, Scalar, Scalar]:
-    """What `_terms` needs of one member, after the constant to add to its sum."""
-    n_plus_1 = n + 1
-    return xp.lgamma(n_plus_1), n_plus_1, xp.log(p), n, xp.log1p(-p)
-
-
-def _terms(
-    xp: Arithmetic, x: Scalar, n_plus_1: Scalar, per_x: Scalar, n: Scalar, per_n_minus_x: Scalar
-) -> tuple[Array, float]:
-    """The log density less its constant, and a bound on what can cancel in that sum."""
-    lgamma_x_plus_1 = xp.lgamma(x + 1)
-    n_plus_1_minus_x = n_plus_1 - x
-    n_minus_x = n - x
-    total = per_x * x + per_n_minus_x * n_minus_x - xp.lgamma(n_plus_1_minus_x) - lgamma_x_plus_1
-    size = (
-        5
-        + (peak(n_plus_1_minus_x) + abs(n_plus_1)) * peak(xp.digamma(n_plus_1_minus_x))
-        + abs(per_x) * peak(x)
-        + abs(per_n_minus_x) * peak(n_minus_x)
-        + peak(lgamma_x_plus_1)
-    )
-    return total, size
 
 
 @Formula
@@ -316,7 +288,6 @@ class Binomial(DiscreteFamily):
         mean=_mean,
         variance=_variance,
         totals=_totals,
-        kernel=Kernel(_coefficients, _terms),
         estimate=expectation_to_source,
         sampler=_sample,
         scipy=ScipyCall("binom", ("n", "p"), _scipy_arguments),

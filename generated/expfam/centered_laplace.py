@@ -10,7 +10,7 @@ supplies an arithmetic that is precise enough for each entry.
 from numpy.typing import ArrayLike
 
 from expfam_runtime.coordinates import symmetric
-from expfam_runtime.definition import Conjugate, Definition, Kernel, Region, ScipyCall
+from expfam_runtime.definition import Conjugate, Definition, Region, ScipyCall
 from expfam_runtime.domains import Interval
 from expfam_runtime.family import Family
 from expfam_runtime.fitting.observations import Rows
@@ -116,17 +116,6 @@ def _log_density(xp: Arithmetic, x: Scalar, scale: Scalar) -> Scalar:
         log p(x) = -log(2*scale) - abs(x)/scale
     """
     return -xp.log(2 * scale) - abs(x) / scale
-
-
-@BlockFormula
-def _coefficients(xp: Arithmetic, scale: Scalar) -> tuple[Scalar, Scalar]:
-    """What `_terms` needs of one member, after the constant to add to its sum."""
-    return -xp.log(2 * scale), -1 / scale
-
-
-def _terms(xp: Arithmetic, x: Scalar, per_abs_x: Scalar) -> tuple[Array, float]:
-    """The log density less its constant, and a bound on what can cancel in that sum."""
-    return per_abs_x * abs(x), 0.0
 
 
 @Formula
@@ -277,7 +266,6 @@ class CenteredLaplace(Family):
         mean=_mean,
         variance=_variance,
         totals=_totals,
-        kernel=Kernel(_coefficients, _terms),
         estimate=expectation_to_source,
         sampler=_sample,
         scipy=ScipyCall("laplace", ("scale",), _scipy_arguments),

@@ -10,7 +10,7 @@ supplies an arithmetic that is precise enough for each entry.
 from numpy.typing import ArrayLike
 
 from expfam_runtime.coordinates import dense
-from expfam_runtime.definition import Conjugate, Definition, Kernel, Region, ScipyCall
+from expfam_runtime.definition import Conjugate, Definition, Region, ScipyCall
 from expfam_runtime.domains import Interval, PositiveDefinite, Vectors
 from expfam_runtime.family import Family
 from expfam_runtime.fitting.observations import Rows
@@ -128,19 +128,6 @@ def _log_density(xp: Arithmetic, x: Vector, covariance: Matrix) -> Scalar:
     d = x.shape[-1]
     whitened = xp.matvec(xp.whitener(covariance), x)
     return -d * xp.log(2 * xp.pi) / 2 - xp.logdet(covariance) / 2 - xp.inner(whitened, whitened) / 2
-
-
-@BlockFormula
-def _coefficients(xp: Arithmetic, covariance: Matrix) -> tuple[Scalar, Matrix]:
-    """What `_terms` needs of one member, after the constant to add to its sum."""
-    d = covariance.shape[-1]
-    return -d * xp.log(2 * xp.pi) / 2 - xp.logdet(covariance) / 2, xp.whitener(covariance)
-
-
-def _terms(xp: Arithmetic, x: Vector, whitener_covariance: Matrix) -> tuple[Array, float]:
-    """The log density less its constant, and a bound on what can cancel in that sum."""
-    whitened = xp.matvec(whitener_covariance, x)
-    return -xp.inner(whitened, whitened) / 2, 0.0
 
 
 @Formula
@@ -316,7 +303,6 @@ class CenteredMultivariateNormal(Family):
         variance=_variance,
         entry_variances=_entry_variances,
         totals=_totals,
-        kernel=Kernel(_coefficients, _terms),
         estimate=expectation_to_source,
         sampler=_sample,
         scipy=ScipyCall("multivariate_normal", ("cov",), _scipy_arguments),

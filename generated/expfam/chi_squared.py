@@ -10,14 +10,13 @@ supplies an arithmetic that is precise enough for each entry.
 from numpy.typing import ArrayLike
 
 from expfam_runtime.coordinates import symmetric
-from expfam_runtime.definition import Definition, Kernel, Region, ScipyCall
+from expfam_runtime.definition import Definition, Region, ScipyCall
 from expfam_runtime.domains import Interval
 from expfam_runtime.family import Family
 from expfam_runtime.fitting.observations import Rows
 from expfam_runtime.formula import BlockFormula, Formula, Matrix, Scalar
-from expfam_runtime.inputs import peak
 from expfam_runtime.numerics import Arithmetic, Array, Value
-from expfam_runtime.numerics.roots import Known, Unknown, solve
+from expfam_runtime.numerics.roots import Known, Unknown
 from expfam_runtime.sampling import Draws
 
 _SUPPORT = Interval("a positive finite number", lower=0)
@@ -80,7 +79,7 @@ def _expectation_root(xp: Arithmetic, eta: Scalar) -> tuple[Value, ...]:
         digamma(df/2) = eta - log(2)
     """
     target = eta - xp.log(2)
-    return solve(xp, _expectation_step, [Unknown(0, None)], [Known(target, 0)])
+    return xp.solve(_expectation_step, [Unknown(0, None)], [Known(target, 0)])
 
 
 @Formula
@@ -141,19 +140,6 @@ def _log_density(xp: Arithmetic, x: Scalar, df: Scalar) -> Scalar:
     """
     half_df = df / 2
     return -df * xp.log(2) / 2 - xp.lgamma(half_df) - x / 2 + (half_df - 1) * xp.log(x)
-
-
-@BlockFormula
-def _coefficients(xp: Arithmetic, df: Scalar) -> tuple[Scalar, Scalar]:
-    """What `_terms` needs of one member, after the constant to add to its sum."""
-    half_df = df / 2
-    return -df * xp.log(2) / 2 - xp.lgamma(half_df), half_df - 1
-
-
-def _terms(xp: Arithmetic, x: Scalar, per_log_x: Scalar) -> tuple[Array, float]:
-    """The log density less its constant, and a bound on what can cancel in that sum."""
-    log_x = xp.log(x)
-    return per_log_x * log_x - x / 2, abs(per_log_x) * peak(log_x)
 
 
 @Formula
@@ -251,7 +237,6 @@ class ChiSquared(Family):
         mean=_mean,
         variance=_variance,
         totals=_totals,
-        kernel=Kernel(_coefficients, _terms),
         estimate=expectation_to_source,
         sampler=_sample,
         scipy=ScipyCall("chi2", ("df",), _scipy_arguments),

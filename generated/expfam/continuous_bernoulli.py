@@ -10,13 +10,13 @@ supplies an arithmetic that is precise enough for each entry.
 from numpy.typing import ArrayLike
 
 from expfam_runtime.coordinates import symmetric
-from expfam_runtime.definition import Definition, Kernel, Region
+from expfam_runtime.definition import Definition, Region
 from expfam_runtime.domains import Interval
 from expfam_runtime.family import Family
 from expfam_runtime.fitting.observations import Rows
 from expfam_runtime.formula import BlockFormula, Formula, Matrix, Scalar
 from expfam_runtime.numerics import Arithmetic, Array, Value
-from expfam_runtime.numerics.roots import Known, Unknown, solve
+from expfam_runtime.numerics.roots import Known, Unknown
 from expfam_runtime.sampling import Draws
 
 _SUPPORT = Interval("a finite number >= 0 and <= 1", lower=0, upper=1, closed=(True, True))
@@ -81,7 +81,7 @@ def _expectation_root(xp: Arithmetic, eta: Scalar) -> tuple[Value, ...]:
 
         p/(2*p - 1) + 1/log((1 - p)/p) = eta
     """
-    return solve(xp, _expectation_step, [Unknown(0, 1)], [Known(eta, 0)])
+    return xp.solve(_expectation_step, [Unknown(0, 1)], [Known(eta, 0)])
 
 
 @Formula
@@ -149,19 +149,6 @@ def _log_density(xp: Arithmetic, x: Scalar, p: Scalar) -> Scalar:
         log p(x) = x*log(p) + (1 - x)*log(1 - p) - log((2*p - 1)/log(p/(1 - p)))
     """
     return -xp.log((2 * p - 1) / xp.log(p / (1 - p))) + xp.log(p) * x + xp.log1p(-p) * (1 - x)
-
-
-@BlockFormula
-def _coefficients(xp: Arithmetic, p: Scalar) -> tuple[Scalar, Scalar, Scalar]:
-    """What `_terms` needs of one member, after the constant to add to its sum."""
-    return -xp.log((2 * p - 1) / xp.log(p / (1 - p))), xp.log(p), xp.log1p(-p)
-
-
-def _terms(
-    xp: Arithmetic, x: Scalar, per_x: Scalar, per_one_minus_x: Scalar
-) -> tuple[Array, float]:
-    """The log density less its constant, and a bound on what can cancel in that sum."""
-    return per_x * x + per_one_minus_x * (1 - x), 0.0
 
 
 @Formula
@@ -293,7 +280,6 @@ class ContinuousBernoulli(Family):
         mean=_mean,
         variance=_variance,
         totals=_totals,
-        kernel=Kernel(_coefficients, _terms),
         estimate=expectation_to_source,
         sampler=_sample,
     )

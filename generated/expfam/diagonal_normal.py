@@ -10,7 +10,7 @@ supplies an arithmetic that is precise enough for each entry.
 from numpy.typing import ArrayLike
 
 from expfam_runtime.coordinates import dense
-from expfam_runtime.definition import Centring, Definition, Kernel, Region, ScipyCall
+from expfam_runtime.definition import Centring, Definition, Region, ScipyCall
 from expfam_runtime.domains import Interval, Vectors
 from expfam_runtime.family import Family
 from expfam_runtime.fitting.observations import Rows
@@ -137,18 +137,6 @@ def _log_density(xp: Arithmetic, x: Vector, mean: Vector, variance: Vector) -> S
         - xp.total(xp.log(variance)) / 2
         - xp.total((x - mean) ** 2 / variance) / 2
     )
-
-
-@BlockFormula
-def _coefficients(xp: Arithmetic, mean: Vector, variance: Vector) -> tuple[Scalar, Vector, Vector]:
-    """What `_terms` needs of one member, after the constant to add to its sum."""
-    d = mean.shape[-1]
-    return -d * xp.log(2 * xp.pi) / 2 - xp.total(xp.log(variance)) / 2, mean, 1 / variance
-
-
-def _terms(xp: Arithmetic, x: Vector, mean: Vector, factor: Vector) -> tuple[Array, float]:
-    """The log density less its constant, and a bound on what can cancel in that sum."""
-    return -xp.total(factor * (x - mean) ** 2) / 2, 0.0
 
 
 @Formula
@@ -325,7 +313,6 @@ class DiagonalNormal(Family):
         entry_variances=_entry_variances,
         totals=_totals,
         entrywise_fisher=_fisher_times,
-        kernel=Kernel(_coefficients, _terms),
         estimate=_estimate,
         centring=Centring(0, 1, _base, _form),
         sampler=_sample,

@@ -10,14 +10,13 @@ supplies an arithmetic that is precise enough for each entry.
 from numpy.typing import ArrayLike
 
 from expfam_runtime.coordinates import dense
-from expfam_runtime.definition import Definition, Kernel, Region, ScipyCall
+from expfam_runtime.definition import Definition, Region, ScipyCall
 from expfam_runtime.domains import Interval, Simplex, Vectors
 from expfam_runtime.family import Family
 from expfam_runtime.fitting.observations import Rows
 from expfam_runtime.formula import BlockFormula, Entries, Formula, Matrix, Scalar, Vector
-from expfam_runtime.inputs import peak
 from expfam_runtime.numerics import Arithmetic, Array, Value
-from expfam_runtime.numerics.roots import Known, Unknown, solve
+from expfam_runtime.numerics.roots import Known, Unknown
 from expfam_runtime.sampling import Draws
 
 _SUPPORT = Simplex(
@@ -102,7 +101,7 @@ def _expectation_root(xp: Arithmetic, eta: Vector) -> tuple[Value, ...]:
         digamma(alpha) - digamma(total(alpha)) = eta
     """
     d = eta.shape[-1]
-    return solve(xp, _expectation_step, [Unknown(0, None, d)], [Known(eta, 1)], _likelihood)
+    return xp.solve(_expectation_step, [Unknown(0, None, d)], [Known(eta, 1)], _likelihood)
 
 
 @Formula
@@ -171,19 +170,6 @@ def _log_density(xp: Arithmetic, x: Vector, alpha: Vector) -> Scalar:
         log p(x) = lgamma(total(alpha)) + total((alpha - 1)*log(x)) - total(lgamma(alpha))
     """
     return -xp.total(xp.lgamma(alpha)) + xp.lgamma(xp.total(alpha)) + xp.inner(alpha - 1, xp.log(x))
-
-
-@BlockFormula
-def _coefficients(xp: Arithmetic, alpha: Vector) -> tuple[Scalar, Vector]:
-    """What `_terms` needs of one member, after the constant to add to its sum."""
-    return xp.lgamma(xp.total(alpha)) - xp.total(xp.lgamma(alpha)), alpha - 1
-
-
-def _terms(xp: Arithmetic, x: Vector, alpha_minus_1: Vector) -> tuple[Array, float]:
-    """The log density less its constant, and a bound on what can cancel in that sum."""
-    d = x.shape[-1]
-    log_x = xp.log(x)
-    return xp.inner(alpha_minus_1, log_x), d * peak(alpha_minus_1) * peak(log_x)
 
 
 @Formula
@@ -333,7 +319,6 @@ class Dirichlet(Family):
         variance=_variance,
         entry_variances=_entry_variances,
         totals=_totals,
-        kernel=Kernel(_coefficients, _terms),
         estimate=expectation_to_source,
         sampler=_sample,
         scipy=ScipyCall("dirichlet", ("alpha",), _scipy_arguments),

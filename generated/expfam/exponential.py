@@ -10,7 +10,7 @@ supplies an arithmetic that is precise enough for each entry.
 from numpy.typing import ArrayLike
 
 from expfam_runtime.coordinates import symmetric
-from expfam_runtime.definition import Conjugate, Definition, Kernel, Region, ScipyCall
+from expfam_runtime.definition import Conjugate, Definition, Region, ScipyCall
 from expfam_runtime.domains import Interval
 from expfam_runtime.family import Family
 from expfam_runtime.fitting.observations import Rows
@@ -116,17 +116,6 @@ def _log_density(xp: Arithmetic, x: Scalar, rate: Scalar) -> Scalar:
         log p(x) = log(rate) - rate*x
     """
     return xp.log(rate) - rate * x
-
-
-@BlockFormula
-def _coefficients(xp: Arithmetic, rate: Scalar) -> tuple[Scalar, Scalar]:
-    """What `_terms` needs of one member, after the constant to add to its sum."""
-    return xp.log(rate), -rate
-
-
-def _terms(xp: Arithmetic, x: Scalar, per_x: Scalar) -> tuple[Array, float]:
-    """The log density less its constant, and a bound on what can cancel in that sum."""
-    return per_x * x, 0.0
 
 
 @Formula
@@ -288,7 +277,6 @@ class Exponential(Family):
         variance=_variance,
         totals=_totals,
         tails=(_below, _above),
-        kernel=Kernel(_coefficients, _terms),
         estimate=expectation_to_source,
         sampler=_sample,
         scipy=ScipyCall("expon", ("scale",), _scipy_arguments),

@@ -10,7 +10,7 @@ supplies an arithmetic that is precise enough for each entry.
 from numpy.typing import ArrayLike
 
 from expfam_runtime.coordinates import symmetric
-from expfam_runtime.definition import Conjugate, Definition, Kernel, ScipyCall
+from expfam_runtime.definition import Conjugate, Definition, ScipyCall
 from expfam_runtime.domains import Interval
 from expfam_runtime.family import Family
 from expfam_runtime.fitting.observations import Rows
@@ -116,17 +116,6 @@ def _log_density(xp: Arithmetic, x: Scalar, mean: Scalar, variance: Scalar) -> S
         log p(x) = -log(2*pi*variance)/2 - (x - mean)**2/(2*variance)
     """
     return -xp.log(2 * xp.pi * variance) / 2 - (x - mean) ** 2 / (2 * variance)
-
-
-@BlockFormula
-def _coefficients(xp: Arithmetic, mean: Scalar, variance: Scalar) -> tuple[Scalar, Scalar, Scalar]:
-    """What `_terms` needs of one member, after the constant to add to its sum."""
-    return -xp.log(2 * xp.pi * variance) / 2, mean, -1 / (2 * variance)
-
-
-def _terms(xp: Arithmetic, x: Scalar, mean: Scalar, factor: Scalar) -> tuple[Array, float]:
-    """The log density less its constant, and a bound on what can cancel in that sum."""
-    return factor * (x - mean) ** 2, 0.0
 
 
 @Formula
@@ -292,7 +281,6 @@ class FixedVarianceNormal(Family):
         variance=_variance,
         totals=_totals,
         tails=(_below, _above),
-        kernel=Kernel(_coefficients, _terms),
         estimate=expectation_to_source,
         sampler=_sample,
         scipy=ScipyCall("norm", ("loc", "scale"), _scipy_arguments),

@@ -10,7 +10,7 @@ supplies an arithmetic that is precise enough for each entry.
 from numpy.typing import ArrayLike
 
 from expfam_runtime.coordinates import symmetric
-from expfam_runtime.definition import Conjugate, Definition, Kernel, Region, ScipyCall
+from expfam_runtime.definition import Conjugate, Definition, Region, ScipyCall
 from expfam_runtime.domains import Integers, Interval
 from expfam_runtime.family import DiscreteFamily, Family
 from expfam_runtime.fitting.observations import Rows
@@ -117,17 +117,6 @@ def _log_density(xp: Arithmetic, x: Scalar, p: Scalar) -> Scalar:
         log p(x) = x*log(1 - p) + log(p)
     """
     return xp.log1p(-p) * x + xp.log(p)
-
-
-@BlockFormula
-def _coefficients(xp: Arithmetic, p: Scalar) -> tuple[Scalar, Scalar]:
-    """What `_terms` needs of one member, after the constant to add to its sum."""
-    return xp.log(p), xp.log1p(-p)
-
-
-def _terms(xp: Arithmetic, x: Scalar, per_x: Scalar) -> tuple[Array, float]:
-    """The log density less its constant, and a bound on what can cancel in that sum."""
-    return per_x * x, 0.0
 
 
 @Formula
@@ -298,7 +287,6 @@ class Geometric(DiscreteFamily):
         mean=_mean,
         variance=_variance,
         totals=_totals,
-        kernel=Kernel(_coefficients, _terms),
         estimate=expectation_to_source,
         sampler=_sample,
         scipy=ScipyCall("geom", ("p", "loc"), _scipy_arguments),

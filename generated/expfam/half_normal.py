@@ -10,7 +10,7 @@ supplies an arithmetic that is precise enough for each entry.
 from numpy.typing import ArrayLike
 
 from expfam_runtime.coordinates import symmetric
-from expfam_runtime.definition import Definition, Kernel, Region, ScipyCall
+from expfam_runtime.definition import Definition, Region, ScipyCall
 from expfam_runtime.domains import Interval
 from expfam_runtime.family import Family
 from expfam_runtime.fitting.observations import Rows
@@ -116,17 +116,6 @@ def _log_density(xp: Arithmetic, x: Scalar, scale: Scalar) -> Scalar:
         log p(x) = log(2/pi)/2 - log(scale) - x**2/(2*scale**2)
     """
     return -xp.log(scale) + xp.log(2 / xp.pi) / 2 - x**2 / (2 * scale**2)
-
-
-@BlockFormula
-def _coefficients(xp: Arithmetic, scale: Scalar) -> tuple[Scalar, Scalar]:
-    """What `_terms` needs of one member, after the constant to add to its sum."""
-    return xp.log(2 / xp.pi) / 2 - xp.log(scale), -1 / (2 * scale**2)
-
-
-def _terms(xp: Arithmetic, x: Scalar, per_x_squared: Scalar) -> tuple[Array, float]:
-    """The log density less its constant, and a bound on what can cancel in that sum."""
-    return per_x_squared * x**2, 0.0
 
 
 @Formula
@@ -239,7 +228,6 @@ class HalfNormal(Family):
         mean=_mean,
         variance=_variance,
         totals=_totals,
-        kernel=Kernel(_coefficients, _terms),
         estimate=expectation_to_source,
         sampler=_sample,
         scipy=ScipyCall("halfnorm", ("scale",), _scipy_arguments),

@@ -10,12 +10,11 @@ supplies an arithmetic that is precise enough for each entry.
 from numpy.typing import ArrayLike
 
 from expfam_runtime.coordinates import symmetric
-from expfam_runtime.definition import Conjugate, Definition, Kernel, Region, ScipyCall
+from expfam_runtime.definition import Conjugate, Definition, Region, ScipyCall
 from expfam_runtime.domains import Integers, Interval
 from expfam_runtime.family import DiscreteFamily, Family
 from expfam_runtime.fitting.observations import Rows
 from expfam_runtime.formula import BlockFormula, Formula, Matrix, Scalar
-from expfam_runtime.inputs import peak
 from expfam_runtime.numerics import Arithmetic, Array
 from expfam_runtime.sampling import Draws
 
@@ -122,22 +121,6 @@ def _log_density(xp: Arithmetic, x: Scalar, p: Scalar) -> Scalar:
     """
     subtotal_x = 2 - x
     return xp.log(2) * x * subtotal_x + xp.log(p) * x + xp.log1p(-p) * subtotal_x
-
-
-@BlockFormula
-def _coefficients(xp: Arithmetic, p: Scalar) -> tuple[Scalar, Scalar, Scalar, Scalar]:
-    """What `_terms` needs of one member, after the constant to add to its sum."""
-    return xp.number(0), xp.log(p), xp.log1p(-p), xp.log(2)
-
-
-def _terms(
-    xp: Arithmetic, x: Scalar, per_x: Scalar, factor: Scalar, factor2: Scalar
-) -> tuple[Array, float]:
-    """The log density less its constant, and a bound on what can cancel in that sum."""
-    subtotal_x = 2 - x
-    total = factor2 * x * subtotal_x + per_x * x + factor * subtotal_x
-    size = abs(per_x) * peak(x) + abs(factor) * peak(subtotal_x)
-    return total, size
 
 
 @Formula
@@ -294,7 +277,6 @@ class HardyWeinberg(DiscreteFamily):
         mean=_mean,
         variance=_variance,
         totals=_totals,
-        kernel=Kernel(_coefficients, _terms),
         estimate=expectation_to_source,
         sampler=_sample,
         scipy=ScipyCall("binom", ("n", "p"), _scipy_arguments),

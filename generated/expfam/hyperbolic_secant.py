@@ -10,12 +10,11 @@ supplies an arithmetic that is precise enough for each entry.
 from numpy.typing import ArrayLike
 
 from expfam_runtime.coordinates import symmetric
-from expfam_runtime.definition import Definition, Kernel, Region
+from expfam_runtime.definition import Definition, Region
 from expfam_runtime.domains import Interval
 from expfam_runtime.family import Family
 from expfam_runtime.fitting.observations import Rows
 from expfam_runtime.formula import BlockFormula, Formula, Matrix, Scalar
-from expfam_runtime.inputs import peak
 from expfam_runtime.numerics import FLOATS, Arithmetic, Array
 from expfam_runtime.sampling import Draws
 
@@ -119,21 +118,6 @@ def _log_density(xp: Arithmetic, x: Scalar, tilt: Scalar) -> Scalar:
     return tilt * x + xp.log(xp.cos(tilt) / (2 * xp.cosh(xp.pi * x / 2)))
 
 
-@BlockFormula
-def _coefficients(xp: Arithmetic, tilt: Scalar) -> tuple[Scalar, Scalar, Scalar, Scalar]:
-    """What `_terms` needs of one member, after the constant to add to its sum."""
-    return xp.number(0), tilt, xp.pi / 2, xp.cos(tilt) / 2
-
-
-def _terms(
-    xp: Arithmetic, x: Scalar, tilt: Scalar, per_x: Scalar, factor: Scalar
-) -> tuple[Array, float]:
-    """The log density less its constant, and a bound on what can cancel in that sum."""
-    log_term = xp.log(factor / xp.cosh(per_x * x))
-    size = 2 + abs(per_x) * peak(x) + peak(log_term)
-    return tilt * x + log_term, size
-
-
 @Formula
 def _kl(xp: Arithmetic, tilt_p: Scalar, tilt_q: Scalar) -> Scalar:
     """KL(p || q), the Bregman divergence of F from theta(q) to theta(p)."""
@@ -234,7 +218,6 @@ class HyperbolicSecant(Family):
         mean=_mean,
         variance=_variance,
         totals=_totals,
-        kernel=Kernel(_coefficients, _terms),
         estimate=expectation_to_source,
         sampler=_sample,
     )

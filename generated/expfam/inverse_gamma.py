@@ -10,14 +10,13 @@ supplies an arithmetic that is precise enough for each entry.
 from numpy.typing import ArrayLike
 
 from expfam_runtime.coordinates import symmetric
-from expfam_runtime.definition import Definition, Kernel, Region, ScipyCall
+from expfam_runtime.definition import Definition, Region, ScipyCall
 from expfam_runtime.domains import Interval
 from expfam_runtime.family import Family
 from expfam_runtime.fitting.observations import Rows
 from expfam_runtime.formula import BlockFormula, Formula, Matrix, Scalar
-from expfam_runtime.inputs import peak
 from expfam_runtime.numerics import Arithmetic, Array, Value
-from expfam_runtime.numerics.roots import Known, Unknown, solve
+from expfam_runtime.numerics.roots import Known, Unknown
 from expfam_runtime.sampling import Draws
 
 _SUPPORT = Interval("a positive finite number", lower=0)
@@ -81,7 +80,7 @@ def _expectation_root(xp: Arithmetic, eta1: Scalar, eta2: Scalar) -> tuple[Value
         log(shape) - digamma(shape) = eta1 + log(eta2)
     """
     target = eta1 + xp.log(eta2)
-    return solve(xp, _expectation_step, [Unknown(0, None)], [Known(target, 0)])
+    return xp.solve(_expectation_step, [Unknown(0, None)], [Known(target, 0)])
 
 
 @Formula
@@ -140,20 +139,6 @@ def _log_density(xp: Arithmetic, x: Scalar, shape: Scalar, scale: Scalar) -> Sca
         log p(x) = shape*log(scale) - scale/x - (shape + 1)*log(x) - lgamma(shape)
     """
     return shape * xp.log(scale) - xp.lgamma(shape) - scale / x - (shape + 1) * xp.log(x)
-
-
-@BlockFormula
-def _coefficients(xp: Arithmetic, shape: Scalar, scale: Scalar) -> tuple[Scalar, Scalar, Scalar]:
-    """What `_terms` needs of one member, after the constant to add to its sum."""
-    return shape * xp.log(scale) - xp.lgamma(shape), -scale, -shape - 1
-
-
-def _terms(
-    xp: Arithmetic, x: Scalar, per_reciprocal_x: Scalar, per_log_x: Scalar
-) -> tuple[Array, float]:
-    """The log density less its constant, and a bound on what can cancel in that sum."""
-    log_x = xp.log(x)
-    return per_log_x * log_x + per_reciprocal_x / x, abs(per_log_x) * peak(log_x)
 
 
 @Formula
@@ -270,7 +255,6 @@ class InverseGamma(Family):
         mean=_mean,
         variance=_variance,
         totals=_totals,
-        kernel=Kernel(_coefficients, _terms),
         estimate=expectation_to_source,
         sampler=_sample,
         scipy=ScipyCall("invgamma", ("a", "scale"), _scipy_arguments),

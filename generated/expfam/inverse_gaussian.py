@@ -10,12 +10,11 @@ supplies an arithmetic that is precise enough for each entry.
 from numpy.typing import ArrayLike
 
 from expfam_runtime.coordinates import symmetric
-from expfam_runtime.definition import Definition, Kernel, Region, ScipyCall
+from expfam_runtime.definition import Definition, Region, ScipyCall
 from expfam_runtime.domains import Interval
 from expfam_runtime.family import Family
 from expfam_runtime.fitting.observations import Rows
 from expfam_runtime.formula import BlockFormula, Formula, Matrix, Scalar
-from expfam_runtime.inputs import peak
 from expfam_runtime.numerics import Arithmetic, Array
 from expfam_runtime.sampling import Draws
 
@@ -132,18 +131,6 @@ def _log_density(xp: Arithmetic, x: Scalar, mean: Scalar, shape: Scalar) -> Scal
         - 3 * xp.log(x) / 2
         - shape * (x - mean) ** 2 / (2 * mean**2 * x)
     )
-
-
-@BlockFormula
-def _coefficients(xp: Arithmetic, mean: Scalar, shape: Scalar) -> tuple[Scalar, Scalar, Scalar]:
-    """What `_terms` needs of one member, after the constant to add to its sum."""
-    return xp.log(shape / (2 * xp.pi)) / 2, mean, -shape / (2 * mean**2)
-
-
-def _terms(xp: Arithmetic, x: Scalar, mean: Scalar, factor: Scalar) -> tuple[Array, float]:
-    """The log density less its constant, and a bound on what can cancel in that sum."""
-    log_x = xp.log(x)
-    return factor * (x - mean) ** 2 / x - 3 * log_x / 2, 3 * peak(log_x) / 2
 
 
 @Formula
@@ -273,7 +260,6 @@ class InverseGaussian(Family):
         mean=_mean,
         variance=_variance,
         totals=_totals,
-        kernel=Kernel(_coefficients, _terms),
         estimate=expectation_to_source,
         sampler=_sample,
         scipy=ScipyCall("invgauss", ("mu", "scale"), _scipy_arguments),

@@ -10,7 +10,7 @@ supplies an arithmetic that is precise enough for each entry.
 from numpy.typing import ArrayLike
 
 from expfam_runtime.coordinates import dense
-from expfam_runtime.definition import Centring, Definition, Kernel, Region, ScipyCall
+from expfam_runtime.definition import Centring, Definition, Region, ScipyCall
 from expfam_runtime.domains import Interval, Vectors
 from expfam_runtime.family import Family
 from expfam_runtime.fitting.observations import Rows
@@ -148,20 +148,6 @@ def _log_density(xp: Arithmetic, x: Vector, mean: Vector, variance: Scalar) -> S
         -d * xp.log(2 * xp.pi * variance) / 2
         - xp.inner(x_minus_mean, x_minus_mean) / (2 * variance)
     )
-
-
-@BlockFormula
-def _coefficients(xp: Arithmetic, mean: Vector, variance: Scalar) -> tuple[Scalar, Scalar, Vector]:
-    """What `_terms` needs of one member, after the constant to add to its sum."""
-    d = mean.shape[-1]
-    return -d * xp.log(2 * xp.pi * variance) / 2, -1 / (2 * variance), mean
-
-
-def _terms(xp: Arithmetic, x: Vector, factor: Scalar, mean: Vector) -> tuple[Array, float]:
-    """The log density less its constant, and a bound on what can cancel in that sum."""
-    x_minus_mean = x - mean
-    total = factor * xp.inner(x_minus_mean, x_minus_mean)
-    return total, 0.0
 
 
 @Formula
@@ -343,7 +329,6 @@ class IsotropicNormal(Family):
         entry_variances=_entry_variances,
         totals=_totals,
         entrywise_fisher=_fisher_times,
-        kernel=Kernel(_coefficients, _terms),
         estimate=_estimate,
         centring=Centring(0, 1, _base, _form),
         sampler=_sample,

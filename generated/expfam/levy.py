@@ -10,12 +10,11 @@ supplies an arithmetic that is precise enough for each entry.
 from numpy.typing import ArrayLike
 
 from expfam_runtime.coordinates import symmetric
-from expfam_runtime.definition import Conjugate, Definition, Kernel, Region, ScipyCall
+from expfam_runtime.definition import Conjugate, Definition, Region, ScipyCall
 from expfam_runtime.domains import Interval
 from expfam_runtime.family import Family
 from expfam_runtime.fitting.observations import Rows
 from expfam_runtime.formula import BlockFormula, Formula, Matrix, Scalar
-from expfam_runtime.inputs import peak
 from expfam_runtime.numerics import Arithmetic, Array
 from expfam_runtime.sampling import Draws
 
@@ -117,18 +116,6 @@ def _log_density(xp: Arithmetic, x: Scalar, scale: Scalar) -> Scalar:
         log p(x) = log(scale/(2*pi))/2 - scale/(2*x) - 3*log(x)/2
     """
     return xp.log(scale / (2 * xp.pi)) / 2 - scale / (2 * x) - 3 * xp.log(x) / 2
-
-
-@BlockFormula
-def _coefficients(xp: Arithmetic, scale: Scalar) -> tuple[Scalar, Scalar]:
-    """What `_terms` needs of one member, after the constant to add to its sum."""
-    return xp.log(scale / (2 * xp.pi)) / 2, -scale / 2
-
-
-def _terms(xp: Arithmetic, x: Scalar, per_reciprocal_x: Scalar) -> tuple[Array, float]:
-    """The log density less its constant, and a bound on what can cancel in that sum."""
-    log_x = xp.log(x)
-    return per_reciprocal_x / x - 3 * log_x / 2, 3 * peak(log_x) / 2
 
 
 @Formula
@@ -287,7 +274,6 @@ class Levy(Family):
         mean=_mean,
         variance=_variance,
         totals=_totals,
-        kernel=Kernel(_coefficients, _terms),
         estimate=expectation_to_source,
         sampler=_sample,
         scipy=ScipyCall("levy", ("scale",), _scipy_arguments),

@@ -10,12 +10,11 @@ supplies an arithmetic that is precise enough for each entry.
 from numpy.typing import ArrayLike
 
 from expfam_runtime.coordinates import symmetric
-from expfam_runtime.definition import Centring, Conjugate, Definition, Kernel, Region, ScipyCall
+from expfam_runtime.definition import Centring, Conjugate, Definition, Region, ScipyCall
 from expfam_runtime.domains import Interval
 from expfam_runtime.family import Family
 from expfam_runtime.fitting.observations import Rows
 from expfam_runtime.formula import BlockFormula, Formula, Matrix, Scalar
-from expfam_runtime.inputs import peak
 from expfam_runtime.numerics import Arithmetic, Array
 from expfam_runtime.sampling import Draws
 
@@ -130,26 +129,6 @@ def _log_density(xp: Arithmetic, x: Scalar, mean_of_log: Scalar, variance_of_log
         - log_x
         - (log_x - mean_of_log) ** 2 / (2 * variance_of_log)
     )
-
-
-@BlockFormula
-def _coefficients(
-    xp: Arithmetic, mean_of_log: Scalar, variance_of_log: Scalar
-) -> tuple[Scalar, Scalar, Scalar]:
-    """What `_terms` needs of one member, after the constant to add to its sum."""
-    return -xp.log(2 * xp.pi * variance_of_log) / 2, mean_of_log, -1 / (2 * variance_of_log)
-
-
-def _terms(xp: Arithmetic, x: Scalar, mean_of_log: Scalar, factor: Scalar) -> tuple[Array, float]:
-    """The log density less its constant, and a bound on what can cancel in that sum."""
-    log_x = xp.log(x)
-    log_x_minus_mean_of_log = log_x - mean_of_log
-    peak_log_x = peak(log_x)
-    size = (
-        abs(factor) * (2 * peak(log_x_minus_mean_of_log) + 2 * xp.unit * peak_log_x) * peak_log_x
-        + peak_log_x
-    )
-    return factor * log_x_minus_mean_of_log**2 - log_x, size
 
 
 @Formula
@@ -418,7 +397,6 @@ class LogNormal(Family):
         variance=_variance,
         totals=_totals,
         tails=(_below, _above),
-        kernel=Kernel(_coefficients, _terms),
         estimate=_estimate,
         centring=Centring(0, 1, _base, _form),
         sampler=_sample,

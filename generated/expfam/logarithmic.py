@@ -10,13 +10,13 @@ supplies an arithmetic that is precise enough for each entry.
 from numpy.typing import ArrayLike
 
 from expfam_runtime.coordinates import symmetric
-from expfam_runtime.definition import Definition, Kernel, Region, ScipyCall
+from expfam_runtime.definition import Definition, Region, ScipyCall
 from expfam_runtime.domains import Integers, Interval
 from expfam_runtime.family import DiscreteFamily, Family
 from expfam_runtime.fitting.observations import Rows
 from expfam_runtime.formula import BlockFormula, Formula, Matrix, Scalar
 from expfam_runtime.numerics import Arithmetic, Array, Value
-from expfam_runtime.numerics.roots import Known, Unknown, solve
+from expfam_runtime.numerics.roots import Known, Unknown
 from expfam_runtime.sampling import Draws
 
 _SUPPORT = Integers("a whole number >= 1", lower=1, closed=(True, False))
@@ -83,7 +83,7 @@ def _expectation_root(xp: Arithmetic, eta: Scalar) -> tuple[Value, ...]:
 
         -p/((1 - p)*log(1 - p)) = eta
     """
-    return solve(xp, _expectation_step, [Unknown(0, 1)], [Known(eta, 0)])
+    return xp.solve(_expectation_step, [Unknown(0, 1)], [Known(eta, 0)])
 
 
 @Formula
@@ -143,17 +143,6 @@ def _log_density(xp: Arithmetic, x: Scalar, p: Scalar) -> Scalar:
         log p(x) = x*log(p) - log(x) - log(-log(1 - p))
     """
     return -xp.log(-xp.log1p(-p)) + xp.log(p) * x - xp.log(x)
-
-
-@BlockFormula
-def _coefficients(xp: Arithmetic, p: Scalar) -> tuple[Scalar, Scalar]:
-    """What `_terms` needs of one member, after the constant to add to its sum."""
-    return -xp.log(-xp.log1p(-p)), xp.log(p)
-
-
-def _terms(xp: Arithmetic, x: Scalar, per_x: Scalar) -> tuple[Array, float]:
-    """The log density less its constant, and a bound on what can cancel in that sum."""
-    return per_x * x - xp.log(x), 0.0
 
 
 @Formula
@@ -257,7 +246,6 @@ class Logarithmic(DiscreteFamily):
         mean=_mean,
         variance=_variance,
         totals=_totals,
-        kernel=Kernel(_coefficients, _terms),
         estimate=expectation_to_source,
         sampler=_sample,
         scipy=ScipyCall("logser", ("p",), _scipy_arguments),

@@ -10,12 +10,11 @@ supplies an arithmetic that is precise enough for each entry.
 from numpy.typing import ArrayLike
 
 from expfam_runtime.coordinates import symmetric
-from expfam_runtime.definition import Centring, Conjugate, Definition, Kernel, Region
+from expfam_runtime.definition import Centring, Conjugate, Definition, Region
 from expfam_runtime.domains import Interval
 from expfam_runtime.family import Family
 from expfam_runtime.fitting.observations import Rows
 from expfam_runtime.formula import BlockFormula, Formula, Matrix, Scalar
-from expfam_runtime.inputs import peak
 from expfam_runtime.numerics import Arithmetic, Array
 from expfam_runtime.sampling import Draws
 
@@ -132,32 +131,6 @@ def _log_density(
         - xp.log(x)
         - (xp.log(x / (1 - x)) - mean_of_logit) ** 2 / (2 * variance_of_logit)
     )
-
-
-@BlockFormula
-def _coefficients(
-    xp: Arithmetic, mean_of_logit: Scalar, variance_of_logit: Scalar
-) -> tuple[Scalar, Scalar, Scalar]:
-    """What `_terms` needs of one member, after the constant to add to its sum."""
-    constant = -xp.log(2 * xp.pi * variance_of_logit) / 2
-    factor = -1 / (2 * variance_of_logit)
-    return constant, mean_of_logit, factor
-
-
-def _terms(xp: Arithmetic, x: Scalar, mean_of_logit: Scalar, factor: Scalar) -> tuple[Array, float]:
-    """The log density less its constant, and a bound on what can cancel in that sum."""
-    log1p_x = xp.log1p(-x)
-    log_x = xp.log(x)
-    log_x2 = xp.log(x / (1 - x))
-    log_x2_minus_mean_of_logit = log_x2 - mean_of_logit
-    total = factor * log_x2_minus_mean_of_logit**2 - log1p_x - log_x
-    subtotal_x = peak(log_x2) + 1
-    size = (
-        abs(factor) * (2 * xp.unit * subtotal_x + 2 * peak(log_x2_minus_mean_of_logit)) * subtotal_x
-        + peak(log1p_x)
-        + peak(log_x)
-    )
-    return total, size
 
 
 @Formula
@@ -400,7 +373,6 @@ class LogitNormal(Family):
         fisher_rao=_fisher_rao,
         totals=_totals,
         tails=(_below, _above),
-        kernel=Kernel(_coefficients, _terms),
         estimate=_estimate,
         centring=Centring(0, 1, _base, _form),
         sampler=_sample,

@@ -10,7 +10,7 @@ supplies an arithmetic that is precise enough for each entry.
 from numpy.typing import ArrayLike
 
 from expfam_runtime.coordinates import symmetric
-from expfam_runtime.definition import Conjugate, Definition, Kernel, Region, ScipyCall
+from expfam_runtime.definition import Conjugate, Definition, Region, ScipyCall
 from expfam_runtime.domains import Interval
 from expfam_runtime.family import Family
 from expfam_runtime.fitting.observations import Rows
@@ -116,17 +116,6 @@ def _log_density(xp: Arithmetic, x: Scalar, shape: Scalar, scale: Scalar) -> Sca
         log p(x) = shape*log(scale) - (shape + 1)*log(scale + x) + log(shape)
     """
     return shape * xp.log(scale) + xp.log(shape) - (shape + 1) * xp.log(scale + x)
-
-
-@BlockFormula
-def _coefficients(xp: Arithmetic, shape: Scalar, scale: Scalar) -> tuple[Scalar, Scalar, Scalar]:
-    """What `_terms` needs of one member, after the constant to add to its sum."""
-    return shape * xp.log(scale) + xp.log(shape), -shape - 1, scale
-
-
-def _terms(xp: Arithmetic, x: Scalar, factor: Scalar, scale: Scalar) -> tuple[Array, float]:
-    """The log density less its constant, and a bound on what can cancel in that sum."""
-    return factor * xp.log(x + scale), abs(factor)
 
 
 @Formula
@@ -306,7 +295,6 @@ class Lomax(Family):
         variance=_variance,
         totals=_totals,
         tails=(_below, _above),
-        kernel=Kernel(_coefficients, _terms),
         estimate=expectation_to_source,
         sampler=_sample,
         scipy=ScipyCall("lomax", ("c", "scale"), _scipy_arguments),

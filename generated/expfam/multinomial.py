@@ -10,12 +10,11 @@ supplies an arithmetic that is precise enough for each entry.
 from numpy.typing import ArrayLike
 
 from expfam_runtime.coordinates import dense
-from expfam_runtime.definition import Conjugate, Definition, Kernel, Region, ScipyCall
+from expfam_runtime.definition import Conjugate, Definition, Region, ScipyCall
 from expfam_runtime.domains import Integers, Interval, Simplex
 from expfam_runtime.family import DiscreteFamily, Family
 from expfam_runtime.fitting.observations import Rows
 from expfam_runtime.formula import BlockFormula, Entries, Formula, Matrix, Scalar, Vector
-from expfam_runtime.inputs import peak
 from expfam_runtime.numerics import Arithmetic, Array
 from expfam_runtime.sampling import Draws
 
@@ -148,22 +147,6 @@ def _log_density(xp: Arithmetic, x: Vector, p: Vector, n: Scalar) -> Scalar:
     """
     p = p / xp.total(p)[..., None]  # the formula takes its constraint as exact
     return xp.lgamma(n + 1) + xp.inner(x, xp.log(p)) - xp.total(xp.lgamma(x + 1))
-
-
-@BlockFormula
-def _coefficients(xp: Arithmetic, p: Vector, n: Scalar) -> tuple[Scalar, Vector]:
-    """What `_terms` needs of one member, after the constant to add to its sum."""
-    p = p / xp.total(p)[..., None]  # the formula takes its constraint as exact
-    return xp.lgamma(n + 1), xp.log(p)
-
-
-def _terms(xp: Arithmetic, x: Vector, log_p: Vector) -> tuple[Array, float]:
-    """The log density less its constant, and a bound on what can cancel in that sum."""
-    d = x.shape[-1]
-    lgamma_x_plus_1 = xp.lgamma(x + 1)
-    inner_term = xp.inner(x, log_p)
-    size = d * (peak(lgamma_x_plus_1) + 4) + d * peak(log_p) * peak(x) + peak(inner_term)
-    return inner_term - xp.total(lgamma_x_plus_1), size
 
 
 @Formula
@@ -349,7 +332,6 @@ class Multinomial(DiscreteFamily):
         variance=_variance,
         entry_variances=_entry_variances,
         totals=_totals,
-        kernel=Kernel(_coefficients, _terms),
         estimate=expectation_to_source,
         sampler=_sample,
         scipy=ScipyCall("multinomial", ("n", "p"), _scipy_arguments),

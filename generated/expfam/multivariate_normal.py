@@ -10,7 +10,7 @@ supplies an arithmetic that is precise enough for each entry.
 from numpy.typing import ArrayLike
 
 from expfam_runtime.coordinates import dense
-from expfam_runtime.definition import Centring, Conjugate, Definition, Kernel, Region, ScipyCall
+from expfam_runtime.definition import Centring, Conjugate, Definition, Region, ScipyCall
 from expfam_runtime.domains import Interval, PositiveDefinite, Vectors
 from expfam_runtime.family import Family
 from expfam_runtime.fitting.observations import Rows
@@ -155,25 +155,6 @@ def _log_density(xp: Arithmetic, x: Vector, mean: Vector, covariance: Matrix) ->
     d = x.shape[-1]
     whitened = xp.matvec(xp.whitener(covariance), x - mean)
     return -d * xp.log(2 * xp.pi) / 2 - xp.logdet(covariance) / 2 - xp.inner(whitened, whitened) / 2
-
-
-@BlockFormula
-def _coefficients(
-    xp: Arithmetic, mean: Vector, covariance: Matrix
-) -> tuple[Scalar, Matrix, Vector]:
-    """What `_terms` needs of one member, after the constant to add to its sum."""
-    d = mean.shape[-1]
-    constant = -d * xp.log(2 * xp.pi) / 2 - xp.logdet(covariance) / 2
-    whitener_covariance = xp.whitener(covariance)
-    return constant, whitener_covariance, mean
-
-
-def _terms(
-    xp: Arithmetic, x: Vector, whitener_covariance: Matrix, mean: Vector
-) -> tuple[Array, float]:
-    """The log density less its constant, and a bound on what can cancel in that sum."""
-    whitened = xp.matvec(whitener_covariance, x - mean)
-    return -xp.inner(whitened, whitened) / 2, 0.0
 
 
 @Formula
@@ -420,7 +401,6 @@ class MultivariateNormal(Family):
         variance=_variance,
         entry_variances=_entry_variances,
         totals=_totals,
-        kernel=Kernel(_coefficients, _terms),
         estimate=_estimate,
         centring=Centring(0, 1, _base, _form),
         sampler=_sample,

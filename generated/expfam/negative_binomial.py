@@ -10,12 +10,11 @@ supplies an arithmetic that is precise enough for each entry.
 from numpy.typing import ArrayLike
 
 from expfam_runtime.coordinates import symmetric
-from expfam_runtime.definition import Conjugate, Definition, Kernel, Region, ScipyCall
+from expfam_runtime.definition import Conjugate, Definition, Region, ScipyCall
 from expfam_runtime.domains import Integers, Interval
 from expfam_runtime.family import DiscreteFamily, Family
 from expfam_runtime.fitting.observations import Rows
 from expfam_runtime.formula import BlockFormula, Formula, Matrix, Scalar
-from expfam_runtime.inputs import peak
 from expfam_runtime.numerics import Arithmetic, Array
 from expfam_runtime.sampling import Draws
 
@@ -119,20 +118,6 @@ def _log_density(xp: Arithmetic, x: Scalar, p: Scalar, r: Scalar) -> Scalar:
         log p(x) = r*log(p) + x*log(1 - p) - lgamma(r) + lgamma(r + x) - lgamma(x + 1)
     """
     return r * xp.log(p) - xp.lgamma(r) + xp.log1p(-p) * x + xp.lgamma(r + x) - xp.lgamma(x + 1)
-
-
-@BlockFormula
-def _coefficients(xp: Arithmetic, p: Scalar, r: Scalar) -> tuple[Scalar, Scalar, Scalar]:
-    """What `_terms` needs of one member, after the constant to add to its sum."""
-    return r * xp.log(p) - xp.lgamma(r), xp.log1p(-p), r
-
-
-def _terms(xp: Arithmetic, x: Scalar, per_x: Scalar, r: Scalar) -> tuple[Array, float]:
-    """The log density less its constant, and a bound on what can cancel in that sum."""
-    lgamma_r_plus_x = xp.lgamma(x + r)
-    total = per_x * x - xp.lgamma(x + 1) + lgamma_r_plus_x
-    size = 8 + abs(per_x) * peak(x) + peak(lgamma_r_plus_x)
-    return total, size
 
 
 @Formula
@@ -310,7 +295,6 @@ class NegativeBinomial(DiscreteFamily):
         mean=_mean,
         variance=_variance,
         totals=_totals,
-        kernel=Kernel(_coefficients, _terms),
         estimate=expectation_to_source,
         sampler=_sample,
         scipy=ScipyCall("nbinom", ("n", "p"), _scipy_arguments),

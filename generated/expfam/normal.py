@@ -10,7 +10,7 @@ supplies an arithmetic that is precise enough for each entry.
 from numpy.typing import ArrayLike
 
 from expfam_runtime.coordinates import symmetric
-from expfam_runtime.definition import Centring, Conjugate, Definition, Kernel, Region, ScipyCall
+from expfam_runtime.definition import Centring, Conjugate, Definition, Region, ScipyCall
 from expfam_runtime.domains import Interval
 from expfam_runtime.family import Family
 from expfam_runtime.fitting.observations import Rows
@@ -118,17 +118,6 @@ def _log_density(xp: Arithmetic, x: Scalar, mean: Scalar, variance: Scalar) -> S
         log p(x) = -log(2*pi*variance)/2 - (x - mean)**2/(2*variance)
     """
     return -xp.log(2 * xp.pi * variance) / 2 - (x - mean) ** 2 / (2 * variance)
-
-
-@BlockFormula
-def _coefficients(xp: Arithmetic, mean: Scalar, variance: Scalar) -> tuple[Scalar, Scalar, Scalar]:
-    """What `_terms` needs of one member, after the constant to add to its sum."""
-    return -xp.log(2 * xp.pi * variance) / 2, mean, -1 / (2 * variance)
-
-
-def _terms(xp: Arithmetic, x: Scalar, mean: Scalar, factor: Scalar) -> tuple[Array, float]:
-    """The log density less its constant, and a bound on what can cancel in that sum."""
-    return factor * (x - mean) ** 2, 0.0
 
 
 @Formula
@@ -370,7 +359,6 @@ class Normal(Family):
         variance=_variance,
         totals=_totals,
         tails=(_below, _above),
-        kernel=Kernel(_coefficients, _terms),
         estimate=_estimate,
         centring=Centring(0, 1, _base, _form),
         sampler=_sample,

@@ -10,14 +10,13 @@ supplies an arithmetic that is precise enough for each entry.
 from numpy.typing import ArrayLike
 
 from expfam_runtime.coordinates import symmetric
-from expfam_runtime.definition import Definition, Kernel, Region
+from expfam_runtime.definition import Definition, Region
 from expfam_runtime.domains import Interval, Parts
 from expfam_runtime.family import Family
 from expfam_runtime.fitting.observations import Rows
 from expfam_runtime.formula import BlockFormula, Formula, Matrix, Scalar, Vector
-from expfam_runtime.inputs import peak
 from expfam_runtime.numerics import Arithmetic, Array, Value
-from expfam_runtime.numerics.roots import Known, Unknown, solve
+from expfam_runtime.numerics.roots import Known, Unknown
 from expfam_runtime.sampling import Draws
 
 _SUPPORT = Parts(
@@ -125,7 +124,7 @@ def _expectation_root(
         log(shape) - digamma(shape) = eta1 + log(eta2)
     """
     target = eta1 + xp.log(eta2)
-    return solve(xp, _expectation_step, [Unknown(0, None)], [Known(target, 0)])
+    return xp.solve(_expectation_step, [Unknown(0, None)], [Known(target, 0)])
 
 
 @Formula
@@ -232,32 +231,6 @@ def _log_density(
         - (shape + 1.5) * xp.log(v)
         - (pseudocount * (m - location) ** 2 + 2 * scale) / (2 * v)
     )
-
-
-@BlockFormula
-def _coefficients(
-    xp: Arithmetic, location: Scalar, pseudocount: Scalar, shape: Scalar, scale: Scalar
-) -> tuple[Scalar, Scalar, Scalar, Scalar, Scalar]:
-    """What `_terms` needs of one member, after the constant to add to its sum."""
-    constant = shape * xp.log(scale) + xp.log(pseudocount / (2 * xp.pi)) / 2 - xp.lgamma(shape)
-    per_log_v = -shape - 1.5
-    twice_scale = 2 * scale
-    return constant, per_log_v, location, pseudocount, twice_scale
-
-
-def _terms(
-    xp: Arithmetic,
-    x: Vector,
-    per_log_v: Scalar,
-    location: Scalar,
-    pseudocount: Scalar,
-    twice_scale: Scalar,
-) -> tuple[Array, float]:
-    """The log density less its constant, and a bound on what can cancel in that sum."""
-    m, v = _SUPPORT.split(x)
-    log_v = xp.log(v)
-    total = per_log_v * log_v - (pseudocount * (m - location) ** 2 + twice_scale) / (2 * v)
-    return total, abs(per_log_v) * peak(log_v)
 
 
 @Formula
@@ -417,7 +390,6 @@ class NormalInverseGamma(Family):
         entropy=_entropy,
         mean=_mean,
         totals=_totals,
-        kernel=Kernel(_coefficients, _terms),
         estimate=expectation_to_source,
         sampler=_sample,
     )

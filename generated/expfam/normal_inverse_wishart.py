@@ -16,7 +16,7 @@ from expfam_runtime.family import Family
 from expfam_runtime.fitting.observations import Rows
 from expfam_runtime.formula import BlockFormula, Formula, Matrix, Scalar, Vector
 from expfam_runtime.numerics import Arithmetic, Array, Value
-from expfam_runtime.numerics.roots import Known, Unknown, solve
+from expfam_runtime.numerics.roots import Known, Unknown
 from expfam_runtime.sampling import Draws
 
 _SUPPORT = Parts(
@@ -182,7 +182,7 @@ def _expectation_root(
     """
     d = eta2.shape[-1]
     target = d * xp.log(2) + eta1 + xp.logdet(eta2)
-    return solve(xp, _expectation_step, [Unknown(d - 1, None)], [Known(target, 0), Known(d, 0)])
+    return xp.solve(_expectation_step, [Unknown(d - 1, None)], [Known(target, 0), Known(d, 0)])
 
 
 @Formula

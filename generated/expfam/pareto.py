@@ -10,7 +10,7 @@ supplies an arithmetic that is precise enough for each entry.
 from numpy.typing import ArrayLike
 
 from expfam_runtime.coordinates import symmetric
-from expfam_runtime.definition import Conjugate, Definition, Kernel, Region, ScipyCall
+from expfam_runtime.definition import Conjugate, Definition, Region, ScipyCall
 from expfam_runtime.domains import Interval
 from expfam_runtime.family import Family
 from expfam_runtime.fitting.observations import Rows
@@ -118,17 +118,6 @@ def _log_density(xp: Arithmetic, x: Scalar, shape: Scalar, minimum: Scalar) -> S
         log p(x) = shape*log(minimum) - (shape + 1)*log(x) + log(shape)
     """
     return shape * xp.log(minimum) + xp.log(shape) - (shape + 1) * xp.log(x)
-
-
-@BlockFormula
-def _coefficients(xp: Arithmetic, shape: Scalar, minimum: Scalar) -> tuple[Scalar, Scalar]:
-    """What `_terms` needs of one member, after the constant to add to its sum."""
-    return shape * xp.log(minimum) + xp.log(shape), -shape - 1
-
-
-def _terms(xp: Arithmetic, x: Scalar, per_log_x: Scalar) -> tuple[Array, float]:
-    """The log density less its constant, and a bound on what can cancel in that sum."""
-    return per_log_x * xp.log(x), 0.0
 
 
 @Formula
@@ -306,7 +295,6 @@ class Pareto(Family):
         variance=_variance,
         totals=_totals,
         tails=(_below, _above),
-        kernel=Kernel(_coefficients, _terms),
         estimate=expectation_to_source,
         sampler=_sample,
         scipy=ScipyCall("pareto", ("b", "scale"), _scipy_arguments),

@@ -10,12 +10,11 @@ supplies an arithmetic that is precise enough for each entry.
 from numpy.typing import ArrayLike
 
 from expfam_runtime.coordinates import symmetric
-from expfam_runtime.definition import Conjugate, Definition, Kernel, Region, ScipyCall
+from expfam_runtime.definition import Conjugate, Definition, Region, ScipyCall
 from expfam_runtime.domains import Integers, Interval
 from expfam_runtime.family import DiscreteFamily, Family
 from expfam_runtime.fitting.observations import Rows
 from expfam_runtime.formula import BlockFormula, Formula, Matrix, Scalar
-from expfam_runtime.inputs import peak
 from expfam_runtime.numerics import Arithmetic, Array
 from expfam_runtime.sampling import Draws
 
@@ -117,17 +116,6 @@ def _log_density(xp: Arithmetic, x: Scalar, rate: Scalar) -> Scalar:
         log p(x) = x*log(rate) - rate - lgamma(x + 1)
     """
     return -rate + xp.log(rate) * x - xp.lgamma(x + 1)
-
-
-@BlockFormula
-def _coefficients(xp: Arithmetic, rate: Scalar) -> tuple[Scalar, Scalar]:
-    """What `_terms` needs of one member, after the constant to add to its sum."""
-    return -rate, xp.log(rate)
-
-
-def _terms(xp: Arithmetic, x: Scalar, per_x: Scalar) -> tuple[Array, float]:
-    """The log density less its constant, and a bound on what can cancel in that sum."""
-    return per_x * x - xp.lgamma(x + 1), abs(per_x) * peak(x) + 4
 
 
 @Formula
@@ -269,7 +257,6 @@ class Poisson(DiscreteFamily):
         mean=_mean,
         variance=_variance,
         totals=_totals,
-        kernel=Kernel(_coefficients, _terms),
         estimate=expectation_to_source,
         sampler=_sample,
         scipy=ScipyCall("poisson", ("mu",), _scipy_arguments),

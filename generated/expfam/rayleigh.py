@@ -10,12 +10,11 @@ supplies an arithmetic that is precise enough for each entry.
 from numpy.typing import ArrayLike
 
 from expfam_runtime.coordinates import symmetric
-from expfam_runtime.definition import Definition, Kernel, Region, ScipyCall
+from expfam_runtime.definition import Definition, Region, ScipyCall
 from expfam_runtime.domains import Interval
 from expfam_runtime.family import Family
 from expfam_runtime.fitting.observations import Rows
 from expfam_runtime.formula import BlockFormula, Formula, Matrix, Scalar
-from expfam_runtime.inputs import peak
 from expfam_runtime.numerics import Arithmetic, Array
 from expfam_runtime.sampling import Draws
 
@@ -117,18 +116,6 @@ def _log_density(xp: Arithmetic, x: Scalar, scale: Scalar) -> Scalar:
         log p(x) = log(x) - 2*log(scale) - x**2/(2*scale**2)
     """
     return -2 * xp.log(scale) + xp.log(x) - x**2 / (2 * scale**2)
-
-
-@BlockFormula
-def _coefficients(xp: Arithmetic, scale: Scalar) -> tuple[Scalar, Scalar]:
-    """What `_terms` needs of one member, after the constant to add to its sum."""
-    return -2 * xp.log(scale), -1 / (2 * scale**2)
-
-
-def _terms(xp: Arithmetic, x: Scalar, per_x_squared: Scalar) -> tuple[Array, float]:
-    """The log density less its constant, and a bound on what can cancel in that sum."""
-    log_x = xp.log(x)
-    return per_x_squared * x**2 + log_x, peak(log_x)
 
 
 @Formula
@@ -252,7 +239,6 @@ class Rayleigh(Family):
         variance=_variance,
         totals=_totals,
         tails=(_below, _above),
-        kernel=Kernel(_coefficients, _terms),
         estimate=expectation_to_source,
         sampler=_sample,
         scipy=ScipyCall("rayleigh", ("scale",), _scipy_arguments),

@@ -10,12 +10,11 @@ supplies an arithmetic that is precise enough for each entry.
 from numpy.typing import ArrayLike
 
 from expfam_runtime.coordinates import symmetric
-from expfam_runtime.definition import Conjugate, Definition, Kernel, Region, ScipyCall
+from expfam_runtime.definition import Conjugate, Definition, Region, ScipyCall
 from expfam_runtime.domains import Interval
 from expfam_runtime.family import Family
 from expfam_runtime.fitting.observations import Rows
 from expfam_runtime.formula import BlockFormula, Formula, Matrix, Scalar
-from expfam_runtime.inputs import peak
 from expfam_runtime.numerics import Arithmetic, Array
 from expfam_runtime.sampling import Draws
 
@@ -117,17 +116,6 @@ def _log_density(xp: Arithmetic, x: Scalar, shape: Scalar) -> Scalar:
         log p(x) = shape*x - (shape + 1)*log(exp(x) + 1) + log(shape)
     """
     return xp.log(shape) + shape * x - (shape + 1) * xp.softplus(x)
-
-
-@BlockFormula
-def _coefficients(xp: Arithmetic, shape: Scalar) -> tuple[Scalar, Scalar, Scalar]:
-    """What `_terms` needs of one member, after the constant to add to its sum."""
-    return xp.log(shape), shape, -shape - 1
-
-
-def _terms(xp: Arithmetic, x: Scalar, shape: Scalar, per_softplus_x: Scalar) -> tuple[Array, float]:
-    """The log density less its constant, and a bound on what can cancel in that sum."""
-    return shape * x + per_softplus_x * xp.softplus(x), abs(shape) * peak(x)
 
 
 @Formula
@@ -299,7 +287,6 @@ class SkewLogistic(Family):
         variance=_variance,
         totals=_totals,
         tails=(_below, _above),
-        kernel=Kernel(_coefficients, _terms),
         estimate=expectation_to_source,
         sampler=_sample,
         scipy=ScipyCall("genlogistic", ("c",), _scipy_arguments),

@@ -10,13 +10,13 @@ supplies an arithmetic that is precise enough for each entry.
 from numpy.typing import ArrayLike
 
 from expfam_runtime.coordinates import symmetric
-from expfam_runtime.definition import Centring, Definition, Kernel, Region, ScipyCall
+from expfam_runtime.definition import Centring, Definition, Region, ScipyCall
 from expfam_runtime.domains import Interval
 from expfam_runtime.family import Family
 from expfam_runtime.fitting.observations import Rows
 from expfam_runtime.formula import BlockFormula, Formula, Matrix, Scalar
 from expfam_runtime.numerics import Arithmetic, Array, Value
-from expfam_runtime.numerics.roots import Known, Unknown, solve
+from expfam_runtime.numerics.roots import Known, Unknown
 
 _SUPPORT = Interval("a finite number >= 0", lower=0, closed=(True, False))
 
@@ -167,8 +167,7 @@ def _expectation_root(xp: Arithmetic, eta1: Scalar, eta2: Scalar) -> tuple[Value
             - log(erfc(-sqrt(2)*location/(2*sqrt(squared_scale)))))/sqrt(pi)
             + squared_scale = eta2
     """
-    return solve(
-        xp,
+    return xp.solve(
         _expectation_step,
         [Unknown(None, None), Unknown(0, None)],
         [Known(eta1, 0), Known(eta2, 0)],
@@ -260,24 +259,6 @@ def _log_density(xp: Arithmetic, x: Scalar, location: Scalar, squared_scale: Sca
         - xp.log(xp.pi * squared_scale / 2) / 2
         - (x - location) ** 2 / (2 * squared_scale)
     )
-
-
-@BlockFormula
-def _coefficients(
-    xp: Arithmetic, location: Scalar, squared_scale: Scalar
-) -> tuple[Scalar, Scalar, Scalar]:
-    """What `_terms` needs of one member, after the constant to add to its sum."""
-    constant = (
-        -xp.log_erfc(-xp.sqrt(2) * location / (2 * xp.sqrt(squared_scale)))
-        - xp.log(xp.pi * squared_scale / 2) / 2
-    )
-    factor = -1 / (2 * squared_scale)
-    return constant, location, factor
-
-
-def _terms(xp: Arithmetic, x: Scalar, location: Scalar, factor: Scalar) -> tuple[Array, float]:
-    """The log density less its constant, and a bound on what can cancel in that sum."""
-    return factor * (x - location) ** 2, 0.0
 
 
 @Formula
@@ -493,7 +474,6 @@ class TruncatedNormal(Family):
         mean=_mean,
         variance=_variance,
         totals=_totals,
-        kernel=Kernel(_coefficients, _terms),
         estimate=_estimate,
         centring=Centring(0, 1, _base, _form),
         scipy=ScipyCall("truncnorm", ("a", "b", "loc", "scale"), _scipy_arguments),

@@ -10,7 +10,7 @@ supplies an arithmetic that is precise enough for each entry.
 from numpy.typing import ArrayLike
 
 from expfam_runtime.coordinates import dense
-from expfam_runtime.definition import Conjugate, Definition, Kernel, ScipyCall
+from expfam_runtime.definition import Conjugate, Definition, ScipyCall
 from expfam_runtime.domains import Interval, Vectors
 from expfam_runtime.family import Family
 from expfam_runtime.fitting.observations import Rows
@@ -126,19 +126,6 @@ def _log_density(xp: Arithmetic, x: Vector, mean: Vector) -> Scalar:
     d = x.shape[-1]
     x_minus_mean = x - mean
     return -d * xp.log(2 * xp.pi) / 2 - xp.inner(x_minus_mean, x_minus_mean) / 2
-
-
-@BlockFormula
-def _coefficients(xp: Arithmetic, mean: Vector) -> tuple[Scalar, Vector]:
-    """What `_terms` needs of one member, after the constant to add to its sum."""
-    d = mean.shape[-1]
-    return -d * xp.log(2 * xp.pi) / 2, mean
-
-
-def _terms(xp: Arithmetic, x: Vector, mean: Vector) -> tuple[Array, float]:
-    """The log density less its constant, and a bound on what can cancel in that sum."""
-    x_minus_mean = x - mean
-    return -xp.inner(x_minus_mean, x_minus_mean) / 2, 0.0
 
 
 @Formula
@@ -318,7 +305,6 @@ class UnitVarianceMultivariateNormal(Family):
         entry_variances=_entry_variances,
         totals=_totals,
         entrywise_fisher=_fisher_times,
-        kernel=Kernel(_coefficients, _terms),
         estimate=expectation_to_source,
         sampler=_sample,
         scipy=ScipyCall("multivariate_normal", ("mean",), _scipy_arguments),

@@ -10,14 +10,13 @@ supplies an arithmetic that is precise enough for each entry.
 from numpy.typing import ArrayLike
 
 from expfam_runtime.coordinates import symmetric
-from expfam_runtime.definition import Definition, Kernel, Region, ScipyCall
+from expfam_runtime.definition import Definition, Region, ScipyCall
 from expfam_runtime.domains import Circle, Interval
 from expfam_runtime.family import Family
 from expfam_runtime.fitting.observations import Rows
 from expfam_runtime.formula import BlockFormula, Formula, Matrix, Scalar
-from expfam_runtime.inputs import peak
 from expfam_runtime.numerics import Arithmetic, Array, Value
-from expfam_runtime.numerics.roots import Known, Unknown, solve
+from expfam_runtime.numerics.roots import Known, Unknown
 from expfam_runtime.sampling import Draws
 
 _SUPPORT = Circle("a finite angle, in radians")
@@ -100,7 +99,7 @@ def _expectation_root(xp: Arithmetic, eta1: Scalar, eta2: Scalar) -> tuple[Value
         besseli(1, concentration)/besseli(0, concentration) = sqrt(eta1**2 + eta2**2)
     """
     target = xp.sqrt(eta1**2 + eta2**2)
-    return solve(xp, _expectation_step, [Unknown(0, None)], [Known(target, 0)])
+    return xp.solve(_expectation_step, [Unknown(0, None)], [Known(target, 0)])
 
 
 @Formula
@@ -179,28 +178,6 @@ def _log_density(xp: Arithmetic, x: Scalar, direction: Scalar, concentration: Sc
         - xp.log(2 * xp.pi)
         - 2 * concentration * xp.sin(direction / 2 - x / 2) ** 2
     )
-
-
-@BlockFormula
-def _coefficients(
-    xp: Arithmetic, direction: Scalar, concentration: Scalar
-) -> tuple[Scalar, Scalar, Scalar]:
-    """What `_terms` needs of one member, after the constant to add to its sum."""
-    constant = concentration - xp.log_besseli(0, concentration) - xp.log(2 * xp.pi)
-    half_direction = direction / 2
-    factor = -2 * concentration
-    return constant, half_direction, factor
-
-
-def _terms(
-    xp: Arithmetic, x: Scalar, half_direction: Scalar, factor: Scalar
-) -> tuple[Array, float]:
-    """The log density less its constant, and a bound on what can cancel in that sum."""
-    subtotal = x / 2 - half_direction
-    sin_subtotal = xp.sin(subtotal)
-    peak_subtotal = peak(subtotal)
-    size = abs(factor) * (2 * xp.unit * peak_subtotal + 2 * peak(sin_subtotal)) * peak_subtotal
-    return factor * sin_subtotal**2, size
 
 
 @Formula
@@ -319,7 +296,6 @@ class VonMises(Family):
         entropy=_entropy,
         resultant=_resultant,
         totals=_totals,
-        kernel=Kernel(_coefficients, _terms),
         estimate=expectation_to_source,
         sampler=_sample,
         scipy=ScipyCall("vonmises", ("kappa", "loc"), _scipy_arguments),

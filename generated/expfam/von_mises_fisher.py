@@ -10,14 +10,13 @@ supplies an arithmetic that is precise enough for each entry.
 from numpy.typing import ArrayLike
 
 from expfam_runtime.coordinates import dense
-from expfam_runtime.definition import Definition, Kernel, Region, ScipyCall
+from expfam_runtime.definition import Definition, Region, ScipyCall
 from expfam_runtime.domains import Interval, Sphere
 from expfam_runtime.family import Family
 from expfam_runtime.fitting.observations import Rows
 from expfam_runtime.formula import BlockFormula, Entries, Formula, Matrix, Scalar, Vector
-from expfam_runtime.inputs import peak
 from expfam_runtime.numerics import Arithmetic, Array, Value
-from expfam_runtime.numerics.roots import Known, Unknown, solve
+from expfam_runtime.numerics.roots import Known, Unknown
 from expfam_runtime.sampling import Draws
 
 _SUPPORT = Sphere("a vector of length 1")
@@ -110,7 +109,7 @@ def _expectation_root(xp: Arithmetic, eta: Vector) -> tuple[Value, ...]:
     """
     d = eta.shape[-1]
     target = xp.sqrt(xp.inner(eta, eta))
-    return solve(xp, _expectation_step, [Unknown(0, None)], [Known(target, 0), Known(d, 0)])
+    return xp.solve(_expectation_step, [Unknown(0, None)], [Known(target, 0), Known(d, 0)])
 
 
 @Formula
@@ -188,33 +187,6 @@ def _log_density(xp: Arithmetic, x: Vector, direction: Vector, concentration: Sc
         - xp.log_besseli(d / 2 - 1, concentration)
         - concentration * xp.inner(x_minus_direction, x_minus_direction) / 2
     )
-
-
-@BlockFormula
-def _coefficients(
-    xp: Arithmetic, direction: Vector, concentration: Scalar
-) -> tuple[Scalar, Scalar, Vector]:
-    """What `_terms` needs of one member, after the constant to add to its sum."""
-    d = direction.shape[-1]
-    direction = direction / xp.sqrt(xp.inner(direction, direction))[..., None]
-    constant = (
-        concentration
-        - d * xp.log(2 * xp.pi) / 2
-        + (d / 2 - 1) * xp.log(concentration)
-        - xp.log_besseli(d / 2 - 1, concentration)
-    )
-    factor = -concentration / 2
-    return constant, factor, direction
-
-
-def _terms(xp: Arithmetic, x: Vector, factor: Scalar, direction: Vector) -> tuple[Array, float]:
-    """The log density less its constant, and a bound on what can cancel in that sum."""
-    d = x.shape[-1]
-    x_minus_direction = x - direction
-    total = factor * xp.inner(x_minus_direction, x_minus_direction)
-    peak_x = peak(x)
-    size = 2 * d * abs(factor) * (xp.unit * peak_x + peak(x_minus_direction)) * peak_x
-    return total, size
 
 
 @Formula
@@ -413,7 +385,6 @@ class VonMisesFisher(Family):
         variance=_variance,
         entry_variances=_entry_variances,
         totals=_totals,
-        kernel=Kernel(_coefficients, _terms),
         estimate=expectation_to_source,
         sampler=_sample,
         scipy=ScipyCall("vonmises_fisher", ("mu", "kappa"), _scipy_arguments),

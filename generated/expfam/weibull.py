@@ -10,12 +10,11 @@ supplies an arithmetic that is precise enough for each entry.
 from numpy.typing import ArrayLike
 
 from expfam_runtime.coordinates import symmetric
-from expfam_runtime.definition import Definition, Kernel, Region, ScipyCall
+from expfam_runtime.definition import Definition, Region, ScipyCall
 from expfam_runtime.domains import Interval
 from expfam_runtime.family import Family
 from expfam_runtime.fitting.observations import Rows
 from expfam_runtime.formula import BlockFormula, Formula, Matrix, Scalar
-from expfam_runtime.inputs import peak
 from expfam_runtime.numerics import Arithmetic, Array
 from expfam_runtime.sampling import Draws
 
@@ -117,24 +116,6 @@ def _log_density(xp: Arithmetic, x: Scalar, scale: Scalar, shape: Scalar) -> Sca
         log p(x) = (shape - 1)*log(x) - shape*log(scale) - (x/scale)**shape + log(shape)
     """
     return -shape * xp.log(scale) + xp.log(shape) - (x / scale) ** shape + (shape - 1) * xp.log(x)
-
-
-@BlockFormula
-def _coefficients(
-    xp: Arithmetic, scale: Scalar, shape: Scalar
-) -> tuple[Scalar, Scalar, Scalar, Scalar]:
-    """What `_terms` needs of one member, after the constant to add to its sum."""
-    return xp.log(shape) - shape * xp.log(scale), 1 / scale, shape, shape - 1
-
-
-def _terms(
-    xp: Arithmetic, x: Scalar, per_x: Scalar, shape: Scalar, per_log_x: Scalar
-) -> tuple[Array, float]:
-    """The log density less its constant, and a bound on what can cancel in that sum."""
-    power = (per_x * x) ** shape
-    log_x = xp.log(x)
-    size = abs(shape) * peak(power) + abs(per_log_x) * peak(log_x)
-    return per_log_x * log_x - power, size
 
 
 @Formula
@@ -263,7 +244,6 @@ class Weibull(Family):
         variance=_variance,
         totals=_totals,
         tails=(_below, _above),
-        kernel=Kernel(_coefficients, _terms),
         estimate=expectation_to_source,
         sampler=_sample,
         scipy=ScipyCall("weibull_min", ("c", "scale"), _scipy_arguments),

@@ -16,7 +16,7 @@ from expfam_runtime.family import Family
 from expfam_runtime.fitting.observations import Rows
 from expfam_runtime.formula import BlockFormula, Formula, Matrix, Scalar
 from expfam_runtime.numerics import Arithmetic, Array, Value
-from expfam_runtime.numerics.roots import Known, Unknown, solve
+from expfam_runtime.numerics.roots import Known, Unknown
 from expfam_runtime.sampling import Draws
 
 _SUPPORT = PositiveDefinite("a symmetric positive definite matrix")
@@ -106,7 +106,7 @@ def _expectation_root(xp: Arithmetic, eta1: Scalar, eta2: Matrix) -> tuple[Value
     """
     d = eta2.shape[-1]
     target = eta1 - d * xp.log(2) - xp.logdet(eta2)
-    return solve(xp, _expectation_step, [Unknown(d - 1, None)], [Known(target, 0), Known(d, 0)])
+    return xp.solve(_expectation_step, [Unknown(d - 1, None)], [Known(target, 0), Known(d, 0)])
 
 
 @Formula

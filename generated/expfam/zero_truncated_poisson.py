@@ -10,14 +10,13 @@ supplies an arithmetic that is precise enough for each entry.
 from numpy.typing import ArrayLike
 
 from expfam_runtime.coordinates import symmetric
-from expfam_runtime.definition import Definition, Kernel, Region
+from expfam_runtime.definition import Definition, Region
 from expfam_runtime.domains import Integers, Interval
 from expfam_runtime.family import DiscreteFamily, Family
 from expfam_runtime.fitting.observations import Rows
 from expfam_runtime.formula import BlockFormula, Formula, Matrix, Scalar
-from expfam_runtime.inputs import peak
 from expfam_runtime.numerics import Arithmetic, Array, Value
-from expfam_runtime.numerics.roots import Known, Unknown, solve
+from expfam_runtime.numerics.roots import Known, Unknown
 from expfam_runtime.sampling import Draws
 
 _SUPPORT = Integers("a whole number >= 1", lower=1, closed=(True, False))
@@ -83,7 +82,7 @@ def _expectation_root(xp: Arithmetic, eta: Scalar) -> tuple[Value, ...]:
 
         rate*exp(rate)/(exp(rate) - 1) = eta
     """
-    return solve(xp, _expectation_step, [Unknown(0, None)], [Known(eta, 0)])
+    return xp.solve(_expectation_step, [Unknown(0, None)], [Known(eta, 0)])
 
 
 @Formula
@@ -143,17 +142,6 @@ def _log_density(xp: Arithmetic, x: Scalar, rate: Scalar) -> Scalar:
         log p(x) = x*log(rate) - lgamma(x + 1) - log(exp(rate) - 1)
     """
     return -xp.log(xp.expm1(rate)) + xp.log(rate) * x - xp.lgamma(x + 1)
-
-
-@BlockFormula
-def _coefficients(xp: Arithmetic, rate: Scalar) -> tuple[Scalar, Scalar]:
-    """What `_terms` needs of one member, after the constant to add to its sum."""
-    return -xp.log(xp.expm1(rate)), xp.log(rate)
-
-
-def _terms(xp: Arithmetic, x: Scalar, per_x: Scalar) -> tuple[Array, float]:
-    """The log density less its constant, and a bound on what can cancel in that sum."""
-    return per_x * x - xp.lgamma(x + 1), abs(per_x) * peak(x) + 4
 
 
 @Formula
@@ -244,7 +232,6 @@ class ZeroTruncatedPoisson(DiscreteFamily):
         mean=_mean,
         variance=_variance,
         totals=_totals,
-        kernel=Kernel(_coefficients, _terms),
         estimate=expectation_to_source,
         sampler=_sample,
     )

@@ -26,6 +26,7 @@ from expfam_generator.verify.card import check_definition, verify_card, vetted
 from expfam_generator.verify.model import Check, Report
 from expfam_generator.verify.module import verify_module
 from expfam_generator.verify.published import as_json, judge, mismatches
+from expfam_runtime.compiler.kernel import compiling
 
 
 def build(path: Path) -> Outcome:
@@ -91,7 +92,9 @@ class _Stopped(Exception):
 @contextmanager
 def _stage(activity: str, outcome: Outcome) -> Iterator[None]:
     try:
-        yield
+        # Each formula is run on a few numbers only, which takes less time than compiling it.
+        with compiling(False):
+            yield
     except CardError as error:
         outcome.errors.append(str(error))
     except Exception as error:

@@ -1,6 +1,6 @@
 """What a generated module tells the runtime about its family."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -45,17 +45,6 @@ class Region:
 
 
 @dataclass(frozen=True)
-class Kernel:
-    """The log density of one member in plain float64, with the work on parameters done once.
-
-    `terms(xp, x, *coefficients)` returns a sum, and a size that bounds what may cancel in it.
-    """
-
-    coefficients: BlockFormula[...]  # the first is a constant to add to the sum
-    terms: Callable[..., tuple[Array, float]]
-
-
-@dataclass(frozen=True)
 class Centring:
     """Block `square` of t is the quadratic `form` of block `linear`, which is `base(x)`."""
 
@@ -82,7 +71,7 @@ class Conjugate:
     carrier_total: BlockFormula[...] | None = None
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False)
 class Law:
     """A log density on its support, and what else is known of it in closed form."""
 
@@ -90,7 +79,6 @@ class Law:
     support: Domain
     log_density: Formula[...]
     fixed: Mapping[str, Domain] = field(default_factory=dict)
-    kernel: Kernel | None = None
     # What is None below is left to numerical sums and integrals.
     entropy: Formula[...] | None = None
     mean: BlockFormula[...] | None = None  # one block per part of the data
@@ -102,7 +90,7 @@ class Law:
     scipy: ScipyCall | None = None
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False)
 class Definition(Law):
     """A family's domains and formulas.
 

@@ -2,15 +2,17 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from functools import reduce
 from math import inf, nextafter, sqrt
 from typing import Any, ClassVar, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-from expfam_runtime.inputs import extremes, highest, lowest
+from expfam_runtime.inputs import extremes
 from expfam_runtime.numerics import DOUBLED, FLOATS, Array, trapping
-from expfam_runtime.numerics.arithmetic import Mask, Shape
+from expfam_runtime.numerics.arithmetic import Shape
+from expfam_runtime.numerics.bounded import may_differ_from_zero
 
 #: The parameters by name, and the dimension as "d".
 Context: TypeAlias = Mapping[str, Any]
@@ -28,7 +30,7 @@ def _is_narrow(value: NDArray[Any], rank: int) -> bool:
     return value.dtype.kind == "f" and value.itemsize < 8 and value.ndim >= rank and value.size > 0
 
 
-def _is_rounding(gap: Array, value: NDArray[Any]) -> Mask:
+def _is_rounding(gap: Array, value: NDArray[Any]) -> Any:
     """Which gaps from a constraint exceed `SLACK`, but not what the dtype and the length explain.
 
     An entry takes a few roundings, or underflows. Libraries sum in float32 at least, and those
@@ -57,17 +59,13 @@ class Domain:
     rank: ClassVar[int] = 0
     integer: ClassVar[bool] = False
 
-    def contains(self, value: Array, context: Context, closure: bool = False) -> Mask:
+    def contains(self, value: Array, context: Context, closure: bool = False) -> Any:
         """Which values are in the set or, with `closure`, on a finite end of it. NaN is not."""
         raise NotImplementedError
 
     def holds(self, value: Array, context: Context, closure: bool = False) -> bool:
         """Whether all values are in the set."""
         return bool(self.contains(value, context, closure).all())
-
-    def admits(self, values: Array, context: Context) -> bool:
-        """Whether a non-empty array of finite values lies wholly in the closure of the set."""
-        return self.holds(values, context, True)
 
     def snapped(self, value: NDArray[Any]) -> NDArray[Any]:
         """The values, with those that miss the set only by a narrow dtype's rounding put on it.
@@ -111,9 +109,9 @@ class Interval(Domain):
             return above & (greatest <= upper)
         return above & (greatest < upper)
 
-    def contains(self, value: Array, context: Context, closure: bool = False) -> Mask:
+    def contains(self, value: Array, context: Context, closure: bool = False) -> Any:
         """Which values lie between the bounds."""
-        return np.asarray(self._between(value, value, context, closure))
+        return self._between(value, value, context, closure)
 
     def holds(self, value: Array, context: Context, closure: bool = False) -> bool:
         """Whether all values lie between the bounds; the two extremes mostly settle it."""
@@ -130,14 +128,6 @@ class Interval(Domain):
             return bool(inside)
         return bool(self.contains(value, context, closure).all())
 
-    def admits(self, values: Array, context: Context) -> bool:
-        """Whether finite values lie in the closure. An infinite bound needs no pass over them."""
-        if callable(self.lower) or callable(self.upper) or self.integer:
-            return self.holds(values, context, True)
-        if self.lower != -inf and lowest(values) < self.lower:
-            return False
-        return self.upper == inf or highest(values) <= self.upper
-
 
 @dataclass(frozen=True)
 class Integers(Interval):
@@ -145,9 +135,9 @@ class Integers(Interval):
 
     integer: ClassVar[bool] = True
 
-    def contains(self, value: Array, context: Context, closure: bool = False) -> Mask:
+    def contains(self, value: Array, context: Context, closure: bool = False) -> Any:
         """Which values are whole and lie between the bounds."""
-        return np.asarray(super().contains(value, context) & (np.floor(value) == value))
+        return super().contains(value, context) & (np.floor(value) == value)
 
     def holds(self, value: Array, context: Context, closure: bool = False) -> bool:
         """Whether all values are whole and lie between the bounds."""
@@ -173,17 +163,13 @@ class Vectors(Domain):
         """Whether the entries are whole."""
         return self.entries.integer
 
-    def contains(self, value: Array, context: Context, closure: bool = False) -> Mask:
+    def contains(self, value: Array, context: Context, closure: bool = False) -> Any:
         """Which vectors have all their entries in the interval."""
-        return np.asarray(self.entries.contains(value, context, closure).all(axis=-1))
+        return self.entries.contains(value, context, closure).all(axis=-1)
 
     def holds(self, value: Array, context: Context, closure: bool = False) -> bool:
         """Whether every entry is in the interval."""
         return self.entries.holds(value, context, closure)
-
-    def admits(self, values: Array, context: Context) -> bool:
-        """Whether every finite entry is in the closure of the interval."""
-        return self.entries.admits(values, context)
 
 
 @dataclass(frozen=True)
@@ -198,23 +184,19 @@ class Simplex(Vectors):
             return value
         return _rescaled(value, np.einsum("...i->...", value, dtype=np.float64))
 
-    def _adds_up(self, value: Array, context: Context) -> Mask:
+    def _adds_up(self, value: Array, context: Context) -> Any:
         total = resolve(self.total, context)
         with np.errstate(all="ignore"):
             gap = abs(FLOATS.total(value) - total)
-        return np.asarray(gap <= (0 if self.integer else SLACK * total))
+        return gap <= (0 if self.integer else SLACK * total)
 
-    def contains(self, value: Array, context: Context, closure: bool = False) -> Mask:
+    def contains(self, value: Array, context: Context, closure: bool = False) -> Any:
         """Which vectors are non-negative and have the total."""
-        return np.asarray(super().contains(value, context, closure) & self._adds_up(value, context))
+        return super().contains(value, context, closure) & self._adds_up(value, context)
 
     def holds(self, value: Array, context: Context, closure: bool = False) -> bool:
         """Whether all vectors are non-negative and have the total."""
         return super().holds(value, context, closure) and self._all_add_up(value, context)
-
-    def admits(self, values: Array, context: Context) -> bool:
-        """Whether all finite vectors are non-negative and have the total."""
-        return super().admits(values, context) and self._all_add_up(values, context)
 
     def _all_add_up(self, value: Array, context: Context) -> bool:
         total = resolve(self.total, context)
@@ -230,15 +212,10 @@ class Sphere(Domain):
 
     rank: ClassVar[int] = 1
 
-    def contains(self, value: Array, context: Context, closure: bool = False) -> Mask:
+    def contains(self, value: Array, context: Context, closure: bool = False) -> Any:
         """Which vectors have length 1."""
         with np.errstate(all="ignore"):
-            return np.asarray(abs(FLOATS.inner(value, value) - 1) <= 2 * SLACK)
-
-    def admits(self, values: Array, context: Context) -> bool:
-        """Whether all finite vectors have length 1."""
-        least, greatest = extremes(FLOATS.inner(values, values))
-        return max(greatest - 1, 1 - least) <= 2 * SLACK
+            return abs(FLOATS.inner(value, value) - 1) <= 2 * SLACK
 
     def snapped(self, value: NDArray[Any]) -> NDArray[Any]:
         """Vectors divided by their length, where rounding explains that it is not 1."""
@@ -247,13 +224,13 @@ class Sphere(Domain):
         return _rescaled(value, np.sqrt(np.einsum("...i,...i", value, value, dtype=np.float64)))
 
 
-def _definite(matrices: Array) -> Mask:
+def _definite(matrices: Array) -> Any:
     """Rounding lets some singular matrices through, so a small pivot is tried in 106 bits."""
     roots = FLOATS.cholesky(matrices).diagonal(0, -2, -1)
-    definite = np.array(np.isfinite(roots[..., 0]))
+    definite = np.isfinite(roots[..., 0])
     small = roots * roots <= _CLEAR_PIVOT * matrices.diagonal(0, -2, -1)
     if np.count_nonzero(small):
-        doubtful = small.any(axis=-1)
+        definite, doubtful = np.array(definite), small.any(axis=-1)
         with trapping():
             logdet = DOUBLED.logdet(DOUBLED.number(matrices[doubtful]))
             definite[doubtful] = np.isfinite(DOUBLED.midpoint(logdet)) & (
@@ -268,15 +245,15 @@ class PositiveDefinite(Domain):
 
     rank: ClassVar[int] = 2
 
-    def contains(self, value: Array, context: Context, closure: bool = False) -> Mask:
+    def contains(self, value: Array, context: Context, closure: bool = False) -> Any:
         """Which matrices are symmetric and have a Cholesky factor."""
         with np.errstate(all="ignore"):
             inside = _definite(value)
             skew = value - np.swapaxes(value, -1, -2)
-            if skew.any():
+            if may_differ_from_zero(skew):
                 scale = np.sqrt(np.diagonal(value, axis1=-2, axis2=-1))
                 inside &= (abs(skew) <= SLACK * FLOATS.outer(scale, scale)).all(axis=(-2, -1))
-        return np.asarray(inside)
+        return inside
 
     def holds(self, value: Array, context: Context, closure: bool = False) -> bool:
         """Whether all matrices are symmetric and have a Cholesky factor."""
@@ -340,16 +317,11 @@ class Parts(Domain):
         pairs = zip(self.parts, self.split(value), strict=True)
         return self.join(*(part.snapped(entries) for part, entries in pairs))
 
-    def admits(self, values: Array, context: Context) -> bool:
-        """Whether every part of some finite observations is in the closure of its domain."""
-        pairs = zip(self.parts, self.split(values), strict=True)
-        return all(part.admits(entries, context) for part, entries in pairs)
-
-    def contains(self, value: Array, context: Context, closure: bool = False) -> Mask:
+    def contains(self, value: Array, context: Context, closure: bool = False) -> Any:
         """Which observations have every part in its domain."""
         pairs = zip(self.parts, self.split(value), strict=True)
         masks = [part.contains(entries, context, closure) for part, entries in pairs]
-        return np.asarray(np.logical_and.reduce(np.broadcast_arrays(*masks)))
+        return reduce(np.logical_and, masks)
 
 
 def is_location(domain: Domain) -> bool:

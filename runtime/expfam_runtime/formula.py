@@ -9,10 +9,10 @@ import numpy as np
 
 from expfam_runtime.errors import InputError
 from expfam_runtime.inputs import as_real
-from expfam_runtime.numerics import ENTRYWISE_VECTOR, Arithmetic, Array, Value, evaluate, lone
+from expfam_runtime.lazy import lazy
+from expfam_runtime.numerics import ENTRYWISE_VECTOR, Accurate, Arithmetic, Array, Value
 from expfam_runtime.numerics.bounded import TINY
 from expfam_runtime.numerics.climb import per_entry
-from expfam_runtime.numerics.ladder import TOLERANCE
 
 P = ParamSpec("P")
 
@@ -43,7 +43,6 @@ class BaseFormula:
         self.returns = tuple(
             map(_rank, get_args(result) if get_origin(result) is tuple else [result])
         )
-        self.of_single_numbers = not any(self.ranks + self.returns) and lone.suits(function)
         #: Keywords that a call may pass although this formula has no use for them.
         self.ignored: tuple[str, ...] = ()
         #: Arguments that hold several parts side by side, and so have a shape of their own.
@@ -58,10 +57,12 @@ class BaseFormula:
 
     def blocks(self, values: Mapping[str, Any]) -> tuple[Array, ...]:
         """Evaluate accurately at arrays that are known to fit together."""
-        arguments = [values[name] for name in self.names]
-        if self.of_single_numbers and (sure := lone.settle(self.function, arguments, TOLERANCE)):
-            return tuple(map(np.float64, sure))  # type: ignore[arg-type]  # as for 0-d arrays
-        return evaluate(self.function, arguments, self.ranks, self.returns)
+        return self.accurate(*[values[name] for name in self.names])
+
+    @lazy
+    def accurate(self) -> Accurate:
+        """The formula as a function of arrays, by position."""
+        return Accurate(self.function, self.ranks, self.returns)
 
     def _call(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Array, ...]:
         values = self.arguments(args, kwargs)

@@ -19,12 +19,12 @@ MEMBER_ATTRIBUTES = (
 
 #: What a generated module defines or imports, beside its class.
 MODULE_NAMES = (
-    *("Family", "DiscreteFamily", "Definition", "Centring", "Kernel", "Region", "ScipyCall"),
+    *("Family", "DiscreteFamily", "Definition", "Centring", "Region", "ScipyCall"),
     *("Circle", "Integers", "Interval", "Parts", "PositiveDefinite", "Simplex", "Sphere"),
     *("Vectors", "Formula", "BlockFormula", "Entries", "Scalar", "Vector", "Matrix", "Rows"),
-    *("Array", "ArrayLike", "Arithmetic", "Value", "FLOATS", "Draws", "Known", "Unknown", "solve"),
+    *("Array", "ArrayLike", "Arithmetic", "Value", "FLOATS", "Draws", "Known", "Unknown"),
     "Conjugate",
-    *("dense", "symmetric", "peak", "t", "k", "F", "G", "grad_F", "hess_F", "grad_G"),
+    *("dense", "symmetric", "t", "k", "F", "G", "grad_F", "hess_F", "grad_G"),
     *("source_to_natural", "natural_to_source", "source_to_expectation", "expectation_to_source"),
     *("natural_to_expectation", "expectation_to_natural"),
 )

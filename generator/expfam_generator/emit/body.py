@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import sympy as sp
 
@@ -22,18 +22,12 @@ WIDTH = layout.LINE - 4
 class Body:
     """The statements of one function, which compute some expressions."""
 
-    def __init__(
-        self,
-        names: Names,
-        given: Mapping[sp.Expr, str] | None = None,
-        data: Sequence[sp.Symbol] = (),
-        peak: str = "peak",
-    ) -> None:
+    def __init__(self, names: Names, data: Sequence[sp.Symbol] = ()) -> None:
         self.lines: list[str] = []
         self._fresh = names.fresh
-        self._names = dict(given or {})
+        self._names: dict[sp.Expr, str] = {}
         self._shared: set[sp.Expr] = set()
-        self._printer = Printer(self._names, data, peak)
+        self._printer = Printer(self._names, data)
 
     def share(self, expressions: Iterable[sp.Expr]) -> None:
         """Look ahead, so that whatever these use twice is computed once."""

@@ -128,9 +128,7 @@ class Inversion:
         sought = [f"{helpers['Unknown']}({self._limits(*pair)})" for pair in pairs]
         given = [f"{helpers['Known']}({k.name}, {shape_of(k).rank})" for k in known]
         lists = [layout.Group("[", items, "]") for items in (sought, given)]
-        call = layout.Group(
-            f"return {helpers['solve']}(", ["xp", f"_{self._side}_step", *lists, *extra]
-        )
+        call = layout.Group("return xp.solve(", [f"_{self._side}_step", *lists, *extra])
         root.body.lines += layout.lines(call, WIDTH)
         yield root.close("tuple[Value, ...]", "")
 

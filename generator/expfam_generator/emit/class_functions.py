@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 
 import sympy as sp
 
-from expfam_generator.algebra.conditions import Condition, Structure
-from expfam_generator.algebra.tensors import Outer, Shape, shape_of, symbol, tagged
+from expfam_generator.algebra.conditions import Condition
+from expfam_generator.algebra.tensors import Outer, Shape, shape_of, tagged
 from expfam_generator.card.model import Card
 from expfam_generator.derive.centring import Centring
 from expfam_generator.derive.model import Derivation
@@ -21,9 +21,8 @@ from expfam_generator.emit.card_functions import (
     with_fixed,
 )
 from expfam_generator.emit.code import RowSum, RowSumOuter
-from expfam_generator.emit.function import HELPERS, Function, Writer, annotation, observation
-from expfam_generator.emit.names import Names, label, spelt
-from expfam_generator.stabilise import kernel
+from expfam_generator.emit.function import Function, Writer, annotation, observation
+from expfam_generator.emit.names import Names
 from expfam_generator.stabilise.chords import by_chords
 from expfam_generator.stabilise.gaps import with_gaps
 from expfam_generator.stabilise.rewrite import for_computing
@@ -33,46 +32,12 @@ def _parameters(card: Card) -> list[sp.Symbol]:
     return [variable.symbol for variable in card.variables]
 
 
-def density_functions(derivation: Derivation, simplifier: Simplifier) -> Iterator[Function]:
-    """The log density, and its split into coefficients and a kernel."""
+def density_function(derivation: Derivation) -> Function:
+    """The log density."""
     card, x = derivation.card, observation(derivation.card)
     log_density = by_chords(derivation.log_density, card)
     doc = ["The log density, on the support.", stated("log p(x)", derivation.log_density)]
-    yield Writer(card, "_log_density", doc, [x, *_parameters(card)]).single(log_density)
-
-    data = [part.symbol for part in card.data]
-    constrained = (Structure.SIMPLEX, Structure.SPHERE)
-    rounded = [v.symbol for v in card.variables if v.domain.structure in constrained]
-    parts = kernel.split(log_density, data, rounded, simplifier.sign)
-    if parts is None:
-        return
-    names = Names([*(v.name for v in card.variables + card.data), *HELPERS])
-    labels = {part: _coefficient_name(part, parts.terms, names) for part in parts.coefficients}
-    values = [(labels[part], part.args[0], shape_of(part)) for part in parts.coefficients]
-    doc = ["What `_terms` needs of one member, after the constant to add to its sum."]
-    writer = Writer(card, "_coefficients", doc, _parameters(card))
-    yield writer.blocks([("constant", parts.constant, Shape.SCALAR), *values])
-
-    doc = ["The log density less its constant, and a bound on what can cancel in that sum."]
-    arguments = [x, *(symbol(name, shape) for name, _, shape in values)]
-    writer = Writer(card, "_terms", doc, arguments, given=labels)
-    writer.body.share([parts.terms, parts.size])
-    total = writer.body.value(parts.terms, Shape.SCALAR, "total", 44)
-    size = "0.0" if parts.size == 0 else writer.body.value(parts.size, None, "size", 40)
-    writer.body.lines.append(f"return {total}, {size}")
-    yield writer.close("tuple[Array, float]", "")
-
-
-def _coefficient_name(part: sp.Expr, terms: sp.Expr, names: Names) -> str:
-    """A parameter's own name, or one such as `per_log_x` for what multiplies log(x)."""
-    if part.args[0].is_Symbol:
-        return str(part.args[0].name)
-    for node in sp.preorder_traversal(terms):
-        if node.is_Mul and part in node.args and node != -part:
-            rest = (node / part).replace(kernel.Coefficient, lambda inside: inside)
-            name = spelt(rest, {})
-            return names.fresh(f"per_{name}" if name and len(name) < 16 else "factor")
-    return names.fresh(label(part.args[0], {}))
+    return Writer(card, "_log_density", doc, [x, *_parameters(card)]).single(log_density)
 
 
 def member_functions(derivation: Derivation, simplifier: Simplifier) -> Iterator[Function]:

@@ -7,7 +7,6 @@ import sympy as sp
 from expfam_generator.algebra import tensors as tn
 from expfam_generator.algebra.special import ELEMENTARY, Polygamma, Special
 from expfam_generator.algebra.tensors import DIMENSION, IDENTITY, Draw, Shape, shape_of
-from expfam_generator.stabilise.kernel import UNIT, Peak
 from expfam_generator.stabilise.rewrite import Inner
 from expfam_runtime.sampling import OWN_DRAWS
 
@@ -33,7 +32,6 @@ _CONSTANTS = {
     sp.oo: "xp.inf",
     -sp.oo: "(-xp.inf)",
     IDENTITY: "xp.identity(d)",
-    UNIT: "xp.unit",
 }
 _V, _M = Shape.VECTOR, Shape.MATRIX
 # Each tensor operation's text, and the shapes that its arguments must have.
@@ -62,12 +60,9 @@ def is_plain(node: sp.Expr) -> bool:
 class Printer:
     """Prints expressions in which the parts listed in `names` are already variables."""
 
-    def __init__(
-        self, names: Mapping[sp.Expr, str], data: Sequence[sp.Symbol] = (), peak: str = "peak"
-    ) -> None:
+    def __init__(self, names: Mapping[sp.Expr, str], data: Sequence[sp.Symbol] = ()) -> None:
         self._names = names
         self._data = data
-        self._peak = peak
 
     def text(self, node: sp.Expr, binding: int = SUM) -> str:
         """The expression, in brackets if it binds less tightly than `binding`."""
@@ -189,8 +184,6 @@ class Printer:
         if type(node) in _OPERATIONS:
             pattern, shapes = _OPERATIONS[type(node)]
             return pattern.format(*map(self.shaped, node.args, shapes)), ATOM
-        if isinstance(node, Peak):
-            return f"{self._peak}({self.text(first)})", ATOM
         if isinstance(node, tn.Total):
             shape = _V if node.args[1] == DIMENSION else Shape.SHORT
             return f"xp.total({self.shaped(first, shape)})", ATOM

@@ -16,7 +16,7 @@ from expfam_generator.emit.names import Names
 from expfam_generator.stabilise.rewrite import for_computing
 
 #: What a function's body may call of the runtime's, so that no variable may take these names.
-HELPERS = ("solve", "Known", "Unknown", "peak", "dense", "symmetric")
+HELPERS = ("Known", "Unknown", "dense", "symmetric")
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,6 @@ class Writer:
         arguments: Sequence[sp.Symbol],
         *,
         leading: str = "",
-        given: Mapping[sp.Expr, str] | None = None,
     ) -> None:
         self.helpers = helper_names(card)
         everything = (*card.theta, *card.eta, *(v.symbol for v in card.variables + card.data))
@@ -66,8 +65,7 @@ class Writer:
         taken = [s.name for s in (*everything, *arguments)]
         self.names = Names([*taken, *self.helpers.values(), "rows", "rng"])
         data = [part.symbol for part in card.data]
-        self.body = Body(self.names, given, data, self.helpers["peak"])
-        self._prepared = set((given or {}).values())  # computed, and constrained, beforehand
+        self.body = Body(self.names, data)
         self._card, self._name, self._doc = card, name, doc
         self._arguments, self._leading = arguments, leading
 
@@ -141,7 +139,6 @@ class Writer:
                     size
                     and not variable.domain.integer
                     and copy in self._arguments
-                    and copy.name not in self._prepared
                     and self._uses(copy.name)
                 ):
                     exact = for_computing(variable.domain.total * copy / size(copy))

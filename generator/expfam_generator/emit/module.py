@@ -18,7 +18,7 @@ from expfam_generator.typeset.formula import latex, textbook
 # What a module may import from the runtime, in the order of its imports.
 _RUNTIME = {
     "coordinates": ("dense", "symmetric"),
-    "definition": ("Centring", "Conjugate", "Definition", "Kernel", "Region", "ScipyCall"),
+    "definition": ("Centring", "Conjugate", "Definition", "Region", "ScipyCall"),
     "domains": (
         *("Circle", "Integers", "Interval", "Parts", "PositiveDefinite"),
         *("Simplex", "Sphere", "Vectors"),
@@ -26,9 +26,8 @@ _RUNTIME = {
     "family": ("DiscreteFamily", "Family"),
     "fitting.observations": ("Rows",),
     "formula": ("BlockFormula", "Entries", "Formula", "Matrix", "Scalar", "Vector"),
-    "inputs": ("peak",),
     "numerics": ("FLOATS", "Arithmetic", "Array", "Value"),
-    "numerics.roots": ("Known", "Unknown", "solve"),
+    "numerics.roots": ("Known", "Unknown"),
     "sampling": ("Draws",),
 }
 _CARD_FUNCTIONS = (
@@ -45,7 +44,7 @@ def emit_module(derivation: Derivation) -> str:
     centring = find_centring(card)
     public = list(card_functions(derivation, simplifier))
     private = [
-        *class_functions.density_functions(derivation, simplifier),
+        class_functions.density_function(derivation),
         *class_functions.member_functions(derivation, simplifier),
         *class_functions.fitting_functions(derivation, centring, simplifier),
         *_regions(derivation),
@@ -159,8 +158,6 @@ def _fields(derivation: Derivation, centring: Centring | None, written: set[str]
         yield "tails=(_below, _above)"
     if derivation.has_entrywise_fisher:
         yield "entrywise_fisher=_fisher_times"
-    if "_terms" in written:
-        yield "kernel=Kernel(_coefficients, _terms)"
     if centring is None:
         yield "estimate=expectation_to_source"
     else:

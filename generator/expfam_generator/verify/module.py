@@ -155,9 +155,6 @@ class _Module:
         for point, claim in zip(points, claims, strict=True):
             truth = evaluate(derivation.log_density, point)
             self._same("logpdf", point, claim, truth)
-            # One member's logpdf goes through the kernel, and a batch's through this formula.
-            (claim,) = _by_name(definition.log_density, point, x=self._x(point))
-            self._same("log density", point, claim, truth)
             if derivation.tails is not None:
                 self._check_tails(derivation.tails, point, mp.exp(truth))
         other = _rounded(sibling(card, member))

@@ -180,6 +180,11 @@ def two_product(a: Any, b: Any) -> tuple[Any, Any]:
     return product, (((a1 * b1 - product) + a1 * b2) + a2 * b1) + a2 * b2
 
 
+def power_of_two(exponent: Any) -> Any:
+    """Return 2**exponent for whole numbers that are floats."""
+    return np.ldexp(1.0, exponent if type(exponent) is Traced else exponent.astype(np.intc))
+
+
 @dataclass(frozen=True, eq=False)
 class Table:
     """Floats to look up by whole numbers that are themselves floats. Others give any entry."""

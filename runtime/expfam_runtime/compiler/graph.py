@@ -7,11 +7,13 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from expfam_runtime.errors import ExpfamError
+
 # Compiling takes about 40 microseconds a node. Past this many, whole-array passes are preferred.
 MOST_NODES = 12_000
 
 
-class UntraceableError(Exception):
+class UntraceableError(ExpfamError):
     """The code does something that a loop over entries cannot, so it must run on arrays."""
 
 

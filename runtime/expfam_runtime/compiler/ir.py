@@ -8,7 +8,7 @@ import math
 import struct
 from collections.abc import Sequence
 from functools import cache
-from importlib import resources
+from pathlib import Path
 from string import Template
 from typing import Any
 
@@ -40,7 +40,7 @@ def pointer(address: int) -> str:
 @cache
 def support(name: str, **values: Any) -> int:
     """Compile one of the functions that are written by hand, and return its address."""
-    text = (resources.files(__package__) / f"support/{name}.ll").read_text(encoding="utf-8")
+    text = (Path(__file__).parent / f"support/{name}.ll").read_text(encoding="utf-8")
     return compiled(Template(text).substitute(values, F=F, I=I, LANES=LANES, NUMBERS=_LANE_NUMBERS))
 
 
@@ -262,7 +262,8 @@ class _Loop(_Printer):
         """Set aside a sum, and what it has rounded away, for each element of the results."""
         rooms = [self.slots(2 * len(terms)) for terms in results]
         for room, terms in zip(rooms, results, strict=True):
-            self.lines.append(f"store [{2 * len(terms)} x {F}] zeroinitializer, ptr {room}, align 8")
+            kind = f"[{2 * len(terms)} x {F}]"
+            self.lines.append(f"store {kind} zeroinitializer, ptr {room}, align 8")
         return rooms
 
     def add(self, room: str, terms: Sequence[Term], compensated: bool) -> None:

@@ -46,10 +46,10 @@ def compiling(on: bool) -> Iterator[None]:
         enabled.reset(token)
 
 
-def _range_flags() -> int:
-    """The C library's flags for overflow, underflow and division by zero: those NumPy traps."""
+def _error_flags() -> int:
+    """The C library's flags for the four floating-point errors that NumPy can trap."""
     is_x86 = platform.machine().lower() in ("x86_64", "amd64")
-    return 0b11100 if is_x86 and sys.platform != "win32" else 0b1110
+    return 0b11110 if sys.platform == "win32" else 0b11101 if is_x86 else 0b1111
 
 
 @cache
@@ -79,19 +79,22 @@ def _entry() -> Any:
 
 
 class _Loop(NamedTuple):
-    """Machine code, and the event shapes of its results."""
+    """Machine code, the event shapes of its results, and the most numbers in an entry's array."""
 
     address: int
     events: list[Shape]
+    width: int
 
 
 class Plan:
     """How to run a kernel on arguments of given shapes."""
 
-    __slots__ = ("events", "layout", "make", "marks", "run", "shape", "shapes", "size", "stretched")
-
-    def __init__(self, loop: _Loop, shape: Shape, summed: bool, layout: Any, stretched: Any) -> None:
+    def __init__(
+        self, loop: _Loop, shape: Shape, summed: bool, layout: Any, stretched: Any
+    ) -> None:
         self.shape, self.size, self.events = shape, math.prod(shape), loop.events
+        #: The numbers that the call reads or writes, in the largest of its arrays.
+        self.elements = self.size * loop.width
         self.shapes = [(2, *event) if summed else shape + event for event in loop.events]
         self.make: Any = np.zeros if summed else np.empty
         self.layout, self.stretched, self.run = layout, stretched, _entry()
@@ -121,7 +124,7 @@ class Kernel:
 
     `ranks` counts the event axes of each argument, and the axes before those broadcast. An
     `optimistic` kernel also marks the entries that take an unusual branch, and whole chunks in
-    which a number overflows, underflows or is divided by zero.
+    which there is a floating-point error, such as an overflow or an underflow.
 
     With `compensated`, the results are added up over the entries. Each then has a first axis for
     the sum and for what it rounded away, which is complete only if the result's flag is set.
@@ -145,9 +148,11 @@ class Kernel:
         """Return the plan for these arrays; None if they must go through NumPy instead."""
         if not enabled.get():
             return None
-        shapes = tuple([a.shape for a in arguments])
         try:
+            shapes = tuple([a.shape for a in arguments])
             return self._plans[shapes]
+        except AttributeError:  # Python's own numbers and lists
+            return None
         except KeyError:
             if len(self._plans) >= _MOST_PLANS:
                 self._plans.clear()
@@ -164,15 +169,14 @@ class Kernel:
         if 0 in shape or any(0 in event for event in events):
             return None
         runs, stretched = _runs(shape, batches), []
-        if len(runs) > 2 or (len(runs) == 2 and runs[1][0] < _SHORTEST_ROW):
-            varies = tuple(math.prod(batch) > 1 for batch in batches)
-            stretched = [(k, shape + events[k]) for k, flag in enumerate(varies) if flag]
+        if len(runs) not in (1, 2) or (len(runs) == 2 and runs[1][0] < _SHORTEST_ROW):
+            varies = tuple(math.prod(batch) > 1 if runs else bool(batch) for batch in batches)
+            stretched = [(k, shape + events[k]) for k, flag in enumerate(varies) if flag and runs]
             runs = [(math.prod(shape), varies)]
-        # A single entry counts as shared, so that all the work on it is done before the loop.
-        (rows, by_row), (length, by_entry) = ([(1, (False,) * len(shapes))] * 2 + runs)[-2:]
+        (rows, by_row), (length, by_entry) = ([(1, (False,) * len(shapes)), *runs])[-2:]
         if (loop := self._loop(events, by_entry)) is None:
             return None
-        layout = [loop.address, rows, length, _range_flags() if self.optimistic else 0]
+        layout = [loop.address, rows, length, _error_flags() if self.optimistic else 0]
         for event, down, across in zip(events, by_row, by_entry, strict=True):
             size = 8 * math.prod(event)
             layout += [down * size * (length if across else 1), across * size]
@@ -204,7 +208,9 @@ class Kernel:
         numbers = [[graph.number(term) for term in result.flat_terms()] for result in results]
         doubt = graph.mask(terms_of(doubt, graph))
         address = ir.loop(events, numbers, doubt, graph.surprise(), self.compensated)
-        return _Loop(address, [result.shape for result in results])
+        shapes = [result.shape for result in results]
+        moving = [event for event, flag in zip(events, varies, strict=True) if flag]
+        return _Loop(address, shapes, max(map(math.prod, shapes + moving)))
 
 
 def _runs(shape: Shape, batches: Sequence[Shape]) -> list[tuple[int, tuple[bool, ...]]]:

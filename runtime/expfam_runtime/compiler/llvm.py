@@ -1,22 +1,14 @@
 """The only calls of llvmlite, and the addresses of the C functions that machine code calls."""
 
 import ctypes
-import os
 import sys
-import threading
 from functools import cache
 from itertools import count
 from typing import Any
 
-# Only LLVM runs under this lock, so it has no order to get wrong. A fork waits for it, since a
-# child could not finish or undo half a compilation.
-_lock = threading.Lock()
-_numbers = count()
+from expfam_runtime.parallel import forks
 
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(
-        before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release
-    )
+_numbers = count()
 
 
 @cache
@@ -43,7 +35,7 @@ def compiled(text: str) -> int:
     """
     from llvmlite import binding
 
-    with _lock:
+    with forks.indivisible:
         engine, name = _engine(binding), f"main{next(_numbers)}"
         with binding.parse_assembly(text.replace("@main(", f"@{name}(")) as module:
             engine.add_module(module)

@@ -18,11 +18,27 @@ from expfam_runtime.compiler.graph import Graph, Node, Term, UntraceableError, v
 UFUNCS: dict[str, Callable[..., Any]] = {}
 
 _PRIMITIVES = {
-    **{"add": "add", "subtract": "sub", "multiply": "mul", "divide": "div", "negative": "neg"},
-    **{"absolute": "abs", "sqrt": "sqrt", "floor": "floor", "rint": "rint", "signbit": "signbit"},
-    **{"less": "lt", "less_equal": "le", "equal": "eq", "not_equal": "ne"},
-    **{"logical_and": "and", "logical_or": "or", "logical_not": "not"},
-    **{"bitwise_and": "and", "bitwise_or": "or", "invert": "not", "bitwise_xor": "ne"},
+    "add": "add",
+    "subtract": "sub",
+    "multiply": "mul",
+    "divide": "div",
+    "negative": "neg",
+    "absolute": "abs",
+    "sqrt": "sqrt",
+    "floor": "floor",
+    "rint": "rint",
+    "signbit": "signbit",
+    "less": "lt",
+    "less_equal": "le",
+    "equal": "eq",
+    "not_equal": "ne",
+    "logical_and": "and",
+    "logical_or": "or",
+    "logical_not": "not",
+    "bitwise_and": "and",
+    "bitwise_or": "or",
+    "invert": "not",
+    "bitwise_xor": "ne",
 }
 # These only move entries about, so they can run on arrays of nodes.
 _MOVES = frozenset(

@@ -5,7 +5,6 @@ import numpy as np
 from expfam_runtime.coordinates import flattened
 from expfam_runtime.divergences.pairs import (
     Pairs,
-    all_equal,
     pairs_of,
     relative_to,
     suffixed,
@@ -36,12 +35,7 @@ def kl_within(p: Point, q: Point) -> Value:
 
 def kl_of(pairs: Pairs) -> Array:
     """KL of each pair."""
-    formula, free = pairs.definition.kl, pairs.definition.parameters
-    if formula.of_single_numbers:  # With no equal pair, the bare formula has quicker routes.
-        first, second = ([side[name] for name in free] for side in (pairs.p, pairs.q))
-        if all_equal(first, second, formula.ranks[: len(free)]) is None:
-            return formula.blocks(suffixed(*pairs))[0]
-    return pairs.divergence(kl_within)
+    return pairs.compiled_divergence(kl_within)
 
 
 def kl(p: Family, q: Family) -> Array:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
+from functools import cache, partial, reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,7 +12,7 @@ from expfam_runtime.errors import ArgumentError, InputError
 from expfam_runtime.family import Family
 from expfam_runtime.information.points import Extras, Point
 from expfam_runtime.information.tracing import locations
-from expfam_runtime.numerics import BALLS, Arithmetic, Array, Value, evaluate
+from expfam_runtime.numerics import BALLS, Accurate, Arithmetic, Array, Value, evaluate
 from expfam_runtime.numerics.arithmetic import Shape
 
 
@@ -43,6 +44,12 @@ class Pairs(NamedTuple):
                     side[name] = np.broadcast_to(value, shape + value.shape[own:])[index]
         return Pairs(self.definition, *sides)
 
+    def _arguments(self, extras: Extras) -> list[Any]:
+        definition, p, q = self
+        arguments = [p[name] for name in definition.domains]
+        arguments += [q[name] for name in definition.parameters]
+        return arguments + [value for value, _ in extras]
+
     def evaluate(
         self,
         function: Callable[..., Value],
@@ -51,27 +58,37 @@ class Pairs(NamedTuple):
         floor: float = 0.0,
     ) -> tuple[Array, ...]:
         """Evaluate `function(p, q, *extras)` on two `Point`s, to ten digits."""
-        definition = self.definition
-        domains, free = definition.domains, definition.parameters
-        count, end = len(domains), len(domains) + len(free)
-
-        def formula(xp: Arithmetic, *values: Value) -> Value:
-            first = dict(zip(domains, values, strict=False))
-            second = first | dict(zip(free, values[count:], strict=False))
-            points = Point(xp, definition, first), Point(xp, definition, second)
-            return function(*points, *values[end:])
-
-        arguments, ranks = zip(
-            *[(self.p[name], domain.rank) for name, domain in domains.items()],
-            *[(self.q[name], domain.rank) for name, domain in free.items()],
-            *extras,
-            strict=True,
-        )
-        return evaluate(formula, arguments, ranks, returns, floor=floor)
+        ranks = _ranks(self.definition) + [rank for _, rank in extras]
+        formula = partial(_on_points, self.definition, function)
+        return evaluate(formula, self._arguments(extras), ranks, returns, floor=floor)
 
     def divergence(self, function: Callable[..., Value], extras: Extras = ()) -> Array:
         """Like `evaluate`, for one value that is 0 where the members are equal."""
         return self.evaluate(vanishing(function), extras=extras)[0]
+
+    def compiled_divergence(self, function: Callable[..., Value]) -> Array:
+        """Like `divergence`, for a function that is defined once, and so is compiled once."""
+        return _compiled(self.definition, function)(*self._arguments(()))[0]
+
+
+def _ranks(definition: Definition) -> list[int]:
+    return [d.rank for d in (*definition.domains.values(), *definition.parameters.values())]
+
+
+def _on_points(
+    definition: Definition, function: Callable[..., Value], xp: Arithmetic, *values: Value
+) -> Value:
+    domains, free = definition.domains, definition.parameters
+    first = dict(zip(domains, values, strict=False))
+    second = first | dict(zip(free, values[len(domains) :], strict=False))
+    points = Point(xp, definition, first), Point(xp, definition, second)
+    return function(*points, *values[len(domains) + len(free) :])
+
+
+@cache
+def _compiled(definition: Definition, function: Callable[..., Value]) -> Accurate:
+    formula = partial(_on_points, definition, vanishing(function))
+    return Accurate(formula, _ranks(definition), (0,))
 
 
 def entry_size(definition: Definition, parameters: Mapping[str, Any]) -> int:
@@ -84,17 +101,9 @@ def entry_size(definition: Definition, parameters: Mapping[str, Any]) -> int:
 
 def all_equal(first: Sequence[Array], second: Sequence[Array], ranks: Sequence[int]) -> Any:
     """Which batch entries have all their blocks equal; None if no entry has."""
-    same = None
-    for a, b, rank in zip(first, second, ranks, strict=True):
-        # One entry of one block tells nearly all ordinary pairs apart.
-        corner: Any = (..., *(0,) * rank)
-        if rank and not np.count_nonzero(a[corner] == b[corner]):
-            return None
-        equal = (a == b).all(tuple(range(-rank, 0))) if rank else a == b
-        same = equal if same is None else same & equal
-        if not np.count_nonzero(same):
-            return None
-    return same
+    blocks = zip(first, second, ranks, strict=True)
+    same = reduce(np.logical_and, ((a == b).all(tuple(range(-r, 0))) for a, b, r in blocks))
+    return same if same.any() else None
 
 
 def vanishing(function: Callable[..., Value]) -> Callable[..., Value]:

@@ -15,19 +15,15 @@ from expfam_runtime.fitting.observations import Observations
 from expfam_runtime.fitting.profile.condense import condensed
 from expfam_runtime.fitting.profile.parameters import Coordinates, profilable
 from expfam_runtime.fitting.profile.search import maximise
-from expfam_runtime.fitting.quick import quick_estimate
 from expfam_runtime.fitting.sources import (
     Source,
     Work,
-    is_lazy,
     open_rows,
     require_paired,
 )
 from expfam_runtime.fitting.summary import Member, summarize, summarize_source
-from expfam_runtime.inputs import as_real
 from expfam_runtime.numerics import Array, map_blocks
 from expfam_runtime.numerics.arithmetic import Shape
-from expfam_runtime.parallel.blocks import BLOCK_ELEMENTS
 from expfam_runtime.parameters import checked_fixed, frozen_copies
 
 T = TypeVar("T")
@@ -46,11 +42,7 @@ def fit(
     if type(x) is not np.ndarray:
         require_paired(family.definition, x, weights, fixed)
     if not (domains and fixed.keys() < domains.keys()):
-        member = None
-        if weights is None and not is_lazy(x):
-            x = as_real(x, "x")
-            member = _fit_few(family, x, fixed)
-        return summarize(family, x, weights, fixed).fit() if member is None else member
+        return summarize(family, x, weights, fixed).fit()
     possible = profilable(family.definition)
     if needed := [name for name in domains if name not in fixed and name not in possible]:
         raise ArgumentError(
@@ -60,18 +52,6 @@ def fit(
     source = open_rows(x, weights)
     member = summarize_source(family, source, _completed(family, source, fixed)).fit()
     return member._with_estimated(domains.keys() - fixed.keys())
-
-
-def _fit_few(family: type[Member], x: Any, given: Mapping[str, ArrayLike]) -> Member | None:
-    if x.ndim != 1 or not 0 < x.size <= BLOCK_ELEMENTS:
-        return None
-    definition = family.definition
-    fixed = checked_fixed(family.__name__, definition, given) if given or definition.fixed else {}
-    values = quick_estimate(definition, x.astype(np.float64, copy=False), fixed)
-    try:
-        return None if values is None else family(**values, **fixed)
-    except ValueError:
-        return None
 
 
 def _completed(

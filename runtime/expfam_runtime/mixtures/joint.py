@@ -10,17 +10,11 @@ from numpy.typing import NDArray
 from expfam_runtime.family import Family
 from expfam_runtime.inputs import extremes
 from expfam_runtime.lazy import lazy
-from expfam_runtime.mixtures.kernel import BatchKernel
 from expfam_runtime.numerics import FLOATS, Array, map_blocks, rows_per_block
 
 #: Turns some rows and their (k, rows) joint log densities, which it may overwrite, into results.
 Finish: TypeAlias = Callable[[NDArray[Any], Array], NDArray[Any]]
 
-# For vectors, one component at a time is quickest, but only this many multiplications in each call
-# make up for the calls.
-_WORK_PER_CALL = 8192
-# The batch's kernel factorises matrices in double-double, which beyond this size costs too much.
-_LARGEST_DIMENSION = 16
 # Few temporaries are alive at once, so a block can be this many ordinary ones.
 _BLOCKS = 2
 # Whole numbers go through a table if it is much shorter than the data, or short anyway.
@@ -66,11 +60,6 @@ class Joint:
         """The components, with an axis for the rows after their own."""
         return self.components[:, None]
 
-    @lazy
-    def _kernel(self) -> BatchKernel | None:
-        small = (self.components.dimension or 0) <= _LARGEST_DIMENSION
-        return BatchKernel.of(self.across) if small else None
-
     def map(self, x: NDArray[Any], finish: Finish, out: NDArray[Any]) -> None:
         """Fill `out` with the results for the rows of `x`."""
         if not len(x):
@@ -88,8 +77,6 @@ class Joint:
 
                 map_blocks(spread, len(x), rows_per_block(prod(out.shape[1:])))
                 return
-        elif self.components.event_shape and x.size * width >= _WORK_PER_CALL:
-            route, rows = self._singly, max(min(rows_per_block(width), _MOST_ENTRIES // count), 1)
         self._map(x, route, rows, finish, out)
 
     def _map(
@@ -108,14 +95,8 @@ class Joint:
 
         map_blocks(work, len(x), rows, blas=bool(self.components.event_shape) and len(x) > rows)
 
-    def _singly(self, x: NDArray[Any]) -> Array:
-        x = x.astype(np.float64, copy=False)
-        if self._kernel:
-            return self._kernel(x, in_turn=True)
-        return np.stack([single.logpdf(x) for single in self.singles])
-
     def _together(self, x: NDArray[Any]) -> Array:
-        values = (self._kernel or self.across.logpdf)(x.astype(np.float64, copy=False))
+        values = self.across.logpdf(x)
         if not self.columns:
             return values
         joint: Array = FLOATS.total(values)

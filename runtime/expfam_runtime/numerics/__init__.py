@@ -4,8 +4,9 @@ from expfam_runtime.numerics.acceptance import ENTRYWISE_MATRIX, ENTRYWISE_VECTO
 from expfam_runtime.numerics.arb.arithmetic import arbitrary
 from expfam_runtime.numerics.arithmetic import Arithmetic, Array, Value
 from expfam_runtime.numerics.balls.arithmetic import BALLS, trapping
+from expfam_runtime.numerics.compiled import Accurate
 from expfam_runtime.numerics.doubled.arithmetic import DOUBLED
-from expfam_runtime.numerics.floats import FLOATS, SCALARS
+from expfam_runtime.numerics.floats import FLOATS
 from expfam_runtime.numerics.ladder import enclose, evaluate
 from expfam_runtime.parallel.blocks import map_blocks, reduce_blocks, rows_per_block
 
@@ -15,7 +16,7 @@ __all__ = [
     "ENTRYWISE_MATRIX",
     "ENTRYWISE_VECTOR",
     "FLOATS",
-    "SCALARS",
+    "Accurate",
     "Arithmetic",
     "Array",
     "Value",

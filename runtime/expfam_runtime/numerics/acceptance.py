@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from expfam_runtime.compiler.traced import Traced
 from expfam_runtime.errors import InputError
 from expfam_runtime.numerics.arithmetic import Arithmetic, Value
 from expfam_runtime.numerics.balls.ball import Ball
@@ -55,13 +56,13 @@ def judge(xp: Arithmetic, result: Value, rank: int, tolerance: float, floor: flo
         mid, radius, tolerance = value.mid, value.rad, tolerance - value.rel
         if radius is None:
             return Verdict(mid, 0.0, True)
-        if type(mid) is np.float64:
+        if type(mid) is type(radius) is np.float64:
             return Verdict(mid, radius, float(radius) < tolerance * abs(float(mid)) + floor)
     else:
         mid, radius = xp.midpoint(value), xp.radius(value)
     with np.errstate(all="ignore"):
         accepted = _within(radius, abs(mid), tolerance, floor)
-        if rank > 0 and not everywhere(accepted):
+        if rank > 0 and (type(accepted) is Traced or not everywhere(accepted)):
             accepted = _within(radius, _scale(abs(mid), radius, rank), tolerance, floor)
         if not plain:
             accepted = accepted | (radius == 0)

@@ -93,6 +93,15 @@ class Arithmetic(Protocol):
     def sum(self, v: Value, axis: int) -> Value:
         """Sum along an axis, with an error that grows only as the logarithm of its length."""
 
+    def solve(
+        self,
+        step: Callable[..., Sequence[Value]],
+        unknowns: Sequence[Any],
+        known: Sequence[Any],
+        objective: Callable[..., Value] | None = None,
+    ) -> tuple[Value, ...]:
+        """Return the root of a system of equations, as `roots.solve` describes."""
+
     def lgamma_gap(self, a: Value, b: Value, /) -> Value:
         """Return lgamma(b) - lgamma(a) - (b - a) digamma(a), the Bregman divergence of lgamma."""
 

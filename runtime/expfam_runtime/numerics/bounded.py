@@ -11,6 +11,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
+from expfam_runtime.compiler.traced import Traced
 from expfam_runtime.numerics.arithmetic import Arithmetic, Shape, Value
 
 UNIT = 2.0**-53
@@ -33,12 +34,17 @@ def everywhere(condition: Any) -> bool:
     """Return `condition.all()`, without the cost of a reduction on a scalar."""
     if type(condition) is np.ndarray:
         return bool(np.count_nonzero(condition) == condition.size)
-    return bool(condition)
+    return bool(condition.all() if type(condition) is Traced else condition)
 
 
 def all_finite(x: Any) -> bool:
     """Tell whether every entry of a float64 scalar or array is finite."""
-    return everywhere(np.isfinite(x)) if type(x) is np.ndarray else math.isfinite(x)
+    return math.isfinite(x) if isinstance(x, float) else everywhere(np.isfinite(x))
+
+
+def may_differ_from_zero(x: Any) -> bool:
+    """Tell whether an array has an entry other than 0. A traced one may."""
+    return type(x) is Traced or bool(x.any())
 
 
 def select(condition: Any, a: Any, b: Any) -> Any:
@@ -113,7 +119,8 @@ def _real_power(xp: Arithmetic, base: Value, exponent: Value) -> Value:
         return xp.exp(exponent * xp.log(base))
     # A negative base has a real power only at a whole exponent, which must be known to be whole.
     with np.errstate(all="ignore"):
-        whole = np.nan_to_num(np.rint(xp.midpoint(exponent)))
+        whole = np.rint(xp.midpoint(exponent))
+        whole = select(np.isfinite(whole), whole, 0.0)
         odd = whole % 2 == 1
     signed = xp.exp(exponent * xp.log(abs(base))) * np.where(negative & odd, -1.0, 1.0)
     return xp.where_positive(abs(exponent - whole), xp.exp(exponent * xp.log(base)), signed)

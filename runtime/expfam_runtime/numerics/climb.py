@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from expfam_runtime.errors import InputError
-from expfam_runtime.numerics.acceptance import Verdict, judge
+from expfam_runtime.numerics.acceptance import NEGLIGIBLE, Verdict, judge
 from expfam_runtime.numerics.arb.arithmetic import arbitrary, nudged
 from expfam_runtime.numerics.arithmetic import Arithmetic, Array, Mask, Value
 from expfam_runtime.numerics.balls.arithmetic import trapping
@@ -41,6 +41,20 @@ class Formula:
     tolerance: float
     floor: float
     lifted: dict[tuple[int, int], tuple[Value, Value]] = field(default_factory=dict)
+
+    @classmethod
+    def checked(
+        cls,
+        function: Callable[..., Value],
+        ranks: Sequence[int],
+        returns: Sequence[int],
+        tolerance: float,
+        floor: float,
+    ) -> "Formula":
+        """Build one, if the accuracy can be asked for."""
+        if not (tolerance > 0 and floor >= 0):
+            raise InputError(f"need tolerance > 0 and floor >= 0, not {tolerance} and {floor}")
+        return cls(function, ranks, returns, tolerance, max(floor, NEGLIGIBLE))
 
     def results(self, xp: Arithmetic, values: Sequence[Value]) -> Sequence[Value]:
         """Call the function."""

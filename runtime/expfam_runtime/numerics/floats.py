@@ -1,18 +1,17 @@
-"""Arithmetics with no error bounds: `FLOATS` on NumPy arrays, and `SCALARS` on Python floats."""
+"""`FLOATS`, the arithmetic with no error bounds."""
 
 import math
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from scipy.special import cython_special
 
+from expfam_runtime.compiler.traced import Traced
 from expfam_runtime.numerics import dense
 from expfam_runtime.numerics.arb.arithmetic import through_arb
 from expfam_runtime.numerics.arithmetic import Arithmetic, Array, Value
 from expfam_runtime.numerics.bounded import UNIT, Bounded
 from expfam_runtime.numerics.shared import SharedOperations
-from expfam_runtime.numerics.special.gamma import scalar_trigamma
 from expfam_runtime.numerics.special.table import Function
 
 # BLAS adds up a product this short as accurately as a pairwise sum does.
@@ -36,7 +35,7 @@ class FloatArithmetic(SharedOperations):
         return move(self.number(v))
 
     def number(self, a: Value, /) -> Value:
-        if type(a) is np.ndarray and a.dtype is _FLOAT64 and a.ndim:
+        if (type(a) is np.ndarray and a.dtype is _FLOAT64 and a.ndim) or type(a) is Traced:
             return a
         return a.xp.midpoint(a) if isinstance(a, Bounded) else np.asarray(a, np.float64)[()]
 
@@ -79,53 +78,4 @@ class FloatArithmetic(SharedOperations):
         return 2 * self.total(np.log(self.diagonal(self.cholesky(matrix))))
 
 
-def _quietly(function: Callable[..., Any]) -> Callable[..., float]:
-    def call(*arguments: float) -> float:
-        with np.errstate(all="ignore"):
-            return float(function(*arguments))
-
-    return call
-
-
-def _with_fallback(fast: Callable[[float], float], slow: Callable[..., float]) -> Any:
-    """Where `math` raises, NumPy knows whether the answer is an infinity or NaN."""
-
-    def call(x: float) -> float:
-        try:
-            return fast(x)
-        except (ValueError, OverflowError):
-            return slow(x)
-
-    return call
-
-
-class ScalarArithmetic(FloatArithmetic):
-    """Elementwise functions of Python floats, which return inf or NaN instead of raising.
-
-    Python's own `/` and `**` still raise on a zero divisor and on overflow.
-    """
-
-    def __init__(self) -> None:
-        super().__init__()
-        for name in ("exp", "expm1", "log", "log1p", "sqrt", "sin", "cos", "tan", "sinh", "cosh"):
-            setattr(self, name, _with_fallback(getattr(math, name), getattr(self, name)))
-        for name in ("tanh", "atan", "atan2", "erf", "erfc"):
-            setattr(self, name, getattr(math, name))
-        higher = self.polygamma
-        self.lgamma = cython_special.gammaln
-        self.digamma = cython_special.psi["double"]
-        self.softplus = lambda x: max(x, 0.0) + math.log1p(math.exp(-abs(x)))
-        self.polygamma = lambda n, x: scalar_trigamma(x) if n == 1 and x > 1e-150 else higher(n, x)
-
-    def implement(self, function: Function) -> Callable[..., Value]:
-        return _quietly(super().implement(function))
-
-    def lmvgamma(self, a: Value, d: int, /) -> Value:
-        return _quietly(FLOATS.lmvgamma)(a, d)
-
-    def mvpolygamma(self, n: int, a: Value, d: int, /) -> Value:
-        return _quietly(FLOATS.mvpolygamma)(n, a, d)
-
-
 FLOATS: Arithmetic = FloatArithmetic.build()
-SCALARS: Arithmetic = ScalarArithmetic.build()

@@ -6,7 +6,6 @@ rung can settle is NaN.
 """
 
 import math
-import threading
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from functools import partial
@@ -15,8 +14,7 @@ from typing import Any
 import numpy as np
 
 from expfam_runtime.errors import InputError
-from expfam_runtime.numerics import lone
-from expfam_runtime.numerics.acceptance import NEGLIGIBLE, Verdict
+from expfam_runtime.numerics.acceptance import Verdict
 from expfam_runtime.numerics.arithmetic import Array, Shape, Value
 from expfam_runtime.numerics.balls.arithmetic import BALLS, trapping
 from expfam_runtime.numerics.balls.ball import lift
@@ -31,8 +29,6 @@ TOLERANCE = 1e-11
 _BLOCKS_PER_WAVE = 128
 #: BLAS runs smaller operands on one thread anyway.
 THREADED_BLAS_ELEMENTS = 2048
-# An entry by itself takes about 30 microseconds, and a group of any size nearly a millisecond.
-_ONE_BY_ONE = 24
 _READY = (np.ndarray, np.float64)
 
 
@@ -102,8 +98,11 @@ class _Evaluation:
 
     def __init__(self, formula: Formula, batch: Batch) -> None:
         self.formula, self.batch = formula, batch
-        self.outputs: list[Array] = []
-        self.allocation = threading.Lock()
+        self._allocated: dict[None, list[Array]] = {}
+
+    @property
+    def outputs(self) -> list[Array]:
+        return self._allocated[None]
 
     def run(self) -> tuple[Array, ...]:
         batch = self.batch
@@ -115,8 +114,7 @@ class _Evaluation:
 
     def _run_blocks(self) -> None:
         batch = self.batch
-        axis, rows = batch.split()
-        count = math.prod(batch.shape[:axis]) * math.ceil(batch.shape[axis] / rows)
+        axis, rows, count = batch.split()
         pairs = zip(batch.arguments, batch.varies, strict=True)
         arguments = [a if varies else lift(a) for a, varies in pairs]
 
@@ -135,10 +133,9 @@ class _Evaluation:
         """Write a block's float64 results, and list the flat indices of its failing entries."""
         returns = self.formula.returns
         _, verdicts = _first_rung(self.formula, block.arguments)
-        with self.allocation:
-            if not self.outputs:
-                events = (_event(v.midpoint, r) for v, r in zip(verdicts, returns, strict=True))
-                self.outputs = [np.empty((self.batch.size, *event)) for event in events]
+        if not self._allocated:  # Of two threads that get here, `setdefault` heeds the first.
+            events = (_event(v.midpoint, r) for v, r in zip(verdicts, returns, strict=True))
+            self._allocated.setdefault(None, [np.empty((self.batch.size, *e)) for e in events])
         span, failing = slice(block.start, block.start + math.prod(block.shape)), None
         for output, (mid, _, accepted), rank in zip(self.outputs, verdicts, returns, strict=True):
             part = output[span].reshape(block.shape + output.shape[1:])
@@ -157,12 +154,7 @@ class _Evaluation:
 
     def _climb_group(self, rows: Any) -> None:
         group = self.batch.gather(rows)
-        left = ~has_nan(group, self.formula.ranks)
-        scalar = not any((*self.formula.ranks, *self.formula.returns))
-        if len(rows) <= _ONE_BY_ONE and scalar and lone.suits(self.formula.function):
-            for i in np.flatnonzero(left):
-                left[i] = not self._settle_alone(group, i, rows[i])
-        hopeful = np.flatnonzero(left)
+        hopeful = np.flatnonzero(~has_nan(group, self.formula.ranks))
         if not len(hopeful):
             return
         if len(hopeful) < len(rows):
@@ -171,26 +163,6 @@ class _Evaluation:
         climb.run()
         for output, midpoints in zip(self.outputs, climb.midpoints, strict=True):
             output[rows] = midpoints
-
-    def _settle_alone(self, group: Group, i: Any, row: int) -> bool:
-        pairs = zip(group.arguments, group.varies, strict=True)
-        arguments = [a[i] if varies else a for a, varies in pairs]
-        sure = lone.settle(self.formula.function, arguments, self.formula.tolerance)
-        for output, value in zip(self.outputs, sure or (), strict=False):
-            output[row] = value
-        return sure is not None
-
-
-def _formula(
-    function: Callable[..., Value],
-    ranks: Sequence[int],
-    returns: Sequence[int],
-    tolerance: float,
-    floor: float,
-) -> Formula:
-    if not (tolerance > 0 and floor >= 0):
-        raise InputError(f"need tolerance > 0 and floor >= 0, not {tolerance} and {floor}")
-    return Formula(function, ranks, returns, tolerance, max(floor, NEGLIGIBLE))
 
 
 def evaluate(
@@ -212,7 +184,7 @@ def evaluate(
     sqrt(|M_ii M_jj|) for a matrix. `ENTRYWISE_VECTOR` and `ENTRYWISE_MATRIX` in `returns` hold each
     entry to it. An absolute error below `floor` is always acceptable.
     """
-    formula = _formula(function, ranks, returns, tolerance, floor)
+    formula = Formula.checked(function, ranks, returns, tolerance, floor)
     values, batched = _as_arguments(arguments, ranks)
     if not batched:
         return tuple([mid for mid, _ in _unbatched(formula, values, radii=False)])
@@ -237,5 +209,5 @@ def enclose(
     if batched:
         raise InputError("enclose takes no batch axes; use evaluate")
     return tuple(
-        _unbatched(_formula(function, ranks, returns, tolerance, floor), values, radii=True)
+        _unbatched(Formula.checked(function, ranks, returns, tolerance, floor), values, radii=True)
     )

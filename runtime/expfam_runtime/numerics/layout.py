@@ -56,7 +56,15 @@ class Block(NamedTuple):
 class Batch:
     """Arguments whose leading axes broadcast together."""
 
-    def __init__(self, arguments: Sequence[Value], ranks: Sequence[int], result_rank: int) -> None:
+    def __init__(
+        self,
+        arguments: Sequence[Value],
+        ranks: Sequence[int],
+        result_rank: int,
+        budget: int = _BLOCK,
+    ) -> None:
+        #: The elements in a block.
+        self.budget = budget
         shapes = {a.shape[: a.ndim - rank] for a, rank in zip(arguments, ranks, strict=True)} - {()}
         self.shape: Shape = shapes.pop() if len(shapes) == 1 else np.broadcast_shapes(*shapes)
         self.size = math.prod(self.shape)
@@ -71,9 +79,9 @@ class Batch:
 
     def fits_one_block(self) -> bool:
         """Tell whether the whole batch is small enough to take at once."""
-        if any(self.ranks) and self.size and max(self._event_sizes()) * self.size > _BLOCK:
+        if any(self.ranks) and self.size and max(self._event_sizes()) * self.size > self.budget:
             return False
-        return self.size * self.entry_cost <= _BLOCK
+        return self.size * self.entry_cost <= self.budget
 
     def _event_sizes(self) -> list[int]:
         pairs = zip(self.arguments, self.ranks, strict=True)
@@ -81,7 +89,7 @@ class Batch:
 
     def _extents(self, axis: int) -> tuple[int, int]:
         """Return the elements in one row along an axis, and those allowed in a block of rows."""
-        row, budget = math.prod(self.shape[axis + 1 :]) * self.entry_cost, _BLOCK
+        row, budget = math.prod(self.shape[axis + 1 :]) * self.entry_cost, self.budget
         for a, rank, varies in zip(self.arguments, self.ranks, self.varies, strict=True):
             elements = math.prod(a.shape[axis + 1 :] if varies else a.shape)
             if varies and a.shape[axis] > 1:
@@ -90,8 +98,8 @@ class Batch:
                 budget = max(budget, _ROWS_PER_SHARED_ELEMENT * elements)
         return max(row, 1), budget
 
-    def split(self) -> tuple[int, int]:
-        """Return the first axis whose rows fit in a block, and how many of them make one."""
+    def split(self) -> tuple[int, int, int]:
+        """Return the first axis whose rows fit in a block, the rows in one, and the blocks."""
         for axis in range(len(self.shape)):
             row, budget = self._extents(axis)
             if row <= budget:
@@ -99,7 +107,8 @@ class Batch:
         # An even number of equal blocks, so that no thread is left with the last one alone.
         count = math.ceil(self.shape[axis] / max(budget // row, 1))
         count += count > 1 and count % 2
-        return axis, math.ceil(self.shape[axis] / count)
+        rows = math.ceil(self.shape[axis] / count)
+        return axis, rows, math.prod(self.shape[:axis]) * math.ceil(self.shape[axis] / rows)
 
     def block(self, arguments: Sequence[Value], axis: int, rows: int, index: int) -> Block:
         """Cut out one block. Constant arguments pass through, so they may be already lifted."""

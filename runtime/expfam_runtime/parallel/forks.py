@@ -7,9 +7,22 @@ import time
 from collections.abc import Callable
 
 # The packages that a call may import on first use.
-_IMPORTED_LATE = {"expfam", "expfam_runtime", "numpy", "scipy", "flint", "threadpoolctl", "tqdm"}
+_IMPORTED_LATE = {
+    "expfam",
+    "expfam_runtime",
+    "numpy",
+    "scipy",
+    "flint",
+    "llvmlite",
+    "threadpoolctl",
+    "tqdm",
+}
 # Ample for any of those imports, so that a stuck one cannot hold a fork for ever.
 _LONGEST_IMPORT_SECONDS = 10
+
+#: Held round a step that a child could neither finish nor undo, so that a fork waits for it. No
+#: other code of ours runs under it, so it has no order to get wrong.
+indivisible = threading.Lock()
 
 
 def in_child(reset: Callable[[], object]) -> None:
@@ -32,3 +45,9 @@ def _finish_imports() -> None:
 
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(before=_finish_imports)
+    # The later of two is run first, so no import can begin while the fork waits for the lock.
+    os.register_at_fork(
+        before=indivisible.acquire,
+        after_in_parent=indivisible.release,
+        after_in_child=indivisible.release,
+    )

@@ -10,11 +10,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import expfam as ef
 from expfam_runtime.fitting import summary
-from expfam_runtime.fitting.quick import quick_estimate
 from expfam_runtime.fitting.sums import DOUBLE
 from expfam_runtime.numerics.balls import linalg as balls
 from expfam_runtime.numerics.doubled import linalg as doubled
-from support.catalog import Example, families, is_univariate
 
 NOISE = np.random.default_rng(0).normal(size=50)
 
@@ -30,21 +28,6 @@ def precisions(monkeypatch):
 
     monkeypatch.setattr(summary, "measure", spy)
     return found
-
-
-@families(is_univariate)
-def test_the_quick_try_agrees_with_the_summary(name):
-    example = Example(name)
-    expected = example.family.summarize(example.data, **example.fixed).fit()
-    example.assert_same(example.fit(example.data), expected)
-
-
-@pytest.mark.parametrize(
-    ("x", "settles"),
-    [(np.exp(NOISE), True), (1e6 + NOISE, False), (NOISE, False), (np.full(9, 1e308), False)],
-)
-def test_the_quick_try_gives_up_when_in_doubt(x, settles):
-    assert (quick_estimate(ef.Gamma.definition, x, {}) is not None) is settles
 
 
 @pytest.mark.parametrize("offset", [-1e4, 740, 1e4])

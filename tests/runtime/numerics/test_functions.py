@@ -7,7 +7,7 @@ import mpmath as mp
 import numpy as np
 import pytest
 
-from expfam_runtime.numerics import BALLS, DOUBLED, FLOATS, SCALARS, evaluate, trapping
+from expfam_runtime.numerics import BALLS, DOUBLED, FLOATS, evaluate, trapping
 from expfam_runtime.numerics.special import table
 from support.enclosures import BOUNDED, arithmetic, assert_encloses, log_uniform
 from support.special_cases import CASES
@@ -68,9 +68,6 @@ def test_an_error_in_the_arguments_is_carried(name, rung):
 def test_plain_arithmetics_agree_with_mpmath(name):
     arguments, truth = sample(name)
     call, expected = CASES[name][0], truth.astype(float)
-    scalars = [call(SCALARS, *map(float, row)) for row in zip(*arguments, strict=True)]
-    assert all(type(value) is float for value in scalars)
-    np.testing.assert_allclose(scalars, expected, rtol=1e-12)
     np.testing.assert_allclose(call(FLOATS, *arguments), expected, rtol=1e-12)
 
 
@@ -124,11 +121,6 @@ def test_bessel_functions_at_the_ends():
     got = evaluate(all_three, [[0, 1, -0.5, 2, 2], [0, 0, 0, inf, -1]], [0, 0], [0, 0, 0])
     expected = [[0, -inf, inf, inf, nan], [0, 0, 0, 1, nan], [inf, inf, inf, -inf, nan]]
     np.testing.assert_array_equal(got, expected)
-
-
-def test_scalars_do_not_raise():
-    assert (SCALARS.log(0), SCALARS.exp(1e4), SCALARS.lgamma(0)) == (-inf, inf, inf)
-    assert math.isnan(SCALARS.sqrt(-1.0))
 
 
 @pytest.mark.parametrize("rung", BOUNDED)

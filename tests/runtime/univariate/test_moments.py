@@ -57,7 +57,7 @@ def test_moments_that_diverge_are_infinite():
 
 
 def with_density(template, function, **parameters):
-    definition = replace(bare(template).definition, log_density=Formula(function), kernel=None)
+    definition = replace(bare(template).definition, log_density=Formula(function))
     return type("Custom", (template,), {"definition": definition})(**parameters)
 
 

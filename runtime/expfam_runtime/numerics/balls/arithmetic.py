@@ -9,7 +9,7 @@ import numpy as np
 from expfam_runtime.numerics.arithmetic import Arithmetic, Array, Value
 from expfam_runtime.numerics.balls import functions, linalg
 from expfam_runtime.numerics.balls.ball import Ball, GuardedBall, careful_error, error, lift
-from expfam_runtime.numerics.bounded import UNIT, ZERO, all_finite, positive_part
+from expfam_runtime.numerics.bounded import UNIT, ZERO, all_finite, everywhere, positive_part
 from expfam_runtime.numerics.shared import SharedOperations
 from expfam_runtime.numerics.special import gamma
 from expfam_runtime.numerics.special.table import FUNCTIONS, Function
@@ -108,15 +108,16 @@ class BallArithmetic(SharedOperations):
 
     def lgamma_gap(self, a: Value, b: Value, /) -> Value:
         a, b = lift(a), lift(b)
-        if a.shape != b.shape or not (gamma.suits_bulk(a.mid) and gamma.suits_bulk(b.mid)):
+        least, greatest = np.minimum(a.mid, b.mid), np.maximum(a.mid, b.mid)
+        if not everywhere((least > gamma.LEAST) & (greatest < gamma.GREATEST)):
             return super().lgamma_gap(a, b)
         with np.errstate(all="ignore"):
-            value, rad, distance = gamma.enclose_gap(a.mid, b.mid)
+            value, rad = gamma.enclose_gap(a.mid, b.mid)
             if moved := [e for e in (error(a), error(b)) if e is not None]:
                 # Either argument moves it at a rate of at most |b - a| times the greater trigamma.
                 drift = moved[0] + moved[-1] if len(moved) > 1 else moved[0]
-                inverse = 1 / positive_part(np.minimum(a.mid, b.mid) - drift)
-                rad += (distance + drift) * drift * inverse * (1 + inverse)
+                inverse = 1 / positive_part(least - drift)
+                rad += (greatest - least + drift) * drift * inverse * (1 + inverse)
         return Ball(value, UNIT, rad)
 
     def sum(self, v: Value, axis: int) -> Value:

@@ -13,6 +13,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from expfam_runtime.compiler.traced import Traced
 from expfam_runtime.numerics.arithmetic import Shape, Value
 from expfam_runtime.numerics.bounded import (
     SMALLEST_NORMAL,
@@ -22,6 +23,7 @@ from expfam_runtime.numerics.bounded import (
     Bounded,
     all_finite,
     everywhere,
+    may_differ_from_zero,
     positive_part,
 )
 
@@ -51,6 +53,10 @@ class Ball(Bounded):
     def shape(self) -> Shape:
         shape: Shape = self.mid.shape
         return shape
+
+    def parts(self) -> tuple[Any, ...]:
+        """The arguments that build this ball."""
+        return self.mid, self.rel, self.rad
 
     def rearranged(self, move: Callable[[Any], Any]) -> Self:
         return type(self)(move(self.mid), self.rel, moved_radius(self, move))
@@ -159,18 +165,20 @@ def lift(a: Value) -> Ball:
         return Ball(_float64(a), 0.0 if abs(a) <= _LARGEST_EXACT_INTEGER else UNIT)
     if isinstance(a, Ball):
         return a
+    if kind is Traced:
+        return Ball(a * 1.0) if all_finite(a) else GuardedBall(a * 1.0)
     if not isinstance(a, Bounded):
         mid = np.asarray(a, _float64)[()]
         return GuardedBall(mid) if np.count_nonzero(np.isinf(mid)) else Ball(mid)
     high, low, rad = a.expansion()
     with np.errstate(all="ignore"):
         rad = rad + abs(low)
-        return resolved(high, 0.0, rad, rad < np.inf) if rad.any() else lift(high)
+        return resolved(high, 0.0, rad, rad < np.inf) if may_differ_from_zero(rad) else lift(high)
 
 
 def moved_radius(a: Any, move: Callable[[Any], Any]) -> Any:
     """Rearrange a value's `rad` as `move` rearranges its midpoint."""
-    if type(a.rad) is not np.ndarray:
+    if a.rad is None or not a.rad.shape:
         return a.rad
     return move(a.rad if a.rad.shape == a.mid.shape else np.broadcast_to(a.rad, a.mid.shape))
 
@@ -188,14 +196,16 @@ def error(a: Any) -> Any:
 
 def radius(a: Any) -> Any:
     """Return `careful_error`, by a shorter way where every entry is ordinary."""
-    if type(a.mid) is _float64:
+    if type(a.mid) is _float64 and type(a.rad) is not Traced:
         total = a.rel * abs(float(a.mid)) + float(a.rad or 0)
         if SMALLEST_NORMAL < total < math.inf:
             return _float64(total)
     if not a.rel and a.rad is None:
         return np.zeros(a.shape)[()]
+    if type(a.mid) is Traced and a.mid.graph.optimistic and type(a) is not GuardedBall:
+        return np.broadcast_to(error(a) + 0 * a.mid, a.shape)  # An underflow would be trapped.
     with np.errstate(all="ignore"):
-        if a.mid.ndim and a.mid.size and all_finite(a.mid):
+        if type(a.mid) is np.ndarray and a.mid.size and all_finite(a.mid):
             totals = error(a)
             if totals.shape == a.shape and totals.min() > SMALLEST_NORMAL:
                 return totals

@@ -43,7 +43,8 @@ def sum_along(v: Ball, axis: int) -> Ball:
             if not rel and v.rad is None:
                 return Ball(total)
             # Terms of one sign are their own magnitudes; a glance spares most others the test.
-            signed = v.mid.size < _LONG or v.mid.flat[:8].min() < 0 or not v.mid.min() >= 0
+            long = type(v.mid) is np.ndarray and v.mid.size >= _LONG
+            signed = not (long and v.mid.flat[:8].min() >= 0 and v.mid.min() >= 0)
             rad = rel * (dense.pairwise_sum(abs(v.mid), axis) if signed else total)
             if v.rad is not None:
                 spread = v.rad if v.rad.shape == v.shape else np.broadcast_to(v.rad, v.shape)
@@ -111,7 +112,7 @@ class Factors:
         self.rounding = UNIT * (8 + 0.6 * math.sqrt(d))
         with np.errstate(all="ignore"):
             # Scaling by powers of two is exact, and brings the diagonal into [1/2, 2).
-            self.exponents = np.frexp(mid.diagonal(0, -2, -1))[1] >> 1
+            self.exponents = np.frexp(mid.diagonal(0, -2, -1))[1] // 2
             self.scale = np.ldexp(1.0, -self.exponents)
             self.scaled = self._rescaled(mid)
             self.input_error = None
@@ -126,7 +127,7 @@ class Factors:
             if self.input_error is not None:
                 size = abs(self.inverse)
                 self.carried = dense.product(size, self.input_error, _transposed(size))
-                self.trace = self.trace + np.trace(self.carried, 0, -2, -1)
+                self.trace = self.trace + self.carried.diagonal(0, -2, -1).sum(-1)
             self.trusted = self.trace < LARGEST_PERTURBATION
             self.undefined: Any = (
                 np.False_ if everywhere(self.trusted) else self._indefinite(matrix)

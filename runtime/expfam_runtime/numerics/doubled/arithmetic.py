@@ -8,10 +8,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from expfam_runtime.compiler.control import call
+from expfam_runtime.compiler.traced import graph_of
+from expfam_runtime.numerics import dense
 from expfam_runtime.numerics.arb.arithmetic import through_arb
 from expfam_runtime.numerics.arithmetic import Arithmetic, Array, Value
 from expfam_runtime.numerics.balls import functions as rough
 from expfam_runtime.numerics.balls.arithmetic import remaining_doubt, widened
+from expfam_runtime.numerics.bounded import everywhere
 from expfam_runtime.numerics.doubled import elementary, linalg, number, special
 from expfam_runtime.numerics.doubled.number import DOUBLED_UNIT, Doubled, constant, lift
 from expfam_runtime.numerics.shared import SharedOperations
@@ -80,7 +84,7 @@ def _with_carried_error(function: Function, kernel: _Kernel, *arguments: Doubled
         return rough.implement(function)(*xs)
 
     centres = [Doubled(x.mid, x.low) for x in arguments]
-    y = number.guarded(kernel.evaluate, evaluate_roughly, *centres)
+    y = number.guarded(partial(call, kernel.evaluate), evaluate_roughly, *centres)
     return number.guarded(evaluate, evaluate_roughly, *arguments)
 
 
@@ -97,7 +101,9 @@ class DoubledArithmetic(SharedOperations):
 
         def apply(*values: Value) -> Value:
             arguments = [lift(v) for v in values]
-            if function.floats is None or all(x.mid.size <= _FEW_ENTRIES for x in arguments):
+            mids = [x.mid for x in arguments]
+            few = all(mid.size <= _FEW_ENTRIES for mid in mids) and not graph_of(mids)
+            if function.floats is None or few:
                 return lift(through_arb(function, arguments, self.bits))
             if kernel is None:
                 return lift(on_balls(*arguments))
@@ -105,6 +111,8 @@ class DoubledArithmetic(SharedOperations):
             for x, (low, high) in zip(arguments, kernel.ranges, strict=True):
                 covered = covered & (x.mid > low) & (x.mid < high)
             precise = partial(_with_carried_error, function, kernel)
+            if everywhere(covered):
+                return precise(*arguments)
             return lift(elementary.piecewise(covered, precise, on_balls, *arguments))
 
         return apply
@@ -135,7 +143,10 @@ class DoubledArithmetic(SharedOperations):
         return linalg.sum_along(lift(v), axis)
 
     def matmul(self, a: Value, b: Value, /) -> Value:
-        return linalg.matmul(lift(a), lift(b))
+        a, b = lift(a), lift(b)
+        if graph_of((a.mid, b.mid)):
+            return self.sum(a[..., :, :, None] * b[..., None, :, :], -2)
+        return linalg.matmul(a, b)
 
     def _factors(self, matrix: Value) -> Any:
         matrix = lift(matrix)
@@ -144,9 +155,14 @@ class DoubledArithmetic(SharedOperations):
         return matrix.factors
 
     def whitener(self, matrix: Value, /) -> Value:
+        if graph_of((lift(matrix).mid,)):
+            rows = dense.inverse_rows(dense.cholesky_rows(lift(matrix), self.sqrt))
+            return dense.from_rows(rows, self.stack)
         return self._factors(matrix).whitener
 
     def cholesky(self, matrix: Value, /) -> Value:
+        if graph_of((lift(matrix).mid,)):
+            return dense.from_rows(dense.cholesky_rows(lift(matrix), self.sqrt), self.stack)
         return self._factors(matrix).cholesky()
 
 

@@ -7,22 +7,22 @@ truncation of a series, and its terms that are small enough for float64, need a 
 import math
 from collections.abc import Callable, Sequence
 from fractions import Fraction
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
 
-from expfam_runtime.numerics.bounded import UNIT, everywhere
+from expfam_runtime.compiler import control
+from expfam_runtime.compiler.control import Table, horner, power_of_two, two_product
+from expfam_runtime.numerics.bounded import UNIT
 from expfam_runtime.numerics.doubled.number import (
     DOUBLED_UNIT,
     Doubled,
     constant,
     join,
     renormalised,
-    two_product,
     two_sum,
 )
-from expfam_runtime.numerics.special.polynomial import horner
 
 PI = constant(Fraction("3.141592653589793238462643383279502884197"))
 _LOG_2 = constant(Fraction("0.6931471805599453094172321214581765680755"))
@@ -51,33 +51,15 @@ class Series:
         return total
 
 
-def piecewise(
-    chosen: Any, first: Callable[..., Any], second: Callable[..., Any], *arguments: Doubled
-) -> Any:
-    """Apply `first` to the chosen entries and `second` to the others."""
-    if everywhere(chosen):
-        return first(*arguments)
-    if not chosen.any():
-        return second(*arguments)
-    chosen = np.broadcast_to(chosen, np.broadcast_shapes(*(a.shape for a in arguments)))
-    others = ~chosen
-
-    def select(mask: Any) -> list[Doubled]:
-        return [a.xp.broadcast(a, mask.shape)[mask] if a.ndim else a for a in arguments]
-
-    def merge(x: Any, y: Any) -> Any:
-        result = np.empty(chosen.shape)
-        result[chosen], result[others] = x, y
-        return result
-
-    return join(merge, first(*select(chosen)), second(*select(others)))
+piecewise = partial(control.piecewise, join=join)
 
 
-def _tabulated(values: Doubled) -> Doubled:
+def _tabulated(values: Doubled) -> Callable[[Any], Doubled]:
     """Give a table one relative bound, so that a look-up gathers only the two words."""
     nonzero = values.mid != 0
-    worst = np.max(values.xp.radius(values)[nonzero] / abs(values.mid[nonzero]))
-    return Doubled(values.mid, values.low, float(worst))
+    worst = float(np.max(values.xp.radius(values)[nonzero] / abs(values.mid[nonzero])))
+    high, low = Table(values.mid), Table(values.low)
+    return lambda index: Doubled(high[index], low[index], worst)
 
 
 def sqrt(x: Doubled) -> Doubled:
@@ -91,7 +73,7 @@ def sqrt(x: Doubled) -> Doubled:
 
 
 @cache
-def _log_table() -> Doubled:
+def _log_table() -> Callable[[Any], Doubled]:
     """Return log(j / 4096) from 3/4 to 3/2, as 2 atanh(s) with |s| <= 1/5."""
     points = Doubled(np.arange(3 * _LOG_STEPS // 4, 3 * _LOG_STEPS // 2 + 1) / _LOG_STEPS)
     s = (points - 1) / (points + 1)
@@ -115,8 +97,8 @@ def _log_of_sum(high: Any, low: Any, extra: Any = None) -> Doubled:
         square = twice_s.mid * twice_s.mid
         cubic = horner((1 / 448, 1 / 80, 1 / 12), square) * square * twice_s.mid
         rest = Doubled(cubic, None, 0.0, 8 * UNIT * abs(cubic))
-    result = _log_table()[steps.astype(np.intp) - 3 * _LOG_STEPS // 4] + (twice_s + rest)
-    return result + _LOG_2 * exponent if exponent.any() else result
+    result = _log_table()(steps - 3 * _LOG_STEPS // 4) + (twice_s + rest)
+    return result + _LOG_2 * exponent
 
 
 def log(x: Doubled) -> Doubled:
@@ -142,7 +124,7 @@ _SHORT_EXPM1 = _expm1_series(9, 3, 0.35 / _EXP_STEPS)
 
 
 @cache
-def _expm1_table() -> Doubled:
+def _expm1_table() -> Callable[[Any], Doubled]:
     """Return 2**(j / 1024) - 1 for |j| <= 512."""
     x = _EXP_STEP * np.arange(-_EXP_STEPS // 2, _EXP_STEPS // 2 + 1)
     return _tabulated(x * _expm1_series(25, 13, 0.35)(x))
@@ -152,9 +134,9 @@ def _exp_parts(x: Doubled) -> tuple[Any, Doubled]:
     """Return a power of two and e, with exp(x) = power * (1 + e)."""
     steps = np.rint(x.mid * (_EXP_STEPS / math.log(2)))
     r = x - _EXP_STEP * steps
-    exponent, index = np.divmod(steps.astype(np.intp) + _EXP_STEPS // 2, _EXP_STEPS)
-    coarse, fine = _expm1_table()[index], r * _SHORT_EXPM1(r)
-    return np.ldexp(1.0, exponent), coarse + fine * (coarse + 1)
+    shifted = steps + _EXP_STEPS // 2
+    coarse, fine = _expm1_table()(shifted % _EXP_STEPS), r * _SHORT_EXPM1(r)
+    return power_of_two(shifted // _EXP_STEPS), coarse + fine * (coarse + 1)
 
 
 def exp(x: Doubled) -> Doubled:

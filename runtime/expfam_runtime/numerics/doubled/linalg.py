@@ -21,8 +21,8 @@ def _sum_along(v: Doubled, axis: int) -> Doubled:
     n = v.shape[axis]
     if n == 0:
         return Doubled(v.mid.sum(axis))
-    high = np.ascontiguousarray(np.moveaxis(v.mid, axis, 0))
-    lost = [np.zeros_like(high[:1]) if v.low is None else np.moveaxis(v.low, axis, 0)]
+    high = dense.contiguous(np.moveaxis(v.mid, axis, 0))
+    lost = [np.zeros(high[:1].shape) if v.low is None else np.moveaxis(v.low, axis, 0)]
     while len(high) > 1:
         half = len(high) // 2
         total, error = two_sum(high[:half], high[half : 2 * half])

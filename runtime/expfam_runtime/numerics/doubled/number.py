@@ -12,16 +12,24 @@ from typing import Any, Self
 
 import numpy as np
 
+from expfam_runtime.compiler.control import fma, two_product
+from expfam_runtime.compiler.traced import Traced
 from expfam_runtime.numerics.arithmetic import Shape, Value
 from expfam_runtime.numerics.balls import ball
 from expfam_runtime.numerics.balls.arithmetic import joined_radius
 from expfam_runtime.numerics.balls.ball import Ball
-from expfam_runtime.numerics.bounded import UNIT, ZERO, Bounded, all_finite, select
+from expfam_runtime.numerics.bounded import (
+    UNIT,
+    ZERO,
+    Bounded,
+    all_finite,
+    may_differ_from_zero,
+    select,
+)
 
 DOUBLED_UNIT = UNIT * UNIT
 # Above this size, neither the low word nor the terms that make it up can underflow.
 _SMALLEST_DOUBLED = 2.0**-900
-_SPLITTER = 2.0**27 + 1
 
 
 def two_sum(a: Any, b: Any) -> tuple[Any, Any]:
@@ -43,25 +51,6 @@ def renormalised(high: Any, low: Any) -> tuple[Any, Any]:
     return total, error
 
 
-def _halves(a: Any) -> tuple[Any, Any]:
-    high = a * _SPLITTER
-    high -= high - a
-    return high, a - high
-
-
-def two_product(a: Any, b: Any) -> tuple[Any, Any]:
-    """Return a * b and its rounding error (Dekker)."""
-    product = a * b
-    a1, a2 = _halves(a)
-    b1, b2 = (a1, a2) if a is b else _halves(b)
-    error = a1 * b1
-    error -= product
-    error += a1 * b2
-    error += a2 * b1
-    error += a2 * b2
-    return product, error
-
-
 class Doubled(Bounded):
     """An unevaluated sum of two floats, with a bound on its error. `low` is None for a float."""
 
@@ -78,6 +67,10 @@ class Doubled(Bounded):
     def shape(self) -> Shape:
         shape: Shape = self.mid.shape
         return shape
+
+    def parts(self) -> tuple[Any, ...]:
+        """The arguments that build this value."""
+        return self.mid, self.low, self.rel, self.rad
 
     def rearranged(self, move: Callable[[Any], Any]) -> Self:
         low = None if self.low is None else move(self.low)
@@ -133,12 +126,15 @@ def lift(a: Value) -> Doubled:
         return a
     if type(a) is float:
         return Doubled(np.float64(a))
+    if type(a) is Traced:
+        return Doubled(ball.lift(a).mid)
     if type(a) is int:
         return Doubled(np.float64(a)) if float(a) == a else constant(Fraction(a))
     if not isinstance(a, Bounded):
         return Doubled(np.asarray(a, np.float64)[()])
     high, low, radius = a.expansion()
-    return Doubled(high, low if low.any() else None, 0.0, radius if radius.any() else None)
+    low, radius = (part if may_differ_from_zero(part) else None for part in (low, radius))
+    return Doubled(high, low, 0.0, radius)
 
 
 def constant(value: Fraction) -> Doubled:
@@ -203,9 +199,9 @@ def _product(a: Doubled, b: Doubled) -> Doubled:
     if a.low is None and b.low is None:
         return Doubled(high, low, a.rel + b.rel, rad)
     if a.low is not None:
-        low += a.low * b.mid
+        low = fma(a.low, b.mid, low)
     if b.low is not None:
-        low += a.mid * b.low
+        low = fma(a.mid, b.low, low)
     return Doubled(*renormalised(high, low), a.rel + b.rel + 8 * DOUBLED_UNIT, rad)
 
 

@@ -8,8 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from expfam_runtime.compiler.traced import Traced
 from expfam_runtime.numerics.balls.arithmetic import BALLS
-from expfam_runtime.numerics.bounded import UNIT
+from expfam_runtime.numerics.bounded import UNIT, may_differ_from_zero
 from expfam_runtime.numerics.doubled.elementary import PI, Series, piecewise
 from expfam_runtime.numerics.doubled.number import Doubled, constant, lift
 from expfam_runtime.numerics.special import bessel
@@ -51,7 +52,7 @@ def _far_lgamma(z: Doubled) -> Any:
 
 def _near_lgamma(x: Doubled) -> Any:
     value = _far_lgamma(x + _SHIFT) - x.xp.log(reduce(mul, _paired_factors(x)))
-    at_zero = ((x.mid == 1) | (x.mid == 2)) & (x.low is None or x.low == 0)
+    at_zero = ((x.mid == 1) | (x.mid == 2)) & (True if x.low is None else x.low == 0)
     return value.scaled(1.0 - at_zero)
 
 
@@ -149,10 +150,15 @@ def _debye_polynomial(k: int, derivative: bool) -> list[Doubled]:
     return [constant(c) for c in bessel.debye_polynomial(k, derivative)]
 
 
+def _extent(reduction: Any, x: Doubled) -> float:
+    """Return the least or the greatest argument of a series; in a trace, the worst there can be."""
+    return _DEBYE_RADIUS if type(x.mid) is Traced else float(reduction(x.mid))
+
+
 def _debye_sum(v: Doubled, r: Doubled, derivative: bool = False) -> Any:
     step, accuracy = 1 / r, 2.0**-_BESSEL_BITS
     square = (v * step) ** 2
-    terms = max(bessel.debye_terms(float(r.mid.min()), accuracy) + 1, _PRECISE_ORDERS + 1)
+    terms = max(bessel.debye_terms(_extent(np.min, r), accuracy) + 1, _PRECISE_ORDERS + 1)
     orders = range(_PRECISE_ORDERS, terms)
     with np.errstate(under="ignore"):
         tail = bessel.debye_sum(square.mid, step.mid, orders, derivative)
@@ -161,7 +167,11 @@ def _debye_sum(v: Doubled, r: Doubled, derivative: bool = False) -> Any:
     total = Doubled(tail, None, 0.0, 24 * UNIT * size)
     for k in reversed(range(_PRECISE_ORDERS)):
         polynomial = _debye_polynomial(k, derivative)
-        value = reduce(lambda a, c: a * square + c, polynomial) if v.mid.any() else polynomial[-1]
+        value = (
+            reduce(lambda a, c: a * square + c, polynomial)
+            if may_differ_from_zero(v.mid)
+            else polynomial[-1]
+        )
         total = total * step + value
     return v.xp.widen(total, (32 if derivative else 1) * accuracy)
 
@@ -182,15 +192,17 @@ def _near_log_besseli(v: Doubled, x: Doubled) -> Any:
     xp, quarter = x.xp, x * x / 4
     # By the last term each is under half the one before, so the rest add up to less than it.
     tail = xp.widen(0, 1.0)
-    for k in range(bessel.series_terms(float(x.mid.max()), _BESSEL_BITS), 0, -1):
+    for k in range(bessel.series_terms(_extent(np.max, x), _BESSEL_BITS), 0, -1):
         tail = (tail + 1) * quarter / ((v + k) * k)
     series = xp.log1p(tail)
-    return series + (v * xp.log(x / 2) - xp.lgamma(v + 1)) if v.mid.any() else series
+    return (
+        series + (v * xp.log(x / 2) - xp.lgamma(v + 1)) if may_differ_from_zero(v.mid) else series
+    )
 
 
 def _near_ratio(v: Doubled, x: Doubled) -> Any:
     # The deep levels come from float64; the others damp their error by the remaining bits.
-    depth = bessel.fraction_depth(float(x.mid.max()), _BESSEL_BITS - 45)
+    depth = bessel.fraction_depth(_extent(np.max, x), _BESSEL_BITS - 45)
     square, tail = x * x, x * lift(BALLS.bessel_ratio(v + depth, x))
     for k in range(depth, 1, -1):
         tail = square / (2 * (v + k) + tail)
@@ -199,10 +211,10 @@ def _near_ratio(v: Doubled, x: Doubled) -> Any:
 
 def log_besseli(v: Doubled, x: Doubled) -> Any:
     """Return log I_v(x)."""
-    near = np.hypot(v.mid, x.mid) < _DEBYE_RADIUS
+    near = v.mid**2 + x.mid**2 < _DEBYE_RADIUS**2
     return piecewise(near, _near_log_besseli, _far_log_besseli, v, x)
 
 
 def bessel_ratio(v: Doubled, x: Doubled) -> Any:
     """Return I_{v+1}(x) / I_v(x)."""
-    return piecewise(np.hypot(v.mid, x.mid) < _DEBYE_RADIUS, _near_ratio, _far_ratio, v, x)
+    return piecewise(v.mid**2 + x.mid**2 < _DEBYE_RADIUS**2, _near_ratio, _far_ratio, v, x)

@@ -9,14 +9,12 @@ linear; the rest is taken in a way that cannot cross the bound.
 """
 
 import math
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from expfam_runtime.numerics.arithmetic import Array, Mask
-from expfam_runtime.numerics.floats import SCALARS
-from expfam_runtime.numerics.roots.problem import Problem, Step
+from expfam_runtime.numerics.roots.problem import Problem
 
 # Convergence is quadratic, so the point after a relative step this small is right to rounding.
 CONVERGED = 1e-8
@@ -24,14 +22,18 @@ CONVERGED = 1e-8
 _NOISE = 1e-3
 # Shared growth multiplies the gaps by 1/(1 - step), so by at most 20 at a time.
 _MOST_GROWTH = 0.95
-_MOST_STEPS = 40
+MOST_STEPS = 40
+#: What converged in floats counts as reached by a step of this relative size, so that it is verified
+#: if the step in `xp` agrees with the floats to well within their tolerance times 100.
+ARRIVAL = 100 * CONVERGED
 
 
-def start(lower: float, upper: float) -> float:
+def start(lower: Any, upper: Any) -> Any:
     """Return a first guess, clear of 0, 1/2 and 1, where removable singularities tend to lie."""
-    if upper == math.inf:
-        return 0.3 if lower == -math.inf else lower + 1.3 * (1 + abs(lower))
-    return -start(-upper, math.inf) if lower == -math.inf else 0.6 * lower + 0.4 * upper
+    no_lower, no_upper = (isinstance(b, float) and math.isinf(b) for b in (lower, upper))
+    if no_upper:
+        return 0.3 if no_lower else lower + 1.3 * (1 + abs(lower))
+    return -start(-upper, math.inf) if no_lower else 0.6 * lower + 0.4 * upper
 
 
 def starts(problem: Problem) -> Array:
@@ -49,54 +51,23 @@ def _factor(u: Any, shared: Any) -> Any:
     return (size + u + 2) / ((size - u + 2) * (1 - shared))
 
 
-def solve_scalars(
-    step: Step, lowers: Sequence[float], uppers: Sequence[float], known: Sequence[float]
-) -> list[float] | None:
-    """Solve one system of scalars on Python floats; return None unless it converges."""
-    try:
-        if len(lowers) == 1 and lowers[0] > -math.inf and uppers[0] == math.inf:
-            return _solve_above(step, lowers[0], known)
-        return _solve_within(step, lowers, uppers, known)
-    except (ArithmeticError, ValueError, TypeError):  # floats raise where arrays give inf or NaN
-        return None
-
-
-def _solve_above(step: Step, lower: float, known: Sequence[float]) -> list[float] | None:
-    """The commonest case of `_solve_within`, in which its lists would cost more than the step."""
-    gap = start(lower, math.inf) - lower
-    for _ in range(_MOST_STEPS):
-        u = step(SCALARS, lower + gap, *known)[0] / gap
-        gap *= 1 / (1 - u) if u < _MOST_GROWTH else _factor(u, _MOST_GROWTH)
-        if abs(u) < CONVERGED:
-            return [lower + gap]
-    return None
-
-
-def _solve_within(
-    step: Step, lowers: Sequence[float], uppers: Sequence[float], known: Sequence[float]
-) -> list[float] | None:
-    x = list(map(start, lowers, uppers))
-    for _ in range(_MOST_STEPS):
-        steps = step(SCALARS, *x, *known)
-        # The reciprocal gaps to the two bounds; 0 for a bound that is absent.
-        nearness = [(1 / (v - a), 1 / (b - v)) for v, a, b in zip(x, lowers, uppers, strict=True)]
-        growth = [s * (a - b) * (not a * b) for s, (a, b) in zip(steps, nearness, strict=True)]
-        shared = min(max(min(growth), 0.0), _MOST_GROWTH)
-        converged = True
-        for i, (below, above) in enumerate(nearness):
-            s, near = steps[i], below + above
-            converged = converged and abs(s) * (near or 1 / abs(x[i])) < CONVERGED
-            x[i] += _change(s, below, above, shared) if near else s
-        if converged:
-            return x
-    return None
-
-
 def _change(s: Any, below: Any, above: Any, shared: Any) -> Any:
     """Return the change that multiplies the gap to one bound, or the odds between two."""
+    unbounded = below + above == 0  # Such a step is not used, but must not divide by zero.
     away = 2 * (below > 0) - 1  # the direction in which that gap grows
     factor = _factor(away * s * (below + above), shared)
-    return away * (factor - 1) / (below + above * (1 + (below > 0) * (factor - 1)))
+    return away * (factor - 1) / (below + above * (1 + (below > 0) * (factor - 1)) + unbounded)
+
+
+def advance(x: Any, s: Any, lower: Any, upper: Any, last: Any) -> tuple[Any, Any, Any]:
+    """Take the step `s` from `x`. Also return its relative size, and whether to take another."""
+    below, above = 1 / (x - lower), 1 / (upper - x)
+    near = below + above
+    growth = np.where(below * above == 0, s * (below - above), 0)
+    shared = np.clip(growth.min(axis=-1, keepdims=True), 0, _MOST_GROWTH)
+    size = np.abs(np.where(near > 0, s * near, s / x)).max(axis=-1)
+    x = x + np.where(near > 0, _change(s, below, above, shared), s)
+    return x, size, (size >= CONVERGED) & ((size < last) | (size > _NOISE))
 
 
 def solve_arrays(problem: Problem, points: Array | None = None) -> tuple[Array, Mask]:
@@ -104,15 +75,8 @@ def solve_arrays(problem: Problem, points: Array | None = None) -> tuple[Array, 
     points = starts(problem) if points is None else points
     converged = np.zeros(len(points), dtype=bool)
     active, x, last = np.arange(len(points)), points, np.inf
-    for _ in range(_MOST_STEPS):
-        s = problem.step(x)
-        below, above = 1 / (x - problem.lower), 1 / (problem.upper - x)
-        near = below + above
-        growth = np.where(below * above == 0, s * (below - above), 0)
-        shared = np.clip(growth.min(axis=1, keepdims=True), 0, _MOST_GROWTH)
-        size = np.abs(np.where(near > 0, s * near, s / x)).max(axis=1)
-        x = x + np.where(near > 0, _change(s, below, above, shared), s)
-        going = (size >= CONVERGED) & ((size < last) | (size > _NOISE))
+    for _ in range(MOST_STEPS):
+        x, size, going = advance(x, problem.step(x), problem.lower, problem.upper, last)
         if not going.all():
             points[active], converged[active] = x, size < CONVERGED
             kept = np.flatnonzero(going)

@@ -1,24 +1,21 @@
 """The order in which the iterations are tried, from the cheapest."""
 
-import math
 from collections.abc import Sequence
 
 import numpy as np
 
+from expfam_runtime.compiler.traced import graph_of
 from expfam_runtime.numerics.arithmetic import Arithmetic, Array, Mask, Value
-from expfam_runtime.numerics.balls.arithmetic import BALLS, trapping
-from expfam_runtime.numerics.balls.ball import Ball
-from expfam_runtime.numerics.floats import FLOATS, SCALARS
-from expfam_runtime.numerics.roots import quick
+from expfam_runtime.numerics.balls.arithmetic import BALLS
+from expfam_runtime.numerics.floats import FLOATS
+from expfam_runtime.numerics.roots import quick, traced
 from expfam_runtime.numerics.roots.ascent import survey
-from expfam_runtime.numerics.roots.iteration import Outcome, iterate, noise, sidestepped
+from expfam_runtime.numerics.roots.iteration import Outcome, iterate, sidestepped
 from expfam_runtime.numerics.roots.problem import Known, Objective, Problem, Step, Unknown
 from expfam_runtime.numerics.roots.restarts import restart
+from expfam_runtime.numerics.shared import SharedOperations
 from expfam_runtime.parallel.blocks import rows_per_block
 
-# What converged in floats counts as reached by a step of this relative size, so that it is verified
-# if the step in `xp` agrees with the floats to well within their tolerance times 100.
-_ARRIVAL = 100 * quick.CONVERGED
 # With its starts, each row is some thousands of numbers.
 _RESTARTED_AT_ONCE = 32
 
@@ -38,10 +35,9 @@ def solve(
     The radius of each root covers the last step and that step's own radius. An entry that does not
     converge at this precision is unknown, or NaN in plain floats.
     """
-    plain = xp is FLOATS or xp is SCALARS
-    roots = _solve_scalars(xp, step, unknowns, known, plain)
-    if roots is not None:
-        return roots
+    plain = xp is FLOATS
+    if graph_of([getattr(value, "mid", value) for value, _ in known]):
+        return traced.solve(xp, step, unknowns, known)
     with np.errstate(all="ignore"):
         problem = Problem.flatten(FLOATS if plain else xp, step, unknowns, known, objective)
         points, converged = quick.solve_arrays(problem.rounded(FLOATS))
@@ -54,47 +50,8 @@ def solve(
         return problem.unflatten(points)
 
 
-def _solve_scalars(
-    xp: Arithmetic, step: Step, unknowns: Sequence[Unknown], known: Sequence[Known], plain: bool
-) -> tuple[Value, ...] | None:
-    """Solve one ordinary system of scalars to float precision without arrays, or return None."""
-    if not (plain or xp is BALLS):
-        return None
-    values, lowers, uppers = [], [], []
-    for value, _ in known:
-        if _has_axes(value):
-            return None
-        values.append(_to_float(xp, value))
-    for lower, upper, length in unknowns:
-        if length is not None or _has_axes(lower) or _has_axes(upper):
-            return None
-        lowers.append(-math.inf if lower is None else float(_to_float(xp, lower)))
-        uppers.append(math.inf if upper is None else float(_to_float(xp, upper)))
-    points = quick.solve_scalars(step, lowers, uppers, values)
-    if points is None:
-        return None
-    lifted = [xp.number(point) for point in points]
-    if plain:
-        return tuple(lifted)
-    with trapping():
-        steps = step(xp, *lifted, *[v if type(v) is int else xp.number(v) for v, _ in known])
-    roots = []
-    for point, s, lower, upper in zip(points, steps, lowers, uppers, strict=True):
-        move, radius = float(xp.midpoint(s)), float(xp.radius(s))
-        gap = min(point - lower, upper - point)
-        scale = abs(point) if gap == math.inf else gap
-        if not abs(move) <= noise(xp.unit, point, radius) < _ARRIVAL * scale:
-            return None
-        roots.append(Ball(np.float64(point + move), xp.unit, np.float64(radius + abs(move))))
-    return tuple(roots)
-
-
-def _has_axes(value: Value) -> bool:
-    return bool(getattr(value, "shape", ()))
-
-
-def _to_float(xp: Arithmetic, value: Value) -> float:
-    return value if type(value) in (int, float) else float(xp.midpoint(value))
+# The solver works in several arithmetics, so it is built on them, and then given to them all.
+SharedOperations.solve = solve  # type: ignore[method-assign]
 
 
 def _settle(problem: Problem, points: Array, converged: Mask) -> Value:
@@ -112,7 +69,7 @@ def _settle(problem: Problem, points: Array, converged: Mask) -> Value:
     rows = np.flatnonzero(converged)
     if rows.size:
         part = problem if rows.size == count else problem.take(rows)
-        record(rows, iterate(part, xp.number(points[rows]), np.full(rows.size, _ARRIVAL)))
+        record(rows, iterate(part, xp.number(points[rows]), np.full(rows.size, quick.ARRIVAL)))
     rest = np.flatnonzero(~solved)
     # The survey holds some thirty copies of each row.
     block = rows_per_block(8 * columns)
@@ -145,7 +102,7 @@ def _with_restarts(problem: Problem, outcome: Outcome) -> Outcome:
         points, rested = restart(problem.take(rows))
         if (rows := rows[rested]).size:
             start = problem.xp.number(points[rested])
-            again = iterate(problem.take(rows), start, np.full(rows.size, _ARRIVAL))
+            again = iterate(problem.take(rows), start, np.full(rows.size, quick.ARRIVAL))
             good = np.flatnonzero(again.solved)
             roots = problem.scatter(roots, rows[good], again.roots[good])
             reached = problem.scatter(reached, rows[good], again.reached[good])

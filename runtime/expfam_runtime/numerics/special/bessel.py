@@ -13,10 +13,12 @@ from functools import cache
 from typing import Any
 
 import numpy as np
-from scipy import special
 
-from expfam_runtime.numerics.bounded import TINY, UNIT, everywhere
-from expfam_runtime.numerics.special.polynomial import horner
+from expfam_runtime.compiler.control import fma, horner, piecewise
+from expfam_runtime.compiler.kernel import vectorised
+from expfam_runtime.numerics.bounded import SMALLEST_NORMAL, TINY, UNIT, everywhere
+from expfam_runtime.numerics.special.gamma import lgamma
+from expfam_runtime.numerics.special.scipy_calls import scipy_function
 
 # At r = 32 the first of Debye's terms to be left out, the 17th, is below 2**-57.
 _DEBYE_RADIUS = 32.0
@@ -62,7 +64,8 @@ def debye_sum(square: Any, step: Any, orders: range, derivative: bool = False) -
     """Sum polynomial_k(square) * step**(k - orders.start) over the orders."""
     total = 0.0
     for k in reversed(orders):
-        total = total * step + horner(_rounded_polynomial(k, derivative), square)
+        polynomial = _rounded_polynomial(k, derivative)
+        total = fma(total, step, polynomial[-1] if is_zero(square) else horner(polynomial, square))
     return total
 
 
@@ -79,25 +82,21 @@ def fraction_depth(x: float, bits: int) -> int:
     return int(math.sqrt(x * bits * 0.75) + bits / 6)
 
 
-def _least(x: Any) -> float:
-    return float(x.min() if x.ndim else x)
-
-
-def _greatest(x: Any) -> float:
-    return float(x.max() if x.ndim else x)
+def is_zero(v: Any) -> bool:
+    """Tell whether an order is the constant 0, at which much of the work drops out."""
+    return isinstance(v, float) and v == 0
 
 
 def _debye_setup(v: Any, x: Any) -> tuple[Any, Any, int]:
-    r = np.hypot(v, x)
-    square = (v / r) ** 2 if v.ndim or v else 0.0
-    return r, square, debye_terms(_least(r), UNIT / 16)
+    r = x if is_zero(v) else np.hypot(v, x)
+    return r, v if is_zero(v) else (v / r) ** 2, debye_terms(_DEBYE_RADIUS, UNIT / 16)
 
 
 def _debye_log(v: Any, x: Any, sign: int) -> _Pair:
     """Return log I for sign 1, and log(K / pi) for sign -1."""
     r, square, terms = _debye_setup(v, x)
     order, step = abs(v), sign / r
-    angle = np.arcsinh(order / x)
+    angle = order if is_zero(v) else np.arcsinh(order / x)
     if not everywhere(angle < np.inf):
         angle = np.where(angle < np.inf, angle, _LOG_2 + np.log(order) - np.log(x))[()]
     decay = order * angle
@@ -111,39 +110,44 @@ def _debye_ratio(v: Any, x: Any) -> _Pair:
     step = 1 / r
     correction = debye_sum(square, step, range(terms), True) / debye_sum(square, step, range(terms))
     value = x / r * (1 / (1 + v / r) - step * correction)
-    return value, 8 * UNIT * value + TINY
+    return value, 8 * UNIT * value + _underflow(value, x)
+
+
+def _debye_log_i(v: Any, x: Any) -> _Pair:
+    return _debye_log(v, x, 1)
 
 
 def _series_log_i(v: Any, x: Any) -> _Pair:
-    quarter, tail, terms = x * x / 4, 0.0, series_terms(_greatest(x), 53)
-    if v.ndim:
-        for k in range(terms, 0, -1):
-            tail = (tail + 1.0) * quarter / (k * (v + k))
-    else:
-        counts = np.arange(1.0, terms + 1)
-        tail = quarter * horner((1 / np.cumprod(counts * (v + counts)))[::-1], quarter)
-    series = np.log1p(tail)
-    if not v.ndim and v == 0:
-        return series, 6 * UNIT * series + TINY * (x > 0)
-    log_x, scale = np.log(x), special.gammaln(v + 1)
+    quarter, coefficients = x * x / 4, [1.0]
+    for k in range(1, series_terms(_DEBYE_RADIUS, 53) + 1):
+        coefficients.append(coefficients[-1] / (k * (v + k)))
+    series = np.log1p(quarter * horner(coefficients[:0:-1], quarter))
+    if is_zero(v):
+        return series, 6 * UNIT * series + _underflow(series, x)
+    log_x, scale = np.log(x), lgamma(v + 1)
     power = np.where(v == 0, 0.0, v * (log_x - _LOG_2))[()]
-    size = series + abs(power) + abs(scale) + abs(v) + (v != 0)
-    return power - scale + series, 6 * UNIT * size + TINY * (x > 0)
+    size = series + abs(power) + 2 * abs(scale) + abs(v) + 7 * (v != 0)
+    return power - scale + series, 6 * UNIT * size + _underflow(series, x)
+
+
+def _underflow(value: Any, x: Any) -> Any:
+    return np.where((value < SMALLEST_NORMAL / UNIT) & (x > 0), TINY, 0.0)[()]
 
 
 def _fraction_ratio(v: Any, x: Any) -> _Pair:
-    square, tail = x * x, 0.0
-    for k in range(fraction_depth(_greatest(x), 53), 1, -1):
-        tail = square / (tail + 2 * (v + k))
-    value = x / (2 * (v + 1) + tail)
-    return value, 8 * UNIT * value + TINY * (x > 0)
+    """The continued fraction as a quotient of two sums of positive terms, with one division."""
+    square, deeper, denominator = x * x, 0.0, 1.0
+    for k in range(fraction_depth(_DEBYE_RADIUS, 53), 0, -1):
+        deeper, denominator = denominator, fma(2 * (v + k), denominator, square * deeper)
+    value = x * (deeper / denominator)
+    return value, 8 * UNIT * value + _underflow(value, x)
 
 
 def _small_log_k(v: Any, x: Any) -> _Pair:
     order = abs(v)
-    value = np.log(special.kve(order, x)) - x
+    value = np.log(scipy_function("kve")(order, x)) - x
     # With v < 32, K overflows only where x < 1e-8 and its leading term is exact to rounding.
-    leading = special.gammaln(order) - _LOG_2 + order * (_LOG_2 - np.log(x))
+    leading = lgamma(order) - _LOG_2 + order * (_LOG_2 - np.log(x))
     value = np.where(value < np.inf, value, np.where(order > 0.5, leading, np.nan))
     value = np.where(x == 0, np.inf, value)[()]
     # AMOS loses up to 3 digits near x = 2, where it changes method.
@@ -163,33 +167,28 @@ def _piecewise(
     large: Callable[[Any, Any], _Pair],
     at_infinity: float,
 ) -> _Pair:
-    v, x = np.asarray(v, np.float64)[()], np.asarray(x, np.float64)[()]
-    with np.errstate(all="ignore"):
-        valid = (v >= lowest_order) & (abs(v) < np.inf) & (x >= 0)
-        near = v * v + x * x < _DEBYE_RADIUS**2
-        pieces = ((small, valid & near), (large, valid & ~near & (x < np.inf)))
-        for method, chosen in pieces:
-            if chosen.size and everywhere(chosen):
-                return method(v, x)
-        value, error = np.where(valid, at_infinity, np.nan), np.zeros(valid.shape)
-        for method, chosen in pieces:
-            if chosen.any():
-                orders = np.broadcast_to(v, chosen.shape)[chosen] if v.ndim else v
-                points = np.broadcast_to(x, chosen.shape)[chosen]
-                value[chosen], error[chosen] = method(orders, points)
-        return value[()], error[()]
+    value, error = piecewise(v * v + x * x < _DEBYE_RADIUS**2, small, large, v, x)
+    valid = (v >= lowest_order) & (abs(v) < np.inf) & (x >= 0)
+    ordinary = valid & (x < np.inf)
+    if everywhere(ordinary):
+        return value, error
+    value = np.where(ordinary, value, np.where(valid, at_infinity, np.nan))
+    return value[()], np.where(ordinary, error, 0.0)[()]
 
 
+@vectorised
 def enclose_log_i(v: Any, x: Any) -> _Pair:
     """Return log I_v(x), for v > -1."""
-    return _piecewise(v, x, -1 + UNIT, _series_log_i, lambda v, x: _debye_log(v, x, 1), np.inf)
+    return _piecewise(v, x, -1 + UNIT, _series_log_i, _debye_log_i, np.inf)
 
 
+@vectorised
 def enclose_ratio(v: Any, x: Any) -> _Pair:
     """Return I_{v+1}(x) / I_v(x), for v > -1."""
     return _piecewise(v, x, -1 + UNIT, _fraction_ratio, _debye_ratio, 1.0)
 
 
+@vectorised
 def enclose_log_k(v: Any, x: Any) -> _Pair:
     """Return log K_v(x)."""
     return _piecewise(v, x, -np.inf, _small_log_k, _debye_log_k, -np.inf)

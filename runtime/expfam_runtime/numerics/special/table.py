@@ -7,15 +7,17 @@ from functools import cache, partial
 from typing import Any
 
 import numpy as np
-from scipy import special
 
+from expfam_runtime.compiler.kernel import vectorised
 from expfam_runtime.errors import InputError
 from expfam_runtime.numerics.bounded import SMALLEST_NORMAL, TINY, UNIT, positive_part
 from expfam_runtime.numerics.special import arb_calls, bessel, gamma
 from expfam_runtime.numerics.special.gamma import Enclosure
+from expfam_runtime.numerics.special.scipy_calls import scipy_function
 
-# From this size on, a few more NumPy calls cost less than a slow function.
-_LONG = 2048
+# Beyond this erf rounds to 1, and further out SciPy's way to it underflows.
+_ERF_IS_ONE = 7.0
+_erf, _erfc, _erfcx = map(scipy_function, ("erf", "erfc", "erfcx"))
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -41,37 +43,26 @@ class Function:
     """The end of the domain of the last argument. Below it the function is undefined."""
 
 
-def _log1p(x: Any) -> Any:
-    """NumPy's log1p takes three times as long as its log, which a cheap correction makes good."""
-    if type(x) is not np.ndarray or x.size < _LONG or not (x.min() > -1 and x.max() < 1e15):
-        return np.log1p(x)
-    rounded = x + 1.0
-    lost = rounded - 1.0
-    np.subtract(x, lost, out=lost)
-    lost /= rounded
-    lost += np.log(rounded, out=rounded)
-    return lost
-
-
 def _softplus(x: Any) -> Any:
-    return np.maximum(x, 0.0) + _log1p(np.exp(-abs(x)))
+    return np.maximum(x, 0.0) + np.log1p(np.exp(-abs(x)))
 
 
+@vectorised
 def _log_erfc(x: Any) -> Any:
-    right, left = np.maximum(x, 0.5), np.minimum(x, 0.5)
-    tail = np.log(special.erfcx(right)) - right * right
-    return np.where(x > 0.5, tail, np.log1p(-special.erf(left)))[()]
+    right, left = np.maximum(x, 0.5), np.clip(x, -_ERF_IS_ONE, 0.5)
+    tail = np.log(_erfcx(right)) - right * right
+    return np.where(x > 0.5, tail, np.log1p(-_erf(left)))[()]
 
 
 def _underflow(x: Any) -> Any:
     """Bound the underflow of a function that is close to x near 0."""
-    return 2 * TINY * ((abs(x) < SMALLEST_NORMAL) & (x != 0))
+    return np.where((abs(x) < SMALLEST_NORMAL) & (x != 0), 2 * TINY, 0.0)[()]
 
 
 def _enclose_erfc(x: Any) -> Enclosure:
     # SciPy's erfc flushes to 0 early. Rounding x**2 costs x**2 roundings in the exponential.
     right = np.clip(x, 0.0, 30.0)
-    value = np.where(x > 1, special.erfcx(right) * np.exp(-right * right), special.erfc(x))[()]
+    value = np.where(x > 1, _erfcx(right) * np.exp(-right * right), _erfc(x))[()]
     return value, 24 * UNIT, 2 * UNIT * right * right * value
 
 
@@ -93,8 +84,13 @@ def _sigmoid_spread(y: Any, x: Any, e: Any) -> Any:
     return 1.13 * e / (1 + _gap(x, e) ** 2)
 
 
+def _bell(x: Any) -> Any:
+    """Bound the slope of erf at x >= 0, by a number that does not underflow."""
+    return 1.13 * np.exp(-(np.minimum(x, 20.0) ** 2))
+
+
 def _log_erfc_spread(y: Any, x: Any, e: Any) -> Any:
-    return e * (2 * positive_part(x + e) + 1.13 * np.exp(-(positive_part(-x - e) ** 2)))
+    return e * (2 * positive_part(x + e) + _bell(positive_part(-x - e)))
 
 
 def _atan2_spread(angle: Any, y: Any, x: Any, ey: Any, ex: Any) -> Any:
@@ -141,7 +137,7 @@ FUNCTIONS: dict[str, Function] = {
     "log": Function(lambda x: x.log(), np.log, 2 * UNIT, condition=(0, 1), lower=0),
     "log1p": Function(
         lambda x: x.log1p(),
-        _log1p,
+        np.log1p,
         4 * UNIT,
         spread=lambda y, x, e: e / positive_part(1.0 + x - e),
         lower=-1,
@@ -181,20 +177,20 @@ FUNCTIONS: dict[str, Function] = {
     ),
     "digamma": Function(
         lambda x: x.digamma(),
-        special.digamma,
+        gamma.digamma,
         enclose=gamma.enclose_digamma,
         condition=(1, 1.5),
         lower=0,
     ),
     "erf": Function(
         lambda x: x.erf(),
-        special.erf,
-        enclose=lambda x: (special.erf(x), 6 * UNIT, _underflow(x)),
+        _erf,
+        enclose=lambda x: (_erf(np.clip(x, -_ERF_IS_ONE, _ERF_IS_ONE)), 6 * UNIT, _underflow(x)),
         spread=_sigmoid_spread,
     ),
     "erfc": Function(
         lambda x: x.erfc(),
-        special.erfc,
+        _erfc,
         enclose=_enclose_erfc,
         spread=lambda y, x, e: 1.13 * e * np.exp(-(_gap(x, e) ** 2)),
     ),
@@ -243,4 +239,4 @@ def zeta(n: int) -> Function:
     arb = partial(arb_calls.zeta, n)
     if n > 0:
         return Function(arb, lower=0)
-    return Function(arb, special.zeta, enclose=gamma.enclose_zeta, spread=_zeta_spread, lower=0)
+    return Function(arb, gamma.zeta, enclose=gamma.enclose_zeta, spread=_zeta_spread, lower=0)

@@ -1,4 +1,4 @@
-"""The float64 kernel hands over whatever its bound does not cover."""
+"""The compiled log density hands over whatever its bound does not cover."""
 
 import mpmath as mp
 import numpy as np
