@@ -23,7 +23,7 @@ _NOISE = 1e-3
 # Shared growth multiplies the gaps by 1/(1 - step), so by at most 20 at a time.
 _MOST_GROWTH = 0.95
 MOST_STEPS = 40
-#: What converged in floats counts as reached by a step of this relative size, so that it is verified
+#: What converged in floats counts as reached by a step of this relative size, so it is verified
 #: if the step in `xp` agrees with the floats to well within their tolerance times 100.
 ARRIVAL = 100 * CONVERGED
 
