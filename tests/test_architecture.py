@@ -83,6 +83,8 @@ def is_a_function(match, text):
     before = text[: match.start()]
     if re.search(r"""[=!]= ["']$""", before[-4:]):
         return False
+    if before.endswith("input_tags."):  # scikit-learn's word for whole numbers
+        return True
     if match[0].lower() == "bernoulli":
         return before.endswith("mp.") or "Bernoulli number" in text
     return hasattr(np.random.Generator, match[0])
@@ -99,7 +101,7 @@ def test_a_name_is_loaded_when_first_used(tmp_path):
 
 def test_only_arbs_lock_has_other_code_run_under_it():
     """With one such lock there is no order to get wrong. The others guard a few plain calls."""
-    allowed = {"numerics/arb/precision.py", "parallel/blas.py", "parallel/forks.py"}
+    allowed = {"arithmetic/arb/precision.py", "parallel/blas.py", "parallel/forks.py"}
     locks = {"Lock", "RLock", "Condition", "Semaphore", "BoundedSemaphore", "cached_property"}
     found = set()
     for root in (PACKAGES["expfam_runtime"], PACKAGES["expfam"]):
@@ -107,5 +109,5 @@ def test_only_arbs_lock_has_other_code_run_under_it():
             for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
                 if locks & {getattr(node, field, None) for field in ("id", "attr", "name")}:
                     found.add(path.relative_to(root).as_posix())
-    assert "numerics/arb/precision.py" in found
+    assert "arithmetic/arb/precision.py" in found
     assert found <= allowed

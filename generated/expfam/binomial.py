@@ -9,14 +9,28 @@ supplies an arithmetic that is precise enough for each entry.
 
 from numpy.typing import ArrayLike
 
-from expfam_runtime.coordinates import symmetric
-from expfam_runtime.definition import Conjugate, Definition, Region, ScipyCall
-from expfam_runtime.domains import Integers, Interval
-from expfam_runtime.family import DiscreteFamily, Family
-from expfam_runtime.fitting.observations import Rows
-from expfam_runtime.formula import BlockFormula, Formula, Matrix, Scalar
-from expfam_runtime.numerics import Arithmetic, Array
-from expfam_runtime.sampling import Draws
+from expfam_runtime.generated import (
+    Arithmetic,
+    Array,
+    BlockFormula,
+    Conjugate,
+    Definition,
+    DiscreteFamily,
+    Draws,
+    Family,
+    Formula,
+    Integers,
+    Interval,
+    Matrix,
+    Region,
+    Rows,
+    Scalar,
+    ScipyCall,
+    require_version,
+    symmetric,
+)
+
+require_version(2)
 
 _SUPPORT = Integers(
     "a whole number >= 0 and <= n", lower=0, upper=lambda n, **_: n, closed=(True, True)

@@ -9,14 +9,31 @@ supplies an arithmetic that is precise enough for each entry.
 
 from numpy.typing import ArrayLike
 
-from expfam_runtime.coordinates import dense
-from expfam_runtime.definition import Conjugate, Definition, Region, ScipyCall
-from expfam_runtime.domains import Integers, Interval, Simplex
-from expfam_runtime.family import DiscreteFamily, Family
-from expfam_runtime.fitting.observations import Rows
-from expfam_runtime.formula import BlockFormula, Entries, Formula, Matrix, Scalar, Vector
-from expfam_runtime.numerics import Arithmetic, Array
-from expfam_runtime.sampling import Draws
+from expfam_runtime.generated import (
+    Arithmetic,
+    Array,
+    BlockFormula,
+    Conjugate,
+    Definition,
+    DiscreteFamily,
+    Draws,
+    Entries,
+    Family,
+    Formula,
+    Integers,
+    Interval,
+    Matrix,
+    Region,
+    Rows,
+    Scalar,
+    ScipyCall,
+    Simplex,
+    Vector,
+    dense,
+    require_version,
+)
+
+require_version(2)
 
 _SUPPORT = Simplex(
     "a vector of counts that add up to 1",

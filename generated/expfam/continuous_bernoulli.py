@@ -9,15 +9,27 @@ supplies an arithmetic that is precise enough for each entry.
 
 from numpy.typing import ArrayLike
 
-from expfam_runtime.coordinates import symmetric
-from expfam_runtime.definition import Definition, Region
-from expfam_runtime.domains import Interval
-from expfam_runtime.family import Family
-from expfam_runtime.fitting.observations import Rows
-from expfam_runtime.formula import BlockFormula, Formula, Matrix, Scalar
-from expfam_runtime.numerics import Arithmetic, Array, Value
-from expfam_runtime.numerics.roots import Known, Unknown
-from expfam_runtime.sampling import Draws
+from expfam_runtime.generated import (
+    Arithmetic,
+    Array,
+    BlockFormula,
+    Definition,
+    Draws,
+    Family,
+    Formula,
+    Interval,
+    Known,
+    Matrix,
+    Region,
+    Rows,
+    Scalar,
+    Unknown,
+    Value,
+    require_version,
+    symmetric,
+)
+
+require_version(2)
 
 _SUPPORT = Interval("a finite number >= 0 and <= 1", lower=0, upper=1, closed=(True, True))
 

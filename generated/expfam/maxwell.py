@@ -9,14 +9,25 @@ supplies an arithmetic that is precise enough for each entry.
 
 from numpy.typing import ArrayLike
 
-from expfam_runtime.coordinates import symmetric
-from expfam_runtime.definition import Definition, Region, ScipyCall
-from expfam_runtime.domains import Interval
-from expfam_runtime.family import Family
-from expfam_runtime.fitting.observations import Rows
-from expfam_runtime.formula import BlockFormula, Formula, Matrix, Scalar
-from expfam_runtime.numerics import Arithmetic, Array
-from expfam_runtime.sampling import Draws
+from expfam_runtime.generated import (
+    Arithmetic,
+    Array,
+    BlockFormula,
+    Definition,
+    Draws,
+    Family,
+    Formula,
+    Interval,
+    Matrix,
+    Region,
+    Rows,
+    Scalar,
+    ScipyCall,
+    require_version,
+    symmetric,
+)
+
+require_version(2)
 
 _SUPPORT = Interval("a positive finite number", lower=0)
 

@@ -9,15 +9,29 @@ supplies an arithmetic that is precise enough for each entry.
 
 from numpy.typing import ArrayLike
 
-from expfam_runtime.coordinates import symmetric
-from expfam_runtime.definition import Definition, Region
-from expfam_runtime.domains import Interval, Parts
-from expfam_runtime.family import Family
-from expfam_runtime.fitting.observations import Rows
-from expfam_runtime.formula import BlockFormula, Formula, Matrix, Scalar, Vector
-from expfam_runtime.numerics import Arithmetic, Array, Value
-from expfam_runtime.numerics.roots import Known, Unknown
-from expfam_runtime.sampling import Draws
+from expfam_runtime.generated import (
+    Arithmetic,
+    Array,
+    BlockFormula,
+    Definition,
+    Draws,
+    Family,
+    Formula,
+    Interval,
+    Known,
+    Matrix,
+    Parts,
+    Region,
+    Rows,
+    Scalar,
+    Unknown,
+    Value,
+    Vector,
+    require_version,
+    symmetric,
+)
+
+require_version(2)
 
 _SUPPORT = Parts(
     "one array that holds m (a finite number) and v (a positive finite number), side by side",

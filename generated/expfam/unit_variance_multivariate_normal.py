@@ -9,14 +9,28 @@ supplies an arithmetic that is precise enough for each entry.
 
 from numpy.typing import ArrayLike
 
-from expfam_runtime.coordinates import dense
-from expfam_runtime.definition import Conjugate, Definition, ScipyCall
-from expfam_runtime.domains import Interval, Vectors
-from expfam_runtime.family import Family
-from expfam_runtime.fitting.observations import Rows
-from expfam_runtime.formula import BlockFormula, Entries, Formula, Matrix, Scalar, Vector
-from expfam_runtime.numerics import Arithmetic, Array
-from expfam_runtime.sampling import Draws
+from expfam_runtime.generated import (
+    Arithmetic,
+    Array,
+    BlockFormula,
+    Conjugate,
+    Definition,
+    Draws,
+    Entries,
+    Family,
+    Formula,
+    Interval,
+    Matrix,
+    Rows,
+    Scalar,
+    ScipyCall,
+    Vector,
+    Vectors,
+    dense,
+    require_version,
+)
+
+require_version(2)
 
 _SUPPORT = Vectors("a vector of finite numbers", Interval("a finite number"))
 

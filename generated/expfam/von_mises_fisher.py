@@ -9,15 +9,31 @@ supplies an arithmetic that is precise enough for each entry.
 
 from numpy.typing import ArrayLike
 
-from expfam_runtime.coordinates import dense
-from expfam_runtime.definition import Definition, Region, ScipyCall
-from expfam_runtime.domains import Interval, Sphere
-from expfam_runtime.family import Family
-from expfam_runtime.fitting.observations import Rows
-from expfam_runtime.formula import BlockFormula, Entries, Formula, Matrix, Scalar, Vector
-from expfam_runtime.numerics import Arithmetic, Array, Value
-from expfam_runtime.numerics.roots import Known, Unknown
-from expfam_runtime.sampling import Draws
+from expfam_runtime.generated import (
+    Arithmetic,
+    Array,
+    BlockFormula,
+    Definition,
+    Draws,
+    Entries,
+    Family,
+    Formula,
+    Interval,
+    Known,
+    Matrix,
+    Region,
+    Rows,
+    Scalar,
+    ScipyCall,
+    Sphere,
+    Unknown,
+    Value,
+    Vector,
+    dense,
+    require_version,
+)
+
+require_version(2)
 
 _SUPPORT = Sphere("a vector of length 1")
 

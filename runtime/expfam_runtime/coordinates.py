@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from expfam_runtime.domains import Domain, Simplex, Sphere
-from expfam_runtime.formula import BlockFormula
-from expfam_runtime.numerics import Arithmetic, Array, Value
+from expfam_runtime.arithmetic import Arithmetic, Array, Value
+from expfam_runtime.core.domains import Domain, Simplex, Sphere
+from expfam_runtime.core.formula import BlockFormula
 
 
 def pairing(
@@ -74,8 +74,8 @@ def tangents(xp: Arithmetic, point: Value) -> Value:
     """An orthonormal basis of the directions along a sphere at a point, one per row."""
     d = point.shape[-1]
     # The reflection that swaps the point with the farther pole, which cancels nothing.
-    pole = np.where(xp.midpoint(point)[..., -1:] < 0, -1.0, 1.0) * np.eye(d)[-1]
-    axis = point + xp.number(pole)
+    pole = xp.number(np.eye(d)[-1])
+    axis = point + xp.where_positive(-point[..., -1:], -pole, pole)
     mirror = xp.identity(d) - 2 * xp.outer(axis, axis) / xp.inner(axis, axis)[..., None, None]
     return mirror[..., :-1, :]
 
@@ -155,5 +155,6 @@ def _joined(xp: Arithmetic, parts: Sequence[Value], axis: int) -> Value:
         index = np.arange(size + part.shape[axis])
         first = joined[(..., np.minimum(index, size - 1), *after)]
         second = part[(..., np.maximum(index - size, 0), *after)]
-        joined = xp.where((index < size)[(..., *(None,) * len(after))], first, second)
+        before = xp.number((index < size)[(..., *(None,) * len(after))])
+        joined = xp.where_positive(before, first, second)
     return joined

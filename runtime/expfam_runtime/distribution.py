@@ -7,15 +7,15 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from expfam_runtime import sampling, univariate
-from expfam_runtime.definition import Law
-from expfam_runtime.density import LogDensity
-from expfam_runtime.domains import Parts
+from expfam_runtime.arithmetic import Array
+from expfam_runtime.arithmetic.interface import Shape
+from expfam_runtime.core.definition import Law
+from expfam_runtime.core.density import LogDensity
+from expfam_runtime.core.domains import Parts
+from expfam_runtime.core.formula import BaseFormula, BlockFormula
+from expfam_runtime.core.inputs import as_float64, as_real
 from expfam_runtime.errors import ArgumentError
-from expfam_runtime.formula import BaseFormula, BlockFormula
-from expfam_runtime.inputs import as_float64, as_real
 from expfam_runtime.lazy import lazy
-from expfam_runtime.numerics import Array
-from expfam_runtime.numerics.arithmetic import Shape
 from expfam_runtime.univariate.tails import Tails
 
 

@@ -7,16 +7,11 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from expfam_runtime.definition import Definition, Region
-from expfam_runtime.distribution import Distribution
-from expfam_runtime.errors import InputError
-from expfam_runtime.fitting.fit import fit
-from expfam_runtime.fitting.summary import Summary, summarize
-from expfam_runtime.formula import BlockFormula
-from expfam_runtime.information import fisher
-from expfam_runtime.inputs import require_same_labels
-from expfam_runtime.numerics import Array
-from expfam_runtime.parameters import (
+from expfam_runtime.arithmetic import Array
+from expfam_runtime.core.definition import Definition, Region
+from expfam_runtime.core.formula import BlockFormula
+from expfam_runtime.core.inputs import require_same_labels
+from expfam_runtime.core.parameters import (
     checked_fixed,
     describe,
     frozen_copies,
@@ -25,6 +20,11 @@ from expfam_runtime.parameters import (
     symmetrised,
     to_source,
 )
+from expfam_runtime.distribution import Distribution
+from expfam_runtime.errors import InputError
+from expfam_runtime.fitting.fit import fit
+from expfam_runtime.fitting.summary import Summary, summarize
+from expfam_runtime.information import fisher
 
 
 class Family(Distribution):

@@ -24,6 +24,7 @@ from expfam_runtime.errors import (
     InputError,
     MissingExtraError,
     NoMaximumError,
+    StaleModuleError,
     UnsupportedError,
 )
 from expfam_runtime.family import Family
@@ -43,6 +44,8 @@ from expfam_runtime.information.generating import (
     cumulant_generating_function,
     moment_generating_function,
 )
+from expfam_runtime.interop.plotting.plot import plot
+from expfam_runtime.interop.storage import load, save
 from expfam_runtime.mixtures.between.hierarchy import Hierarchy
 from expfam_runtime.mixtures.between.kl import mixture_kl
 from expfam_runtime.mixtures.between.simplify import simplify_mixture
@@ -51,9 +54,7 @@ from expfam_runtime.mixtures.learning.fit import fit_mixture
 from expfam_runtime.mixtures.learning.result import MixtureFit
 from expfam_runtime.mixtures.mixture import Mixture
 from expfam_runtime.mixtures.online import OnlineMixture
-from expfam_runtime.plotting.plot import plot
 from expfam_runtime.products.product import product
-from expfam_runtime.storage import load, save
 
 __all__ = [
     "ArgumentError",
@@ -73,6 +74,7 @@ __all__ = [
     "NoMaximumError",
     "OnlineMixture",
     "Predictive",
+    "StaleModuleError",
     "Summary",
     "UnsupportedError",
     "bhattacharyya",

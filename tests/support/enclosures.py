@@ -5,7 +5,7 @@ from contextlib import contextmanager
 import mpmath
 import numpy as np
 
-from expfam_runtime.numerics import BALLS, DOUBLED, arbitrary, trapping
+from expfam_runtime.arithmetic import BALLS, DOUBLED, arbitrary, trapping
 
 BOUNDED = ("balls", "doubled", "arb")
 

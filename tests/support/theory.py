@@ -12,7 +12,7 @@ import expfam as ef
 from expfam_generator.card.load import load_card
 from expfam_generator.derive import derive
 from expfam_generator.emit.module import emit_module
-from expfam_runtime.numerics import arbitrary
+from expfam_runtime.arithmetic import arbitrary
 
 from . import oracles
 

@@ -11,25 +11,12 @@ from expfam_generator.emit import class_functions, domains, layout
 from expfam_generator.emit.card_functions import card_functions, stated
 from expfam_generator.emit.function import Function, helper_names
 from expfam_generator.emit.layout import Group, Item, Quoted, prefixed, tuple_of
+from expfam_generator.emit.package import import_order
 from expfam_generator.emit.prior_functions import prior_functions
 from expfam_generator.templating import render
 from expfam_generator.typeset.formula import latex, textbook
+from expfam_runtime import generated
 
-# What a module may import from the runtime, in the order of its imports.
-_RUNTIME = {
-    "coordinates": ("dense", "symmetric"),
-    "definition": ("Centring", "Conjugate", "Definition", "Region", "ScipyCall"),
-    "domains": (
-        *("Circle", "Integers", "Interval", "Parts", "PositiveDefinite"),
-        *("Simplex", "Sphere", "Vectors"),
-    ),
-    "family": ("DiscreteFamily", "Family"),
-    "fitting.observations": ("Rows",),
-    "formula": ("BlockFormula", "Entries", "Formula", "Matrix", "Scalar", "Vector"),
-    "numerics": ("FLOATS", "Arithmetic", "Array", "Value"),
-    "numerics.roots": ("Known", "Unknown"),
-    "sampling": ("Draws",),
-}
 _CARD_FUNCTIONS = (
     *("t", "k", "F", "grad_F", "hess_F", "G", "grad_G"),
     *("source_to_natural", "natural_to_source", "source_to_expectation", "expectation_to_source"),
@@ -85,19 +72,14 @@ def _regions(derivation: Derivation) -> Iterator[Function]:
 
 
 def _imports(card: Card, code: Sequence[str]) -> Iterator[str]:
-    """Import statements for the runtime's names that the code uses."""
+    """The import of the runtime's names that the code uses, and the check of its version."""
     text = re.sub(r'""".*?"""|"(?:[^"\\\n]|\\.)*"', "", "\n".join(code), flags=re.DOTALL)
     words, local = set(re.findall(r"(?<![\w.])\w+", text)), helper_names(card)
-    for module, names in _RUNTIME.items():
-        used = [name for name in names if local.get(name, name) in words]
-        items = [
-            name if local.get(name, name) == name else f"{name} as {local[name]}" for name in used
-        ]
-        start = f"from expfam_runtime.{module} import "
-        if len(line := start + ", ".join(items)) > layout.LINE:
-            yield from (f"{start}(", *(f"    {item}," for item in items), ")")
-        elif items:
-            yield line
+    yield "from expfam_runtime.generated import ("
+    for name in sorted(generated.__all__, key=import_order):
+        if (own := local.get(name, name)) in words or name == "require_version":
+            yield f"    {name}," if own == name else f"    {name} as {own},"
+    yield from (")", "", f"require_version({generated.VERSION})")
 
 
 def _module_doc(card: Card) -> list[str]:

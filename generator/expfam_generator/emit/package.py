@@ -11,14 +11,14 @@ def _order(name: str) -> tuple[bool, bool, str]:
     return not name.isupper(), name[0].islower(), name
 
 
-def _import_order(name: str) -> tuple[bool, bool, str]:
+def import_order(name: str) -> tuple[bool, bool, str]:
     """The same, but for case."""
     return *_order(name)[:2], name.lower()
 
 
 def emit_package(cards: Sequence[tuple[str, str]]) -> dict[str, str]:
     """The text of each file by name, given each card's stem and class name."""
-    shared = sorted(public.__all__, key=_import_order)
+    shared = sorted(public.__all__, key=import_order)
     exported = sorted(["FAMILIES", *shared, *(name for _, name in cards)], key=_order)
     homes = {name: getattr(public, name).__module__ for name in shared}
     # The errors claim to live in the public package, for the sake of tracebacks.

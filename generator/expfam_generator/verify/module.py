@@ -30,8 +30,8 @@ from expfam_generator.verify.duality import with_expectation
 from expfam_generator.verify.model import Check, Verdict
 from expfam_generator.verify.peer import check_scipy
 from expfam_generator.verify.sampler import check_sampler
+from expfam_runtime.core.formula import BaseFormula
 from expfam_runtime.divergences.kl import kl
-from expfam_runtime.formula import BaseFormula
 
 # The runtime promises ten digits, and a fit's parameters are rounded before they are compared.
 _TOLERANCE = 1e-9

@@ -6,14 +6,15 @@ from typing import Any, Generic, Self, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike
 
+from expfam_runtime.arithmetic import Array, Rung, Value
 from expfam_runtime.bayes.pairs import require_counts, require_family
+from expfam_runtime.core.inputs import as_float64, peak
+from expfam_runtime.core.parameters import checked_fixed
 from expfam_runtime.errors import ArgumentError, InputError, NoMaximumError
 from expfam_runtime.family import Family
 from expfam_runtime.fitting.moments import HIGH, Moments, arithmetic, lifted, merge
 from expfam_runtime.fitting.summary import Summary
-from expfam_runtime.inputs import as_float64, peak
-from expfam_runtime.numerics import Arithmetic, Array, Value, evaluate
-from expfam_runtime.parameters import checked_fixed
+from expfam_runtime.precision import evaluate
 
 Member = TypeVar("Member", bound=Family)
 
@@ -95,7 +96,7 @@ class ConjugatePrior(Generic[Member]):
             prior._hold(xp, formula.function(xp, *lifted(xp, formula.names, member.parameters)), v)
         return prior
 
-    def _hold(self, xp: Arithmetic, eta: Sequence[Value], v: float) -> None:
+    def _hold(self, xp: Rung, eta: Sequence[Value], v: float) -> None:
         means, centring = list(eta), self.family.definition.centring
         if centring is not None:
             known = lifted(xp, centring.form.names, self.fixed)
@@ -117,7 +118,7 @@ class ConjugatePrior(Generic[Member]):
         with arithmetic(max(self._moments.bits, HIGH)) as xp:
             return tuple(map(xp.midpoint, self._sums(xp, self._moments)))
 
-    def _sums(self, xp: Arithmetic, moments: Moments) -> list[Value]:
+    def _sums(self, xp: Rung, moments: Moments) -> list[Value]:
         eta = moments.eta(xp, self.family.definition, self.fixed)
         return [xp.exact(xp.number(moments.weight) * block) for block in eta]
 
@@ -162,7 +163,7 @@ class ConjugatePrior(Generic[Member]):
         with arithmetic(max(self._moments.bits, HIGH)) as xp:
             sums = [*self._sums(xp, self._moments), xp.exact(xp.number(self._moments.weight))]
 
-        def exponent(xp: Arithmetic, *values: Value) -> Value:
+        def exponent(xp: Rung, *values: Value) -> Value:
             *g, v = values[: len(sums)]
             known = dict(zip(names, values[len(sums) :], strict=True))
             theta = definition.source_to_natural.within(xp, known)

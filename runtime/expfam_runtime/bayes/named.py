@@ -7,9 +7,12 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike
 
+from expfam_runtime.arithmetic import Array, Rung, Value
+from expfam_runtime.arithmetic.bounded import everywhere
 from expfam_runtime.bayes.general import ConjugatePrior
 from expfam_runtime.bayes.pairs import require_broadcast, require_counts, require_pair
-from expfam_runtime.domains import is_location
+from expfam_runtime.core.domains import is_location
+from expfam_runtime.core.parameters import checked_fixed
 from expfam_runtime.errors import InputError
 from expfam_runtime.family import Family
 from expfam_runtime.fitting.moments import (
@@ -24,11 +27,8 @@ from expfam_runtime.fitting.moments import (
 )
 from expfam_runtime.fitting.observations import Observations
 from expfam_runtime.fitting.sources import require_paired
-from expfam_runtime.numerics import Arithmetic, Array, Value
-from expfam_runtime.numerics.acceptance import NEGLIGIBLE, judge
-from expfam_runtime.numerics.bounded import everywhere
-from expfam_runtime.numerics.ladder import TOLERANCE
-from expfam_runtime.parameters import checked_fixed
+from expfam_runtime.precision.acceptance import NEGLIGIBLE, judge
+from expfam_runtime.precision.ladder import TOLERANCE
 
 Prior = TypeVar("Prior", bound=Family | ConjugatePrior[Any])
 T = TypeVar("T")
@@ -104,7 +104,7 @@ class _Inference:
         prior, update = self._prior, self._conjugate.posterior
         domains = prior.definition.parameters
 
-        def attempt(xp: Arithmetic, moments: Moments) -> dict[str, Array] | None:
+        def attempt(xp: Rung, moments: Moments) -> dict[str, Array] | None:
             values, results = {}, update.function(xp, *self._arguments(xp, moments))
             for name, result, rank in zip(domains, results, update.returns, strict=True):
                 value, _, accepted = judge(xp, result, rank, TOLERANCE, NEGLIGIBLE)
@@ -129,7 +129,7 @@ class _Inference:
         """The log marginal likelihood, with the shape of the batch."""
         conjugate, carriers = self._conjugate, {}
 
-        def attempt(xp: Arithmetic, moments: Moments) -> Array | None:
+        def attempt(xp: Rung, moments: Moments) -> Array | None:
             arguments = self._arguments(xp, moments)
             after = conjugate.posterior.function(xp, *arguments)
             result = conjugate.log_evidence.function(xp, *after, *arguments)
@@ -152,12 +152,12 @@ class _Inference:
         assert moments is not None
         return moments.means[0]
 
-    def _arguments(self, xp: Arithmetic, moments: Moments) -> list[Value]:
+    def _arguments(self, xp: Rung, moments: Moments) -> list[Value]:
         before = (self._prior.context[name] for name in self._conjugate.parameters)
         means = moments.central(xp, self._definition)
         return [*map(xp.number, (*before, moments.weight, *means, *self._fixed.values()))]
 
-    def _settle(self, attempt: Callable[[Arithmetic, Moments], T | None], without_data: T) -> T:
+    def _settle(self, attempt: Callable[[Rung, Moments], T | None], without_data: T) -> T:
         for moments, bits in self._rungs():
             if moments is None:
                 return without_data

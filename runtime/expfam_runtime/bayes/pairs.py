@@ -3,10 +3,10 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from expfam_runtime.definition import Conjugate
+from expfam_runtime.arithmetic.interface import Shape
+from expfam_runtime.core.definition import Conjugate
 from expfam_runtime.errors import ArgumentError, InputError
 from expfam_runtime.family import Family
-from expfam_runtime.numerics.arithmetic import Shape
 
 # Fewer fractional weights than this, such as two halves, may add up to 1 by chance.
 _NOT_BY_CHANCE = 10

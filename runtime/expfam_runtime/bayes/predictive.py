@@ -6,16 +6,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from expfam_runtime.arithmetic import Array
+from expfam_runtime.arithmetic.interface import Shape
 from expfam_runtime.bayes.pairs import require_broadcast, require_pair
-from expfam_runtime.definition import Law
+from expfam_runtime.core.definition import Law
+from expfam_runtime.core.domains import Parts
+from expfam_runtime.core.inputs import as_float64
+from expfam_runtime.core.parameters import checked_fixed, describe, layout
 from expfam_runtime.distribution import Distribution
-from expfam_runtime.domains import Parts
 from expfam_runtime.errors import ArgumentError, InputError
 from expfam_runtime.family import Family
-from expfam_runtime.inputs import as_float64
-from expfam_runtime.numerics import Array
-from expfam_runtime.numerics.arithmetic import Shape
-from expfam_runtime.parameters import checked_fixed, describe, layout
 
 
 def predictive(prior: Family, family: type[Family], **fixed: ArrayLike) -> "Predictive":

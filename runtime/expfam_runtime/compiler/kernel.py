@@ -113,7 +113,7 @@ class Plan:
             arguments = list(arguments)
             for k, shape in self.stretched:
                 arguments[k] = np.broadcast_to(arguments[k], shape)
-            arguments = [np.require(a, np.float64, "CAE") for a in arguments]
+            arguments = [np.require(a, np.float64, ["C", "A", "E"]) for a in arguments]
             seen = self.run(self.layout, *arguments, *results, marks)
             assert seen >= 0
         return results, marks[: self.size] if seen else None
@@ -199,7 +199,7 @@ class Kernel:
         for k, event in enumerate(events):
             if math.prod(event) > (_LONGEST_VECTOR if len(event) < 2 else _LARGEST_MATRIX):
                 raise UntraceableError("its vectors or matrices are too large to unroll")
-            terms = np.empty(event, object)
+            terms: Any = np.empty(event, object)
             terms.flat = [graph.input(k, j, varies[k]) for j in range(terms.size)]
             arguments.append(Traced(graph, terms))
         with np.errstate(all="raise"):

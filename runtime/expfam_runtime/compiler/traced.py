@@ -246,7 +246,7 @@ def elementwise(build: Callable[..., Term], *values: Any) -> Traced:
     if np.ndarray not in map(type, operands):
         return Traced(graph, build(*operands))
     arrays = np.broadcast_arrays(*map(boxed, operands))
-    results = np.empty(arrays[0].shape, object)
+    results: Any = np.empty(arrays[0].shape, object)
     results.flat = list(map(build, *(array.ravel().tolist() for array in arrays)))
     return Traced(graph, results)
 

@@ -10,7 +10,10 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
-from expfam_runtime.definition import Definition
+from expfam_runtime.arithmetic import BALLS, Array, Rung, Value
+from expfam_runtime.core.definition import Definition
+from expfam_runtime.core.inputs import as_float64
+from expfam_runtime.core.parameters import checked_fixed, require_inside, to_source
 from expfam_runtime.divergences.kl import kl
 from expfam_runtime.divergences.pairs import all_equal
 from expfam_runtime.errors import ArgumentError, ConvergenceError, InputError
@@ -25,9 +28,7 @@ from expfam_runtime.information.points import (
     on_support,
     spread,
 )
-from expfam_runtime.inputs import as_float64
-from expfam_runtime.numerics import BALLS, Arithmetic, Array, Value, evaluate
-from expfam_runtime.parameters import checked_fixed, require_inside, to_source
+from expfam_runtime.precision import evaluate
 
 #: One array for each block, as in `p.natural` and `p.expectation`.
 Given: TypeAlias = Sequence[ArrayLike]
@@ -74,7 +75,7 @@ def _between(
         if a.shape[a.ndim - rank :] != b.shape[b.ndim - rank :]:
             raise InputError(f"blocks of shapes {a.shape} and {b.shape} differ in dimension")
 
-    def formula(xp: Arithmetic, *values: Value) -> Value:
+    def formula(xp: Rung, *values: Value) -> Value:
         point = Point(xp, definition, dict(zip(known, values[2 * count :], strict=True)))
         return function(point, values[:count], values[count : 2 * count])
 

@@ -10,13 +10,14 @@ from typing import Any
 
 import numpy as np
 
+from expfam_runtime.arithmetic import Array, Value
 from expfam_runtime.divergences.pairs import Pairs, all_equal, entry_size, pairs_of, relative_to
 from expfam_runtime.divergences.renyi import combined, jensen_gap, weights
 from expfam_runtime.errors import ConvergenceError
 from expfam_runtime.family import Family
 from expfam_runtime.information.normaliser import normaliser, with_limits
 from expfam_runtime.information.points import Extras, Point, difference
-from expfam_runtime.numerics import Array, Value, map_blocks, rows_per_block
+from expfam_runtime.parallel.blocks import map_blocks, rows_per_block
 
 # exp(-700) is 1e-304, so this logit stands for an end of [0, 1].
 _END = 700.0

@@ -14,26 +14,17 @@ from typing import Any
 
 import numpy as np
 
+from expfam_runtime.arithmetic import BALLS, DOUBLED, FLOATS, Array, Rung, Value, trapping
+from expfam_runtime.arithmetic.bounded import UNIT
+from expfam_runtime.arithmetic.dense import product_roundings
+from expfam_runtime.arithmetic.interface import Mask
 from expfam_runtime.coordinates import flattened, multiplicities
 from expfam_runtime.divergences.kl import kl_within
 from expfam_runtime.divergences.pairs import relative_to
 from expfam_runtime.divergences.tiles import Side
 from expfam_runtime.information.points import Point, difference
-from expfam_runtime.numerics import (
-    BALLS,
-    DOUBLED,
-    FLOATS,
-    Arithmetic,
-    Array,
-    Value,
-    map_blocks,
-    rows_per_block,
-    trapping,
-)
-from expfam_runtime.numerics.arithmetic import Mask
-from expfam_runtime.numerics.bounded import UNIT
-from expfam_runtime.numerics.dense import product_roundings
-from expfam_runtime.numerics.ladder import TOLERANCE
+from expfam_runtime.parallel.blocks import map_blocks, rows_per_block
+from expfam_runtime.precision.ladder import TOLERANCE
 
 # This many evenly spaced members stand for a batch, in choosing r and in trying the bound.
 _SAMPLE = 32
@@ -94,7 +85,7 @@ def _column(q: Point, r: Point) -> tuple[Value, Value]:
 
 
 def _terms(
-    xp: Arithmetic,
+    xp: Rung,
     side: Side,
     reference: Mapping[str, Any],
     terms: Callable[[Point, Point], tuple[Value, Value]],
@@ -127,7 +118,7 @@ def _norms(table: Array, scale: Array) -> Array:
     return np.asarray(np.sqrt(np.einsum("ij,ij->i", scaled, scaled) + _UNDERFLOW))
 
 
-def _factors(xp: Arithmetic, ps: Side, qs: Side, reference: Mapping[str, Any]) -> Factors:
+def _factors(xp: Rung, ps: Side, qs: Side, reference: Mapping[str, Any]) -> Factors:
     a, a_radius = _terms(xp, ps, reference, _row)
     b, b_radius = _terms(xp, qs, reference, _column)
     count, ones_a, ones_b = a.shape[1] + 1, np.ones(len(a)), np.ones(len(b))

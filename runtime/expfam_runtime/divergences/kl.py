@@ -2,7 +2,9 @@
 
 import numpy as np
 
+from expfam_runtime.arithmetic import Array, Value
 from expfam_runtime.coordinates import flattened
+from expfam_runtime.core.domains import Simplex
 from expfam_runtime.divergences.pairs import (
     Pairs,
     pairs_of,
@@ -10,11 +12,9 @@ from expfam_runtime.divergences.pairs import (
     suffixed,
     vanishing,
 )
-from expfam_runtime.domains import Simplex
 from expfam_runtime.family import Family
 from expfam_runtime.information.normaliser import with_limits
 from expfam_runtime.information.points import Point, difference
-from expfam_runtime.numerics import Array, Value
 
 # Giving two members this much more mass in the same place changes their KL by as small a share.
 _SHARED_MASS = 2.0**-200

@@ -7,13 +7,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from expfam_runtime.definition import Definition
+from expfam_runtime.arithmetic import BALLS, Array, Rung, Value
+from expfam_runtime.arithmetic.interface import Shape
+from expfam_runtime.core.definition import Definition
 from expfam_runtime.errors import ArgumentError, InputError
 from expfam_runtime.family import Family
 from expfam_runtime.information.points import Extras, Point
 from expfam_runtime.information.tracing import locations
-from expfam_runtime.numerics import BALLS, Accurate, Arithmetic, Array, Value, evaluate
-from expfam_runtime.numerics.arithmetic import Shape
+from expfam_runtime.precision import Accurate, evaluate
 
 
 class Pairs(NamedTuple):
@@ -76,7 +77,7 @@ def _ranks(definition: Definition) -> list[int]:
 
 
 def _on_points(
-    definition: Definition, function: Callable[..., Value], xp: Arithmetic, *values: Value
+    definition: Definition, function: Callable[..., Value], xp: Rung, *values: Value
 ) -> Value:
     domains, free = definition.domains, definition.parameters
     first = dict(zip(domains, values, strict=False))

@@ -5,6 +5,8 @@ from functools import partial
 
 import numpy as np
 
+from expfam_runtime.arithmetic import Array
+from expfam_runtime.arithmetic.interface import Mask
 from expfam_runtime.divergences.chernoff import chernoff_of
 from expfam_runtime.divergences.inner_products import factorised
 from expfam_runtime.divergences.kl import closed_cross_entropy, jeffreys_of, kl_of
@@ -19,8 +21,6 @@ from expfam_runtime.divergences.tiles import Grid
 from expfam_runtime.errors import InputError
 from expfam_runtime.family import Family
 from expfam_runtime.geometry.distance import fisher_rao
-from expfam_runtime.numerics import Array
-from expfam_runtime.numerics.arithmetic import Mask
 
 # The product's fixed cost is that of `kl` on about this many numbers, and its cost for a member
 # that of about this many pairs.

@@ -10,6 +10,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from expfam_runtime.arithmetic import BALLS, DOUBLED, Array, Rung, Value
+from expfam_runtime.arithmetic.bounded import SMALLEST_NORMAL, TINY
 from expfam_runtime.divergences.kl import kl_within
 from expfam_runtime.divergences.pairs import Pairs, pairs_of, relative_to
 from expfam_runtime.family import Family
@@ -22,8 +24,6 @@ from expfam_runtime.information.normaliser import (
     with_limits,
 )
 from expfam_runtime.information.points import Blocks, Point, difference, spread
-from expfam_runtime.numerics import BALLS, DOUBLED, Arithmetic, Array, Value
-from expfam_runtime.numerics.bounded import SMALLEST_NORMAL, TINY
 
 # A stand-in for a zero, and a generous bound on the mass that it moves. Its logarithm, -277, costs
 # J under three digits.
@@ -43,7 +43,7 @@ def combined(p: Point, q: Point, alpha: Value, beta: Value) -> Blocks:
     return blocks
 
 
-def weights(xp: Arithmetic, weight: Value, of_q: Any) -> tuple[Value, Value]:
+def weights(xp: Rung, weight: Value, of_q: Any) -> tuple[Value, Value]:
     """alpha and 1 - alpha from one of them, so that either can be as small as a float can."""
     rest = 1 - weight
     if not np.any(of_q):

@@ -6,10 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from expfam_runtime.arithmetic import Array
+from expfam_runtime.arithmetic.interface import Mask
 from expfam_runtime.divergences.pairs import Pairs, entry_size, require_alike, require_same_fixed
 from expfam_runtime.family import Family
-from expfam_runtime.numerics import Array, map_blocks, rows_per_block
-from expfam_runtime.numerics.arithmetic import Mask
+from expfam_runtime.parallel.blocks import map_blocks, rows_per_block
 
 # Broadcasting does the work on one member once, so it beats gathering beyond this share of a tile.
 _GATHERED_SHARE = 1 / 4

@@ -12,10 +12,10 @@ import dask
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from expfam_runtime.arithmetic.interface import Shape
+from expfam_runtime.core.inputs import as_real, labels_of
 from expfam_runtime.errors import InputError
 from expfam_runtime.fitting.sources import Source, Work, is_lazy, read_rows, require_one_each
-from expfam_runtime.inputs import as_real, labels_of
-from expfam_runtime.numerics.arithmetic import Shape
 from expfam_runtime.parallel.blocks import inline
 
 T = TypeVar("T")

@@ -11,10 +11,10 @@ from typing import Any
 
 import numpy as np
 
+from expfam_runtime.arithmetic import Rung, Value
+from expfam_runtime.arithmetic.bounded import Bounded
+from expfam_runtime.arithmetic.interface import Shape
 from expfam_runtime.fitting.observations import Rows
-from expfam_runtime.numerics import Arithmetic, Value
-from expfam_runtime.numerics.arithmetic import Shape
-from expfam_runtime.numerics.bounded import Bounded
 
 
 def _plainly(operation: Callable[..., Value], reflected: bool = False) -> Callable[..., "Deferred"]:
@@ -38,7 +38,7 @@ class Deferred:
         """The shape, as of an array."""
         return np.broadcast_shapes(np.shape(self.factor), getattr(self.exponent, "shape", ()))
 
-    def within(self, xp: Arithmetic) -> Value:
+    def within(self, xp: Rung) -> Value:
         """The value in an arithmetic whose range holds it."""
         factor = xp.number(self.factor)
         return factor if self.exponent is None else factor * xp.exp(self.exponent)
@@ -89,7 +89,7 @@ def _evaluated(value: Any) -> Any:
 class Deferring:
     """A bounded arithmetic, whose values it wraps, with `exp` put off."""
 
-    def __init__(self, xp: Arithmetic) -> None:
+    def __init__(self, xp: Rung) -> None:
         self._xp = xp
 
     def exp(self, x: Value) -> Deferred:

@@ -5,13 +5,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from expfam_runtime.definition import Definition
-from expfam_runtime.domains import Domain, Interval, Vectors, is_location
+from expfam_runtime.arithmetic import Array, Rung, Value
+from expfam_runtime.arithmetic.bounded import everywhere
+from expfam_runtime.core.definition import Definition
+from expfam_runtime.core.domains import Domain, Interval, Vectors, is_location
 from expfam_runtime.fitting.moments import SINGLE, Moments, arithmetic, lifted
-from expfam_runtime.numerics import Arithmetic, Array, Value
-from expfam_runtime.numerics.acceptance import NEGLIGIBLE, judge
-from expfam_runtime.numerics.bounded import everywhere
-from expfam_runtime.numerics.ladder import TOLERANCE
+from expfam_runtime.precision.acceptance import NEGLIGIBLE, judge
+from expfam_runtime.precision.ladder import TOLERANCE
 
 #: Each merged part was settled to 1e-11 by itself, and mixing parts only moves eta away from the
 #: edge of its domain. A merged bound this much wider therefore means that eta is on that edge.
@@ -64,7 +64,7 @@ def estimate(
     return Estimate(values, settled)
 
 
-def is_as_good_as(xp: Arithmetic, location: Value, means: Sequence[Value]) -> Any:
+def is_as_good_as(xp: Rung, location: Value, means: Sequence[Value]) -> Any:
     """Whether a location near 0, which has no digits to certify, is as accurate as the sums.
 
     In float64 its formula must not have magnified their errors. Higher rungs have 16 digits spare.
@@ -102,7 +102,7 @@ def _closed_bounds(domain: Domain) -> list[float]:
     return [bound for bound, closed in pairs if closed and not callable(bound)]
 
 
-def _unless_singular(xp: Arithmetic, matrix: Value, midpoint: Array) -> Array:
+def _unless_singular(xp: Rung, matrix: Value, midpoint: Array) -> Array:
     """Rounding can make the covariance of collinear data look definite; its bound cannot."""
     if midpoint.ndim == 2 and _is_plainly_definite(midpoint):
         return midpoint

@@ -9,7 +9,10 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from expfam_runtime.domains import Interval
+from expfam_runtime.arithmetic import Array
+from expfam_runtime.arithmetic.interface import Shape
+from expfam_runtime.core.domains import Interval
+from expfam_runtime.core.parameters import checked_fixed, frozen_copies
 from expfam_runtime.errors import ArgumentError
 from expfam_runtime.fitting.observations import Observations
 from expfam_runtime.fitting.profile.condense import condensed
@@ -22,9 +25,7 @@ from expfam_runtime.fitting.sources import (
     require_paired,
 )
 from expfam_runtime.fitting.summary import Member, summarize, summarize_source
-from expfam_runtime.numerics import Array, map_blocks
-from expfam_runtime.numerics.arithmetic import Shape
-from expfam_runtime.parameters import checked_fixed, frozen_copies
+from expfam_runtime.parallel.blocks import map_blocks
 
 T = TypeVar("T")
 

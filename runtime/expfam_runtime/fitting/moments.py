@@ -7,10 +7,18 @@ from typing import Any
 
 import numpy as np
 
-from expfam_runtime.definition import Definition
+from expfam_runtime.arithmetic import FLOATS, Array, Rung, Value
+from expfam_runtime.core.definition import Definition
 from expfam_runtime.fitting.observations import Observations, Rows
-from expfam_runtime.fitting.sums import DOUBLE, HIGH, HIGHEST, SINGLE, Rung, arithmetic, sum_rows
-from expfam_runtime.numerics import FLOATS, Arithmetic, Array, Value
+from expfam_runtime.fitting.sums import (
+    DOUBLE,
+    HIGH,
+    HIGHEST,
+    SINGLE,
+    Summation,
+    arithmetic,
+    sum_rows,
+)
 
 __all__ = [
     "DOUBLE",
@@ -47,16 +55,14 @@ class Moments:
         few = sum(prod(mean.shape) for mean in self.means) <= _FEW
         return max(self.bits, HIGH if few else DOUBLE)
 
-    def central(self, xp: Arithmetic, definition: Definition) -> list[Value]:
+    def central(self, xp: Rung, definition: Definition) -> list[Value]:
         """The means in an arithmetic, with the centre added back."""
         means = [xp.number(mean) for mean in self.means]
         if definition.centring is not None and self.centre is not None:
             means[definition.centring.linear] += xp.number(self.centre)
         return means
 
-    def eta(
-        self, xp: Arithmetic, definition: Definition, fixed: Mapping[str, Array]
-    ) -> list[Value]:
+    def eta(self, xp: Rung, definition: Definition, fixed: Mapping[str, Array]) -> list[Value]:
         """The plain means of t."""
         means = self.central(xp, definition)
         if (centring := definition.centring) is not None:
@@ -64,14 +70,12 @@ class Moments:
         return means
 
 
-def lifted(xp: Arithmetic, names: tuple[str, ...], fixed: Mapping[str, Array]) -> list[Value]:
+def lifted(xp: Rung, names: tuple[str, ...], fixed: Mapping[str, Array]) -> list[Value]:
     """The fixed parameters among a formula's arguments, which come last, in an arithmetic."""
     return [xp.number(fixed[name]) for name in names if name in fixed] if fixed else []
 
 
-def _square(
-    xp: Arithmetic, definition: Definition, value: Value, fixed: Mapping[str, Array]
-) -> Value:
+def _square(xp: Rung, definition: Definition, value: Value, fixed: Mapping[str, Array]) -> Value:
     assert definition.centring is not None
     form = definition.centring.form
     return form.function(xp, value, *lifted(xp, form.names, fixed))
@@ -94,10 +98,10 @@ def measure(
     bits: int,
     wide: bool = False,
 ) -> Moments | None:
-    """One pass over the rows, as the `Rung` of these `bits` sums; None if no row has any weight."""
-    totals, rung = definition.totals, Rung(bits, wide)
+    """One pass over the rows, summed in these `bits`; None if no row has any weight."""
+    totals, rung = definition.totals, Summation(bits, wide)
 
-    def terms(xp: Arithmetic, rows: Rows, x: Value) -> Any:
+    def terms(xp: Rung, rows: Rows, x: Value) -> Any:
         about = () if centre is None else (xp.number(centre),)
         return totals.function(xp, rows, x, *about, *lifted(xp, totals.names, fixed))
 

@@ -7,18 +7,19 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from expfam_runtime.definition import Definition
+from expfam_runtime.arithmetic import Array, Rung, Value
+from expfam_runtime.core.definition import Definition
+from expfam_runtime.core.inputs import extremes
+from expfam_runtime.core.parameters import describe
 from expfam_runtime.errors import InputError
 from expfam_runtime.fitting.sources import read_rows
-from expfam_runtime.inputs import extremes
-from expfam_runtime.numerics import Arithmetic, Array, Value, map_blocks, rows_per_block
-from expfam_runtime.parameters import describe
+from expfam_runtime.parallel.blocks import map_blocks, rows_per_block
 
 
 class Rows:
     """Weighted sums along one axis. A generated module's `totals` is written with these."""
 
-    def __init__(self, xp: Arithmetic, count: int, weights: Array | None, axis: int = 0) -> None:
+    def __init__(self, xp: Rung, count: int, weights: Array | None, axis: int = 0) -> None:
         self.xp, self.axis = xp, axis
         self._weights = None if weights is None else xp.number(weights)
         #: The total weight, summed just as the values are, so that a mean of ones is exactly 1.

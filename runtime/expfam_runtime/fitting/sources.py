@@ -6,10 +6,10 @@ from typing import Any, NamedTuple, Protocol, TypeAlias, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from expfam_runtime.definition import Definition
+from expfam_runtime.arithmetic.interface import Shape
+from expfam_runtime.core.definition import Definition
+from expfam_runtime.core.inputs import as_real, labels_of, require_equal_labels, require_same_labels
 from expfam_runtime.errors import InputError
-from expfam_runtime.inputs import as_real, labels_of, require_equal_labels, require_same_labels
-from expfam_runtime.numerics.arithmetic import Shape
 
 T = TypeVar("T")
 #: `work(x, weights, first_row)` on one chunk. The arrays are real, of any dtype, and unchecked.

@@ -14,8 +14,13 @@ from typing import TYPE_CHECKING, Any, Generic, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike
 
-from expfam_runtime.definition import Definition
-from expfam_runtime.domains import Interval
+from expfam_runtime.arithmetic import BALLS, Array
+from expfam_runtime.arithmetic.balls.ball import UNDERFLOW_ZONE
+from expfam_runtime.arithmetic.bounded import TINY, everywhere
+from expfam_runtime.arithmetic.interface import Shape
+from expfam_runtime.core.definition import Definition
+from expfam_runtime.core.domains import Interval
+from expfam_runtime.core.parameters import checked_fixed
 from expfam_runtime.errors import ArgumentError, InputError, NoMaximumError
 from expfam_runtime.fitting.estimate import MERGED_TOLERANCE, Estimate, clipped, estimate, position
 from expfam_runtime.fitting.moments import (
@@ -32,11 +37,7 @@ from expfam_runtime.fitting.moments import (
 )
 from expfam_runtime.fitting.observations import Observations
 from expfam_runtime.fitting.sources import Source, is_lazy, open_rows, require_paired
-from expfam_runtime.numerics import BALLS, Array, map_blocks
-from expfam_runtime.numerics.arithmetic import Shape
-from expfam_runtime.numerics.balls.ball import UNDERFLOW_ZONE
-from expfam_runtime.numerics.bounded import TINY, everywhere
-from expfam_runtime.parameters import checked_fixed
+from expfam_runtime.parallel.blocks import map_blocks
 
 if TYPE_CHECKING:
     from expfam_runtime.family import Family

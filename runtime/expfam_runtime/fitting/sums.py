@@ -8,24 +8,23 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from expfam_runtime.domains import Domain, Sphere
-from expfam_runtime.fitting.deferred import Deferred, DeferredRows, Deferring
-from expfam_runtime.fitting.observations import Observations, Rows
-from expfam_runtime.numerics import (
+from expfam_runtime.arithmetic import (
     BALLS,
     DOUBLED,
     FLOATS,
-    Arithmetic,
     Array,
+    Rung,
     Value,
     arbitrary,
-    reduce_blocks,
     trapping,
 )
-from expfam_runtime.numerics.balls.ball import Ball
-from expfam_runtime.numerics.bounded import UNIT
-from expfam_runtime.numerics.dense import sum_roundings
-from expfam_runtime.parallel.blocks import rows_per_light_block
+from expfam_runtime.arithmetic.balls.ball import Ball
+from expfam_runtime.arithmetic.bounded import UNIT
+from expfam_runtime.arithmetic.dense import sum_roundings
+from expfam_runtime.core.domains import Domain, Sphere
+from expfam_runtime.fitting.deferred import Deferred, DeferredRows, Deferring
+from expfam_runtime.fitting.observations import Observations, Rows
+from expfam_runtime.parallel.blocks import reduce_blocks, rows_per_light_block
 
 #: Precisions in bits. A variance of one unit in the last place needs 106 + 37 of them, and the
 #: last also serves a row that weighs 1e-600 of the others.
@@ -38,10 +37,10 @@ Terms: TypeAlias = Callable[[Any, Rows, Value], list[Value]]
 class _Trapped:
     """`trapping`, which gives an arithmetic. A generator would cost as much as a short sum."""
 
-    def __init__(self, xp: Arithmetic) -> None:
+    def __init__(self, xp: Rung) -> None:
         self._xp, self._state = xp, trapping()
 
-    def __enter__(self) -> Arithmetic:
+    def __enter__(self) -> Rung:
         self._state.__enter__()
         return self._xp
 
@@ -49,12 +48,12 @@ class _Trapped:
         self._state.__exit__(*failure)
 
 
-def arithmetic(bits: int) -> AbstractContextManager[Arithmetic]:
+def arithmetic(bits: int) -> AbstractContextManager[Rung]:
     """Enter the bounded arithmetic of a precision."""
     return arbitrary(bits) if bits > DOUBLE else _Trapped(BALLS if bits == SINGLE else DOUBLED)
 
 
-class Rung(NamedTuple):
+class Summation(NamedTuple):
     """A way to sum: in this precision and, if `wide`, with exponentials of any size."""
 
     bits: int
@@ -71,7 +70,7 @@ class Rung(NamedTuple):
             return [u + v for u, v in zip(a, b, strict=True)] if a and b else a or b
 
 
-def _entered(xp: Arithmetic, x: Array, support: Domain) -> Value:
+def _entered(xp: Rung, x: Array, support: Domain) -> Value:
     """Checked rows in an arithmetic. One of length 1 to rounding stands for its direction."""
     if not isinstance(support, Sphere):
         return Ball(x) if xp is BALLS else xp.number(x)  # Checked rows hold no infinity.
@@ -84,7 +83,7 @@ def _entered(xp: Arithmetic, x: Array, support: Domain) -> Value:
 
 
 def _sum_block(
-    terms: Terms, data: Observations, block: slice, rung: Rung, axis: int
+    terms: Terms, data: Observations, block: slice, rung: Summation, axis: int
 ) -> list[Value]:
     x, weights = data.block(block)
     count = len(x)
@@ -104,7 +103,7 @@ def _sum_block(
 
 
 def sum_rows(
-    terms: Terms, data: Observations, rung: Rung, matrices: bool, copies: int | None = None
+    terms: Terms, data: Observations, rung: Summation, matrices: bool, copies: int | None = None
 ) -> list[Value]:
     """The total weight and then the terms, in blocks and on threads; empty if nothing has weight.
 

@@ -7,8 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from expfam_runtime.arithmetic import Array, Rung, Value
+from expfam_runtime.arithmetic.interface import Mask, Shape
+from expfam_runtime.core.formula import BlockFormula
 from expfam_runtime.family import Family
-from expfam_runtime.formula import BlockFormula
 from expfam_runtime.geometry.members import (
     Source,
     closed_ends,
@@ -20,8 +22,7 @@ from expfam_runtime.geometry.members import (
     spread,
 )
 from expfam_runtime.lazy import lazy
-from expfam_runtime.numerics import Arithmetic, Array, Value, evaluate
-from expfam_runtime.numerics.arithmetic import Mask, Shape
+from expfam_runtime.precision import evaluate
 
 # A member that is moved by this much differs by less than any weight above 1e-130 can show.
 _TINY = 1e-150
@@ -96,7 +97,7 @@ class Groups:
 
 
 def mean_blocks(
-    xp: Arithmetic, conversion: BlockFormula[...], weights: Value, values: Mapping[str, Value]
+    xp: Rung, conversion: BlockFormula[...], weights: Value, values: Mapping[str, Value]
 ) -> list[Value]:
     """The weighted mean of each block of theta or of eta, from the `members` of some groups."""
     total, absent = xp.total(weights), xp.midpoint(weights) == 0
@@ -143,7 +144,7 @@ def _at_means(
     there = d.source_to_natural if natural else d.source_to_expectation
     values, domains = groups.members, d.domains
 
-    def function(xp: Arithmetic, weights: Value, *arguments: Value) -> Any:
+    def function(xp: Rung, weights: Value, *arguments: Value) -> Any:
         named = dict(zip(values, arguments, strict=True))
         if nudge:
             named = inward(xp, groups.like, named, nudge)

@@ -5,6 +5,9 @@ from typing import Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
+from expfam_runtime.arithmetic import Array, Value, trapping
+from expfam_runtime.arithmetic.interface import Mask
+from expfam_runtime.core.inputs import as_float64
 from expfam_runtime.errors import ConvergenceError, InputError
 from expfam_runtime.family import Family
 from expfam_runtime.geometry.averages import Groups, average, mean_blocks
@@ -28,9 +31,7 @@ from expfam_runtime.geometry.solvers.space import (
     order,
     precisions,
 )
-from expfam_runtime.inputs import as_float64
-from expfam_runtime.numerics import Array, Value, map_blocks, rows_per_block, trapping
-from expfam_runtime.numerics.arithmetic import Mask
+from expfam_runtime.parallel.blocks import map_blocks, rows_per_block
 
 _SIDES = ("left", "right", "symmetrised", "symmetrized")
 # Each step gains three digits or more, and the step that meets the goal is still taken.

@@ -2,13 +2,13 @@
 
 import numpy as np
 
+from expfam_runtime.arithmetic import Array
 from expfam_runtime.divergences.pairs import pairs_of, suffixed
 from expfam_runtime.family import Family
 from expfam_runtime.geometry.failure import require_paths
 from expfam_runtime.geometry.members import as_pair, broadcast, picked, same
 from expfam_runtime.geometry.solvers.arc import arc_lengths, has_one_parameter
 from expfam_runtime.geometry.solvers.shortest import shortest_paths
-from expfam_runtime.numerics import Array
 
 
 def fisher_rao(p: Family, q: Family) -> Array:

@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from expfam_runtime.arithmetic import Array
 from expfam_runtime.errors import ConvergenceError
 from expfam_runtime.geometry.members import place
-from expfam_runtime.numerics import Array
 
 
 def require_paths(distances: Array) -> None:

@@ -5,6 +5,9 @@ from typing import Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
+from expfam_runtime.arithmetic import Array
+from expfam_runtime.arithmetic.interface import Shape
+from expfam_runtime.core.inputs import as_float64
 from expfam_runtime.divergences.pairs import pairs_of, suffixed
 from expfam_runtime.errors import InputError
 from expfam_runtime.family import Family
@@ -23,9 +26,6 @@ from expfam_runtime.geometry.members import (
     spread,
 )
 from expfam_runtime.geometry.solvers.shortest import Stops, shortest_paths
-from expfam_runtime.inputs import as_float64
-from expfam_runtime.numerics import Array
-from expfam_runtime.numerics.arithmetic import Shape
 
 _KINDS = ("exponential", "mixture", "fisher_rao")
 

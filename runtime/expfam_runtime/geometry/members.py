@@ -5,11 +5,11 @@ from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 
-from expfam_runtime.domains import Circle, Interval, Sphere, Vectors
+from expfam_runtime.arithmetic import FLOATS, Array, Rung, Value
+from expfam_runtime.arithmetic.interface import Mask, Shape
+from expfam_runtime.core.domains import Circle, Interval, Sphere, Vectors
 from expfam_runtime.errors import ArgumentError, InputError
 from expfam_runtime.family import Family
-from expfam_runtime.numerics import FLOATS, Arithmetic, Array, Value
-from expfam_runtime.numerics.arithmetic import Mask, Shape
 
 Member = TypeVar("Member", bound=Family)
 #: Parameters by name.
@@ -105,7 +105,7 @@ def has_limits(member: Family) -> bool:
 
 
 def inward(
-    xp: Arithmetic, like: Family, source: Mapping[str, Value], nudge: float = _NUDGE
+    xp: Rung, like: Family, source: Mapping[str, Value], nudge: float = _NUDGE
 ) -> dict[str, Value]:
     """The parameters in an arithmetic, moved just clear of closed bounds and of singularities.
 

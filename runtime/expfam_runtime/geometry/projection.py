@@ -6,6 +6,9 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
+from expfam_runtime.arithmetic import Array, trapping
+from expfam_runtime.arithmetic.interface import Mask, Shape
+from expfam_runtime.core.inputs import as_float64
 from expfam_runtime.errors import InputError
 from expfam_runtime.family import Family
 from expfam_runtime.geometry.members import (
@@ -23,9 +26,7 @@ from expfam_runtime.geometry.members import (
 )
 from expfam_runtime.geometry.solvers.affine import Constraints, descend
 from expfam_runtime.geometry.solvers.space import at_precision, block_shapes, order, precisions
-from expfam_runtime.inputs import as_float64
-from expfam_runtime.numerics import Array, map_blocks, rows_per_block, trapping
-from expfam_runtime.numerics.arithmetic import Mask, Shape
+from expfam_runtime.parallel.blocks import map_blocks, rows_per_block
 
 # A row that is this near to a combination of the others repeats them, but for its rounding.
 _DEPENDENT = 1e-12

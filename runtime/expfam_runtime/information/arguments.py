@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from expfam_runtime.definition import Definition
+from expfam_runtime.arithmetic import Array
+from expfam_runtime.arithmetic.interface import Shape
+from expfam_runtime.core.definition import Definition
+from expfam_runtime.core.inputs import as_float64
 from expfam_runtime.errors import ArgumentError, InputError
-from expfam_runtime.inputs import as_float64
-from expfam_runtime.numerics import Array
-from expfam_runtime.numerics.arithmetic import Shape
 
 
 def require_member(p: Any) -> None:

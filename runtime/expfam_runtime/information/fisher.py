@@ -11,13 +11,14 @@ from typing import TYPE_CHECKING, Literal, TypeAlias, get_args
 import numpy as np
 from numpy.typing import ArrayLike
 
+from expfam_runtime.arithmetic import DOUBLED, Array, Rung, Value, arbitrary
 from expfam_runtime.coordinates import basis_of, multiplicities, triangle_positions
-from expfam_runtime.domains import Domain, Simplex, Sphere
+from expfam_runtime.core.domains import Domain, Simplex, Sphere
 from expfam_runtime.errors import InputError
 from expfam_runtime.information import joint
 from expfam_runtime.information.arguments import checked, require_member
 from expfam_runtime.information.points import Blocks, Point, at_member
-from expfam_runtime.numerics import DOUBLED, ENTRYWISE_VECTOR, Arithmetic, Array, Value, arbitrary
+from expfam_runtime.precision import ENTRYWISE_VECTOR
 
 if TYPE_CHECKING:
     from expfam_runtime.family import Family
@@ -37,7 +38,7 @@ def _require_known(coordinates: str) -> None:
         )
 
 
-def _as_limit(xp: Arithmetic, value: Value) -> Value:
+def _as_limit(xp: Rung, value: Value) -> Value:
     """A limit member's matrix is singular, and has no factor. Make that an indeterminate form."""
     undefined = np.isnan(xp.midpoint(value))
     if not undefined.any():

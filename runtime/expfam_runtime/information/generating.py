@@ -6,12 +6,12 @@ from functools import reduce
 import numpy as np
 from numpy.typing import ArrayLike
 
+from expfam_runtime.arithmetic import BALLS, Array, Value
 from expfam_runtime.errors import ArgumentError
 from expfam_runtime.family import Family
 from expfam_runtime.information.arguments import checked, require_member
 from expfam_runtime.information.normaliser import normaliser, with_limits
 from expfam_runtime.information.points import Extras, Point, at_member
-from expfam_runtime.numerics import BALLS, Array, Value
 
 
 def _checked_steps(p: Family, blocks: Sequence[ArrayLike]) -> Extras:

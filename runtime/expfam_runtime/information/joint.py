@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from expfam_runtime.arithmetic import Array, Value
 from expfam_runtime.coordinates import basis_of, constraint_of
-from expfam_runtime.domains import Domain, Integers, Interval
+from expfam_runtime.core.domains import Domain, Integers, Interval
 from expfam_runtime.errors import ConvergenceError, UnsupportedError
 from expfam_runtime.information.points import Point
-from expfam_runtime.numerics import Array, Value
 
 if TYPE_CHECKING:
     from expfam_runtime.family import Family

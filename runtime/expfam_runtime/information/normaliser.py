@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from expfam_runtime.arithmetic import DOUBLED, Rung, Value, arbitrary
 from expfam_runtime.information.points import Blocks, Point, spread
-from expfam_runtime.numerics import DOUBLED, Arithmetic, Value, arbitrary
 
 # What a ball of this precision cannot tell from the edge of a domain is taken to lie on it.
 DECISIVE_BITS = 1280
@@ -19,18 +19,18 @@ _FAR_EXPONENT = 1100
 _FRACTIONS = np.sqrt(np.arange(25) / 24) ** 3
 
 
-def _sign(xp: Arithmetic, value: Value) -> tuple[Any, Any]:
+def _sign(xp: Rung, value: Value) -> tuple[Any, Any]:
     """Where a value is certainly positive, and where it is certainly negative or undefined."""
     sign = xp.sign(value)
     side, certain = xp.midpoint(sign), xp.radius(sign) < 1
     return certain & (side > 0), certain & ~(side >= 0)
 
 
-def _is_finite(xp: Arithmetic, value: Value) -> Any:
+def _is_finite(xp: Rung, value: Value) -> Any:
     return np.isfinite(xp.midpoint(value)) & (xp.radius(value) < np.inf)
 
 
-def _is_undefined(xp: Arithmetic, value: Value) -> Any:
+def _is_undefined(xp: Rung, value: Value) -> Any:
     return np.isnan(xp.midpoint(value)) & (xp.radius(value) == 0)
 
 
@@ -108,7 +108,7 @@ def in_any_block(point: Point, test: Callable[[Value], Any]) -> Any:
     return reduce(np.logical_or, (test(b).any(tuple(range(-rank, 0))) for b, rank in blocks))
 
 
-def _size(xp: Arithmetic, block: Value) -> Any:
+def _size(xp: Rung, block: Value) -> Any:
     """A float that is finite wherever the block is, even beyond float64's range."""
     return xp.midpoint(block if xp.bits <= DOUBLED.bits else xp.log(abs(block) + 1))
 
@@ -118,7 +118,7 @@ def is_limit(point: Point) -> Any:
     return in_any_block(point, lambda block: ~np.isfinite(_size(point.xp, block)))
 
 
-def off_zero(xp: Arithmetic, point: Point, members: Any, tiny: Value) -> Point:
+def off_zero(xp: Rung, point: Point, members: Any, tiny: Value) -> Point:
     """The point, with the parameters of some members made `tiny` where they are 0."""
     source = dict(point.source)
     for name, domain in point.definition.parameters.items():
@@ -127,7 +127,7 @@ def off_zero(xp: Arithmetic, point: Point, members: Any, tiny: Value) -> Point:
     return Point(xp, point.definition, source)
 
 
-def _stand_in(xp: Arithmetic, point: Point, limit: Any, far: Value) -> Point:
+def _stand_in(xp: Rung, point: Point, limit: Any, far: Value) -> Point:
     """The point, with each limit member replaced by one whose theta is finite but `far` out."""
     moved = off_zero(xp, point, limit, xp.exp(-far))
     # No precision holds 1 - exp(-far), so at an upper end it is theta that is replaced.

@@ -5,13 +5,14 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
+from expfam_runtime.arithmetic import DOUBLED, Array, Rung, Value, arbitrary
 from expfam_runtime.coordinates import pairing
-from expfam_runtime.definition import Definition
-from expfam_runtime.domains import Context, Domain, Simplex, Sphere, resolve
-from expfam_runtime.formula import BaseFormula
+from expfam_runtime.core.definition import Definition
+from expfam_runtime.core.domains import Context, Domain, Simplex, Sphere, resolve
+from expfam_runtime.core.formula import BaseFormula
 from expfam_runtime.lazy import lazy
-from expfam_runtime.numerics import DOUBLED, Arithmetic, Array, Value, arbitrary, evaluate
-from expfam_runtime.numerics.roots.iteration import POWERS_LOST, SIDESTEP_BITS
+from expfam_runtime.precision import evaluate
+from expfam_runtime.solvers.iteration import POWERS_LOST, SIDESTEP_BITS
 
 if TYPE_CHECKING:
     from expfam_runtime.family import Family
@@ -24,7 +25,7 @@ Extras: TypeAlias = Sequence[tuple[Any, int]]
 class Point:
     """A family's formulas at parameters that are values of one arithmetic."""
 
-    def __init__(self, xp: Arithmetic, definition: Definition, source: Mapping[str, Value]) -> None:
+    def __init__(self, xp: Rung, definition: Definition, source: Mapping[str, Value]) -> None:
         self.xp, self.definition, self.source = xp, definition, source
         self.ranks = definition.source_to_natural.returns
 
@@ -83,7 +84,7 @@ def spread(value: Any, rank: int) -> Any:
     return value[(..., *(None,) * abs(rank))] if rank else value
 
 
-def on_support(xp: Arithmetic, support: Domain, x: Value, context: Context) -> Value:
+def on_support(xp: Rung, support: Domain, x: Value, context: Context) -> Value:
     """An observation scaled to meet exactly the length or the total that its support has."""
     if isinstance(support, Sphere):
         return x / xp.sqrt(xp.inner(x, x))[..., None]
@@ -103,7 +104,7 @@ def at_member(
     definition = member.definition
     domains = definition.domains
 
-    def formula(xp: Arithmetic, *values: Value) -> Value:
+    def formula(xp: Rung, *values: Value) -> Value:
         source = dict(zip(domains, values, strict=False))
         return function(Point(xp, definition, source), *values[len(domains) :])
 

@@ -10,10 +10,10 @@ from typing import Any
 
 import numpy as np
 
-from expfam_runtime.definition import Definition
-from expfam_runtime.domains import Interval, Vectors
-from expfam_runtime.formula import BaseFormula
-from expfam_runtime.numerics import FLOATS
+from expfam_runtime.arithmetic import FLOATS
+from expfam_runtime.core.definition import Definition
+from expfam_runtime.core.domains import Interval, Vectors
+from expfam_runtime.core.formula import BaseFormula
 
 _DIMENSION = 3
 

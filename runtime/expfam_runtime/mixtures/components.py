@@ -5,11 +5,11 @@ from collections.abc import Iterable
 import numpy as np
 from numpy.typing import ArrayLike
 
-from expfam_runtime.domains import SLACK, Interval, Simplex
+from expfam_runtime.arithmetic import Array
+from expfam_runtime.core.domains import SLACK, Interval, Simplex
+from expfam_runtime.core.parameters import frozen_copy, require_inside
 from expfam_runtime.errors import ArgumentError, InputError
 from expfam_runtime.family import Family
-from expfam_runtime.numerics import Array
-from expfam_runtime.parameters import frozen_copy, require_inside
 
 WEIGHT = Interval("finite and not negative", lower=0, closed=(True, False))
 

@@ -12,8 +12,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from expfam_runtime.definition import Definition
-from expfam_runtime.numerics import FLOATS, Array
+from expfam_runtime.arithmetic import FLOATS, Array
+from expfam_runtime.core.definition import Definition
 from expfam_runtime.parallel.blocks import single_threaded_blas
 
 # Several for each component of a usual mixture. Each costs one pass over the rows.

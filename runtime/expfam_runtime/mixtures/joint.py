@@ -7,10 +7,11 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from expfam_runtime.arithmetic import FLOATS, Array
+from expfam_runtime.core.inputs import extremes
 from expfam_runtime.family import Family
-from expfam_runtime.inputs import extremes
 from expfam_runtime.lazy import lazy
-from expfam_runtime.numerics import FLOATS, Array, map_blocks, rows_per_block
+from expfam_runtime.parallel.blocks import map_blocks, rows_per_block
 
 #: Turns some rows and their (k, rows) joint log densities, which it may overwrite, into results.
 Finish: TypeAlias = Callable[[NDArray[Any], Array], NDArray[Any]]

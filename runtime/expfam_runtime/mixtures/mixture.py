@@ -7,18 +7,18 @@ from typing import TYPE_CHECKING, Any, Generic, NoReturn
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from expfam_runtime.domains import Circle
+from expfam_runtime.arithmetic import Array
+from expfam_runtime.arithmetic.interface import Shape
+from expfam_runtime.core.domains import Circle
+from expfam_runtime.core.inputs import as_float64, as_real, require_same_labels
+from expfam_runtime.core.parameters import describe
 from expfam_runtime.errors import ArgumentError, InputError
 from expfam_runtime.family import Family
-from expfam_runtime.inputs import as_float64, as_real, require_same_labels
 from expfam_runtime.lazy import lazy
 from expfam_runtime.mixtures.components import checked_components, checked_weights
 from expfam_runtime.mixtures.joint import Joint, log_total
 from expfam_runtime.mixtures.odds import log_odds
 from expfam_runtime.mixtures.tails import MixtureTails
-from expfam_runtime.numerics import Array
-from expfam_runtime.numerics.arithmetic import Shape
-from expfam_runtime.parameters import describe
 from expfam_runtime.univariate.angles import circular_mean, nearest
 from expfam_runtime.univariate.integrals import moments_about
 from expfam_runtime.univariate.line import Line

@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from expfam_runtime.arithmetic import Array, Rung, Value
+from expfam_runtime.arithmetic.interface import Mask
 from expfam_runtime.mixtures.joint import Joint
-from expfam_runtime.numerics import Arithmetic, Array, Value, evaluate
-from expfam_runtime.numerics.arithmetic import Mask
-from expfam_runtime.numerics.ladder import TOLERANCE
+from expfam_runtime.precision import evaluate
+from expfam_runtime.precision.ladder import TOLERANCE
 
 # Log densities beyond this size are rounded by 1e-11 or more, which their differences inherit.
 _LARGE = 2.0**16
@@ -60,7 +61,7 @@ def _gaps(mixture: Joint, x: Array, leader: NDArray[np.intp], inside: Mask) -> A
     formula, values = mixture.components.definition.log_density, mixture.components.parameters
     names = formula.names[1:]
 
-    def gap(xp: Arithmetic, x: Value, *both: Value) -> Value:
+    def gap(xp: Rung, x: Value, *both: Value) -> Value:
         own, leading = both[: len(names)], both[len(names) :]
         return formula.function(xp, x, *own) - formula.function(xp, x, *leading)
 

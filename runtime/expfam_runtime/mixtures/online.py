@@ -8,10 +8,12 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from expfam_runtime.arithmetic import Array
+from expfam_runtime.core.inputs import labels_of
+from expfam_runtime.core.parameters import checked_fixed
 from expfam_runtime.errors import ArgumentError, InputError, held_back, warn
 from expfam_runtime.family import Family
 from expfam_runtime.fitting.sources import read_rows, require_paired
-from expfam_runtime.inputs import labels_of
 from expfam_runtime.lazy import lazy
 from expfam_runtime.mixtures.coreset import Coreset, reduced
 from expfam_runtime.mixtures.learning import options
@@ -19,8 +21,6 @@ from expfam_runtime.mixtures.learning.fit import fit_mixture
 from expfam_runtime.mixtures.learning.result import MixtureFit
 from expfam_runtime.mixtures.learning.survey import prepare
 from expfam_runtime.mixtures.mixture import Mixture
-from expfam_runtime.numerics import Array
-from expfam_runtime.parameters import checked_fixed
 
 # A plain sample of this many rows gives means to half a percent of a standard deviation. Wide rows
 # are fewer, to fill 64 MiB, but enough for some in each cell of the coreset.

@@ -4,8 +4,9 @@ from collections.abc import Callable
 
 import numpy as np
 
-from expfam_runtime.numerics import Array, map_blocks, rows_per_block
-from expfam_runtime.numerics.roots.crossing import crossing, on_steps
+from expfam_runtime.arithmetic import Array
+from expfam_runtime.parallel.blocks import map_blocks, rows_per_block
+from expfam_runtime.solvers.crossing import crossing, on_steps
 from expfam_runtime.univariate.tails import Tails
 
 

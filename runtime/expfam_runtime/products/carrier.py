@@ -10,9 +10,11 @@ from typing import Any
 
 import numpy as np
 
+from expfam_runtime.arithmetic import FLOATS, Array, Rung, Value, arbitrary
+from expfam_runtime.arithmetic.interface import Shape
 from expfam_runtime.coordinates import flattened
-from expfam_runtime.definition import Definition
-from expfam_runtime.domains import (
+from expfam_runtime.core.definition import Definition
+from expfam_runtime.core.domains import (
     Context,
     Domain,
     Interval,
@@ -23,8 +25,6 @@ from expfam_runtime.domains import (
     resolve,
 )
 from expfam_runtime.information.points import on_support
-from expfam_runtime.numerics import FLOATS, Arithmetic, Array, Value, arbitrary
-from expfam_runtime.numerics.arithmetic import Shape
 
 _BITS, _RESIDUAL = 448, 2.0**-200
 # Each refinement gains the 53 bits of a float, less those of the fit's condition number. One that
@@ -79,7 +79,7 @@ def _points(domain: Domain, context: Context, rng: Any, count: int, span: float)
 
 
 def _system(
-    xp: Arithmetic, definition: Definition, context: Context, points: Array
+    xp: Rung, definition: Definition, context: Context, points: Array
 ) -> tuple[Value, Value]:
     """The rows (t(x), 1), with t in its free coordinates, and k(x)."""
     x = on_support(xp, definition.support, xp.number(points), context)

@@ -11,6 +11,7 @@ from typing import Any, Generic, TypeVar
 
 import numpy as np
 
+from expfam_runtime.arithmetic import FLOATS, Array, Value
 from expfam_runtime.coordinates import multiplicities, unflattened
 from expfam_runtime.divergences.pairs import Pairs, pairs_of
 from expfam_runtime.errors import InputError
@@ -18,7 +19,6 @@ from expfam_runtime.family import Family
 from expfam_runtime.information.normaliser import normaliser, with_limits
 from expfam_runtime.information.points import Blocks, Extras, Point
 from expfam_runtime.information.tracing import has_constant_carrier
-from expfam_runtime.numerics import FLOATS, Array, Value
 from expfam_runtime.products.carrier import affine_carrier
 
 Member = TypeVar("Member", bound=Family)

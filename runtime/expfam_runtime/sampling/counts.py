@@ -10,7 +10,7 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
-from expfam_runtime.numerics.arithmetic import Array, Shape
+from expfam_runtime.arithmetic.interface import Array, Shape
 from expfam_runtime.sampling.rejection import accepted
 
 # NumPy's acceptance tests subtract terms of size rate*log(rate), or n, so they err by about 2e-6

@@ -7,7 +7,7 @@ from typing import Any
 from numpy.random import Generator
 from numpy.typing import NDArray
 
-from expfam_runtime.numerics.arithmetic import Shape
+from expfam_runtime.arithmetic.interface import Shape
 from expfam_runtime.sampling import counts, reals, tensors
 
 OWN_DRAWS: dict[str, tuple[tuple[int, ...], int]] = {

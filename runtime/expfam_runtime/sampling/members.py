@@ -7,7 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from expfam_runtime.domains import (
+from expfam_runtime.arithmetic.floats import FLOATS
+from expfam_runtime.arithmetic.interface import Array, Shape
+from expfam_runtime.core.domains import (
     Circle,
     Context,
     Domain,
@@ -17,10 +19,8 @@ from expfam_runtime.domains import (
     Simplex,
     Vectors,
 )
+from expfam_runtime.core.inputs import extremes
 from expfam_runtime.errors import ArgumentError, InputError, UnsupportedError
-from expfam_runtime.inputs import extremes
-from expfam_runtime.numerics.arithmetic import Array, Shape
-from expfam_runtime.numerics.floats import FLOATS
 from expfam_runtime.sampling.counts import as_integers
 from expfam_runtime.sampling.draws import Draws
 from expfam_runtime.sampling.tensors import keep_definite

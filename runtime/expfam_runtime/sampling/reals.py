@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.random import Generator
 
-from expfam_runtime.numerics.arithmetic import Array, Shape
+from expfam_runtime.arithmetic.interface import Array, Shape
 
 # A standard gamma draw underflows with probability about 1e-308**shape: 1e-31 at this shape.
 SMALL_SHAPE = 0.1

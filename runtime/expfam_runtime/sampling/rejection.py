@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from expfam_runtime.numerics.arithmetic import Array, Mask, Shape, Value
+from expfam_runtime.arithmetic.interface import Array, Mask, Shape, Value
 
 
 def accepted(

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.random import Generator
 
-from expfam_runtime.numerics.arithmetic import Array, Mask, Shape
+from expfam_runtime.arithmetic.interface import Array, Mask, Shape
 from expfam_runtime.sampling.reals import SMALL_SHAPE, log_gamma
 from expfam_runtime.sampling.rejection import accepted
 

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from expfam_runtime.domains import Circle
-from expfam_runtime.numerics import Arithmetic, Array, Value
+from expfam_runtime.arithmetic import Array, Rung, Value
+from expfam_runtime.core.domains import Circle
 from expfam_runtime.univariate.integrals import expectations
 from expfam_runtime.univariate.line import Line, Member
 
@@ -23,7 +23,7 @@ def nearest(x: Any, centre: Any) -> Array:
 def centred(line: Line, centre: Array) -> Line:
     """The densities of x - centre."""
 
-    def shifted(xp: Arithmetic, offset: Value, centre: Value, *parameters: Value) -> Value:
+    def shifted(xp: Rung, offset: Value, centre: Value, *parameters: Value) -> Value:
         return line.function(xp, centre + offset, *parameters)
 
     return replace(line, function=shifted, parameters=(centre, *line.parameters))

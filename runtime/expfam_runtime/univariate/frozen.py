@@ -5,9 +5,9 @@ from typing import Any, Self
 import numpy as np
 from scipy.stats import rv_continuous, rv_discrete
 
-from expfam_runtime.domains import Circle
+from expfam_runtime.arithmetic.interface import Array
+from expfam_runtime.core.domains import Circle
 from expfam_runtime.errors import InputError, UnsupportedError
-from expfam_runtime.numerics.arithmetic import Array
 from expfam_runtime.univariate.integrals import moments_about
 from expfam_runtime.univariate.line import Line, Member
 from expfam_runtime.univariate.scipy_tails import named

@@ -4,8 +4,8 @@ from collections.abc import Callable
 
 import numpy as np
 
+from expfam_runtime.arithmetic.interface import Array
 from expfam_runtime.errors import ConvergenceError
-from expfam_runtime.numerics.arithmetic import Array
 from expfam_runtime.univariate.line import Indices, Line
 from expfam_runtime.univariate.panels import Demand, cut_up
 from expfam_runtime.univariate.peak import at_mode, find_peak

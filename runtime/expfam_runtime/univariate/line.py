@@ -8,13 +8,14 @@ from typing import Any, Protocol, Self, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from expfam_runtime.definition import Law
-from expfam_runtime.domains import Circle, Context, Interval, Vectors
+from expfam_runtime.arithmetic import Array, Rung, Value
+from expfam_runtime.arithmetic.balls.arithmetic import BALLS, trapping
+from expfam_runtime.arithmetic.interface import Shape
+from expfam_runtime.core.definition import Law
+from expfam_runtime.core.domains import Circle, Context, Interval, Vectors
+from expfam_runtime.core.formula import BaseFormula, Formula
 from expfam_runtime.errors import ArgumentError
-from expfam_runtime.formula import BaseFormula, Formula
-from expfam_runtime.numerics import Arithmetic, Array, Value, evaluate
-from expfam_runtime.numerics.arithmetic import Shape
-from expfam_runtime.numerics.balls.arithmetic import BALLS, trapping
+from expfam_runtime.precision import evaluate
 
 Indices: TypeAlias = NDArray[np.intp]
 
@@ -51,7 +52,7 @@ def ends(support: Interval, context: Context) -> tuple[Any, Any]:
 def in_one_dimension(formula: Formula[...]) -> Callable[..., Value]:
     """The formula as a function of scalars, each the only entry of its vector or matrix."""
 
-    def function(xp: Arithmetic, *values: Value) -> Value:
+    def function(xp: Rung, *values: Value) -> Value:
         pairs = zip(values, formula.ranks, strict=True)
         return formula.function(xp, *[v[(..., *[None] * rank)] if rank else v for v, rank in pairs])
 
@@ -136,7 +137,7 @@ class Line:
         it is the density that has ten digits, down to the smallest float, and not its logarithm.
         """
 
-        def shifted(xp: Arithmetic, anchor: Value, offset: Value, *parameters: Value) -> Value:
+        def shifted(xp: Rung, anchor: Value, offset: Value, *parameters: Value) -> Value:
             return self.function(xp, anchor + offset, *parameters)
 
         rows, anchor, offset = np.broadcast_arrays(rows, anchor, offset)
@@ -155,7 +156,7 @@ class Line:
     def exponent(self, rows: Indices, anchor: Array, offset: Array) -> Array:
         """Return the a for which the density is like |x - anchor|**(a - 1) at anchor + offset."""
 
-        def slope(xp: Arithmetic, anchor: Value, offset: Value, *parameters: Value) -> Value:
+        def slope(xp: Rung, anchor: Value, offset: Value, *parameters: Value) -> Value:
             near, far = (self.function(xp, anchor + k * offset, *parameters) for k in (1, 2))
             return (far - near) / xp.log(xp.number(2)) + 1
 

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from expfam_runtime.domains import Circle
+from expfam_runtime.arithmetic.interface import Array
+from expfam_runtime.core.domains import Circle
 from expfam_runtime.errors import UnsupportedError
-from expfam_runtime.numerics.arithmetic import Array
 from expfam_runtime.parallel.blocks import BLOCK_ELEMENTS
 from expfam_runtime.univariate.integrals import entropies, moments_about
 from expfam_runtime.univariate.line import Line, Member

@@ -13,7 +13,7 @@ from math import inf
 
 import numpy as np
 
-from expfam_runtime.numerics.arithmetic import Array, Mask
+from expfam_runtime.arithmetic.interface import Array, Mask
 from expfam_runtime.univariate.line import Indices, Line
 from expfam_runtime.univariate.peak import Peak
 from expfam_runtime.univariate.pieces import ORDER, Atoms, Located, Panels, Pieces, rule

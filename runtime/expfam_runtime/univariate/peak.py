@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from expfam_runtime.numerics.arithmetic import Array
+from expfam_runtime.arithmetic.interface import Array
 from expfam_runtime.univariate.line import Indices, Line, two_sum
 
 _POINTS = 17

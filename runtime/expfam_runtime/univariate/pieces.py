@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from expfam_runtime.numerics.arithmetic import Array, Mask
+from expfam_runtime.arithmetic.interface import Array, Mask
 from expfam_runtime.univariate.line import Indices
 
 # Enough for exp(4.5 t), which varies by a factor exp(9), to be interpolated to rounding.

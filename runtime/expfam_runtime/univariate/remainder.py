@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from expfam_runtime.numerics import Arithmetic, Array, Value, evaluate
-from expfam_runtime.numerics.arithmetic import Mask
+from expfam_runtime.arithmetic import Array, Rung, Value
+from expfam_runtime.arithmetic.interface import Mask
+from expfam_runtime.precision import evaluate
 from expfam_runtime.univariate.line import Indices, Line
 from expfam_runtime.univariate.panels import Demand
 from expfam_runtime.univariate.pieces import Panels
@@ -100,9 +101,7 @@ def _can_follow(line: Line, last: Panels) -> Mask:
 def _followed(line: Line, last: Panels, demand: Demand, extra: Array) -> Array:
     """Integrate along curves that are no power laws, in z = the log of the further distance."""
 
-    def change(
-        xp: Arithmetic, z: Value, tilt: Value, anchor: Value, gap: Value, *rest: Value
-    ) -> Value:
+    def change(xp: Rung, z: Value, tilt: Value, anchor: Value, gap: Value, *rest: Value) -> Value:
         far, near = (line.function(xp, anchor + g, *rest) for g in (gap * xp.exp(z), gap))
         return far - near + tilt * z
 
@@ -143,7 +142,7 @@ def divergent(line: Line, power: int) -> Array:
     A tail such as 1/(x log(x)**1000) is negligible at the last float, and still has no mean.
     """
 
-    def exponent(xp: Arithmetic, y: Value, sign: Value, *parameters: Value) -> Value:
+    def exponent(xp: Rung, y: Value, sign: Value, *parameters: Value) -> Value:
         near, far = (line.function(xp, sign * xp.exp(k * y), *parameters) for k in (1, 2))
         return (far - near) / y
 

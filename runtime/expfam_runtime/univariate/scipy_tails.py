@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from expfam_runtime.numerics import map_blocks, rows_per_block
-from expfam_runtime.numerics.arithmetic import Array, Mask
+from expfam_runtime.arithmetic.interface import Array, Mask
+from expfam_runtime.parallel.blocks import map_blocks, rows_per_block
 from expfam_runtime.univariate.line import Indices, Line, Member
 
 # A special function costs 50 ns or more a point, so blocks this short already repay a thread.

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from expfam_runtime.numerics.arithmetic import Array, Mask
-from expfam_runtime.numerics.roots.crossing import crossing
+from expfam_runtime.arithmetic.interface import Array, Mask
+from expfam_runtime.solvers.crossing import crossing
 from expfam_runtime.univariate.integrals import checked_pieces
 from expfam_runtime.univariate.line import Indices, Line
 from expfam_runtime.univariate.panels import Demand

@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from expfam_runtime.domains import Circle
+from expfam_runtime.arithmetic.interface import Array, Mask, Shape
+from expfam_runtime.core.domains import Circle
+from expfam_runtime.core.formula import Formula
+from expfam_runtime.core.inputs import extremes
 from expfam_runtime.errors import ConvergenceError, InputError
-from expfam_runtime.formula import Formula
-from expfam_runtime.inputs import extremes
-from expfam_runtime.numerics import evaluate
-from expfam_runtime.numerics.arithmetic import Array, Mask, Shape
-from expfam_runtime.numerics.roots.crossing import crossing, on_steps
+from expfam_runtime.precision import evaluate
+from expfam_runtime.solvers.crossing import crossing, on_steps
 from expfam_runtime.univariate.angles import centred, circular_mean
 from expfam_runtime.univariate.line import Indices, Line, Member
 from expfam_runtime.univariate.scipy_tails import ScipyTails

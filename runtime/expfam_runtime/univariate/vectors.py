@@ -5,9 +5,10 @@ from math import comb, prod
 
 import numpy as np
 
-from expfam_runtime.domains import Simplex, Vectors, resolve
+from expfam_runtime.arithmetic import Array, Rung, Value
+from expfam_runtime.core.domains import Simplex, Vectors, resolve
 from expfam_runtime.errors import UnsupportedError
-from expfam_runtime.numerics import Arithmetic, Array, Value, evaluate
+from expfam_runtime.precision import evaluate
 from expfam_runtime.univariate.integrals import entropies, expectations
 from expfam_runtime.univariate.line import Indices, Line, Member, ends, in_one_dimension
 from expfam_runtime.univariate.peak import find_peak
@@ -41,23 +42,23 @@ def _agree(a: Array, b: Array, size: Array) -> bool:
     return bool(np.all((a == b) | (np.abs(a - b) <= _AGREEMENT * (1 + size))))
 
 
-def _times_log(xp: Arithmetic, count: Value, p: Value) -> Value:
+def _times_log(xp: Rung, count: Value, p: Value) -> Value:
     return xp.where_positive(count, count * xp.log(p), 0)
 
 
-def _log_trials(xp: Arithmetic, x: Value, n: Value, p: Value) -> Value:
+def _log_trials(xp: Rung, x: Value, n: Value, p: Value) -> Value:
     """The log probability that x of n trials fall in a cell of probability p."""
     ways = xp.lgamma(n + 1) - xp.lgamma(x + 1) - xp.lgamma(n - x + 1)
     ways = xp.where_positive(x * (n - x), ways, 0)
     return ways + _times_log(xp, x, p) + (n - x) * xp.log1p(-p)
 
 
-def _cell_term(xp: Arithmetic, x: Value, n: Value, p: Value) -> Value:
+def _cell_term(xp: Rung, x: Value, n: Value, p: Value) -> Value:
     """-log(exp(-m) m**x / x!) with m = n p, which is never negative."""
     return n * p - _times_log(xp, x, n * p) + xp.where_positive(x, xp.lgamma(x + 1), 0)
 
 
-def _largest_cell_term(xp: Arithmetic, x: Value, n: Value, p: Value) -> Value:
+def _largest_cell_term(xp: Rung, x: Value, n: Value, p: Value) -> Value:
     """`_cell_term` of the cell with n - x and 1 - p, less that of a cell that holds everything."""
     rest = xp.lgamma(n - x + 1) - xp.lgamma(n + 1) + _times_log(xp, x, n)
     return xp.where_positive(x, rest, 0) - n * p - (n - x) * xp.log1p(-p)

@@ -5,8 +5,8 @@ import operator
 import numpy as np
 import pytest
 
+from expfam_runtime.arithmetic import BALLS, DOUBLED, arbitrary
 from expfam_runtime.compiler.kernel import Kernel
-from expfam_runtime.numerics import BALLS, DOUBLED, arbitrary
 from support.enclosures import log_uniform
 from support.special_cases import CASES
 

@@ -1,6 +1,6 @@
 import pytest
 
-from expfam_runtime.numerics.climb import Climb
+from expfam_runtime.precision.escalation import Climb
 
 
 @pytest.fixture

@@ -9,10 +9,10 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import expfam as ef
+from expfam_runtime.arithmetic.balls import linalg as balls
+from expfam_runtime.arithmetic.doubled import linalg as doubled
 from expfam_runtime.fitting import summary
 from expfam_runtime.fitting.sums import DOUBLE
-from expfam_runtime.numerics.balls import linalg as balls
-from expfam_runtime.numerics.doubled import linalg as doubled
 
 NOISE = np.random.default_rng(0).normal(size=50)
 

@@ -7,9 +7,9 @@ from numpy.testing import assert_allclose
 from scipy import linalg
 
 import expfam as ef
+from expfam_runtime.arithmetic import FLOATS
 from expfam_runtime.coordinates import tangents
-from expfam_runtime.domains import Simplex, Sphere
-from expfam_runtime.numerics import FLOATS
+from expfam_runtime.core.domains import Simplex, Sphere
 from support import oracles
 from support.catalog import Example, every_family
 from support.theory import assert_digits, user_family

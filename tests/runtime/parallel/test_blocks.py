@@ -9,8 +9,10 @@ import numpy as np
 import pytest
 from threadpoolctl import threadpool_info, threadpool_limits
 
-from expfam_runtime.numerics import arbitrary, evaluate, map_blocks, reduce_blocks, rows_per_block
+from expfam_runtime.arithmetic import arbitrary
 from expfam_runtime.parallel import blas
+from expfam_runtime.parallel.blocks import map_blocks, reduce_blocks, rows_per_block
+from expfam_runtime.precision import evaluate
 from support.command import python
 
 

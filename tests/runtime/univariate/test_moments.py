@@ -10,7 +10,7 @@ from scipy import stats
 
 import expfam as ef
 from expfam_runtime import univariate
-from expfam_runtime.formula import Formula, Scalar, Vector
+from expfam_runtime.core.formula import Formula, Scalar, Vector
 from expfam_runtime.univariate.integrals import moments_about
 from expfam_runtime.univariate.line import Line
 from support.bare import bare

@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from expfam_runtime.arithmetic import Array
 from expfam_runtime.fitting.observations import Observations
 from expfam_runtime.fitting.sources import InMemory, Source
-from expfam_runtime.numerics import Array, reduce_blocks
+from expfam_runtime.parallel.blocks import reduce_blocks
 
 if TYPE_CHECKING:
     from expfam_runtime.family import Family

@@ -7,18 +7,32 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from expfam_runtime.arithmetic import Array, Rung, Value
 from expfam_runtime.fitting.moments import lifted
 from expfam_runtime.fitting.observations import Observations, Rows
 from expfam_runtime.fitting.profile.parameters import Coordinates
 from expfam_runtime.fitting.sources import Source
-from expfam_runtime.fitting.sums import DOUBLE, HIGH, HIGHEST, SINGLE, Rung, arithmetic, sum_rows
-from expfam_runtime.numerics import Arithmetic, Array, Value
+from expfam_runtime.fitting.sums import (
+    DOUBLE,
+    HIGH,
+    HIGHEST,
+    SINGLE,
+    Summation,
+    arithmetic,
+    sum_rows,
+)
 
 if TYPE_CHECKING:
     from expfam_runtime.family import Family
 
 #: The ways to sum, from the cheapest.
-RUNGS = (Rung(SINGLE), Rung(SINGLE, True), Rung(DOUBLE, True), Rung(HIGH), Rung(HIGHEST))
+RUNGS = (
+    Summation(SINGLE),
+    Summation(SINGLE, True),
+    Summation(DOUBLE, True),
+    Summation(HIGH),
+    Summation(HIGHEST),
+)
 #: Those that work on whole arrays. Arb goes entry by entry, a hundred times more slowly.
 QUICK_RUNGS = RUNGS[:3]
 
@@ -38,7 +52,7 @@ class Likelihood:
     family: type["Family"]
     source: Source
     coordinates: Coordinates
-    rungs: tuple[Rung, ...] = RUNGS
+    rungs: tuple[Summation, ...] = RUNGS
 
     def __call__(self, points: Array, index: int) -> Heights:
         """The heights at a list of points, summed on the rung of that index."""
@@ -73,7 +87,7 @@ def _sum_chunk(
     family: type["Family"],
     known: Mapping[str, Any],
     columns: Mapping[str, Array],
-    rung: Rung,
+    rung: Summation,
     x: Array,
     weights: Array | None,
     first_row: int,
@@ -84,7 +98,7 @@ def _sum_chunk(
     given = {name: value for name, value in known.items() if name != "d"}
     fixed, copies = {**given, **columns}, len(next(iter(columns.values())))
 
-    def terms(xp: Arithmetic, rows: Rows, x: Value) -> list[Value]:
+    def terms(xp: Rung, rows: Rows, x: Value) -> list[Value]:
         origin = () if definition.centring is None else (xp.number(0),)
         sums = list(totals.function(xp, rows, x, *origin, *lifted(xp, totals.names, fixed)))
         if not columns.keys().isdisjoint(k.names):

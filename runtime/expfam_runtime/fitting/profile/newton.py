@@ -11,9 +11,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from expfam_runtime.arithmetic import Array
 from expfam_runtime.fitting.profile.likelihood import RUNGS, Heights, Likelihood
 from expfam_runtime.fitting.profile.scan import FLAT
-from expfam_runtime.numerics import Array
 
 _TOLERANCE = 1e-10
 _OFFSETS = np.array([-4.0, -3, -2, -1, 1, 2, 3, 4])

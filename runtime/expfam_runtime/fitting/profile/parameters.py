@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from expfam_runtime.definition import Definition
-from expfam_runtime.domains import Domain, Interval
-from expfam_runtime.numerics import FLOATS, Array
-from expfam_runtime.numerics.roots.chart import Bounds, Chart
-from expfam_runtime.numerics.roots.quick import start
+from expfam_runtime.arithmetic import FLOATS, Array
+from expfam_runtime.core.definition import Definition
+from expfam_runtime.core.domains import Domain, Interval
+from expfam_runtime.solvers.chart import Bounds, Chart
+from expfam_runtime.solvers.newton import start
 
 
 def _mentioned(part: object) -> set[str]:

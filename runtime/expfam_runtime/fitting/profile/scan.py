@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from expfam_runtime.arithmetic import Array
+from expfam_runtime.arithmetic.bounded import UNIT
 from expfam_runtime.fitting.profile.likelihood import Likelihood
-from expfam_runtime.numerics import Array
-from expfam_runtime.numerics.bounded import UNIT
-from expfam_runtime.numerics.roots.chart import REACH
+from expfam_runtime.solvers.chart import REACH
 
 #: Heights this close count as equal. A likelihood ratio could not tell them apart in 1e12 rows.
 FLAT = 1e-12

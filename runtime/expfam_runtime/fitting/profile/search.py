@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from expfam_runtime.arithmetic import Array
 from expfam_runtime.errors import NoMaximumError
 from expfam_runtime.fitting.profile.likelihood import QUICK_RUNGS, Likelihood
 from expfam_runtime.fitting.profile.newton import Position, refine
 from expfam_runtime.fitting.profile.parameters import Coordinates
 from expfam_runtime.fitting.profile.scan import FLAT, Peak, scan
 from expfam_runtime.fitting.sources import InMemory, Source
-from expfam_runtime.numerics import Array
 
 if TYPE_CHECKING:
     from expfam_runtime.family import Family

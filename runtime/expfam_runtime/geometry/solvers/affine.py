@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 
+from expfam_runtime.arithmetic import FLOATS, Array, Value, trapping
+from expfam_runtime.arithmetic.interface import Mask
 from expfam_runtime.geometry.solvers.space import Space
-from expfam_runtime.numerics import FLOATS, Array, Value, trapping
-from expfam_runtime.numerics.arithmetic import Mask
 
 # With the Hessian within this logarithm of its first value, Newton's step lowers the objective,
 # even if rounding hides that.

@@ -12,10 +12,12 @@ from typing import Any
 import numpy as np
 from numpy.polynomial import legendre
 
-from expfam_runtime.domains import Circle, Interval
+from expfam_runtime.arithmetic import Array, Rung, Value
+from expfam_runtime.core.domains import Circle, Interval
 from expfam_runtime.family import Family
 from expfam_runtime.geometry.members import Source, picked
-from expfam_runtime.numerics import Arithmetic, Array, Value, evaluate, map_blocks, rows_per_block
+from expfam_runtime.parallel.blocks import map_blocks, rows_per_block
+from expfam_runtime.precision import evaluate
 
 _NODES = 12
 # Legendre coefficients of an analytic function fall geometrically, and Gauss's rule is exact to
@@ -40,13 +42,13 @@ class _Chart:
     def __init__(self, domain: Interval) -> None:
         self.finite = (domain.lower != -math.inf, domain.upper != math.inf)
 
-    def position(self, xp: Arithmetic, x: Value, *ends: Value) -> Value:
+    def position(self, xp: Rung, x: Value, *ends: Value) -> Value:
         if not ends:
             return xp.log(abs(x) + xp.sqrt(1 + x * x)) * np.where(xp.midpoint(x) < 0, -1.0, 1.0)
         gap = xp.log(abs(x - ends[0]))
         return gap - xp.log(ends[1] - x) if len(ends) == 2 else gap
 
-    def parameter(self, xp: Arithmetic, u: Value, *ends: Value) -> tuple[Value, Value]:
+    def parameter(self, xp: Rung, u: Value, *ends: Value) -> tuple[Value, Value]:
         """The parameter, and the size of its derivative."""
         if not ends:
             return xp.sinh(u), xp.cosh(u)
@@ -78,7 +80,7 @@ def _lengths(like: Family, first: Source, second: Source) -> Array:
     ends = [b for b, finite in zip(bounds, chart.finite, strict=True) if finite]
     start, width, cut = _span(chart, first[name], second[name], ends)
 
-    def speed(xp: Arithmetic, u: Value, *others: Value) -> Value:
+    def speed(xp: Rung, u: Value, *others: Value) -> Value:
         x, slope = chart.parameter(xp, u, *others[: len(ends)])
         known = dict(zip(fixed, others[len(ends) :], strict=True))
         return xp.sqrt(d.fisher.within(xp, {name: x, **known})[..., 0, 0]) * slope
@@ -99,10 +101,10 @@ def _lengths(like: Family, first: Source, second: Source) -> Array:
 def _span(chart: _Chart, a: Array, b: Array, ends: list[Any]) -> tuple[Array, Array, Any]:
     """Where u starts, how far it runs, and which of its two ends stand in for infinite ones."""
 
-    def both(xp: Arithmetic, a: Value, b: Value, *ends: Value) -> tuple[Value, Value]:
+    def both(xp: Rung, a: Value, b: Value, *ends: Value) -> tuple[Value, Value]:
         return chart.position(xp, a, *ends), chart.position(xp, b, *ends)
 
-    def gap(xp: Arithmetic, a: Value, b: Value, *ends: Value) -> Value:
+    def gap(xp: Rung, a: Value, b: Value, *ends: Value) -> Value:
         return abs(chart.position(xp, a, *ends) - chart.position(xp, b, *ends))
 
     ranks = [0] * (2 + len(ends))

@@ -6,8 +6,8 @@ shortest path then runs along it. Its length is the limit as the barrier's weigh
 
 import numpy as np
 
+from expfam_runtime.arithmetic import Array, Value
 from expfam_runtime.geometry.solvers.chains import Chains
-from expfam_runtime.numerics import Array, Value
 
 # The step of a difference quotient, as a length. The arithmetic must have twice these digits.
 _STEP = 2.0**-100

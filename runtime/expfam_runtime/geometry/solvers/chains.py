@@ -11,10 +11,10 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from expfam_runtime.arithmetic import Array, Value
+from expfam_runtime.arithmetic.interface import Mask
 from expfam_runtime.geometry.solvers.space import Space
 from expfam_runtime.lazy import lazy
-from expfam_runtime.numerics import Array, Value
-from expfam_runtime.numerics.arithmetic import Mask
 
 
 @dataclass(frozen=True)

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from expfam_runtime.arithmetic import Array, Value
 from expfam_runtime.geometry.solvers.space import Space
-from expfam_runtime.numerics import Array, Value
 
 # The share of the way has the logit sinh(x). These x cover the floats, and the bisections leave a
 # logit of 300 right to within 1.

@@ -3,11 +3,11 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from expfam_runtime.arithmetic import Array, Value
+from expfam_runtime.arithmetic.interface import Mask
 from expfam_runtime.geometry.solvers.chains import Chains
 from expfam_runtime.geometry.solvers.halfway import balanced, middle
 from expfam_runtime.geometry.solvers.relax import Goal, relax
-from expfam_runtime.numerics import Array, Value
-from expfam_runtime.numerics.arithmetic import Mask
 
 # Along a link the metric may change by this logarithm. Extrapolation then gains two or three digits
 # with each halving of the links.

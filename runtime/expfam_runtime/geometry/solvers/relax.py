@@ -13,12 +13,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from expfam_runtime.arithmetic import Array, Value
+from expfam_runtime.arithmetic.interface import Mask
 from expfam_runtime.geometry.solvers.barrier import barrier_rise, barrier_terms
 from expfam_runtime.geometry.solvers.chains import Chains
 from expfam_runtime.geometry.solvers.space import Space
 from expfam_runtime.geometry.solvers.tridiagonal import solve_tridiagonal
-from expfam_runtime.numerics import Array, Value
-from expfam_runtime.numerics.arithmetic import Mask
 
 # Far from the minimum a step changes the metric by a factor of 2 or more, and floats span 2**2100.
 _MOST_STEPS = 2000

@@ -12,6 +12,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from expfam_runtime.arithmetic import Array, Value, trapping
+from expfam_runtime.arithmetic.interface import Mask
 from expfam_runtime.family import Family
 from expfam_runtime.fitting.moments import HIGH
 from expfam_runtime.geometry.members import Source, inward, picked
@@ -26,8 +28,7 @@ from expfam_runtime.geometry.solvers.space import (
     block_shapes,
     order,
 )
-from expfam_runtime.numerics import Array, Value, map_blocks, rows_per_block, trapping
-from expfam_runtime.numerics.arithmetic import Mask
+from expfam_runtime.parallel.blocks import map_blocks, rows_per_block
 
 # The last two extrapolations must agree to this share of the length. The later one is then better
 # by two digits or more.

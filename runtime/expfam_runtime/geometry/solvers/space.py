@@ -11,14 +11,14 @@ from typing import Any, NamedTuple, cast
 
 import numpy as np
 
-from expfam_runtime.definition import Definition
+from expfam_runtime.arithmetic import BALLS, FLOATS, Array, Rung, Value, trapping
+from expfam_runtime.arithmetic.derived import DerivedOperations
+from expfam_runtime.arithmetic.interface import Mask, Shape
+from expfam_runtime.core.definition import Definition
+from expfam_runtime.core.formula import BaseFormula
 from expfam_runtime.family import Family
 from expfam_runtime.fitting.moments import DOUBLE, HIGH, SINGLE, arithmetic
-from expfam_runtime.formula import BaseFormula
 from expfam_runtime.geometry.members import Source, picked
-from expfam_runtime.numerics import BALLS, FLOATS, Arithmetic, Array, Value, trapping
-from expfam_runtime.numerics.arithmetic import Mask, Shape
-from expfam_runtime.numerics.shared import SharedOperations
 
 #: The precisions that a solver tries in turn, in bits. The condition of the Hessian of F is the
 #: square of a location over its scale, so the last serves a ratio of 1e150.
@@ -58,7 +58,7 @@ class Space:
 
     definition: Definition
     shapes: tuple[Shape, ...]
-    xp: Arithmetic
+    xp: Rung
     fixed: Source
 
     @property
@@ -80,7 +80,7 @@ class Space:
 
     def joined(self, parts: Sequence[Value], axis: int = 0) -> Value:
         """Concatenate values."""
-        return cast(SharedOperations, self.xp).join(lambda *a: np.concatenate(a, axis), *parts)
+        return cast(DerivedOperations, self.xp).join(lambda *a: np.concatenate(a, axis), *parts)
 
     def replaced(self, whole: Value, rows: Any, part: Value) -> Value:
         """`whole` with the given rows replaced by those of `part`."""

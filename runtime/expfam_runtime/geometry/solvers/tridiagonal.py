@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from expfam_runtime.numerics import FLOATS, Array
-from expfam_runtime.numerics.arithmetic import Mask
+from expfam_runtime.arithmetic import FLOATS, Array
+from expfam_runtime.arithmetic.interface import Mask
 
 
 def solve_tridiagonal(diagonal: Array, above: Array, right: Array) -> tuple[Array, Mask]:

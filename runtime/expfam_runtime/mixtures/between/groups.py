@@ -6,13 +6,14 @@ from typing import Any, Literal, TypeAlias, get_args
 import numpy as np
 from numpy.typing import NDArray
 
+from expfam_runtime.arithmetic import Array
 from expfam_runtime.divergences.kl import kl
 from expfam_runtime.divergences.pairwise import pairwise
 from expfam_runtime.errors import ArgumentError, InputError
 from expfam_runtime.family import Family
 from expfam_runtime.geometry.centroids import centroid
 from expfam_runtime.mixtures.mixture import Mixture
-from expfam_runtime.numerics import Array, rows_per_block
+from expfam_runtime.parallel.blocks import rows_per_block
 
 #: The place of a centre c in the divergence: KL(c || p), KL(p || c), or their sum.
 Side: TypeAlias = Literal["left", "right", "symmetrised", "symmetrized"]

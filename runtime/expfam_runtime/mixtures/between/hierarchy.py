@@ -5,6 +5,7 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 
+from expfam_runtime.arithmetic import Array
 from expfam_runtime.divergences.kl import kl
 from expfam_runtime.errors import InputError
 from expfam_runtime.family import Family
@@ -19,7 +20,7 @@ from expfam_runtime.mixtures.between.groups import (
     require_mergeable,
 )
 from expfam_runtime.mixtures.mixture import Mixture
-from expfam_runtime.numerics import Array, rows_per_block
+from expfam_runtime.parallel.blocks import rows_per_block
 
 Method: TypeAlias = Literal["ward", "average", "single", "complete"]
 

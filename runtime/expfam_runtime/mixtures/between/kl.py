@@ -11,12 +11,13 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import expit
 
-from expfam_runtime.domains import Circle
+from expfam_runtime.arithmetic import Array
+from expfam_runtime.core.domains import Circle
 from expfam_runtime.errors import ArgumentError, InputError
 from expfam_runtime.family import Family
 from expfam_runtime.mixtures.between.groups import kl_table, require_choice
 from expfam_runtime.mixtures.mixture import Mixture
-from expfam_runtime.numerics import Array, rows_per_block
+from expfam_runtime.parallel.blocks import rows_per_block
 
 Method: TypeAlias = Literal["monte_carlo", "bound", "matching", "unscented"]
 Seed: TypeAlias = int | np.random.Generator | None

@@ -4,6 +4,7 @@ from math import inf, log
 
 import numpy as np
 
+from expfam_runtime.arithmetic import Array
 from expfam_runtime.errors import ConvergenceWarning, InputError, warn
 from expfam_runtime.family import Family
 from expfam_runtime.geometry.centroids import centroid
@@ -18,7 +19,6 @@ from expfam_runtime.mixtures.between.groups import (
 )
 from expfam_runtime.mixtures.components import stack
 from expfam_runtime.mixtures.mixture import Mixture
-from expfam_runtime.numerics import Array
 
 # Ten times the error of the divergences, so that every move truly lowers the loss.
 _GAIN = 1e-9

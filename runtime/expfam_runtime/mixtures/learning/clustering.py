@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from expfam_runtime.arithmetic import Array
 from expfam_runtime.family import Family
 from expfam_runtime.mixtures.learning import options
 from expfam_runtime.mixtures.learning.conclude import in_order, log_likelihood
@@ -23,7 +24,6 @@ from expfam_runtime.mixtures.learning.starts.search import Search, sample_size
 from expfam_runtime.mixtures.learning.subsample import sample_of
 from expfam_runtime.mixtures.learning.survey import prepare
 from expfam_runtime.mixtures.mixture import Mixture
-from expfam_runtime.numerics import Array
 from expfam_runtime.parallel.blocks import single_threaded_blas
 
 

@@ -2,12 +2,12 @@
 
 import numpy as np
 
+from expfam_runtime.arithmetic import FLOATS, Array
 from expfam_runtime.mixtures.learning.data import Data
 from expfam_runtime.mixtures.learning.em.densities import Careful, Whitened
 from expfam_runtime.mixtures.learning.em.expect import Sharing
 from expfam_runtime.mixtures.learning.em.steps import ROUNDING, Step
 from expfam_runtime.mixtures.learning.model import Model, State
-from expfam_runtime.numerics import FLOATS, Array
 
 _TOLERANCE = 1e-10
 # If EM moves a limit member by less than this, the rows that it excludes had no more of its weight.

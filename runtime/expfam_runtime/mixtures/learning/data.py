@@ -8,11 +8,12 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from expfam_runtime.arithmetic import FLOATS, Array
 from expfam_runtime.errors import InputError
 from expfam_runtime.fitting.sources import InMemory, Source
 from expfam_runtime.lazy import lazy
 from expfam_runtime.mixtures.learning.model import Model
-from expfam_runtime.numerics import FLOATS, Array, reduce_blocks
+from expfam_runtime.parallel.blocks import reduce_blocks
 
 T = TypeVar("T")
 

@@ -7,14 +7,14 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from expfam_runtime.definition import Definition
-from expfam_runtime.domains import Domain, Interval, Simplex, Sphere, Vectors
+from expfam_runtime.arithmetic import FLOATS, Array
+from expfam_runtime.arithmetic.interface import Mask, Shape
+from expfam_runtime.core.definition import Definition
+from expfam_runtime.core.domains import Domain, Interval, Simplex, Sphere, Vectors
 from expfam_runtime.family import Family
 from expfam_runtime.lazy import lazy
 from expfam_runtime.mixtures.learning.quadratic import Quadratic
 from expfam_runtime.mixtures.mixture import Mixture
-from expfam_runtime.numerics import FLOATS, Array
-from expfam_runtime.numerics.arithmetic import Mask, Shape
 
 #: Source parameters by name, with the components along axis 0.
 Values: TypeAlias = dict[str, Array]

@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
-from expfam_runtime.definition import Definition
-from expfam_runtime.numerics import FLOATS, Array
+from expfam_runtime.arithmetic import FLOATS, Array
+from expfam_runtime.core.definition import Definition
 
 if TYPE_CHECKING:
     from expfam_runtime.family import Family

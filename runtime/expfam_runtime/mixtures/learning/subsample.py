@@ -6,9 +6,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from expfam_runtime.arithmetic import Array
 from expfam_runtime.mixtures.learning.data import Data
 from expfam_runtime.mixtures.learning.survey import restricted
-from expfam_runtime.numerics import Array, reduce_blocks, rows_per_block
+from expfam_runtime.parallel.blocks import reduce_blocks, rows_per_block
 
 
 class _Foremost(NamedTuple):

@@ -8,19 +8,20 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from expfam_runtime.domains import Integers
+from expfam_runtime.arithmetic import FLOATS, Array
+from expfam_runtime.core.domains import Integers
+from expfam_runtime.core.inputs import extremes
+from expfam_runtime.core.parameters import checked_fixed
 from expfam_runtime.errors import ArgumentError, InputError
 from expfam_runtime.family import Family
 from expfam_runtime.fitting.observations import Observations
 from expfam_runtime.fitting.profile import profilable
 from expfam_runtime.fitting.sources import InMemory, Source, open_rows, require_paired
-from expfam_runtime.inputs import extremes
 from expfam_runtime.mixtures.learning.data import Data, either
 from expfam_runtime.mixtures.learning.model import Model, entries_of
 from expfam_runtime.mixtures.learning.quadratic import recognise
-from expfam_runtime.numerics import FLOATS, Array, reduce_blocks
-from expfam_runtime.numerics.roots import quick
-from expfam_runtime.parameters import checked_fixed
+from expfam_runtime.parallel.blocks import reduce_blocks
+from expfam_runtime.solvers import newton as quick
 
 T = TypeVar("T")
 

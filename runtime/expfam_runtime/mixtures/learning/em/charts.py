@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import expit
 
-from expfam_runtime.domains import Domain
+from expfam_runtime.arithmetic import Array
+from expfam_runtime.core.domains import Domain
 from expfam_runtime.mixtures.learning.model import entries_of
-from expfam_runtime.numerics import Array
 
 
 class Chart(NamedTuple):

@@ -9,12 +9,12 @@ from typing import Protocol
 
 import numpy as np
 
+from expfam_runtime.arithmetic import BALLS, FLOATS, Array, trapping
 from expfam_runtime.mixtures.joint import Joint
 from expfam_runtime.mixtures.learning.data import Block, upper_triangle
 from expfam_runtime.mixtures.learning.em.charts import Chart
 from expfam_runtime.mixtures.learning.model import Model, State, Values
 from expfam_runtime.mixtures.learning.quadratic import in_order
-from expfam_runtime.numerics import BALLS, FLOATS, Array, trapping
 
 # Within this distance of its chart's origin, a factor of 3000, a parameter cancels under 1e-11.
 _MODERATE = 8.0

@@ -7,10 +7,11 @@ from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 
-from expfam_runtime.inputs import extremes
+from expfam_runtime.arithmetic import Array
+from expfam_runtime.core.inputs import extremes
 from expfam_runtime.mixtures.learning.data import Block, Data
 from expfam_runtime.mixtures.learning.em.densities import Density
-from expfam_runtime.numerics import Array, rows_per_block
+from expfam_runtime.parallel.blocks import rows_per_block
 
 T = TypeVar("T")
 #: `collect(block, odds, scale)`: statistics that merge with `+`, for the weighted shares

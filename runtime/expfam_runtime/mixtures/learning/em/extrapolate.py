@@ -10,14 +10,14 @@ from math import inf, sqrt
 
 import numpy as np
 
-from expfam_runtime.domains import Simplex, Sphere
+from expfam_runtime.arithmetic import Array
+from expfam_runtime.core.domains import Simplex, Sphere
 from expfam_runtime.lazy import lazy
 from expfam_runtime.mixtures.learning.data import Block
 from expfam_runtime.mixtures.learning.em.charts import Chart
 from expfam_runtime.mixtures.learning.em.densities import Careful, Density
 from expfam_runtime.mixtures.learning.em.steps import Step, routes
 from expfam_runtime.mixtures.learning.model import NO_WEIGHT, Model, State, chosen, entries_of
-from expfam_runtime.numerics import Array
 
 # The steps that Anderson's method combines. Older ones come from where the Jacobian was another.
 _MEMORY = 10

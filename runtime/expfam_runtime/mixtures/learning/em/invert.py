@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from expfam_runtime.domains import Interval, PositiveDefinite, Vectors
+from expfam_runtime.arithmetic import FLOATS, Array
+from expfam_runtime.arithmetic.interface import Mask, Shape
+from expfam_runtime.core.domains import Interval, PositiveDefinite, Vectors
 from expfam_runtime.mixtures.learning.model import Model, Values
-from expfam_runtime.numerics import FLOATS, Array
-from expfam_runtime.numerics.arithmetic import Mask, Shape
 
 # The solver takes one system of scalars some twenty times quicker than its smallest array.
 _FEW_SYSTEMS = 20

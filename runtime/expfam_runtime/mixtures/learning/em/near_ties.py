@@ -6,12 +6,12 @@ an estimate. They are told from a truly narrow cluster by repeating a few values
 
 import numpy as np
 
+from expfam_runtime.arithmetic import Array
+from expfam_runtime.arithmetic.interface import Mask
 from expfam_runtime.mixtures.learning.em.densities import Careful
 from expfam_runtime.mixtures.learning.em.expect import shares_of
 from expfam_runtime.mixtures.learning.model import Model, State
 from expfam_runtime.mixtures.learning.subsample import Sample
-from expfam_runtime.numerics import Array
-from expfam_runtime.numerics.arithmetic import Mask
 
 # The rounding of float32 is below this part of a spread, up to a thousand spreads from 0.
 _TINY = 1e-4

@@ -10,6 +10,8 @@ from functools import partial
 
 import numpy as np
 
+from expfam_runtime.arithmetic import FLOATS, Array
+from expfam_runtime.arithmetic.interface import Mask
 from expfam_runtime.mixtures.learning.data import Block, Data
 from expfam_runtime.mixtures.learning.em.charts import Chart
 from expfam_runtime.mixtures.learning.em.densities import rounding_errors
@@ -17,8 +19,6 @@ from expfam_runtime.mixtures.learning.em.expect import Sharing, significant
 from expfam_runtime.mixtures.learning.em.invert import estimate
 from expfam_runtime.mixtures.learning.em.statistics import Summaries
 from expfam_runtime.mixtures.learning.model import Values, chosen
-from expfam_runtime.numerics import FLOATS, Array
-from expfam_runtime.numerics.arithmetic import Mask
 
 # Central differences over this step put the maximum within 1e-5 of its place, and so cost 1e-10 of
 # the log likelihood per row. A shorter step would drown in rounding where the profile is flat.

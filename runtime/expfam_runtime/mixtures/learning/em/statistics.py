@@ -9,6 +9,8 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from expfam_runtime.arithmetic import FLOATS, Array
+from expfam_runtime.arithmetic.interface import Mask
 from expfam_runtime.errors import NoMaximumError
 from expfam_runtime.fitting.summary import Summary
 from expfam_runtime.mixtures.learning.data import Block, upper_triangle
@@ -16,8 +18,6 @@ from expfam_runtime.mixtures.learning.em.expect import significant
 from expfam_runtime.mixtures.learning.em.invert import by_formula, estimate
 from expfam_runtime.mixtures.learning.model import Model, Values
 from expfam_runtime.mixtures.learning.quadratic import in_order
-from expfam_runtime.numerics import FLOATS, Array
-from expfam_runtime.numerics.arithmetic import Mask
 
 Maximum: TypeAlias = tuple[Values, Mask | None]
 

@@ -13,6 +13,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from expfam_runtime.arithmetic import FLOATS, Array
+from expfam_runtime.arithmetic.interface import Mask
 from expfam_runtime.errors import ArgumentError, InputError
 from expfam_runtime.fitting.fit import fit as fit_one
 from expfam_runtime.mixtures.learning.data import Data
@@ -30,8 +32,6 @@ from expfam_runtime.mixtures.learning.em.statistics import Scatter, Summaries, S
 from expfam_runtime.mixtures.learning.em.ties import Ties
 from expfam_runtime.mixtures.learning.model import NO_WEIGHT, Model, State, Values, chosen
 from expfam_runtime.mixtures.learning.subsample import sample_of
-from expfam_runtime.numerics import FLOATS, Array
-from expfam_runtime.numerics.arithmetic import Mask
 
 # The error of a row's log density, per unit of the size of what cancels in it.
 ROUNDING = 4 * FLOATS.unit

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from expfam_runtime.arithmetic import Array
+from expfam_runtime.arithmetic.interface import Mask
 from expfam_runtime.mixtures.learning.data import Block
 from expfam_runtime.mixtures.learning.em.expect import significant
-from expfam_runtime.numerics import Array
-from expfam_runtime.numerics.arithmetic import Mask
 
 # With this little of its weight elsewhere, a component's next spread is a thousandth of the gap to
 # the nearest other row, whose share then underflows.

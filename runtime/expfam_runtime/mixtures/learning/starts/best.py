@@ -6,6 +6,7 @@ from math import inf
 
 import numpy as np
 
+from expfam_runtime.arithmetic import Array
 from expfam_runtime.mixtures.learning.data import Data
 from expfam_runtime.mixtures.learning.em.climb import Climber, Run
 from expfam_runtime.mixtures.learning.em.expect import shares_of
@@ -21,7 +22,6 @@ from expfam_runtime.mixtures.learning.starts.search import (
     sample_size,
 )
 from expfam_runtime.mixtures.learning.subsample import sample_of
-from expfam_runtime.numerics import Array
 
 # A component with this part of the lightest row explains none, and EM is slowly emptying it.
 _VACANT = 0.01

@@ -10,11 +10,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from expfam_runtime.arithmetic.interface import Mask
 from expfam_runtime.mixtures.learning.data import Data
 from expfam_runtime.mixtures.learning.em.climb import Run
 from expfam_runtime.mixtures.learning.em.densities import Careful
 from expfam_runtime.mixtures.learning.em.expect import shares_of
-from expfam_runtime.numerics.arithmetic import Mask
 
 #: Mean log likelihoods this close belong to one optimum: a hundred times a finalist's tolerance.
 SAME = 1e-6

@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from expfam_runtime.arithmetic import Array
 from expfam_runtime.fitting.fit import fit
 from expfam_runtime.mixtures.learning.data import Data
 from expfam_runtime.mixtures.learning.em.charts import Chart
@@ -21,7 +22,6 @@ from expfam_runtime.mixtures.learning.em.steps import CollapseError, from_shares
 from expfam_runtime.mixtures.learning.model import Model, State, Values
 from expfam_runtime.mixtures.learning.starts.merit import SAME, Candidate, judge, ranked
 from expfam_runtime.mixtures.learning.starts.seeding import Seeder, one_hot
-from expfam_runtime.numerics import Array
 
 
 class Effort(NamedTuple):

@@ -11,12 +11,12 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from expfam_runtime.arithmetic import FLOATS, Array
+from expfam_runtime.arithmetic.interface import Mask
 from expfam_runtime.lazy import lazy
 from expfam_runtime.mixtures.learning.data import Data
 from expfam_runtime.mixtures.learning.em.invert import estimate
 from expfam_runtime.mixtures.learning.model import Values
-from expfam_runtime.numerics import FLOATS, Array
-from expfam_runtime.numerics.arithmetic import Mask
 
 Labels: TypeAlias = NDArray[np.intp]
 

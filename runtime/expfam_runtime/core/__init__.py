@@ -1,0 +1,1 @@
+"""What describes a family: its domains, its formulas and their `Definition`."""

@@ -1,0 +1,336 @@
+"""The sets in which parameters and observations lie."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from functools import reduce
+from math import inf, nextafter, sqrt
+from typing import Any, ClassVar, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from expfam_runtime.arithmetic import DOUBLED, FLOATS, Array, trapping
+from expfam_runtime.arithmetic.bounded import may_differ_from_zero
+from expfam_runtime.arithmetic.interface import Shape
+from expfam_runtime.core.inputs import extremes
+
+#: The parameters by name, and the dimension as "d".
+Context: TypeAlias = Mapping[str, Any]
+#: A number, or a function that takes the context as keywords.
+Bound: TypeAlias = float | Callable[..., Any]
+
+# How far a sum, a length or a symmetry may be from exact. Narrow dtypes are `snapped` first.
+SLACK = 1e-6
+# A pivot that should be 0 comes out near 1e-16 of its entry, over the least pivot before it.
+_CLEAR_PIVOT = 1e-7
+
+
+def _is_narrow(value: NDArray[Any], rank: int) -> bool:
+    """Whether an array holds vectors or matrices in float32 or float16."""
+    return value.dtype.kind == "f" and value.itemsize < 8 and value.ndim >= rank and value.size > 0
+
+
+def _is_rounding(gap: Array, value: NDArray[Any]) -> Any:
+    """Which gaps from a constraint exceed `SLACK`, but not what the dtype and the length explain.
+
+    An entry takes a few roundings, or underflows. Libraries sum in float32 at least, and those
+    errors add in quadrature.
+    """
+    kind, length = np.finfo(value.dtype), value.shape[-1]
+    entries = 4 * float(kind.eps) + length * float(kind.smallest_subnormal) / 2
+    return np.asarray((gap > SLACK) & (gap <= entries + 2 * sqrt(length) * 2.0**-23))
+
+
+def _rescaled(vectors: NDArray[Any], sizes: Array) -> NDArray[Any]:
+    rough = _is_rounding(abs(sizes - 1), vectors)
+    return vectors / np.where(rough, sizes, 1.0)[..., None] if rough.any() else vectors
+
+
+def resolve(bound: Bound, context: Context) -> Any:
+    """The value of a bound."""
+    return bound(**context) if callable(bound) else bound
+
+
+@dataclass(frozen=True)
+class Domain:
+    """A set of scalars, vectors or matrices. `rule` completes the sentence "x must be ..."."""
+
+    rule: str
+    rank: ClassVar[int] = 0
+    integer: ClassVar[bool] = False
+
+    def contains(self, value: Array, context: Context, closure: bool = False) -> Any:
+        """Which values are in the set or, with `closure`, on a finite end of it. NaN is not."""
+        raise NotImplementedError
+
+    def holds(self, value: Array, context: Context, closure: bool = False) -> bool:
+        """Whether all values are in the set."""
+        return bool(self.contains(value, context, closure).all())
+
+    def snapped(self, value: NDArray[Any]) -> NDArray[Any]:
+        """The values, with those that miss the set only by a narrow dtype's rounding put on it.
+
+        Call this before converting to float64.
+        """
+        return value
+
+    def shape(self, dimension: int | None) -> Shape:
+        """The shape of one value."""
+        return (dimension or 0,) * self.rank
+
+
+@dataclass(frozen=True)
+class Interval(Domain):
+    """The reals between two bounds, of which `closed` says whether each belongs."""
+
+    lower: Bound = -inf
+    upper: Bound = inf
+    closed: tuple[bool, bool] = (False, False)
+    #: The least and the greatest float inside; an empty range if a bound depends on the context.
+    span: tuple[float, float] = field(init=False, repr=False, compare=False)
+
+    def __post_init__(self) -> None:
+        span = (inf, -inf)
+        if not (callable(self.lower) or callable(self.upper)):
+            least = self.lower if self.closed[0] else nextafter(self.lower, inf)
+            span = (least, self.upper if self.closed[1] else nextafter(self.upper, -inf))
+        object.__setattr__(self, "span", span)
+
+    def bounds(self, context: Context) -> tuple[Any, Any]:
+        """The lower and the upper bound."""
+        return resolve(self.lower, context), resolve(self.upper, context)
+
+    def _between(self, least: Any, greatest: Any, context: Context, closure: bool) -> Any:
+        lower, upper = self.bounds(context)
+        above = (
+            least >= lower if self.closed[0] or (closure and self.lower != -inf) else least > lower
+        )
+        if self.closed[1] or (closure and self.upper != inf):
+            return above & (greatest <= upper)
+        return above & (greatest < upper)
+
+    def contains(self, value: Array, context: Context, closure: bool = False) -> Any:
+        """Which values lie between the bounds."""
+        return self._between(value, value, context, closure)
+
+    def holds(self, value: Array, context: Context, closure: bool = False) -> bool:
+        """Whether all values lie between the bounds; the two extremes mostly settle it."""
+        least: Any = value
+        greatest = least
+        if value.ndim:
+            if value.size == 0:
+                return True
+            least, greatest = extremes(value)
+        if self.span[0] <= least and greatest <= self.span[1]:
+            return True
+        inside = self._between(least, greatest, context, closure)
+        if isinstance(inside, bool | np.bool_):
+            return bool(inside)
+        return bool(self.contains(value, context, closure).all())
+
+
+@dataclass(frozen=True)
+class Integers(Interval):
+    """The whole numbers between two bounds."""
+
+    integer: ClassVar[bool] = True
+
+    def contains(self, value: Array, context: Context, closure: bool = False) -> Any:
+        """Which values are whole and lie between the bounds."""
+        return super().contains(value, context) & (np.floor(value) == value)
+
+    def holds(self, value: Array, context: Context, closure: bool = False) -> bool:
+        """Whether all values are whole and lie between the bounds."""
+        if not super().holds(value, context):
+            return False
+        return not (np.count_nonzero(np.floor(value) != value) if value.ndim else value % 1)
+
+
+@dataclass(frozen=True)
+class Circle(Interval):
+    """An angle. Any real stands for one, and a density is over a single turn."""
+
+
+@dataclass(frozen=True)
+class Vectors(Domain):
+    """Vectors whose every entry lies in an interval."""
+
+    entries: Interval
+    rank: ClassVar[int] = 1
+
+    @property
+    def integer(self) -> bool:  # type: ignore[override]
+        """Whether the entries are whole."""
+        return self.entries.integer
+
+    def contains(self, value: Array, context: Context, closure: bool = False) -> Any:
+        """Which vectors have all their entries in the interval."""
+        return self.entries.contains(value, context, closure).all(axis=-1)
+
+    def holds(self, value: Array, context: Context, closure: bool = False) -> bool:
+        """Whether every entry is in the interval."""
+        return self.entries.holds(value, context, closure)
+
+
+@dataclass(frozen=True)
+class Simplex(Vectors):
+    """Vectors of non-negative entries with a given total."""
+
+    total: Bound = 1
+
+    def snapped(self, value: NDArray[Any]) -> NDArray[Any]:
+        """Shares divided by their sum, where rounding explains that it is not 1."""
+        if self.integer or self.total != 1 or not _is_narrow(value, 1):
+            return value
+        return _rescaled(value, np.einsum("...i->...", value, dtype=np.float64))
+
+    def _adds_up(self, value: Array, context: Context) -> Any:
+        total = resolve(self.total, context)
+        with np.errstate(all="ignore"):
+            gap = abs(FLOATS.total(value) - total)
+        return gap <= (0 if self.integer else SLACK * total)
+
+    def contains(self, value: Array, context: Context, closure: bool = False) -> Any:
+        """Which vectors are non-negative and have the total."""
+        return super().contains(value, context, closure) & self._adds_up(value, context)
+
+    def holds(self, value: Array, context: Context, closure: bool = False) -> bool:
+        """Whether all vectors are non-negative and have the total."""
+        return super().holds(value, context, closure) and self._all_add_up(value, context)
+
+    def _all_add_up(self, value: Array, context: Context) -> bool:
+        total = resolve(self.total, context)
+        if value.ndim < 2 or value.size == 0 or isinstance(total, np.ndarray):
+            return bool(self._adds_up(value, context).all())
+        least, greatest = extremes(FLOATS.total(value))
+        return bool(max(greatest - total, total - least) <= (0 if self.integer else SLACK * total))
+
+
+@dataclass(frozen=True)
+class Sphere(Domain):
+    """Vectors of length 1."""
+
+    rank: ClassVar[int] = 1
+
+    def contains(self, value: Array, context: Context, closure: bool = False) -> Any:
+        """Which vectors have length 1."""
+        with np.errstate(all="ignore"):
+            return abs(FLOATS.inner(value, value) - 1) <= 2 * SLACK
+
+    def snapped(self, value: NDArray[Any]) -> NDArray[Any]:
+        """Vectors divided by their length, where rounding explains that it is not 1."""
+        if not _is_narrow(value, 1):
+            return value
+        return _rescaled(value, np.sqrt(np.einsum("...i,...i", value, value, dtype=np.float64)))
+
+
+def _definite(matrices: Array) -> Any:
+    """Rounding lets some singular matrices through, so a small pivot is tried in 106 bits."""
+    roots = FLOATS.cholesky(matrices).diagonal(0, -2, -1)
+    definite = np.isfinite(roots[..., 0])
+    small = roots * roots <= _CLEAR_PIVOT * matrices.diagonal(0, -2, -1)
+    if np.count_nonzero(small):
+        definite, doubtful = np.array(definite), small.any(axis=-1)
+        with trapping():
+            logdet = DOUBLED.logdet(DOUBLED.number(matrices[doubtful]))
+            definite[doubtful] = np.isfinite(DOUBLED.midpoint(logdet)) & (
+                DOUBLED.radius(logdet) < 1
+            )
+    return definite
+
+
+@dataclass(frozen=True)
+class PositiveDefinite(Domain):
+    """Symmetric positive definite matrices."""
+
+    rank: ClassVar[int] = 2
+
+    def contains(self, value: Array, context: Context, closure: bool = False) -> Any:
+        """Which matrices are symmetric and have a Cholesky factor."""
+        with np.errstate(all="ignore"):
+            inside = _definite(value)
+            skew = value - np.swapaxes(value, -1, -2)
+            if may_differ_from_zero(skew):
+                scale = np.sqrt(np.diagonal(value, axis1=-2, axis2=-1))
+                inside &= (abs(skew) <= SLACK * FLOATS.outer(scale, scale)).all(axis=(-2, -1))
+        return inside
+
+    def holds(self, value: Array, context: Context, closure: bool = False) -> bool:
+        """Whether all matrices are symmetric and have a Cholesky factor."""
+        if value.ndim == 2 and not np.count_nonzero(value != value.T):
+            pivots = zip(
+                FLOATS.cholesky(value).diagonal().tolist(), value.diagonal().tolist(), strict=True
+            )
+            if all(root * root > _CLEAR_PIVOT * entry for root, entry in pivots):
+                return True
+        return super().holds(value, context, closure)
+
+    def snapped(self, value: NDArray[Any]) -> NDArray[Any]:
+        """Matrices averaged with their transposes, where rounding explains the difference."""
+        if not _is_narrow(value, 2) or value.shape[-1] != value.shape[-2]:
+            return value
+        with np.errstate(all="ignore"):
+            skew = np.subtract(value, value.mT, dtype=np.float64)
+            scale = np.sqrt(abs(value.diagonal(0, -2, -1)), dtype=np.float64)
+            gap = (abs(skew) / FLOATS.outer(scale, scale)).max(axis=(-2, -1))
+            rough = _is_rounding(gap, value)[..., None, None]
+            return np.where(rough, value - skew / 2, value) if rough.any() else value
+
+
+@dataclass(frozen=True)
+class Parts(Domain):
+    """An observation with parts: scalars side by side, or a vector as the row above a matrix."""
+
+    parts: tuple[Domain, ...]
+
+    @property
+    def rank(self) -> int:  # type: ignore[override]
+        """The number of axes of the array that holds the parts."""
+        return max(1, *(part.rank for part in self.parts))
+
+    def shape(self, dimension: int | None) -> Shape:
+        """The shape of the array that holds the parts."""
+        return (len(self.parts),) if self.rank == 1 else ((dimension or 0) + 1, dimension or 0)
+
+    def split(self, value: Any) -> tuple[Any, ...]:
+        """The parts of an array, or of a value of any arithmetic."""
+        if self.rank == 1:
+            return tuple(value[..., i] for i in range(len(self.parts)))
+        return tuple(
+            value[..., 0, :] if part.rank == 1 else value[..., 1:, :] for part in self.parts
+        )
+
+    def join(self, *parts: Array) -> Array:
+        """The array that holds the parts."""
+        if self.rank == 1:
+            return np.stack(np.broadcast_arrays(*parts), axis=-1)
+        vector, matrix = parts if self.parts[0].rank == 1 else parts[::-1]
+        row, matrix = np.broadcast_arrays(vector[..., None, :], matrix)
+        return np.concatenate([row[..., :1, :], matrix], axis=-2)
+
+    def snapped(self, value: NDArray[Any]) -> NDArray[Any]:
+        """Observations with each part snapped to its domain."""
+        if self.rank == 1 or not _is_narrow(value, 2):
+            return value
+        if value.shape[-2:] != self.shape(value.shape[-1]):
+            return value
+        pairs = zip(self.parts, self.split(value), strict=True)
+        return self.join(*(part.snapped(entries) for part, entries in pairs))
+
+    def contains(self, value: Array, context: Context, closure: bool = False) -> Any:
+        """Which observations have every part in its domain."""
+        pairs = zip(self.parts, self.split(value), strict=True)
+        masks = [part.contains(entries, context, closure) for part, entries in pairs]
+        return reduce(np.logical_and, masks)
+
+
+def is_location(domain: Domain) -> bool:
+    """Whether 0 lies inside a domain, where it is no special value.
+
+    The mean of standardised data has no digits to certify, and needs none: it is as accurate,
+    beside the spread of the data, as the sums are.
+    """
+    interval = domain.entries if isinstance(domain, Vectors) else domain
+    if not isinstance(interval, Interval) or callable(interval.lower) or callable(interval.upper):
+        return False
+    return interval.lower < 0 < interval.upper

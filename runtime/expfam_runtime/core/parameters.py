@@ -1,0 +1,152 @@
+"""Check parameters against their domains, and build members from the other coordinates."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from expfam_runtime.arithmetic import Array
+from expfam_runtime.arithmetic.interface import Shape
+from expfam_runtime.core.definition import Definition, Region
+from expfam_runtime.core.domains import Context, Domain, PositiveDefinite
+from expfam_runtime.core.formula import BlockFormula
+from expfam_runtime.core.inputs import as_real, require_same_labels
+from expfam_runtime.errors import ArgumentError, InputError
+from expfam_runtime.parallel.blocks import map_blocks, rows_per_block
+
+_SMALL_COPY = 8 * rows_per_block()
+
+
+def frozen_copy(value: ArrayLike, name: str, domain: Domain | None = None) -> Any:
+    """A float64 copy that nobody can change, snapped to the domain if one is given."""
+    if isinstance(value, float) or (type(value) is int and abs(value) < 2**63):
+        return np.float64(value)
+    array = as_real(value, name)
+    if array.ndim == 0:
+        return np.float64(array)
+    if domain is not None:
+        array = domain.snapped(array)
+    if array.size <= _SMALL_COPY:
+        copy = array.astype(np.float64, order="C")
+    else:
+        copy = np.empty(array.shape)
+        # Most of a large copy's time goes on page faults, which threads share.
+        rows = 8 * rows_per_block(array.size // len(array))
+        map_blocks(lambda block: np.copyto(copy[block], array[block]), len(array), rows)
+    copy.flags.writeable = False
+    return copy
+
+
+def frozen_copies(given: Mapping[str, ArrayLike], domains: Mapping[str, Domain]) -> dict[str, Any]:
+    """Such a copy of each parameter, unless their pandas labels disagree."""
+    values = {name: frozen_copy(given[name], name, domain) for name, domain in domains.items()}
+    if sum([value.ndim > 0 for value in values.values()]) > 1:
+        require_same_labels((name, given[name], domain.rank) for name, domain in domains.items())
+    return values
+
+
+def layout(values: Mapping[str, Array], domains: Mapping[str, Domain]) -> tuple[Shape, int | None]:
+    """The batch shape and the dimension that the values share."""
+    batch: Shape = ()
+    dimension = None
+    for name, value in values.items():
+        rank, shape = domains[name].rank, value.shape
+        if rank:
+            if len(shape) < rank or shape[-1] != shape[-rank] or shape[-1] == 0:
+                kind = "a vector" if rank == 1 else "a square matrix"
+                raise InputError(
+                    f"{name} must be {kind}, or an array of them; its shape is {shape}"
+                )
+            if dimension not in (None, shape[-1]):
+                raise InputError(
+                    f"{name} must have dimension {dimension}, like the parameters before it; "
+                    f"its shape is {shape}"
+                )
+            dimension, shape = shape[-1], shape[:-rank]
+        if shape and shape != batch:
+            try:
+                batch = np.broadcast_shapes(batch, shape)
+            except ValueError:
+                raise InputError(
+                    f"{name} has batch shape {shape}, which does not broadcast with the "
+                    f"shape {batch} of the parameters before it"
+                ) from None
+    return batch, dimension
+
+
+def require_inside(name: str, value: Array, domain: Domain, context: Context) -> None:
+    """Raise a ValueError that names the first value outside the domain."""
+    if domain.holds(value, context):
+        return
+    inside = domain.contains(value, context)
+    index = np.unravel_index(inside.argmin(), inside.shape)
+    event = value.shape[value.ndim - domain.rank :]
+    culprit = np.broadcast_to(value, inside.shape + event)[index]
+    place = f"{name}[{', '.join(map(str, index))}]" if index else "it"
+    raise InputError(f"{name} must be {domain.rule}, but {place} is {describe(culprit)}")
+
+
+def describe(value: Array) -> str:
+    """A value on one short line."""
+    if np.ndim(value) == 0:
+        return repr(float(value))
+    return " ".join(np.array2string(value, separator=", ", threshold=12, edgeitems=2).split())
+
+
+def symmetrised(value: Array, domain: Domain) -> Array:
+    """A matrix that is symmetric only to rounding, made exactly so; anything else as it is."""
+    if isinstance(domain, PositiveDefinite):
+        flipped = np.swapaxes(value, -1, -2)
+        if np.count_nonzero(value != flipped):
+            value = value / 2 + flipped / 2
+            value.flags.writeable = False
+    return value
+
+
+def checked_fixed(
+    name: str, definition: Definition, fixed: Mapping[str, ArrayLike]
+) -> dict[str, Array]:
+    """The fixed parameters of the family called `name`, all present and in their domains."""
+    if fixed.keys() != definition.fixed.keys():
+        wanted, given = (", ".join(names) or "none" for names in (definition.fixed, fixed))
+        raise ArgumentError(f"{name} needs the fixed parameters: {wanted}; it was given: {given}")
+    values = frozen_copies(fixed, definition.fixed)
+    if values:
+        context = {"d": layout(values, definition.fixed)[1], **values}
+        for key, domain in definition.fixed.items():
+            # A bound in terms of d waits until the member is built.
+            if context["d"] is not None or not any(p.rank for p in definition.parameters.values()):
+                require_inside(key, values[key], domain, context)
+    return values
+
+
+def to_source(
+    conversion: BlockFormula[...],
+    region: Region | None,
+    names: Sequence[str],
+    blocks: Sequence[ArrayLike],
+    fixed: Mapping[str, Array],
+) -> tuple[Array, ...]:
+    """Convert the blocks of theta or of eta, after checking that they lie in their region."""
+    if len(blocks) != len(names):
+        raise ArgumentError(
+            f"expected the blocks {', '.join(names)}, but got {len(blocks)} of them"
+        )
+    given = {name: as_real(block, name) for name, block in zip(names, blocks, strict=True)}
+    for (name, block), rank in zip(given.items(), conversion.ranks, strict=False):
+        if np.isnan(block).any():
+            raise InputError(f"{name} must not be NaN")
+        if rank == 2:
+            given[name] = PositiveDefinite("").snapped(block)
+    try:
+        np.broadcast_shapes(
+            *(b.shape[: b.ndim - r] for b, r in zip(given.values(), conversion.ranks, strict=False))
+        )
+    except ValueError:
+        shapes = " and ".join(f"{name} of shape {block.shape}" for name, block in given.items())
+        raise InputError(f"{shapes} do not broadcast together") from None
+    values = conversion.arguments(list(given.values()), fixed)
+    if region is not None and np.count_nonzero(region.excludes({**fixed, **values})):
+        raise InputError(f"{', '.join(names)} must satisfy {region.rule}")
+    return conversion.blocks(values)

@@ -1,0 +1,80 @@
+"""All that a generated module may import, so that the rest of the runtime is free to change."""
+
+from typing import TYPE_CHECKING, NoReturn
+
+from expfam_runtime.arithmetic import FLOATS, Arithmetic, Array, Value
+from expfam_runtime.coordinates import dense, symmetric
+from expfam_runtime.core.definition import Centring, Conjugate, Definition, Region, ScipyCall
+from expfam_runtime.core.domains import (
+    Circle,
+    Integers,
+    Interval,
+    Parts,
+    PositiveDefinite,
+    Simplex,
+    Sphere,
+    Vectors,
+)
+from expfam_runtime.core.formula import BlockFormula, Entries, Formula, Matrix, Scalar, Vector
+from expfam_runtime.errors import StaleModuleError
+from expfam_runtime.family import DiscreteFamily, Family
+from expfam_runtime.fitting.observations import Rows
+from expfam_runtime.sampling import Draws
+from expfam_runtime.solvers import Known, Unknown
+
+#: A release raises this if the modules that the last one wrote would no longer work.
+VERSION = 2
+
+__all__ = [
+    "FLOATS",
+    "Arithmetic",
+    "Array",
+    "BlockFormula",
+    "Centring",
+    "Circle",
+    "Conjugate",
+    "Definition",
+    "DiscreteFamily",
+    "Draws",
+    "Entries",
+    "Family",
+    "Formula",
+    "Integers",
+    "Interval",
+    "Known",
+    "Matrix",
+    "Parts",
+    "PositiveDefinite",
+    "Region",
+    "Rows",
+    "Scalar",
+    "ScipyCall",
+    "Simplex",
+    "Sphere",
+    "Unknown",
+    "Value",
+    "Vector",
+    "Vectors",
+    "dense",
+    "require_version",
+    "symmetric",
+]
+
+
+def refuse(name: str = "") -> NoReturn:
+    """Answer a module that asks for a version, or for a name, that this runtime does not have."""
+    if name.startswith("__"):  # Python's own questions
+        raise AttributeError(name)
+    raise StaleModuleError(
+        "this module was written by another version of expfam; run `expfam generate` again"
+    )
+
+
+def require_version(version: int) -> None:
+    """Raise unless the calling module was written for this runtime."""
+    if version != VERSION:
+        refuse()
+
+
+if not TYPE_CHECKING:
+    __getattr__ = refuse

@@ -1,0 +1,1 @@
+"""Ways in and out: other libraries, plots and files."""

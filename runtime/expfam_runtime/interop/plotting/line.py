@@ -1,0 +1,80 @@
+"""Curves over a histogram, for one coordinate."""
+
+from typing import Any
+
+import numpy as np
+
+from expfam_runtime.arithmetic import Array
+from expfam_runtime.interop.plotting.scene import Points, Scene
+
+_NODES = 600
+# Up to this many whole numbers get a marker and a bar each.
+_MOST_MARKERS = 80
+_DATA_STYLE = {"color": "0.82", "zorder": 0.5}
+
+
+def draw_line(ax: Any, scene: Scene) -> None:
+    """Draw the scene on Cartesian or polar axes."""
+    chart, window = scene.chart, scene.window()
+    low, high = window[:, 0]
+    marked = chart.integer and high - low < _MOST_MARKERS
+    tallest = 0.0 if scene.data is None else _histogram(ax, scene, window, marked)
+    grid = _grid(scene, low, high)
+    curves = [layer.density(grid[:, None]) for layer in scene.layers]
+    style: dict[str, Any] = {"marker": "o", "markersize": 4, "linewidth": 0.8} if marked else {}
+    if scene.total is None:
+        outline = np.max(curves, axis=0)
+    else:
+        outline = scene.total.pdf(chart.embed(grid[:, None]))
+        look = {"color": "black", "linewidth": 2.5, "zorder": 1.9, "label": "mixture"}
+        ax.plot(grid, outline, **look | style)
+        style = style | {"markersize": 2.5} if marked else {"linewidth": 1.2}
+    for layer, curve in zip(scene.layers, curves, strict=True):
+        ax.plot(grid, curve, **style | layer.style)
+    # The neighbourhood of a pole would flatten everything else.
+    clear = (abs(grid[:, None] - grid[np.isinf(outline)]) > (high - low) / 100).all(axis=1)
+    top = max(tallest, outline[clear].max(initial=0)) * (1.05 if ax.name == "polar" else 1.25)
+    ax.set_ylim(0, top or 1)
+    if ax.name == "polar":
+        ax.set_rorigin(-top)  # The density stands on a ring, as it does on the circle.
+        ax.set_yticks([])
+        return
+    ax.set(xlabel=chart.labels[0], ylabel="probability" if chart.integer else "density")
+    if chart.integer:
+        ax.xaxis.get_major_locator().set_params(integer=True)
+
+
+def _grid(scene: Scene, low: float, high: float) -> Array:
+    """Even nodes, and more across each density, so that a narrow one is not missed."""
+    parts = [np.linspace(low, high, _NODES)]
+    for layer in scene.layers:
+        first, last = layer.window()[:, 0]
+        margin = (last - first) / 2
+        if margin < (high - low) / 20:
+            parts.append(np.linspace(first - margin, last + margin, _NODES // 6))
+        parts.append(layer.quantiles[:, 0])
+    grid = np.concatenate(parts).clip(low, high)
+    return np.unique(grid.round() if scene.chart.integer else grid)
+
+
+def _histogram(ax: Any, scene: Scene, window: Array, marked: bool) -> float:
+    """Draw the data on the scale of the density, and return the greatest height."""
+    assert scene.data is not None
+    seen, label = scene.data.within(window)
+    low, high = window[:, 0]
+    if scene.chart.integer:
+        width = 1 if marked else np.ceil((high - low) / _bins(seen, high - low))
+        edges = np.arange(np.floor(low) - 0.5, high + width, width)
+    else:
+        edges = np.unique(np.linspace(low, high, _bins(seen, high - low) + 1))
+    heights = np.histogram(seen.places[:, 0], edges, weights=seen.shares)[0] / np.diff(edges)
+    widths = np.diff(edges) * (0.85 if marked else 1)
+    ax.bar(edges[:-1] / 2 + edges[1:] / 2, heights, widths, label=label, **_DATA_STYLE)
+    return float(heights.max())
+
+
+def _bins(data: Points, span: float) -> int:
+    """The larger of Rice's count and that of Freedman and Diaconis, within reason."""
+    root = (data.shares.sum() ** 2 / (data.shares**2).sum()) ** (1 / 3)
+    spread = float(np.ptp(data.quantiles([0.25, 0.75])))
+    return int(np.clip(root * max(3, span / (2 * spread) if spread else 0), 10, 120))

@@ -1,0 +1,121 @@
+"""Draw a member, a batch or a mixture over data."""
+
+from math import prod
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from expfam_runtime.arithmetic.interface import Shape
+from expfam_runtime.core.domains import Interval
+from expfam_runtime.core.inputs import as_float64
+from expfam_runtime.core.parameters import require_inside
+from expfam_runtime.distribution import Distribution
+from expfam_runtime.errors import ArgumentError, InputError
+from expfam_runtime.extras import require
+from expfam_runtime.family import Family
+from expfam_runtime.fitting.sources import read_rows
+from expfam_runtime.interop.plotting.charts import Chart, chart_of
+from expfam_runtime.interop.plotting.line import draw_line
+from expfam_runtime.interop.plotting.plane import draw_plane
+from expfam_runtime.interop.plotting.scene import Layer, Points, Scene
+from expfam_runtime.mixtures.components import WEIGHT
+from expfam_runtime.mixtures.mixture import Mixture
+
+# Matplotlib has ten colours. More densities than that share one, and go unnamed.
+_MOST_NAMED = 10
+_MOST_LAYERS = 100
+
+
+def plot(
+    model: Distribution | Mixture,
+    data: ArrayLike | None = None,
+    ax: Any = None,
+    *,
+    weights: ArrayLike | None = None,
+) -> Any:
+    """Draw a member, a batch, a mixture or a predictive with matplotlib, and return the axes.
+
+    One dimension gives curves over a histogram, round a ring for angles. Two give the contours
+    that hold 50% and 90% of each member's mass, over a scatter. A mixture shows its density and
+    its heaviest 100 components. `weights` has one entry per row of `data`.
+
+    Raises:
+        ValueError: if the observations have more than two dimensions, or the data do not fit.
+    """
+    member = model.components if isinstance(model, Mixture) else model
+    if not isinstance(member, Distribution):
+        hint = "; plot its `mixture`" if hasattr(model, "mixture") else ""
+        raise ArgumentError(f"plot takes a member or a Mixture, not {type(model).__name__}{hint}")
+    chart = chart_of(member, model.event_shape)
+    if data is None and weights is not None:
+        raise InputError("weights belong to the rows of data, but no data were given")
+    points = None if data is None else _points(chart, model.event_shape, data, weights)
+    total = model if isinstance(model, Mixture) else None
+    scene = Scene(chart, _layers(model, chart, points), total, points)
+    scene.window()  # Any error comes before a figure is opened.
+    if ax is None:
+        figure = require("matplotlib.pyplot", "plot", "ef.plot").figure(layout="constrained")
+        ax = figure.add_subplot(projection="polar" if chart.circular else None)
+    (draw_line if len(chart.labels) == 1 else draw_plane)(ax, scene)
+    ax.set_title(member.definition.title + ("" if total is None else ": a mixture"))
+    if ax.get_legend_handles_labels()[0]:
+        beside = ax.name == "polar" or chart.triangle
+        place = {"loc": "upper left", "bbox_to_anchor": (0.65 if chart.triangle else 1, 1)}
+        ax.legend(fontsize="small", frameon=False, **(place if beside else {"loc": "best"}))
+    return ax
+
+
+def _points(chart: Chart, event: Shape, data: ArrayLike, weights: ArrayLike | None) -> Points:
+    data, weights = read_rows(data, weights) if weights is not None else (data, None)
+    x = as_float64(data, "data")
+    if not event and x.shape[1:] == (1,):
+        x = x[:, 0]
+    if not x.ndim or not len(x) or x.shape[1:] != event:
+        raise InputError(
+            f"data must be one or more rows of shape {event}; their shape is {x.shape}"
+        )
+    shares = np.ones(len(x)) if weights is None else as_float64(weights, "weights")
+    require_inside("weights", shares, WEIGHT, {})
+    if not shares.any():
+        raise InputError("weights must not all be 0")
+    kept = shares > 0
+    require_inside("data", np.where(kept, x.T, 0).T, Interval("finite"), {})
+    shares = shares[kept] / shares.max()
+    return Points(chart.project(x[kept]), shares / shares.sum())
+
+
+def _layers(model: Distribution | Mixture, chart: Chart, data: Points | None) -> list[Layer]:
+    if isinstance(model, Mixture):
+        heaviest = np.sort(np.argsort(-model.weights, kind="stable")[:_MOST_LAYERS])
+        entries = [
+            (model.components[j], float(weight), f"component {j}, weight {weight:.2g}")
+            for j in heaviest
+            if (weight := model.weights[j]) > 0
+        ]
+    elif not isinstance(model, Family):
+        if model.batch_shape:
+            raise InputError(f"a picture holds one predictive, not a batch of {model.batch_shape}")
+        return [Layer(model, 1.0, {"label": "predictive"}, chart, data)]
+    elif 0 < prod(model.batch_shape) <= _MOST_LAYERS:
+        members = [model[i] if i else model for i in np.ndindex(model.batch_shape)]
+        entries = [(member, 1.0, _label(member)) for member in members]
+    else:
+        raise InputError(
+            f"a picture holds 1 to {_MOST_LAYERS} members, but the batch has the shape "
+            f"{model.batch_shape}; pick some by indexing"
+        )
+    crowd = {"color": "C0", "linewidth": 0.6} if len(entries) > _MOST_NAMED else None
+    return [
+        Layer(Mixture([member]), weight, crowd or {"label": label}, chart, data)
+        for member, weight, label in entries
+    ]
+
+
+def _label(member: Family) -> str:
+    def short(value: Any) -> str:
+        if not value.ndim:
+            return f"{value:.3g}"
+        return f"[{', '.join(map(short, value[:3]))}{', ...' * (len(value) > 3)}]"
+
+    return ", ".join(f"{name} {short(value)}" for name, value in member.parameters.items())

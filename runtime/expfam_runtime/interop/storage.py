@@ -1,0 +1,216 @@
+"""Keep members and mixtures in JSON files, exact to the bit.
+
+A file holds names and numbers only. Loading imports nothing and runs nothing from it, and takes
+time and memory in proportion to its length.
+"""
+
+import json
+import os
+import shutil
+import sys
+from collections.abc import Iterable, Iterator
+from math import prod
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from expfam_runtime.arithmetic import Array
+from expfam_runtime.errors import ArgumentError, InputError
+from expfam_runtime.family import Family
+from expfam_runtime.fitting.profile import profilable
+from expfam_runtime.mixtures.mixture import Mixture
+
+#: Format 2 adds the key "estimated". A model that does not need it is written as format 1.
+FORMAT = 2
+_LIBRARY = "expfam"
+_MEMBER_KEYS = {"library", "format", "kind", "family", "parameters"}
+_KEYS = {"member": _MEMBER_KEYS, "mixture": _MEMBER_KEYS | {"weights"}}
+
+
+def save(model: Family | Mixture, path: str | os.PathLike[str]) -> None:
+    """Write a member, a batch or a mixture. A file at `path` is replaced whole or not at all."""
+    member = model.components if isinstance(model, Mixture) else model
+    if not isinstance(member, Family):
+        hint = "; save its `mixture`" if hasattr(model, "mixture") else ""
+        raise ArgumentError(
+            f"save(model, path) takes a member or a Mixture, not {type(model).__name__}{hint}"
+        )
+    family = type(member)
+    record: dict[str, Any] = {
+        "library": _LIBRARY,
+        "format": FORMAT if member._estimated else 1,
+        "kind": "mixture" if isinstance(model, Mixture) else "member",
+        "family": {
+            "name": family.__name__,
+            "module": family.__module__,
+            "density": family.definition.latex,
+        },
+        "parameters": {name: _written(member.context[name]) for name in member.parameters},
+    }
+    if member._estimated:
+        record["estimated"] = member._estimated
+    if isinstance(model, Mixture):
+        record["weights"] = _written(model.weights)
+    # Python prints the shortest decimal that reads back as the same float.
+    lines = (f'  "{key}": {json.dumps(value, allow_nan=False)}' for key, value in record.items())
+    _replace(Path(path), ("{\n" + ",\n".join(lines) + "\n}\n").encode("ascii"))
+
+
+def _written(value: Array) -> dict[str, Any]:
+    return {"shape": list(value.shape), "values": value.reshape(-1).tolist()}
+
+
+def _replace(path: Path, content: bytes) -> None:
+    if path.exists() and not path.is_file():  # A pipe or a device must stay what it is.
+        path.write_bytes(content)
+        return
+    target = Path(os.path.realpath(path))
+    draft = target.with_name(f".expfam-{os.urandom(8).hex()}.tmp")
+    try:
+        with draft.open("xb") as file:
+            if target.exists():
+                shutil.copymode(target, draft)
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        os.replace(draft, target)
+    except OSError as failure:
+        raise OSError(failure.errno, failure.strerror, str(path)) from None
+    finally:
+        if draft.exists():
+            draft.unlink()
+
+
+def load(path: str | os.PathLike[str], *, families: Iterable[type[Family]] = ()) -> Any:
+    """Read the member or the mixture that `save` wrote.
+
+    The family is the class in `families` with the saved name, if there is one. Otherwise it is
+    sought among the classes already imported, by its name and the formula of its density.
+
+    Raises:
+        ValueError: if the file is damaged, foreign or of a newer format, or its family is unknown.
+    """
+    offered = list(families)
+    for family in offered:
+        if not (isinstance(family, type) and issubclass(family, Family)):
+            raise ArgumentError(
+                f"families must be a list of family classes, but it holds {family!r}"
+            )
+    content = Path(path).read_bytes()
+    try:
+        record = _parsed(content)
+        family = _family(_table(record["family"], {"name", "module", "density"}, "family"), offered)
+        given = _table(record["parameters"], set(family.definition.domains), "parameters")
+        member = family(**{name: _array(value, name) for name, value in given.items()})
+        member._with_estimated(_estimated(record.get("estimated", []), family))
+        if record["kind"] == "member":
+            return member
+        return Mixture(member, _array(record["weights"], "weights"))
+    except ValueError as failure:
+        raise InputError(f"cannot load {os.fspath(path)}: {failure}") from None
+
+
+def _parsed(content: bytes) -> dict[str, Any]:
+    try:
+        record = json.loads(content, object_pairs_hook=_without_repeats, parse_int=_number)
+    except (json.JSONDecodeError, UnicodeDecodeError) as failure:
+        raise InputError(f"it is damaged, or is not JSON ({failure})") from None
+    except RecursionError:
+        raise InputError("it is nested too deeply to be from ef.save") from None
+    if not isinstance(record, dict) or record.get("library") != _LIBRARY:
+        raise InputError(f'it is JSON, but not from ef.save, which writes "library": "{_LIBRARY}"')
+    version = record.get("format")
+    if type(version) is not int or version < 1:
+        raise InputError("its format must be a positive whole number")
+    if version > FORMAT:
+        raise InputError(
+            f"it has format {version}, which is newer than the format {FORMAT} that this version "
+            "reads; upgrade expfam"
+        )
+    if record.get("kind") not in list(_KEYS):
+        raise InputError(f"its kind must be {' or '.join(_KEYS)}")
+    return _table(
+        record, _KEYS[record["kind"]] | ({"estimated"} if version > 1 else set()), "the file"
+    )
+
+
+def _estimated(names: Any, family: type[Family]) -> list[str]:
+    possible = profilable(family.definition) if names else ()
+    if not isinstance(names, list) or any(name not in possible for name in names):
+        raise InputError("estimated must list fixed parameters that a fit can estimate")
+    return names
+
+
+def _number(text: str) -> int | float:
+    """Other tools write whole floats without a point; a long one or -0 must stay a float."""
+    return int(text) if len(text) < 16 and text != "-0" else float(text)
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    table = {}
+    for key, value in pairs:
+        if key in table:
+            raise InputError(f"the key {key!r:.80} appears twice")
+        table[key] = value
+    return table
+
+
+def _table(value: Any, keys: set[str], what: str) -> dict[str, Any]:
+    if not isinstance(value, dict) or value.keys() != keys:
+        found = f", not {sorted(value)!r:.200}" if isinstance(value, dict) else ""
+        raise InputError(f"{what} must have the keys {sorted(keys)}{found}")
+    return value
+
+
+def _array(value: Any, name: str) -> Array:
+    table = _table(value, {"shape", "values"}, name)
+    shape, values = table["shape"], table["values"]
+    # NumPy allows 64 axes.
+    if not (isinstance(shape, list) and len(shape) <= 64) or any(
+        type(length) is not int or length < 0 for length in shape
+    ):
+        raise InputError(f"the shape of {name} must be a list of lengths")
+    if not isinstance(values, list) or not set(map(type, values)) <= {int, float}:
+        raise InputError(f"the values of {name} must be a flat list of numbers")
+    if len(values) != prod(shape):
+        raise InputError(f"{name} has {len(values)} values, which do not fill the shape {shape}")
+    return np.array(values, np.float64).reshape(shape)
+
+
+def _descendants(base: type[Family]) -> Iterator[type[Family]]:
+    for family in base.__subclasses__():
+        yield family
+        yield from _descendants(family)
+
+
+def _family(saved: dict[str, Any], offered: list[type[Family]]) -> type[Family]:
+    name, module = saved["name"], saved["module"]
+    if not all(isinstance(text, str) for text in saved.values()):
+        raise InputError("the name, module and density of its family must be text")
+    chosen = [family for family in offered if family.__name__ == name]
+    if len(chosen) == 1:
+        return chosen[0]
+    getattr(sys.modules.get(_LIBRARY), name, None)  # The library loads a class when first asked.
+    named = chosen or [family for family in _descendants(Family) if family.__name__ == name]
+    named = [family for family in named if hasattr(family, "definition")]
+    # A family of the catalog keeps its meaning from version to version, however it is typeset.
+    alike = [
+        family
+        for family in named
+        if family.definition.latex == saved["density"]
+        or (family.__module__ == module and module.startswith(f"{_LIBRARY}."))
+    ]
+    alike = [family for family in alike if family.__module__ == module] or alike
+    if len({family.__module__ for family in alike}) == 1:
+        return alike[-1]  # the latest, if its module was imported again
+    places = ", ".join(sorted({family.__module__ for family in alike or named}))
+    wanted = f"its family {name!r:.80} (from the module {module!r:.80})"
+    if alike:
+        raise InputError(f"{wanted} could be that of any of {places}; pass one in families=[...]")
+    if named:
+        raise InputError(
+            f"{wanted} has another density than the class of that name in {places}; import the "
+            "right module, or pass the class in families=[...]"
+        )
+    raise InputError(f"{wanted} is not imported; import its module first")

@@ -1,6 +1,0 @@
-"""Roots of equations that have no closed form, in any arithmetic."""
-
-from expfam_runtime.numerics.roots.problem import Known, Unknown
-from expfam_runtime.numerics.roots.solver import solve
-
-__all__ = ["Known", "Unknown", "solve"]

@@ -1,0 +1,166 @@
+"""The lower rungs of the ladder as machine code, for a function that is called again and again."""
+
+import math
+from collections.abc import Callable, Sequence
+from functools import partial, reduce
+from typing import Any
+
+import numpy as np
+
+from expfam_runtime.arithmetic.balls.arithmetic import BALLS
+from expfam_runtime.arithmetic.doubled.arithmetic import DOUBLED
+from expfam_runtime.arithmetic.interface import Array, Rung, Shape, Value
+from expfam_runtime.compiler.ir import IRREGULAR
+from expfam_runtime.compiler.kernel import Kernel, Plan
+from expfam_runtime.parallel.blocks import BLOCK_ELEMENTS, map_blocks
+from expfam_runtime.precision.escalation import Request, per_entry
+from expfam_runtime.precision.ladder import TOLERANCE, evaluate
+from expfam_runtime.precision.layout import Batch
+
+# Fewer elements than this take less time than waking a second thread. The longest block is 2 MiB,
+# beside which the Python work on it does not show.
+_SHORTEST_BLOCK, _LONGEST_BLOCK = BLOCK_ELEMENTS, 8 * BLOCK_ELEMENTS
+# Beside a removable point, two powers of this step may cancel within double-double's 32 digits, and
+# a smooth function departs from its chord by the step's square: both leave over 12 digits.
+_STEP = 2.0**-30
+
+
+class Accurate:
+    """`evaluate` for one function, which is compiled for each kind of arguments that it meets.
+
+    The function must read nothing but its arguments and constants. Each rung gets only the entries
+    that those before it left:
+
+    1. float64 with an error bound, on the assumption that every number is ordinary;
+    2. float64 with the rules for zeros and infinities, where that assumption failed;
+    3. double-double;
+    4. double-double on both sides of a removable point such as 0/0, in the `movable` arguments;
+    5. `evaluate`, which also takes whatever cannot be compiled.
+    """
+
+    def __init__(
+        self,
+        function: Callable[..., Value],
+        ranks: Sequence[int],
+        returns: Sequence[int],
+        *,
+        tolerance: float = TOLERANCE,
+        floor: float = 0.0,
+        movable: Sequence[bool] | None = None,
+    ) -> None:
+        self.ranks = ranks
+        self._on_arrays = partial(
+            evaluate, function, ranks=ranks, returns=returns, tolerance=tolerance, floor=floor
+        )
+        self._formula = formula = Request.checked(function, ranks, returns, tolerance, floor)
+        self.ordinary = Kernel(partial(_in_arithmetic, formula, BALLS), ranks)
+        self.general = Kernel(self.ordinary.function, ranks, optimistic=False)
+        self.doubled = Kernel(partial(_in_arithmetic, formula, DOUBLED), ranks)
+        self.removable = Kernel(partial(_from_both_sides, formula, movable), ranks)
+
+    def __call__(self, *arguments: Any) -> tuple[Array, ...]:
+        """Return the results, each a fresh array with the whole batch shape."""
+        plan = self.ordinary.plan(arguments)
+        if plan is None:
+            return self._on_arrays(arguments)
+        if plan.elements > 2 * _SHORTEST_BLOCK:
+            return self._in_blocks(plan, arguments)
+        results, marks = plan(arguments)
+        if marks is not None:
+            self._mend(plan, arguments, results, marks)
+        return tuple(results if plan.shape else [result[()] for result in results])
+
+    def _in_blocks(self, plan: Plan, arguments: Sequence[Any]) -> tuple[Array, ...]:
+        longest = min(max(plan.elements // 4, _SHORTEST_BLOCK), _LONGEST_BLOCK)
+        batch = Batch(arguments, self.ranks, max(map(abs, self._formula.returns)), longest)
+        outputs = [np.empty((plan.size, *event)) for event in plan.events]
+        axis, rows, count = batch.split()
+
+        def work(span: slice) -> None:
+            block = batch.block(batch.arguments, axis, rows, span.start)
+            parts = [out[block.start : block.start + math.prod(block.shape)] for out in outputs]
+            own = self.ordinary.plan(block.arguments)
+            # Arguments that were only broadcast have shrunk, so a block may need fewer results.
+            if own is None or own.size < len(parts[0]):
+                for part, result in zip(parts, self(*block.arguments), strict=True):
+                    part.reshape(block.shape + part.shape[1:])[...] = result
+            elif (marks := own(block.arguments, parts)[1]) is not None:
+                self._mend(own, block.arguments, parts, marks)
+
+        map_blocks(work, count, 1)
+        return tuple([out.reshape(shape) for out, shape in zip(outputs, plan.shapes, strict=True)])
+
+    def _mend(self, plan: Plan, arguments: Sequence[Any], results: Any, marks: Any) -> None:
+        """Overwrite the results of the marked entries."""
+        flat = [r.reshape(-1, *event) for r, event in zip(results, plan.events, strict=True)]
+
+        def picked(rows: Any) -> list[Any]:
+            pairs = zip(arguments, self.ranks, strict=True)
+            return [_entries(a, rank, plan.shape, rows) for a, rank in pairs]
+
+        def attempt(kernel: Kernel, rows: Any) -> Any:
+            """Return the rows that are still marked."""
+            some = picked(rows)
+            if (own := kernel.plan(some)) is None:
+                return rows
+            found, left = own(some)
+            for output, values in zip(flat, found, strict=True):
+                output[rows] = values
+            marks[rows] = 0 if left is None else left
+            return rows[:0] if left is None else rows[marks[rows] != 0]
+
+        rows = (marks != 0).nonzero()[0]
+        if len(irregular := rows[marks[rows] == IRREGULAR]):
+            attempt(self.general, irregular)
+            rows = rows[marks[rows] != 0]
+        if len(rows) and len(rows := attempt(self.doubled, rows)):
+            if not any(self.ranks) and len(irregular := rows[marks[rows] == IRREGULAR]):
+                attempt(self.removable, irregular)
+            if len(rows := rows[marks[rows] != 0]):
+                for output, values in zip(flat, self._on_arrays(picked(rows)), strict=True):
+                    output[rows] = values
+
+
+def _entries(argument: Any, rank: int, shape: Shape, rows: Any) -> Any:
+    """Copy out an argument at flat indices of the batch, unless all entries share it."""
+    own, event = argument.shape[: argument.ndim - rank], argument.shape[argument.ndim - rank :]
+    if not own:
+        return argument
+    if len(own) == len(shape) == 1 and own == shape:
+        return argument[rows]
+    if math.prod(own) == 1:
+        return argument.reshape(event)
+    return np.broadcast_to(argument, shape + event)[np.unravel_index(rows, shape)]
+
+
+def _judged(formula: Request, xp: Rung, results: Sequence[Value]) -> tuple[list[Any], Any]:
+    verdicts = formula.verdicts(xp, results)
+    doubts = [
+        per_entry(np.logical_not(verdict.accepted), rank if np.ndim(verdict.accepted) else 0)
+        for verdict, rank in zip(verdicts, formula.returns, strict=True)
+    ]
+    return [verdict.midpoint for verdict in verdicts], reduce(np.logical_or, doubts)
+
+
+def _in_arithmetic(formula: Request, xp: Rung, *arguments: Any) -> tuple[list[Any], Any]:
+    return _judged(formula, xp, formula.results(xp, [xp.number(a) for a in arguments]))
+
+
+def _from_both_sides(
+    formula: Request, movable: Sequence[bool] | None, *arguments: Any
+) -> tuple[list[Any], Any]:
+    """Take the mean of the values a step to each side. A third point shows a bend or a pole."""
+    xp, trials = DOUBLED, []
+    # Each argument moves at a rate of its own, so that equal ones part.
+    steps = [_STEP * math.sqrt(k) * np.where(a == 0, 1, a) for k, a in enumerate(arguments, 1)]
+    for multiple in (1, -1, 2):
+        moved = [
+            xp.number(a) + multiple * step if movable is None or movable[k] else xp.number(a)
+            for k, (a, step) in enumerate(zip(arguments, steps, strict=True))
+        ]
+        trials.append(map(xp.number, formula.results(xp, moved)))
+    means = [
+        xp.widen((up + down) / 2, far - up - (up - down) / 2)
+        for up, down, far in zip(*trials, strict=True)
+    ]
+    return _judged(formula, xp, means)
