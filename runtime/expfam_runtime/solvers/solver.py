@@ -86,12 +86,15 @@ def _search(problem: Problem) -> Outcome:
     if columns > 1:
         start = survey(coarse, start)
     outcome = iterate(coarse, BALLS.number(start), np.zeros(count))
-    if columns > 1 and len(problem.blocks) == columns:
+    if scalars := columns > 1 and len(problem.blocks) == columns:
         outcome = _with_restarts(coarse, outcome)
     if xp is BALLS:
         return outcome
-    reached = xp.number(BALLS.midpoint(outcome.reached))
-    return iterate(problem, reached, np.zeros(count))
+    reached = np.array(BALLS.midpoint(outcome.reached))
+    # A row that floats could not move at all may be too narrow for them to have found a start.
+    if scalars and (blind := np.flatnonzero((reached == start).all(axis=1))).size:
+        reached[blind] = survey(problem.take(blind), quick.starts(coarse)[blind])
+    return iterate(problem, xp.number(reached), np.zeros(count))
 
 
 def _with_restarts(problem: Problem, outcome: Outcome) -> Outcome:
