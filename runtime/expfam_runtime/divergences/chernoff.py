@@ -1,8 +1,8 @@
 """Chernoff information: the greatest Jensen gap between two members, and where it is reached.
 
 There, the member m proportional to p**alpha * q**(1 - alpha) has KL(m || p) = KL(m || q). The
-logarithm of their ratio falls as u = logit(alpha) rises, and is -2u for near members. So secants
-in u settle in a few steps, and can come as close to either end as the answer lies.
+logarithm of their ratio falls as u = logit(alpha) rises, and is -2u for near members. So a search
+in u settles in a few steps, and can come as close to either end as the answer lies.
 """
 
 import math
@@ -13,19 +13,17 @@ import numpy as np
 from expfam_runtime.arithmetic import Array, Value
 from expfam_runtime.divergences.pairs import Pairs, all_equal, entry_size, pairs_of, relative_to
 from expfam_runtime.divergences.renyi import combined, jensen_gap, weights
-from expfam_runtime.errors import ConvergenceError
 from expfam_runtime.family import Family
 from expfam_runtime.information.normaliser import normaliser, with_limits
 from expfam_runtime.information.points import Extras, Point, difference
 from expfam_runtime.parallel.blocks import map_blocks, rows_per_block
+from expfam_runtime.precision.ladder import TOLERANCE
 
 # exp(-700) is 1e-304, so this logit stands for an end of [0, 1].
 _END = 700.0
-# A secant's error is about the product of its last two steps, so one this short leaves ten digits.
-_LAST_STEP = 1e-9
-# Bisection alone takes [-_END, _END] down to _LAST_STEP in 41 steps, and at least every third
-# step is one.
-_MOST_STEPS = 150
+# The gap is flat at its peak, so this error in the logit costs the information only its square.
+_ROUGH = 1e-7
+_NO_SIGN_CHANGE = -1  # a status of `find_root`
 
 
 def _lesser_weight(logit: Array) -> Extras:
@@ -46,54 +44,55 @@ def _sides(p: Point, q: Point, weight: Value, logit: Value) -> Any:
     return with_limits(sides, [relative_to(p, q), relative_to(q, q)], [weight])
 
 
-def _imbalance(pairs: Pairs, logit: Array) -> Array:
-    to_p, to_q = pairs.evaluate(_sides, (0, 0), _lesser_weight(logit))
+def _imbalance(pairs: Pairs, logit: Array, error: float) -> Array:
+    to_p, to_q = pairs.evaluate(_sides, (0, 0), _lesser_weight(logit), tolerance=error)
     with np.errstate(all="ignore"):
-        return np.where(to_p == to_q, 0.0, np.log(to_p / to_q))
+        return np.where(to_p == to_q, 0.0, np.clip(np.log(to_p / to_q), -_END, _END))
 
 
-def _search(pairs: Pairs, count: int) -> Array:
-    """The logit of the best alpha, for pairs along one axis."""
+def _search(pairs: Pairs, count: int, error: float) -> Array:
+    """The logit of the best alpha to within an error, for pairs along one axis."""
+    from scipy.optimize.elementwise import find_root  # slow to import
+
     free = pairs.definition.parameters
     same = all_equal(
         [pairs.p[name] for name in free],
         [pairs.q[name] for name in free],
         [domain.rank for domain in free.values()],
     )
-    found = np.zeros(count)
     rows = np.flatnonzero(np.broadcast_to(True if same is None else ~same, count))
-    logit = np.zeros(len(rows))
-    low, high, slope = logit - 2 * _END, logit + 2 * _END, logit - 2
-    last, last_value = logit, logit
-    for step in range(_MOST_STEPS):
-        if not len(rows):
-            return found
-        if len(rows) == 1:
-            value = _imbalance(pairs.take((rows[0],)), logit[0])[None]
-        else:
-            value = _imbalance(pairs.take((rows,)), logit)
-        low, high = np.where(value > 0, logit, low), np.where(value < 0, logit, high)
-        with np.errstate(all="ignore"):
-            if step:
-                slope = (value - last_value) / (logit - last)
-            guess = np.where(value == 0, logit, logit - value / slope)
-        usable = (value == 0) | ((slope < 0) & (slope > -np.inf) & (low <= guess) & (guess <= high))
-        if step >= 12 and step % 3 == 0:
-            usable = value == 0
-        guess = np.clip(np.where(usable, guess, (low + high) / 2), -_END, _END)
-        found[rows] = np.where(np.isnan(value), np.nan, guess)
-        going = (abs(guess - logit) > _LAST_STEP) & ~np.isnan(value)
-        rows, last, last_value = rows[going], logit[going], value[going]
-        logit, low, high = guess[going], low[going], high[going]
-    raise ConvergenceError("the search for the Chernoff exponent did not converge")
+
+    def imbalance(logit: Array, rows: Any) -> Array:
+        if len(rows) == 1:  # Single numbers have a quicker route.
+            return _imbalance(pairs.take((rows[0],)), logit[0], error)[None]
+        return _imbalance(pairs.take((rows,)), logit, error)
+
+    found = np.zeros(count)
+    if not len(rows):
+        return found
+    # The slope is about -2, so the root is seldom beyond the value at 0. Else it may be an end.
+    near = found[rows]
+    far = imbalance(near, rows)
+    for _ in range(2):
+        found[rows] = far
+        if not (sought := abs(far - near) > 0).any():
+            break
+        rows, near, far = rows[sought], near[sought], far[sought]
+        bracket, tolerances = np.sort([near, far], axis=0), {"xatol": error, "fatol": error}
+        result = find_root(imbalance, bracket, args=(rows,), tolerances=tolerances)
+        beyond = result.status == _NO_SIGN_CHANGE
+        found[rows[~beyond]] = result.x[~beyond]
+        rows, near, far = rows[beyond], far[beyond], np.copysign(_END, far[beyond])
+    return found
 
 
-def _best_logit(pairs: Pairs) -> Array:
+def _best_logit(pairs: Pairs, error: float) -> Array:
     shape = pairs.shape
 
     def work(span: slice) -> Array:
         flat = np.arange(span.start, span.stop)
-        return _search(pairs.take(np.unravel_index(flat, shape)) if shape else pairs, len(flat))
+        part = pairs.take(np.unravel_index(flat, shape)) if shape else pairs
+        return _search(part, len(flat), error)
 
     if not math.prod(shape):
         return np.zeros(shape)
@@ -109,7 +108,7 @@ def chernoff_of(pairs: Pairs) -> Array:
     def gap(p: Point, q: Point, weight: Value, logit: Value) -> Value:
         return jensen_gap(p, q, weight, of_q=p.xp.midpoint(logit) > 0)
 
-    return pairs.divergence(gap, _lesser_weight(_best_logit(pairs)))
+    return pairs.divergence(gap, _lesser_weight(_best_logit(pairs, _ROUGH)))
 
 
 def chernoff(p: Family, q: Family) -> Array:
@@ -122,5 +121,5 @@ def chernoff(p: Family, q: Family) -> Array:
 
 def chernoff_exponent(p: Family, q: Family) -> Array:
     """The alpha, the power of p, at which `chernoff` is reached; 1/2 where every alpha does."""
-    logit = _best_logit(pairs_of(p, q))
+    logit = _best_logit(pairs_of(p, q), TOLERANCE)
     return np.where(logit == -_END, 0.0, 1 / (1 + np.exp(-logit)))[()]

@@ -56,12 +56,12 @@ class Pairs(NamedTuple):
         function: Callable[..., Value],
         returns: Sequence[int] = (0,),
         extras: Extras = (),
-        floor: float = 0.0,
+        **accuracy: float,
     ) -> tuple[Array, ...]:
-        """Evaluate `function(p, q, *extras)` on two `Point`s, to ten digits."""
+        """Evaluate `function(p, q, *extras)` on two `Point`s, as `numerics.evaluate` does."""
         ranks = _ranks(self.definition) + [rank for _, rank in extras]
         formula = partial(_on_points, self.definition, function)
-        return evaluate(formula, self._arguments(extras), ranks, returns, floor=floor)
+        return evaluate(formula, self._arguments(extras), ranks, returns, **accuracy)
 
     def divergence(self, function: Callable[..., Value], extras: Extras = ()) -> Array:
         """Like `evaluate`, for one value that is 0 where the members are equal."""
