@@ -315,7 +315,9 @@ class Beta(Family):
         natural_to_source=natural_to_source,
         source_to_expectation=source_to_expectation,
         expectation_to_source=expectation_to_source,
-        natural_domain=Region("theta1 > -1 and theta2 > -1", _natural_margins),
+        natural_domain=Region(
+            "theta1 > -1 and theta2 > -1", _natural_margins, beyond=("diverges", "diverges")
+        ),
         expectation_domain=Region("eta1 < 0 and eta2 < log(1 - exp(eta1))", _expectation_margins),
         closed_dual=False,
         log_density=_log_density,

@@ -309,7 +309,7 @@ class CenteredMultivariateNormal(Family):
         natural_to_source=natural_to_source,
         source_to_expectation=source_to_expectation,
         expectation_to_source=expectation_to_source,
-        natural_domain=Region("-theta positive definite", _natural_margins),
+        natural_domain=Region("-theta positive definite", _natural_margins, beyond=("diverges",)),
         expectation_domain=Region("eta positive definite", _expectation_margins),
         log_density=_log_density,
         kl=_kl,

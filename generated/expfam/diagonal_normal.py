@@ -316,7 +316,7 @@ class DiagonalNormal(Family):
         natural_to_source=natural_to_source,
         source_to_expectation=source_to_expectation,
         expectation_to_source=expectation_to_source,
-        natural_domain=Region("theta2 < 0", _natural_margins),
+        natural_domain=Region("theta2 < 0", _natural_margins, beyond=("diverges",)),
         expectation_domain=Region("eta1**2 < eta2", _expectation_margins),
         log_density=_log_density,
         kl=_kl,

@@ -221,7 +221,9 @@ class HyperbolicSecant(Family):
         natural_to_source=natural_to_source,
         source_to_expectation=source_to_expectation,
         expectation_to_source=expectation_to_source,
-        natural_domain=Region("theta > -pi/2 and theta < pi/2", _natural_margins),
+        natural_domain=Region(
+            "theta > -pi/2 and theta < pi/2", _natural_margins, beyond=("diverges", "diverges")
+        ),
         log_density=_log_density,
         kl=_kl,
         fisher=_fisher,

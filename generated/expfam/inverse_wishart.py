@@ -350,7 +350,11 @@ class InverseWishart(Family):
         natural_to_source=natural_to_source,
         source_to_expectation=source_to_expectation,
         expectation_to_source=expectation_to_source,
-        natural_domain=Region("theta1 < -d and -theta2 positive definite", _natural_margins),
+        natural_domain=Region(
+            "theta1 < -d and -theta2 positive definite",
+            _natural_margins,
+            beyond=("diverges", "diverges"),
+        ),
         expectation_domain=Region(
             "eta2 positive definite and -logdet(eta2) < eta1", _expectation_margins
         ),

@@ -282,7 +282,9 @@ class Nakagami(Family):
         natural_to_source=natural_to_source,
         source_to_expectation=source_to_expectation,
         expectation_to_source=expectation_to_source,
-        natural_domain=Region("theta1 > -1 and theta2 < 0", _natural_margins),
+        natural_domain=Region(
+            "theta1 > -1 and theta2 < 0", _natural_margins, beyond=("diverges", "diverges")
+        ),
         expectation_domain=Region("eta2 > 0 and exp(2*eta1) < eta2", _expectation_margins),
         closed_dual=False,
         log_density=_log_density,

@@ -392,7 +392,9 @@ class NormalInverseGamma(Family):
         source_to_expectation=source_to_expectation,
         expectation_to_source=expectation_to_source,
         natural_domain=Region(
-            "theta1 < -3/2 and theta4 < 0 and theta2 < theta3**2/(4*theta4)", _natural_margins
+            "theta1 < -3/2 and theta4 < 0 and theta2 < theta3**2/(4*theta4)",
+            _natural_margins,
+            beyond=("diverges", "diverges", "diverges"),
         ),
         expectation_domain=Region(
             "eta2 > 0 and exp(-eta1) < eta2 and eta3**2/eta2 < eta4", _expectation_margins

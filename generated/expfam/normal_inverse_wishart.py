@@ -510,6 +510,7 @@ class NormalInverseWishart(Family):
                 "theta2 positive definite"
             ),
             _natural_margins,
+            beyond=("diverges", "diverges", "diverges"),
         ),
         expectation_domain=Region(
             (

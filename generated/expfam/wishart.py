@@ -341,7 +341,11 @@ class Wishart(Family):
         natural_to_source=natural_to_source,
         source_to_expectation=source_to_expectation,
         expectation_to_source=expectation_to_source,
-        natural_domain=Region("theta1 > -1 and -theta2 positive definite", _natural_margins),
+        natural_domain=Region(
+            "theta1 > -1 and -theta2 positive definite",
+            _natural_margins,
+            beyond=("diverges", "diverges"),
+        ),
         expectation_domain=Region(
             "eta2 positive definite and eta1 < logdet(eta2)", _expectation_margins
         ),

@@ -1,15 +1,26 @@
 """What is wrong with a card, in words for its author."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from difflib import SequenceMatcher
 from pathlib import Path
+from typing import Protocol
 
-from expfam_generator.card.limits import NAME_LENGTH
-from expfam_generator.card.model import Card
 from expfam_runtime.errors import InputError
 
 # One wrong letter in three gives 2/3.
 _NEAR = 0.65
+
+
+class Located(Protocol):
+    """What an error needs of a card."""
+
+    @property
+    def path(self) -> Path:
+        """Its file."""
+
+    @property
+    def lines(self) -> Mapping[str, int]:
+        """The line of each dotted key."""
 
 
 class FormulaError(InputError):
@@ -28,7 +39,7 @@ class CardError(InputError):
         self.cause = cause
 
     @classmethod
-    def at(cls, card: Card, key: str, cause: str) -> "CardError":
+    def at(cls, card: Located, key: str, cause: str) -> "CardError":
         """The error at a dotted key, on the line of that key or of the nearest one round it."""
         enclosing = key
         while enclosing and enclosing not in card.lines:
@@ -50,5 +61,6 @@ def suggestion(word: str, known: Iterable[str]) -> str:
         folded = SequenceMatcher(None, item.lower(), word.lower())
         return folded.ratio(), SequenceMatcher(None, item, word).ratio()
 
-    nearest = max(known, key=likeness, default="") if len(word) <= NAME_LENGTH else ""
+    # A word three times as long as another is not near it, and would be slow to compare.
+    nearest = max((item for item in known if len(word) < 3 * len(item)), key=likeness, default="")
     return f"; did you mean `{nearest}`?" if nearest and likeness(nearest)[0] >= _NEAR else ""

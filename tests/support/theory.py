@@ -12,6 +12,7 @@ import expfam as ef
 from expfam_generator.card.load import load_card
 from expfam_generator.derive import derive
 from expfam_generator.emit.module import emit_module
+from expfam_generator.verify.card import vetted
 from expfam_runtime.arithmetic import arbitrary
 
 from . import oracles
@@ -20,13 +21,14 @@ EXAMPLES = Path(__file__).parents[1] / "cards/examples"
 
 
 @cache
-def user_family(card):
+def user_family(card, probed=False):
     """The class of a card, given as a path or as the stem of an example, without verifying it."""
     loaded = load_card(EXAMPLES / f"{card}.yaml" if isinstance(card, str) else card)
     name = f"user_{loaded.name}"
     module = importlib.util.module_from_spec(importlib.machinery.ModuleSpec(name, None))
     sys.modules[name] = module
-    exec(emit_module(derive(loaded)), vars(module))
+    derivation = vetted(derive(loaded)) if probed else derive(loaded)
+    exec(emit_module(derivation), vars(module))
     return getattr(module, loaded.name)
 
 

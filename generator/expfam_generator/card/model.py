@@ -3,15 +3,12 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import sympy as sp
 
 from expfam_generator.algebra.conditions import Condition, Domain
 from expfam_generator.algebra.tensors import Shape, shape_of
-
-if TYPE_CHECKING:
-    from expfam_generator.card.published import Cell
+from expfam_generator.card.cells import Cell
 
 
 @dataclass(frozen=True)
@@ -64,7 +61,7 @@ class Card:
     scipy: ScipyCall | None = None
     prior: str | None = None  # the class name of the source parameters' conjugate prior
     fisher_rao: sp.Expr | None = None  # in the source parameters tagged "p" and "q"
-    published: "tuple[Cell, ...]" = ()
+    published: tuple[Cell, ...] = ()
     lines: Mapping[str, int] = field(default_factory=dict)  # dotted key -> line, for messages
 
     @property

@@ -2,20 +2,20 @@
 
 import ast
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 
 import sympy as sp
 
 from expfam_generator.algebra.conditions import Condition, Domain, Structure
 from expfam_generator.algebra.tensors import Average, Cholesky, Shape, shape_of, tagged
 from expfam_generator.card import limits
+from expfam_generator.card.cells import ROWS, Cell, Region
 from expfam_generator.card.domains import parse_domain
 from expfam_generator.card.expressions import clauses, parse_comparisons, parse_expression
 from expfam_generator.card.model import Card
 from expfam_generator.card.reader import Node
 from expfam_generator.card.scopes import Scope, scope_of, symbols_of
 from expfam_generator.card.syntax import parse_tree
-from expfam_generator.verify.model import ROWS
 
 #: `N` on a card, the number of observations; and `C`, the constant of a formula that ends in + C.
 SAMPLE_SIZE = sp.Symbol("@n")
@@ -25,27 +25,6 @@ _SET_ROWS = ("support", "source_domain", "natural_domain", "expectation_domain")
 _CONSTANT_ROWS = ("kl", "F", "G", "k")
 _CELL_KEYS = ("printed", "erratum", "observations")
 _FUNCTIONS = {"mle": {"sum": lambda u: SAMPLE_SIZE * Average(u), "average": lambda u: Average(u)}}
-
-
-@dataclass(frozen=True)
-class Region:
-    """A set: a domain for some coordinates, and inequalities between them."""
-
-    domains: Mapping[sp.Expr, Domain] = field(default_factory=dict)
-    conditions: tuple[Condition, ...] = ()
-
-
-@dataclass(frozen=True)
-class Cell:
-    """What one source prints in one row. With no formulas and no region, it is blank."""
-
-    source: str
-    row: str
-    key: str  # its dotted key on the card
-    formulas: tuple[sp.Expr | sp.Eq, ...] = ()  # one formula for each block, or equations
-    region: Region | None = None
-    erratum: str | None = None
-    single: bool = False  # an MLE that is stated for one observation
 
 
 def signature(card: Card, row: str) -> tuple[tuple[sp.Symbol, ...], tuple[sp.Symbol, ...]]:

@@ -1,6 +1,7 @@
 """The natural and expectation domains, as conditions on their blocks."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 import mpmath
@@ -9,7 +10,7 @@ import sympy as sp
 from expfam_generator.algebra.conditions import Condition, Domain, Structure
 from expfam_generator.algebra.normalise import normalise
 from expfam_generator.algebra.rational import factored, length
-from expfam_generator.algebra.special import LogGamma
+from expfam_generator.algebra.special import LogGamma, Special
 from expfam_generator.algebra.tensors import (
     Append,
     Inv,
@@ -27,18 +28,38 @@ from expfam_generator.derive.polish import polish
 from expfam_generator.derive.signs import Signs
 from expfam_generator.derive.simplifier import Simplifier
 from expfam_generator.reference.evaluate import evaluate
-from expfam_generator.reference.points import members
+from expfam_generator.reference.points import members, with_natural
 
 Conditions = tuple[Condition, ...]
+
+# sympy's limits have no budget of their own, and take a moment on formulas of this many nodes.
+_LONGEST_LIMIT = 30
 
 
 def natural_domain(card: Card, inverse: Inverse, simplifier: Simplifier) -> Conditions:
     """The values of theta that come from source parameters."""
-    margins = _requirements(card, card.parameters, inverse.values, simplifier)
+    margins = _requirements(card, card.parameters, inverse, simplifier)
     if inverse.unknowns:  # the inverse says little then, but F must be real too
         inside = [call.args[0] for call in sp.ordered(card.F.atoms(sp.log, LogGamma, LogDet))]
         margins += [factor for part in inside for factor in _signed_factors(part, simplifier)]
+        margins += [m for m in _between_ends(card, inverse) if not m.has(*inverse.unknowns)]
     return _conditions(card, margins, card.theta)
+
+
+def _between_ends(card: Card, inverse: Inverse) -> Iterator[sp.Expr]:
+    """A one-to-one function of one scalar lies between its limits at the ends of the domain."""
+    member = with_natural(card, members(card, 1)[0])
+    for left, right in inverse.equations:
+        sought = [v for v in card.parameters if left.has(v.symbol)]
+        if len(sought) > 1 or length(left) > _LONGEST_LIMIT or left.atoms(Special, Operation):
+            continue
+        for variable in (v for v in sought if v.domain.shape is Shape.SCALAR):
+            for end, side in ((variable.domain.lower, "+"), (variable.domain.upper, "-")):
+                with suppress(NotImplementedError, sp.PoleError):
+                    limit = sp.limit(left, variable.symbol, end, side)
+                    if not limit.has(sp.oo, -sp.oo, sp.zoo, sp.nan, sp.Limit, sp.AccumBounds):
+                        gap = right - limit
+                        yield gap if evaluate(gap, member) > 0 else -gap
 
 
 def bracket(card: Card, inverse: Inverse, simplifier: Simplifier) -> list[tuple[sp.Expr, sp.Expr]]:
@@ -60,14 +81,16 @@ def bracket(card: Card, inverse: Inverse, simplifier: Simplifier) -> list[tuple[
 
 
 def _requirements(
-    card: Card, variables: Sequence[Variable], values: Blocks, simplifier: Simplifier
+    card: Card, variables: Sequence[Variable], inverse: Inverse, simplifier: Simplifier
 ) -> list[sp.Expr]:
     """What must be positive for each closed value to be real and in its variable's domain."""
+    values = inverse.values
     at = {variable.symbol: value for variable, value in zip(variables, values, strict=True)}
     margins = [margin for variable in variables for margin in _margins(variable, at)]
     for node in (node for value in values for node in sp.postorder_traversal(value)):
         if isinstance(node, sp.log | Inv) or (node.is_Pow and not node.exp.is_Integer):
             margins.append(node.args[0])
+    margins += inverse.margins
     unknown = [variable.symbol for variable in card.parameters + card.data]
     return [
         factor
@@ -162,7 +185,7 @@ def expectation_domain(
     """The image of grad F: from the closed part of its inverse, and the convex hull of t."""
     if card.expectation_domain is not None:
         return card.expectation_domain
-    margins = _requirements(card, card.parameters, inverse.values, simplifier)
+    margins = _requirements(card, card.parameters, inverse, simplifier)
     if inverse.unknowns:
         hull = _hull(card, expectation, inverse) if steep else None
         if hull is None:
@@ -191,7 +214,7 @@ def _hull(card: Card, expectation: Blocks, dual: Inverse) -> list[sp.Expr] | Non
         return None
     member, at = members(card, 1)[0], dict(zip(card.eta, expectation, strict=True))
     gaps = [gap if evaluate(gap.xreplace(at), member) > 0 else -gap for gap in gaps]
-    return _requirements(card, parts, inverse.values, simplifier) + gaps
+    return _requirements(card, parts, inverse, simplifier) + gaps
 
 
 def is_steep(card: Card, grad_F: Blocks, natural: Conditions) -> bool:

@@ -19,7 +19,7 @@ from expfam_generator.algebra.tensors import (
     total,
 )
 from expfam_generator.card.model import Variable
-from expfam_generator.derive.isolate import Equation, isolate
+from expfam_generator.derive.isolate import Equation, isolate, isolate_with_margins
 from expfam_generator.derive.model import Inverse
 from expfam_generator.derive.polish import polish
 from expfam_generator.derive.simplifier import Simplifier
@@ -33,6 +33,7 @@ class _Step:
     value: sp.Expr
     used: tuple[Equation, ...]
     left_over: tuple[Equation, ...] = ()
+    margins: tuple[sp.Expr, ...] = ()
 
 
 def invert(
@@ -41,6 +42,7 @@ def invert(
     """Solve formula(variables) = coordinate, eliminating one variable at a time."""
     pending, unknown = list(equations), list(variables)
     values = [variable.symbol for variable in variables]
+    margins: list[sp.Expr] = []
     while steps := [s for variable in unknown for s in _steps(variable, pending, simplifier)]:
         symbols = [variable.symbol for variable in unknown]
         step = min(steps, key=lambda s: _cost(s, pending, symbols))
@@ -52,10 +54,12 @@ def invert(
             for left, right in pending
         ]
         values = [value.xreplace(solved) for value in values]
+        margins = [margin.xreplace(solved) for margin in (*margins, *step.margins)]
     return Inverse(
         values=tuple(polish(simplifier.tidy(value)) for value in values),
         unknowns=tuple(variable.symbol for variable in unknown),
         equations=tuple(_arranged(*equation, unknown) for equation in pending),
+        margins=tuple(map(simplifier.tidy, margins)),
     )
 
 
@@ -88,8 +92,8 @@ def _steps(
             yield from _on_sphere(variable, equation, simplifier)
         elif structure is Structure.SIMPLEX and shape_of(equation[0]) is Shape.SHORT:
             yield from _on_simplex(variable, equation, simplifier)
-        elif (value := isolate(*equation, variable.symbol, simplifier)) is not None:
-            yield _Step(variable, value, (equation,))
+        elif found := isolate_with_margins(*equation, variable.symbol, simplifier):
+            yield _Step(variable, found[0], (equation,), margins=found[1])
 
 
 def _on_sphere(variable: Variable, equation: Equation, simplifier: Simplifier) -> Iterator[_Step]:

@@ -25,14 +25,30 @@ def isolate(
     left: sp.Expr, right: sp.Expr, unknown: sp.Symbol, simplifier: Simplifier
 ) -> sp.Expr | None:
     """The unknown, from left = right where only `left` holds it; None if there is no such form."""
+    found = isolate_with_margins(left, right, unknown, simplifier)
+    return None if found is None else found[0]
+
+
+def isolate_with_margins(
+    left: sp.Expr, right: sp.Expr, unknown: sp.Symbol, simplifier: Simplifier
+) -> tuple[sp.Expr, tuple[sp.Expr, ...]] | None:
+    """The unknown, and what must be positive for it to solve the equation.
+
+    sqrt(v) = y gives v = y**2, which no longer shows that y > 0.
+    """
+    margins: list[sp.Expr] = []
     while left != unknown:
         if shape_of(left) is not shape_of(unknown) or not left.has(unknown):
             return None
+        if left.is_Pow and not left.exp.is_Integer and left.base.has(unknown):
+            margins.append(right)
+        elif isinstance(left, sp.atan):
+            margins += [sp.pi / 2 - right, sp.pi / 2 + right]
         step = _undo(left, right, unknown, simplifier) or _gather(left, right, unknown)
         if step is None:
             return None
         left, right = step
-    return right
+    return right, tuple(margins)
 
 
 def _undo(

@@ -8,6 +8,7 @@ import sympy as sp
 from expfam_generator.algebra.conditions import Condition, Structure
 from expfam_generator.algebra.tensors import Operation, Shape, inner, shape_of
 from expfam_generator.card.model import Card
+from expfam_runtime.core.definition import Beyond
 
 Blocks = tuple[sp.Expr, ...]
 
@@ -31,6 +32,7 @@ class Inverse:
     values: Blocks  # one per source parameter
     unknowns: tuple[sp.Symbol, ...] = ()
     equations: tuple[tuple[sp.Expr, sp.Expr], ...] = ()
+    margins: Blocks = ()  # what must be positive, though `values` may not show it
 
 
 @dataclass(frozen=True)
@@ -88,6 +90,7 @@ class Derivation:
     resultant: Blocks | None  # E[cos(x)] and E[sin(x)] of an angle
     tails: Blocks | None  # P(X <= x) and P(X > x)
     conjugacy: Conjugacy | None = None
+    beyond: tuple[Beyond, ...] = ()  # for each condition of `natural_domain`, once it is probed
     remarks: tuple[str, ...] = ()  # steps that went past their budget, for the user
 
     @property

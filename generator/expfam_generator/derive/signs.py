@@ -1,5 +1,6 @@
 """Prove the sign of a formula from the domains of its variables."""
 
+import math
 from collections.abc import Iterable
 
 import sympy as sp
@@ -24,6 +25,7 @@ from expfam_generator.algebra.tensors import (
 
 # Functions whose values lie strictly between a bound and its negative.
 _BOUNDED = {sp.atan: sp.pi / 2, sp.tanh: sp.S.One, sp.erf: sp.S.One}
+_HIGHEST_ROOT = 6  # a square root beside a cube root; higher powers would pass the budget
 
 
 class Signs:
@@ -90,6 +92,10 @@ class Signs:
                 parts = [scale * power.args[0], *([varying - term] if varying != term else [])]
                 if (side := _shared(map(self._sign, parts))) or len(parts) == 1:
                     return side
+        if (order := _order_of_roots(total)) > 1:  # a - b has the sign of a**n - b**n
+            a, b = total.args
+            if (side := self._sign(a)) and side == self._sign(-b):
+                return _times(side, self._sign((side * a) ** order - (-side * b) ** order))
         for i, call in enumerate(sp.ordered(total.atoms(*_BOUNDED))):
             free = sp.Symbol(f"@bounded{i}", positive=True)
             total = total.xreplace({call: _BOUNDED[call.func] * (free - 1) / (free + 1)})
@@ -108,6 +114,13 @@ class Signs:
         if isinstance(matrix, Inv) or matrix in self._definite:
             return 1
         return 1 if isinstance(matrix, Outer) and matrix.args[0] == matrix.args[1] else None
+
+
+def _order_of_roots(total: sp.Expr) -> int:
+    """The power that clears the roots from both terms of a sum of two; 1 for any other sum."""
+    powers = [f.exp for term in total.args for f in sp.Mul.make_args(term) if f.is_Pow]
+    order = math.lcm(*(power.q for power in powers if power.is_Rational))
+    return order if len(total.args) == 2 and order <= _HIGHEST_ROOT else 1
 
 
 def _is_quadratic_form(entries: sp.Expr) -> bool:

@@ -127,7 +127,10 @@ def _fields(derivation: Derivation, centring: Centring | None, written: set[str]
     for side in ("natural", "expectation"):
         if conditions := getattr(derivation, f"{side}_domain"):
             rule = Quoted(" and ".join(map(domains.inequality, conditions)))
-            yield Group(f"{side}_domain=Region(", [rule, f"_{side}_margins"])
+            items: list[Item] = [rule, f"_{side}_margins"]
+            if side == "natural" and derivation.beyond:
+                items.append(prefixed("beyond=", tuple_of(list(map(Quoted, derivation.beyond)))))
+            yield Group(f"{side}_domain=Region(", items)
     if derivation.expectation_to_source.unknowns:
         yield "closed_dual=False"
     for name in (

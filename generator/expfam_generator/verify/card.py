@@ -5,6 +5,7 @@ moments     the mean, the variance and the mean of k
 calculus    grad F, the Hessian, the Fisher information, the density, KL and the entropy
 duality     the conversions, G and the MLE
 domains     the natural and expectation domains
+edges       what the integral does beyond the natural domain
 conjugacy   the update of a conjugate prior
 distance    a closed Fisher-Rao distance
 proofs      which of those identities also hold symbolically
@@ -25,6 +26,7 @@ from expfam_generator.verify.definition import Survey, check_definition
 from expfam_generator.verify.distance import check_distance
 from expfam_generator.verify.domains import Image
 from expfam_generator.verify.duality import check_duality, check_estimator
+from expfam_generator.verify.edges import beyond_edges
 from expfam_generator.verify.model import Check, Verdict
 from expfam_generator.verify.moments import check_moments
 from expfam_generator.verify.proofs import proved_rows
@@ -33,11 +35,15 @@ __all__ = ["check_definition", "verify_card", "vetted"]
 
 
 def vetted(derivation: Derivation) -> Derivation:
-    """The derivation, less its expectation domain if that was derived and the probes refute it.
+    """The derivation, with what probes find of its domains.
 
-    The rules for that domain miss some conditions, such as the edges of a polygon of counts.
-    Nothing else depends on it, so the card need not fail.
+    They tell what lies beyond the natural domain, and may refute a derived expectation domain. The
+    rules for that miss some conditions, such as the edges of a polygon of counts. Nothing else
+    depends on it, so it is dropped and the card need not fail.
     """
+    members = check_definition(derivation.card).ordinary
+    with np.errstate(all="ignore"):
+        derivation = replace(derivation, beyond=beyond_edges(_images(derivation)[0], members))
     if derivation.card.expectation_domain is None and derivation.expectation_domain is not None:
         try:
             with mp.workdps(DIGITS), np.errstate(all="ignore"):

@@ -8,11 +8,11 @@ from expfam_generator.card.model import Card
 from expfam_generator.derive.model import Derivation, Inverse
 from expfam_generator.reference.coordinates import flatten, multiplicities, unflatten
 from expfam_generator.reference.evaluate import WEIGHTS, Values, evaluate, evaluate_all
-from expfam_generator.reference.inverse import recovered
 from expfam_generator.reference.points import Point, stacked
 from expfam_generator.reference.rounding import cancels
 from expfam_generator.verify.calculus import gradient
 from expfam_generator.verify.compare import require
+from expfam_generator.verify.inverse import recovered
 from expfam_generator.verify.minimal import independent, natural_entries, statistics
 
 

@@ -8,13 +8,6 @@ import sympy as sp
 
 from expfam_generator.algebra.conditions import Condition
 
-#: The rows of a flash card that a source can print, in the order of the page.
-ROWS = (
-    *("pdf", "support", "kl", "mle", "source_domain", "natural_domain", "expectation_domain"),
-    *("source_to_natural", "natural_to_source", "source_to_expectation", "expectation_to_source"),
-    *("F", "grad_F", "G", "grad_G", "t", "k"),
-)
-
 
 class Verdict(StrEnum):
     """How a formula fared."""

@@ -13,7 +13,6 @@ from expfam_generator.derive.model import Conjugacy, Derivation
 from expfam_generator.reference.coordinates import flatten, multiplicities, spans, unflatten
 from expfam_generator.reference.evaluate import Number, Values, evaluate, evaluate_all
 from expfam_generator.reference.functions import PRECISE, floats
-from expfam_generator.reference.inverse import solve
 from expfam_generator.reference.points import (
     Point,
     contains,
@@ -27,6 +26,7 @@ from expfam_generator.verify.compare import DIGITS, fault, place, require
 from expfam_generator.verify.conjugacy import updated
 from expfam_generator.verify.definition import check_definition
 from expfam_generator.verify.duality import with_expectation
+from expfam_generator.verify.inverse import solve
 from expfam_generator.verify.model import Check, Verdict
 from expfam_generator.verify.peer import check_scipy
 from expfam_generator.verify.sampler import check_sampler

@@ -2,13 +2,17 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
 from expfam_runtime.arithmetic import Array
 from expfam_runtime.core.domains import Domain, Parts, PositiveDefinite
 from expfam_runtime.core.formula import BaseFormula, BlockFormula, Formula
+
+#: What the integral behind F does past an edge of the natural domain. It "diverges"; or F's formula
+#: "continues" to give it, for as long as it converges; or that is "unknown".
+Beyond: TypeAlias = Literal["diverges", "continues", "unknown"]
 
 
 @dataclass(frozen=True)
@@ -26,6 +30,7 @@ class Region:
 
     rule: str
     margins: BlockFormula[...]
+    beyond: tuple[Beyond, ...] = ()  # for each margin of theta
 
     def excludes(self, values: Mapping[str, Any]) -> Any:
         """Which entries lie outside; none, if a fixed parameter of the rule is not given."""

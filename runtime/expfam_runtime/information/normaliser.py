@@ -2,12 +2,14 @@
 
 from collections.abc import Callable, Sequence
 from functools import reduce
-from itertools import pairwise
-from typing import Any
+from itertools import chain, pairwise, repeat
+from typing import Any, get_args
 
 import numpy as np
 
 from expfam_runtime.arithmetic import DOUBLED, Rung, Value, arbitrary
+from expfam_runtime.core.definition import Beyond
+from expfam_runtime.errors import InputError
 from expfam_runtime.information.points import Blocks, Point, spread
 
 # What a ball of this precision cannot tell from the edge of a domain is taken to lie on it.
@@ -34,14 +36,15 @@ def _is_undefined(xp: Rung, value: Value) -> Any:
     return np.isnan(xp.midpoint(value)) & (xp.radius(value) == 0)
 
 
-def position(point: Point, theta: Blocks) -> tuple[Any, Any]:
-    """Where theta is certainly inside the natural domain, and where it is certainly outside."""
+def position(point: Point, theta: Blocks) -> tuple[Any, dict[Beyond, Any]]:
+    """Where theta is certainly in the natural domain, and certainly past each kind of edge."""
     xp, region = point.xp, point.definition.natural_domain
     inside: Any = np.True_
-    outside: Any = np.False_
+    past: dict[Beyond, Any] = dict.fromkeys(get_args(Beyond), np.False_)
     if region is not None:
         margins = point.at(region.margins, theta)
-        for margin, rank in zip(margins, region.margins.returns, strict=True):
+        kinds = chain(region.beyond, repeat("unknown"))
+        for margin, rank, kind in zip(margins, region.margins.returns, kinds, strict=False):
             if rank == 2:
                 logdet = xp.logdet(margin)
                 above, below = _is_finite(xp, logdet), _is_undefined(xp, logdet)
@@ -49,8 +52,8 @@ def position(point: Point, theta: Blocks) -> tuple[Any, Any]:
                 above, below = _sign(xp, margin)
                 if rank:
                     above, below = above.all(-1), below.any(-1)
-            inside, outside = inside & above, outside | below
-    return inside, outside
+            inside, past[kind] = inside & above, past[kind] | below
+    return inside, past
 
 
 def _towards(point: Point, theta: Blocks, fraction: Value) -> Value:
@@ -73,8 +76,7 @@ def _limit(point: Point, theta: Blocks) -> Value:
 def _is_broken(point: Point, theta: Blocks) -> Any:
     """Where F is seen to be undefined or not convex between the point and theta.
 
-    A card may allow less than the whole natural space. F is analytic up to the true edge, and
-    singular there, so its formula holds beyond the card's domain as long as it stays convex.
+    Where F's formula continues past the card's domain, that shows the true edge to lie between.
     """
     xp = point.xp
     values = [_towards(point, theta, float(fraction)) for fraction in _FRACTIONS]
@@ -87,18 +89,28 @@ def normaliser(point: Point, theta: Blocks, convex: bool = False) -> Value:
     """F(theta) as the integral gives it, so inf where that diverges.
 
     `point` is any member. Set `convex` if theta lies between members, and so in the domain.
+
+    Raises:
+        InputError: if theta lies where the card's F is not known to give the integral.
     """
     xp = point.xp
     value = point.smooth(point.definition.F, theta)
     if convex:
         return value
-    inside, outside = position(point, theta)
-    if (edge := ~(inside | outside)).any():
+    inside, past = position(point, theta)
+    diverges, continues = past["diverges"], past["continues"] & ~past["diverges"]
+    if (past["unknown"] & ~diverges).any():
+        region = point.definition.natural_domain
+        raise InputError(
+            f"this needs F outside the natural domain of {point.definition.title} "
+            f"({region and region.rule}), where the card's formula is not known to hold and the "
+            "integral is not known to diverge"
+        )
+    if (edge := ~(inside | diverges | continues)).any():
         decisive = xp.bits >= DECISIVE_BITS
         value = xp.where(edge, _limit(point, theta) if decisive else xp.widen(0, np.inf), value)
-    diverges = _is_undefined(xp, value)
-    if (outside & ~diverges).any():
-        diverges = diverges | (outside & _is_broken(point, theta))
+    if continues.any():
+        diverges = diverges | (continues & (_is_undefined(xp, value) | _is_broken(point, theta)))
     return xp.where(diverges, xp.inf, value) if diverges.any() else value
 
 

@@ -93,7 +93,7 @@ def _search(problem: Problem) -> Outcome:
     reached = np.array(BALLS.midpoint(outcome.reached))
     # A row that floats could not move at all may be too narrow for them to have found a start.
     if scalars and (blind := np.flatnonzero((reached == start).all(axis=1))).size:
-        reached[blind] = survey(problem.take(blind), quick.starts(coarse)[blind])
+        reached[blind] = survey(problem.take(blind), newton.starts(coarse)[blind])
     return iterate(problem, xp.number(reached), np.zeros(count))
 
 

@@ -6,11 +6,12 @@ from dataclasses import replace
 
 import pytest
 
+from expfam_generator.card.cells import ROWS
 from expfam_generator.typeset import markdown, pdf, tex
 from expfam_generator.typeset.formula.lines import COLUMN
 from expfam_generator.typeset.formula.measure import width
 from expfam_generator.typeset.page import Page, build_page
-from expfam_generator.verify.model import ROWS, Check, Report, Verdict
+from expfam_generator.verify.model import Check, Report, Verdict
 from support.card_text import ROOT
 from support.pages import (
     ENGINES,

@@ -121,7 +121,7 @@ def test_a_formula_that_is_finite_again_beyond_the_natural_space():
 
 
 def test_a_card_that_allows_less_than_the_natural_space():
-    family = user_family("truncated_exponential")
+    family = user_family("truncated_exponential", probed=True)
     p, q = family(rate=1, limit=2), family(rate=3, limit=2)
     orders = np.array([0.5, 1.2, 1.5, 4])
 

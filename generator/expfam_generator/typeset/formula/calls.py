@@ -1,7 +1,6 @@
 """Write a function with its arguments."""
 
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 import sympy as sp
 
@@ -9,10 +8,8 @@ from expfam_generator.algebra import special
 from expfam_generator.algebra import tensors as ts
 from expfam_generator.typeset.formula import order
 from expfam_generator.typeset.formula import spelling as book
+from expfam_generator.typeset.formula.base import BasePrinter
 from expfam_generator.typeset.formula.measure import applied, fenced, joined, width
-
-if TYPE_CHECKING:
-    from expfam_generator.typeset.formula.printer import Printer
 
 _INVERSES = {
     **{f: rf"\arc{f.__name__[1:]}" for f in (sp.asin, sp.acos, sp.atan)},
@@ -41,7 +38,7 @@ NAMES = {
 _WIDEST_EXPONENT = 4.5
 
 
-def operator(printer: "Printer", node: sp.Expr, closed: bool, power: str = "") -> str:
+def operator(printer: BasePrinter, node: sp.Expr, closed: bool, power: str = "") -> str:
     """One of `OPERATORS`. If it is `closed`, a factor follows and the argument needs brackets."""
     name, (argument,) = OPERATORS[type(node)] + power, node.args
     if isinstance(node, sp.cos | sp.cosh):
@@ -61,7 +58,7 @@ def operator(printer: "Printer", node: sp.Expr, closed: bool, power: str = "") -
     return joined(name, text) if bare and not closed else applied(name, text)
 
 
-def function(printer: "Printer", node: sp.Expr) -> str:
+def function(printer: BasePrinter, node: sp.Expr) -> str:
     """Any function of scalars that is not among the operators."""
     texts = [_argument(printer, argument) for argument in node.args]
     match node:
@@ -105,19 +102,19 @@ def function(printer: "Printer", node: sp.Expr) -> str:
     return applied(NAMES.get(type(node), rf"\operatorname{{{word}}}"), ", ".join(texts))
 
 
-def _ratio(printer: "Printer", top: sp.Expr, bottom: sp.Expr) -> str:
+def _ratio(printer: BasePrinter, top: sp.Expr, bottom: sp.Expr) -> str:
     above, below = printer.script(top), printer.script(bottom)
     return f"{above}/{below}" if printer.in_script else rf"\frac{{{above}}}{{{below}}}"
 
 
-def _argument(printer: "Printer", argument: sp.Expr) -> str:
+def _argument(printer: BasePrinter, argument: sp.Expr) -> str:
     """A lone fraction takes a slash, unless that would need brackets or hold a sum."""
     slashed = printer.script(argument)
     stacked = argument.is_Add or any(sign in slashed for sign in ("(", r"\sum"))
     return printer.write(argument) if stacked else slashed
 
 
-def _primes(printer: "Printer", count: sp.Expr) -> str:
+def _primes(printer: BasePrinter, count: sp.Expr) -> str:
     return "'" * int(count) if count in (0, 1, 2) else f"^{{({printer.script(count)})}}"
 
 

@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 from itertools import pairwise
-from typing import TYPE_CHECKING
 
 import sympy as sp
 
@@ -11,13 +10,11 @@ from expfam_generator.algebra.tensors import DIMENSION, shape_of
 from expfam_generator.card.published import SAMPLE_SIZE
 from expfam_generator.typeset.formula import order
 from expfam_generator.typeset.formula import spelling as book
+from expfam_generator.typeset.formula.base import BasePrinter
 from expfam_generator.typeset.formula.measure import fenced, is_word, joined
 
-if TYPE_CHECKING:
-    from expfam_generator.typeset.formula.printer import Printer
 
-
-def operation(printer: "Printer", node: sp.Expr) -> str:
+def operation(printer: BasePrinter, node: sp.Expr) -> str:
     """A node that takes vectors or matrices, or a sum over the sample."""
     whole = replace(printer, entry=None)
     first = node.args[0]
@@ -58,34 +55,34 @@ def _product(*factors: str) -> str:
     return joined(*parts)
 
 
-def _under(printer: "Printer", sign: str, summand: sp.Expr) -> str:
+def _under(printer: BasePrinter, sign: str, summand: sp.Expr) -> str:
     text = printer.write(summand)
     return sign + (fenced(text) if summand.is_Add or text.startswith("-") else text)
 
 
-def _factor(printer: "Printer", operand: sp.Expr) -> str:
+def _factor(printer: BasePrinter, operand: sp.Expr) -> str:
     return printer.power(operand, sp.S.One)
 
 
-def _raised(printer: "Printer", operand: sp.Expr, mark: str) -> str:
+def _raised(printer: BasePrinter, operand: sp.Expr, mark: str) -> str:
     glyph = printer.glyph(operand)
     if glyph and not glyph.above:
         return replace(glyph, above=mark).write()
     return f"{fenced(printer.write(operand))}^{{{mark}}}"
 
 
-def norm(printer: "Printer", vector: sp.Expr) -> str:
+def norm(printer: BasePrinter, vector: sp.Expr) -> str:
     """A vector's length."""
     text = replace(printer, entry=None).write(order.facing(vector, printer.notation))
     return fenced(text, r"\lVert", r"\rVert")
 
 
-def _alike(printer: "Printer", left: sp.Expr, right: sp.Expr) -> tuple[sp.Expr, sp.Expr]:
+def _alike(printer: BasePrinter, left: sp.Expr, right: sp.Expr) -> tuple[sp.Expr, sp.Expr]:
     """Two sides of a quadratic form may both change sign."""
     return (order.facing(left, printer.notation),) * 2 if left == right else (left, right)
 
 
-def _inner(printer: "Printer", left: sp.Expr, right: sp.Expr) -> str:
+def _inner(printer: BasePrinter, left: sp.Expr, right: sp.Expr) -> str:
     if left == right:
         return norm(printer, left) + "^{2}"
 

@@ -10,26 +10,16 @@ from expfam_generator.algebra import tensors as ts
 from expfam_generator.algebra.tensors import Shape, shape_of
 from expfam_generator.typeset.formula import calls, linear, order, products
 from expfam_generator.typeset.formula import spelling as book
+from expfam_generator.typeset.formula.base import BasePrinter
 from expfam_generator.typeset.formula.linear import inner_pair, is_linear, squared_vector
 from expfam_generator.typeset.formula.measure import fenced
-from expfam_generator.typeset.formula.notation import Glyph, Notation
 
 _CONSTANTS = {sp.pi: r"\pi", sp.E: "e", sp.EulerGamma: r"\gamma_{\mathrm{E}}", sp.oo: r"\infty"}
 
 
 @dataclass(frozen=True)
-class Printer:
-    """Writes expressions that `spelling` has rewritten.
-
-    With `entry` set, a vector stands for its entry of that index; with `observation` set, the
-    data carry that index.
-    """
-
-    notation: Notation
-    entry: str | None = None
-    observation: str | None = None
-    indices: tuple[str, ...] = ()  # those in use round this place
-    in_script: bool = False
+class Printer(BasePrinter):
+    """Writes expressions that `spelling` has rewritten."""
 
     def write(self, expression: sp.Expr) -> str:
         """An expression, without outer brackets."""
@@ -79,38 +69,6 @@ class Printer:
         whole = sp.Mul(1 / bar, top, evaluate=False)
         place = terms.index(shared[0])
         return [*others[:place], whole, *others[place:]]
-
-    def by_entry(self) -> "Printer":
-        """A printer for the entries of vectors, under a new index."""
-        index = self.notation.free_letter("ijlmrs", self.indices)
-        return replace(self, entry=index, indices=(*self.indices, index))
-
-    def script(self, expression: sp.Expr) -> str:
-        """An exponent or a subscript, where fractions take a slash."""
-        return replace(self, in_script=True).write(expression)
-
-    def glyph(self, expression: sp.Expr) -> Glyph | None:
-        """The glyph of a symbol, or of one entry of a symbol."""
-        if isinstance(expression, ts.Last):
-            return replace(self, entry="d").glyph(expression.args[0])
-        if isinstance(expression, ts.Head) and self.entry:
-            return self.glyph(expression.args[0])
-        if isinstance(expression, book.Bar) and expression.args[0].is_Symbol:
-            plain = replace(self, observation=None).glyph(expression.args[0])
-            if plain and not plain.above:
-                return replace(plain, base=rf"\overline{{{plain.base}}}")
-        if not expression.is_Symbol:
-            return None
-        glyph = self.notation.glyph(expression)
-        if self.observation and expression in self.notation.data:
-            glyph = glyph.indexed(self.observation)
-        if self.entry and shape_of(expression).rank == 1:
-            glyph = glyph.indexed(self.entry)
-        return glyph
-
-    def is_letter(self, expression: sp.Expr) -> bool:
-        """Whether it is written as one letter, with scripts at most."""
-        return self.glyph(expression) is not None
 
     def is_square(self, base: sp.Expr) -> bool:
         """Whether it is written as a square, so that its root needs no root sign."""

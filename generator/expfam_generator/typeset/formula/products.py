@@ -3,7 +3,6 @@
 from collections import defaultdict
 from dataclasses import replace
 from itertools import takewhile
-from typing import TYPE_CHECKING
 
 import sympy as sp
 
@@ -11,6 +10,7 @@ from expfam_generator.algebra.special import BesselRatio
 from expfam_generator.algebra.tensors import Shape, Total, Trace, shape_of
 from expfam_generator.card.published import SAMPLE_SIZE
 from expfam_generator.typeset.formula import order
+from expfam_generator.typeset.formula.base import BasePrinter
 from expfam_generator.typeset.formula.measure import fenced, is_tall, is_word, joined
 from expfam_generator.typeset.formula.order import Power
 from expfam_generator.typeset.formula.spelling import (
@@ -22,14 +22,11 @@ from expfam_generator.typeset.formula.spelling import (
     SampleSum,
 )
 
-if TYPE_CHECKING:
-    from expfam_generator.typeset.formula.printer import Printer
-
 # The places of factors in a product. Those from _FUNCTION on may follow the fraction.
 _NUMBER, _BINOMIAL, _SYMBOL, _BRACKET, _NAMED, _EXP, _FUNCTION, _STEP, _SUM, _TENSOR = range(10)
 
 
-def signed(printer: "Printer", term: sp.Expr) -> tuple[bool, str]:
+def signed(printer: BasePrinter, term: sp.Expr) -> tuple[bool, str]:
     """Whether a term is negative, and the LaTeX of its magnitude."""
     coefficient, powers = order.split(term)
     negative = bool(coefficient < 0)
@@ -61,7 +58,7 @@ def signed(printer: "Printer", term: sp.Expr) -> tuple[bool, str]:
     return negative, rf"\frac{{{top or 1}}}{{{bottom}}}{gap}{rest}"
 
 
-def _follows(printer: "Printer", power: Power, above: list[Power], divided: bool) -> bool:
+def _follows(printer: BasePrinter, power: Power, above: list[Power], divided: bool) -> bool:
     """Whether a factor of the numerator is written after the fraction."""
     rank = _rank(printer, *power)
     if is_tall(printer.power(*power)):
@@ -76,7 +73,7 @@ def _follows(printer: "Printer", power: Power, above: list[Power], divided: bool
 
 
 def _after_root(
-    printer: "Printer", coefficient: sp.Expr, root: str, above: list[Power], below: list[Power]
+    printer: BasePrinter, coefficient: sp.Expr, root: str, above: list[Power], below: list[Power]
 ) -> str:
     """A term with the root of a fraction, which stands beside the other factors."""
     early = [power for power in above if _rank(printer, power[0]) < _EXP]
@@ -86,7 +83,7 @@ def _after_root(
     return ("" if front == "1" else front) + _row(printer, 1, root, late)
 
 
-def _side(printer: "Printer", number: int, root: str, powers: list[Power]) -> str:
+def _side(printer: BasePrinter, number: int, root: str, powers: list[Power]) -> str:
     """One side of a bar, where a sum that stands alone needs no brackets."""
     if number == 1 and not root and len(powers) == 1 and powers[0][1] == 1:
         return printer.write(powers[0][0])
@@ -94,7 +91,7 @@ def _side(printer: "Printer", number: int, root: str, powers: list[Power]) -> st
 
 
 def _row(
-    printer: "Printer", number: int, root: str, powers: list[Power], closed: bool = False
+    printer: BasePrinter, number: int, root: str, powers: list[Power], closed: bool = False
 ) -> str:
     """Factors side by side, with the root after the letters and brackets."""
     parts = [str(number)] if number != 1 else []
@@ -110,7 +107,7 @@ def _row(
     return joined(*parts, root)
 
 
-def _needs_gap(printer: "Printer", before: str, text: str, base: sp.Expr) -> bool:
+def _needs_gap(printer: BasePrinter, before: str, text: str, base: sp.Expr) -> bool:
     """Whether two factors would read as one word or one function."""
     if before.endswith(r"\,") or (before.isdigit() and not is_word(text)):
         return False
@@ -120,7 +117,7 @@ def _needs_gap(printer: "Printer", before: str, text: str, base: sp.Expr) -> boo
     return is_word(before) or is_word(text) or marks or differential or named
 
 
-def _rank(printer: "Printer", base: sp.Expr, exponent: sp.Expr = sp.S.One) -> int:
+def _rank(printer: BasePrinter, base: sp.Expr, exponent: sp.Expr = sp.S.One) -> int:
     if isinstance(base, Det) and not exponent.is_number:
         return _BRACKET
     if printer.entry is None and shape_of(base) is not Shape.SCALAR:
@@ -144,7 +141,7 @@ def _rank(printer: "Printer", base: sp.Expr, exponent: sp.Expr = sp.S.One) -> in
     return _FUNCTION if base.is_Function else _BRACKET
 
 
-def _key(printer: "Printer", base: sp.Expr, exponent: sp.Expr) -> tuple[object, ...]:
+def _key(printer: BasePrinter, base: sp.Expr, exponent: sp.Expr) -> tuple[object, ...]:
     """Within a rank: plain powers first; then fixed values, parameters and data, as in n p x.
 
     The dimension comes last, lest it be read as a differential.
@@ -182,7 +179,7 @@ def _like_powers(powers: list[Power]) -> list[Power]:
 
 
 def _root(
-    printer: "Printer", coefficient: sp.Expr, powers: list[Power]
+    printer: BasePrinter, coefficient: sp.Expr, powers: list[Power]
 ) -> tuple[sp.Expr, list[Power], tuple[str, str]]:
     """Gather the square roots under one sign, and say whether it goes above or below the bar."""
     halves = [

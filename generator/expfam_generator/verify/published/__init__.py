@@ -9,7 +9,7 @@ from dataclasses import replace
 
 from mpmath import mp
 
-from expfam_generator.card.published import Cell
+from expfam_generator.card.cells import Cell
 from expfam_generator.derive.model import Derivation
 from expfam_generator.derive.simplifier import Simplifier
 from expfam_generator.verify.model import CellVerdict, Verdict

@@ -9,14 +9,14 @@ from mpmath import mp
 
 from expfam_generator.algebra import tensors
 from expfam_generator.algebra.tensors import DIMENSION, Average, Shape
+from expfam_generator.card.cells import Cell
 from expfam_generator.card.model import Card
-from expfam_generator.card.published import SAMPLE_SIZE, Cell
+from expfam_generator.card.published import SAMPLE_SIZE
 from expfam_generator.card.scopes import symbols_of
 from expfam_generator.derive.model import Derivation
 from expfam_generator.derive.simplifier import Simplifier
 from expfam_generator.errors import CardError
 from expfam_generator.reference.evaluate import Number, evaluate_all
-from expfam_generator.reference.inverse import solve
 from expfam_generator.reference.points import (
     Point,
     contains,
@@ -25,6 +25,7 @@ from expfam_generator.reference.points import (
     sibling,
     stacked,
 )
+from expfam_generator.verify.inverse import solve
 from expfam_generator.verify.model import CellVerdict, Counterexample, Verdict
 from expfam_generator.verify.published.compare import find_difference
 from expfam_generator.verify.published.formulas import evidence, inverse_content

@@ -14,8 +14,9 @@ from expfam_generator.algebra.tensors import (
     Shape,
     shape_of,
 )
+from expfam_generator.card.cells import Cell
 from expfam_generator.card.model import Card, Variable
-from expfam_generator.card.published import CONSTANT, Cell, signature
+from expfam_generator.card.published import CONSTANT, signature
 from expfam_generator.derive.model import Derivation, Inverse
 from expfam_generator.derive.polish import polish
 from expfam_generator.derive.simplifier import Simplifier

@@ -11,7 +11,8 @@ import sympy as sp
 from expfam_generator.algebra.conditions import Condition, Domain, Structure
 from expfam_generator.algebra.normalise import normalise
 from expfam_generator.algebra.tensors import Shape, inner, shape_of, symbol, total
-from expfam_generator.card.published import Cell, Region, signature
+from expfam_generator.card.cells import Cell, Region
+from expfam_generator.card.published import signature
 from expfam_generator.derive.model import Derivation
 from expfam_generator.derive.simplifier import Simplifier
 from expfam_generator.errors import CardError

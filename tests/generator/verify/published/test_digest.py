@@ -7,10 +7,10 @@ from functools import cache
 import pytest
 from scipy import integrate, stats
 
+from expfam_generator.card.cells import ROWS
 from expfam_generator.card.load import load_card
 from expfam_generator.derive import derive
 from expfam_generator.reference.evaluate import evaluate
-from expfam_generator.verify.model import ROWS
 from expfam_generator.verify.published import as_json, judge, mismatches
 from support.card_text import ROOT
 

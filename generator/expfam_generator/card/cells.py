@@ -1,0 +1,36 @@
+"""What a source prints about a family, row by row."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+import sympy as sp
+
+from expfam_generator.algebra.conditions import Condition, Domain
+
+#: The rows of a flash card that a source can print, in the order of the page.
+ROWS = (
+    *("pdf", "support", "kl", "mle", "source_domain", "natural_domain", "expectation_domain"),
+    *("source_to_natural", "natural_to_source", "source_to_expectation", "expectation_to_source"),
+    *("F", "grad_F", "G", "grad_G", "t", "k"),
+)
+
+
+@dataclass(frozen=True)
+class Region:
+    """A set: a domain for some coordinates, and inequalities between them."""
+
+    domains: Mapping[sp.Expr, Domain] = field(default_factory=dict)
+    conditions: tuple[Condition, ...] = ()
+
+
+@dataclass(frozen=True)
+class Cell:
+    """What one source prints in one row. With no formulas and no region, it is blank."""
+
+    source: str
+    row: str
+    key: str  # its dotted key on the card
+    formulas: tuple[sp.Expr | sp.Eq, ...] = ()  # one formula for each block, or equations
+    region: Region | None = None
+    erratum: str | None = None
+    single: bool = False  # an MLE that is stated for one observation

@@ -1,0 +1,79 @@
+"""What the rules for products, calls and linear algebra may ask of the printer."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, replace
+from typing import Self
+
+import sympy as sp
+
+from expfam_generator.algebra import tensors as ts
+from expfam_generator.algebra.tensors import shape_of
+from expfam_generator.typeset.formula import spelling as book
+from expfam_generator.typeset.formula.notation import Glyph, Notation
+
+
+@dataclass(frozen=True)
+class BasePrinter(ABC):
+    """A place in a formula, and the glyphs that symbols have there.
+
+    With `entry` set, a vector stands for its entry of that index; with `observation` set, the
+    data carry that index.
+    """
+
+    notation: Notation
+    entry: str | None = None
+    observation: str | None = None
+    indices: tuple[str, ...] = ()  # those in use round this place
+    in_script: bool = False
+
+    def by_entry(self) -> Self:
+        """A printer for the entries of vectors, under a new index."""
+        index = self.notation.free_letter("ijlmrs", self.indices)
+        return replace(self, entry=index, indices=(*self.indices, index))
+
+    def script(self, expression: sp.Expr) -> str:
+        """An exponent or a subscript, where fractions take a slash."""
+        return replace(self, in_script=True).write(expression)
+
+    def glyph(self, expression: sp.Expr) -> Glyph | None:
+        """The glyph of a symbol, or of one entry of a symbol."""
+        if isinstance(expression, ts.Last):
+            return replace(self, entry="d").glyph(expression.args[0])
+        if isinstance(expression, ts.Head) and self.entry:
+            return self.glyph(expression.args[0])
+        if isinstance(expression, book.Bar) and expression.args[0].is_Symbol:
+            plain = replace(self, observation=None).glyph(expression.args[0])
+            if plain and not plain.above:
+                return replace(plain, base=rf"\overline{{{plain.base}}}")
+        if not expression.is_Symbol:
+            return None
+        glyph = self.notation.glyph(expression)
+        if self.observation and expression in self.notation.data:
+            glyph = glyph.indexed(self.observation)
+        if self.entry and shape_of(expression).rank == 1:
+            glyph = glyph.indexed(self.entry)
+        return glyph
+
+    def is_letter(self, expression: sp.Expr) -> bool:
+        """Whether it is written as one letter, with scripts at most."""
+        return self.glyph(expression) is not None
+
+    @abstractmethod
+    def write(self, expression: sp.Expr) -> str:
+        """An expression, without outer brackets."""
+
+    @abstractmethod
+    def is_square(self, base: sp.Expr) -> bool:
+        """Whether it is written as a square, so that its root needs no root sign."""
+
+    @abstractmethod
+    def has_sign(self, base: sp.Expr) -> bool:
+        """Whether it is written with a summation or product sign."""
+
+    @abstractmethod
+    def power(self, base: sp.Expr, exponent: sp.Expr, closed: bool = False) -> str:
+        """One factor. It is `closed` if another follows, which an operator must not swallow."""
+
+    @abstractmethod
+    def inequality(self, smaller: sp.Expr, larger: sp.Expr) -> str:
+        """`smaller < larger`, with the negative terms of a margin moved across."""

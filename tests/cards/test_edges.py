@@ -1,0 +1,62 @@
+"""At and beyond the edges of a card's natural and expectation domains."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from scipy import integrate, stats
+
+import expfam as ef
+from support.own_cards import generated
+
+
+@pytest.fixture(scope="module")
+def families(tmp_path_factory):
+    return generated(Path(__file__).with_name("edges"), tmp_path_factory.mktemp("edges"))
+
+
+def test_every_edge_in_the_catalog_is_a_true_one():
+    regions = [family.definition.natural_domain for family in ef.FAMILIES.values()]
+    assert all(r.beyond == ("diverges",) * len(r.margins.returns) for r in regions if r)
+
+
+def test_a_finite_integral_that_F_misses_is_not_called_infinite(families):
+    well, ramp = families["half_well"], families["falling_ramp"]
+    p = well(a=1, b=2)
+    for call in (
+        lambda: ef.renyi(p, well(a=3, b=2), 2),
+        lambda: ef.moment_generating_function(p, 2, 0),
+        lambda: ef.cumulant_generating_function(p, [0.5, 2], 0),
+    ):
+        with pytest.raises(ef.InputError, match="outside the natural domain"):
+            call()
+    assert ef.moment_generating_function(p, [0, 2], 3).tolist() == [np.inf] * 2
+    inside = integrate.quad(lambda x: np.exp(x**2 / 2) * p.pdf(x), 0, 9)[0]
+    assert_allclose(ef.moment_generating_function(p, 0.5, 0), inside, 1e-9)
+    with pytest.raises(ef.InputError, match="outside the natural domain"):
+        ef.renyi(ramp(rate=1), ramp(rate=3), 2)
+
+
+def test_a_formula_that_holds_past_the_declared_domain(families):
+    values = ef.moment_generating_function(families["steep_decay"](rate=3), [0.5, 2, 3, 4])
+    assert_allclose(values, [3 / 2.5, 3, np.inf, np.inf], 1e-11)
+
+
+def test_means_with_no_member(families):
+    family = families["four_levels"]
+    assert family.definition.expectation_domain is None
+    for rows in ([1, 2, 2], [0, 3]):
+        with pytest.raises(ef.NoMaximumError):
+            family.fit(rows)
+    with pytest.raises(ef.InputError, match="on the edge of the family, or outside"):
+        family.from_expectation(1.5, 2.4)
+    near = family.fit([1, 2, 3], weights=[1, 1, 1e-30])
+    # The fit keeps the mean of (x - 1)(x - 2), which is 2 at both 0 and 3.
+    assert_allclose(near.pmf([0, 3]).sum(), 0.5e-30, 1e-9)
+
+
+def test_a_narrow_member_against_the_upper_end(families):
+    x = 1 - stats.truncnorm(-1, np.inf, 1e-4, 1e-4).rvs(300, random_state=0)
+    fit, mirrored = families["unit_bell"].fit(x), ef.TruncatedNormal.fit(1 - x)
+    assert_allclose([1 - fit.m, fit.v], [mirrored.location, mirrored.squared_scale], 1e-9)
