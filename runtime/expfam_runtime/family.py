@@ -21,8 +21,9 @@ from expfam_runtime.core.parameters import (
     to_source,
 )
 from expfam_runtime.distribution import Distribution
-from expfam_runtime.errors import InputError
+from expfam_runtime.errors import ArgumentError, InputError
 from expfam_runtime.fitting.fit import fit
+from expfam_runtime.fitting.sources import named_weights
 from expfam_runtime.fitting.summary import Summary, summarize
 from expfam_runtime.information import fisher
 
@@ -96,23 +97,28 @@ class Family(Distribution):
             ) from None
 
     @classmethod
-    def fit(cls, x: ArrayLike, weights: ArrayLike | None = None, **fixed: ArrayLike) -> Self:
+    @named_weights
+    def fit(cls, x: ArrayLike, *, weights: ArrayLike | None = None, **fixed: ArrayLike) -> Self:
         """The maximum likelihood member for the observations along axis 0 of `x`.
 
         Further axes before an observation's own are fitted separately, and become the batch
         shape. `weights` has one entry per row; a row of weight 0 is ignored. `x` may be a memory
         map or a Dask array. A fixed parameter that is left out is estimated too, if it is one
-        continuous number that does not move the support.
+        continuous number that does not move the support. For censored or truncated rows, or to
+        hold any other parameter at a known value, use `expfam.estimate`.
 
         Raises:
             ValueError: if a row is NaN or outside the support, or the likelihood has no maximum.
             TypeError: if any other fixed parameter is left out.
         """
+        if fixed:
+            _refer_to_estimate(cls, fixed)
         return fit(cls, x, weights, fixed)
 
     @classmethod
+    @named_weights
     def summarize(
-        cls, x: ArrayLike, weights: ArrayLike | None = None, **fixed: ArrayLike
+        cls, x: ArrayLike, *, weights: ArrayLike | None = None, **fixed: ArrayLike
     ) -> Summary[Self]:
         """All that `fit` needs of these rows, in constant memory. Summaries merge with `+`."""
         return summarize(cls, x, weights, fixed)
@@ -198,6 +204,21 @@ class DiscreteFamily(Family):
     def pmf(self, x: ArrayLike) -> Array:
         """The probability of `x`; the same as `pdf`."""
         return self.pdf(x)
+
+
+def _refer_to_estimate(family: type[Family], keywords: Collection[str]) -> None:
+    """Raise a TypeError for a keyword of `fit` that only `estimate` can honour."""
+    name, definition = family.__name__, family.definition
+    for key in keywords:
+        if key in definition.parameters:
+            raise ArgumentError(
+                f"{name}.fit always estimates {key}. To hold it at a value, use "
+                f'`expfam.estimate({name}, x, known={{"{key}": ...}})`'
+            )
+        if key in ("censored", "upper", "truncated", "known") and key not in definition.fixed:
+            raise ArgumentError(
+                f"{name}.fit takes no `{key}`; use `expfam.estimate({name}, x, {key}=...)`"
+            )
 
 
 def _rebuild(

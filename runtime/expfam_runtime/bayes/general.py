@@ -13,6 +13,7 @@ from expfam_runtime.core.parameters import checked_fixed
 from expfam_runtime.errors import ArgumentError, InputError, NoMaximumError
 from expfam_runtime.family import Family
 from expfam_runtime.fitting.moments import HIGH, Moments, arithmetic, lifted, merge
+from expfam_runtime.fitting.sources import named_weights
 from expfam_runtime.fitting.summary import Summary
 from expfam_runtime.precision import evaluate
 
@@ -122,9 +123,10 @@ class ConjugatePrior(Generic[Member]):
         eta = moments.eta(xp, self.family.definition, self.fixed)
         return [xp.exact(xp.number(moments.weight) * block) for block in eta]
 
-    def update(self, x: ArrayLike, weights: ArrayLike | None = None) -> Self:
+    @named_weights
+    def update(self, x: ArrayLike, *, weights: ArrayLike | None = None) -> Self:
         """The posterior, with g + sum of t(x) and v + n. The data are checked as in `fit`."""
-        summary = self.family.summarize(x, weights, **self.fixed)
+        summary = self.family.summarize(x, weights=weights, **self.fixed)
         require_counts(summary.weight, weights)
         seen, old = summary.moments, self._moments
         result = type(self)(self.family, None, 0.0, **self.fixed)

@@ -26,7 +26,7 @@ from expfam_runtime.fitting.moments import (
     measure,
 )
 from expfam_runtime.fitting.observations import Observations
-from expfam_runtime.fitting.sources import require_paired
+from expfam_runtime.fitting.sources import named_weights, require_paired
 from expfam_runtime.precision.acceptance import NEGLIGIBLE, judge
 from expfam_runtime.precision.ladder import TOLERANCE
 
@@ -37,10 +37,12 @@ T = TypeVar("T")
 _RUNGS = ((SINGLE, SINGLE), (SINGLE, DOUBLE), (DOUBLE, DOUBLE), (HIGH, HIGH), (HIGHEST, HIGHEST))
 
 
+@named_weights
 def posterior(
     prior: Prior,
     family: type[Family],
     x: ArrayLike,
+    *,
     weights: ArrayLike | None = None,
     **fixed: ArrayLike,
 ) -> Prior:
@@ -56,17 +58,19 @@ def posterior(
     result: Any
     if isinstance(prior, ConjugatePrior):
         prior.require_for(family, fixed)
-        result = prior.update(x, weights)
+        result = prior.update(x, weights=weights)
     else:
         result = _Inference(prior, family, x, weights, fixed).posterior()
     updated: Prior = result
     return updated
 
 
+@named_weights
 def log_evidence(
     prior: Family,
     family: type[Family],
     x: ArrayLike,
+    *,
     weights: ArrayLike | None = None,
     **fixed: ArrayLike,
 ) -> Array:

@@ -1,7 +1,8 @@
 """Where the rows are: in one array, which may be a memory map, or in the chunks of a Dask array."""
 
 from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple, Protocol, TypeAlias, TypeVar
+from functools import wraps
+from typing import Any, NamedTuple, ParamSpec, Protocol, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -9,8 +10,9 @@ from numpy.typing import ArrayLike, NDArray
 from expfam_runtime.arithmetic.interface import Shape
 from expfam_runtime.core.definition import Definition
 from expfam_runtime.core.inputs import as_real, labels_of, require_equal_labels, require_same_labels
-from expfam_runtime.errors import InputError
+from expfam_runtime.errors import ArgumentError, InputError
 
+P = ParamSpec("P")
 T = TypeVar("T")
 #: `work(x, weights, first_row)` on one chunk. The arrays are real, of any dtype, and unchecked.
 Work: TypeAlias = Callable[[NDArray[Any], NDArray[Any] | None, int], T]
@@ -54,6 +56,23 @@ class InMemory(NamedTuple):
     def reduce(self, work: Work[T], combine: Callable[[T, T], T]) -> T:
         """Run `work` on the whole array."""
         return work(self.x, self.weights, 0)
+
+
+def named_weights(function: Callable[P, T]) -> Callable[P, T]:
+    """Explain a further positional argument, which other libraries take as a column of events."""
+    count = function.__code__.co_argcount
+
+    @wraps(function)
+    def checked(*args: P.args, **kwargs: P.kwargs) -> T:
+        if len(args) > count:
+            raise ArgumentError(
+                f"{function.__name__} takes nothing by position after x. Pass weights by name, as "
+                "`weights=w`. If these are the events of censored lifetimes, use "
+                "`expfam.estimate(family, x, censored=event == 0)`"
+            )
+        return function(*args, **kwargs)
+
+    return checked
 
 
 def is_lazy(value: object) -> bool:

@@ -13,7 +13,7 @@ from expfam_runtime.core.inputs import labels_of
 from expfam_runtime.core.parameters import checked_fixed
 from expfam_runtime.errors import ArgumentError, InputError, held_back, warn
 from expfam_runtime.family import Family
-from expfam_runtime.fitting.sources import read_rows, require_paired
+from expfam_runtime.fitting.sources import named_weights, read_rows, require_paired
 from expfam_runtime.lazy import lazy
 from expfam_runtime.mixtures.coreset import Coreset, reduced
 from expfam_runtime.mixtures.learning import options
@@ -96,7 +96,8 @@ class OnlineMixture:
         """The total weight of the rows so far; without weights, their number."""
         return self._weight
 
-    def update(self, x: ArrayLike, weights: ArrayLike | None = None) -> Self:
+    @named_weights
+    def update(self, x: ArrayLike, *, weights: ArrayLike | None = None) -> Self:
         """Take in the rows along axis 0 of `x`. After an error, none of them has been taken in.
 
         Raises:

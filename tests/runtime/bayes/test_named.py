@@ -69,8 +69,8 @@ def test_the_classical_pairs_are_named():
 def test_prior_times_likelihood_is_evidence_times_posterior(name):
     example = Example(name)
     prior, x, weights = prior_of(example), example.data[:9], np.arange(9) % 3 * 0.75
-    after = ef.posterior(prior, example.family, x, weights, **example.fixed)
-    evidence = ef.log_evidence(prior, example.family, x, weights, **example.fixed)
+    after = ef.posterior(prior, example.family, x, weights=weights, **example.fixed)
+    evidence = ef.log_evidence(prior, example.family, x, weights=weights, **example.fixed)
     assert type(after) is type(prior)
     for draw in after.sample(4, rng=1):
         joint = prior.logpdf(draw) + weights @ likelihood(example, draw, prior).logpdf(x)
@@ -116,8 +116,8 @@ def test_no_data_leave_the_prior(name):
     example = Example(name)
     prior = prior_of(example)
     for x, weights in (example.data[:0], None), (example.data[:2], [0, 0]):
-        assert ef.posterior(prior, example.family, x, weights, **example.fixed) == prior
-        assert ef.log_evidence(prior, example.family, x, weights, **example.fixed) == 0
+        assert ef.posterior(prior, example.family, x, weights=weights, **example.fixed) == prior
+        assert ef.log_evidence(prior, example.family, x, weights=weights, **example.fixed) == 0
 
 
 @every_pair
@@ -280,6 +280,6 @@ def test_weights_scaled_to_one_have_lost_the_sample_size():
     general = ef.ConjugatePrior(ef.Poisson, None, 0)
     for call, given in ((ef.posterior, prior), (ef.log_evidence, prior), (ef.posterior, general)):
         with pytest.raises(ef.InputError, match="Multiply the weights by the sample size"):
-            call(given, ef.Poisson, x, weights)
+            call(given, ef.Poisson, x, weights=weights)
     for rows, counts in ((x, x == 3), ([3, 3], [0.5, 0.5])):
-        assert ef.posterior(prior, ef.Poisson, rows, counts) == ef.Gamma(shape=4, scale=0.5)
+        assert ef.posterior(prior, ef.Poisson, rows, weights=counts) == ef.Gamma(shape=4, scale=0.5)

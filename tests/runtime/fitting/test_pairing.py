@@ -15,7 +15,7 @@ PRIOR = ef.Gamma(shape=1, scale=1)
 
 
 def online(x, w):
-    return ef.OnlineMixture(ef.Exponential, n_components=1).update(x, w).mixture.mean
+    return ef.OnlineMixture(ef.Exponential, n_components=1).update(x, weights=w).mixture.mean
 
 
 def estimator(x, w):
@@ -24,15 +24,15 @@ def estimator(x, w):
 
 
 CALLS = {
-    "fit": lambda x, w: ef.Exponential.fit(x, w).mean,
-    "profile": lambda x, w: ef.Weibull.fit(x, w).shape,
-    "summarize": lambda x, w: ef.Exponential.summarize(x, w).fit().mean,
+    "fit": lambda x, w: ef.Exponential.fit(x, weights=w).mean,
+    "profile": lambda x, w: ef.Weibull.fit(x, weights=w).shape,
+    "summarize": lambda x, w: ef.Exponential.summarize(x, weights=w).fit().mean,
     "fit_mixture": lambda x, w: ef.fit_mixture(ef.Exponential, x, 1, w).mixture.mean,
     "clustering": lambda x, w: ef.bregman_clustering(ef.Exponential, x, 1, w).centres.mean,
     "online": online,
     "estimator": estimator,
-    "posterior": lambda x, w: ef.posterior(PRIOR, ef.Exponential, x, w).mean,
-    "log_evidence": lambda x, w: ef.log_evidence(PRIOR, ef.Exponential, x, w),
+    "posterior": lambda x, w: ef.posterior(PRIOR, ef.Exponential, x, weights=w).mean,
+    "log_evidence": lambda x, w: ef.log_evidence(PRIOR, ef.Exponential, x, weights=w),
 }
 STEPS = {
     "set_index": lambda frame: frame.set_index("key"),
@@ -46,7 +46,7 @@ STEPS = {
 def test_dask_rows_keep_their_weights(step):
     frame = STEPS[step](dd.from_pandas(TABLE, 4))
     assert_allclose(CALLS["fit"](frame.x, frame.w), np.average(X, weights=X**2), 1e-12)
-    both = ef.Normal.fit(frame[["x", "w"]], frame.w * 2).mean
+    both = ef.Normal.fit(frame[["x", "w"]], weights=frame.w * 2).mean
     assert_allclose(both, np.average(TABLE[["x", "w"]], 0, X**2), 1e-12)
 
 
@@ -63,9 +63,11 @@ def test_arrays_shuffled_apart_are_refused_unless_persisted(step):
     frame = STEPS[step](dd.from_pandas(TABLE, 4))
     for x, w in [(frame.x.values, frame.w.values), (frame.x, TABLE.w.to_numpy())]:
         with pytest.raises(ef.InputError, match="cannot be paired"):
-            ef.Normal.fit(x, w)
+            ef.Normal.fit(x, weights=w)
     kept = frame.persist()
-    assert_allclose(ef.Normal.fit(kept.x.values, kept.w.values).mean, np.average(X, weights=X**2))
+    assert_allclose(
+        ef.Normal.fit(kept.x.values, weights=kept.w.values).mean, np.average(X, weights=X**2)
+    )
 
 
 @pytest.mark.parametrize("call", CALLS)
@@ -78,7 +80,8 @@ def test_indexes_that_disagree_are_refused(call):
 def test_lazy_indexes_are_compared_across_different_partitions(lazy):
     def fit(*columns):
         pairs = zip(columns, lazy, (3, 7), strict=True)
-        return ef.Normal.fit(*(dd.from_pandas(c, n, sort=False) if d else c for c, d, n in pairs))
+        x, w = (dd.from_pandas(c, n, sort=False) if d else c for c, d, n in pairs)
+        return ef.Normal.fit(x, weights=w)
 
     assert_allclose(fit(TABLE.x, TABLE.w).mean, np.average(X, weights=X**2), 1e-12)
     with pytest.raises(ef.InputError, match="different pandas labels"):
@@ -114,6 +117,6 @@ def test_missing_values_count_only_in_rows_of_some_weight():
     frame = pd.DataFrame({"a": [1, None, 3, 5], "b": [2, 2, 4, 9]}, dtype="Float64")
     masked = [np.ma.masked_equal(row, 99) for row in ([1, 2], [99, 2], [3, 4], [5, 9])]
     for x in (frame, dd.from_pandas(frame, 2), masked, [[row] for row in masked]):
-        assert_allclose(ef.Normal.fit(x, [1, 0, 1, 1]).mean.ravel(), [3, 5])
+        assert_allclose(ef.Normal.fit(x, weights=[1, 0, 1, 1]).mean.ravel(), [3, 5])
         with pytest.raises(ef.InputError, match="NaN or masked in row 1"):
             ef.Normal.fit(x)

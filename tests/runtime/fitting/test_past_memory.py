@@ -39,7 +39,7 @@ def test_concentrated_data_keep_their_digits(family):
 
 def test_chunks_that_are_constant_or_weigh_nothing():
     x, weights = np.repeat([1.0, np.nan, 3.0], 4), np.repeat([1, 0, 3], 4)
-    member = ef.Normal.fit(da.from_array(x, 4), da.from_array(weights, 5))
+    member = ef.Normal.fit(da.from_array(x, 4), weights=da.from_array(weights, 5))
     assert (member.mean, member.variance) == (2.5, 0.75)
 
 
@@ -51,7 +51,7 @@ def test_columns_and_tallies_in_chunks():
 def test_a_lazy_data_frame():
     frames = pytest.importorskip("dask.dataframe", exc_type=ImportError)
     frame = frames.from_pandas(pd.DataFrame({"x": X, "w": WEIGHTS}), 3)
-    assert_same(ef.Gamma.fit(frame.x, frame.w), ef.Gamma.fit(X, WEIGHTS))
+    assert_same(ef.Gamma.fit(frame.x, weights=frame.w), ef.Gamma.fit(X, weights=WEIGHTS))
 
 
 @pytest.mark.parametrize("family", [ef.Gamma, ef.Weibull])
@@ -61,7 +61,7 @@ def test_errors_name_the_first_faulty_row_of_the_whole(family):
     with pytest.raises(ValueError, match="NaN or masked in row 4321;"):
         family.fit(da.from_array(x, 1000))
     with pytest.raises(ValueError, match="that of row 2500 is -1"):
-        family.fit(da.from_array(x, 1000), weights)
+        family.fit(da.from_array(x, 1000), weights=weights)
     with pytest.raises(ValueError, match="NaN or masked in row 1003;"):
         family.fit(da.ma.masked_equal(da.from_array(X, 1000), X[1003]))
 
@@ -86,7 +86,10 @@ class TestOnACluster:
     @pytest.mark.parametrize("family", [ef.Normal, ef.Gamma, ef.Weibull])
     def test_the_same_fit(self, family):
         lazy = da.from_array(1e6 + X, 2000)
-        assert_same(family.fit(lazy, da.from_array(WEIGHTS, 900)), family.fit(1e6 + X, WEIGHTS))
+        assert_same(
+            family.fit(lazy, weights=da.from_array(WEIGHTS, 900)),
+            family.fit(1e6 + X, weights=WEIGHTS),
+        )
 
     def test_a_faulty_row(self):
         with pytest.raises(ValueError, match="row 4000 is -1"):

@@ -108,7 +108,7 @@ CASES = {
 def test_ten_digits(user_family, case, weights):
     name, x = CASES[case]
     family = ef.FAMILIES.get(name) or user_family(name)
-    assert_at_maximum(name, family.fit(x, weights), x, weights)
+    assert_at_maximum(name, family.fit(x, weights=weights), x, weights)
 
 
 def test_which_parameters_can_be_estimated():
@@ -154,7 +154,7 @@ def test_repeated_counts_fit_as_their_frequency_table():
 def test_barely_overdispersed_counts():
     x = np.arange(25)
     weights = stats.nbinom.pmf(x, 1e4, 1e4 / (1e4 + 3))
-    member = ef.NegativeBinomial.fit(x, weights)
+    member = ef.NegativeBinomial.fit(x, weights=weights)
     assert_at_maximum("NegativeBinomial", member, x, weights)
 
 
@@ -177,9 +177,9 @@ def test_a_maximum_that_the_sample_lacks():
 def test_a_narrow_peak_above_a_plateau():
     x = np.array([218.474464, 6.21238152, 2.62916749, 1.87407201, 3.38523276]) * 1e6
     weights = np.array([6.7611, 1.49096, 0.553523, 0.611958, 3.28391])
-    member = ef.Lomax.fit(x, weights)
+    member = ef.Lomax.fit(x, weights=weights)
     assert_at_maximum("Lomax", member, x, weights)
-    assert member.logpdf(x) @ weights > ef.Exponential.fit(x, weights).logpdf(x) @ weights
+    assert member.logpdf(x) @ weights > ef.Exponential.fit(x, weights=weights).logpdf(x) @ weights
 
 
 def lomax_peaks(x):
@@ -229,9 +229,9 @@ def test_a_local_peak_in_two_unknowns_below_a_limit(user_family):
 def test_columns_are_fitted_separately(user_family):
     x = np.stack([HEAVY ** (1 / 3), 1e9 * HEAVY ** (1 / 5)], axis=1)
     for family, given in [(ef.Weibull, {}), (user_family("burr"), {"power": np.array([3, 5])})]:
-        both = family.fit(x, WEIGHTS, **given)
+        both = family.fit(x, weights=WEIGHTS, **given)
         for i in range(2):
-            one = family.fit(x[:, i], WEIGHTS, **{name: v[i] for name, v in given.items()})
+            one = family.fit(x[:, i], weights=WEIGHTS, **{name: v[i] for name, v in given.items()})
             assert_allclose([*both[i].parameters.values()], [*one.parameters.values()], rtol=1e-10)
 
 
@@ -275,7 +275,7 @@ def test_faulty_rows_are_named_unless_they_weigh_nothing():
     x[2001, 1] = -1
     with pytest.raises(ValueError, match="row 2001, column 1 is -1"):
         ef.Weibull.fit(x)
-    kept = ef.Weibull.fit([*LIFETIMES, np.nan], [*WEIGHTS, 0])
-    assert kept == ef.Weibull.fit(LIFETIMES, WEIGHTS)
+    kept = ef.Weibull.fit([*LIFETIMES, np.nan], weights=[*WEIGHTS, 0])
+    assert kept == ef.Weibull.fit(LIFETIMES, weights=WEIGHTS)
     with pytest.raises(ValueError, match="along axis 0"):
         ef.Weibull.fit(2.0)

@@ -75,7 +75,7 @@ def test_counts_over_a_wide_range():
 
 def test_counts_that_are_nearly_poisson():
     x = np.arange(25)
-    member = ef.NegativeBinomial.fit(x, stats.nbinom.pmf(x, 1e4, 1e4 / (1e4 + 3)))
+    member = ef.NegativeBinomial.fit(x, weights=stats.nbinom.pmf(x, 1e4, 1e4 / (1e4 + 3)))
     with mp.workdps(50):
         p, r = mp.mpf(float(member.p)), mp.mpf(float(member.r))
         masses = [mp.binomial(k + r - 1, k) * p**r * (1 - p) ** k for k in range(70)]

@@ -51,7 +51,7 @@ def test_empty_cells_get_exactly_no_probability(precisions):
 
 
 def test_a_row_of_tiny_weight_keeps_its_cell():
-    member = ef.Categorical.fit(np.eye(3), [1, 2, 3e-60])
+    member = ef.Categorical.fit(np.eye(3), weights=[1, 2, 3e-60])
     assert_allclose(member.p, [1 / 3, 2 / 3, 1e-60], rtol=1e-11)
 
 

@@ -71,7 +71,7 @@ def test_sampling_invents_no_component(keep_few):
 def test_weights_count_as_rows(keep_few):
     x = np.sort(X)
     weights = np.random.default_rng(0).poisson(0.3 + (x > 6))
-    found = ef.OnlineMixture(ef.Gamma, 2).update(x, weights).mixture
+    found = ef.OnlineMixture(ef.Gamma, 2).update(x, weights=weights).mixture
     assert shortfall(found, TRUTH, x.repeat(weights)) < 0.01
 
 
@@ -79,7 +79,7 @@ def test_weights_count_as_rows(keep_few):
 def test_chunks_questions_and_pickling_change_nothing(step_size, keep_few):
     whole, pieces = (ef.OnlineMixture(ef.Gamma, init=TRUTH, step_size=step_size) for _ in range(2))
     for chunk in np.split(X[:7777], [0, 400, 401, 402, 3000, 6001]):
-        pieces.update(np.r_[chunk, np.nan], np.r_[np.ones(len(chunk)), 0])
+        pieces.update(np.r_[chunk, np.nan], weights=np.r_[np.ones(len(chunk)), 0])
         pieces = pickle.loads(pickle.dumps(pieces))
         assert not pieces.n_observations or pieces.mixture.n_components == 2
     assert pieces.mixture == whole.update(X[:7777]).mixture

@@ -39,7 +39,7 @@ def test_each_centre_fits_the_rows_that_are_nearest_to_it(components):
     assert_allclose(found.log_likelihood, weights @ logs.max(axis=0), rtol=1e-10)
     assert_allclose(found.mixture.weights, np.bincount(labels, weights) / weights.sum())
     for j in range(3):
-        own = family.fit(x[labels == j], weights[labels == j])
+        own = family.fit(x[labels == j], weights=weights[labels == j])
         assert_allclose(found.centres[j].expectation, own.expectation, rtol=1e-9)
         assert np.bincount(truth.labels(x)[labels == j]).max() > 0.95 * (labels == j).sum()
 

@@ -91,7 +91,7 @@ def test_a_fixed_parameter_that_is_left_out_is_estimated_for_each_component(comp
     assert_recovered(fit, truth, x)
     assert fit.n_parameters == 2 * np.prod(components.batch_shape) + 1
     for j, shares in enumerate(fit.mixture.responsibilities(x).T):
-        for name, value in family.fit(x, shares).parameters.items():
+        for name, value in family.fit(x, weights=shares).parameters.items():
             assert_allclose(fit.mixture.components.parameters[name][j], value, rtol=1e-3)
 
 

@@ -78,7 +78,9 @@ def _summaries(trials: Values, block: Block, odds: Array, scale: Array) -> Summa
     model, shares = block.model, significant(block, odds, scale)
     indices = np.ndindex(next(iter(trials.values())).shape[:2])
     fixed = [(j, {name: value[i, j] for name, value in trials.items()}) for i, j in indices]
-    parts = [model.family.summarize(block.x, shares[j], **own, **model.fixed) for j, own in fixed]
+    parts = [
+        model.family.summarize(block.x, weights=shares[j], **own, **model.fixed) for j, own in fixed
+    ]
     return Summaries(shares.sum(axis=1), parts)
 
 

@@ -173,7 +173,7 @@ class Summaries:
         counts = shares.sum(axis=1)
         if held is not None:
             shares[held] = 0
-        parts = [model.family.summarize(block.x, own, **model.fixed) for own in shares]
+        parts = [model.family.summarize(block.x, weights=own, **model.fixed) for own in shares]
         return Summaries(counts, parts)
 
     def __add__(self, other: "Summaries") -> "Summaries":
