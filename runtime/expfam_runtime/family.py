@@ -41,7 +41,7 @@ class Family(Distribution):
     def __init__(self, /, **given: ArrayLike) -> None:
         domains = self.definition.domains
         values = frozen_copies(given, domains)
-        batch, dimension = layout(values, domains)
+        batch, dimension = layout(values, domains, self.definition.dimension)
         context = {"d": dimension, **values}
         state = vars(self)
         for name, domain in domains.items():

@@ -9,6 +9,7 @@ from expfam_generator.algebra.special import NoDerivative
 from expfam_generator.algebra.tensors import (
     IDENTITY,
     Append,
+    Entry,
     Head,
     Inv,
     Last,
@@ -17,6 +18,7 @@ from expfam_generator.algebra.tensors import (
     MatVec,
     Operation,
     Outer,
+    Roll,
     Shape,
     Total,
     Trace,
@@ -30,6 +32,11 @@ def _through_product(weight: sp.Expr, *factors: sp.Expr) -> list[sp.Expr]:
     return [MatMul(*flipped[:i][::-1], weight, *flipped[:i:-1]) for i in range(len(factors))]
 
 
+def _through_entry(weight: sp.Expr, value: sp.Expr, *places: sp.Expr) -> list[sp.Expr]:
+    axes = [Roll(Append(0, 1), -1 - place) for place in places]
+    return [weight * (Outer(*axes) if axes[1:] else axes[0])]
+
+
 # Each rule maps the weight on an operation's result to the weight on each tensor argument.
 _RULES: dict[type, Callable[..., Sequence[sp.Expr]]] = {
     Total: lambda w, v, n: [w],
@@ -40,6 +47,8 @@ _RULES: dict[type, Callable[..., Sequence[sp.Expr]]] = {
     MatVec: lambda w, m, v: [Outer(w, v), MatVec(transpose(m), w)],
     MatMul: _through_product,
     Head: lambda w, v: [Append(w, 0)],
+    Roll: lambda w, v, n: [Roll(w, -n) if shape_of(w).rank else w],
+    Entry: _through_entry,
     Last: lambda w, v: [Append(0, w)],
     Append: lambda w, v, s: [Head(w), Last(w)] if shape_of(w).rank else [w, w],
 }

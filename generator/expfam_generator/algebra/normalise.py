@@ -10,6 +10,7 @@ from expfam_generator.algebra.tensors import (
     IDENTITY,
     Append,
     Diag,
+    Entry,
     Head,
     Inv,
     Last,
@@ -18,6 +19,7 @@ from expfam_generator.algebra.tensors import (
     MatVec,
     Operation,
     Outer,
+    Roll,
     Shape,
     ShortVector,
     Total,
@@ -82,6 +84,8 @@ def expand_operation(node: sp.Expr, sign: Sign) -> sp.Expr:
         return _linear(_MULTILINEAR[type(node)], *node.args)
     if isinstance(node, Head | Last):
         return _pick(node.func, node.args[0])
+    if isinstance(node, Entry | Roll):
+        return _moved(node.func, *node.args)
     return node
 
 
@@ -123,6 +127,17 @@ def _pick(part: type[Operation], vector: sp.Expr) -> sp.Expr:
     return vector.func(*(_pick(part, argument) for argument in vector.args))
 
 
+def _moved(kind: type[Operation], value: sp.Expr, *places: sp.Expr) -> sp.Expr:
+    """Push Entry or Roll through whatever acts entry by entry."""
+    if shape_of(value) is Shape.SCALAR or (kind is Roll and places == (0,)):
+        return value
+    if isinstance(value, Roll) and kind is Roll:
+        return _moved(Roll, value.args[0], value.args[1] + places[0])
+    if isinstance(value, Operation) or not value.args:
+        return kind(value, *places)
+    return value.func(*(_moved(kind, argument, *places) for argument in value.args))
+
+
 def _total(atom: sp.Expr, length: sp.Expr) -> sp.Expr:
     if atom == 1:
         return length
@@ -130,7 +145,7 @@ def _total(atom: sp.Expr, length: sp.Expr) -> sp.Expr:
         head, last = _pick(Head, atom), _pick(Last, atom)
         if not head.has(Head):
             return _linear(lambda entry: _total(entry, length - 1), head) + last
-    if length != DIMENSION and not atom.atoms(ShortVector):
+    if length != DIMENSION and not atom.atoms(ShortVector, Roll):
         whole = atom.replace(Head, lambda vector: vector)
         return _linear(lambda entry: _total(entry, DIMENSION), whole) - _pick(Last, whole)
     pair = (atom.base, atom.base) if atom.is_Pow and atom.exp == 2 else sp.Mul.make_args(atom)

@@ -97,6 +97,18 @@ class Last(Operation):
     result = Shape.SCALAR
 
 
+class Entry(Operation):
+    """Entry(v, i) or Entry(M, i, j), counted from 0, or from the end if negative."""
+
+    result = Shape.SCALAR
+
+
+class Roll(Operation):
+    """Roll(v, n): the vector whose entry i is entry i + n of v, round a circle."""
+
+    result = Shape.VECTOR
+
+
 class Head(Operation):
     """Head(v): a vector without its last entry."""
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 import sympy as sp
 
 from expfam_generator.algebra.conditions import Domain, Structure
+from expfam_generator.algebra.indicators import Indicator
 from expfam_generator.algebra.special import Where
 from expfam_generator.algebra.tensors import Shape, shape_of, symbol, total
 from expfam_generator.card.expressions import Comparison, Walker, clauses
@@ -47,6 +48,9 @@ WORDS = {
     "positive_vector": Word(replace(_POSITIVE, shape=Shape.VECTOR), "d positive numbers"),
     "count_vector": Word(
         replace(_COUNT, shape=Shape.VECTOR), "d counts; `total(x) == n` fixes their sum"
+    ),
+    "binary_vector": Word(
+        replace(_UNIT, shape=Shape.VECTOR, integer=True), "d entries, each 0 or 1"
     ),
     "simplex": Word(
         replace(_NONNEGATIVE, shape=Shape.VECTOR, structure=Structure.SIMPLEX),
@@ -92,6 +96,8 @@ def parse_domain(
         return _word(text.strip())
     if re.fullmatch(r"[(\[\]][^<>=]*,[^<>=]*[)\[\]]", text.strip()):
         raise FormulaError(INTERVAL_ADVICE)
+    if sized := re.fullmatch(r"(\w+) *[(\[] *(\d+) *[)\]]", text.strip()):
+        raise FormulaError(f"write `{sized[1]}`, and add the key `dimension: {sized[2]}`")
     tree, source = parse_tree(text)
     words = [_word(part.id) for part in clauses(tree) if isinstance(part, ast.Name)]
     if len(words) > 1:
@@ -134,6 +140,8 @@ def _restrict(domain: Domain, comparison: Comparison, variable: sp.Symbol, start
     subject, bound = comparison.left, comparison.right
     if is_lower:
         subject, bound = bound, subject
+    if comparison.relation == "!=":
+        raise FormulaError("a domain is an interval, so it cannot leave out a point with `!=`")
     if comparison.relation == "==":
         return _with_total(domain, subject == total(variable), bound, variable)
     if subject != variable or bound.has(variable):
@@ -142,8 +150,8 @@ def _restrict(domain: Domain, comparison: Comparison, variable: sp.Symbol, start
         )
     if shape_of(bound) is not Shape.SCALAR:
         raise FormulaError(f"a bound must be a scalar, not {shape_of(bound).value}")
-    if bound.has(Where):
-        raise FormulaError("a bound cannot use where")
+    if bound.has(Where, Indicator):
+        raise FormulaError("a bound cannot use where, or a comparison")
     inward = 1 if is_lower else -1
     if bound == -inward * sp.oo:
         return domain

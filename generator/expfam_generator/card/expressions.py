@@ -10,10 +10,12 @@ from itertools import pairwise
 
 import sympy as sp
 
+from expfam_generator.algebra.indicators import choice, indicator
 from expfam_generator.algebra.tensors import Shape, ShapeError, shape_of
 from expfam_generator.card import limits
 from expfam_generator.card.functions import CONSTANTS, FUNCTIONS, OTHER_SPELLINGS, Builder, usage
 from expfam_generator.card.guards import TOO_MANY_DIGITS, check_finite, check_power, check_value
+from expfam_generator.card.indexing import indexed
 from expfam_generator.card.syntax import parse_tree, too_deep
 from expfam_generator.errors import FormulaError, suggestion
 
@@ -24,12 +26,12 @@ _ARITHMETIC = {
     ast.Div: operator.truediv,
     ast.Pow: operator.pow,
 }
-_RELATIONS = {ast.Lt: "<", ast.LtE: "<=", ast.Gt: ">", ast.GtE: ">=", ast.Eq: "=="}
+_RELATIONS = {ast.Lt: "<", ast.LtE: "<=", ast.Gt: ">", ast.GtE: ">=", ast.Eq: "==", ast.NotEq: "!="}
 
 
 @dataclass(frozen=True)
 class Comparison:
-    """`left relation right`. The relation is `<`, `<=` or `==`: `a > b` is held as `b < a`."""
+    """`left relation right`. The relation is <, <=, == or !=: `a > b` is held as `b < a`."""
 
     left: sp.Expr
     relation: str
@@ -41,15 +43,16 @@ def parse_expression(
     scope: Mapping[str, sp.Expr],
     functions: Mapping[str, Builder] | None = None,
     misplaced: Mapping[str, str] | None = None,
+    dimension: int | None = None,
 ) -> sp.Expr:
     """The value of a formula, or a `FormulaError`.
 
     `scope` gives the names, and hides constants of the same name. `functions` adds to the format's
     own: each takes expressions, and its name may be dotted. `misplaced` says, of names that exist
-    elsewhere on the card, why they cannot be used here.
+    elsewhere on the card, why they cannot be used here. `dimension` is d, if it is pinned.
     """
     tree, source = parse_tree(text)
-    return Walker(source, scope, functions or {}, misplaced or {}).value(tree)
+    return Walker(source, scope, functions or {}, misplaced or {}, dimension).value(tree)
 
 
 def parse_comparisons(
@@ -80,6 +83,7 @@ class Walker:
     scope: Mapping[str, sp.Expr]
     functions: Mapping[str, Builder]
     misplaced: Mapping[str, str]
+    dimension: int | None = None
     _depth: int = field(default=0, init=False)
     _calls: int = field(default=0, init=False)
 
@@ -142,7 +146,13 @@ class Walker:
                     "square brackets"
                 )
             case ast.Compare() | ast.BoolOp():
-                raise FormulaError(f"expected a value, found the condition `{self._quote(node)}`")
+                return sp.Mul(*self._tests(node))
+            case ast.Subscript():
+                value = self.value(node.value)
+                try:
+                    return indexed(value, node.slice, self.dimension)
+                except FormulaError as error:
+                    raise FormulaError(f"in `{self._quote(node)}`: {error}") from None
         raise FormulaError(f"`{self._quote(node)}` is not allowed in a formula")
 
     def _number(self, node: ast.Constant) -> sp.Expr:
@@ -198,7 +208,7 @@ class Walker:
         if self._calls > limits.CALL_DEPTH:
             raise FormulaError(f"calls are limited to {limits.CALL_DEPTH} levels of nesting")
         if name == "where":
-            result = self._choose(build, *node.args)
+            result = self._choose(*node.args)
         else:
             arguments = [self.value(argument) for argument in node.args]
             try:
@@ -229,18 +239,16 @@ class Walker:
         known = [*FUNCTIONS, *self.functions]
         raise FormulaError(f"unknown function `{name}`{_hint(last, known)}")
 
-    def _choose(self, where: Builder, test: ast.expr, yes: ast.expr, no: ast.expr) -> sp.Expr:
-        """`where` tests only for a positive value, so the other relations swap its branches."""
+    def _tests(self, node: ast.expr) -> list[sp.Expr]:
+        """An indicator for each link of a condition."""
+        links = [link for part in clauses(node) for link in self.comparisons(part)]
+        check_finite(*(side for link in links for side in (link.left, link.right)))
+        return [check_value(indicator(link.left, link.relation, link.right)) for link in links]
+
+    def _choose(self, test: ast.expr, yes: ast.expr, no: ast.expr) -> sp.Expr:
         result, otherwise = self.value(yes), self.value(no)
-        for link in reversed([link for part in clauses(test) for link in self.comparisons(part)]):
-            check_finite(link.left, link.right)
-            margin = link.right - link.left
-            if link.relation == "<":
-                result = where(margin, result, otherwise)
-            else:
-                failure = -margin if link.relation == "<=" else margin**2
-                result = where(failure, otherwise, result)
-            check_value(result)
+        for link in reversed(self._tests(test)):
+            result = check_value(choice(link, result, otherwise))
         return result
 
 

@@ -1,15 +1,18 @@
 """Read the formulas that define a family, and the optional ones that describe it."""
 
+from dataclasses import replace
+
 import sympy as sp
 
 from expfam_generator.algebra.conditions import Condition
+from expfam_generator.algebra.indicators import Indicator
 from expfam_generator.algebra.special import Where
 from expfam_generator.algebra.tensors import Shape, shape_of, symbol, tagged
 from expfam_generator.card.expressions import parse_comparisons
 from expfam_generator.card.guards import check_value
 from expfam_generator.card.model import Card
 from expfam_generator.card.reader import Node
-from expfam_generator.card.scopes import scope_of, source_scope, symbols_of
+from expfam_generator.card.scopes import Scope, scope_of, source_scope, symbols_of
 from expfam_generator.card.variables import named_entries
 from expfam_generator.errors import CardError
 
@@ -29,12 +32,31 @@ def read_natural(node: Node, card: Card) -> dict[sp.Symbol, sp.Expr]:
     return natural
 
 
+def _data_scope(card: Card, key: str) -> Scope:
+    rule = f"{key} may use only the observation and fixed parameters"
+    scope = scope_of(card, symbols_of(card.data), rule)
+    advice = (
+        "; so this is probably not an exponential family, though moving it under `fixed` may help"
+    )
+    needed = {v.name: scope.misplaced[v.name] + advice for v in card.parameters}
+    return replace(scope, misplaced={**scope.misplaced, **needed})
+
+
+def _of_data(scope: Scope, node: Node, shape: Shape | None = None) -> sp.Expr:
+    value = scope.read(node, shape, piecewise=True)
+    if value.has(sp.oo, -sp.oo):
+        raise node.error(
+            "this formula must be finite: it cannot use inf; narrow the support instead"
+        )
+    return value
+
+
 def read_t(node: Node, card: Card) -> tuple[sp.Expr, ...]:
     """The sufficient statistic: a block for each block of theta, of the same shape."""
     data = symbols_of(card.data)
-    scope = scope_of(card, data, "t may use only the observation and fixed parameters")
+    scope = _data_scope(card, "t")
     entries = node.entries()
-    blocks = tuple(scope.read(entry) for entry in entries)
+    blocks = tuple(_of_data(scope, entry) for entry in entries)
     if len(blocks) != len(card.theta):
         raise node.error(
             f"t and theta differ in length: t has {len(blocks)} and `natural` has "
@@ -64,8 +86,7 @@ def read_log_normalizer(node: Node, card: Card) -> sp.Expr:
 
 def read_carrier(node: Node, card: Card) -> sp.Expr:
     """k, the logarithm of the carrier measure."""
-    rule = "k may use only the observation and fixed parameters"
-    return scope_of(card, symbols_of(card.data), rule).read(node, Shape.SCALAR)
+    return _of_data(_data_scope(card, "k"), node, Shape.SCALAR)
 
 
 def one_per_part(node: Node, card: Card) -> tuple[Node, ...]:
@@ -119,7 +140,7 @@ def read_expectation_domain(node: Node, card: Card) -> tuple[Condition, ...]:
                     continue
                 condition = Condition(link.left, link.right)
                 margin = check_value(condition.margin)
-                if not margin.has(*card.eta) or margin.has(Where, -sp.oo):
+                if not margin.has(*card.eta) or margin.has(Where, Indicator, -sp.oo):
                     raise entry.error(f"each inequality must bound {blocks}, without where")
                 conditions.append(condition)
     return tuple(conditions)

@@ -128,6 +128,12 @@ def _append(v: sp.Expr, s: sp.Expr) -> sp.Expr:
     return tensors.Append(require(v, Shape.SHORT), _scalar(s))
 
 
+def _roll(v: sp.Expr, n: sp.Expr) -> sp.Expr:
+    if not n.is_Integer:
+        raise FormulaError("the number of places is a whole number")
+    return tensors.Roll(_vector(v), -n)
+
+
 def _identity(d: sp.Expr) -> sp.Expr:
     if d != DIMENSION:
         raise FormulaError("the only size is the card's dimension: write identity(d)")
@@ -181,7 +187,7 @@ FUNCTIONS = {
     ),
     "where": Function(
         lambda test, u, v: special.Where(test, u, v),
-        "u where a test such as `a > b` holds, and otherwise v; for moments",
+        "u where a test such as `a > b` holds, and otherwise v; not in `natural` or F",
     ),
     "total": Function(lambda v: tensors.total(_any_vector(v)), "the sum of a vector's entries"),
     "product": Function(
@@ -211,6 +217,7 @@ FUNCTIONS = {
     ),
     "head": Function(lambda v: tensors.Head(_vector(v)), "a vector without its last entry"),
     "last": Function(lambda v: tensors.Last(_vector(v)), "the last entry of a vector"),
+    "roll": Function(_roll, "the entries moved n places on, round a circle, as by `numpy.roll`"),
     "append": Function(_append, "the vector whose head is v and whose last entry is s"),
     "identity": Function(_identity, "the identity matrix"),
     "cholesky": Function(

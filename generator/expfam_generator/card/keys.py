@@ -40,6 +40,12 @@ def _read_name(node: Node, card: Card) -> str:
     return node.text()
 
 
+def _read_dimension(node: Node, card: Card) -> int:
+    if node.text() not in map(str, range(1, limits.PINNED_DIMENSION + 1)):
+        raise node.error(f"expected a whole number from 1 to {limits.PINNED_DIMENSION}")
+    return int(node.text())
+
+
 def _prose(node: Node, limit: int) -> str:
     """Free text, as one paragraph."""
     text = " ".join(node.text().split()) if node.value != "" else ""
@@ -68,6 +74,11 @@ KEYS = {
         lambda node, card: _prose(node, limits.NOTES_LENGTH),
         {"type": ["string", "number", "null"], "maxLength": limits.NOTES_LENGTH},
         "A paragraph of plain text for the flash card and the docstring.",
+    ),
+    "dimension": Key(
+        _read_dimension,
+        {"type": "integer", "minimum": 1, "maximum": limits.PINNED_DIMENSION},
+        "The length d of the card's vectors and matrices, if the family has only one.",
     ),
     "fixed": Key(
         variables.read_fixed,

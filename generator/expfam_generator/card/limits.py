@@ -11,6 +11,7 @@ SYMBOL_LENGTH = 80
 TITLE_LENGTH = 120
 NOTES_LENGTH = 1_000
 VARIABLES = 8
+PINNED_DIMENSION = 64
 TYPICAL_VALUES = 8
 FORMULA_LENGTH = 2_000
 FORMULA_DEPTH = 24
@@ -35,6 +36,7 @@ MEANINGS = (
     ("Characters in the title", TITLE_LENGTH),
     ("Characters in the notes", NOTES_LENGTH),
     ("Entries in each of `parameters`, `fixed`, `natural` and `support`", VARIABLES),
+    ("A pinned dimension", PINNED_DIMENSION),
     ("Typical values of a variable", TYPICAL_VALUES),
     ("Characters in a formula", FORMULA_LENGTH),
     ("Levels of nesting in a formula; a long sum or product is one level", FORMULA_DEPTH),

@@ -61,6 +61,7 @@ class Card:
     scipy: ScipyCall | None = None
     prior: str | None = None  # the class name of the source parameters' conjugate prior
     fisher_rao: sp.Expr | None = None  # in the source parameters tagged "p" and "q"
+    dimension: int | None = None  # the value of d, if the card pins it
     published: tuple[Cell, ...] = ()
     lines: Mapping[str, int] = field(default_factory=dict)  # dotted key -> line, for messages
 

@@ -17,6 +17,11 @@ from expfam_generator.algebra.tensors import ShapeError
 from expfam_generator.card import limits
 from expfam_generator.errors import CardError, FormulaError, suggestion
 
+# YAML would take the brackets in `[x[0], x[1]]` for lists, so noncharacters stand in for them.
+_INDEX = re.compile(r"(?<=[\w)])\[[-+\w ,:]*\]")
+_HIDE = str.maketrans("[],:", "\ufdd0\ufdd1\ufdd2\ufdd3")
+_SHOW = {hidden: shown for shown, hidden in _HIDE.items()}
+
 
 @dataclass(frozen=True)
 class Node:
@@ -118,6 +123,7 @@ def read_text(text: str, path: Path) -> Node:
             raise CardError(path, number, _key_on(line), "indent with spaces, not tabs")
     # PyYAML takes neither a tab nor a no-break space as a separator.
     text = "\n".join(re.sub("[\t\xa0]", " ", line).rstrip(" ") for line in lines)
+    text = _INDEX.sub(lambda index: index[0].translate(_HIDE), text)
     try:
         return _Builder(text, path).document()
     except yaml.reader.ReaderError as error:
@@ -173,7 +179,7 @@ class _Builder:
         event = self._take(key)
         node = Node(self.path, _line(event), key, "")
         if isinstance(event, yaml.ScalarEvent):
-            return replace(node, value=event.value)
+            return replace(node, value=event.value.translate(_SHOW))
         if depth >= limits.NESTING:
             raise node.error(f"lists and mappings are limited to {limits.NESTING} levels")
         assert isinstance(event, yaml.CollectionStartEvent)

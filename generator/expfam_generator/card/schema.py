@@ -52,7 +52,7 @@ def _forms() -> dict[str, Any]:
     }
     return {
         "name": _name(*MODULE_NAMES),
-        "formula": {"type": ["string", "number"], "pattern": r"^[^^!|]*$", "minLength": 1},
+        "formula": {"type": ["string", "number"], "pattern": r"^([^^!|]|!=)*$", "minLength": 1},
         "formulas": {"anyOf": [form("formula"), {"type": "array", "items": form("formula")}]},
         "domain": {"anyOf": [*words, inequality]},
         "variable": {"anyOf": [form("domain"), long_form]},

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import sympy as sp
 
+from expfam_generator.algebra.indicators import Indicator, gated
 from expfam_generator.algebra.special import Where
 from expfam_generator.algebra.tensors import DIMENSION, Cholesky, Shape, shape_of
 from expfam_generator.card.expressions import parse_expression
@@ -21,6 +22,7 @@ class Scope:
 
     names: Mapping[str, sp.Expr]
     misplaced: Mapping[str, str]
+    dimension: int | None = None
 
     def read(
         self,
@@ -30,18 +32,20 @@ class Scope:
         piecewise: bool = False,
         draws: Mapping[str, Builder] | None = None,
     ) -> sp.Expr:
-        """The formula at a node, of that shape. If `piecewise`, it may use `where` and `inf`."""
+        """The formula at a node, of that shape. If `piecewise`, it may compare and choose."""
         with node.blame():
-            value = parse_expression(node.text(), self.names, draws, self.misplaced)
-        if not piecewise and value.has(Where, sp.oo, -sp.oo):
-            raise node.error("this formula must be smooth and finite: it cannot use where or inf")
+            value = parse_expression(node.text(), self.names, draws, self.misplaced, self.dimension)
+        if not piecewise and value.has(Where, Indicator, sp.oo, -sp.oo):
+            raise node.error(
+                "this formula must be smooth and finite: it cannot use where or inf, or compare"
+            )
         if draws is None and value.has(Cholesky):
             raise node.error("cholesky can be used only in a sampler")
         # A constant stands for every entry of a vector; of matrices, only 0 can be written so.
         broadcasts = value == 0 or (shape is Shape.VECTOR and not value.free_symbols and not draws)
         if shape is not None and shape_of(value) is not shape and not broadcasts:
             raise node.error(f"expected {shape.value}, but the formula is {shape_of(value).value}")
-        return value
+        return gated(value)
 
 
 def symbols_of(variables: Iterable[Variable]) -> list[sp.Symbol]:
@@ -63,7 +67,8 @@ def scope_of(card: Card, symbols: Iterable[sp.Symbol], rule: str) -> Scope:
         **{item.name: "a part of the observation" for item in card.data if card.data[1:]},
     }
     misplaced = {name: f"it is {kind}, and {rule}" for name, kind in kinds.items()}
-    return Scope(names, {"d": NO_DIMENSION, "rng": "only a sampler draws", **misplaced})
+    others = {"d": NO_DIMENSION, "rng": "only a sampler draws"}
+    return Scope(names, others | misplaced, card.dimension)
 
 
 def source_scope(card: Card) -> Scope:

@@ -25,7 +25,6 @@ _INSTEAD = {
         "∞": "write `inf`",
         "@": "write matmul(A, B), matvec(M, v) or inner(u, v)",
         "&": "join conditions with `and`",
-        "[]": "group with parentheses; for entries of a vector there are head(v) and last(v)",
         "\\{}$": "formulas are Python arithmetic, not LaTeX",
         "#": "a comment needs a space before its `#`, and cannot stand inside a formula",
     }.items()
@@ -58,9 +57,9 @@ def too_deep() -> FormulaError:
 
 
 def _check_characters(source: str) -> None:
-    if "!=" in source:
-        raise FormulaError("`!=` is not allowed; compare with <, <=, >, >= or ==")
-    for character in source:
+    if re.search(r"(?<![\w)\]])\[", source):
+        raise FormulaError("`[` only follows a vector, as in v[0]; group with parentheses")
+    for character in re.sub(r"!=(?!=)|\[([^][:]*):?([^][]*)\]", r" \1 \2", source):
         if character in _INSTEAD:
             raise FormulaError(f"`{character}` is not allowed; {_INSTEAD[character]}")
         if character not in " +-*/().,<>=" and not f"a{character}".isidentifier():

@@ -13,11 +13,13 @@ from expfam_generator.algebra.special import BesselRatio, MvPolygamma, Polygamma
 from expfam_generator.algebra.tensors import (
     DIMENSION,
     IDENTITY,
+    Entry,
     Head,
     Inv,
     Last,
     MatVec,
     Outer,
+    Roll,
     Shape,
     Total,
     shape_of,
@@ -71,7 +73,9 @@ class Signs:
             return self._sign(node.args[0] - 1)
         if isinstance(node, Total):
             return 1 if _is_quadratic_form(node.args[0]) else self._sign(node.args[0])
-        if isinstance(node, Head | Last | sp.sinh | sp.tanh | sp.atan | sp.erf):
+        if isinstance(node, Entry) and len(node.args) == 2:
+            return self._sign(node.args[0])
+        if isinstance(node, Head | Last | Roll | sp.sinh | sp.tanh | sp.atan | sp.erf):
             return self._sign(node.args[0])
         if isinstance(node, Polygamma | MvPolygamma) and node.args[0] > 0:
             return 1 if node.args[0].is_odd else -1

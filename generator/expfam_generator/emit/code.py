@@ -193,6 +193,12 @@ class Printer:
         if isinstance(node, tn.Head | tn.Last):
             entries = ":-1" if isinstance(node, tn.Head) else "-1"
             return f"{self.shaped(first, _V, ATOM)}[..., {entries}]", ATOM
+        if isinstance(node, tn.Entry):
+            value = self.shaped(first, (_V, _M)[len(node.args) - 2], ATOM)
+            return f"{value}[..., {', '.join(map(str, node.args[1:]))}]", ATOM
+        if isinstance(node, tn.Roll):
+            shift = f"{'+' if node.args[1] > 0 else '-'} {abs(node.args[1])}"
+            return f"{self.shaped(first, _V, ATOM)}[..., [(i {shift}) % d for i in range(d)]]", ATOM
         if isinstance(node, tn.Diag):
             return f"{self.shaped(first, _V, ATOM)}[..., None] * xp.identity(d)", PRODUCT
         if isinstance(node, tn.Diagonal):

@@ -124,7 +124,10 @@ class Writer:
     def _prelude(self) -> list[str]:
         """Unpack the dimension and the data's parts, and put parameters on their constraints."""
         card, prelude = self._card, []
-        if card.has_dimension and DIMENSION not in self._arguments and self._uses("d"):
+        needed = card.has_dimension and DIMENSION not in self._arguments and self._uses("d")
+        if needed and card.dimension is not None:
+            prelude.append(f"d = {card.dimension}")
+        elif needed:
             tensor = next(a for a in self._arguments if shape_of(a).rank)
             short = " + 1" if shape_of(tensor) is Shape.SHORT else ""
             prelude.append(f"d = {tensor.name}.shape[-1]{short}")

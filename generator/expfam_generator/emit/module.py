@@ -118,6 +118,8 @@ def _fields(derivation: Derivation, centring: Centring | None, written: set[str]
     yield Quoted(card.title, "title=")
     yield Quoted(latex(textbook.density(derivation.log_density, card), card), "latex=")
     yield "support=_SUPPORT"
+    if card.dimension is not None:
+        yield f"dimension={card.dimension}"
     yield prefixed("parameters=", _domains(card.parameters))
     if card.fixed:
         yield prefixed("fixed=", _domains(card.fixed))

@@ -12,6 +12,7 @@ import sympy as sp
 from mpmath import mp
 
 from expfam_generator.algebra import special, tensors
+from expfam_generator.algebra.indicators import Indicator
 from expfam_generator.algebra.tensors import DIMENSION, IDENTITY, Shape, shape_of
 from expfam_generator.reference import matrices
 from expfam_generator.reference.functions import PRECISE, Number, Numbers
@@ -154,6 +155,14 @@ class Program:
             shapes, step = _OPERATIONS[kind]
             shapes += shapes[-1:] * (len(node.args) - len(shapes))
             return self._add(step, *map(self._shaped, node.args, shapes))
+        if isinstance(node, Indicator):
+            return self._slot(node.choose())
+        if kind in (tensors.Entry, tensors.Roll):
+            first, places = node.args[0], tuple(map(int, node.args[1:]))
+            value = self._shaped(first, (Shape.VECTOR, Shape.MATRIX)[len(places) - 1])
+            if kind is tensors.Roll:
+                return self._add(lambda v: np.roll(v, -places[0], axis=-1), value)
+            return self._add(lambda v: v[(..., *places)][()], value)
         if kind is tensors.Append:
             head, last = node.args
             return self._add(_append, self._shaped(head, Shape.SHORT), self._slot(last))

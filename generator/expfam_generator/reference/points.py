@@ -176,6 +176,8 @@ def _fill(
 
 def dimensions(card: Card) -> tuple[int, ...]:
     """The dimensions at which a tensor card is tried. A simplex or a sphere needs d > 1."""
+    if card.dimension is not None:
+        return (card.dimension,)
     domains = [variable.domain for variable in card.data + card.variables]
     curved = any(domain.structure in (Structure.SIMPLEX, Structure.SPHERE) for domain in domains)
     short = any(domain.shape is Shape.SHORT for domain in domains)

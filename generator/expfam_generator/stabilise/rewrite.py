@@ -2,6 +2,7 @@
 
 import sympy as sp
 
+from expfam_generator.algebra.indicators import Indicator
 from expfam_generator.algebra.special import Expm1, Log1p, Softplus
 from expfam_generator.algebra.tensors import (
     Inv,
@@ -33,6 +34,8 @@ def for_computing(node: sp.Expr) -> sp.Expr:
         constant, growth = node.as_coeff_Add()
         if constant != 0 and isinstance(-growth / constant, sp.exp):
             return -constant * Expm1((-growth / constant).args[0])
+    if isinstance(node, Indicator):
+        return node.choose()
     if isinstance(node, sp.asinh):
         (u,) = node.args
         return Log1p(u + u**2 / (1 + sp.sqrt(1 + u**2)))

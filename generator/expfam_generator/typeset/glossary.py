@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 import sympy as sp
 
-from expfam_generator.algebra import special
+from expfam_generator.algebra import indicators, special
 from expfam_generator.typeset.formula import spelling as book
 
 _MEANINGS: dict[tuple[type, ...], str] = {
@@ -23,6 +23,9 @@ _MEANINGS: dict[tuple[type, ...], str] = {
     ),
     (special.Zeta,): r"$\zeta$ is the zeta function.",
     (type(sp.EulerGamma),): r"$\gamma_{\mathrm{E}}$ is Euler's constant.",
+    tuple(indicators.Indicator.__subclasses__()): (
+        "A comparison in square brackets is 1 where it holds, and otherwise 0."
+    ),
     (book.Bar,): "A bar is a mean over the sample.",
 }
 

@@ -23,7 +23,8 @@ def _pdf(cells: Cells) -> Lines:
 
 def _support(cells: Cells) -> Lines:
     """Where the observations lie."""
-    return cells.flow(cells.members(cells.card.data))
+    pinned = [] if cells.card.dimension is None else [f"d = {cells.card.dimension}"]
+    return cells.flow(cells.members(cells.card.data) + pinned)
 
 
 def _kl(cells: Cells) -> Lines:

@@ -84,6 +84,7 @@ class Law:
     support: Domain
     log_density: Formula[...]
     fixed: Mapping[str, Domain] = field(default_factory=dict)
+    dimension: int | None = None  # the length of its vectors, if that is pinned
     # What is None below is left to numerical sums and integrals.
     entropy: Formula[...] | None = None
     mean: BlockFormula[...] | None = None  # one block per part of the data

@@ -46,10 +46,12 @@ def frozen_copies(given: Mapping[str, ArrayLike], domains: Mapping[str, Domain])
     return values
 
 
-def layout(values: Mapping[str, Array], domains: Mapping[str, Domain]) -> tuple[Shape, int | None]:
+def layout(
+    values: Mapping[str, Array], domains: Mapping[str, Domain], pinned: int | None = None
+) -> tuple[Shape, int | None]:
     """The batch shape and the dimension that the values share."""
     batch: Shape = ()
-    dimension = None
+    dimension = pinned
     for name, value in values.items():
         rank, shape = domains[name].rank, value.shape
         if rank:
@@ -59,9 +61,9 @@ def layout(values: Mapping[str, Array], domains: Mapping[str, Domain]) -> tuple[
                     f"{name} must be {kind}, or an array of them; its shape is {shape}"
                 )
             if dimension not in (None, shape[-1]):
+                like = "" if pinned else ", like the parameters before it"
                 raise InputError(
-                    f"{name} must have dimension {dimension}, like the parameters before it; "
-                    f"its shape is {shape}"
+                    f"{name} must have dimension {dimension}{like}; its shape is {shape}"
                 )
             dimension, shape = shape[-1], shape[:-rank]
         if shape and shape != batch:
@@ -113,7 +115,7 @@ def checked_fixed(
         raise ArgumentError(f"{name} needs the fixed parameters: {wanted}; it was given: {given}")
     values = frozen_copies(fixed, definition.fixed)
     if values:
-        context = {"d": layout(values, definition.fixed)[1], **values}
+        context = {"d": layout(values, definition.fixed, definition.dimension)[1], **values}
         for key, domain in definition.fixed.items():
             # A bound in terms of d waits until the member is built.
             if context["d"] is not None or not any(p.rank for p in definition.parameters.values()):

@@ -63,8 +63,10 @@ class Observations:
         self.x, self.weights = read_rows(x, weights)
         shape, rank = self.x.shape, self.support.rank
         self.context = {"d": shape[-1] if rank and shape else None, **fixed}
-        if len(shape) <= rank or (rank and shape[-rank:] != self.support.shape(shape[-1])):
+        event = self.support.shape(definition.dimension or self.context["d"])
+        if len(shape) <= rank or (rank and shape[-rank:] != event):
             kind = ("numbers", "vectors", "matrices")[rank]
+            kind += f" of dimension {definition.dimension}" if rank and definition.dimension else ""
             raise InputError(
                 f"x must be a list of {kind} along axis 0, each {self.support.rule}; "
                 f"its shape is {shape}"

@@ -147,7 +147,7 @@ BAD_CARDS = [
     ({"F": "theta1**2"}, "12: F", "does not depend on theta2"),
     ({"k": "theta1"}, "13: k", "it is a natural parameter"),
     ({"k": "d"}, "13: k", "no vector or matrix"),
-    ({"k": "where(x > 1, 0, 1)"}, "13: k", "cannot use where"),
+    ({"k": "where(x > 1, 0, -inf)"}, "13: k", "cannot use inf"),
     ({"k": "rng.normal()"}, "13: k", "only a sampler draws"),
     ({"mean": "[shape, scale]"}, "14: mean", "one formula for each of (x)"),
     ({"expectation_domain": "eta2 >= 0"}, "14: expectation_domain", "is open"),

@@ -7,6 +7,7 @@ import numpy as np
 import sympy as sp
 from mpmath import mp
 
+from expfam_generator.algebra.indicators import Indicator
 from expfam_generator.algebra.special import Where
 from expfam_generator.algebra.tensors import inner, shape_of
 from expfam_generator.card.model import Card
@@ -65,7 +66,8 @@ class Integrand:
     def switches(self, symbol: sp.Symbol) -> list[sp.Expr]:
         """Expressions in one part of the data at whose zeros the integrand may not be smooth."""
         found = set()
-        for node in sp.Tuple(*self._expressions).atoms(sp.Abs, sp.sign, Where, sp.log, sp.Pow):
+        kinds = (sp.Abs, sp.sign, Where, Indicator, sp.log, sp.Pow)
+        for node in sp.Tuple(*self._expressions).atoms(*kinds):
             if not (node.is_Pow and node.exp.is_Integer and node.exp > 0):
                 found |= {factor.as_base_exp()[0] for factor in sp.Mul.make_args(node.args[0])}
         return sorted((item for item in found if item.has(symbol)), key=sp.default_sort_key)

@@ -12,6 +12,11 @@ from expfam_generator.typeset.formula import spelling as book
 from expfam_generator.typeset.formula.notation import Glyph, Notation
 
 
+def position(index: sp.Expr) -> str:
+    """The subscript of an entry, counted from 1."""
+    return str(index + 1) if index >= 0 else f"d{index + 1 or ''}"
+
+
 @dataclass(frozen=True)
 class BasePrinter(ABC):
     """A place in a formula, and the glyphs that symbols have there.
@@ -31,6 +36,10 @@ class BasePrinter(ABC):
         index = self.notation.free_letter("ijlmrs", self.indices)
         return replace(self, entry=index, indices=(*self.indices, index))
 
+    def shifted(self, steps: sp.Expr) -> Self:
+        """A printer for the entry that many places on."""
+        return replace(self, entry=f"{self.entry}{int(steps):+}")
+
     def script(self, expression: sp.Expr) -> str:
         """An exponent or a subscript, where fractions take a slash."""
         return replace(self, in_script=True).write(expression)
@@ -39,6 +48,11 @@ class BasePrinter(ABC):
         """The glyph of a symbol, or of one entry of a symbol."""
         if isinstance(expression, ts.Last):
             return replace(self, entry="d").glyph(expression.args[0])
+        if isinstance(expression, ts.Entry):
+            whole = replace(self, entry=None).glyph(expression.args[0])
+            return whole and whole.indexed(*map(position, expression.args[1:]))
+        if isinstance(expression, ts.Roll) and self.entry:
+            return self.shifted(expression.args[1]).glyph(expression.args[0])
         if isinstance(expression, ts.Head) and self.entry:
             return self.glyph(expression.args[0])
         if isinstance(expression, book.Bar) and expression.args[0].is_Symbol:

@@ -6,6 +6,7 @@ import sympy as sp
 
 from expfam_generator.algebra import special
 from expfam_generator.algebra import tensors as ts
+from expfam_generator.algebra.indicators import Indicator, compared
 from expfam_generator.typeset.formula import order
 from expfam_generator.typeset.formula import spelling as book
 from expfam_generator.typeset.formula.base import BasePrinter
@@ -94,12 +95,20 @@ def function(printer: BasePrinter, node: sp.Expr) -> str:
         case special.Zeta():
             arguments = texts[:1] if node.args[1] == 1 else texts[:2]
             return applied(r"\zeta" + _primes(printer, node.args[2]), ", ".join(arguments))
+        case Indicator():
+            return fenced(_comparison(printer, node), "[", "]")
         case special.Where():
             test = printer.inequality(sp.S.Zero, node.args[0])
             rows = rf"{texts[1]} & \text{{if }} {test} \\ {texts[2]} & \text{{otherwise}}"
             return rf"\begin{{cases}} {rows} \end{{cases}}"
     word = {"sign": "sgn"}.get(type(node).__name__, type(node).__name__.lower())
     return applied(NAMES.get(type(node), rf"\operatorname{{{word}}}"), ", ".join(texts))
+
+
+def _comparison(printer: BasePrinter, test: Indicator) -> str:
+    left, relation, right = compared(test)
+    sign = {">=": r"\ge", "<=": r"\le", "==": "=", "!=": r"\ne"}.get(relation, relation)
+    return f"{printer.write(left)} {sign} {printer.write(right)}"
 
 
 def _ratio(printer: BasePrinter, top: sp.Expr, bottom: sp.Expr) -> str:

@@ -10,7 +10,7 @@ from expfam_generator.algebra.tensors import DIMENSION, shape_of
 from expfam_generator.card.published import SAMPLE_SIZE
 from expfam_generator.typeset.formula import order
 from expfam_generator.typeset.formula import spelling as book
-from expfam_generator.typeset.formula.base import BasePrinter
+from expfam_generator.typeset.formula.base import BasePrinter, position
 from expfam_generator.typeset.formula.measure import fenced, is_word, joined
 
 
@@ -32,6 +32,10 @@ def operation(printer: BasePrinter, node: sp.Expr) -> str:
             return _under(inner, f"{sign}_{{{inner.entry}{last}}}", first)
         case ts.Last():
             return replace(printer, entry="d").power(first, sp.S.One)
+        case ts.Entry():
+            return f"{fenced(whole.write(first))}_{{{','.join(map(position, node.args[1:]))}}}"
+        case ts.Roll():
+            return printer.shifted(node.args[1]).power(first, sp.S.One)
         case ts.Head():
             return printer.power(first, sp.S.One)
         case ts.Inv():

@@ -9,7 +9,7 @@ _LETTER = 0.56
 _WIDTHS = {
     **dict.fromkeys(("+", "-", r"\times"), 1.2),
     **dict.fromkeys(
-        ("=", "<", ">", r"\le", r"\ge", r"\in", r"\succ", r"\prec", r"\to", r"\sim"), 1.33
+        ("=", "<", ">", r"\le", r"\ge", r"\ne", r"\in", r"\succ", r"\prec", r"\to", r"\sim"), 1.33
     ),
     **dict.fromkeys(("(", ")", "[", "]", ",", ";", "!", "i", "j", "'"), 0.4),
     **dict.fromkeys((r"\log", r"\exp", r"\det", r"\sin", r"\cos", r"\tan", r"\ldots"), 1.55),

@@ -23,7 +23,7 @@ def figure(derivation: Derivation) -> Figure | None:
     card = derivation.card
     with mp.workdps(_DIGITS):
         chart = chart_of(card)
-        if chart is None:
+        if chart is None or card.dimension not in (None, chart.dimension):
             return None
         densities = [Density(derivation.log_density, chart, m) for m in plotted(card, chart)]
         densities = [density for density in densities if density.box]

@@ -88,6 +88,10 @@ def round_points(
 
 def setting(card: Card) -> tuple[Variable, ...]:
     """What picks the family: the dimension, if there is one, and the fixed parameters."""
+    if card.dimension is not None:
+        pinned = sp.Integer(card.dimension)
+        domain = Domain(Shape.SCALAR, pinned, pinned, True, True, integer=True)
+        return (Variable(DIMENSION, domain, "d", (pinned,)), *card.fixed)
     return (_DIMENSION,) * card.has_dimension + card.fixed
 
 
@@ -115,7 +119,7 @@ def uneven_points(card: Card, variables: Sequence[Variable]) -> Iterator[Point]:
             point |= {tagged(item.symbol, tag): values[item.symbol] for item in card.parameters}
         points.append({item.symbol: point[item.symbol] for item in variables})
     yield from points
-    movable = [v for v in variables if v.domain.shape is Shape.SCALAR and v is not _DIMENSION]
+    movable = [v for v in variables if v.domain.shape is Shape.SCALAR and v.symbol != DIMENSION]
     for variable in movable:
         for value in numbers(*_FAR):
             point = {**points[0], variable.symbol: value}

@@ -11,6 +11,7 @@ from sympy.printing.str import StrPrinter
 
 from expfam_generator.algebra import special, tensors
 from expfam_generator.algebra.conditions import Condition
+from expfam_generator.algebra.indicators import Indicator, compared
 from expfam_generator.algebra.tensors import IDENTITY, Shape
 from expfam_generator.card.published import CONSTANT, SAMPLE_SIZE
 from expfam_generator.reference.evaluate import Number
@@ -71,6 +72,8 @@ _SPELLINGS: dict[type, Any] = {
     special.Zeta: lambda s, a, n: (
         _call("zeta_derivative", s, a, n) if n else _call("zeta", *((s,) if a == 1 else (s, a)))
     ),
+    tensors.Entry: lambda v, *places: sp.Symbol(f"{v if v.is_Atom else f'({v})'}{list(places)}"),
+    tensors.Roll: lambda v, n: _call("roll", v, -n),
     special.Where: lambda test, u, v: _call("where", sp.Gt(test, 0, evaluate=False), u, v),
     tensors.Draw: lambda method, index, shape, *rest: _call(f"rng.{method.name}", *rest),
 }
@@ -91,6 +94,9 @@ def _spelled(node: sp.Basic) -> sp.Basic:
     """The expression, with each function replaced by an inert one that has the card's name."""
     if not node.args:
         return _ATOMS.get(node, node)
+    if isinstance(node, Indicator):
+        left, relation, right = compared(node)
+        return sp.Symbol(f"({as_text(left)} {relation} {as_text(right)})")
     if isinstance(node, sp.exp):
         if (beta := _as_beta(node.args[0])) is not None:
             return beta
