@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import reduce
-from itertools import chain, pairwise, repeat
+from itertools import pairwise
 from typing import Any, get_args
 
 import numpy as np
@@ -43,8 +43,9 @@ def position(point: Point, theta: Blocks) -> tuple[Any, dict[Beyond, Any]]:
     past: dict[Beyond, Any] = dict.fromkeys(get_args(Beyond), np.False_)
     if region is not None:
         margins = point.at(region.margins, theta)
-        kinds = chain(region.beyond, repeat("unknown"))
-        for margin, rank, kind in zip(margins, region.margins.returns, kinds, strict=False):
+        unstated: list[Beyond] = ["unknown"] * len(margins)
+        kinds = region.beyond or unstated
+        for margin, rank, kind in zip(margins, region.margins.returns, kinds, strict=True):
             if rank == 2:
                 logdet = xp.logdet(margin)
                 above, below = _is_finite(xp, logdet), _is_undefined(xp, logdet)

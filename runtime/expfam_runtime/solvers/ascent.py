@@ -181,7 +181,8 @@ def survey(problem: Problem, start: Array) -> Array:
     x = _rescaled(tries, x, start[copies], free[copies])
     merits = merit_of(tries, xp.number(x)).reshape(-1, count)
     merits[0] += 1  # Merits are logarithms, and the grids miss by about this much.
-    return x[merits.argmax(axis=0) * count + np.arange(count)]
+    best: Array = x[merits.argmax(axis=0) * count + np.arange(count)]
+    return best
 
 
 def _rescaled(problem: Problem, x: Array, start: Array, free: Mask) -> Array:
