@@ -111,9 +111,16 @@ def density_method(distribution: Any) -> str:
     return "logpmf" if hasattr(distribution, "logpmf") else "logpdf"
 
 
+def is_batch_of_vectors(member: Member) -> bool:
+    """SciPy's vector and matrix distributions take one member at a time."""
+    domains = member.family.definition.parameters
+    batched = any(np.ndim(value) > domains[key].rank for key, value in member.free.items())
+    return bool(batched and member.family.definition.support.rank)
+
+
 def log_density(member: Member, x: NDArray[Any], *, construct: bool) -> dict[str, Work]:
     """The log density of a member that is built beforehand, or within the call."""
-    if member.name not in CALLS:
+    if member.name not in CALLS or is_batch_of_vectors(member):
         return {}
     name, convert = CALLS[member.name]
     distribution, keywords, data = getattr(stats, name), convert(**member.values), laid_out(name, x)

@@ -77,27 +77,26 @@ def log_density(member: Member, x: NDArray[Any], *, construct: bool) -> dict[str
     }
 
 
-def kl(first: Member, second: Member) -> dict[str, Work]:
-    """KL between two batches, construction included."""
-    p, q = builder(first), builder(second)
-    if not (p and q):
+def _applied(work: Callable[..., Any], construct: bool, *given: Member) -> dict[str, Work]:
+    builders = [build for member in given if (build := builder(member))]
+    if not builders:
         return {}
+    built = partial(work, *(build() for build in builders))
     try:
-        td.kl_divergence(p(), q())
+        built()
     except NotImplementedError:
         return {}
-    return {NAME: lambda: td.kl_divergence(p(), q())}
+    return {NAME: (lambda: work(*[build() for build in builders])) if construct else built}
 
 
-def entropy(member: Member) -> dict[str, Work]:
-    """The entropy, construction included."""
-    if not (build := builder(member)):
-        return {}
-    try:
-        build().entropy()
-    except NotImplementedError:
-        return {}
-    return {NAME: lambda: build().entropy()}
+def kl(first: Member, second: Member, *, construct: bool = True) -> dict[str, Work]:
+    """KL between two batches."""
+    return _applied(td.kl_divergence, construct, first, second)
+
+
+def entropy(member: Member, *, construct: bool = True) -> dict[str, Work]:
+    """The entropy."""
+    return _applied(lambda one: one.entropy(), construct, member)
 
 
 def _tensor(value: Any) -> Any:

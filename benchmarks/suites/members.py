@@ -20,12 +20,6 @@ def _cases(settings: Settings) -> Iterator[Case]:
         batch = member.batch(count, seed=1)
         for each, size in (member, "one member"), (batch, f"{count:,} members"):
             yield from _of(each, size)
-        x = member.data(count)
-        peers = with_torch.log_density(batch, x, construct=True)
-        if scipy_call := _scipy(batch, "logpdf", x):
-            peers[with_scipy.CLASSIC] = scipy_call
-        ours = partial(_call, batch, "logpdf", x)
-        yield Case(member.name, f"logpdf, {count:,} members", ours, peers, close(_TOLERANCE))
 
 
 def _of(member: Member, size: str) -> Iterator[Case]:
@@ -35,8 +29,7 @@ def _of(member: Member, size: str) -> Iterator[Case]:
         ("from_expectation", partial(member.family.from_expectation, *built.expectation)),
     ):
         yield Case(member.name, f"{label}, {size}", partial(work, **member.fixed), {}, close(0))
-    # Where it is a sum for each member, SciPy takes minutes over a large batch.
-    if built.definition.entropy is not None or not built.batch_shape:
+    if not built.batch_shape:
         peers = with_torch.entropy(member)
         if scipy_call := _scipy(member, "entropy"):
             peers[with_scipy.CLASSIC] = scipy_call
@@ -64,7 +57,6 @@ def _scipy(member: Member, method: str, *arguments: Any) -> Work | None:
 
 SUITE = Suite(
     "members",
-    "conversions, `entropy`, and `logpdf` of one point for each member of a batch, with "
-    "construction included. No peer has the conversions.",
+    "conversions, which no peer has, and the entropy of one member, with construction included.",
     _cases,
 )

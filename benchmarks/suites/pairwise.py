@@ -9,8 +9,8 @@ import numpy as np
 import expfam as ef
 from benchmarks.harness import Case, Settings, Suite
 from benchmarks.members import Member, members
-from benchmarks.peers import with_torch
-from benchmarks.suites.kl import agrees, mistaken
+from benchmarks.peers import with_jax, with_torch
+from benchmarks.suites.formulas import agrees, mistaken
 
 _LARGE_DIMENSION = 16
 _OTHERS = ("jeffreys", "cross_entropy", "bhattacharyya", "hellinger", "chernoff")
@@ -40,6 +40,7 @@ def _kl_case(p: Member, q: Member, label: str) -> Case:
         peers = with_torch.kl(column, q)
     except IndexError:  # Some of PyTorch's formulas index by masks, which do not broadcast.
         peers = with_torch.kl(_squared(column), _squared(q))
+    peers |= with_jax.kl(column, q)
     return Case(p.name, label, partial(_pairwise, p, q, "kl"), peers, agrees, mistaken=mistaken(p))
 
 

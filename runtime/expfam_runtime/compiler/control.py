@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from expfam_runtime.compiler.graph import Graph, Term
+from expfam_runtime.compiler.graph import Graph, Term, is_finite
 from expfam_runtime.compiler.traced import Traced, boxed, elementwise, graph_of, primitive, terms_of
 
 _SPLITTER = 2.0**27 + 1
@@ -66,9 +66,14 @@ def _routine(function: Callable[..., Any], structure: Any, count: int, optimisti
 def _recorded(op: str, detail: Any, routine: Routine, graph: Graph, values: Sequence[Any]) -> Any:
     """Record one call for each element of the values, and return the routine's results."""
     calls = primitive(op, Traced(graph, terms_of(values[0], graph)), *values[1:], detail=detail)
+
+    def result(i: int, call: Term) -> Term:
+        node = graph.node("result", call, detail=i)
+        node.finite = graph.optimistic and op == "call" and is_finite(routine.results[i])
+        return node
+
     *results, surprise = (
-        elementwise(partial(graph.node, "result", detail=i), calls)
-        for i in range(len(routine.results))
+        elementwise(partial(result, i), calls) for i in range(len(routine.results))
     )
     if routine.results[-1] != 0:
         graph.surprises += [graph.mask(term) for term in boxed(surprise.terms).flat]
@@ -84,7 +89,10 @@ def call(function: Callable[..., Any], *arguments: Any, where: Any = True) -> An
     structure = _flattened(arguments, arrays)
     if (graph := graph_of([*arrays, where])) is None:
         return function(*arguments)
-    routine = _routine(function, structure, len(arrays), graph.optimistic)
+    # An optimistic routine takes its arguments to be finite.
+    terms = (term for array in arrays for term in boxed(terms_of(array, graph)).flat)
+    optimistic = graph.optimistic and all(map(is_finite, terms))
+    routine = _routine(function, structure, len(arrays), optimistic)
     return _recorded("call", routine, routine, graph, [where, *arrays])
 
 

@@ -2,7 +2,8 @@
 
 import math
 import operator
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial, reduce
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -18,9 +19,12 @@ class UntraceableError(ExpfamError):
 
 
 class Node:
-    """One float or one truth value. It `varies` unless it is the same for the whole batch."""
+    """One float or one truth value. It `varies` unless it is the same for the whole batch.
 
-    __slots__ = ("detail", "index", "is_mask", "op", "operands", "varies")
+    It is `finite` if it can be anything else only in an entry that is marked as irregular anyway.
+    """
+
+    __slots__ = ("detail", "finite", "index", "is_mask", "op", "operands", "varies")
 
     def __init__(
         self, index: int, op: str, operands: tuple["Term", ...], detail: Any, is_mask: bool
@@ -28,12 +32,15 @@ class Node:
         self.index, self.op, self.operands, self.detail = index, op, operands, detail
         self.is_mask = is_mask
         self.varies: bool = any(type(x) is Node and x.varies for x in operands)
+        self.finite = False
 
 
 Term: TypeAlias = Node | float | bool
 
 _MASK_RESULTS = frozenset({"lt", "le", "eq", "ne", "and", "or", "not", "signbit"})
 _COMMUTATIVE = frozenset({"add", "mul", "eq", "ne", "and", "or"})
+# These are not among the operations that raise a processor flag when they leave the finite numbers.
+_UNWATCHED = frozenset({"native", "repeat", "result"})
 # NumPy's functions, so that a constant which overflows is noticed as it would be on arrays.
 _FOLDS: dict[str, Callable[..., Any]] = {
     "add": np.add,
@@ -57,7 +64,8 @@ class Graph:
     """The nodes of one function, in an order in which they can be computed.
 
     An `optimistic` graph takes the usual side of each branch on the data, and lists in `surprises`
-    the conditions under which that was wrong. Any other takes the side that serves all entries.
+    the conditions under which that was wrong. Its inputs must be finite, and floating-point errors
+    must be watched for. Any other graph takes the side that serves all entries.
     """
 
     def __init__(self, optimistic: bool) -> None:
@@ -73,6 +81,8 @@ class Graph:
         self._requests += 1  # Repeats count too, so that an endless loop ends here.
         if (found := self.nodes.get(key)) is None:
             found = self.nodes[key] = Node(len(self.nodes), op, operands, detail, is_mask)
+            if self.optimistic and op not in _UNWATCHED:
+                found.finite = is_mask or all(map(is_finite, operands))
         if self._requests > 4 * MOST_NODES:
             raise UntraceableError("it has too many operations")
         return found
@@ -110,16 +120,33 @@ class Graph:
 
     def surprise(self) -> Term:
         """Return where any assumption fails. Those about the whole batch are combined first."""
-        total: Term = False
+        held: Term = True
         for term in sorted(dict.fromkeys(self.surprises), key=varies):
-            total = self.apply("or", total, term)
-        return total
+            held = self.apply("and", held, self.apply("not", term))
+        return self.apply("not", held)
+
+    def require_finite(self, terms: Sequence[Term]) -> None:
+        """Assume that some terms are finite. One test of their sum costs least."""
+        for flag in (False, True):
+            parts = [term for term in terms if varies(term) == flag]
+            while len(parts) > 1:
+                parts = [
+                    reduce(partial(self.node, "add"), parts[i : i + 2])
+                    for i in range(0, len(parts), 2)
+                ]
+            for total in parts:
+                finite = self.node("lt", self.apply("abs", total), math.inf, is_mask=True)
+                self.surprises.append(self.apply("not", finite))
 
     def _simplified(self, op: str, a: Term, b: Any = None, c: Any = None) -> Term | None:
         # An optimistic graph meets only finite numbers, whose product with 0 is 0.
         if op in ("mul", "fma") and (a == 1 or b == 1 or (self.optimistic and 0 in (a, b))):
             product = b if a == 1 else a if b == 1 else 0.0
             return product if op == "mul" else self.apply("add", product, c)
+        if op in ("lt", "le", "eq", "ne") and (is_finite(a) or is_finite(b)):
+            ends = [0.0 if is_finite(x) else x for x in (a, b)]
+            if a is b or math.inf in ends or -math.inf in ends:
+                return bool(_FOLDS[op](*ends))
         if op == "fma" and c == 0:
             return self.apply("mul", a, b)
         if op == "add" and (_is_identity(a, self.optimistic) or _is_identity(b, self.optimistic)):
@@ -161,7 +188,12 @@ class Graph:
         for one, other in ((a, others[0]), (others[0], a)):
             if not isinstance(one, Node):
                 return other if one == (op == "and") else one
-        return a if a is others[0] else self.node(op, a, others[0], is_mask=True)
+        (b,) = others
+        assert isinstance(a, Node) and isinstance(b, Node)
+        if a.op == b.op == "not":
+            dual = "or" if op == "and" else "and"
+            return self._logical("not", self._logical(dual, a.operands[0], b.operands[0]))
+        return a if a is b else self.node(op, a, b, is_mask=True)
 
 
 def _is_identity(addend: Term, optimistic: bool) -> bool:
@@ -172,6 +204,11 @@ def _is_identity(addend: Term, optimistic: bool) -> bool:
 def is_mask(term: Term) -> bool:
     """Tell whether a term is a truth value."""
     return term.is_mask if isinstance(term, Node) else type(term) is bool
+
+
+def is_finite(term: Term) -> bool:
+    """Tell whether a term is known to be finite."""
+    return term.finite if isinstance(term, Node) else math.isfinite(term)
 
 
 def varies(term: Term) -> bool:

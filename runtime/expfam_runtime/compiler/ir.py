@@ -39,9 +39,17 @@ def pointer(address: int) -> str:
 
 @cache
 def support(name: str, **values: Any) -> int:
-    """Compile one of the functions that are written by hand, and return its address."""
+    """Compile one of the functions that are written by hand, and return its address.
+
+    A line with `#` stands for one line for each lane, in which `^` is the number of the next.
+    """
     text = (Path(__file__).parent / f"support/{name}.ll").read_text(encoding="utf-8")
-    return compiled(Template(text).substitute(values, F=F, I=I, LANES=LANES, NUMBERS=_LANE_NUMBERS))
+    lines = [
+        line.replace("#", str(lane)).replace("^", str(lane + 1))
+        for line in text.splitlines()
+        for lane in range(LANES if "#" in line else 1)
+    ]
+    return compiled(Template("\n".join(lines)).substitute(values, F=F, LANES=LANES))
 
 
 def _name(term: Term) -> str:
@@ -239,7 +247,7 @@ class _Loop(_Printer):
         self.lines += [
             "br label %start\nstart:\nbr label %loop\nloop:",
             "%i = phi i64 [0, %start], [%next, %end]",
-            f"%seen = phi {I} [zeroinitializer, %start], [%all, %end]",
+            f"%seen = phi i{8 * LANES} [0, %start], [%all, %end]",
             "%left = sub i64 %n, %i",
             f"%full = icmp sge i64 %left, {LANES}",
             f"%count = select i1 %full, i64 {LANES}, i64 %left",
@@ -279,33 +287,47 @@ class _Loop(_Printer):
                 k = len(terms) + j
                 self.store(self.emit(f"fadd {F} {self.load(room, k)}, {lost}"), room, k)
 
-    def end(self, doubt: Term, surprise: Term) -> None:
-        doubts = self.emit(f"and {I} {_name(doubt)}, splat (i64 {DOUBTFUL})")
-        marks = self.emit(
-            f"select {B} {self.flags(surprise)}, {I} splat (i64 {IRREGULAR}), {I} {doubts}"
-        )
-        narrow = self.emit(f"trunc {I} {marks} to <{LANES} x i8>")
+    def end(self, doubt: Term, surprise: Term, either: Term) -> None:
+        place = self.at(self.arrays[-1], "%i", "i8")
+        lanes = self.emit(f"bitcast {B} {self.flags(either)} to i{LANES}")
         self.lines += [
-            f"store <{LANES} x i8> {narrow}, ptr {self.at(self.arrays[-1], '%i', 'i8')}, align 1",
-            f"%all = or {I} %seen, {marks}",
+            f"store i{8 * LANES} 0, ptr {place}, align 1",
+            f"%clear = icmp eq i{LANES} {lanes}, 0",
+            "br label %test\ntest:\nbr i1 %clear, label %end, label %mark\nmark:",
+        ]
+        narrow = f"<{LANES} x i8>"
+        doubts = self.emit(
+            f"select {B} {self.flags(doubt)}, {narrow} splat (i8 {DOUBTFUL}), {narrow} zeroinitializer"
+        )
+        irregular = f"{narrow} splat (i8 {IRREGULAR})"
+        marks = self.emit(f"select {B} {self.flags(surprise)}, {irregular}, {narrow} {doubts}")
+        self.lines += [
+            f"store {narrow} {marks}, ptr {place}, align 1",
+            f"%packed = bitcast {narrow} {marks} to i{8 * LANES}",
+            f"%both = or i{8 * LANES} %seen, %packed",
+            "br label %end\nend:",
+            f"%all = phi i{8 * LANES} [%seen, %test], [%both, %mark]",
             f"%next = add i64 %i, {LANES}",
             "%more = icmp slt i64 %next, %n",
-            "br label %end\nend:\nbr i1 %more, label %loop, label %exit\nexit:",
+            "br i1 %more, label %loop, label %exit\nexit:",
+            f"%lanes = bitcast i{8 * LANES} %all to {narrow}",
+            f"%bits = call i8 @llvm.vector.reduce.or({narrow} %lanes)",
+            "%result = zext i8 %bits to i64",
         ]
 
 
 def loop(
     shapes: Sequence[tuple[int, ...]],
     results: Sequence[Sequence[Term]],
-    doubt: Term,
-    surprise: Term,
+    marks: tuple[Term, Term, Term],
     compensated: Sequence[bool] | None,
 ) -> int:
     """Compile a loop over batch entries, whose arguments have these event shapes.
 
+    `marks` says where an entry is doubtful, where it is irregular, and where it is either.
     With `compensated`, which has a flag for each result, the results are added up over the entries.
     """
-    nodes = needed_for([*(term for terms in results for term in terms), doubt, surprise])
+    nodes = needed_for([*(term for terms in results for term in terms), *marks])
     printer = _Loop([math.prod(shape) for shape in shapes], len(results))
     printer.run([node for node in nodes if not node.varies])
     rooms = printer.totals(results) if compensated else []
@@ -315,9 +337,8 @@ def loop(
         printer.add(room, terms, flag)
     if not compensated:
         printer.write(results)
-    printer.end(doubt, surprise)
+    printer.end(*marks)
     for room, terms, array in zip(rooms, results, printer.arrays[len(shapes) :], strict=False):
         printer.invoke(support("add_lanes"), f"ptr {array}", f"ptr {room}", f"i64 {len(terms)}")
-    seen = printer.emit(f"call i64 @llvm.vector.reduce.or.v{LANES}i64({I} %all)")
-    printer.lines.append(f"ret i64 {seen}")
+    printer.lines.append("ret i64 %result")
     return printer.function("i64 @main(ptr noalias %arrays, i64 %n)")

@@ -52,24 +52,22 @@ def _error_flags() -> int:
     return 0b11110 if sys.platform == "win32" else 0b11101 if is_x86 else 0b1111
 
 
+def _support(name: str, **values: Any) -> int:
+    """Compile a function that calls Python and the C library."""
+    names = "PyLong_FromLongLong PyEval_SaveThread PyEval_RestoreThread fetestexcept feclearexcept"
+    addresses = {n: ir.pointer(c_address(n)) for n in (*names.split(), "memset", "memcpy")}
+    return ir.support(name, CHUNK=CHUNK, IRREGULAR=ir.IRREGULAR, **addresses, **values)
+
+
 @cache
 def _entry() -> Any:
     """The built-in function of `support/entry.ll`, or None where there can be no machine code.
 
     A call through ctypes would take several microseconds, which is more than a short loop does.
     """
-    names = ("PyLong_FromLongLong", "PyEval_SaveThread", "PyEval_RestoreThread")
+    types = {"FLOAT64": ir.pointer(id(np.float64)), "NDARRAY": ir.pointer(id(np.ndarray))}
     try:
-        address = ir.support(
-            "entry",
-            **{n: ir.pointer(c_address(n)) for n in (*names, "fetestexcept", "feclearexcept")},
-            memset=ir.pointer(c_address("memset")),
-            FLOAT64=ir.pointer(id(np.float64)),
-            NDARRAY=ir.pointer(id(np.ndarray)),
-            HEAD=object.__basicsize__,
-            CHUNK=CHUNK,
-            IRREGULAR=ir.IRREGULAR,
-        )
+        address = _support("entry", HEAD=object.__basicsize__, **types)
     except (ImportError, OSError):
         return None
     name = ctypes.create_string_buffer(b"run")
@@ -98,7 +96,8 @@ class Plan:
         self.shapes = [(2, *event) if summed else shape + event for event in loop.events]
         self.make: Any = np.zeros if summed else np.empty
         self.layout, self.stretched, self.run = layout, stretched, _entry()
-        self.marks = self.size + ir.LANES  # The loop writes whole vectors of them.
+        # The loop writes whole vectors of marks, and after them lies room for a chunk's copies.
+        self.marks = self.size + 2 * ir.LANES + min(self.size, CHUNK) * int(layout[7::2].sum())
 
     def __call__(self, arguments: Sequence[Any], results: Any = None) -> tuple[Any, Any]:
         """Return the results, and a mark for each entry or else None if all marks are 0.
@@ -108,15 +107,23 @@ class Plan:
         if results is None:
             results = list(map(self.make, self.shapes))
         marks = np.empty(self.marks, np.uint8)
-        seen = -1 if self.stretched else self.run(self.layout, *arguments, *results, marks)
+        return results, marks[: self.size] if self.fill(arguments, results, marks) else None
+
+    def fill(self, arguments: Sequence[Any], results: Sequence[Any], marks: Any) -> int:
+        """Write the results and the marks, which take `self.marks` bytes. Return all their bits."""
+        seen: int = -1 if self.stretched else self.run(self.layout, *arguments, *results, marks)
         if seen < 0:
             arguments = list(arguments)
             for k, shape in self.stretched:
                 arguments[k] = np.broadcast_to(arguments[k], shape)
-            arguments = [np.require(a, np.float64, ["C", "A", "E"]) for a in arguments]
-            seen = self.run(self.layout, *arguments, *results, marks)
+            seen = self.run(self.layout, *map(_conforming, arguments), *results, marks)
             assert seen >= 0
-        return results, marks[: self.size] if seen else None
+        return seen
+
+
+def _conforming(argument: Any) -> Any:
+    array = np.asarray(argument, np.float64, order="C")
+    return array if array.flags.aligned else array.copy()
 
 
 class Kernel:
@@ -128,6 +135,8 @@ class Kernel:
 
     With `compensated`, the results are added up over the entries. Each then has a first axis for
     the sum and for what it rounded away, which is complete only if the result's flag is set.
+
+    With `only`, a plan's `fill` works on the entries whose marks have one of these bits.
     """
 
     def __init__(
@@ -136,8 +145,9 @@ class Kernel:
         ranks: Sequence[int],
         optimistic: bool = True,
         compensated: Sequence[bool] | None = None,
+        only: int = 0,
     ) -> None:
-        self.function, self.ranks = function, ranks
+        self.function, self.ranks, self.only = function, ranks, only
         self.optimistic, self.compensated = optimistic, compensated
         self._loops: dict[Any, _Loop | None] = {}
         self._plans: dict[Any, Plan | None] = {}
@@ -177,6 +187,7 @@ class Kernel:
         if (loop := self._loop(events, by_entry)) is None:
             return None
         layout = [loop.address, rows, length, _error_flags() if self.optimistic else 0]
+        layout += [_support("marked", WANTED=self.only) if self.only else 0, len(shapes)]
         for event, down, across in zip(events, by_row, by_entry, strict=True):
             size = 8 * math.prod(event)
             layout += [down * size * (length if across else 1), across * size]
@@ -202,12 +213,16 @@ class Kernel:
             terms: Any = np.empty(event, object)
             terms.flat = [graph.input(k, j, varies[k]) for j in range(terms.size)]
             arguments.append(Traced(graph, terms))
+        if self.optimistic:
+            graph.require_finite([term for a in arguments for term in a.flat_terms()])
         with np.errstate(all="raise"):
             returned, doubt = self.function(*arguments)
         results = [Traced(graph, terms_of(result, graph)) for result in returned]
         numbers = [[graph.number(term) for term in result.flat_terms()] for result in results]
         doubt = graph.mask(terms_of(doubt, graph))
-        address = ir.loop(events, numbers, doubt, graph.surprise(), self.compensated)
+        surprise = graph.surprise()
+        marks = doubt, surprise, graph.apply("or", doubt, surprise)
+        address = ir.loop(events, numbers, marks, self.compensated)
         shapes = [result.shape for result in results]
         moving = [event for event, flag in zip(events, varies, strict=True) if flag]
         return _Loop(address, shapes, max(map(math.prod, shapes + moving)))

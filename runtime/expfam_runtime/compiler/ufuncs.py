@@ -27,9 +27,30 @@ _PI = (math.pi, 1.2246467991473532e-16, -2.9947698097183397e-33)
 # Up to here those three floats reduce any angle to full relative accuracy.
 _LARGEST_ANGLE = 1e9
 
-# Taylor coefficients, highest first. Each series stops where the next term is below 2**-56.
-_ATANH = [2 / (2 * k + 1) for k in range(10, 0, -1)]
-_EXP = [1 / math.factorial(k) for k in range(14, 1, -1)]
+# Highest power first: Chebyshev fits to (2 atanh(s) - 2s) / s**3 in s**2, and to
+# (exp(r) - 1 - r) / r**2, and Taylor's series. Each adds under a tenth of a rounding.
+_ATANH = [
+    0.14616585424888623,
+    0.15331710618210773,
+    0.18182889455674947,
+    0.22222211130259878,
+    0.2857142862600327,
+    0.39999999999899444,
+    0.666666666666667,
+]
+_EXP = [
+    2.091479665457699e-09,
+    2.5105246725855422e-08,
+    2.755727335284493e-07,
+    2.7557255328775363e-06,
+    2.4801587325811654e-05,
+    0.00019841269874876956,
+    0.0013888888888883653,
+    0.008333333333326119,
+    0.04166666666666667,
+    0.1666666666666667,
+    0.5,
+]
 _SINE = [(-1) ** k / math.factorial(2 * k + 1) for k in range(11, 0, -1)]
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from expfam_runtime.arithmetic.balls.arithmetic import BALLS
 from expfam_runtime.arithmetic.doubled.arithmetic import DOUBLED
 from expfam_runtime.arithmetic.interface import Array, Rung, Shape, Value
-from expfam_runtime.compiler.ir import IRREGULAR
+from expfam_runtime.compiler.ir import DOUBTFUL, IRREGULAR
 from expfam_runtime.compiler.kernel import Kernel, Plan
 from expfam_runtime.parallel.blocks import BLOCK_ELEMENTS, map_blocks
 from expfam_runtime.precision.escalation import Request, per_entry
@@ -23,6 +23,7 @@ _SHORTEST_BLOCK, _LONGEST_BLOCK = BLOCK_ELEMENTS, 8 * BLOCK_ELEMENTS
 # Beside a removable point, two powers of this step may cancel within double-double's 32 digits, and
 # a smooth function departs from its chord by the step's square: both leave over 12 digits.
 _STEP = 2.0**-30
+_EITHER = DOUBTFUL | IRREGULAR
 
 
 class Accurate:
@@ -54,9 +55,9 @@ class Accurate:
         )
         self._formula = formula = Request.checked(function, ranks, returns, tolerance, floor)
         self.ordinary = Kernel(partial(_in_arithmetic, formula, BALLS), ranks)
-        self.general = Kernel(self.ordinary.function, ranks, optimistic=False)
-        self.doubled = Kernel(partial(_in_arithmetic, formula, DOUBLED), ranks)
-        self.removable = Kernel(partial(_from_both_sides, formula, movable), ranks)
+        self.general = Kernel(self.ordinary.function, ranks, False, only=IRREGULAR)
+        self.doubled = Kernel(partial(_in_arithmetic, formula, DOUBLED), ranks, only=_EITHER)
+        self.removable = Kernel(partial(_from_both_sides, formula, movable), ranks, only=IRREGULAR)
 
     def __call__(self, *arguments: Any) -> tuple[Array, ...]:
         """Return the results, each a fresh array with the whole batch shape."""
@@ -65,9 +66,9 @@ class Accurate:
             return self._on_arrays(arguments)
         if plan.elements > 2 * _SHORTEST_BLOCK:
             return self._in_blocks(plan, arguments)
-        results, marks = plan(arguments)
-        if marks is not None:
-            self._mend(plan, arguments, results, marks)
+        results, marks = list(map(np.empty, plan.shapes)), np.empty(plan.marks, np.uint8)
+        if seen := plan.fill(arguments, results, marks):
+            self._mend(plan, arguments, results, marks, seen)
         return tuple(results if plan.shape else [result[()] for result in results])
 
     def _in_blocks(self, plan: Plan, arguments: Sequence[Any]) -> tuple[Array, ...]:
@@ -84,41 +85,24 @@ class Accurate:
             if own is None or own.size < len(parts[0]):
                 for part, result in zip(parts, self(*block.arguments), strict=True):
                     part.reshape(block.shape + part.shape[1:])[...] = result
-            elif (marks := own(block.arguments, parts)[1]) is not None:
-                self._mend(own, block.arguments, parts, marks)
+            elif seen := own.fill(block.arguments, parts, marks := np.empty(own.marks, np.uint8)):
+                self._mend(own, block.arguments, parts, marks, seen)
 
         map_blocks(work, count, 1)
         return tuple([out.reshape(shape) for out, shape in zip(outputs, plan.shapes, strict=True)])
 
-    def _mend(self, plan: Plan, arguments: Sequence[Any], results: Any, marks: Any) -> None:
-        """Overwrite the results of the marked entries."""
-        flat = [r.reshape(-1, *event) for r, event in zip(results, plan.events, strict=True)]
-
-        def picked(rows: Any) -> list[Any]:
+    def _mend(self, plan: Plan, arguments: Any, results: Any, marks: Any, seen: int) -> None:
+        """Overwrite the results of the marked entries. `seen` has the bits of all their marks."""
+        scalars = () if any(self.ranks) else (self.removable,)
+        for kernel in (self.general, self.doubled, *scalars):
+            if seen & kernel.only and (own := kernel.plan(arguments)):
+                seen = seen & ~kernel.only | own.fill(arguments, results, marks)
+        if seen:
+            rows = np.flatnonzero(marks[: plan.size])
             pairs = zip(arguments, self.ranks, strict=True)
-            return [_entries(a, rank, plan.shape, rows) for a, rank in pairs]
-
-        def attempt(kernel: Kernel, rows: Any) -> Any:
-            """Return the rows that are still marked."""
-            some = picked(rows)
-            if (own := kernel.plan(some)) is None:
-                return rows
-            found, left = own(some)
-            for output, values in zip(flat, found, strict=True):
-                output[rows] = values
-            marks[rows] = 0 if left is None else left
-            return rows[:0] if left is None else rows[marks[rows] != 0]
-
-        rows = (marks != 0).nonzero()[0]
-        if len(irregular := rows[marks[rows] == IRREGULAR]):
-            attempt(self.general, irregular)
-            rows = rows[marks[rows] != 0]
-        if len(rows) and len(rows := attempt(self.doubled, rows)):
-            if not any(self.ranks) and len(irregular := rows[marks[rows] == IRREGULAR]):
-                attempt(self.removable, irregular)
-            if len(rows := rows[marks[rows] != 0]):
-                for output, values in zip(flat, self._on_arrays(picked(rows)), strict=True):
-                    output[rows] = values
+            found = self._on_arrays([_entries(a, rank, plan.shape, rows) for a, rank in pairs])
+            for result, event, values in zip(results, plan.events, found, strict=True):
+                result.reshape(-1, *event)[rows] = values
 
 
 def _entries(argument: Any, rank: int, shape: Shape, rows: Any) -> Any:
@@ -126,8 +110,6 @@ def _entries(argument: Any, rank: int, shape: Shape, rows: Any) -> Any:
     own, event = argument.shape[: argument.ndim - rank], argument.shape[argument.ndim - rank :]
     if not own:
         return argument
-    if len(own) == len(shape) == 1 and own == shape:
-        return argument[rows]
     if math.prod(own) == 1:
         return argument.reshape(event)
     return np.broadcast_to(argument, shape + event)[np.unravel_index(rows, shape)]

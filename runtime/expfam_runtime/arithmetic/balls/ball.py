@@ -111,6 +111,8 @@ class Ball(Bounded):
             other = lift(other)
             if type(other) is not Ball:
                 return careful_quotient(self, other)
+        if rounding and type(self.mid) is Traced and other.mid.size < self.mid.size:
+            return self * (1 / other)  # One division then serves many entries.
         try:
             mid = self.mid / other.mid
             exact = self.rad is None and other.rad is None

@@ -1,8 +1,11 @@
 ; The built-in function `run(layout, *arguments, *results, marks)`, which Python calls directly.
 ;
-; `layout` holds the address of a loop, the numbers of rows and of entries in a row, the processor
-; flags to watch, and for each array the bytes from row to row and from entry to entry. The result
-; is the marks that occur, or -1 if an array is not contiguous, aligned and of native float64.
+; `layout` holds the address of a loop; the numbers of rows and of entries in a row; the processor
+; flags to watch; the address of marked.ll, if only marked entries are to be run, and the number of
+; arguments; and for each array the bytes from row to row and from entry to entry. The result is the
+; marks that occur, or -1 if an array is not contiguous, aligned and of native float64.
+;
+; marked.ll's room to work in follows the marks.
 define ptr @main(ptr %self, ptr %objects, i64 %given) nounwind {
 entry:
   %count = sub i64 %given, 1
@@ -12,14 +15,17 @@ entry:
   %layout.object = load ptr, ptr %objects
   %layout.at = getelementptr i8, ptr %layout.object, i64 $HEAD
   %layout = load ptr, ptr %layout.at
-  %header = load [4 x i64], ptr %layout
-  %address = extractvalue [4 x i64] %header, 0
+  %header = load [6 x i64], ptr %layout
+  %address = extractvalue [6 x i64] %header, 0
   %loop = inttoptr i64 %address to ptr
-  %rows = extractvalue [4 x i64] %header, 1
-  %length = extractvalue [4 x i64] %header, 2
-  %watched.wide = extractvalue [4 x i64] %header, 3
+  %rows = extractvalue [6 x i64] %header, 1
+  %length = extractvalue [6 x i64] %header, 2
+  %watched.wide = extractvalue [6 x i64] %header, 3
   %watched = trunc i64 %watched.wide to i32
-  %strides = getelementptr i64, ptr %layout, i64 4
+  %selector.address = extractvalue [6 x i64] %header, 4
+  %selector = inttoptr i64 %selector.address to ptr
+  %arguments = extractvalue [6 x i64] %header, 5
+  %strides = getelementptr i64, ptr %layout, i64 6
   br label %argument
 argument:
   %k = phi i64 [0, %entry], [%k.next, %accept]
@@ -65,6 +71,9 @@ refuse:
   ret ptr %refusal
 begin:
   %size = mul i64 %rows, %length
+  %padded = add i64 %size, 15
+  %aligned = and i64 %padded, -8
+  %room = getelementptr i8, ptr %base, i64 %aligned
   %is.long = icmp sge i64 %size, $CHUNK
   br i1 %is.long, label %release, label %start
 release:
@@ -103,6 +112,12 @@ place:
 compute:
   %left = sub i64 %length, %first
   %n = call i64 @llvm.smin(i64 %left, i64 $CHUNK)
+  %is.whole = icmp eq ptr %selector, null
+  br i1 %is.whole, label %whole, label %marked
+marked:
+  %left.over = call i64 %selector(ptr %loop, ptr %arrays, i64 %n, ptr %strides, i64 %arguments, i64 %count, i32 %watched, ptr %room)
+  br label %advance
+whole:
   %marks = call i64 %loop(ptr %arrays, i64 %n)
   %raised = call i32 $fetestexcept(i32 %watched)
   %is.raised = icmp ne i32 %raised, 0
@@ -113,7 +128,7 @@ spoil:
   call ptr $memset(ptr %here, i32 $IRREGULAR, i64 %n)
   br label %advance
 advance:
-  %found = phi i64 [%marks, %compute], [$IRREGULAR, %spoil]
+  %found = phi i64 [%left.over, %marked], [%marks, %whole], [$IRREGULAR, %spoil]
   %all = or i64 %seen, %found
   %end = add i64 %first, %n
   %row.ends = icmp eq i64 %end, %length

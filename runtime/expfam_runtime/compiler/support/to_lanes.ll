@@ -2,20 +2,18 @@
 define void @main(ptr %rows, ptr %room, i64 %size, i64 %count) nounwind {
 entry:
   %last = sub i64 %count, 1
-  %last.1 = insertelement $I poison, i64 %last, i64 0
-  %lasts = shufflevector $I %last.1, $I poison, <$LANES x i32> zeroinitializer
-  %size.1 = insertelement $I poison, i64 %size, i64 0
-  %sizes = shufflevector $I %size.1, $I poison, <$LANES x i32> zeroinitializer
-  %lanes = call $I @llvm.smin($I $NUMBERS, $I %lasts)
-  %offsets = mul $I %lanes, %sizes
+  %lane.# = call i64 @llvm.smin(i64 #, i64 %last)
+  %offset.# = mul i64 %lane.#, %size
+  %row.# = getelementptr double, ptr %rows, i64 %offset.#
   br label %loop
 loop:
   %j = phi i64 [0, %entry], [%next, %loop]
-  %column = getelementptr double, ptr %rows, i64 %j
-  %places = getelementptr double, ptr %column, $I %offsets
-  %gathered = call $F @llvm.masked.gather(<$LANES x ptr> %places, i32 8, <$LANES x i1> splat (i1 true), $F poison)
+  %source.# = getelementptr double, ptr %row.#, i64 %j
+  %value.# = load double, ptr %source.#
+  %filled.0 = freeze $F poison
+  %filled.^ = insertelement $F %filled.#, double %value.#, i64 #
   %target = getelementptr $F, ptr %room, i64 %j
-  store $F %gathered, ptr %target, align 8
+  store $F %filled.$LANES, ptr %target, align 8
   %next = add i64 %j, 1
   %more = icmp slt i64 %next, %size
   br i1 %more, label %loop, label %exit
