@@ -155,7 +155,8 @@ class _Module:
         for point, claim in zip(points, claims, strict=True):
             truth = evaluate(derivation.log_density, point)
             self._same("logpdf", point, claim, truth)
-            if derivation.tails is not None:
+            # Beyond this the density is no float, and mpmath may never finish its exponential.
+            if derivation.tails is not None and abs(truth) < 700:
                 self._check_tails(derivation.tails, point, mp.exp(truth))
         other = _rounded(sibling(card, member))
         truth = evaluate(derivation.kl, pair(card, member, other))

@@ -172,14 +172,14 @@ class Table:
         below = self._before[found] + self._mass[found] * share
         above = self._after[found] + self._mass[found] * (1 - share)
         smaller = np.minimum(below, above)
-        return np.where((below > above) == upper, smaller, 1 - smaller)
+        return np.asarray(np.where((below > above) == upper, smaller, 1 - smaller))
 
     @np.errstate(all="ignore")
     def quantile(self, rows: Indices, below: Array, above: Array) -> Array:
         """Return the point with these masses below and above it. The smaller one is used."""
         segments, early = self._segments, below <= above
 
-        def falls_short(i: Indices) -> Mask:
+        def falls_short(i: Indices) -> Any:
             return np.where(early, self._before[i] < below, self._after[i] + self._mass[i] > above)
 
         found = self._last_where(rows, falls_short)
