@@ -60,3 +60,8 @@ def test_a_narrow_member_against_the_upper_end(families):
     x = 1 - stats.truncnorm(-1, np.inf, 1e-4, 1e-4).rvs(300, random_state=0)
     fit, mirrored = families["unit_bell"].fit(x), ef.TruncatedNormal.fit(1 - x)
     assert_allclose([1 - fit.m, fit.v], [mirrored.location, mirrored.squared_scale], 1e-9)
+
+
+def test_a_card_whose_corners_put_all_mass_on_one_point(families):
+    p, x = families["litter"](a=np.log(3), b=0), np.arange(13)
+    assert_allclose(p.pmf(x), stats.binom(12, 0.75).pmf(x), 1e-10)

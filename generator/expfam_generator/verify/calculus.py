@@ -88,6 +88,13 @@ def check_derivatives(derivation: Derivation, member: Values) -> None:
     )
 
 
+def check_convexity(derivation: Derivation, member: Values) -> None:
+    """The Hessian is positive definite. At a corner of the domain no precision need show that."""
+    card = derivation.card
+    if not is_positive_definite(hessian(derivation, member)):
+        raise fault(card, f"F is not strictly convex at {place(card, member)}", "F")
+
+
 def check_densities(derivation: Derivation, member: Values) -> None:
     """The log density against <t, theta> - F + k, and KL against the Bregman divergence of F."""
     card = derivation.card
@@ -121,8 +128,6 @@ def check_integrals(derivation: Derivation, case: Case) -> None:
     second = hessian(derivation, member)
     covariance = (part * np.outer(counts, counts) for part in case.covariance("t"))
     require(card, "the Hessian, which is the covariance of t,", member, second, *covariance)
-    if not is_positive_definite(second):
-        raise fault(card, f"F is not strictly convex at {place(card, member)}", "F")
 
     log_mass, error = mp.log(case.integral.value.mass), case.integral.accuracy
     other = with_natural(card, sibling(card, member, 1))

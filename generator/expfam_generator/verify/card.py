@@ -19,7 +19,12 @@ from mpmath import mp
 
 from expfam_generator.derive.model import Derivation
 from expfam_generator.errors import CardError
-from expfam_generator.verify.calculus import check_densities, check_derivatives, check_integrals
+from expfam_generator.verify.calculus import (
+    check_convexity,
+    check_densities,
+    check_derivatives,
+    check_integrals,
+)
 from expfam_generator.verify.compare import DIGITS, patiently
 from expfam_generator.verify.conjugacy import check_conjugacy
 from expfam_generator.verify.definition import Survey, check_definition
@@ -68,6 +73,7 @@ def verify_card(derivation: Derivation) -> tuple[Check, ...]:
         for case in survey.cases:
             check_integrals(derivation, case)
         for member in survey.ordinary[:2]:
+            patiently(partial(check_convexity, derivation), card, member)
             check_estimator(derivation, member)
         for image in _images(derivation):
             _check_image(image)
