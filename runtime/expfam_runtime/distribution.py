@@ -14,8 +14,10 @@ from expfam_runtime.core.density import LogDensity
 from expfam_runtime.core.domains import Parts
 from expfam_runtime.core.formula import BaseFormula, BlockFormula
 from expfam_runtime.core.inputs import as_float64, as_real
-from expfam_runtime.errors import ArgumentError
+from expfam_runtime.core.parameters import describe
+from expfam_runtime.errors import ArgumentError, InputError
 from expfam_runtime.lazy import lazy
+from expfam_runtime.univariate import logs
 from expfam_runtime.univariate.tails import Tails
 
 
@@ -102,6 +104,53 @@ class Distribution:
         """The least x with P(X <= x) >= q, for scalar data."""
         return self._scalar_tails("ppf").quantile(as_float64(q, "q"))
 
+    def logcdf(self, x: ArrayLike) -> Array:
+        """log P(X <= x), for scalar data. It keeps its digits where `cdf` is 0 or 1.
+
+        >>> import expfam as ef
+        >>> print(ef.Poisson(rate=2000).logcdf(0))
+        -2000.0
+        """
+        return logs.log_tail(self._scalar_tails("logcdf"), as_float64(x, "x"), False)
+
+    def logsf(self, x: ArrayLike) -> Array:
+        """log P(X > x), for scalar data. It keeps its digits where `sf` is 0 or 1.
+
+        >>> import expfam as ef
+        >>> print(ef.Gamma(shape=2, scale=1).logsf(999).round(4))
+        -992.0922
+        """
+        return logs.log_tail(self._scalar_tails("logsf"), as_float64(x, "x"), True)
+
+    def isf(self, q: ArrayLike) -> Array:
+        """The least x with P(X > x) <= q, for scalar data.
+
+        >>> import expfam as ef
+        >>> print(ef.Normal(mean=0, variance=1).isf(1e-30).round(4))
+        11.464
+        """
+        return self._scalar_tails("isf").quantile(as_float64(q, "q"), upper=True)
+
+    def interval(self, level: ArrayLike = 0.95) -> tuple[Array, Array]:
+        """The ends of the interval with equal tails that holds at least this share of the mass.
+
+        >>> import expfam as ef
+        >>> print(*ef.Poisson(rate=10).interval(0.9))
+        5.0 15.0
+        """
+        tails, outside = self._scalar_tails("interval"), share_in_each_tail(level)
+        return tails.quantile(outside), tails.quantile(outside, upper=True)
+
+    def hazard(self, x: ArrayLike) -> Array:
+        """The density at `x` over P(X >= x), for scalar data; NaN beyond the support.
+
+        >>> import expfam as ef
+        >>> print(ef.Weibull(scale=1, shape=2).hazard(1000).round(4))
+        2000.0
+        """
+        tails, points = self._scalar_tails("hazard"), as_float64(x, "x")
+        return logs.hazard(tails, points, self.logpdf(points))
+
     def _scalar_tails(self, wanted: str) -> Tails:
         if self.event_shape:
             raise ArgumentError(
@@ -134,6 +183,14 @@ class Distribution:
 
     def __delattr__(self, name: str) -> NoReturn:
         self.__setattr__(name, None)
+
+
+def share_in_each_tail(level: ArrayLike) -> Array:
+    """What a central interval of this level leaves on either side."""
+    share = as_float64(level, "level")
+    if not np.all((share >= 0) & (share <= 1)):
+        raise InputError(f"level must lie between 0 and 1, but it is {describe(share)}")
+    return (1 - share) / 2
 
 
 def _read_only(value: Array) -> Array:

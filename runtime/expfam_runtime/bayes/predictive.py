@@ -11,10 +11,9 @@ from expfam_runtime.arithmetic.interface import Shape
 from expfam_runtime.bayes.pairs import require_broadcast, require_pair
 from expfam_runtime.core.definition import Law
 from expfam_runtime.core.domains import Parts
-from expfam_runtime.core.inputs import as_float64
 from expfam_runtime.core.parameters import checked_fixed, describe, layout
 from expfam_runtime.distribution import Distribution
-from expfam_runtime.errors import ArgumentError, InputError
+from expfam_runtime.errors import ArgumentError
 from expfam_runtime.family import Family
 
 
@@ -62,14 +61,6 @@ class Predictive(Distribution):
     def pmf(self, x: ArrayLike) -> Array:
         """The probability of `x`, for whole numbers; the same as `pdf`."""
         return np.exp(self.logpmf(x))
-
-    def interval(self, level: ArrayLike = 0.95) -> tuple[Array, Array]:
-        """The ends of the interval with equal tails that holds at least this share of the mass."""
-        share = as_float64(level, "level")
-        if not np.all((share >= 0) & (share <= 1)):
-            raise InputError(f"level must lie between 0 and 1, but it is {describe(share)}")
-        tails, outside = self._scalar_tails("interval"), (1 - share) / 2
-        return tails.quantile(outside), tails.quantile(outside, upper=True)
 
     def sample(
         self,

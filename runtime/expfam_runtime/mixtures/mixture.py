@@ -12,6 +12,7 @@ from expfam_runtime.arithmetic.interface import Shape
 from expfam_runtime.core.domains import Circle
 from expfam_runtime.core.inputs import as_float64, as_real, require_same_labels
 from expfam_runtime.core.parameters import describe
+from expfam_runtime.distribution import share_in_each_tail
 from expfam_runtime.errors import ArgumentError, InputError
 from expfam_runtime.family import Family
 from expfam_runtime.lazy import lazy
@@ -280,6 +281,33 @@ class Mixture(Generic[Member]):
     def ppf(self, q: ArrayLike) -> Array:
         """The least x with P(X <= x) >= q, for scalar data or one column."""
         return self._tails("ppf").quantile(as_float64(q, "q"))
+
+    def logcdf(self, x: ArrayLike) -> Array:
+        """log P(X <= x), which keeps its digits where `cdf` is 0 or 1."""
+        return self._tails("logcdf").log_probability(self._numbers(x), False)
+
+    def logsf(self, x: ArrayLike) -> Array:
+        """log P(X > x), which keeps its digits where `sf` is 0 or 1."""
+        return self._tails("logsf").log_probability(self._numbers(x), True)
+
+    def isf(self, q: ArrayLike) -> Array:
+        """The least x with P(X > x) <= q, for scalar data or one column."""
+        return self._tails("isf").quantile(as_float64(q, "q"), upper=True)
+
+    def interval(self, level: ArrayLike = 0.95) -> tuple[Array, Array]:
+        """The ends of the interval with equal tails that holds at least this share of the mass."""
+        tails, outside = self._tails("interval"), share_in_each_tail(level)
+        return tails.quantile(outside), tails.quantile(outside, upper=True)
+
+    def hazard(self, x: ArrayLike) -> Array:
+        """The density at `x` over P(X >= x), for scalar data or one column."""
+        members, count = self._joint.components, len(self._shares)
+
+        def log_densities(points: Array) -> Array:
+            axes = (1,) * (len(members.batch_shape) + len(members.event_shape))
+            return members.logpdf(points.reshape(-1, *axes)).reshape(-1, count).T
+
+        return self._tails("hazard").hazard(self._numbers(x), log_densities)
 
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Mixture):

@@ -7,6 +7,7 @@ import numpy as np
 from expfam_runtime.arithmetic import Array
 from expfam_runtime.parallel.blocks import map_blocks, rows_per_block
 from expfam_runtime.solvers.crossing import crossing, on_steps
+from expfam_runtime.univariate import logs
 from expfam_runtime.univariate.tails import Tails
 
 
@@ -21,9 +22,39 @@ class MixtureTails:
         """P(X <= x) or, with `upper`, P(X > x)."""
         return self._blocked(lambda part: self._average(part, upper), x)
 
-    def quantile(self, q: Array) -> Array:
-        """The least x with P(X <= x) >= q."""
-        return self._blocked(self._quantiles, q)
+    def log_probability(self, x: Array, upper: bool) -> Array:
+        """The logarithm of `probability`, however near that is to 0 or 1."""
+
+        @np.errstate(all="ignore")
+        def work(part: Array) -> Array:
+            total = np.logaddexp.reduce(self._log_terms(part, upper), axis=0)
+            near = total > -0.5
+            total[near] = np.log1p(-self._average(part[near], not upper)) + 0.0
+            return np.asarray(total)
+
+        return self._blocked(work, x)
+
+    def hazard(self, x: Array, log_densities: Callable[[Array], Array]) -> Array:
+        """The mean of the components' hazards, each weighted by its share of P(X >= x)."""
+
+        @np.errstate(all="ignore")
+        def work(part: Array) -> Array:
+            rates = logs.hazard(self._components, part, log_densities(part), self._rows)
+            before = np.ceil(part) - 1 if self._components.line.discrete else part
+            terms = self._log_terms(before, True)
+            shares = np.exp(terms - terms.max(axis=0))
+            mean = np.where(shares > 0, shares * rates, 0).sum(axis=0) / shares.sum(axis=0)
+            # Where even the logarithms overflow, the component that decays slowest is all there is.
+            return np.where(np.isnan(mean), np.fmin.reduce(rates, axis=0), mean)
+
+        return self._blocked(work, x)
+
+    def _log_terms(self, x: Array, upper: bool) -> Array:
+        return np.log(self._weights) + logs.log_tail(self._components, x, upper, self._rows)
+
+    def quantile(self, q: Array, upper: bool = False) -> Array:
+        """The least x with P(X <= x) >= q or, with `upper`, with P(X > x) <= q."""
+        return self._blocked(lambda part: self._quantiles(part, upper), q)
 
     def _blocked(self, function: Callable[[Array], Array], values: Array) -> Array:
         flat = values.reshape(-1)
@@ -38,21 +69,26 @@ class MixtureTails:
         terms = self._weights * self._components.probability(x, upper, self._rows)
         return np.asarray(np.cumsum(terms, axis=0)[-1] / np.cumsum(self._weights)[-1])
 
-    def _quantiles(self, q: Array) -> Array:
+    def _quantiles(self, q: Array, upper: bool) -> Array:
         own, discrete = (
-            self._components.quantile(q, False, self._rows),
+            self._components.quantile(q, upper, self._rows),
             self._components.line.discrete,
         )
         low, high = own.min(axis=0), own.max(axis=0)
-        x: Array = np.where(q == 0, low, high)
+        x: Array = np.where(q == upper, low, high)
         inner = (q > 0) & (q < 1)
-        q = q[inner]
-        found = crossing(lambda x, at: self._excess(x, q[at]), low[inner], high[inner], discrete)
-        x[inner] = on_steps(self._average, found, q) if discrete else found
+        q, sign = q[inner], -1 if upper else 1
+        below, above = (q, 1 - q)[::sign]
+        found = crossing(
+            lambda x, at: self._excess(x, below[at], above[at]), low[inner], high[inner], discrete
+        )
+        if discrete:
+            found = on_steps(lambda k: sign * self._average(k, upper), found, sign * q)
+        x[inner] = found
         return x
 
-    def _excess(self, x: Array, q: Array) -> Array:
-        """A function with the sign of cdf(x) - q.
+    def _excess(self, x: Array, q: Array, above: Array) -> Array:
+        """A function with the sign of cdf(x) - q, where `above` is 1 - q.
 
         Each component gives its smaller tail, which makes cdf(x) - q a difference of two positive
         sums, both accurate in the far tails and in the gaps between components. The function is
@@ -61,7 +97,7 @@ class MixtureTails:
         lower, upper = (self._components.probability(x, side, self._rows) for side in (False, True))
         past = upper < lower
         passed, ahead = self._weights * past, self._weights * ~past
-        rest = np.where(q <= 0.5, passed.sum(axis=0) - q, (1 - q) - ahead.sum(axis=0))
+        rest = np.where(q <= 0.5, passed.sum(axis=0) - q, above - ahead.sum(axis=0))
         gain = (ahead * lower).sum(axis=0) + np.maximum(rest, 0)
         loss = (passed * upper).sum(axis=0) + np.maximum(-rest, 0)
         # Deep in a gap both sums underflow, and any point there has the level.

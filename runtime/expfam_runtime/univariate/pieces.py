@@ -25,13 +25,13 @@ class Rule(NamedTuple):
 
 
 @cache
-def rule() -> Rule:
-    """Interpolation at `ORDER` Gauss-Lobatto nodes of [-1, 1], which include both ends."""
+def rule(order: int = ORDER) -> Rule:
+    """Interpolation at Gauss-Lobatto nodes of [-1, 1], which include both ends."""
     from numpy.polynomial import chebyshev
     from scipy.special import roots_jacobi
 
-    nodes = np.concatenate([[-1], roots_jacobi(ORDER - 2, 1, 1)[0], [1]])
-    series = np.linalg.inv(chebyshev.chebvander(nodes, ORDER - 1))
+    nodes = np.concatenate([[-1], roots_jacobi(order - 2, 1, 1)[0], [1]])
+    series = np.linalg.inv(chebyshev.chebvander(nodes, order - 1))
     antiderivative = chebyshev.chebint(series, lbnd=-1).astype(np.float64)
     derivative = chebyshev.chebval(nodes, chebyshev.chebder(series))
     return Rule(nodes, antiderivative.sum(axis=0), series.T, antiderivative.T, derivative)
