@@ -54,6 +54,14 @@ class Family(Distribution):
             state[name] = value
         state.update(batch_shape=batch, dimension=dimension, context=MappingProxyType(context))
 
+    @classmethod
+    def _of_scalars(cls, values: dict[str, Any]) -> Self:
+        """The member with these float64 scalars, which are known to lie in their domains."""
+        member = object.__new__(cls)
+        context = MappingProxyType({"d": None, **values})
+        member.__dict__.update(values, batch_shape=(), dimension=None, context=context)
+        return member
+
     def _with_estimated(self, names: Collection[str]) -> Self:
         """Record, on a member that was just built, which fixed parameters were estimated."""
         if names:

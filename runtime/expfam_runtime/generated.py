@@ -18,7 +18,7 @@ from expfam_runtime.core.domains import (
 from expfam_runtime.core.formula import BlockFormula, Entries, Formula, Matrix, Scalar, Vector
 from expfam_runtime.errors import StaleModuleError
 from expfam_runtime.family import DiscreteFamily, Family
-from expfam_runtime.fitting.observations import Rows
+from expfam_runtime.fitting.rows import Rows
 from expfam_runtime.sampling import Draws
 from expfam_runtime.solvers import Known, Unknown
 

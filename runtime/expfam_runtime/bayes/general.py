@@ -12,10 +12,11 @@ from expfam_runtime.core.inputs import as_float64, peak
 from expfam_runtime.core.parameters import checked_fixed
 from expfam_runtime.errors import ArgumentError, InputError, NoMaximumError
 from expfam_runtime.family import Family
-from expfam_runtime.fitting.moments import HIGH, Moments, arithmetic, lifted, merge
+from expfam_runtime.fitting.moments import Moments, lifted, merge
 from expfam_runtime.fitting.sources import named_weights
 from expfam_runtime.fitting.summary import Summary
 from expfam_runtime.precision import evaluate
+from expfam_runtime.precision.schedule import HIGH, arithmetic
 
 Member = TypeVar("Member", bound=Family)
 

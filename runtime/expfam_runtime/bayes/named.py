@@ -1,7 +1,6 @@
 """The posterior and the evidence under the conjugate prior that a family's card names."""
 
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import replace
+from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
 
 import numpy as np
@@ -11,30 +10,22 @@ from expfam_runtime.arithmetic import Array, Rung, Value
 from expfam_runtime.arithmetic.bounded import everywhere
 from expfam_runtime.bayes.general import ConjugatePrior
 from expfam_runtime.bayes.pairs import require_broadcast, require_counts, require_pair
+from expfam_runtime.core.definition import Definition
 from expfam_runtime.core.domains import is_location
 from expfam_runtime.core.parameters import checked_fixed
 from expfam_runtime.errors import InputError
 from expfam_runtime.family import Family
-from expfam_runtime.fitting.moments import (
-    DOUBLE,
-    HIGH,
-    HIGHEST,
-    SINGLE,
-    Moments,
-    arithmetic,
-    centre_of,
-    measure,
-)
+from expfam_runtime.fitting.moments import Moments, lifted, measure
 from expfam_runtime.fitting.observations import Observations
+from expfam_runtime.fitting.rows import Rows
 from expfam_runtime.fitting.sources import named_weights, require_paired
+from expfam_runtime.fitting.sums import Precision, sum_rows, unpacked
 from expfam_runtime.precision.acceptance import NEGLIGIBLE, judge
 from expfam_runtime.precision.ladder import TOLERANCE
+from expfam_runtime.precision.schedule import DOUBLE, PASSES, SINGLE, arithmetic
 
 Prior = TypeVar("Prior", bound=Family | ConjugatePrior[Any])
 T = TypeVar("T")
-
-# The precisions of the sums over the data, and of the formula that uses them.
-_RUNGS = ((SINGLE, SINGLE), (SINGLE, DOUBLE), (DOUBLE, DOUBLE), (HIGH, HIGH), (HIGHEST, HIGHEST))
 
 
 @named_weights
@@ -138,9 +129,9 @@ class _Inference:
             after = conjugate.posterior.function(xp, *arguments)
             result = conjugate.log_evidence.function(xp, *after, *arguments)
             if conjugate.carrier_total is not None:
-                if moments.bits not in carriers:
-                    carriers[moments.bits] = self._mean_carrier(moments.bits)
-                result = result + xp.number(moments.weight) * xp.number(carriers[moments.bits])
+                if (bits := moments.bits) not in carriers:
+                    carriers[bits] = sum_rows(_carrier, self._data, Precision(bits), self._fixed)
+                result = result + xp.number(unpacked(xp, carriers[bits])[1])
             value, _, accepted = judge(xp, result, 0, TOLERANCE, NEGLIGIBLE)
             return np.asarray(value) if everywhere(accepted) else None
 
@@ -149,34 +140,25 @@ class _Inference:
         ]
         return evidence
 
-    def _mean_carrier(self, bits: int) -> Value:
-        assert self._conjugate.carrier_total is not None
-        of_k = replace(self._definition, totals=self._conjugate.carrier_total, centring=None)
-        moments = measure(of_k, self._data, self._fixed, None, bits)
-        assert moments is not None
-        return moments.means[0]
-
     def _arguments(self, xp: Rung, moments: Moments) -> list[Value]:
         before = (self._prior.context[name] for name in self._conjugate.parameters)
         means = moments.central(xp, self._definition)
         return [*map(xp.number, (*before, moments.weight, *means, *self._fixed.values()))]
 
     def _settle(self, attempt: Callable[[Rung, Moments], T | None], without_data: T) -> T:
-        for moments, bits in self._rungs():
-            if moments is None:
+        for summed in PASSES:
+            if (measured := measure(self._data, self._fixed, Precision(summed))) is None:
                 return without_data
-            with arithmetic(bits) as xp:
-                if (result := attempt(xp, moments)) is not None:
-                    return result
+            moments = measured.moments(self._definition, self._fixed)
+            finer = max(summed, DOUBLE) if self._prior.batch_shape else moments.finer()
+            for bits in (SINGLE, finer) if summed == SINGLE else (finer,):
+                with arithmetic(bits) as xp:
+                    if (result := attempt(xp, moments)) is not None:
+                        return result
         raise InputError("the data have an infinite statistic, or the result overflows float64")
 
-    def _rungs(self) -> Iterator[tuple[Moments | None, int]]:
-        data, moments = self._data, None
-        if len(data) == 0:
-            yield None, SINGLE
-        centre = centre_of(self._definition, data.typical_row(), self._fixed)
-        for summed, bits in _RUNGS:
-            if moments is None or moments.bits != summed:
-                moments = measure(self._definition, data, self._fixed, centre, summed)
-            few = bits == DOUBLE and moments is not None and not self._prior.batch_shape
-            yield moments, moments.finer() if few and moments else bits
+
+def _carrier(definition: Definition, xp: Rung, rows: Rows, x: Value, fixed: Any) -> Any:
+    formula = definition.conjugate and definition.conjugate.carrier_total
+    assert formula is not None
+    return formula.function(xp, rows, x, *lifted(xp, formula.names, fixed))

@@ -93,7 +93,7 @@ class Plan:
         self.shape, self.size, self.events = shape, math.prod(shape), loop.events
         #: The numbers that the call reads or writes, in the largest of its arrays.
         self.elements = self.size * loop.width
-        self.shapes = [(2, *event) if summed else shape + event for event in loop.events]
+        self.shapes = [((*shape[:-1], 2) if summed else shape) + event for event in loop.events]
         self.make: Any = np.zeros if summed else np.empty
         self.layout, self.stretched, self.run = layout, stretched, _entry()
         # The loop writes whole vectors of marks, and after them lies room for a chunk's copies.
@@ -133,8 +133,8 @@ class Kernel:
     `optimistic` kernel also marks the entries that take an unusual branch, and whole chunks in
     which there is a floating-point error, such as an overflow or an underflow.
 
-    With `compensated`, the results are added up over the entries. Each then has a first axis for
-    the sum and for what it rounded away, which is complete only if the result's flag is set.
+    With `compensated`, the results are added up along the last axis of the entries. In its place is
+    one for the sum and for what it rounded away, which is complete if the result's flag is set.
 
     With `only`, a plan's `fill` works on the entries whose marks have one of these bits.
     """
@@ -179,7 +179,15 @@ class Kernel:
         if 0 in shape or any(0 in event for event in events):
             return None
         runs, stretched = _runs(shape, batches), []
-        if len(runs) not in (1, 2) or (len(runs) == 2 and runs[1][0] < _SHORTEST_ROW):
+        if self.compensated:
+            down = tuple(math.prod(batch[:-1]) > 1 for batch in batches)
+            across = tuple(batch[-1:] == shape[-1:] for batch in batches)
+            runs = [(math.prod(shape[:-1]), down), (shape[-1], across)]
+            wholes = [shape[:-1] + batch[-1:] for batch in batches]
+            stretched = [
+                (k, s + events[k]) for k, s in enumerate(wholes) if down[k] and s != batches[k]
+            ]
+        elif len(runs) not in (1, 2) or (len(runs) == 2 and runs[1][0] < _SHORTEST_ROW):
             varies = tuple(math.prod(batch) > 1 if runs else bool(batch) for batch in batches)
             stretched = [(k, shape + events[k]) for k, flag in enumerate(varies) if flag and runs]
             runs = [(math.prod(shape), varies)]
@@ -191,8 +199,9 @@ class Kernel:
         for event, down, across in zip(events, by_row, by_entry, strict=True):
             size = 8 * math.prod(event)
             layout += [down * size * (length if across else 1), across * size]
-        for size in [0 if self.compensated else 8 * math.prod(e) for e in loop.events] + [1]:
-            layout += [size * length, size]
+        for size in [8 * math.prod(event) for event in loop.events]:
+            layout += [2 * size, 0] if self.compensated else [size * length, size]
+        layout += [length, 1]
         return Plan(loop, shape, bool(self.compensated), np.array(layout, np.int64), stretched)
 
     def _loop(self, events: tuple[Shape, ...], varies: tuple[bool, ...]) -> _Loop | None:

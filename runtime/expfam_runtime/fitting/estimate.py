@@ -1,17 +1,21 @@
 """From the means of t to the parameters, with a verdict on whether the digits can be trusted."""
 
 from collections.abc import Mapping, Sequence
+from functools import reduce
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from expfam_runtime.arithmetic import Array, Rung, Value
-from expfam_runtime.arithmetic.bounded import everywhere
+from expfam_runtime.compiler.ir import IRREGULAR
 from expfam_runtime.core.definition import Definition
 from expfam_runtime.core.domains import Domain, Interval, Vectors, is_location
-from expfam_runtime.fitting.moments import SINGLE, Moments, arithmetic, lifted
+from expfam_runtime.fitting.moments import Measurement, Moments, averaged, lifted
+from expfam_runtime.fitting.sums import run_on
 from expfam_runtime.precision.acceptance import NEGLIGIBLE, judge
+from expfam_runtime.precision.escalation import per_entry
 from expfam_runtime.precision.ladder import TOLERANCE
+from expfam_runtime.precision.schedule import SINGLE, arithmetic
 
 #: Each merged part was settled to 1e-11 by itself, and mixing parts only moves eta away from the
 #: edge of its domain. A merged bound this much wider therefore means that eta is on that edge.
@@ -41,30 +45,65 @@ def estimate(
     No parameter is nearer than `grain` to a closed bound without lying on it. Unless `strict`, a
     location is taken to be as accurate as the sums, which holds if they stayed within range.
     """
-    formula, values = definition.estimate, {}
-    settled: Any = np.True_
     with arithmetic(bits) as xp:
-        means = moments.central(xp, definition)
-        results = formula.function(xp, *means, *lifted(xp, formula.names, fixed))
-        for (name, domain), result, rank in zip(
-            definition.parameters.items(), results, formula.returns, strict=True
-        ):
-            value, radius, accepted = judge(xp, result, rank, tolerance, NEGLIGIBLE)
-            if not everywhere(accepted) and is_location(domain) and not strict:
-                accepted = accepted | is_as_good_as(xp, result, means)
-            elif grain:
-                for bound in _closed_bounds(domain):
-                    there = (
-                        ~np.asarray(accepted) & (abs(value - bound) <= radius) & (radius < grain)
-                    )
-                    value, accepted = np.where(there, bound, value), accepted | there
-            if not everywhere(accepted):
-                settled = settled & np.all(accepted, axis=tuple(range(-abs(rank), 0)))
-            values[name] = _unless_singular(xp, result, value) if rank == 2 else value
-    return Estimate(values, settled)
+        return _invert(definition, xp, moments, fixed, tolerance, grain, strict)
 
 
-def is_as_good_as(xp: Rung, location: Value, means: Sequence[Value]) -> Any:
+def compiled_estimate(
+    definition: Definition, measured: Measurement, fixed: Mapping[str, Array], grain: np.float64
+) -> Estimate | None:
+    """`estimate` as machine code; None if there is none, or if it met an unusual number."""
+    bits, sums, row = measured
+    if (run := run_on(sums, estimated, definition, bits, fixed, row, grain)) is None:
+        return None
+    results, marks = run
+    if marks is not None and marks.max() >= IRREGULAR:
+        return None
+    settled = True if marks is None else marks.reshape(np.shape(sums[0])[:-2]) == 0
+    return Estimate(dict(zip(definition.parameters, results, strict=True)), settled)
+
+
+def estimated(
+    definition: Definition, xp: Rung, sums: list[Value], fixed: Any, grain: Any, row: Any = None
+) -> tuple[list[Any], Any]:
+    """The parameters from the sums, and whether they are in doubt or outside their domains."""
+    moments = averaged(definition, xp, sums, fixed, row)
+    values, settled = _invert(definition, xp, moments, fixed, TOLERANCE, grain, False)
+    if not any(domain.rank for domain in (definition.support, *definition.domains.values())):
+        context = {"d": None, **fixed, **values}
+        for name, domain in definition.domains.items():
+            settled = settled & domain.contains(context[name], context)
+    return list(values.values()), np.logical_not(settled)
+
+
+def _invert(
+    definition: Definition,
+    xp: Rung,
+    moments: Moments,
+    fixed: Mapping[str, Array],
+    tolerance: float,
+    grain: Any,
+    strict: bool,
+) -> Estimate:
+    formula, values, means = definition.estimate, {}, moments.central(xp, definition)
+    results = formula.function(xp, *means, *lifted(xp, formula.names, fixed))
+    doubt: Any = np.False_
+    for (name, domain), result, rank in zip(
+        definition.parameters.items(), results, formula.returns, strict=True
+    ):
+        value, radius, accepted = judge(xp, result, rank, tolerance, NEGLIGIBLE)
+        if is_location(domain) and not strict:
+            accepted = accepted | _is_as_good_as(xp, result, means)
+        elif definition.support.integer:
+            for bound in _closed_bounds(domain):
+                there = np.logical_not(accepted) & (abs(value - bound) <= radius) & (radius < grain)
+                value, accepted = np.where(there, bound, value), accepted | there
+        doubt = doubt | per_entry(np.logical_not(accepted), rank if np.ndim(accepted) else 0)
+        values[name] = _unless_singular(xp, result, value) if rank == 2 else value
+    return Estimate(values, ~doubt)
+
+
+def _is_as_good_as(xp: Rung, location: Value, means: Sequence[Value]) -> Any:
     """Whether a location near 0, which has no digits to certify, is as accurate as the sums.
 
     In float64 its formula must not have magnified their errors. Higher rungs have 16 digits spare.
@@ -72,7 +111,9 @@ def is_as_good_as(xp: Rung, location: Value, means: Sequence[Value]) -> Any:
     radius = xp.radius(location)
     if xp.bits > SINGLE:
         return np.isfinite(xp.midpoint(location)) & np.isfinite(radius)
-    return radius <= _MAGNIFICATION * max(np.max(xp.radius(mean)) for mean in means)
+    return radius <= _MAGNIFICATION * reduce(
+        np.maximum, [np.max(xp.radius(mean)) for mean in means]
+    )
 
 
 def clipped(
@@ -104,7 +145,7 @@ def _closed_bounds(domain: Domain) -> list[float]:
 
 def _unless_singular(xp: Rung, matrix: Value, midpoint: Array) -> Array:
     """Rounding can make the covariance of collinear data look definite; its bound cannot."""
-    if midpoint.ndim == 2 and _is_plainly_definite(midpoint):
+    if type(midpoint) is np.ndarray and midpoint.ndim == 2 and _is_plainly_definite(midpoint):
         return midpoint
     logdet = xp.logdet(matrix)
     definite = np.isfinite(xp.midpoint(logdet)) & (xp.radius(logdet) < midpoint.shape[-1])

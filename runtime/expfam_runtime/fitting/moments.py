@@ -1,40 +1,18 @@
 """The weighted means of t over some rows, with error bounds, and how two sets of them merge."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from math import prod
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from expfam_runtime.arithmetic import FLOATS, Array, Rung, Value
+from expfam_runtime.arithmetic import Array, Rung, Value
 from expfam_runtime.core.definition import Definition
-from expfam_runtime.fitting.observations import Observations, Rows
-from expfam_runtime.fitting.sums import (
-    DOUBLE,
-    HIGH,
-    HIGHEST,
-    SINGLE,
-    Summation,
-    arithmetic,
-    sum_rows,
-)
-
-__all__ = [
-    "DOUBLE",
-    "HIGH",
-    "HIGHEST",
-    "SINGLE",
-    "Moments",
-    "arithmetic",
-    "centre_of",
-    "lifted",
-    "measure",
-    "merge",
-]
-
-# Up to this many numbers, Arb is quicker than double-double's many calls of NumPy.
-_FEW = 64
+from expfam_runtime.fitting.observations import Observations
+from expfam_runtime.fitting.rows import Rows
+from expfam_runtime.fitting.sums import Packed, Precision, Sums, sum_rows, unpacked
+from expfam_runtime.precision.schedule import DOUBLE, HIGH, above_float64, arithmetic
 
 
 @dataclass
@@ -52,8 +30,7 @@ class Moments:
 
     def finer(self) -> int:
         """The cheapest precision above float64 that holds these moments whole."""
-        few = sum(prod(mean.shape) for mean in self.means) <= _FEW
-        return max(self.bits, HIGH if few else DOUBLE)
+        return max(self.bits, above_float64(sum(prod(mean.shape) for mean in self.means))[0])
 
     def central(self, xp: Rung, definition: Definition) -> list[Value]:
         """The means in an arithmetic, with the centre added back."""
@@ -81,38 +58,57 @@ def _square(xp: Rung, definition: Definition, value: Value, fixed: Mapping[str, 
     return form.function(xp, value, *lifted(xp, form.names, fixed))
 
 
-def centre_of(definition: Definition, row: Array, fixed: Mapping[str, Array]) -> Any:
-    """The point about which to sum: the linear block at one row, or None with no centring."""
-    if definition.centring is None:
-        return None
-    with np.errstate(all="ignore"):
-        centre = definition.centring.base.within(FLOATS, {"x": row, **fixed})[0]
-    return centre if np.isfinite(centre).all() else np.zeros_like(centre)
+def totals(
+    definition: Definition, xp: Rung, rows: Rows, x: Value, fixed: Any, row: Any = None
+) -> Sequence[Value]:
+    """The sums of t. With a centring they are about one row, or else about 0."""
+    about = [] if definition.centring is None else [_centre(xp, definition, row, fixed)]
+    formula = definition.totals
+    return tuple(formula.function(xp, rows, x, *about, *lifted(xp, formula.names, fixed)))
+
+
+def _centre(xp: Rung, definition: Definition, row: Any, fixed: Mapping[str, Array]) -> Value:
+    if row is None or definition.centring is None:
+        return xp.number(0)
+    base = definition.centring.base
+    return base.function(xp, xp.number(row), *lifted(xp, base.names, fixed))
+
+
+def averaged(
+    definition: Definition, xp: Rung, sums: list[Value], fixed: Mapping[str, Array], row: Any = None
+) -> Moments:
+    """The moments, from the total weight and the `totals`."""
+    weight, means = sums[0], [total / sums[0] for total in sums[1:]]
+    if (centring := definition.centring) is None:
+        return Moments(xp.bits, weight, means)
+    means[centring.square] -= _square(xp, definition, means[centring.linear], fixed)
+    return Moments(xp.bits, weight, means, _centre(xp, definition, row, fixed))
+
+
+class Measurement(NamedTuple):
+    """The `totals` of one pass. A compiled estimate reads them as they are."""
+
+    bits: int
+    sums: Sums
+    row: Any
+
+    def moments(self, definition: Definition, fixed: Mapping[str, Array]) -> Moments:
+        """Their moments."""
+        with arithmetic(self.bits) as xp:
+            return averaged(definition, xp, unpacked(xp, self.sums), fixed, self.row)
 
 
 def measure(
-    definition: Definition,
-    data: Observations,
-    fixed: Mapping[str, Array],
-    centre: Any,
-    bits: int,
-    wide: bool = False,
-) -> Moments | None:
-    """One pass over the rows, summed in these `bits`; None if no row has any weight."""
-    totals, rung = definition.totals, Summation(bits, wide)
-
-    def terms(xp: Rung, rows: Rows, x: Value) -> Any:
-        about = () if centre is None else (xp.number(centre),)
-        return totals.function(xp, rows, x, *about, *lifted(xp, totals.names, fixed))
-
-    sums = sum_rows(terms, data, rung, 2 in totals.returns)
-    if not sums:
+    data: Observations, fixed: Mapping[str, Array], precision: Precision
+) -> Measurement | None:
+    """One pass over the rows; None if no row has any weight."""
+    if not len(data.x):
         return None
-    with arithmetic(rung.result_bits) as xp:
-        weight, means = sums[0], [total / sums[0] for total in sums[1:]]
-        if (centring := definition.centring) is not None:
-            means[centring.square] -= _square(xp, definition, means[centring.linear], fixed)
-    return Moments(rung.result_bits, weight, means, centre)
+    row = None if data.definition.centring is None else data.typical_row()
+    sums = sum_rows(totals, data, precision, fixed, row)
+    if not sums or (type(sums) is Packed and sums.weighted and not sums.totals[..., 0, -1].any()):
+        return None
+    return Measurement(HIGH if precision.wide else precision.bits, sums, row)
 
 
 def merge(definition: Definition, a: Moments, b: Moments, fixed: Mapping[str, Array]) -> Moments:

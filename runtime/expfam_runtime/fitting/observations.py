@@ -1,13 +1,13 @@
 """A data set for one family: its shapes, its weights, and its rows in checked blocks."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from math import inf, prod
-from typing import Any
+from typing import Any, ClassVar, Protocol, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from expfam_runtime.arithmetic import Array, Rung, Value
+from expfam_runtime.arithmetic import Array
 from expfam_runtime.core.definition import Definition
 from expfam_runtime.core.inputs import extremes
 from expfam_runtime.core.parameters import describe
@@ -16,33 +16,20 @@ from expfam_runtime.fitting.sources import read_rows
 from expfam_runtime.parallel.blocks import map_blocks, rows_per_block
 
 
-class Rows:
-    """Weighted sums along one axis. A generated module's `totals` is written with these."""
+class Fittable(Protocol):
+    """What fitting needs of a family. Dask's workers are sent the class, which can be pickled."""
 
-    def __init__(self, xp: Rung, count: int, weights: Array | None, axis: int = 0) -> None:
-        self.xp, self.axis = xp, axis
-        self._weights = None if weights is None else xp.number(weights)
-        #: The total weight, summed just as the values are, so that a mean of ones is exactly 1.
-        self.weight = xp.number(count) if weights is None else xp.sum(self._weights, 0)
+    definition: ClassVar[Definition]
 
-    def _weighted(self, values: Value) -> Value:
-        if self._weights is None:
-            return values
-        return (
-            values * self._weights[(slice(None),) + (None,) * (len(values.shape) - 1 - self.axis)]
-        )
+    def __init__(self, /, **given: ArrayLike) -> None: ...
+    @classmethod
+    def _of_scalars(cls, values: dict[str, Any]) -> Self: ...
+    def _with_estimated(self, names: Collection[str]) -> Self: ...
 
-    def sum(self, values: Value) -> Value:
-        """The weighted sum of one value per row."""
-        return self.xp.sum(self._weighted(values), self.axis)
 
-    def sum_outer(self, vectors: Value) -> Value:
-        """The weighted sum of each row's outer product with itself, which is never formed."""
-        xp = self.xp
-        if len(vectors.shape) > self.axis + 2:
-            columns = (vectors[..., i, :] for i in range(vectors.shape[-2]))
-            return xp.stack([Rows.sum_outer(self, column) for column in columns], -3)
-        return xp.matmul(xp.transpose(self._weighted(vectors)), vectors)
+def typical_index(x: Array, weights: Array | None) -> int:
+    """The number of a row that counts: the heaviest, or else the middle one."""
+    return len(x) // 2 if weights is None else int(weights.argmax())
 
 
 class Observations:
@@ -59,7 +46,7 @@ class Observations:
         fixed: Mapping[str, Array],
         first_row: int = 0,
     ) -> None:
-        self.support, self.first_row = definition.support, first_row
+        self.definition, self.support, self.first_row = definition, definition.support, first_row
         self.x, self.weights = read_rows(x, weights)
         shape, rank = self.x.shape, self.support.rank
         self.context = {"d": shape[-1] if rank and shape else None, **fixed}
@@ -91,12 +78,15 @@ class Observations:
     def _widened(self, rows: slice) -> Array:
         return self.support.snapped(self.x[rows]).astype(np.float64, copy=False)
 
+    def unchecked(self, rows: slice) -> tuple[Array, Array | None]:
+        """Some rows and their weights in float64."""
+        weights = None if self.weights is None else self.weights[rows].astype(float, copy=False)
+        return self._widened(rows), weights
+
     def block(self, rows: slice) -> tuple[Array, Array | None]:
-        """Some rows and their weights in float64, without those of weight 0."""
-        x = self._widened(rows)
-        weights = None
-        if self.weights is not None:
-            weights = self.weights[rows].astype(np.float64, copy=False)
+        """The same, checked, and without the rows of weight 0."""
+        x, weights = self.unchecked(rows)
+        if weights is not None:
             least, greatest = extremes(weights) if len(weights) else (1, 1)
             if not (least >= 0 and greatest < inf):
                 self.refuse(rows, "")
@@ -107,9 +97,10 @@ class Observations:
         return x, weights
 
     def typical_row(self) -> Array:
-        """A row that counts, as a list of one: the heaviest, or else the middle one."""
-        index = len(self.x) // 2 if self.weights is None else int(self.weights.argmax())
-        return self._widened(slice(index, index + 1)).copy()
+        """A copy of a row that counts."""
+        index = typical_index(self.x, self.weights)
+        row: Array = self._widened(slice(index, index + 1)).copy()[0]
+        return row
 
     def least_weight(self) -> float:
         """The least weight above 0."""

@@ -6,43 +6,39 @@ it does for very concentrated data, they are summed again in a higher precision.
 
 import operator
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import partial
 from math import inf
-from typing import TYPE_CHECKING, Any, Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from expfam_runtime.arithmetic import BALLS, Array
 from expfam_runtime.arithmetic.balls.ball import UNDERFLOW_ZONE
-from expfam_runtime.arithmetic.bounded import TINY, everywhere
+from expfam_runtime.arithmetic.bounded import TINY, ZERO, everywhere
 from expfam_runtime.arithmetic.interface import Shape
 from expfam_runtime.core.definition import Definition
 from expfam_runtime.core.domains import Interval
 from expfam_runtime.core.parameters import checked_fixed
 from expfam_runtime.errors import ArgumentError, InputError, NoMaximumError
-from expfam_runtime.fitting.estimate import MERGED_TOLERANCE, Estimate, clipped, estimate, position
-from expfam_runtime.fitting.moments import (
-    DOUBLE,
-    HIGH,
-    HIGHEST,
-    SINGLE,
-    Moments,
-    arithmetic,
-    centre_of,
-    lifted,
-    measure,
-    merge,
+from expfam_runtime.fitting.estimate import (
+    MERGED_TOLERANCE,
+    Estimate,
+    clipped,
+    compiled_estimate,
+    estimate,
+    position,
 )
-from expfam_runtime.fitting.observations import Observations
+from expfam_runtime.fitting.moments import Measurement, Moments, lifted, measure, merge
+from expfam_runtime.fitting.observations import Fittable, Observations
 from expfam_runtime.fitting.sources import Source, is_lazy, open_rows, require_paired
+from expfam_runtime.fitting.sums import Packed, Precision
+from expfam_runtime.lazy import lazy
 from expfam_runtime.parallel.blocks import map_blocks
+from expfam_runtime.precision.schedule import DOUBLE, HIGH, HIGHEST, PASSES, SINGLE, arithmetic
 
-if TYPE_CHECKING:
-    from expfam_runtime.family import Family
-
-Member = TypeVar("Member", bound="Family")
+Member = TypeVar("Member", bound=Fittable)
 
 # A row of counts that leaves a closed bound moves the parameter by at least its share of the weight
 # over its total, and float64 counts to 2**53.
@@ -60,8 +56,15 @@ class Summary(Generic[Member]):
     family: type[Member]
     fixed: Mapping[str, Array]
     row_shape: Shape
-    moments: Moments | None  # None if no row had any weight
-    _estimate: Estimate | None = field(default=None)
+    _measured: Moments | Measurement | None  # None if no row had any weight
+    _estimate: Estimate | None = None
+
+    @lazy
+    def moments(self) -> Moments | None:
+        """The means with their error bounds; None if no row had any weight."""
+        if isinstance(self._measured, Measurement):
+            return self._measured.moments(self.family.definition, self.fixed)
+        return self._measured
 
     @property
     def weight(self) -> float:
@@ -99,12 +102,11 @@ class Summary(Generic[Member]):
         Raises:
             NoMaximumError: a ValueError, if the likelihood has no maximum.
         """
-        if self.moments is None:
-            raise NoMaximumError("there is nothing to fit: no row has a weight above 0")
-        values = (self._estimate or self._settle(self.moments)).values
+        values = (self._estimate or self._settle()).values
         try:
             return self.family(**values, **self.fixed)
         except ValueError:
+            assert self.moments is not None
             inside = position(self.family.definition, self.moments, self.fixed) > 0
             values = clipped(self.family.definition, values, self.fixed, everywhere(inside))
         try:
@@ -115,8 +117,10 @@ class Summary(Generic[Member]):
                     raise self._no_maximum(f"the estimate of {name} is singular") from None
             raise self._no_maximum(f"the estimate breaks the rule that {failure}") from None
 
-    def _settle(self, moments: Moments) -> Estimate:
-        definition = self.family.definition
+    def _settle(self) -> Estimate:
+        definition, moments = self.family.definition, self.moments
+        if moments is None:
+            raise NoMaximumError("there is nothing to fit: no row has a weight above 0")
         side = position(definition, moments, self.fixed)
         if definition.closed_dual or everywhere(side > 0):
             found = Estimate({}, False)
@@ -127,7 +131,7 @@ class Summary(Generic[Member]):
                 if not everywhere(found.settled):
                     found = estimate(definition, moments, self.fixed, bits, MERGED_TOLERANCE, grain)
         else:
-            found = _at_limits(self.family, moments, self.fixed, side)
+            found = _at_limits(definition, moments, self.fixed, side)
         if everywhere(found.settled):
             return found
         failed = np.unravel_index(np.argmin(found.settled), np.shape(found.settled))
@@ -154,10 +158,9 @@ def _rules(definition: Definition) -> str:
 
 
 def _at_limits(
-    family: type["Family"], moments: Moments, fixed: Mapping[str, Array], side: Any
+    definition: Definition, moments: Moments, fixed: Mapping[str, Array], side: Any
 ) -> Estimate:
     """Where eta is on its edge, no solver arrives; a limit member may sit exactly there."""
-    definition = family.definition
     (name, domain), *others = definition.parameters.items()
     if others or not isinstance(domain, Interval) or not any(domain.closed):
         return Estimate({}, side > 0)
@@ -165,7 +168,7 @@ def _at_limits(
     value, settled = found.values[name], found.settled & (side > 0)
     for bound, closed in zip(domain.bounds(fixed), domain.closed, strict=True):
         if closed:
-            (eta,) = family(**{name: bound}, **fixed).expectation
+            (eta,) = definition.source_to_expectation.blocks({name: np.float64(bound), **fixed})
             there = (side <= 0) & np.isclose(BALLS.midpoint(moments.means[0]), eta, 1e-15, 0)
             value, settled = np.where(there, bound, value), settled | there
     return Estimate({name: value}, settled)
@@ -200,36 +203,44 @@ def _summarize_chunk(
     """Sum in the lowest precision that settles the estimate from these rows alone."""
     definition = family.definition
     data = Observations(definition, x, weights, fixed, first_row)
-    summary = Summary(family, fixed, data.x.shape[1:], None)
-    if len(data) == 0:
-        return summary
-    row = data.typical_row()
-    centre = centre_of(definition, row, fixed)
-    constant, wide, grain = None, False, 0.0
-    for bits in (SINGLE, DOUBLE, HIGH, HIGHEST):
-        moments = measure(definition, data, fixed, centre, bits, wide and bits == DOUBLE)
-        if moments is not None and bits == SINGLE and (wide := _out_of_range(moments)):
-            moments = measure(definition, data, fixed, centre, bits, wide)
-        summary.moments = moments
-        if moments is None:
+    shape, constant, wide, grain = data.x.shape[1:], None, False, ZERO
+    for bits in PASSES:
+        measured = measure(data, fixed, Precision(bits, wide and bits == DOUBLE))
+        if measured is None:
             break
-        precision = SINGLE if moments.bits == SINGLE else moments.finer()
-        found = estimate(definition, moments, fixed, precision, grain=grain, strict=wide)
+        found = compiled_estimate(definition, measured, fixed, grain)
+        ordinary = found is not None and type(measured.sums) is Packed and measured.sums.ordinary
+        if ordinary and found is not None and everywhere(found.settled):
+            return Summary(family, fixed, shape, measured, found)
+        if definition.support.integer and not grain:
+            weight = Summary(family, fixed, shape, measured).weight
+            grain = np.float64(_GRAIN * data.least_weight() / weight)
+        if ordinary and bits == SINGLE:
+            continue  # A compiled pass in double-double costs less than looking for a cause.
+        moments = measured.moments(definition, fixed)
+        if bits == SINGLE and (wide := _out_of_range(moments)):
+            found, moments = None, _moments(data, fixed, Precision(bits, wide))
+        if found is None or (bits > SINGLE and not everywhere(found.settled)):
+            finer = SINGLE if moments.bits == SINGLE else moments.finer()
+            found = estimate(definition, moments, fixed, finer, grain=grain, strict=wide)
         if everywhere(found.settled):
-            summary._estimate = found
-            break
+            return Summary(family, fixed, shape, moments, found)
         if constant is None:
             _refuse_infinite_statistics(definition, data, fixed)
-            constant = _constant_columns(data, row)
-            grain = _GRAIN * data.least_weight() / summary.weight * definition.support.integer
-        if everywhere(found.settled | constant | (position(definition, moments, fixed) < 0)):
+            constant = _constant_columns(data)
+        hopeless = constant | (position(definition, moments, fixed) < 0)
+        if bits == HIGHEST or everywhere(found.settled | hopeless):
             if constant.any():
-                one = Observations(definition, row, None, fixed)
-                summary.moments = _replaced(
-                    moments, measure(definition, one, fixed, centre, HIGH), constant
-                )
-            break
-    return summary
+                one = Observations(definition, data.typical_row()[None], None, fixed)
+                moments = _replaced(moments, _moments(one, fixed, Precision(HIGH)), constant)
+            return Summary(family, fixed, shape, moments)
+    return Summary(family, fixed, shape, None)
+
+
+def _moments(data: Observations, fixed: Mapping[str, Array], precision: Precision) -> Moments:
+    measured = measure(data, fixed, precision)
+    assert measured is not None
+    return measured.moments(data.definition, fixed)
 
 
 def _out_of_range(moments: Moments) -> bool:
@@ -244,9 +255,9 @@ def _out_of_range(moments: Moments) -> bool:
     return False
 
 
-def _constant_columns(data: Observations, row: Array) -> Any:
+def _constant_columns(data: Observations) -> Any:
     """For each fit, whether all its rows are equal. One row then stands for them, exactly."""
-    event = tuple(range(-data.support.rank, 0))
+    row, event = data.typical_row(), tuple(range(-data.support.rank, 0))
 
     def work(block: slice) -> Any:
         return (data.block(block)[0] == row).all(axis=(0, *event))
@@ -254,8 +265,7 @@ def _constant_columns(data: Observations, row: Array) -> Any:
     return np.logical_and.reduce(map_blocks(work, len(data), data.block_rows))
 
 
-def _replaced(moments: Moments, exact: Moments | None, columns: Any) -> Moments:
-    assert exact is not None
+def _replaced(moments: Moments, exact: Moments, columns: Any) -> Moments:
     bits = max(moments.bits, exact.bits)
     with arithmetic(bits) as xp:
         means = [
@@ -266,7 +276,7 @@ def _replaced(moments: Moments, exact: Moments | None, columns: Any) -> Moments:
             )
             for a, b in zip(exact.means, moments.means, strict=True)
         ]
-    return Moments(bits, moments.weight, means, moments.centre)
+    return Moments(bits, moments.weight, means, exact.centre)
 
 
 def _refuse_infinite_statistics(

@@ -16,13 +16,8 @@ from expfam_runtime.arithmetic.interface import Array, Mask, Rung, Value
 from expfam_runtime.errors import InputError
 from expfam_runtime.precision.acceptance import NEGLIGIBLE, Verdict, judge
 from expfam_runtime.precision.layout import Group
+from expfam_runtime.precision.schedule import DOUBLE, above_float64
 
-# The third settles a true 0 among terms of ordinary size (2**-1074 and a margin), and the last
-# does so among terms at the top of float64's range, or under a square root.
-_PRECISIONS = (192, 448, 1280, 4096)
-# A formula costs about a millisecond of NumPy calls in double-double, and 30 microseconds an
-# element in Arb.
-_HANDFUL = 32
 # Arb holds about 100 bytes an element, and its lock for the whole group.
 _ARB_ELEMENTS = 2048
 # A limit is read off epsilon = 2**-N at N, 2N and 4N. Arb's exponents are unbounded, so the first
@@ -108,7 +103,7 @@ class Escalation:
     def run(self) -> None:
         """Escalation until every entry is settled or the rungs run out."""
         rows = np.arange(self.group.size)
-        if self.group.size * self._entry_cost() > _HANDFUL:
+        if DOUBLE in above_float64(self.group.size * self._entry_cost()):
             with trapping():
                 results = self.formula.results(DOUBLED, self.formula.lift(DOUBLED, self.group))
             rows = self._record(rows, self.formula.verdicts(DOUBLED, results))
@@ -154,7 +149,7 @@ class Escalation:
 
     def _run_arb(self, rows: Any) -> None:
         formula = self.formula
-        for bits in _PRECISIONS:
+        for bits in above_float64(0):
             with arbitrary(bits) as xp:
                 results = formula.results(xp, formula.lift(xp, self.group.take(rows)))
                 left = self._record(rows, formula.verdicts(xp, results))

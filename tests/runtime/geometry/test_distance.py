@@ -197,7 +197,7 @@ def test_a_fixed_parameter_that_the_distance_ignores_still_gives_its_shape():
 
 
 def test_no_convergence_is_an_error(monkeypatch):
-    monkeypatch.setattr(shortest, "PRECISIONS", shortest.PRECISIONS[:1])
+    monkeypatch.setattr(shortest, "PRECISIONS", shortest.PRECISIONS[:2])
     monkeypatch.setattr(shortest, "HIGH", shortest.PRECISIONS[0])
     p = ef.MultivariateNormal(mean=[[0], [TIMESTAMP]], covariance=[[1]])
     q = ef.MultivariateNormal(mean=[[0], [TIMESTAMP]], covariance=[[2]])

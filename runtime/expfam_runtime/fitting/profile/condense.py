@@ -2,17 +2,14 @@
 
 from collections.abc import Mapping
 from functools import partial
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from expfam_runtime.arithmetic import Array
-from expfam_runtime.fitting.observations import Observations
+from expfam_runtime.fitting.observations import Fittable, Observations
 from expfam_runtime.fitting.sources import InMemory, Source
 from expfam_runtime.parallel.blocks import reduce_blocks
-
-if TYPE_CHECKING:
-    from expfam_runtime.family import Family
 
 # Up to this many numbers are searched as they are.
 _FEW = 1024
@@ -31,7 +28,7 @@ class _Table(NamedTuple):
 
 
 def condensed(
-    family: type["Family"], source: Source, given: Mapping[str, Array]
+    family: type[Fittable], source: Source, given: Mapping[str, Array]
 ) -> tuple[Source, Source]:
     """Rows with the same likelihood as one column's, and few with nearly the same, if possible."""
     if len(source.shape) > 1:
@@ -46,7 +43,7 @@ def condensed(
 
 
 def _tabulate(
-    family: type["Family"], given: Mapping[str, Array], x: Array, weights: Array | None, first: int
+    family: type[Fittable], given: Mapping[str, Array], x: Array, weights: Array | None, first: int
 ) -> _Table:
     data = Observations(family.definition, x, weights, given, first)
 

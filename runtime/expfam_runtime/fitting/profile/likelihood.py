@@ -3,36 +3,22 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from expfam_runtime.arithmetic import Array, Rung, Value
-from expfam_runtime.fitting.moments import lifted
-from expfam_runtime.fitting.observations import Observations, Rows
+from expfam_runtime.core.definition import Definition
+from expfam_runtime.fitting.moments import lifted, totals
+from expfam_runtime.fitting.observations import Fittable, Observations
 from expfam_runtime.fitting.profile.parameters import Coordinates
+from expfam_runtime.fitting.rows import Rows
 from expfam_runtime.fitting.sources import Source
-from expfam_runtime.fitting.sums import (
-    DOUBLE,
-    HIGH,
-    HIGHEST,
-    SINGLE,
-    Summation,
-    arithmetic,
-    sum_rows,
-)
+from expfam_runtime.fitting.sums import Precision, Sums, run_on, sum_rows, unpacked
+from expfam_runtime.precision.schedule import DOUBLE, PASSES, SINGLE, arithmetic
 
-if TYPE_CHECKING:
-    from expfam_runtime.family import Family
-
-#: The ways to sum, from the cheapest.
-RUNGS = (
-    Summation(SINGLE),
-    Summation(SINGLE, True),
-    Summation(DOUBLE, True),
-    Summation(HIGH),
-    Summation(HIGHEST),
-)
+#: The ways to sum, from the cheapest. Arb's range is wide by itself.
+RUNGS = (Precision(SINGLE), *(Precision(bits, bits <= DOUBLE) for bits in PASSES))
 #: Those that work on whole arrays. Arb goes entry by entry, a hundred times more slowly.
 QUICK_RUNGS = RUNGS[:3]
 
@@ -49,28 +35,30 @@ class Heights(NamedTuple):
 class Likelihood:
     """The likelihood of one column of checked rows, as a function of the unknowns' coordinates."""
 
-    family: type["Family"]
+    family: type[Fittable]
     source: Source
     coordinates: Coordinates
-    rungs: tuple[Summation, ...] = RUNGS
+    rungs: tuple[Precision, ...] = RUNGS
 
     def __call__(self, points: Array, index: int) -> Heights:
         """The heights at a list of points, summed on the rung of that index."""
-        rung = self.rungs[index]
-        definition, known = self.family.definition, self.coordinates.known
-        fixed = self.coordinates.values(points)
-        columns = {name: fixed[name][:, None] for name in self.coordinates.unknown}
-        work = partial(_sum_chunk, self.family, known, columns, rung)
-        weight, *sums = self.source.reduce(work, rung.add)
-        with arithmetic(rung.result_bits) as xp:
-            means = [total / weight for total in sums]
-            eta, carrier = means[: len(definition.eta)], means[len(definition.eta) :]
-            height = definition.G.function(xp, *eta, *lifted(xp, definition.G.names, fixed))
-            height = xp.broadcast(sum(carrier, height), (len(points),))
-            middle, doubt = xp.midpoint(height), xp.radius(height)
-            # Differences are taken before rounding, which would waste a higher precision.
+        rung, definition = self.rungs[index], self.family.definition
+        fixed, unknown = self.coordinates.values(points), self.coordinates.unknown
+        varies = not unknown.keys().isdisjoint(definition.k.names)
+        work = partial(_sum_chunk, self.family, varies, fixed, tuple(unknown), rung)
+        sums = self.source.reduce(work, rung.add)
+        if run := run_on(sums, _bounded_height, definition, SINGLE, fixed, optimistic=False):
+            middle, doubt = run[0]
             level = _surest(middle, doubt)
-            rise = xp.midpoint(height - level)
+            with np.errstate(all="ignore"):
+                rise = middle - level
+        else:
+            with arithmetic(rung.result_bits) as xp:
+                height = _height(definition, xp, unpacked(xp, sums), fixed)
+                height = xp.broadcast(height, (len(points),))
+                level = _surest(xp.midpoint(height), doubt := xp.radius(height))
+                # Differences are taken before rounding, which would waste a higher precision.
+                rise = xp.midpoint(height - level)
         usable = (rise < np.inf) & (doubt < np.inf)
         return Heights(level, np.where(usable, rise, 0.0), np.where(usable, doubt, np.inf))
 
@@ -83,28 +71,38 @@ def _surest(middle: Array, doubt: Array) -> float:
     return float(middle[np.where(finite, floor, -np.inf).argmax()]) if finite.any() else 0.0
 
 
+def _height(definition: Definition, xp: Rung, sums: list[Value], fixed: Any) -> Value:
+    means, count = [total / sums[0] for total in sums[1:]], len(definition.eta)
+    dual = definition.G.function(xp, *means[:count], *lifted(xp, definition.G.names, fixed))
+    return sum(means[count:], dual)
+
+
+def _bounded_height(definition: Definition, xp: Rung, sums: Any, fixed: Any, _: Any) -> Any:
+    height = _height(definition, xp, sums, fixed)
+    return [xp.midpoint(height), xp.radius(height)], False
+
+
+def _totals_and_carrier(
+    definition: Definition, xp: Rung, rows: Rows, x: Value, fixed: Any
+) -> list[Value]:
+    k, event = definition.k, definition.support.rank
+    carrier = k.function(xp, x, *lifted(xp, k.names, fixed))
+    shape = np.broadcast_shapes(carrier.shape, x.shape[: len(x.shape) - event])
+    return [*totals(definition, xp, rows, x, fixed), rows.sum(xp.broadcast(carrier, shape))]
+
+
 def _sum_chunk(
-    family: type["Family"],
-    known: Mapping[str, Any],
-    columns: Mapping[str, Array],
-    rung: Summation,
+    family: type[Fittable],
+    with_carrier: bool,
+    fixed: Mapping[str, Array],
+    unknown: tuple[str, ...],
+    rung: Precision,
     x: Array,
     weights: Array | None,
     first_row: int,
-) -> list[Value]:
-    """The weight, the sums of t, and the sum of k unless that is the same at every point."""
-    definition = family.definition
-    totals, k = definition.totals, definition.k
-    given = {name: value for name, value in known.items() if name != "d"}
-    fixed, copies = {**given, **columns}, len(next(iter(columns.values())))
-
-    def terms(xp: Rung, rows: Rows, x: Value) -> list[Value]:
-        origin = () if definition.centring is None else (xp.number(0),)
-        sums = list(totals.function(xp, rows, x, *origin, *lifted(xp, totals.names, fixed)))
-        if not columns.keys().isdisjoint(k.names):
-            carrier = k.function(xp, x, *lifted(xp, k.names, fixed))
-            sums.append(rows.sum(xp.broadcast(carrier, (copies, x.shape[1]))))
-        return sums
-
-    data = Observations(definition, x, weights, given, first_row)
-    return sum_rows(terms, data, rung, 2 in totals.returns, copies)
+) -> Sums:
+    """The sums of t, and that of k unless it is the same at every point."""
+    given = {name: value for name, value in fixed.items() if name not in unknown}
+    data = Observations(family.definition, x, weights, given, first_row)
+    terms = _totals_and_carrier if with_carrier else totals
+    return sum_rows(terms, data, rung, fixed, trials=len(fixed[unknown[0]]))

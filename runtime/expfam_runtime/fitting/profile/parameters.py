@@ -3,6 +3,7 @@
 import inspect
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
+from functools import lru_cache
 from math import inf
 from typing import Any
 
@@ -61,11 +62,16 @@ class Coordinates:
         return np.array([(d.lower, d.upper) == (-inf, inf) for d in self.unknown.values()])
 
 
+@lru_cache(maxsize=16)
+def _chart(lower: tuple[float, ...], upper: tuple[float, ...]) -> Chart:
+    *bounds, origin = (np.array(a)[:, None] for a in (lower, upper, [*map(start, lower, upper)]))
+    return Chart(Bounds(FLOATS, *bounds), origin)
+
+
 def _placed(positions: Array, lower: Any, upper: Any) -> Any:
     """The values between two bounds that have these positions in the chart."""
     shape = np.shape(positions)
-    u, lower, upper = (a.reshape(-1, 1) for a in np.broadcast_arrays(positions, lower, upper))
-    origin = np.vectorize(start, [float])(lower, upper)
-    value = Chart(Bounds(FLOATS, lower, upper), origin).at(u)
+    lower, upper = (a.reshape(-1, 1) for a in np.broadcast_arrays(lower, upper))
+    value = _chart(tuple(lower.flat), tuple(upper.flat)).at(np.reshape(positions, (-1, 1)))
     # Far out, the gap is lost in rounding; the bound itself may not be a member.
     return value.clip(np.nextafter(lower, inf), np.nextafter(upper, -inf)).reshape(shape)[()]

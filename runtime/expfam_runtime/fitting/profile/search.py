@@ -3,20 +3,18 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import product
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from expfam_runtime.arithmetic import Array
 from expfam_runtime.errors import NoMaximumError
+from expfam_runtime.fitting.observations import Fittable
 from expfam_runtime.fitting.profile.likelihood import QUICK_RUNGS, Likelihood
 from expfam_runtime.fitting.profile.newton import Position, refine
 from expfam_runtime.fitting.profile.parameters import Coordinates
 from expfam_runtime.fitting.profile.scan import FLAT, Peak, scan
 from expfam_runtime.fitting.sources import InMemory, Source
-
-if TYPE_CHECKING:
-    from expfam_runtime.family import Family
 
 # With several unknowns, a scan of one can end on a plateau until the others are about right.
 _SWEEPS = 4
@@ -129,7 +127,7 @@ def _landmarks(few: Source, coordinates: Coordinates) -> Array:
 
 
 def maximise(
-    family: type["Family"], source: Source, few: Source, coordinates: Coordinates, place: str
+    family: type[Fittable], source: Source, few: Source, coordinates: Coordinates, place: str
 ) -> Mapping[str, Any]:
     """The fixed parameters at the maximum. `few` stands in for the source, or is the source.
 

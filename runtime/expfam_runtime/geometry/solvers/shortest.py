@@ -15,20 +15,19 @@ from numpy.typing import NDArray
 from expfam_runtime.arithmetic import Array, Value, trapping
 from expfam_runtime.arithmetic.interface import Mask
 from expfam_runtime.family import Family
-from expfam_runtime.fitting.moments import HIGH
 from expfam_runtime.geometry.members import Source, inward, picked
 from expfam_runtime.geometry.solvers.chains import Chains
 from expfam_runtime.geometry.solvers.halfway import balanced, middle
 from expfam_runtime.geometry.solvers.mesh import halved, resolved
 from expfam_runtime.geometry.solvers.relax import Goal, relax
 from expfam_runtime.geometry.solvers.space import (
-    PRECISIONS,
     Space,
     at_precision,
     block_shapes,
     order,
 )
 from expfam_runtime.parallel.blocks import map_blocks, rows_per_block
+from expfam_runtime.precision.schedule import HIGH, PRECISIONS
 
 # The last two extrapolations must agree to this share of the length. The later one is then better
 # by two digits or more.
@@ -77,7 +76,7 @@ def shortest_paths(
         for name, domain in d.parameters.items()
     }
 
-    attempts = [(bits, False) for bits in PRECISIONS]
+    attempts = [(bits, False) for bits in PRECISIONS[:-1]]
     # A path along an edge has a length, but no members there to stop at.
     if d.natural_domain is not None and not len(stops.pair):
         attempts.append((HIGH, True))

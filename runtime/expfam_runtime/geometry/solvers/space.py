@@ -17,14 +17,8 @@ from expfam_runtime.arithmetic.interface import Mask, Shape
 from expfam_runtime.core.definition import Definition
 from expfam_runtime.core.formula import BaseFormula
 from expfam_runtime.family import Family
-from expfam_runtime.fitting.moments import DOUBLE, HIGH, SINGLE, arithmetic
 from expfam_runtime.geometry.members import Source, picked
-
-#: The precisions that a solver tries in turn, in bits. The condition of the Hessian of F is the
-#: square of a location over its scale, so the last serves a ratio of 1e150.
-PRECISIONS = (SINGLE, DOUBLE, HIGH, 1100)
-# Up to this many numbers, Arb is quicker than double-double's many calls of NumPy.
-_FEW = 200
+from expfam_runtime.precision.schedule import SINGLE, above_float64, arithmetic
 
 
 class Noise(NamedTuple):
@@ -199,14 +193,17 @@ class Space:
 
 
 def precisions(like: Family, points: int) -> tuple[int, ...]:
-    """Those of `PRECISIONS` that are worth trying on this many points."""
-    few = points * order(block_shapes(like)) ** 2 <= _FEW
-    return tuple(bits for bits in PRECISIONS if not (few and bits == DOUBLE))
+    """The precisions that a solver tries in turn on this many points.
+
+    The condition of the Hessian of F is the square of a location over its scale, so the last serves
+    a ratio of 1e150. About a third of the Hessians' entries take Arb's time.
+    """
+    return SINGLE, *above_float64(points * order(block_shapes(like)) ** 2 / 3)[:-1]
 
 
 @contextmanager
 def at_precision(bits: int, like: Family, fixed: Source) -> Iterator[Space]:
-    """The space of the family of `like` at one of `PRECISIONS`.
+    """The space of the family of `like` at one of `precisions`.
 
     Only `Space.noise` relies on error bounds, so float64 carries none and nothing is trapped.
     """

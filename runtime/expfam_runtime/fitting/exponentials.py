@@ -14,7 +14,7 @@ import numpy as np
 from expfam_runtime.arithmetic import Rung, Value
 from expfam_runtime.arithmetic.bounded import Bounded
 from expfam_runtime.arithmetic.interface import Shape
-from expfam_runtime.fitting.observations import Rows
+from expfam_runtime.fitting.rows import Rows
 
 
 def _plainly(operation: Callable[..., Value], reflected: bool = False) -> Callable[..., "Deferred"]:
