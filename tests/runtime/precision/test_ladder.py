@@ -64,7 +64,7 @@ def test_only_failing_entries_climb_and_they_climb_together():
     b[5] = 3 + 1e-14
     formula = Counted(gap)
     got = scalar(formula, 3.0, b)
-    assert [call for call in formula.calls if call[0] > 53] == [(106, 301), (192, 1)]
+    assert [call for call in formula.calls if call[0] > 53] == [(106, 301), (320, 1)]
     np.testing.assert_allclose(
         got[[1, 5, -1000]], [true_gap(3, x) for x in b[[1, 5, -1000]]], rtol=1e-11
     )
@@ -73,11 +73,11 @@ def test_only_failing_entries_climb_and_they_climb_together():
 def test_a_handful_skip_double_double_and_repeats_are_computed_once():
     few, repeats = Counted(gap), Counted(gap)
     scalar(few, 3.0, [3.000001, 3.000002, 9.0])
-    assert few.entries == {53: 3, 192: 2}
+    assert few.entries == {53: 3, 320: 2}
     got = scalar(repeats, 3.5, np.full(5000, 3.5))
     assert not got.any()
     assert not np.signbit(got).any()
-    assert repeats.entries[192] == 1
+    assert repeats.entries[320] == 1
 
 
 def test_limit_members_and_bad_input_stay_in_floats():
