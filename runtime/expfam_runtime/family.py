@@ -12,12 +12,9 @@ from expfam_runtime.core.definition import Definition, Region
 from expfam_runtime.core.formula import BlockFormula
 from expfam_runtime.core.inputs import require_same_labels
 from expfam_runtime.core.parameters import (
+    checked_copies,
     checked_fixed,
     describe,
-    frozen_copies,
-    layout,
-    require_inside,
-    symmetrised,
     to_source,
 )
 from expfam_runtime.distribution import Distribution
@@ -39,16 +36,10 @@ class Family(Distribution):
     _estimated: tuple[str, ...] = ()
 
     def __init__(self, /, **given: ArrayLike) -> None:
-        domains = self.definition.domains
-        values = frozen_copies(given, domains)
-        batch, dimension = layout(values, domains, self.definition.dimension)
-        context = {"d": dimension, **values}
-        state = vars(self)
-        for name, domain in domains.items():
+        batch, context = checked_copies(self.definition, given)
+        state, dimension = vars(self), context["d"]
+        for name, domain in self.definition.domains.items():
             value = context[name]
-            require_inside(name, value, domain, context)
-            if domain.rank == 2:
-                value = context[name] = symmetrised(value, domain)
             if batch and (shape := batch + domain.shape(dimension)) != value.shape:
                 value = np.broadcast_to(value, shape)
             state[name] = value

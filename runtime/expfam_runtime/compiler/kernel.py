@@ -122,6 +122,8 @@ class Plan:
 
 
 def _conforming(argument: Any) -> Any:
+    if type(argument) is np.float64:
+        return argument
     array = np.asarray(argument, np.float64, order="C")
     return array if array.flags.aligned else array.copy()
 

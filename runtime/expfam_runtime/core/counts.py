@@ -12,13 +12,13 @@ from expfam_runtime.parallel.blocks import map_blocks, rows_per_block, rows_per_
 
 # Finding the range and looking up take a few passes, which pays from about this many points on,
 # and if there are this many points for each entry of the table.
-_FEWEST_POINTS, _POINTS_PER_ENTRY = 2048, 4
+FEWEST_POINTS, _POINTS_PER_ENTRY = 2048, 4
 _LONGEST_TABLE = 1 << 16
 
 
 def span(x: NDArray[Any]) -> NDArray[np.float64] | None:
     """The whole numbers from the least point to the greatest; None if a table would not pay."""
-    if x.size < _FEWEST_POINTS:
+    if x.size < FEWEST_POINTS:
         return None
 
     def ends(block: slice) -> tuple[float, float]:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from expfam_runtime.arithmetic import Array, Rung, Value
 from expfam_runtime.arithmetic.bounded import everywhere
 from expfam_runtime.arithmetic.interface import Shape
-from expfam_runtime.core.counts import through_table
+from expfam_runtime.core.counts import FEWEST_POINTS, through_table
 from expfam_runtime.core.definition import Law
 from expfam_runtime.core.domains import Context, Integers
 from expfam_runtime.errors import InputError
@@ -54,6 +54,8 @@ class LogDensity:
         """The log density at each point, broadcast against the batch."""
         if self._event_shape or self._batch_shape:
             self._require_fitting(x.shape)
+        if x.size < FEWEST_POINTS:  # A long array is converted block by block.
+            x = x.astype(np.float64, copy=False)
         elif self._is_of_counts:
             return through_table(self._at, x)
         return self._accurate(x, *self._parameters)[0]

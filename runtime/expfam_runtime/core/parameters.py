@@ -1,6 +1,7 @@
 """Check parameters against their domains, and build members from the other coordinates."""
 
 from collections.abc import Mapping, Sequence
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from expfam_runtime.arithmetic import Array
 from expfam_runtime.arithmetic.interface import Shape
+from expfam_runtime.compiler.kernel import Kernel
 from expfam_runtime.core.definition import Definition, Region
 from expfam_runtime.core.domains import Context, Domain, PositiveDefinite
 from expfam_runtime.core.formula import BlockFormula
@@ -15,35 +17,95 @@ from expfam_runtime.core.inputs import as_real, require_same_labels
 from expfam_runtime.errors import ArgumentError, InputError
 from expfam_runtime.parallel.blocks import map_blocks, rows_per_block
 
-_SMALL_COPY = 8 * rows_per_block()
+# Most of a large copy's time goes on page faults, which threads share.
+_COPIED_AT_ONCE = 4 * rows_per_block()
 
 
-def frozen_copy(value: ArrayLike, name: str, domain: Domain | None = None) -> Any:
-    """A float64 copy that nobody can change, snapped to the domain if one is given."""
+def _as_parameter(value: ArrayLike, name: str, domain: Domain | None) -> Any:
+    """A float64 scalar, or an array that is not yet copied."""
     if isinstance(value, float) or (type(value) is int and abs(value) < 2**63):
         return np.float64(value)
     array = as_real(value, name)
     if array.ndim == 0:
         return np.float64(array)
-    if domain is not None:
-        array = domain.snapped(array)
-    if array.size <= _SMALL_COPY:
-        copy = array.astype(np.float64, order="C")
-    else:
-        copy = np.empty(array.shape)
-        # Most of a large copy's time goes on page faults, which threads share.
-        rows = 8 * rows_per_block(array.size // len(array))
-        map_blocks(lambda block: np.copyto(copy[block], array[block]), len(array), rows)
-    copy.flags.writeable = False
-    return copy
+    return domain.snapped(array) if domain and domain.rank else array
+
+
+def _frozen(array: Any) -> Any:
+    if array.ndim:
+        array = array.astype(np.float64, order="C")
+        array.setflags(write=False)
+    return array
+
+
+def frozen_copy(value: ArrayLike, name: str, domain: Domain | None = None) -> Any:
+    """A float64 copy that nobody can change, snapped to the domain if one is given."""
+    return _frozen(_as_parameter(value, name, domain))
+
+
+def _as_parameters(given: Mapping[str, Any], domains: Mapping[str, Domain]) -> dict[str, Any]:
+    values, labelled = {}, 0
+    for name, domain in domains.items():
+        value = values[name] = _as_parameter(given[name], name, domain)
+        labelled += value is not given[name] and value.ndim > 0
+    if labelled > 1:
+        require_same_labels((name, given[name], domain.rank) for name, domain in domains.items())
+    return values
 
 
 def frozen_copies(given: Mapping[str, ArrayLike], domains: Mapping[str, Domain]) -> dict[str, Any]:
     """Such a copy of each parameter, unless their pandas labels disagree."""
-    values = {name: frozen_copy(given[name], name, domain) for name, domain in domains.items()}
-    if sum([value.ndim > 0 for value in values.values()]) > 1:
-        require_same_labels((name, given[name], domain.rank) for name, domain in domains.items())
-    return values
+    return {name: _frozen(value) for name, value in _as_parameters(given, domains).items()}
+
+
+def checked_copies(
+    definition: Definition, given: Mapping[str, Any]
+) -> tuple[Shape, dict[str, Any]]:
+    """The batch shape, and the context of a member with these parameters, each in its domain."""
+    domains = definition.domains
+    context = _as_parameters(given, domains)
+    batch, context["d"] = layout(context, domains, definition.dimension)
+    for name, domain in domains.items():
+        value = context[name]
+        if value.ndim and (copy := _copy_inside(_copier(definition, name), value)) is not None:
+            context[name] = copy
+        else:
+            value = context[name] = _frozen(value)
+            require_inside(name, value, domain, context)
+            if domain.rank == 2:
+                context[name] = _frozen(symmetrised(value, domain))
+    return batch, context
+
+
+@cache
+def _copier(definition: Definition, name: str) -> Kernel:
+    """Copies and checks in one pass. It cannot be compiled if a bound needs another parameter."""
+    domain = definition.domains[name]
+
+    def copy(value: Any) -> tuple[list[Any], Any]:
+        inside = domain.contains(value, {"d": value.shape[-1] if domain.rank else None})
+        return [symmetrised(value, domain)], np.logical_not(inside)
+
+    return Kernel(copy, [domain.rank])
+
+
+def _copy_inside(copier: Kernel, value: Any) -> Any:
+    """A copy that nobody can change; None unless the kernel finds all of it in its domain."""
+    if (plan := copier.plan([value])) is None:
+        return None
+    copy = np.empty(value.shape)
+
+    def marked(rows: slice) -> bool:
+        own = copier.plan([value[rows]])
+        return own is None or own([value[rows]], [copy[rows]])[1] is not None
+
+    if value.size <= _COPIED_AT_ONCE:
+        doubtful = bool(plan.fill([value], [copy], np.empty(plan.marks, np.uint8)))
+    else:
+        rows = max(_COPIED_AT_ONCE * len(value) // value.size, 1)
+        doubtful = any(map_blocks(marked, len(value), rows))
+    copy.setflags(write=False)
+    return None if doubtful else copy
 
 
 def layout(
@@ -100,9 +162,7 @@ def symmetrised(value: Array, domain: Domain) -> Array:
     """A matrix that is symmetric only to rounding, made exactly so; anything else as it is."""
     if isinstance(domain, PositiveDefinite):
         flipped = np.swapaxes(value, -1, -2)
-        if np.count_nonzero(value != flipped):
-            value = value / 2 + flipped / 2
-            value.flags.writeable = False
+        return np.where(value == flipped, value, value / 2 + flipped / 2)
     return value
 
 
