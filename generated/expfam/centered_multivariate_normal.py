@@ -142,8 +142,11 @@ def _log_density(xp: Arithmetic, x: Vector, covariance: Matrix) -> Scalar:
             - total(x*matvec(inv(covariance), x))/2
     """
     d = x.shape[-1]
-    whitened = xp.matvec(xp.whitener(covariance), x)
-    return -d * xp.log(2 * xp.pi) / 2 - xp.logdet(covariance) / 2 - xp.inner(whitened, whitened) / 2
+    return (
+        -d * xp.log(2 * xp.pi) / 2
+        - xp.logdet(covariance) / 2
+        - xp.mahalanobis_squared(covariance, x) / 2
+    )
 
 
 @Formula
@@ -264,13 +267,13 @@ def _log_predictive(xp: Arithmetic, x: Vector, prior_df: Scalar, prior_scale: Ma
     d = x.shape[-1]
     half_prior_df = prior_df / 2
     logdet_prior_scale = xp.logdet(prior_scale)
-    whitened = xp.matvec(xp.whitener(prior_scale), x)
+    subtotal = xp.log1p(xp.mahalanobis_squared(prior_scale, x)) + logdet_prior_scale
     return (
         -d * xp.log(xp.pi) / 2
         + prior_df * logdet_prior_scale / 2
         - xp.lmvgamma(half_prior_df, d)
         + xp.lmvgamma(half_prior_df + 0.5, d)
-        - (prior_df + 1) * (xp.log1p(xp.inner(whitened, whitened)) + logdet_prior_scale) / 2
+        - (prior_df + 1) * subtotal / 2
     )
 
 

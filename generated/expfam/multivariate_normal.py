@@ -170,8 +170,11 @@ def _log_density(xp: Arithmetic, x: Vector, mean: Vector, covariance: Matrix) ->
             - total((x - mean)*matvec(inv(covariance), x - mean))/2
     """
     d = x.shape[-1]
-    whitened = xp.matvec(xp.whitener(covariance), x - mean)
-    return -d * xp.log(2 * xp.pi) / 2 - xp.logdet(covariance) / 2 - xp.inner(whitened, whitened) / 2
+    return (
+        -d * xp.log(2 * xp.pi) / 2
+        - xp.logdet(covariance) / 2
+        - xp.mahalanobis_squared(covariance, x - mean) / 2
+    )
 
 
 @Formula
@@ -180,13 +183,12 @@ def _kl(
 ) -> Scalar:
     """KL(p || q), the Bregman divergence of F from theta(q) to theta(p)."""
     d = mean_p.shape[-1]
-    whitened = xp.matvec(xp.whitener(covariance_q), mean_p - mean_q)
     return (
         xp.total(xp.inner(covariance_p, xp.inv(covariance_q))) / 2
         - d / 2
-        + xp.inner(whitened, whitened) / 2
         - xp.logdet(covariance_p) / 2
         + xp.logdet(covariance_q) / 2
+        + xp.mahalanobis_squared(covariance_q, mean_p - mean_q) / 2
     )
 
 
@@ -352,11 +354,9 @@ def _log_predictive(
     half_prior_df = prior_df / 2
     logdet_prior_scale = xp.logdet(prior_scale)
     prior_pseudocount_plus_1 = prior_pseudocount + 1
-    whitened = xp.matvec(xp.whitener(prior_scale), x - prior_location)
-    subtotal = (
-        xp.log1p(prior_pseudocount * xp.inner(whitened, whitened) / prior_pseudocount_plus_1)
-        + logdet_prior_scale
-    )
+    mahalanobis_term = xp.mahalanobis_squared(prior_scale, x - prior_location)
+    product = prior_pseudocount * mahalanobis_term / prior_pseudocount_plus_1
+    subtotal = xp.log1p(product) + logdet_prior_scale
     return (
         d * xp.log(prior_pseudocount / (xp.pi * prior_pseudocount_plus_1)) / 2
         + prior_df * logdet_prior_scale / 2

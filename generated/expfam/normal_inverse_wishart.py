@@ -55,8 +55,7 @@ def t(xp: Arithmetic, x: Matrix) -> tuple[Scalar, Matrix, Vector, Scalar]:
     """
     m, V = _SUPPORT.split(x)
     inv_V = xp.inv(V)
-    whitened = xp.matvec(xp.whitener(V), m)
-    return xp.logdet(V), inv_V, xp.matvec(inv_V, m), xp.inner(whitened, whitened)
+    return xp.logdet(V), inv_V, xp.matvec(inv_V, m), xp.mahalanobis_squared(V, m)
 
 
 @Formula
@@ -95,11 +94,13 @@ def grad_F(
     twice_theta1 = 2 * theta1
     inv_subtotal = xp.inv(subtotal)
     subtotal_theta1 = -d - twice_theta1 - 2
-    whitened = xp.matvec(xp.whitener(subtotal), theta3)
     eta1 = xp.logdet(subtotal) - xp.mvpolygamma(0, -d / 2 - theta1 - 1, d)
     eta2 = -(d + twice_theta1 + 2)[..., None, None] * inv_subtotal / 2
     eta3 = -subtotal_theta1[..., None] * xp.matvec(inv_subtotal, theta3) / (4 * theta4)[..., None]
-    eta4 = subtotal_theta1 * xp.inner(whitened, whitened) / (8 * theta4**2) - d / (2 * theta4)
+    eta4 = (
+        subtotal_theta1 * xp.mahalanobis_squared(subtotal, theta3) / (8 * theta4**2)
+        - d / (2 * theta4)
+    )
     return eta1, eta2, eta3, eta4
 
 
@@ -122,8 +123,7 @@ def _hess_F_times(
     image = xp.matvec(inv_subtotal, theta3_step)
     inner_term = xp.inner(image, theta3)
     theta4_squared = theta4**2
-    whitened = xp.matvec(xp.whitener(subtotal), theta3)
-    inner_whitened = xp.inner(whitened, whitened)
+    mahalanobis_term = xp.mahalanobis_squared(subtotal, theta3)
     twice_theta1 = 2 * theta1
     subtotal_theta1 = d + twice_theta1 + 2
     image2 = xp.matvec(inv_subtotal, theta3)
@@ -134,7 +134,7 @@ def _hess_F_times(
         theta1_step * xp.mvpolygamma(1, -d / 2 - theta1 - 1, d)
         - xp.total(xp.inner(theta2_step, inv_subtotal))
         + inner_term / (2 * theta4)
-        - theta4_step * inner_whitened / (4 * theta4_squared)
+        - theta4_step * mahalanobis_term / (4 * theta4_squared)
     )
     outer_image2 = xp.outer(image2, image2)
     block2 = (
@@ -148,7 +148,8 @@ def _hess_F_times(
     )
     subtotal2 = (
         subtotal_theta1_2[..., None] * image2 / (4 * theta4_squared)[..., None]
-        - (subtotal_theta1_2 * inner_whitened)[..., None] * image2 / (16 * power_theta4)[..., None]
+        - (subtotal_theta1_2 * mahalanobis_term)[..., None] * image2
+        / (16 * power_theta4)[..., None]
     )
     block3 = (
         theta1_step[..., None] * image2 / (2 * theta4)[..., None]
@@ -156,19 +157,20 @@ def _hess_F_times(
         - subtotal_theta1_2[..., None] * image / (4 * theta4)[..., None]
         - subtotal_theta1_2[..., None] * image3 / (4 * theta4)[..., None]
         + (subtotal_theta1_2 * inner_term)[..., None] * image2 / (16 * theta4_squared)[..., None]
-        + (subtotal_theta1_2 * inner_whitened)[..., None] * image / (16 * theta4_squared)[..., None]
+        + (subtotal_theta1_2 * mahalanobis_term)[..., None] * image
+        / (16 * theta4_squared)[..., None]
     )
     subtotal3 = (
         d / (2 * theta4_squared)
-        - subtotal_theta1_2 * inner_whitened / (4 * power_theta4)
-        + subtotal_theta1_2 * inner_whitened**2 / (32 * theta4**4)
+        - subtotal_theta1_2 * mahalanobis_term / (4 * power_theta4)
+        + subtotal_theta1_2 * mahalanobis_term**2 / (32 * theta4**4)
     )
     block4 = (
         theta4_step * subtotal3
-        - theta1_step * inner_whitened / (4 * theta4_squared)
+        - theta1_step * mahalanobis_term / (4 * theta4_squared)
         + subtotal_theta1_2 * inner_term / (4 * theta4_squared)
         + subtotal_theta1_2 * xp.inner(image3, theta3) / (8 * theta4_squared)
-        - subtotal_theta1_2 * inner_term * inner_whitened / (16 * power_theta4)
+        - subtotal_theta1_2 * inner_term * mahalanobis_term / (16 * power_theta4)
     )
     return block1, block2, block3, block4
 
@@ -207,11 +209,10 @@ def G(xp: Arithmetic, eta1: Scalar, eta2: Matrix, eta3: Vector, eta4: Scalar) ->
     d = eta2.shape[-1]
     (df,) = _expectation_root(xp, eta1, eta2, eta3, eta4)
     half_df = df / 2
-    whitened = xp.matvec(xp.whitener(eta2), eta3)
     return (
         d * (d + 1) * xp.log(2) / 2
         - d * (df + 1) / 2
-        + d * xp.log(d / (xp.pi * (eta4 - xp.inner(whitened, whitened)))) / 2
+        + d * xp.log(d / (xp.pi * (eta4 - xp.mahalanobis_squared(eta2, eta3)))) / 2
         - (d + 2) * xp.logdet(df[..., None, None] * xp.inv(eta2)) / 2
         + (d + df + 2) * xp.mvpolygamma(0, half_df, d) / 2
         - xp.lmvgamma(half_df, d)
@@ -226,8 +227,7 @@ def grad_G(
     d = eta2.shape[-1]
     (df,) = _expectation_root(xp, eta1, eta2, eta3, eta4)
     inv_eta2 = xp.inv(eta2)
-    whitened = xp.matvec(xp.whitener(eta2), eta3)
-    subtotal = eta4 - xp.inner(whitened, whitened)
+    subtotal = eta4 - xp.mahalanobis_squared(eta2, eta3)
     image = xp.matvec(inv_eta2, eta3)
     theta1 = -d / 2 - df / 2 - 1
     theta2 = (
@@ -272,11 +272,10 @@ def source_to_expectation(
     """The expectation parameters of a member."""
     d = location.shape[-1]
     inv_scale = xp.inv(scale)
-    whitened = xp.matvec(xp.whitener(scale), location)
     eta1 = xp.logdet(scale) - d * xp.log(2) - xp.mvpolygamma(0, df / 2, d)
     eta2 = df[..., None, None] * inv_scale
     eta3 = df[..., None] * xp.matvec(inv_scale, location)
-    eta4 = d / pseudocount + df * xp.inner(whitened, whitened)
+    eta4 = d / pseudocount + df * xp.mahalanobis_squared(scale, location)
     return eta1, eta2, eta3, eta4
 
 
@@ -288,9 +287,8 @@ def expectation_to_source(
     d = eta2.shape[-1]
     (df,) = _expectation_root(xp, eta1, eta2, eta3, eta4)
     inv_eta2 = xp.inv(eta2)
-    whitened = xp.matvec(xp.whitener(eta2), eta3)
     location = xp.matvec(inv_eta2, eta3)
-    pseudocount = d / (eta4 - xp.inner(whitened, whitened))
+    pseudocount = d / (eta4 - xp.mahalanobis_squared(eta2, eta3))
     scale = df[..., None, None] * inv_eta2
     return location, pseudocount, df, scale
 
@@ -306,13 +304,12 @@ def _log_density(
     """The log density, on the support."""
     d = x.shape[-1]
     m, V = _SUPPORT.split(x)
-    whitened = xp.matvec(xp.whitener(V), m - location)
     return (
         -d * (df + 1) * xp.log(2) / 2
         + d * xp.log(pseudocount / xp.pi) / 2
         + df * xp.logdet(scale) / 2
         - xp.lmvgamma(df / 2, d)
-        - pseudocount * xp.inner(whitened, whitened) / 2
+        - pseudocount * xp.mahalanobis_squared(V, m - location) / 2
         - (d + df + 2) * xp.logdet(V) / 2
         - xp.total(xp.inner(scale, xp.inv(V))) / 2
     )
@@ -333,11 +330,10 @@ def _kl(
     """KL(p || q), the Bregman divergence of F from theta(q) to theta(p)."""
     d = location_p.shape[-1]
     half_df_p = df_p / 2
-    whitened = xp.matvec(xp.whitener(scale_p), location_p - location_q)
     return (
         d * xp.log(pseudocount_p / pseudocount_q) / 2
         - d * (df_p * pseudocount_p + pseudocount_p - pseudocount_q) / (2 * pseudocount_p)
-        + df_p * pseudocount_q * xp.inner(whitened, whitened) / 2
+        + df_p * pseudocount_q * xp.mahalanobis_squared(scale_p, location_p - location_q) / 2
         + df_p * xp.total(xp.inner(scale_q, xp.inv(scale_p))) / 2
         + df_q * xp.logdet(scale_p) / 2
         - df_q * xp.logdet(scale_q) / 2
@@ -417,11 +413,10 @@ def _totals(xp: Arithmetic, rows: Rows, x: Matrix) -> tuple[Scalar, Matrix, Vect
     """The weighted sum of each block of t."""
     m, V = _SUPPORT.split(x)
     inv_V = xp.inv(V)
-    whitened = xp.matvec(xp.whitener(V), m)
     sum1 = rows.sum(xp.logdet(V))
     sum2 = rows.sum(inv_V)
     sum3 = rows.sum(xp.matvec(inv_V, m))
-    sum4 = rows.sum(xp.inner(whitened, whitened))
+    sum4 = rows.sum(xp.mahalanobis_squared(V, m))
     return sum1, sum2, sum3, sum4
 
 
@@ -442,8 +437,7 @@ def _expectation_margins(
     xp: Arithmetic, eta1: Scalar, eta2: Matrix, eta3: Vector, eta4: Scalar
 ) -> tuple[Matrix, Scalar, Scalar]:
     """What is positive inside the domain."""
-    whitened = xp.matvec(xp.whitener(eta2), eta3)
-    return eta2, eta1 + xp.logdet(eta2), eta4 - xp.inner(whitened, whitened)
+    return eta2, eta1 + xp.logdet(eta2), eta4 - xp.mahalanobis_squared(eta2, eta3)
 
 
 @Formula

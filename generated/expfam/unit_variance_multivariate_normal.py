@@ -239,14 +239,12 @@ def _log_evidence(
 ) -> Scalar:
     """The log marginal likelihood, less the sum of k(x)."""
     d = posterior_mean.shape[-1]
-    whitened = xp.matvec(xp.whitener(posterior_covariance), posterior_mean)
-    whitened2 = xp.matvec(xp.whitener(prior_covariance), prior_mean)
     return (
-        xp.inner(whitened, whitened) / 2
+        xp.logdet(posterior_covariance) / 2
         - d * weight * xp.log(2 * xp.pi) / 2
-        - xp.inner(whitened2, whitened2) / 2
-        + xp.logdet(posterior_covariance) / 2
         - xp.logdet(prior_covariance) / 2
+        + xp.mahalanobis_squared(posterior_covariance, posterior_mean) / 2
+        - xp.mahalanobis_squared(prior_covariance, prior_mean) / 2
     )
 
 
@@ -265,15 +263,14 @@ def _log_predictive(
     inv_prior_covariance = xp.inv(prior_covariance)
     inv_prior_covariance2 = xp.inv(xp.identity(d) + inv_prior_covariance)
     image = xp.matvec(inv_prior_covariance2, x + xp.matvec(inv_prior_covariance, prior_mean))
-    whitened = xp.matvec(xp.whitener(inv_prior_covariance2), image)
-    whitened2 = xp.matvec(xp.whitener(prior_covariance), prior_mean)
+    mahalanobis_term = xp.mahalanobis_squared(inv_prior_covariance2, image)
     return (
         -d * xp.log(2 * xp.pi) / 2
-        - xp.inner(whitened2, whitened2) / 2
         - xp.logdet(prior_covariance) / 2
         + xp.logdet(inv_prior_covariance2) / 2
+        - xp.mahalanobis_squared(prior_covariance, prior_mean) / 2
         - xp.inner(x, x) / 2
-        + xp.inner(whitened, whitened) / 2
+        + mahalanobis_term / 2
     )
 
 

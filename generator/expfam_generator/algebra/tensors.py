@@ -169,12 +169,6 @@ class Cholesky(Operation):
     result = Shape.MATRIX
 
 
-class Whitener(Operation):
-    """Whitener(M): the inverse of Cholesky(M). For emitted code; it has no derivative."""
-
-    result = Shape.MATRIX
-
-
 #: The d-by-d identity. Its name cannot be typed on a card, and it is among `free_symbols`.
 IDENTITY = symbol("@I", Shape.MATRIX)
 

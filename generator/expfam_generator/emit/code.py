@@ -7,7 +7,7 @@ import sympy as sp
 from expfam_generator.algebra import tensors as tn
 from expfam_generator.algebra.special import ELEMENTARY, Polygamma, Special
 from expfam_generator.algebra.tensors import DIMENSION, IDENTITY, Draw, Shape, shape_of
-from expfam_generator.stabilise.rewrite import Inner
+from expfam_generator.stabilise.rewrite import Inner, Mahalanobis
 from expfam_runtime.sampling import OWN_DRAWS
 
 # How tightly a piece of text binds.
@@ -41,7 +41,7 @@ _OPERATIONS: dict[type, tuple[str, tuple[Shape, ...]]] = {
     tn.LogDet: ("xp.logdet({})", (_M,)),
     tn.Inv: ("xp.inv({})", (_M,)),
     tn.Cholesky: ("xp.cholesky({})", (_M,)),
-    tn.Whitener: ("xp.whitener({})", (_M,)),
+    Mahalanobis: ("xp.mahalanobis_squared({}, {})", (_M, _V)),
     tn.MatVec: ("xp.matvec({}, {})", (_M, _V)),
     tn.Outer: ("xp.outer({}, {})", (_V, _V)),
     tn.Append: ("xp.append({}, {})", (Shape.SHORT, Shape.SCALAR)),

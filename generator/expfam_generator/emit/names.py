@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 import sympy as sp
 
 from expfam_generator.algebra.special import Polygamma, Special
-from expfam_generator.algebra.tensors import Draw, MatVec, Whitener, shape_of, symbol
+from expfam_generator.algebra.tensors import Draw, MatVec, shape_of, symbol
 from expfam_generator.emit.code import is_plain
 from expfam_generator.stabilise.rewrite import Inner
 
@@ -56,7 +56,7 @@ def _head(call: sp.Expr) -> str:
     if isinstance(call, Polygamma) and call.args[0] < 2:
         return ("digamma", "trigamma")[call.args[0]]
     if isinstance(call, MatVec):
-        return "whitened" if call.args[0].has(Whitener) else "image"
+        return "image"
     if isinstance(call, Draw):
         return "draw"
     return call.runtime if isinstance(call, Special) else call.func.__name__.lower()

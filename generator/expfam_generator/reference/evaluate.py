@@ -40,7 +40,6 @@ _FACTORISATIONS = {
     tensors.LogDet: matrices.logdet,
     tensors.Inv: matrices.inverse,
     tensors.Cholesky: matrices.cholesky,
-    tensors.Whitener: matrices.whitener,
 }
 
 

@@ -12,13 +12,18 @@ from expfam_generator.algebra.tensors import (
     Shape,
     Total,
     Trace,
-    Whitener,
     shape_of,
 )
 
 
 class Inner(Operation):
     """Inner(u, v): a sum of products, of two vectors or of two matrices, that is never formed."""
+
+    result = Shape.SCALAR
+
+
+class Mahalanobis(Operation):
+    """Mahalanobis(M, u): u' inv(M) u as a sum of squares, which cannot cancel."""
 
     result = Shape.SCALAR
 
@@ -68,7 +73,5 @@ def _sum(total: Total) -> sp.Expr:
         return total
     for u, v in (pair, pair[::-1]):
         if isinstance(v, MatVec) and isinstance(v.args[0], Inv) and v.args[1] == u:
-            # u' M^-1 u as a sum of squares, which cannot cancel.
-            whitened = MatVec(Whitener(v.args[0].args[0]), u)
-            return Inner(whitened, whitened)
+            return Mahalanobis(v.args[0].args[0], u)
     return Inner(*pair)

@@ -39,6 +39,11 @@ def pairwise_sum(array: Any, axis: int) -> Any:
     return np.add.reduce(np.ascontiguousarray(array), -1)
 
 
+def rough_sum(array: Any, axis: int) -> Any:
+    """Sum along an axis to a few digits, which is enough for error bounds."""
+    return array.rough_sum(axis) if type(array) is Traced else pairwise_sum(array, axis)
+
+
 def contiguous(array: Any) -> Any:
     """Return an array in C order, or a traced value as it is."""
     return array if type(array) is Traced else np.ascontiguousarray(array)

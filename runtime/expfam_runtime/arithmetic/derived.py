@@ -133,5 +133,9 @@ class DerivedOperations(Rung):
         whitener = self.whitener(matrix)
         return self.matmul(self.transpose(whitener), whitener)
 
+    def mahalanobis_squared(self, matrix: Value, v: Value, /) -> Value:
+        whitened = self.matvec(self.whitener(matrix), v)
+        return self.inner(whitened, whitened)
+
     def logdet(self, matrix: Value, /) -> Value:
         return -2 * self.total(self.log(self.diagonal(self.whitener(matrix))))

@@ -138,6 +138,9 @@ class Arithmetic(Protocol):
     def cholesky(self, matrix: Value, /) -> Value:
         """Return the lower Cholesky factor of a symmetric positive definite matrix, or NaN."""
 
+    def mahalanobis_squared(self, matrix: Value, v: Value, /) -> Value:
+        """Return v' inv(matrix) v as a sum of squares, which cannot cancel."""
+
     def whitener(self, matrix: Value, /) -> Value:
         """Return the inverse of the lower Cholesky factor, or NaN."""
 

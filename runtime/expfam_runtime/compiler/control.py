@@ -11,8 +11,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from expfam_runtime.compiler.graph import Graph, Term, is_finite
-from expfam_runtime.compiler.traced import Traced, boxed, elementwise, graph_of, primitive, terms_of
+from expfam_runtime.compiler.graph import Graph, Term, UntraceableError, is_finite
+from expfam_runtime.compiler.traced import (
+    Traced,
+    as_traced,
+    elementwise,
+    graph_of,
+    primitive,
+    terms_of,
+)
 
 _SPLITTER = 2.0**27 + 1
 
@@ -65,7 +72,7 @@ def _routine(function: Callable[..., Any], structure: Any, count: int, optimisti
 
 def _recorded(op: str, detail: Any, routine: Routine, graph: Graph, values: Sequence[Any]) -> Any:
     """Record one call for each element of the values, and return the routine's results."""
-    calls = primitive(op, Traced(graph, terms_of(values[0], graph)), *values[1:], detail=detail)
+    calls = primitive(op, as_traced(values[0], graph), *values[1:], detail=detail)
 
     def result(i: int, call: Term) -> Term:
         node = graph.node("result", call, detail=i)
@@ -76,7 +83,7 @@ def _recorded(op: str, detail: Any, routine: Routine, graph: Graph, values: Sequ
         elementwise(partial(result, i), calls) for i in range(len(routine.results))
     )
     if routine.results[-1] != 0:
-        graph.surprises += [graph.mask(term) for term in boxed(surprise.terms).flat]
+        graph.surprises.append(surprise.any().terms)
     return _rebuilt(routine.structure, iter(results))
 
 
@@ -90,7 +97,7 @@ def call(function: Callable[..., Any], *arguments: Any, where: Any = True) -> An
     if (graph := graph_of([*arrays, where])) is None:
         return function(*arguments)
     # An optimistic routine takes its arguments to be finite.
-    terms = (term for array in arrays for term in boxed(terms_of(array, graph)).flat)
+    terms = (term for array in arrays for term in as_traced(array, graph).flat_terms())
     optimistic = graph.optimistic and all(map(is_finite, terms))
     routine = _routine(function, structure, len(arrays), optimistic)
     return _recorded("call", routine, routine, graph, [where, *arrays])
@@ -157,7 +164,7 @@ def repeat(
             if not going.any():
                 break
         return state
-    going, *state = (Traced(graph, terms_of(x, graph)) for x in (1.0, *state))
+    going, *state = (as_traced(x, graph) for x in (1.0, *state))
     arrays: list[Any] = []
     routine = _routine(turn, _flattened((going, state, arguments), arrays), len(arrays), False)
     return _recorded("repeat", (routine, limit), routine, graph, arrays)[1]
@@ -186,6 +193,16 @@ def two_product(a: Any, b: Any) -> tuple[Any, Any]:
     a1, b1 = (x * _SPLITTER - (x * _SPLITTER - x) for x in (a, b))
     a2, b2 = a - a1, b - b1
     return product, (((a1 * b1 - product) + a1 * b2) + a2 * b1) + a2 * b2
+
+
+def squared_product(lower: Traced, v: Traced) -> Traced:
+    """Return |lower @ v|**2 for a rolled vector, and a large triangle that all entries share.
+
+    The triangle has rows of zeros added, up to a multiple of four.
+    """
+    if not (v.rolled and lower.rolled and not lower.terms.varies):
+        raise UntraceableError("it multiplies by large matrices")
+    return Traced(v.graph, v.graph.node("squared_product", v.terms, detail=lower.terms.detail[0]))
 
 
 def power_of_two(exponent: Any) -> Any:

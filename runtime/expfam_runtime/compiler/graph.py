@@ -18,13 +18,18 @@ class UntraceableError(ExpfamError):
     """The code does something that a loop over entries cannot, so it must run on arrays."""
 
 
+#: The operations that take all the elements of a long vector, and give one number.
+FOLDS = ("fold", "squared_product")
+
+
 class Node:
     """One float or one truth value. It `varies` unless it is the same for the whole batch.
 
+    One that runs `along` a long vector stands for each of its elements in turn, until a fold.
     It is `finite` if it can be anything else only in an entry that is marked as irregular anyway.
     """
 
-    __slots__ = ("detail", "finite", "index", "is_mask", "op", "operands", "varies")
+    __slots__ = ("along", "detail", "finite", "index", "is_mask", "op", "operands", "varies")
 
     def __init__(
         self, index: int, op: str, operands: tuple["Term", ...], detail: Any, is_mask: bool
@@ -32,6 +37,7 @@ class Node:
         self.index, self.op, self.operands, self.detail = index, op, operands, detail
         self.is_mask = is_mask
         self.varies: bool = any(type(x) is Node and x.varies for x in operands)
+        self.along: bool = op not in FOLDS and any(type(x) is Node and x.along for x in operands)
         self.finite = False
 
 
@@ -42,7 +48,7 @@ _COMMUTATIVE = frozenset({"add", "mul", "eq", "ne", "and", "or"})
 # These are not among the operations that raise a processor flag when they leave the finite numbers.
 _UNWATCHED = frozenset({"native", "repeat", "result"})
 # NumPy's functions, so that a constant which overflows is noticed as it would be on arrays.
-_FOLDS: dict[str, Callable[..., Any]] = {
+_ON_CONSTANTS: dict[str, Callable[..., Any]] = {
     "add": np.add,
     "sub": np.subtract,
     "mul": np.multiply,
@@ -87,10 +93,10 @@ class Graph:
             raise UntraceableError("it has too many operations")
         return found
 
-    def input(self, argument: int, element: int, varies: bool) -> Node:
-        """Return the node that reads one element of an argument."""
+    def input(self, argument: int, element: int | None, varies: bool) -> Node:
+        """Return the node that reads one element of an argument, or with None each in turn."""
         node = self.node("input", detail=(argument, element))
-        node.varies = varies
+        node.varies, node.along = varies, element is None
         return node
 
     def apply(self, op: str, *operands: Term) -> Term:
@@ -100,8 +106,8 @@ class Graph:
         if op in ("and", "or", "not"):
             return self._logical(op, *operands)
         numbers = [self.number(x) for x in operands]
-        if op in _FOLDS and Node not in map(type, numbers):
-            folded = _FOLDS[op](*numbers)
+        if op in _ON_CONSTANTS and Node not in map(type, numbers):
+            folded = _ON_CONSTANTS[op](*numbers)
             return bool(folded) if op in _MASK_RESULTS else float(folded)
         simpler = self._simplified(op, *numbers)
         return self.node(op, *numbers, is_mask=op in _MASK_RESULTS) if simpler is None else simpler
@@ -146,7 +152,7 @@ class Graph:
         if op in ("lt", "le", "eq", "ne") and (is_finite(a) or is_finite(b)):
             ends = [0.0 if is_finite(x) else x for x in (a, b)]
             if a is b or math.inf in ends or -math.inf in ends:
-                return bool(_FOLDS[op](*ends))
+                return bool(_ON_CONSTANTS[op](*ends))
         if op == "fma" and c == 0:
             return self.apply("mul", a, b)
         if op == "add" and (_is_identity(a, self.optimistic) or _is_identity(b, self.optimistic)):

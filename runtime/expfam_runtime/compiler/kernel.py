@@ -16,16 +16,19 @@ import numpy as np
 
 import expfam_runtime.compiler.ufuncs  # noqa: F401  It fills the table that tracing reads.
 from expfam_runtime.compiler import control, ir
-from expfam_runtime.compiler.graph import Graph, UntraceableError
+from expfam_runtime.compiler.graph import Graph
 from expfam_runtime.compiler.llvm import c_address
-from expfam_runtime.compiler.traced import Traced, graph_of, terms_of
+from expfam_runtime.compiler.loop import IRREGULAR, lay_out
+from expfam_runtime.compiler.traced import Traced, as_traced, graph_of, terms_of
 
 Shape: TypeAlias = tuple[int, ...]
 
 #: The entries between two looks at the processor's flags, and in one run of a sum.
 CHUNK = 2048
-# Unrolling an event of more numbers than this would exceed the limit on nodes, or nearly so.
-_LONGEST_VECTOR, _LARGEST_MATRIX = 64, 17 * 16
+#: Vectors up to this length are unrolled, and so are matrices of this dimension. A longer vector is
+#: rolled if the code allows, and is otherwise unrolled up to the limit on nodes, or nearly.
+LONGEST_UNROLLED = 16
+_LONGEST_VECTOR = 64
 # In rows shorter than this, the lanes would be half empty and the shared work redone too often.
 _SHORTEST_ROW = 4 * ir.LANES
 # Calls whose shapes never repeat must not fill the memory.
@@ -56,7 +59,7 @@ def _support(name: str, **values: Any) -> int:
     """Compile a function that calls Python and the C library."""
     names = "PyLong_FromLongLong PyEval_SaveThread PyEval_RestoreThread fetestexcept feclearexcept"
     addresses = {n: ir.pointer(c_address(n)) for n in (*names.split(), "memset", "memcpy")}
-    return ir.support(name, CHUNK=CHUNK, IRREGULAR=ir.IRREGULAR, **addresses, **values)
+    return ir.support(name, CHUNK=CHUNK, IRREGULAR=IRREGULAR, **addresses, **values)
 
 
 @cache
@@ -208,32 +211,39 @@ class Kernel:
 
     def _loop(self, events: tuple[Shape, ...], varies: tuple[bool, ...]) -> _Loop | None:
         if (events, varies) not in self._loops:
-            loop = None
-            try:
-                loop = self._compiled(events, varies)
-            except Exception as failure:  # If it is a real error, NumPy raises it again.
-                self.failure = failure.with_traceback(None)
-            self._loops[events, varies] = loop
+            found = None
+            for longest in (LONGEST_UNROLLED, _LONGEST_VECTOR):
+                try:
+                    found = self._compiled(events, varies, longest)
+                    break
+                except Exception as failure:  # If it is a real error, NumPy raises it again.
+                    self.failure = failure.with_traceback(None)
+                if not any(len(e) == 1 and longest < e[0] <= _LONGEST_VECTOR for e in events):
+                    break
+            self._loops[events, varies] = found
         return self._loops[events, varies]
 
-    def _compiled(self, events: Sequence[Shape], varies: Sequence[bool]) -> _Loop:
+    def _compiled(self, events: Sequence[Shape], varies: Sequence[bool], longest: int) -> _Loop:
         graph, arguments = Graph(self.optimistic), []
         for k, event in enumerate(events):
-            if math.prod(event) > (_LONGEST_VECTOR if len(event) < 2 else _LARGEST_MATRIX):
-                raise UntraceableError("its vectors or matrices are too large to unroll")
+            if event and event[-1] > (longest if len(event) == 1 else LONGEST_UNROLLED):
+                arguments.append(Traced(graph, graph.input(k, None, varies[k]), rolled=event))
+                continue
             terms: Any = np.empty(event, object)
             terms.flat = [graph.input(k, j, varies[k]) for j in range(terms.size)]
             arguments.append(Traced(graph, terms))
         if self.optimistic:
-            graph.require_finite([term for a in arguments for term in a.flat_terms()])
+            # A large matrix can only reach `squared_product`, whose caller answers for it.
+            read = [a.rough_sum(-1) if a.rolled else a for a in arguments if len(a.rolled) < 2]
+            graph.require_finite([term for a in read for term in a.flat_terms()])
         with np.errstate(all="raise"):
             returned, doubt = self.function(*arguments)
-        results = [Traced(graph, terms_of(result, graph)) for result in returned]
-        numbers = [[graph.number(term) for term in result.flat_terms()] for result in results]
+        results = [as_traced(result, graph) for result in returned]
+        numbers = [[*map(graph.number, r.flat_terms())] * math.prod(r.rolled) for r in results]
         doubt = graph.mask(terms_of(doubt, graph))
         surprise = graph.surprise()
         marks = doubt, surprise, graph.apply("or", doubt, surprise)
-        address = ir.loop(events, numbers, marks, self.compensated)
+        address = lay_out(events, numbers, marks, self.compensated)
         shapes = [result.shape for result in results]
         moving = [event for event, flag in zip(events, varies, strict=True) if flag]
         return _Loop(address, shapes, max(map(math.prod, shapes + moving)))

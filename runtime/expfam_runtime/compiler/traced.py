@@ -1,6 +1,8 @@
 """A stand-in for a NumPy array, which records what is done to it.
 
 It has the event axes of one batch entry and no batch axes, so vectors and matrices are unrolled.
+A long vector is instead rolled: one term stands for every element, and only elementwise operations
+and reductions are possible.
 Code may branch on `mask.any()` and `mask.all()`, provided that its general side is right for every
 entry. An optimistic trace takes `any` to be false and `all` to be true.
 """
@@ -62,17 +64,19 @@ def _operator(ufunc: Any, reflected: bool = False) -> Any:
 class Traced:
     """A scalar, vector or matrix of terms."""
 
-    __slots__ = ("expected", "graph", "terms")
+    __slots__ = ("expected", "graph", "rolled", "terms")
 
-    def __init__(self, graph: Graph, terms: Any, expected: bool | None = None) -> None:
+    def __init__(
+        self, graph: Graph, terms: Any, expected: bool | None = None, rolled: tuple[int, ...] = ()
+    ) -> None:
         self.graph = graph
         self.terms = terms[()] if type(terms) is np.ndarray and not terms.ndim else terms
-        self.expected = expected
+        self.expected, self.rolled = expected, rolled
 
     @property
     def shape(self) -> tuple[int, ...]:
         """The event shape."""
-        return self.terms.shape if type(self.terms) is np.ndarray else ()
+        return self.terms.shape if type(self.terms) is np.ndarray else self.rolled
 
     @property
     def ndim(self) -> int:
@@ -85,17 +89,19 @@ class Traced:
         return math.prod(self.shape) * (_LONG if any(map(varies, self.flat_terms())) else 1)
 
     def flat_terms(self) -> list[Term]:
-        """The terms, in C order."""
+        """The terms, in C order. A rolled value has only one."""
         return self.terms.ravel().tolist() if type(self.terms) is np.ndarray else [self.terms]
 
     def _moved(self, move: Callable[[Any], Any]) -> "Traced":
-        return Traced(self.graph, move(boxed(self.terms)))
+        return Traced(self.graph, move(boxed(terms_of(self, self.graph))))
 
     def __getitem__(self, key: Any) -> "Traced":
+        if self.rolled and type(key) is tuple and key in ((), (..., slice(None))):
+            return self
         return self._moved(lambda terms: terms[key])
 
     def __len__(self) -> int:
-        return len(self.terms)
+        return self.shape[0]
 
     def reshape(self, *shape: Any) -> "Traced":
         """As for an array."""
@@ -117,6 +123,8 @@ class Traced:
     def _reduced(self, ufunc: Any, axis: Any, keepdims: bool, initial: Any) -> "Traced":
         """Reduce in a balanced tree, which rounds least and leaves the processor most to do."""
         axes = tuple(range(self.ndim)) if axis is None else np.atleast_1d(axis).tolist()
+        if self.rolled:
+            return self._folded(ufunc, keepdims, initial) if axes else self
         terms = np.moveaxis(boxed(self.terms), axes, range(len(axes)))
         rest = terms.shape[len(axes) :]
         rows = terms.reshape(math.prod(terms.shape[: len(axes)]), *rest)
@@ -126,6 +134,23 @@ class Traced:
         while len(parts) > 1:
             parts = [reduce(ufunc, parts[i : i + 2]) for i in range(0, len(parts), 2)]
         return parts[0]._moved(partial(np.expand_dims, axis=axes)) if keepdims else parts[0]
+
+    def _folded(self, ufunc: Any, keepdims: bool, initial: Any) -> "Traced":
+        is_mask, term = ufunc in (np.logical_and, np.logical_or), self.terms
+        if ufunc is np.add or (type(term) is Node and term.along):
+            term = self.graph.mask(term) if is_mask else self.graph.number(term)
+            term = self.graph.node("fold", term, detail=ufunc.__name__, is_mask=is_mask)
+        total = Traced(self.graph, term)
+        total = total if initial is None else ufunc(total, initial)
+        return total[None] if keepdims else total
+
+    def rough_sum(self, axis: int) -> "Traced":
+        """Like `sum`, but the error may grow with the length, which a bound can afford."""
+        if not self.rolled:
+            return self.sum(axis)
+        return Traced(
+            self.graph, self.graph.node("fold", self.graph.number(self.terms), detail="rough")
+        )
 
     def sum(self, axis: Any = None, keepdims: bool = False) -> "Traced":
         """As for an array."""
@@ -170,7 +195,7 @@ class Traced:
             if name in _PRIMITIVES:
                 return elementwise(partial(self.graph.apply, _PRIMITIVES[name]), *inputs)
             if name in UFUNCS:
-                return UFUNCS[name](*[Traced(self.graph, terms_of(x, self.graph)) for x in inputs])
+                return UFUNCS[name](*[as_traced(x, self.graph) for x in inputs])
         raise UntraceableError(f"it calls {name}")
 
     def __array_function__(self, function: Any, _: Any, arguments: Any, keywords: Any) -> Any:
@@ -187,12 +212,14 @@ class Traced:
             return getattr(self, name)
         if name not in _MOVES:
             raise UntraceableError(f"it calls {name}")
+        if self.rolled and name.startswith("broadcast"):
+            return _broadcast(name, *arguments)
         if name == "broadcast_arrays":
             moved = function(*[boxed(terms_of(x, graph)) for x in arguments])
             return [Traced(graph, terms) for terms in moved]
         first, *rest = arguments
         if isinstance(first, Traced):
-            return Traced(graph, function(boxed(first.terms), *rest, **keywords))
+            return Traced(graph, function(boxed(terms_of(first, graph)), *rest, **keywords))
         parts = [boxed(terms_of(x, graph)) for x in first]
         return Traced(graph, function(parts, *rest, **keywords))
 
@@ -226,11 +253,34 @@ def terms_of(value: Any, graph: Graph) -> Any:
     if type(value) is Traced:
         if value.graph is not graph:
             raise UntraceableError("a subroutine reads a value that is not among its arguments")
+        if value.rolled:
+            raise UntraceableError("it picks from, or rearranges, a long vector")
         return value.terms
     if type(value) in (float, bool, Node):
         return value
     array = np.asarray(value)
     return (array if array.dtype == bool else array.astype(np.float64)).astype(object)[()]
+
+
+def as_traced(value: Any, graph: Graph) -> Traced:
+    """Return a traced value as it is, and constants as a traced value."""
+    return value if type(value) is Traced else Traced(graph, terms_of(value, graph))
+
+
+def _broadcast(name: str, *arguments: Any) -> Any:
+    if name == "broadcast_arrays":
+        return [elementwise(lambda *xs, k=k: xs[k], *arguments) for k in range(len(arguments))]
+    if arguments[0].shape != tuple(arguments[1]):
+        raise UntraceableError("it repeats a long vector")
+    return arguments[0]
+
+
+def _along(value: Traced, shape: tuple[int, ...]) -> Term:
+    """Return the one term that stands for every element of an operand beside a rolled one."""
+    first, *others = value.flat_terms()
+    if value.shape not in ((), (1,), shape) or any(x is not first and x != first for x in others):
+        raise UntraceableError("it combines a long vector with one that is unrolled")
+    return first
 
 
 def graph_of(values: Sequence[Any]) -> Graph | None:
@@ -242,6 +292,9 @@ def elementwise(build: Callable[..., Term], *values: Any) -> Traced:
     """Apply a function of terms to values that broadcast, of which at least one is traced."""
     graph = graph_of(values)
     assert graph is not None
+    if shape := next((v.rolled for v in values if type(v) is Traced and v.rolled), None):
+        terms = [_along(as_traced(value, graph), shape) for value in values]
+        return Traced(graph, build(*terms), rolled=shape)
     operands = [terms_of(value, graph) for value in values]
     if np.ndarray not in map(type, operands):
         return Traced(graph, build(*operands))

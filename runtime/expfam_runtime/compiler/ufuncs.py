@@ -189,7 +189,7 @@ def _of_scipy(name: str, *arguments: Any) -> Any:
 
 
 def _is_constant(x: Traced) -> bool:
-    return type(x.terms) is float
+    return type(x.terms) is float and not x.rolled
 
 
 def _extreme(beats: Any, skip_nan: bool, a: Any, b: Any) -> Any:

@@ -10,12 +10,15 @@ import numpy as np
 from expfam_runtime.arithmetic.balls.arithmetic import BALLS
 from expfam_runtime.arithmetic.doubled.arithmetic import DOUBLED
 from expfam_runtime.arithmetic.interface import Array, Rung, Shape, Value
-from expfam_runtime.compiler.ir import DOUBTFUL, IRREGULAR
-from expfam_runtime.compiler.kernel import Kernel, Plan
+from expfam_runtime.compiler.kernel import LONGEST_UNROLLED, Kernel, Plan
+from expfam_runtime.compiler.loop import DOUBTFUL, IRREGULAR
+from expfam_runtime.compiler.traced import Traced
+from expfam_runtime.lazy import lazy
 from expfam_runtime.parallel.blocks import BLOCK_ELEMENTS, map_blocks
 from expfam_runtime.precision.escalation import Request, per_entry
 from expfam_runtime.precision.ladder import TOLERANCE, evaluate
 from expfam_runtime.precision.layout import Batch
+from expfam_runtime.precision.shared_matrix import SharedFactors
 
 # Fewer elements than this take less time than waking a second thread. The longest block is 2 MiB,
 # beside which the Python work on it does not show.
@@ -63,13 +66,37 @@ class Accurate:
         """Return the results, each a fresh array with the whole batch shape."""
         plan = self.ordinary.plan(arguments)
         if plan is None:
-            return self._on_arrays(arguments)
+            return self._without_plan(arguments)
         if plan.elements > 2 * _SHORTEST_BLOCK:
             return self._in_blocks(plan, arguments)
         results, marks = list(map(np.empty, plan.shapes)), np.empty(plan.marks, np.uint8)
         if seen := plan.fill(arguments, results, marks):
             self._mend(plan, arguments, results, marks, seen)
         return tuple(results if plan.shape else [result[()] for result in results])
+
+    def _without_plan(self, arguments: Sequence[Any]) -> tuple[Array, ...]:
+        """A loop may yet do, if LAPACK first factorises a large matrix that all entries share."""
+        places = [k for k, rank in enumerate(self.ranks) if rank == 2]
+        if len(places) == 1 and np.ndim(matrix := arguments[places[0]]) == 2:
+            factorised, stand_ins = self._factorised, SharedFactors.stand_ins(matrix)
+            if len(matrix) > LONGEST_UNROLLED and factorised.ordinary.plan(
+                [*arguments, *stand_ins]
+            ):
+                return factorised(*arguments, *SharedFactors.arrays(matrix))
+        return self._on_arrays(arguments)
+
+    @lazy
+    def _factorised(self) -> "Accurate":
+        request, place = self._formula, list(self.ranks).index(2)
+
+        def function(xp: Rung, *values: Value) -> Value:
+            *values, whitener, numbers = values  # type: ignore[assignment]
+            if xp is BALLS and type(numbers.mid) is Traced:
+                values[place].factors = SharedFactors(whitener.mid, numbers.mid)
+            return request.function(xp, *values)
+
+        accuracy = {"tolerance": request.tolerance, "floor": request.floor}
+        return Accurate(function, [*self.ranks, 2, 1], request.returns, movable=None, **accuracy)
 
     def _in_blocks(self, plan: Plan, arguments: Sequence[Any]) -> tuple[Array, ...]:
         longest = min(max(plan.elements // 4, _SHORTEST_BLOCK), _LONGEST_BLOCK)

@@ -8,8 +8,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from expfam_runtime.compiler.control import Table, piecewise, repeat
 from expfam_runtime.compiler.graph import UntraceableError
-from expfam_runtime.compiler.ir import DOUBTFUL, IRREGULAR
 from expfam_runtime.compiler.kernel import CHUNK, Kernel, compiling, vectorised
+from expfam_runtime.compiler.loop import DOUBTFUL, IRREGULAR
 
 RNG = np.random.default_rng(0)
 

@@ -132,6 +132,10 @@ class BallArithmetic(DerivedOperations):
     def logdet(self, matrix: Value, /) -> Value:
         return linalg.factors(lift(matrix)).logdet
 
+    def mahalanobis_squared(self, matrix: Value, v: Value, /) -> Value:
+        own = getattr(linalg.factors(matrix := lift(matrix)), "mahalanobis_squared", None)
+        return own(lift(v)) if own else super().mahalanobis_squared(matrix, v)
+
     def cholesky(self, matrix: Value, /) -> Value:
         return linalg.factors(lift(matrix)).cholesky
 

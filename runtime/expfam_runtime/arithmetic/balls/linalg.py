@@ -45,16 +45,16 @@ def sum_along(v: Ball, axis: int) -> Ball:
             # Terms of one sign are their own magnitudes; a glance spares most others the test.
             long = type(v.mid) is np.ndarray and v.mid.size >= _LONG
             signed = not (long and v.mid.flat[:8].min() >= 0 and v.mid.min() >= 0)
-            rad = rel * (dense.pairwise_sum(abs(v.mid), axis) if signed else total)
+            rad = rel * (dense.rough_sum(abs(v.mid), axis) if signed else total)
             if v.rad is not None:
                 spread = v.rad if v.rad.shape == v.shape else np.broadcast_to(v.rad, v.shape)
-                rad = rad + dense.pairwise_sum(spread, axis)
+                rad = rad + dense.rough_sum(spread, axis)
             return Ball(total, 0.0, rad)
         except FloatingPointError:
             pass
     with np.errstate(all="ignore"):
         errors = careful_error(Ball(v.mid, rel, v.rad))
-        mid, rad = dense.pairwise_sum(v.mid, axis), dense.pairwise_sum(errors, axis)
+        mid, rad = dense.pairwise_sum(v.mid, axis), dense.rough_sum(errors, axis)
         infinite = np.isinf(v.mid).any(axis) & np.isinf(mid) & (rad < np.inf)
         return resolved(mid, 0.0, rad, infinite | is_undefined(v.mid, errors).any(axis))
 
