@@ -6,15 +6,22 @@ from itertools import cycle, islice
 
 import numpy as np
 
+from expfam_runtime.compiler.kernel import LONGEST_UNROLLED, compiling
+from expfam_runtime.parallel.blocks import BLOCK_ELEMENTS
+
 from . import members, oracles
 from .members import Level
 
 OPERATIONS = ("logpdf", "kl", "entropy", "fit")
 TOLERANCE = 1e-10
-# Few doubtful entries go straight to ball arithmetic; this many go through double-double first.
+# On NumPy, few doubtful entries go straight to Arb; this many go through double-double first.
 BULK = 512
+# So many numbers are cut into blocks for the threads, and whole ones go through a table.
+LONG = 3 * BLOCK_ELEMENTS + 5
+# Vectors of this length are no longer unrolled, and matrices are factorised by LAPACK.
+ROLLED = LONGEST_UNROLLED + 2
 _ROWS = 12
-_SMALL_DIMENSIONS = (3, 2, 3, 5)
+_SMALL_DIMENSIONS = (3, 2, 3, 5, 3, 2, ROLLED)
 # The dimension sets the order of a Bessel function, so directions are tried in large ones too.
 _LARGE_DIMENSIONS = (3, 2, 1000, 50, 4, 301, 3)
 
@@ -71,12 +78,14 @@ def _arguments(name, operation, member, ordinary, rng, level, d):
     return [other, near, *members.limit_members(name, other)[:1]]
 
 
-def cases(name, operation, rounds):
+def cases(name, operation, rounds, dimensions=None):
     """Pairs of a case and its answer, about one wide or extreme member in each round.
 
     Every sixth round, from the first, takes an ordinary member and the limit members instead.
     """
-    dimensions = _LARGE_DIMENSIONS if name == "VonMisesFisher" else _SMALL_DIMENSIONS
+    dimensions = dimensions or (
+        _LARGE_DIMENSIONS if name == "VonMisesFisher" else _SMALL_DIMENSIONS
+    )
     levels = (Level.ORDINARY, Level.EXTREME, Level.WIDE, Level.EXTREME, Level.WIDE, Level.EXTREME)
     found = []
     for index, (level, d) in enumerate(islice(zip(cycle(levels), cycle(dimensions)), rounds)):
@@ -117,28 +126,44 @@ def _repeated(rows, length=BULK):
     return np.tile(rows, (-(-length // len(rows)),) + (1,) * (rows.ndim - 1))
 
 
-def answer_in_bulk(ef, case):
+def answer_in_bulk(ef, case, long=False):
     """What expfam says when one member meets many copies of the point, or of the data."""
     rows = case.argument if case.operation == "fit" else [case.argument]
-    got = answer(ef, Case(case.name, case.operation, case.parameters, _repeated(rows)))
+    rows = _repeated(rows, LONG // np.size(rows[0]) + 1 if long else BULK)
+    got = answer(ef, Case(case.name, case.operation, case.parameters, rows))
     return got if case.operation == "fit" else got[-1]
 
 
-def answers_in_batches(ef, batch):
-    """What expfam says when cases of one dimension are members of one large batch."""
+def answers_in_batches(ef, batch, layout="batch"):
+    """What expfam says when cases of one dimension are members of one batch.
+
+    A "long" batch spans several blocks. In a "grid", each member meets a row of arguments.
+    """
     groups = defaultdict(list)
     for index, case in enumerate(batch):
         groups[tuple(np.shape(value) for value in case.parameters.values())].append(index)
     answers = np.empty(len(batch))
     for indices in groups.values():
         first = batch[indices[0]]
-        # An entropy may be a sum or an integral for each member.
-        chosen = [batch[i] for i in _repeated(indices, 32 if first.argument is None else BULK)]
-        arguments = [case.argument for case in chosen]
-        join = {"kl": members.stacked, "logpdf": np.array, "entropy": lambda _: None}
-        parameters = members.stacked([case.parameters for case in chosen])
-        whole = Case(first.name, first.operation, parameters, join[first.operation](arguments))
-        answers[indices] = answer(ef, whole)[-len(indices) :]
+        chosen = [batch[i] for i in indices]
+        largest = max(map(np.size, first.parameters.values()))
+        length = {"batch": BULK, "long": LONG // largest + 1, "grid": len(chosen)}[layout]
+        if first.argument is None and ef.FAMILIES[first.name].definition.entropy is None:
+            length = 32  # It is a sum or an integral for each member.
+
+        def spread(values, across=1):
+            tiled = _repeated(values, length)  # noqa: B023
+            return np.repeat(tiled[:, None], across, 1) if layout == "grid" else tiled
+
+        stacked = members.stacked([case.parameters for case in chosen])
+        parameters, argument = {key: spread(value) for key, value in stacked.items()}, None
+        if first.operation == "logpdf":
+            argument = spread([case.argument for case in chosen], 40)
+        elif first.operation == "kl":
+            others = members.stacked([case.argument for case in chosen])
+            argument = {key: spread(value, 40) for key, value in others.items()}
+        got = answer(ef, Case(first.name, first.operation, parameters, argument))
+        answers[indices] = (got[:, -1] if layout == "grid" else got)[-len(indices) :]
     return answers
 
 
@@ -149,15 +174,25 @@ def _attempt(function, *arguments):
         return failure
 
 
-def outcomes(ef, pairs):
-    """For each case, expfam's worst relative error over the ways of asking, and its description."""
-    batch = [case for case, _ in pairs]
-    ways = {"alone": [_attempt(answer, ef, case) for case in batch]}
-    if batch[0].operation in ("logpdf", "fit"):
-        ways["in bulk"] = [_attempt(answer_in_bulk, ef, case) for case in batch]
-    if batch[0].operation != "fit":
-        batched = _attempt(answers_in_batches, ef, batch)
-        ways["in a batch"] = [batched] * len(batch) if isinstance(batched, Exception) else batched
+def _ways(ef, batch, long):
+    operation, ways = batch[0].operation, {"alone": [_attempt(answer, ef, case) for case in batch]}
+    for way in ("in bulk", "in a long array")[: 1 + long] if operation in ("logpdf", "fit") else ():
+        ways[way] = [_attempt(answer_in_bulk, ef, case, way != "in bulk") for case in batch]
+    for layout in ("batch", "long", "grid")[: 3 if long else 1] if operation != "fit" else ():
+        got = _attempt(answers_in_batches, ef, batch, layout)
+        ways[f"in a {layout}"] = [got] * len(batch) if isinstance(got, Exception) else got
+    return ways
+
+
+def outcomes(ef, pairs, long=True):
+    """For each case, expfam's worst relative error over the ways of asking, and its description.
+
+    Each way is tried in machine code and on NumPy. The `long` ones take most of the time.
+    """
+    batch, ways = [case for case, _ in pairs], {}
+    for on, engine in ((True, "compiled"), (False, "on NumPy")):
+        with compiling(on):
+            ways |= {f"{way}, {engine},": got for way, got in _ways(ef, batch, long).items()}
     results = []
     for index, (case, expected) in enumerate(pairs):
         got = {way: values[index] for way, values in ways.items()}

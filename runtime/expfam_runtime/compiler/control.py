@@ -185,6 +185,17 @@ def horner(coefficients: Sequence[Any], x: Any) -> Any:
     return result
 
 
+def two_sum(a: Any, b: Any) -> tuple[Any, Any]:
+    """Return a + b and its rounding error (Knuth)."""
+    total = a + b
+    share = total - a
+    error = b - share
+    share -= total
+    share += a
+    error += share
+    return total, error
+
+
 def two_product(a: Any, b: Any) -> tuple[Any, Any]:
     """Return a * b and its rounding error: by a fused operation, or else by Dekker's halves."""
     product = a * b

@@ -136,12 +136,13 @@ class _Loop(Printer):
         self.reloaded.clear()
         for node in folds:
             name = self.name(node)
-            total = f"{_kind(node)} {name}.total.next"
-            self.lines.append(
-                f"{name} = fadd {total}, {name}.lost.next"
-                if node.detail == "add"
-                else f"{name} = freeze {total}"
-            )
+            if node.detail != "add":
+                self.lines.append(f"{name} = freeze {_kind(node)} {name}.total.next")
+                continue
+            # What an infinite sum has lost is NaN.
+            known = self.emit(f"fcmp ord {F} {name}.lost.next, zeroinitializer")
+            lost = self.emit(f"select {B} {known}, {F} {name}.lost.next, {F} zeroinitializer")
+            self.lines.append(f"{name} = fadd {F} {name}.total.next, {lost}")
 
     def _fold(self, node: Node) -> None:
         name, new = self.name(node), self.name(node.operands[0])

@@ -19,6 +19,8 @@ from expfam_runtime.parallel.blocks import map_blocks, rows_per_block
 
 # Most of a large copy's time goes on page faults, which threads share.
 _COPIED_AT_ONCE = 4 * rows_per_block()
+# The check of a matrix up to this dimension compiles in a few hundredths of a second.
+_SMALL_MATRIX = 6
 
 
 def _as_parameter(value: ArrayLike, name: str, domain: Domain | None) -> Any:
@@ -67,7 +69,11 @@ def checked_copies(
     batch, context["d"] = layout(context, domains, definition.dimension)
     for name, domain in domains.items():
         value = context[name]
-        if value.ndim and (copy := _copy_inside(_copier(definition, name), value)) is not None:
+        # One call of LAPACK checks a single matrix, and needs no compiling.
+        compiles = value.ndim and not (
+            value.ndim == domain.rank == 2 and len(value) > _SMALL_MATRIX
+        )
+        if compiles and (copy := _copy_inside(_copier(definition, name), value)) is not None:
             context[name] = copy
         else:
             value = context[name] = _frozen(value)

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from expfam_runtime.arithmetic import Array, Rung, Value
-from expfam_runtime.compiler.ir import IRREGULAR
+from expfam_runtime.compiler.loop import IRREGULAR
 from expfam_runtime.core.definition import Definition
 from expfam_runtime.core.domains import Domain, Interval, Vectors, is_location
 from expfam_runtime.fitting.moments import Measurement, Moments, averaged, lifted

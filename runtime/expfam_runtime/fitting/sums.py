@@ -15,8 +15,9 @@ from expfam_runtime.arithmetic import BALLS, DOUBLED, FLOATS, Array, Rung, Value
 from expfam_runtime.arithmetic.balls.ball import Ball
 from expfam_runtime.arithmetic.bounded import UNIT, ZERO
 from expfam_runtime.arithmetic.dense import product_roundings, sum_roundings
-from expfam_runtime.arithmetic.doubled.number import Doubled, two_sum
+from expfam_runtime.arithmetic.doubled.number import Doubled
 from expfam_runtime.arithmetic.interface import Shape
+from expfam_runtime.compiler.control import two_sum
 from expfam_runtime.compiler.kernel import Kernel
 from expfam_runtime.core.definition import Definition
 from expfam_runtime.core.domains import Domain, Sphere

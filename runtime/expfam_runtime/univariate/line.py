@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from expfam_runtime.arithmetic import Array, Rung, Value
 from expfam_runtime.arithmetic.balls.arithmetic import BALLS, trapping
 from expfam_runtime.arithmetic.interface import Shape
+from expfam_runtime.compiler.control import two_sum
 from expfam_runtime.core.definition import Law
 from expfam_runtime.core.domains import Circle, Context, Interval, Vectors
 from expfam_runtime.core.formula import BaseFormula, Formula
@@ -171,10 +172,3 @@ class Line:
             arguments = map(BALLS.number, [x, *self.parameters_of(rows)])
             value = BALLS.broadcast(self.function(BALLS, *arguments), x.shape)
         return BALLS.midpoint(value), BALLS.radius(value)
-
-
-def two_sum(a: Array, b: Array) -> tuple[Array, Array]:
-    """Return the rounded sum, and exactly what the rounding lost."""
-    total = a + b
-    share = total - a
-    return total, (a - (total - share)) + (b - share)

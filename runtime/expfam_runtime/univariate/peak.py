@@ -9,7 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from expfam_runtime.arithmetic.interface import Array
-from expfam_runtime.univariate.line import Indices, Line, two_sum
+from expfam_runtime.compiler.control import two_sum
+from expfam_runtime.univariate.line import Indices, Line
 
 _POINTS = 17
 # The grid resolves a peak once the log mass falls by less than this to either neighbour. Beside

@@ -135,3 +135,30 @@ def test_with_compiling_off_numpy_runs_the_same_code():
         assert double(np.ones(3)).tolist() == [2, 2, 2]
     assert [double(np.ones(3)).tolist() for _ in range(2)] == [[2, 2, 2]] * 2
     assert seen == ["ndarray", "Traced"]
+
+
+@pytest.mark.parametrize("optimistic", [True, False])
+@pytest.mark.parametrize("count", [1, 21])
+def test_long_vectors_are_rolled(count, optimistic):
+    def function(x, p):
+        shares = p / p.sum(-1)[..., None]
+        scores = piecewise(x < 0.5, np.log, np.sqrt, x) * np.log(shares)
+        scores = scores - scores.max(-1)[..., None]
+        return np.where((x > 0.001).all(-1)[..., None], scores / (scores * x).sum(-1)[..., None], p)
+
+    x, p = RNG.random((count, 300)), RNG.random(300)
+    result, marks = run(function, x, p, ranks=[1, 1], optimistic=optimistic)
+    assert marks is None
+    assert_allclose(result, function(x, p), rtol=1e-13, atol=1e-16)
+    total = run(lambda x: x * x, x, ranks=[1], compensated=[True])[0]
+    assert_allclose(total.sum(0), (x * x).sum(0), rtol=1e-15)
+
+
+@pytest.mark.parametrize(
+    "function",
+    [lambda x: x[0], lambda x: x[::-1], lambda x: x * np.arange(len(x)), lambda x: x[:, None] * x],
+)
+def test_a_rolled_vector_is_never_taken_for_one_of_its_elements(function):
+    assert Kernel(lambda x: ([function(x)], False), [1]).plan([np.ones((4, 100))]) is None
+    x = RNG.random(20)  # Short enough to be unrolled instead.
+    assert_array_equal(run(function, x, ranks=[1])[0], function(x))

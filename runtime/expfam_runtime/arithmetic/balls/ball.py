@@ -25,6 +25,7 @@ from expfam_runtime.arithmetic.bounded import (
     positive_part,
 )
 from expfam_runtime.arithmetic.interface import Shape, Value
+from expfam_runtime.compiler.control import two_sum
 from expfam_runtime.compiler.traced import Traced
 
 _float64 = np.float64
@@ -312,9 +313,9 @@ def careful_sum(a: Ball, b: Ball) -> Ball:
         ea, eb, mid = careful_error(a), careful_error(b), a.mid + b.mid
         rad = ea + eb
         infinite = (np.isinf(a.mid) ^ np.isinf(b.mid)) & np.isinf(mid) & (rad < np.inf)
-        return resolved(
-            mid, UNIT, rad, infinite | is_undefined(a.mid, ea) | is_undefined(b.mid, eb)
-        )
+        undefined = is_undefined(a.mid, ea) | is_undefined(b.mid, eb)
+        # The rounding error itself, so that 0 + 1 is exactly 1.
+        return resolved(mid, 0.0, rad + abs(two_sum(a.mid, b.mid)[1]), infinite | undefined)
 
 
 def careful_product(a: Ball, b: Ball) -> Ball:

@@ -19,10 +19,9 @@ from expfam_runtime.arithmetic.doubled.number import (
     constant,
     join,
     renormalised,
-    two_sum,
 )
 from expfam_runtime.compiler import control
-from expfam_runtime.compiler.control import Table, horner, power_of_two, two_product
+from expfam_runtime.compiler.control import Table, horner, power_of_two, two_product, two_sum
 
 PI = constant(Fraction("3.141592653589793238462643383279502884197"))
 _LOG_2 = constant(Fraction("0.6931471805599453094172321214581765680755"))

@@ -9,7 +9,8 @@ from expfam_runtime.arithmetic import dense
 from expfam_runtime.arithmetic.balls import ball
 from expfam_runtime.arithmetic.balls import linalg as rough
 from expfam_runtime.arithmetic.bounded import UNIT, everywhere
-from expfam_runtime.arithmetic.doubled.number import Doubled, guarded, two_sum
+from expfam_runtime.arithmetic.doubled.number import Doubled, guarded
+from expfam_runtime.compiler.control import two_sum
 
 # Each refinement squares the residual, so four take any usable float64 start to full precision.
 _REFINEMENTS = 4

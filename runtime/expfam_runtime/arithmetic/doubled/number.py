@@ -24,23 +24,12 @@ from expfam_runtime.arithmetic.bounded import (
     select,
 )
 from expfam_runtime.arithmetic.interface import Shape, Value
-from expfam_runtime.compiler.control import fma, two_product
+from expfam_runtime.compiler.control import fma, two_product, two_sum
 from expfam_runtime.compiler.traced import Traced
 
 DOUBLED_UNIT = UNIT * UNIT
 # Above this size, neither the low word nor the terms that make it up can underflow.
 _SMALLEST_DOUBLED = 2.0**-900
-
-
-def two_sum(a: Any, b: Any) -> tuple[Any, Any]:
-    """Return a + b and its rounding error (Knuth)."""
-    total = a + b
-    share = total - a
-    error = b - share
-    share -= total
-    share += a
-    error += share
-    return total, error
 
 
 def renormalised(high: Any, low: Any) -> tuple[Any, Any]:
