@@ -13,6 +13,9 @@ from expfam_runtime.extras import require
 from expfam_runtime.family import Family
 from expfam_runtime.fitting.sources import is_lazy, read_rows, require_paired, require_same_rows
 from expfam_runtime.mixtures.learning.fit import fit_mixture
+from expfam_runtime.mixtures.learning.options import observations
+from expfam_runtime.mixtures.learning.result import NO_SAMPLE_SIZE
+from expfam_runtime.mixtures.learning.survey import are_counts
 
 if not TYPE_CHECKING:
     require("sklearn", "sklearn", "MixtureModel")
@@ -44,6 +47,7 @@ class MixtureModel(DensityMixin, BaseEstimator):
         n_components: their number, or several to choose from by BIC.
         fixed: the family's fixed parameters by name.
         n_init: as in `fit_mixture`, like `max_iter` and `tol`; None leaves its default.
+        sample_size: the number of observations in `fit`, if `sample_weight` does not count them.
         random_state: a seed, a `RandomState`, or None for NumPy's global one.
 
     Attributes:
@@ -60,6 +64,7 @@ class MixtureModel(DensityMixin, BaseEstimator):
         n_init: int | None = None,
         max_iter: int | None = None,
         tol: float | None = None,
+        sample_size: float | None = None,
         random_state: int | np.random.RandomState | None = 0,
     ) -> None:
         self.family = family
@@ -68,6 +73,7 @@ class MixtureModel(DensityMixin, BaseEstimator):
         self.n_init = n_init
         self.max_iter = max_iter
         self.tol = tol
+        self.sample_size = sample_size
         self.random_state = random_state
 
     def __sklearn_tags__(self) -> Any:
@@ -103,6 +109,7 @@ class MixtureModel(DensityMixin, BaseEstimator):
         if sample_weight is not None:
             sample_weight = _check_sample_weight(sample_weight, x, ensure_non_negative=True)
         given: dict[str, Any] = {"n_init": self.n_init, "max_iter": self.max_iter, "tol": self.tol}
+        given["sample_size"] = self.sample_size
         settings: dict[str, Any] = {k: v for k, v in given.items() if v is not None}
         settings.update(self.fixed or {})
         with errors.held_back() as warnings:
@@ -151,28 +158,41 @@ class MixtureModel(DensityMixin, BaseEstimator):
         x = self._checked(X)
         return self.mixture_.logpdf(x)
 
-    def _likelihood(self, X: ArrayLike, sample_weight: ArrayLike | None) -> tuple[float, float]:
-        """The log likelihood of the rows, and their total weight."""
+    def _likelihood(self, X: ArrayLike, sample_weight: ArrayLike | None) -> tuple[float, Array]:
+        """The mean log density of the rows, and their weights."""
         X, sample_weight = _paired(X, sample_weight)
         logs = self.score_samples(X)
         weights = _check_sample_weight(sample_weight, logs, ensure_non_negative=True)
-        return float(weights @ np.where(weights > 0, logs, 0)), float(weights.sum())
+        return float(weights @ np.where(weights > 0, logs, 0) / weights.sum()), weights
+
+    def _deviance(
+        self, X: ArrayLike, sample_weight: ArrayLike | None, sample_size: float | None
+    ) -> tuple[float, float]:
+        """-2 log L, and the number of observations."""
+        mean, weights = self._likelihood(X, sample_weight)
+        if sample_size is None and not are_counts(weights):
+            raise errors.InputError(NO_SAMPLE_SIZE)
+        size = observations(sample_size, None, {}) or float(weights.sum())
+        return -2 * mean * size, size
 
     def score(
         self, X: ArrayLike, y: object = None, sample_weight: ArrayLike | None = None
     ) -> float:
         """The mean log density of the rows."""
-        likelihood, weight = self._likelihood(X, sample_weight)
-        return likelihood / weight
+        return self._likelihood(X, sample_weight)[0]
 
-    def bic(self, X: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+    def bic(
+        self, X: ArrayLike, sample_weight: ArrayLike | None = None, sample_size: float | None = None
+    ) -> float:
         """-2 log L + (free parameters) log n on these rows; lower is better."""
-        likelihood, weight = self._likelihood(X, sample_weight)
-        return -2 * likelihood + self.result_.n_parameters * log(weight)
+        deviance, size = self._deviance(X, sample_weight, sample_size)
+        return deviance + self.result_.n_parameters * log(size)
 
-    def aic(self, X: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+    def aic(
+        self, X: ArrayLike, sample_weight: ArrayLike | None = None, sample_size: float | None = None
+    ) -> float:
         """-2 log L + 2 (free parameters) on these rows; lower is better."""
-        return -2 * self._likelihood(X, sample_weight)[0] + 2 * self.result_.n_parameters
+        return self._deviance(X, sample_weight, sample_size)[0] + 2 * self.result_.n_parameters
 
     def sample(self, n_samples: int = 1) -> tuple[NDArray[Any], NDArray[np.intp]]:
         """Random rows, and the component that each came from."""

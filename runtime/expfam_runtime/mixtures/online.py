@@ -89,7 +89,7 @@ class OnlineMixture:
         self._kept: Coreset | None = None
         #: The rows since the last reduction, with their weights, in pieces of falling length.
         self._waiting: list[tuple[Array, Array]] = []
-        self._rows, self._weight = 0, 0.0
+        self._rows, self._weight, self._counted = 0, 0.0, True
 
     @property
     def n_observations(self) -> float:
@@ -107,11 +107,17 @@ class OnlineMixture:
         rows, given = read_rows(x, weights)
         if rows.ndim and not (len(rows) if given is None else given.any()):
             return self
-        prepare(self._family, rows, given, self._fixed)  # Errors name the row of this call.
+        data = prepare(self._family, rows, given, self._fixed)  # Errors name the row of this call.
+        if data.worth is None and len(self._counts) > 1:
+            raise InputError(
+                "n_components is chosen by BIC, which needs the sample size, so the weights must "
+                "be counts; for others, give one number of components"
+            )
         given = np.broadcast_to(1.0, len(rows)) if given is None else given
         if self._shape not in (None, rows.shape[1:]):
             raise InputError(f"rows must have the shape {self._shape}, not {rows.shape[1:]}")
         after = copy(self)
+        after._counted &= data.worth is not None
         after._shape, after._waiting = rows.shape[1:], self._waiting.copy()
         size = min(max(_KEPT_NUMBERS // prod(rows.shape[1:]), _FEWEST_ROWS), _KEPT_ROWS)
         size, start = max(size, self._least), 0
@@ -190,9 +196,12 @@ class OnlineMixture:
         return best
 
     def _fit(self, rows: Coreset, counts: list[int], init: Mixture | None) -> _Attempt:
+        # The kept rows have fractional weights even if the stream's were counts.
+        size = float(rows.weights.sum()) * (1 if self._counted else self._rows / self._weight)
+        given: dict[str, Any] = {"sample_size": max(size, 1.0), **self._fixed}
         with held_back() as warnings:
             fit = fit_mixture(
-                self._family, rows.x, counts, rows.weights, self._seed, init=init, **self._fixed
+                self._family, rows.x, counts, rows.weights, self._seed, init=init, **given
             )
         return _Attempt(fit, warnings)
 
@@ -202,4 +211,5 @@ def _bic(fit: MixtureFit[Any], rows: Coreset) -> float:
     shares = fit.mixture.responsibilities(rows.x).T * rows.weights
     totals = shares.sum(axis=1)
     inflation = np.mean(shares[totals > 0] @ rows.inflation / totals[totals > 0])
-    return float(inflation * (fit.bic + 2 * fit.log_likelihood) - 2 * fit.log_likelihood)
+    earned = fit.log_likelihood - fit.excess
+    return float(inflation * (fit.bic + 2 * earned) - 2 * earned)

@@ -13,14 +13,13 @@ from numpy.typing import ArrayLike, NDArray
 from expfam_runtime.arithmetic import Array
 from expfam_runtime.family import Family
 from expfam_runtime.mixtures.learning import options
-from expfam_runtime.mixtures.learning.conclude import in_order, log_likelihood
+from expfam_runtime.mixtures.learning.conclude import final, in_order, log_likelihood
 from expfam_runtime.mixtures.learning.data import Data
-from expfam_runtime.mixtures.learning.em.climb import Run
-from expfam_runtime.mixtures.learning.em.steps import CollapseError, step
+from expfam_runtime.mixtures.learning.em.climb import Climber
+from expfam_runtime.mixtures.learning.em.collapse import CollapseError
 from expfam_runtime.mixtures.learning.model import State
 from expfam_runtime.mixtures.learning.result import warn_about
-from expfam_runtime.mixtures.learning.starts.merit import judge
-from expfam_runtime.mixtures.learning.starts.search import Search, sample_size
+from expfam_runtime.mixtures.learning.starts.search import Effort, Search, sample_size
 from expfam_runtime.mixtures.learning.subsample import sample_of
 from expfam_runtime.mixtures.learning.survey import prepare
 from expfam_runtime.mixtures.mixture import Mixture
@@ -50,28 +49,15 @@ class Clustering:
         return Mixture(self.centres, self.weights)
 
 
-def _lloyd(data: Data, state: State, most_steps: int) -> Run:
-    current = step(data, state, hard=True)
-    for steps in range(1, most_steps + 1):
-        earlier, current = current, step(data, current.after, hard=True)
-        # The same counts and the same fit mean that no row has changed its cluster.
-        same = np.allclose(earlier.after.weights, current.after.weights, 1e-12, 0)
-        if same and abs(current.fit - earlier.fit) <= current.noise:
-            return Run(current, steps, True)
-    return Run(current, most_steps, False)
-
-
 def _best_start(data: Data, count: int, starts: int, most_steps: int, seed: int) -> State:
     sample = sample_of(data, sample_size(data.model, count), seed).data
-    search, runs = Search(sample, count, False, lambda: None), []
+    search, found = Search(sample, count, False, lambda: None), []
+    search.climber.hard = True
     for shares in search.partitions(starts, np.random.default_rng(seed)):
-        try:
-            runs.append(_lloyd(sample, search.start(shares), most_steps))
-        except CollapseError as failure:
-            search.failure = failure
-    if not runs:
+        found += search.attempt(shares, Effort(most_steps, 0))
+    if not found:
         raise search.failure
-    return max(runs, key=lambda run: judge(sample, run).score).state._replace(broad=None)
+    return max(found, key=lambda candidate: candidate.score).run.state
 
 
 def bregman_clustering(
@@ -87,7 +73,7 @@ def bregman_clustering(
 ) -> Clustering:
     """Split the rows of `x` so that each is nearest, in the family's divergence, to its own centre.
 
-    The arguments, the errors and the warnings are those of `fit_mixture`.
+    The arguments, the errors and the warnings are as in `fit_mixture`.
     """
     count = options.whole_number("n_clusters", n_clusters, 1)
     n_init = options.whole_number("n_init", n_init, 1)
@@ -96,7 +82,9 @@ def bregman_clustering(
         data = prepare(family, x, weights, fixed)
         try:
             start = _best_start(data, count, n_init, max_iter, options.seed_from(rng))
-            run = _lloyd(data, start, max_iter)
+            climber = Climber(data, count, False, lambda: None, hard=True)
+            run = climber.climb(climber.afresh(start) if start.blur else start, max_iter, 0)
+            run = final(climber, run, max_iter, 0)
         except CollapseError as failure:
             raise options.explained(data, count, failure) from None
         state = in_order(data.model, run.state._replace(weights=run.last.after.weights))

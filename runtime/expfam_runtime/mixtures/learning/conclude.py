@@ -1,9 +1,15 @@
 """Turn the last step into a result: an accurate log likelihood, and a standard order."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from expfam_runtime.arithmetic import FLOATS, Array
+from expfam_runtime.errors import NoMaximumError
+from expfam_runtime.fitting.summary import summarize_source
 from expfam_runtime.mixtures.learning.data import Data
+from expfam_runtime.mixtures.learning.em.climb import Climber, Run
+from expfam_runtime.mixtures.learning.em.collapse import COLLAPSED, NARROW, CollapseError
 from expfam_runtime.mixtures.learning.em.densities import Careful, Whitened
 from expfam_runtime.mixtures.learning.em.expect import Sharing
 from expfam_runtime.mixtures.learning.em.steps import ROUNDING, Step
@@ -37,9 +43,30 @@ def log_likelihood(data: Data, last: Step, hard: bool = False) -> float:
         whitened = Whitened(model, state)
         size += float((abs(whitened.locations) * np.sqrt(whitened.diagonal)).sum(axis=1).max())
     sound = ROUNDING * size <= _TOLERANCE * abs(fit) and _stays_at_limits(model, last)
-    if (model.estimated or not sound) and not isinstance(last.density, Careful):
+    if state.blur or ((model.estimated or not sound) and not isinstance(last.density, Careful)):
         fit = Sharing(Careful(model, state), hard=hard).gather(data, _nothing)[0]
     return fit * data.weight * data.unit
+
+
+def final(climber: Climber, run: Run, most_steps: int, tol: float) -> Run:
+    """For a mended run: the climb to a true maximum if one is near, or else with narrower cells.
+
+    Raises:
+        CollapseError: if the data as a whole lie in a plane.
+    """
+    data, model = climber.data, climber.data.model
+    if run.state.blur is None:
+        return run
+    if (rest := climber.unmended(run.state, most_steps, tol)) and rest.converged >= run.converged:
+        return rest._replace(steps=min(run.steps + rest.steps, most_steps))
+    if 2 in model.definition.t.returns and not model.estimated:
+        try:
+            summarize_source(model.family, data.source, model.fixed).fit()
+        except NoMaximumError:
+            raise CollapseError(COLLAPSED) from None
+    narrower = replace(climber, width=NARROW)
+    rest = narrower.climb(narrower.afresh(run.state), most_steps, tol)
+    return rest._replace(steps=min(run.steps + rest.steps, most_steps))
 
 
 def in_order(model: Model, state: State) -> State:
@@ -51,6 +78,4 @@ def in_order(model: Model, state: State) -> State:
             first = formula.within(FLOATS, context)[0]
             if np.ndim(first) > abs(formula.returns[0]):  # A constant has no axis of components.
                 keys.extend(first.reshape(count, -1).T)
-    order = np.lexsort(keys[::-1])
-    values = {name: value[order] for name, value in state.values.items()}
-    return State(state.weights[order], values, None if state.broad is None else state.broad[order])
+    return state.take(np.lexsort(keys[::-1]))

@@ -13,6 +13,7 @@ from expfam_runtime.errors import InputError
 from expfam_runtime.fitting.sources import InMemory, Source
 from expfam_runtime.lazy import lazy
 from expfam_runtime.mixtures.learning.model import Model
+from expfam_runtime.mixtures.learning.resolution import Resolution
 from expfam_runtime.parallel.blocks import reduce_blocks
 
 T = TypeVar("T")
@@ -117,18 +118,40 @@ class Data:
     """Rows that are known to be in the support.
 
     Weights are read in multiples of `unit`, which keeps their products in range. `weight` is their
-    total in that unit, and `carrier` the weighted sum of k(x).
+    total in that unit, and `carrier` the weighted sum of k(x). `worth` is the number of
+    observations for each unit of the weights as given; None if they are not counts and do not say.
     """
 
     def __init__(
-        self, model: Model, source: Source, weighted: bool, total: float, carrier: float
+        self,
+        model: Model,
+        source: Source,
+        weighted: bool,
+        total: float,
+        carrier: float,
+        worth: float | None,
     ) -> None:
         if not total < inf:
             raise InputError("weights must have a finite total")
         self.model, self.source, self.weighted = model, source, weighted
         self.unit = total if weighted else 1.0
         self.weight, self.carrier = total / self.unit, carrier / self.unit
+        self.worth = worth
         self._kept: dict[int, list[Block]] = {}
+        #: For a sample: the data that it was drawn from, and the observations in each of its rows.
+        self.parent: Data | None = None
+        self.tallies: Array = np.ones(0)
+        self.resolution: Resolution | None = None
+
+    @property
+    def origin(self) -> "Data":
+        """The data as the user gave them."""
+        return self if self.parent is None else self.parent.origin
+
+    @property
+    def rows(self) -> float:
+        """The number of observations; if that is not known, of rows."""
+        return len(self) if self.worth is None else self.weight * self.unit * self.worth
 
     def __len__(self) -> int:
         return self.source.shape[0]

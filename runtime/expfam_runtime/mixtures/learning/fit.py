@@ -11,12 +11,12 @@ from numpy.typing import ArrayLike
 from expfam_runtime.errors import ArgumentError, DegeneracyWarning, InputError, warn
 from expfam_runtime.fitting.profile import profilable
 from expfam_runtime.mixtures.learning import options
-from expfam_runtime.mixtures.learning.conclude import in_order, log_likelihood
+from expfam_runtime.mixtures.learning.conclude import final, in_order, log_likelihood
 from expfam_runtime.mixtures.learning.data import Data
 from expfam_runtime.mixtures.learning.em.climb import Climber, Run
-from expfam_runtime.mixtures.learning.em.steps import CollapseError
+from expfam_runtime.mixtures.learning.em.collapse import CollapseError
 from expfam_runtime.mixtures.learning.progress import Progress
-from expfam_runtime.mixtures.learning.result import MixtureFit, warn_about
+from expfam_runtime.mixtures.learning.result import NO_SAMPLE_SIZE, MixtureFit, warn_about
 from expfam_runtime.mixtures.learning.starts.best import best_start, refilled
 from expfam_runtime.mixtures.learning.survey import prepare
 from expfam_runtime.mixtures.mixture import Member, Mixture
@@ -40,6 +40,7 @@ def fit_mixture(
     init: Mixture | None = None,
     accelerate: bool = True,
     progress: bool | None = None,
+    sample_size: ArrayLike | None = None,
     **fixed: ArrayLike,
 ) -> MixtureFit[Member]:
     """The mixture of greatest likelihood that EM finds for the observations along axis 0 of `x`.
@@ -49,8 +50,7 @@ def fit_mixture(
             n-by-d array as independent within each component.
         x: an array, a memory map or a Dask array.
         n_components: a number, or several, of which the one with the lowest BIC is returned.
-            One that owes its BIC to a spike on a few rows is passed over, with a warning.
-        weights: one for each row, read as a count of that row; a row of weight 0 is ignored.
+        weights: one for each row; a row of weight 0 is ignored. Whole numbers count their rows.
         rng: a seed or a generator. The same seed gives the same fit.
         n_init: the number of starts, which are compared on samples if the rows are many.
         max_iter: the most steps of EM from the chosen start.
@@ -59,6 +59,8 @@ def fit_mixture(
         init: a mixture to start from, in place of the search. Its order is kept.
         accelerate: whether to extrapolate, which never lowers the likelihood.
         progress: whether to show a bar; by default, only after three seconds.
+        sample_size: the number of observations, to which the weights are scaled to add up. BIC and
+            AIC, and so a choice of `n_components`, need it if the weights are not whole numbers.
         **fixed: the family's fixed parameters. One that `fit` can estimate may be left out, and
             is then estimated for each component.
 
@@ -68,8 +70,9 @@ def fit_mixture(
     Warns:
         ConvergenceWarning: if `max_iter` steps were not enough.
         DegeneracyWarning: if a component is empty or had to be kept from collapsing, or a number
-            of components was passed over.
+            of components gave no fit.
     """
+    size = options.observations(sample_size, family, fixed)
     if init is not None:
         if not isinstance(init, Mixture) or type(init.components) is not family:
             raise ArgumentError(f"init must be a Mixture of members of the family, not {init!r}")
@@ -82,46 +85,57 @@ def fit_mixture(
         raise InputError(f"tol must be a number >= 0, not {tol!r}")
     seed = options.seed_from(rng) if init is None else 0
     fits: dict[int, MixtureFit[Any]] = {}
-    merits, failures = {}, {}
+    bounded: dict[int, MixtureFit[Any]] = {}
+    failures = {}
     smaller = None
     with Progress(progress) as bar, single_threaded_blas(), np.errstate(all="ignore"):
-        data = prepare(family, x, weights, fixed)
+        data = prepare(family, x, weights, fixed, size)
+        if data.worth is None and len(counts) > 1:
+            raise InputError(f"n_components is chosen by BIC. {NO_SAMPLE_SIZE}")
         if tol is None:
             tol = min(max(_TOLERANCE_PER_ROW * len(data), _TIGHTEST), _LOOSEST)
         for count in counts:
+            climber, discount = Climber(data, count, accelerate, bar.tick), 0.0
             try:
                 if init is None:
                     bar.stage = f"{count} components, starts"
-                    state, narrowness = best_start(
+                    state, discount = best_start(
                         data, count, n_init, seed, accelerate, bar.tick, smaller
                     )
+                    bar.stage = f"{count} components"
+                    run = climber.climb(state, max_iter, tol)
+                    run = refilled(climber, run, max_iter, tol) if run.converged else run
                 else:
-                    state, narrowness = options.initial_state(init, data.model), 0.0
-                bar.stage = f"{count} components"
-                climber = Climber(data, count, accelerate, bar.tick)
-                run = climber.climb(state, max_iter, tol)
-                if init is None and run.converged:
-                    run = refilled(climber, run, max_iter, tol)
+                    bar.stage, state = (
+                        f"{count} components",
+                        options.initial_state(init, data.model),
+                    )
+                    run = climber.unmended(state, max_iter, tol) or climber.climb(
+                        climber.afresh(state), max_iter, tol
+                    )
+                fit = _result(data, final(climber, run, max_iter, tol), sort=init is None)
             except CollapseError as failure:
                 failures[count] = failure
                 continue
-            fits[count] = fit = _result(data, run, sort=init is None)
-            merits[count] = fit.bic + 2 * narrowness * fit.n_observations
-            smaller = run.state
+            earned = (run.last.fit - discount) * fit.n_observations
+            excess = fit.log_likelihood - earned if run.state.blur or discount else 0.0
+            bounded[count] = replace(fit, excess=excess)
+            fits[count], smaller = bounded[count] if fit.broadened else fit, run.state
     if not fits:
         raise options.explained(data, counts[0], failures[counts[0]])
-    best = fits[min(merits, key=merits.__getitem__)]
+    # A true maximum keeps the textbook's BIC, unless that would choose for the sake of a spike.
+    if _lowest(fits) != (chosen := _lowest(bounded)):
+        fits = bounded
+    best = fits[chosen]
     warn_about(best.mixture, best.converged, best.n_iter, best.broadened, len(data))
-    if (lowest := min(fits.values(), key=lambda fit: fit.bic)) is not best:
-        message = (
-            f"n_components {lowest.n_components} has the lowest BIC, but owes it to a very narrow "
-            f"component on a few rows, so {best.n_components} was chosen; see candidates"
-        )
-        warn(message, DegeneracyWarning)
     if failures:
         message = f"n_components {list(failures)} gave no fit: {failures[min(failures)]}"
         warn(message, DegeneracyWarning)
     return replace(best, candidates=fits)
+
+
+def _lowest(fits: dict[int, MixtureFit[Any]]) -> int:
+    return min(fits, key=lambda count: fits[count].bic) if len(fits) > 1 else next(iter(fits))
 
 
 def _result(data: Data, run: Run, sort: bool) -> MixtureFit:
@@ -129,10 +143,11 @@ def _result(data: Data, run: Run, sort: bool) -> MixtureFit:
     state = in_order(model, run.state) if sort else run.state
     return MixtureFit(
         model.mixture(state),
-        log_likelihood(data, run.last),
-        n_observations=data.weight * data.unit,
+        log_likelihood(data, run.last) * (data.worth or 1),
+        n_observations=data.weight * data.unit * (data.worth or 1),
         n_parameters=count * (model.component_size + 1) - 1,
         converged=run.converged,
         n_iter=run.steps,
         broadened=state.broadened,
+        counted=data.worth is not None,
     )

@@ -6,6 +6,7 @@ from math import prod
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
 from expfam_runtime.arithmetic import FLOATS, Array
 from expfam_runtime.arithmetic.interface import Mask, Shape
@@ -25,18 +26,45 @@ NO_WEIGHT = 1e-300
 _OFF_ZERO = 1e-150
 
 
+class Blur(NamedTuple):
+    """How components are kept from collapsing. They lie along axis 0 of each array."""
+
+    #: For a quadratic family, the variance that is added to that of the rows.
+    added: Array
+    #: For any other, the members (by component and column) that the M step leaves as they are.
+    held: Mask
+    #: What each member's log density loses by the averaging, beyond what `added` implies.
+    losses: Array
+
+    @classmethod
+    def none(cls, model: "Model", state: "State") -> "Blur":
+        """One that changes nothing."""
+        count, rank = len(state.weights), 1 + bool(model.quadratic and model.quadratic.full)
+        losses = np.zeros((count, *model.columns))
+        return cls(np.zeros((count,) + model.centre.shape * rank), losses > 0, losses)
+
+
 class State(NamedTuple):
     """A mixture as plain, unchecked arrays."""
 
     weights: Array
     values: Values
-    #: The components that the guard keeps broad, if there are any.
-    broad: Mask | None = None
+    blur: Blur | None = None
 
     @property
     def broadened(self) -> tuple[int, ...]:
-        """The numbers of the components that are kept broad."""
-        return () if self.broad is None else tuple(np.flatnonzero(self.broad).tolist())
+        """The numbers of the components that are kept from collapsing."""
+        if self.blur is None:
+            return ()
+        pairs = enumerate(zip(self.blur.added, self.blur.held, strict=True))
+        return tuple(j for j, (added, held) in pairs if added.any() or held.any())
+
+    def take(self, index: NDArray[np.intp]) -> "State":
+        """The components with these numbers."""
+        values = {name: value[index] for name, value in self.values.items()}
+        blur = self.blur and Blur._make(part[index] for part in self.blur)
+        state = State(self.weights[index], values, blur)
+        return state if state.broadened else state._replace(blur=None)
 
     @classmethod
     def of(cls, mixture: Mixture, model: "Model") -> "State":
@@ -156,12 +184,17 @@ class Model:
         return np.asarray(np.logical_and.reduce(np.broadcast_arrays(*masks)))
 
     def failures(self, values: Values) -> Mask | None:
-        """Which components are not members; None if all are."""
+        """Which entries of the batch are not members; None if all are."""
         context, domains = self.context(values), self.definition.domains
         if all(domains[name].holds(v, context) for name, v in values.items()):
             return None
-        inside = self.inside(values)
-        return np.asarray(~inside.reshape(len(inside), -1).all(axis=1))
+        return ~self.inside(values)
+
+    def fixed_in(self, columns: Any) -> Values:
+        """The fixed parameters of the columns that an index picks."""
+        if not self.columns:
+            return dict(self.fixed)
+        return {name: np.broadcast_to(v, self.columns)[columns] for name, v in self.fixed.items()}
 
     def flatten(self, blocks: Sequence[Array], out: Array) -> Array:
         """Put blocks of t or of theta side by side in `out`, after its first column."""

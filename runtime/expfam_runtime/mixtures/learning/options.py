@@ -1,7 +1,7 @@
 """Check the options of the fitting functions, and explain a fit that cannot be made."""
 
 from collections.abc import Iterable
-from numbers import Integral
+from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
@@ -9,7 +9,7 @@ import numpy as np
 from expfam_runtime.errors import ArgumentError, InputError
 from expfam_runtime.fitting.fit import fit
 from expfam_runtime.mixtures.learning.data import Data
-from expfam_runtime.mixtures.learning.em.steps import CollapseError
+from expfam_runtime.mixtures.learning.em.collapse import CollapseError
 from expfam_runtime.mixtures.learning.model import Model, State
 from expfam_runtime.mixtures.learning.starts.search import sample_size
 from expfam_runtime.mixtures.learning.subsample import draw
@@ -36,6 +36,20 @@ def component_counts(n_components: int | Iterable[int] | None, init: Mixture | N
     if init is not None and counts != [init.n_components]:
         raise InputError(f"n_components is {n_components}, but init has {init.n_components}")
     return counts
+
+
+def observations(sample_size: Any, family: Any, fixed: dict[str, Any]) -> float | None:
+    """The checked `sample_size`. If the family has a fixed parameter so named, it goes there."""
+    if sample_size is None:
+        return None
+    if "sample_size" in getattr(getattr(family, "definition", None), "fixed", ()):
+        fixed["sample_size"] = sample_size
+        return None
+    if isinstance(sample_size, bool) or not isinstance(sample_size, Real):
+        raise InputError(f"sample_size must be a number, not {sample_size!r}")
+    if not 1 <= float(sample_size) < np.inf:
+        raise InputError(f"sample_size must be finite and at least 1, not {sample_size!r}")
+    return float(sample_size)
 
 
 def seed_from(rng: int | np.random.Generator | None) -> int:
@@ -67,7 +81,7 @@ def explained(data: Data, count: int, failure: CollapseError) -> ValueError:
     """The error for data that gave no mixture, with the reason why one member fails, if it does."""
     model = data.model
     message = f"no {count}-component fit of {model.family.__name__} was found: {failure}"
-    x, weights, _ = draw(data, sample_size(model, count), seed=0)
+    x, weights = draw(data, sample_size(model, count), seed=0)[:2]
     if x.ndim == 2 and len(x) > 1 and (constant := (x == x[0]).all(axis=0)).any():
         message += f", and column {constant.argmax()} of x is constant"
     try:

@@ -7,11 +7,16 @@ from typing import Generic
 
 import numpy as np
 
-from expfam_runtime.errors import ConvergenceWarning, DegeneracyWarning, warn
+from expfam_runtime.errors import ConvergenceWarning, DegeneracyWarning, InputError, warn
 from expfam_runtime.mixtures.mixture import Member, Mixture
 
 # A component that holds less than this part of one average row is empty.
 _EMPTY = 1e-6
+
+NO_SAMPLE_SIZE = (
+    "BIC and AIC need the number of observations, and these weights are not whole numbers, so they "
+    "cannot be counts: give that number as sample_size"
+)
 
 
 @dataclass(frozen=True)
@@ -21,19 +26,29 @@ class MixtureFit(Generic[Member]):
     mixture: Mixture[Member]
     #: The weighted sum of the log densities of the rows under `mixture`.
     log_likelihood: float
-    #: The total weight of the rows; without weights, their number.
+    #: `sample_size`, or else the total weight of the rows; without weights, their number.
     n_observations: float = field(repr=False)
     #: The free parameters of the components and of their weights.
     n_parameters: int = field(repr=False)
     converged: bool
     #: The steps of EM on all the rows, after the start was chosen.
     n_iter: int
-    #: The components that would have collapsed, and were kept broad instead.
+    #: The components that would have collapsed, and were spread over the recording step.
     broadened: tuple[int, ...] = field(default=(), repr=False)
     #: The fit for each number of components that was tried.
     candidates: Mapping[int, "MixtureFit[Member]"] = field(
         default_factory=dict, repr=False, compare=False
     )
+    #: The part of `log_likelihood` that is owed to ties or to a few rows. BIC and AIC leave it out.
+    excess: float = field(default=0.0, repr=False)
+    #: Whether `n_observations` is a number of observations, as BIC and AIC need.
+    counted: bool = field(default=True, repr=False)
+
+    @property
+    def _deviance(self) -> float:
+        if not self.counted:
+            raise InputError(NO_SAMPLE_SIZE)
+        return -2 * (self.log_likelihood - self.excess)
 
     @property
     def n_components(self) -> int:
@@ -43,12 +58,12 @@ class MixtureFit(Generic[Member]):
     @property
     def bic(self) -> float:
         """-2 log L + (free parameters) log n; lower is better."""
-        return -2 * self.log_likelihood + self.n_parameters * log(self.n_observations)
+        return self._deviance + self.n_parameters * log(self.n_observations)
 
     @property
     def aic(self) -> float:
         """-2 log L + 2 (free parameters); lower is better."""
-        return -2 * self.log_likelihood + 2 * self.n_parameters
+        return self._deviance + 2 * self.n_parameters
 
     @property
     def bic_table(self) -> dict[int, float]:
@@ -66,8 +81,8 @@ def warn_about(
         warn(message, ConvergenceWarning)
     if broadened:
         message = (
-            f"components {list(broadened)} would collapse onto a point, tied values or a far "
-            "outlier, so each was fitted half to its own rows and half to all the data"
+            f"components {list(broadened)} would collapse onto a point, tied values or a plane, "
+            "so in those directions their rows were spread over the step between recorded values"
         )
         warn(message, DegeneracyWarning)
     if empty := np.flatnonzero(mixture.weights < _EMPTY / rows).tolist():

@@ -31,6 +31,8 @@ _LONGEST_TABLE = 1 << 16
 _CENTRE_ROWS = 64
 # What cancels in a formula depends mostly on the parameters, so this many rows reveal it.
 _EXAMPLES = 4
+# A count that was computed, as a share times a total, is whole to this part of itself.
+_ROUNDING = 1e-12
 
 
 class _Reading(NamedTuple):
@@ -45,9 +47,11 @@ class _Totals(NamedTuple):
     weight: float
     carrier: float
     first: Array  # a few rows
+    counted: bool
 
     def merged(self, other: "_Totals") -> "_Totals":
-        return _Totals(self.weight + other.weight, self.carrier + other.carrier, self.first)
+        weight, carrier = self.weight + other.weight, self.carrier + other.carrier
+        return _Totals(weight, carrier, self.first, self.counted and other.counted)
 
 
 class _Table(NamedTuple):
@@ -55,6 +59,7 @@ class _Table(NamedTuple):
 
     start: int
     counts: Array | None
+    counted: bool = False
 
     def merged(self, other: "_Table") -> "_Table":
         if self.counts is None or other.counts is None:
@@ -66,7 +71,15 @@ class _Table(NamedTuple):
         counts = np.zeros(span)
         counts[self.start - start :][: len(self.counts)] = self.counts
         counts[other.start - start :][: len(other.counts)] += other.counts
-        return _Table(start, counts)
+        return _Table(start, counts, self.counted and other.counted)
+
+
+def are_counts(weights: Array | None) -> bool:
+    """Whether weights are whole numbers, up to rounding, of a size at which that means anything."""
+    if weights is None:
+        return True
+    whole = abs(weights - np.rint(weights)) <= _ROUNDING * weights
+    return bool((whole & (weights < 2**53)).all())
 
 
 def _tabulate(_: _Reading, rows: Observations, span: slice) -> _Table | None:
@@ -77,7 +90,8 @@ def _tabulate(_: _Reading, rows: Observations, span: slice) -> _Table | None:
     if greatest - least >= _LONGEST_TABLE or max(-least, greatest) >= 2**52:
         return _Table(0, None)
     places = (x - least if least else x).astype(np.intp)
-    return _Table(int(least), np.bincount(places, weights).astype(np.float64, copy=False))
+    counts = np.bincount(places, weights).astype(np.float64, copy=False)
+    return _Table(int(least), counts, are_counts(weights))
 
 
 def _total(reading: _Reading, rows: Observations, span: slice) -> _Totals | None:
@@ -99,7 +113,7 @@ def _total(reading: _Reading, rows: Observations, span: slice) -> _Totals | None
     entries = entries_of(definition.support)
     if entries and any(entries.closed) and not entries.integer:
         _refuse_poles(reading, rows, span)
-    return _Totals(weight, carrier, x[:_CENTRE_ROWS].copy())
+    return _Totals(weight, carrier, x[:_CENTRE_ROWS].copy(), are_counts(weights))
 
 
 def _refuse_poles(reading: _Reading, rows: Observations, span: slice) -> None:
@@ -181,7 +195,11 @@ def _model(reading: _Reading, first: Array) -> Model:
 
 
 def prepare(
-    family: type[Family], x: ArrayLike, weights: ArrayLike | None, fixed: Mapping[str, ArrayLike]
+    family: type[Family],
+    x: ArrayLike,
+    weights: ArrayLike | None,
+    fixed: Mapping[str, ArrayLike],
+    sample_size: float | None = None,
 ) -> Data:
     """Check the rows and the fixed parameters, and make them ready for EM.
 
@@ -194,17 +212,22 @@ def prepare(
     if len(shape) > max(support.rank, 1) + 1 or 0 in shape[1:]:
         row = ("a number, or a row of them,", "one vector", "one matrix")[support.rank]
         raise InputError(f"x must have {row} for each observation; its shape is {shape}")
+    counted = True
     if isinstance(support, Integers) and len(shape) == 1:
-        start, counts = _survey(reading, source, _tabulate, _Table.merged)
+        start, counts, whole = _survey(reading, source, _tabulate, _Table.merged)
         if counts is not None:
             seen = np.flatnonzero(counts)
-            source, weighted = InMemory(seen + float(start), counts[seen]), True
+            source, weighted, counted = InMemory(seen + float(start), counts[seen]), True, whole
     totals = _survey(reading, source, _total, _Totals.merged)
-    return Data(_model(reading, totals.first), source, weighted, totals.weight, totals.carrier)
+    worth = 1.0 if counted and totals.counted else None
+    if sample_size is not None:
+        worth = sample_size / totals.weight
+    model = _model(reading, totals.first)
+    return Data(model, source, weighted, totals.weight, totals.carrier, worth)
 
 
 def restricted(model: Model, x: Array, weights: Array) -> Data:
     """Some of the rows for which `prepare` made the model, with any positive weights."""
     source = InMemory(x, weights)
     totals = _survey(_reading(model.family, model.fixed), source, _total, _Totals.merged)
-    return Data(model, source, True, totals.weight, totals.carrier)
+    return Data(model, source, True, totals.weight, totals.carrier, None)

@@ -111,3 +111,26 @@ def test_init_supplies_a_fixed_parameter_that_cannot_be_estimated():
 def test_bad_input_is_named(changes, error, message):
     with pytest.raises(error, match=message):
         ef.fit_mixture(**{"family": ef.Gamma, "x": X, "n_components": 2} | changes)
+
+
+@pytest.mark.parametrize("family", [ef.Gamma, ef.Poisson])
+def test_weights_that_are_not_counts_need_a_sample_size(family):
+    x, shares = np.ceil(X), np.full(len(X), 1 / len(X))
+    with pytest.raises(ef.InputError, match="sample_size"):
+        ef.fit_mixture(family, x, [1, 2], shares)
+    with pytest.raises(ef.InputError, match="sample_size"):
+        _ = ef.fit_mixture(family, x, 1, shares).aic
+    told, counted = (
+        ef.fit_mixture(family, x, [1, 2], shares, sample_size=300),
+        ef.fit_mixture(family, x, [1, 2]),
+    )
+    assert_allclose(list(told.bic_table.values()), list(counted.bic_table.values()), rtol=1e-10)
+    for size in (0, np.inf, "many"):
+        with pytest.raises(ef.InputError, match="sample_size must"):
+            ef.fit_mixture(family, x, 1, sample_size=size)
+
+
+@pytest.mark.parametrize("function", [ef.fit_mixture, ef.bregman_clustering])
+def test_rows_and_weights_whose_indexes_disagree_are_refused(function):
+    with pytest.raises(ef.InputError, match="weights"):
+        function(ef.Gamma, pd.Series(X), 2, pd.Series(np.arange(len(X)))[::-1])

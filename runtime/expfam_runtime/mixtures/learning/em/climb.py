@@ -6,27 +6,28 @@ maximum. No guess is kept unless its likelihood is the best so far.
 """
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import partial
 from itertools import islice
 from math import inf
 from typing import NamedTuple, TypeAlias
 
+import numpy as np
+
 from expfam_runtime.lazy import lazy
 from expfam_runtime.mixtures.learning.data import Block, Data
+from expfam_runtime.mixtures.learning.em.collapse import CollapseError, mended
+from expfam_runtime.mixtures.learning.em.expect import Sharing
 from expfam_runtime.mixtures.learning.em.extrapolate import History
-from expfam_runtime.mixtures.learning.em.near_ties import has_contrast, on_near_ties
-from expfam_runtime.mixtures.learning.em.steps import (
-    ROWS_TO_BROADEN,
-    CollapseError,
-    Step,
-    made_broad,
-    step,
-)
+from expfam_runtime.mixtures.learning.em.steps import Step, step
 from expfam_runtime.mixtures.learning.model import State
-from expfam_runtime.mixtures.learning.subsample import Sample, draw, sample_of
+from expfam_runtime.mixtures.learning.subsample import draw
 
 #: After each pass over the rows: the best step so far, and whether it has converged.
 Passes: TypeAlias = Iterator[tuple[Step, bool]]
+#: One step from a state.
+Stepper: TypeAlias = Callable[..., Step]
 
 # The rows on which steps are measured, for each component and at least. A poor measure costs only
 # speed, and 256 rows give a mean square to about a tenth.
@@ -58,14 +59,14 @@ class Run(NamedTuple):
 def _settled(first: Step, last: Step, left: float, tol: float) -> bool:
     """Whether the gain between two steps, and that thought to be `left`, are both too small."""
     gain = abs(last.fit - first.fit)
-    steady = first.before.broad is last.after.broad
+    steady = first.before.blur is last.after.blur
     return tol > 0 and steady and (gain <= last.noise or max(gain, left) < tol)
 
 
-def _plain(data: Data, current: Step, tol: float) -> Passes:
+def _plain(advance: Stepper, current: Step, tol: float) -> Passes:
     previous = inf
     while True:
-        first, current = current, step(data, current.after)
+        first, current = current, advance(current.after)
         gain = abs(current.fit - first.fit)
         # Gains fall geometrically, so this is their sum from here on.
         left = gain / (1 - gain / previous) if gain < previous else inf
@@ -73,11 +74,19 @@ def _plain(data: Data, current: Step, tol: float) -> Passes:
         yield current, _settled(first, current, left, tol)
 
 
+def _lloyd(advance: Stepper, current: Step) -> Passes:
+    while True:
+        first, current = current, advance(current.after)
+        # The same counts and the same fit mean that no row has changed its cluster.
+        same = np.allclose(first.after.weights, current.after.weights, 1e-12, 0)
+        yield current, same and abs(current.fit - first.fit) <= current.noise
+
+
 class _Accelerated:
     """The passes of one accelerated climb."""
 
-    def __init__(self, data: Data, probe: Block, current: Step, tol: float) -> None:
-        self.data, self.history, self.tol = data, History(probe), tol
+    def __init__(self, advance: Stepper, probe: Block, current: Step, tol: float) -> None:
+        self.advance, self.history, self.tol = advance, History(probe), tol
         self.longest, self.damping = _GROWTH, _MOST_DAMPING * _RELAX
         self._keep(current)
 
@@ -87,17 +96,17 @@ class _Accelerated:
 
     def _try(self, state: State) -> Step | None:
         try:
-            return step(self.data, state, like=self.current.density)
+            return self.advance(state, like=self.current.density, width=0)
         except CollapseError:
             return None
 
     def passes(self) -> Passes:
         while True:
             first = self.current
-            self._keep(step(self.data, first.after))
+            self._keep(self.advance(first.after))
             gain = abs(self.current.fit - first.fit)
-            if first.before.broad is not self.current.after.broad:
-                self.history = History(self.history.probe)  # The guard has changed the problem.
+            if first.before.blur is not self.current.after.blur:
+                self.history = History(self.history.probe)  # Mending has changed the problem.
                 self._keep(self.current)
                 horizon = 1.0
             else:
@@ -145,36 +154,53 @@ class Climber:
     accelerate: bool
     #: Called after each step.
     tick: Callable[[], None]
+    #: Whether each row goes wholly to its best component, as in Lloyd's iteration.
+    hard: bool = False
+    #: The part of a step over which a collapsing component's rows are spread; 0 makes it an error.
+    width: float = 1.0
 
     @lazy
     def _probe(self) -> Block:
         size = max(_PROBES_PER_COMPONENT * self.count, _FEWEST_PROBES)
         return Block(self.data.model, *draw(self.data, size, seed=0)[:2])
 
-    @lazy
-    def _sample(self) -> Sample:
-        return sample_of(self.data, ROWS_TO_BROADEN, seed=0)
+    def _mended(self, last: Step, state: State, exact: bool = False) -> State:
+        return mended(self.data, Sharing(last.density, self.hard), state, None, self.width, exact)
+
+    def afresh(self, state: State) -> State:
+        """The state with just the mending that it needs on these rows, whatever it had before."""
+        last = step(self.data, state, self.hard)
+        return self._mended(last, state._replace(blur=None))
 
     def climb(self, state: State, most_steps: int, tol: float) -> Run:
         """Stop once less than `tol` per unit of weight is left to gain; with 0, never early.
 
         Raises:
-            CollapseError: if a component has no estimate even when it is made broad.
+            CollapseError: if a component has no estimate even when it is mended.
         """
-        run = self._ascend(state, most_steps, tol)
-        while run.steps and has_contrast(self.data.model, run.state):
-            if not (tied := on_near_ties(self._sample, run.state)).any():
-                break
-            rest = self._ascend(made_broad(self.data, run.state, tied), most_steps - run.steps, tol)
+        rest = run = self._ascend(state, most_steps, tol)
+        while rest.steps and (state := self._mended(run.last, run.state)) is not run.state:
+            rest = self._ascend(state, most_steps - run.steps, tol)
             run = rest._replace(steps=run.steps + rest.steps)
         return run
 
+    def unmended(self, state: State, most_steps: int, tol: float) -> Run | None:
+        """The climb of the plain likelihood, unless a component collapses on it."""
+        with suppress(CollapseError):
+            run = replace(self, width=0)._ascend(state._replace(blur=None), most_steps, tol)
+            if not run.steps or self._mended(run.last, run.state, exact=True) is run.state:
+                return run
+        return None
+
     def _ascend(self, state: State, most_steps: int, tol: float) -> Run:
-        run = Run(step(self.data, state), 0, False)
-        if self.accelerate:
-            passes = _Accelerated(self.data, self._probe, run.last, tol).passes()
+        advance = partial(step, self.data, hard=self.hard, width=self.width)
+        run = Run(advance(state), 0, False)
+        if self.hard:
+            passes = _lloyd(advance, run.last)
+        elif self.accelerate:
+            passes = _Accelerated(advance, self._probe, run.last, tol).passes()
         else:
-            passes = _plain(self.data, run.last, tol)
+            passes = _plain(advance, run.last, tol)
         for steps, (best, converged) in enumerate(islice(passes, most_steps), 1):
             self.tick()
             run = Run(best, steps, converged)

@@ -187,6 +187,36 @@ class Careful:
         return joint
 
 
+class Blurred:
+    """Another density, with each component's log averaged over a cell."""
+
+    def __init__(self, plain: Density, losses: Array) -> None:
+        self.plain, self.losses = plain, losses
+        self.complete, self.footprint, self.size = plain.complete, plain.footprint, plain.size
+
+    def joint(self, block: Block) -> Array:
+        """A new array of shape (k, rows)."""
+        joint = self.plain.joint(block)
+        joint -= self.losses[:, None]
+        return joint
+
+
+def blurred(density: Density, model: Model, state: State) -> Density:
+    """The density of a state, less what its broadened components lose."""
+    if (blur := state.blur) is None:
+        return density
+    count = len(state.weights)
+    losses = blur.losses.reshape(count, -1).sum(axis=1)
+    if blur.added.any():
+        losses += (Whitened(model, state).curvature * blur.added).reshape(count, -1).sum(axis=1)
+    return Blurred(density, losses)
+
+
+def plain(density: Density) -> Density:
+    """The density without any blur."""
+    return density.plain if isinstance(density, Blurred) else density
+
+
 class Assigned:
     """Shares that are given, for data in memory with no row of weight 0."""
 

@@ -90,14 +90,10 @@ class Sharing:
     """How rows are shared among the components."""
 
     density: Density
-    #: For each component, a share of every row that it gets beyond its own.
-    extra: Array | None = None
     hard: bool = False
 
     def _of_block(self, collect: Collect[T], block: Block) -> tuple[float, T]:
         odds, totals, logs = (_winners if self.hard else _odds)(self.density, block)
-        if self.extra is not None:
-            odds += self.extra[:, None] * totals
         if block.weights is None:
             fit, scale = logs.sum(), np.reciprocal(totals, out=totals)
         else:

@@ -15,7 +15,7 @@ from expfam_runtime.core.domains import Simplex, Sphere
 from expfam_runtime.lazy import lazy
 from expfam_runtime.mixtures.learning.data import Block
 from expfam_runtime.mixtures.learning.em.charts import Chart
-from expfam_runtime.mixtures.learning.em.densities import Careful, Density
+from expfam_runtime.mixtures.learning.em.densities import Careful, Density, blurred, plain
 from expfam_runtime.mixtures.learning.em.steps import Step, routes
 from expfam_runtime.mixtures.learning.model import NO_WEIGHT, Model, State, chosen, entries_of
 
@@ -46,10 +46,11 @@ class Trace:
     def change(self) -> Array:
         """The step, in coordinates in which the metric is the plain one."""
         probe, before, after = self.history.probe, self.step.density, self.next
-        if isinstance(before, Careful) and not isinstance(after, Careful):
-            after = Careful(probe.model, self.step.after)
+        model, state = probe.model, self.step.after
+        if isinstance(plain(before), Careful) and not (after and isinstance(plain(after), Careful)):
+            after = blurred(Careful(model, state), model, state)
         elif after is None or after.complete != before.complete:
-            after = next(routes(probe.model, self.step.after))[0]
+            after = blurred(next(routes(model, state))[0], model, state)
         joint = before.joint(probe)
         shares = np.exp(joint - joint.max(axis=0))
         shares *= probe.weights / shares.sum(axis=0)
@@ -95,7 +96,7 @@ class History:
             values[name] = value
         if (failed := model.failures(values)) is not None:
             values = chosen(failed, last.values, values)
-        return State(np.fmax(weights / weights.sum(), NO_WEIGHT), values, last.broad)
+        return State(np.fmax(weights / weights.sum(), NO_WEIGHT), values, last.blur)
 
     def horizon(self) -> float:
         """About 1 / (1 - EM's rate of convergence), from the last two steps, which must adjoin."""

@@ -17,8 +17,8 @@ from expfam_runtime.mixtures.learning.em.charts import Chart
 from expfam_runtime.mixtures.learning.em.densities import rounding_errors
 from expfam_runtime.mixtures.learning.em.expect import Sharing, significant
 from expfam_runtime.mixtures.learning.em.invert import estimate
-from expfam_runtime.mixtures.learning.em.statistics import Summaries
-from expfam_runtime.mixtures.learning.model import Values, chosen
+from expfam_runtime.mixtures.learning.em.statistics import Summaries, summaries
+from expfam_runtime.mixtures.learning.model import Blur, State, Values, chosen
 
 # Central differences over this step put the maximum within 1e-5 of its place, and so cost 1e-10 of
 # the log likelihood per row. A shorter step would drown in rounding where the profile is flat.
@@ -73,14 +73,13 @@ def _likelihoods(values: Values, block: Block, odds: Array, scale: Array) -> Arr
     return _weighted(significant(block, odds, scale), logs, len(model.columns))
 
 
-def _summaries(trials: Values, block: Block, odds: Array, scale: Array) -> Summaries:
-    """One summary for each trial and component, in that order."""
-    model, shares = block.model, significant(block, odds, scale)
-    indices = np.ndindex(next(iter(trials.values())).shape[:2])
-    fixed = [(j, {name: value[i, j] for name, value in trials.items()}) for i, j in indices]
-    parts = [
-        model.family.summarize(block.x, weights=shares[j], **own, **model.fixed) for j, own in fixed
-    ]
+def _summaries(
+    trials: Values, blur: Blur | None, block: Block, odds: Array, scale: Array
+) -> Summaries:
+    """The summaries for each trial in turn."""
+    shares, parts = significant(block, odds, scale), []
+    for own in zip(*trials.values(), strict=True):
+        parts += summaries(block, shares, dict(zip(trials, own, strict=True)), blur)
     return Summaries(shares.sum(axis=1), parts)
 
 
@@ -90,9 +89,10 @@ class Profile:
     With `careful`, members come from summaries, whose statistics may lie beyond float64.
     """
 
-    def __init__(self, data: Data, sharing: Sharing, current: Values, careful: bool) -> None:
+    def __init__(self, data: Data, sharing: Sharing, state: State, careful: bool) -> None:
         self.data, self.sharing, self.careful = data, sharing, careful
-        self.current = {name: current[name] for name in data.model.estimated}
+        self.current = {name: state.values[name] for name in data.model.estimated}
+        self.blur = state.blur
         self.first = self._around(data.model.estimated[0])
 
     def _around(self, name: str) -> tuple[Values, Array]:
@@ -109,7 +109,8 @@ class Profile:
         self.fit, self.totals = self.sharing.gather(data, partial(_statistics, trials))
         self.counts, means = self.totals.counts, []
         if self.careful:
-            found = self.sharing.gather(data, partial(_summaries, trials))[1].maximise(model)[0]
+            collect = partial(_summaries, trials, self.blur)
+            found = self.sharing.gather(data, collect)[1].maximise(model)[0]
             values = {key: v.reshape(moved.shape[:2] + v.shape[1:]) for key, v in found.items()}
         else:
             for total, shape in zip(self.totals.sums, model.blocks, strict=True):
@@ -143,8 +144,4 @@ class Profile:
         alone = np.zeros_like(failed)
         if not model.discrete:  # On one point, the profile rises without end.
             alone = (self.totals.least == self.totals.greatest).reshape(*alone.shape, -1).all(-1)
-        return best, _by_component(failed | alone), _by_component(failed & ~alone)
-
-
-def _by_component(mask: Mask) -> Mask | None:
-    return np.asarray(mask.reshape(len(mask), -1).any(axis=1)) if mask.any() else None
+        return best, failed | alone if (failed | alone).any() else None, failed & ~alone

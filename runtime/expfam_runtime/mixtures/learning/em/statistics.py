@@ -1,10 +1,11 @@
 """The M step, equations 50 and 51 of arXiv:0911.4863, from three kinds of mergeable statistics.
 
-`maximise` returns the new values, and a mask of the components that have none, or None. It need not
-find any for those that are `held`, whose rows may well give a solver nothing to converge to.
+`maximise` returns the new values, and a mask of the members that have none, or None. It need not
+find any for those that a `Blur` holds, whose rows may well give a solver nothing to converge to.
 """
 
 from dataclasses import dataclass
+from math import prod
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -12,11 +13,11 @@ import numpy as np
 from expfam_runtime.arithmetic import FLOATS, Array
 from expfam_runtime.arithmetic.interface import Mask
 from expfam_runtime.errors import NoMaximumError
-from expfam_runtime.fitting.summary import Summary
+from expfam_runtime.fitting.summary import Summary, summarize
 from expfam_runtime.mixtures.learning.data import Block, upper_triangle
 from expfam_runtime.mixtures.learning.em.expect import significant
 from expfam_runtime.mixtures.learning.em.invert import by_formula, estimate
-from expfam_runtime.mixtures.learning.model import Model, Values
+from expfam_runtime.mixtures.learning.model import Blur, Model, Values
 from expfam_runtime.mixtures.learning.quadratic import in_order
 
 Maximum: TypeAlias = tuple[Values, Mask | None]
@@ -27,13 +28,13 @@ _RESOLUTION = 8 * FLOATS.unit
 _CANCELLED = 1e-8
 # A column that the others predict to this part of its variance is collinear: exactly collinear
 # rows leave about 1e-16 times the condition of the other columns.
-_COLLINEAR = 1e-11
+COLLINEAR = 1e-11
 
 
 def _room(matrices: Array) -> Array:
     """By how much each column's variance, given those before it, is clear of collinearity."""
     pivots = FLOATS.cholesky(matrices).diagonal(0, 1, 2)
-    return np.asarray(pivots * pivots - _COLLINEAR * matrices.diagonal(0, 1, 2))
+    return np.asarray(pivots * pivots - COLLINEAR * matrices.diagonal(0, 1, 2))
 
 
 @dataclass
@@ -63,13 +64,15 @@ class Sums:
         """The statistics of the same rows, with their weights multiplied."""
         return Sums(self.totals * factor)
 
-    def maximise(self, model: Model, held: Mask | None = None) -> Maximum:
+    def maximise(self, model: Model, blur: Blur | None = None) -> Maximum:
         """The members of greatest likelihood."""
         means = self.totals / self.totals[:, :1]
         if model.quadratic is None:
-            if held is not None:
-                means[held] = np.nan
-            values = estimate(model, model.unflatten(means), {})
+            blocks = model.unflatten(means)
+            if blur is not None:
+                for block in blocks:
+                    block[blur.held] = np.nan
+            values = estimate(model, blocks, {})
             for name, domain in model.definition.parameters.items():
                 if domain.rank == 2:  # Rounding can make a singular matrix look definite.
                     clear = _room(values[name]).min(axis=1) > 0
@@ -85,7 +88,7 @@ class Sums:
         else:
             spreads = squares - offsets * offsets
         scatter = Scatter(self.counts, offsets + model.centre, spreads)
-        return scatter.maximise(model, noise=_CANCELLED * offsets * offsets)
+        return scatter.maximise(model, blur, noise=_CANCELLED * offsets * offsets)
 
 
 @dataclass
@@ -98,12 +101,15 @@ class Scatter:
 
     @staticmethod
     def collect(block: Block, odds: Array, scale: Array) -> "Scatter":
-        """The statistics of one block, by the corrected two-pass method."""
+        """The statistics of one block."""
         assert block.model.quadratic is not None
-        base, full = block.base, block.model.quadratic.full
-        shares = significant(block, odds, scale)
+        return Scatter.of(block.base, significant(block, odds, scale), block.model.quadratic.full)
+
+    @staticmethod
+    def of(base: Array, shares: Array, full: bool) -> "Scatter":
+        """For (d, rows) numbers and (k, rows) weights, by the corrected two-pass method."""
         counts, d = shares.sum(axis=1), len(base)
-        shares /= np.where(counts > 0, counts, 1)[:, None]
+        shares = shares / np.where(counts > 0, counts, 1)[:, None]
         locations = shares @ base.T
         spreads = np.zeros((len(counts), d, d) if full else (len(counts), d))
         for j in np.flatnonzero(counts):
@@ -140,11 +146,12 @@ class Scatter:
         return Scatter(self.counts * factor, self.locations, self.spreads)
 
     def maximise(
-        self, model: Model, held: Mask | None = None, noise: Array | float = 0.0
+        self, model: Model, blur: Blur | None = None, noise: Array | float = 0.0
     ) -> Maximum:
         """The members of greatest likelihood. A variance within `noise` counts as none."""
         quadratic, locations, spreads = model.quadratic, self.locations, self.spreads
         assert quadratic is not None
+        spreads = spreads if blur is None else spreads + blur.added
         floor = noise + (_RESOLUTION * locations) ** 2
         if quadratic.full:
             room = _room(spreads) - floor
@@ -156,38 +163,35 @@ class Scatter:
             locations, spreads = locations[:, 0], spreads[:, 0]
         means = in_order(model.definition, locations, quadratic.square(spreads))
         values = by_formula(model, model.context({}), means)
-        return values, None if sound.all() else np.asarray(~sound.all(axis=1))
+        failed = np.asarray(~sound if model.columns else ~sound.all(axis=1))
+        return values, failed if failed.any() else None
 
 
 @dataclass
 class Summaries:
-    """Each component's summary, which settles its estimate in whatever precision that takes."""
+    """A summary for each component and column, which settles its estimate in any precision."""
 
     counts: Array
     parts: list[Summary[Any]]
 
     @staticmethod
-    def collect(block: Block, odds: Array, scale: Array, held: Mask | None = None) -> "Summaries":
-        """The summaries of one block; empty ones for the components that are held."""
-        model, shares = block.model, significant(block, odds, scale)
-        counts = shares.sum(axis=1)
-        if held is not None:
-            shares[held] = 0
-        parts = [model.family.summarize(block.x, weights=own, **model.fixed) for own in shares]
-        return Summaries(counts, parts)
+    def collect(block: Block, odds: Array, scale: Array, blur: Blur | None = None) -> "Summaries":
+        """The summaries of one block; empty ones for the members that are held."""
+        shares = significant(block, odds, scale)
+        return Summaries(shares.sum(axis=1), summaries(block, shares, {}, blur))
 
     def __add__(self, other: "Summaries") -> "Summaries":
         parts = [a + b for a, b in zip(self.parts, other.parts, strict=True)]
         return Summaries(self.counts + other.counts, parts)
 
-    def maximise(self, model: Model, held: Mask | None = None) -> Maximum:
+    def maximise(self, model: Model, blur: Blur | None = None) -> Maximum:
         """The members of greatest likelihood."""
-        batch, failed = (len(self.parts), *model.columns), np.zeros(len(self.parts), bool)
+        failed = np.zeros((len(self.parts) // prod(model.columns), *model.columns), bool)
         values = {
-            name: np.full(batch + domain.shape(model.dimension), np.nan)
+            name: np.full(failed.shape + domain.shape(model.dimension), np.nan)
             for name, domain in model.domains.items()
         }
-        for j, part in enumerate(self.parts):
+        for j, part in zip(np.ndindex(failed.shape), self.parts, strict=True):
             try:
                 member = part.fit()
             except NoMaximumError:
@@ -200,3 +204,13 @@ class Summaries:
                 pairs = zip(member.natural, member.expectation, strict=True)
                 failed[j] = max(abs(theta * eta).max() for theta, eta in pairs) > _RESOLUTION**-2
         return values, failed if failed.any() else None
+
+
+def summaries(block: Block, shares: Array, own: Values, blur: Blur | None) -> list[Summary[Any]]:
+    """Those of each component in each column, with any fixed parameters of its `own`."""
+    model, parts = block.model, []
+    for entry in np.ndindex(len(shares), *model.columns):
+        fixed = model.fixed_in(entry[1:]) | {name: value[entry] for name, value in own.items()}
+        weights = shares[entry[0]] * (blur is None or not blur.held[entry])
+        parts.append(summarize(model.family, block.x[(slice(None), *entry[1:])], weights, fixed))
+    return parts

@@ -1,23 +1,22 @@
-"""A whole step of EM, by the quickest route that is accurate, with the guard against collapse.
-
-A component has collapsed when the rows that it holds give no estimate, or one narrower than float64
-can tell from a point. It is then made broad, by fitting it half to its own rows and half to all the
-data, and from there on only its weight moves. That bounds the likelihood with no absolute scale,
-and adds nothing to any other component.
-"""
+"""A whole step of EM, by the quickest route that is accurate."""
 
 from collections.abc import Iterator
 from functools import partial
-from math import inf, isfinite, prod
+from math import inf, isfinite
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from expfam_runtime.arithmetic import FLOATS, Array
 from expfam_runtime.arithmetic.interface import Mask
-from expfam_runtime.errors import ArgumentError, InputError
-from expfam_runtime.fitting.fit import fit as fit_one
+from expfam_runtime.errors import ArgumentError
 from expfam_runtime.mixtures.learning.data import Data
+from expfam_runtime.mixtures.learning.em.collapse import (
+    COLLAPSED,
+    CollapseError,
+    mended,
+    without_ties,
+)
 from expfam_runtime.mixtures.learning.em.densities import (
     Assigned,
     Careful,
@@ -25,13 +24,13 @@ from expfam_runtime.mixtures.learning.em.densities import (
     Direct,
     Linear,
     Whitened,
+    blurred,
+    plain,
 )
-from expfam_runtime.mixtures.learning.em.expect import Collect, Sharing, shares_of
+from expfam_runtime.mixtures.learning.em.expect import Collect, Sharing
 from expfam_runtime.mixtures.learning.em.profile import Profile
 from expfam_runtime.mixtures.learning.em.statistics import Scatter, Summaries, Sums
-from expfam_runtime.mixtures.learning.em.ties import Ties
 from expfam_runtime.mixtures.learning.model import NO_WEIGHT, Model, State, Values, chosen
-from expfam_runtime.mixtures.learning.subsample import sample_of
 
 # The error of a row's log density, per unit of the size of what cancels in it.
 ROUNDING = 4 * FLOATS.unit
@@ -40,15 +39,8 @@ _LARGEST_SIZE = 2e6
 # Forming the products of d entries costs as much as whitening them for d/4 components; and
 # beyond 32 entries, skipping negligible shares saves more than the symmetry of the products.
 _ENTRIES_PER_COMPONENT, _MOST_ENTRIES = 4, 32
-# A broad member need not be precise, so it may come from a sample of this many rows.
-ROWS_TO_BROADEN = 1 << 15
 
-_COLLAPSED = "a component collapses onto a point, onto tied values or into a plane"
 _TOO_FAR = "a row lies too far from every component to have a density above 0"
-
-
-class CollapseError(InputError):
-    """A component has no estimate."""
 
 
 class Step(NamedTuple):
@@ -81,7 +73,7 @@ def routes(model: Model, state: State) -> Iterator[tuple[Density, Collect[Any] |
         yield Careful(model, state), None, True
     elif model.quadratic is None:
         yield Linear.canonical(model, state), Sums.collect, False
-        yield Careful(model, state), partial(Summaries.collect, held=state.broad), True
+        yield Careful(model, state), Summaries.collect, True
     else:
         whitened = Whitened(model, state)
         if _expands(model, len(state.weights)):
@@ -107,146 +99,97 @@ class _Outcome(NamedTuple):
     failed: Mask | None
 
 
-def _on_one_point(data: Data, sharing: Sharing, suspects: Mask) -> Mask | None:
-    """The suspects, if all have plainly collapsed. That spares a solver a long search in vain."""
-    model = data.model
-    solved = not model.definition.closed_dual and model.component_size > prod(model.columns)
-    if not (solved and suspects.any()) or model.discrete:
-        return None
-    return suspects if sharing.gather(data, Ties.collect)[1].alone[suspects].all() else None
-
-
 def _attempt(
     data: Data, sharing: Sharing, collect: Collect[Any] | None, state: State, last: bool
 ) -> _Outcome | None:
     """One route's result; None if a more careful route must be tried."""
+    state = without_ties(data, sharing, state) if last else state
+    if last and collect is not None and not data.model.quadratic:
+        collect = partial(Summaries.collect, blur=state.blur)
     if collect is None:
-        profile = Profile(data, sharing, state.values, careful=last)
+        profile = Profile(data, sharing, state, careful=last)
         fit, size, counts = profile.fit, sharing.density.size, profile.counts
         if not isfinite(fit):
             return None
         values, failed, doubtful = profile.maximise()
     else:
         fit, statistics = sharing.gather(data, collect)
-        sizes, counts, held = _sizes(sharing.density, statistics), statistics.counts, state.broad
+        sizes, counts = _sizes(plain(sharing.density), statistics), statistics.counts
         size = sizes if isinstance(sizes, float) else float(sizes.max())
-        if not isfinite(fit):
+        if not (isfinite(fit) and (last or size < _LARGEST_SIZE)):
             return None
-        if not (last or size < _LARGEST_SIZE):
-            if (held := _on_one_point(data, sharing, ~np.less(sizes, _LARGEST_SIZE))) is None:
-                return None
-            held = held if state.broad is None else held | state.broad
-        values, failed = statistics.maximise(data.model, held)
-        doubtful = failed if failed is None or held is None else failed & ~held
-        if not last and doubtful is not None and _on_one_point(data, sharing, doubtful) is not None:
-            doubtful = None
-    if doubtful is not None and not last:
-        moving = counts > 0 if state.broad is None else (counts > 0) & ~state.broad
-        if (doubtful & moving).any():
-            return None
+        values, failed = statistics.maximise(data.model, state.blur)
+        doubtful = failed
+    if not last and doubtful is not None and _moving(doubtful, counts, state).any():
+        return None
     return _Outcome(fit, size, counts, values, failed)
 
 
+def _moving(members: Mask, counts: Array, state: State) -> Mask:
+    """Those of some members that are neither empty nor held."""
+    occupied: Mask = (members.T & (counts > 0)).T
+    return occupied if state.blur is None else occupied & ~state.blur.held
+
+
 def _by_best_route(
-    data: Data, state: State, extra: Array | None, hard: bool, like: Density | None = None
-) -> tuple[Density, _Outcome]:
+    data: Data, state: State, hard: bool, like: Density | None
+) -> tuple[Sharing, _Outcome]:
     rule = state._replace(weights=np.ones(len(state.weights))) if hard else state
     for density, collect, last in routes(data.model, rule):
-        if like is None or type(density) is type(like):
-            if outcome := _attempt(data, Sharing(density, extra, hard), collect, state, last):
-                return density, outcome
+        if like is None or type(density) is type(plain(like)):
+            sharing = Sharing(blurred(density, data.model, state), hard)
+            if outcome := _attempt(data, sharing, collect, state, last):
+                return sharing, outcome
             if like is not None:
                 break
     raise CollapseError(_TOO_FAR)
 
 
-def step(data: Data, state: State, hard: bool = False, like: Density | None = None) -> Step:
+def step(
+    data: Data, state: State, hard: bool = False, like: Density | None = None, width: float = 1.0
+) -> Step:
     """One step. With `hard`, each row goes wholly to its best component, whatever the weights.
 
     A mere guess comes with the density of the step that it hopes to beat, as `like`. It is worth
-    no more careful route than that, and no help from the guard.
+    no more careful route than that. `width` is that of `mended`; with 0, nothing is mended.
 
     Raises:
-        CollapseError: if a guess fails, or a component cannot even be made broad.
+        CollapseError: if a component has no estimate, and may not or cannot be mended.
     """
-    density, (fit, size, counts, values, failed) = _by_best_route(data, state, None, hard, like)
-    weights, broad = np.maximum(counts / data.weight, NO_WEIGHT), state.broad
-    if broad is not None:
-        values = chosen(broad, state.values, values)
+    sharing, (fit, size, counts, values, failed) = _by_best_route(data, state, hard, like)
+    if state.blur is not None:
+        values = chosen(state.blur.held, state.values, values)
     if failed is not None:
         values = chosen(failed, state.values, values)  # an empty component stays where it is
-        collapsed = failed & (counts > 0) & (True if broad is None else ~broad)
-        if collapsed.any():
-            if like is not None:
-                raise CollapseError(_COLLAPSED)
-            values = chosen(
-                collapsed, _broadened(data, state, np.where(collapsed, weights, 0.0), hard), values
-            )
-            broad = collapsed if broad is None else broad | collapsed
-    return Step(state, fit, size, density, State(weights, values, broad))
-
-
-def made_broad(data: Data, state: State, collapsed: Mask) -> State:
-    """The state with these components broad, although they have an estimate.
-
-    Raises:
-        CollapseError: if one cannot be made broad.
-    """
-    values = _broadened(data, state, np.where(collapsed, state.weights, 0.0), hard=False)
-    broad = collapsed if state.broad is None else state.broad | collapsed
-    return State(state.weights, chosen(collapsed, values, state.values), broad)
-
-
-def _broadened(data: Data, state: State, extra: Array, hard: bool) -> Values:
-    """The members that fit their own rows together with an extra share of every row."""
-    model = data.model
-    if not model.estimated:
-        outcome = _by_best_route(data, state._replace(broad=extra == 0), extra, hard)[1]
-        if outcome.failed is not None and extra[outcome.failed].any():
-            raise CollapseError(_COLLAPSED)
-        return outcome.values
-    # An estimated parameter has run far out on the way, and one step would not bring it back.
-    rows = sample_of(data, ROWS_TO_BROADEN, seed=0).data
-    shares = shares_of(Careful(model, state), rows.whole)[0] + extra[:, None]
-    values = {name: value.copy() for name, value in state.values.items()}
-    for j in np.flatnonzero(extra):
-        try:
-            member = fit_one(
-                model.family, rows.whole.x, shares[j] * rows.whole.weights, model.fixed
-            )
-        except ValueError:
-            raise CollapseError(_COLLAPSED) from None
-        for name, value in values.items():
-            value[j] = member.parameters[name]
-    return values
+    after = State(np.maximum(counts / data.weight, NO_WEIGHT), values, state.blur)
+    if failed is not None and (collapsed := _moving(failed, counts, state)).any():
+        if not width:
+            raise CollapseError(COLLAPSED)
+        after = mended(data, sharing, after, collapsed, width)
+    return Step(state, fit, size, sharing.density, after)
 
 
 def from_shares(data: Data, shares: Array, guesses: Values) -> State:
     """The M step for given (k, rows) shares. Estimated fixed parameters move from `guesses`.
 
     Raises:
-        CollapseError: if a component has no estimate even when it is made broad for this step.
+        CollapseError: if a component has no estimate even when it is mended.
     """
-    model, count, broad = data.model, len(shares), None
+    model, count = data.model, len(shares)
     assert data.whole.weights is not None
     weights = shares @ data.whole.weights / data.weight
-    density = Assigned(shares, count + (3 * len(model.centre) if model.quadratic else model.width))
+    footprint = count + (3 * len(model.centre) if model.quadratic else model.width)
+    sharing, state = Sharing(Assigned(shares, footprint)), State(weights, guesses)
     collects: list[Collect[Any] | None] = [Sums.collect, Summaries.collect]
     if model.estimated or model.quadratic:
         collects = [None, None] if model.estimated else [Scatter.collect]
-    state = State(weights, guesses)
-    while True:
-        sharing = Sharing(density, None if broad is None else broad * weights)
-        for turn, collect in enumerate(collects, 1):
-            if outcome := _attempt(data, sharing, collect, state, turn == len(collects)):
-                break
-        if outcome is None:
-            raise CollapseError(_TOO_FAR)
-        if outcome.failed is None:
-            return State(weights, outcome.values)
-        if broad is not None:
-            raise CollapseError(_COLLAPSED)
-        broad = outcome.failed
+    for turn, collect in enumerate(collects, 1):
+        if outcome := _attempt(data, sharing, collect, state, turn == len(collects)):
+            state = mended(data, sharing, State(weights, outcome.values), outcome.failed)
+            if outcome.failed is not None and model.failures(state.values) is not None:
+                raise CollapseError(COLLAPSED)
+            return state
+    raise CollapseError(_TOO_FAR)
 
 
 @np.errstate(all="ignore")

@@ -9,8 +9,9 @@ import numpy as np
 from expfam_runtime.arithmetic import Array
 from expfam_runtime.mixtures.learning.data import Data
 from expfam_runtime.mixtures.learning.em.climb import Climber, Run
+from expfam_runtime.mixtures.learning.em.collapse import CollapseError
 from expfam_runtime.mixtures.learning.em.expect import shares_of
-from expfam_runtime.mixtures.learning.em.steps import CollapseError, step
+from expfam_runtime.mixtures.learning.em.steps import step
 from expfam_runtime.mixtures.learning.model import State
 from expfam_runtime.mixtures.learning.starts.merit import SAME, Candidate, ranked
 from expfam_runtime.mixtures.learning.starts.search import (
@@ -33,9 +34,7 @@ def _repeated(state: State, copies: Array) -> State:
     """The same mixture, with so many copies of each component."""
     index = np.repeat(np.arange(len(copies)), copies.astype(np.intp))
     weights = state.weights[index] / copies[index]
-    values = {name: value[index] for name, value in state.values.items()}
-    broad = state.broad[index] if state.broad is not None and state.broad[index].any() else None
-    return State(weights / weights.sum(), values, broad)
+    return state.take(index)._replace(weights=weights / weights.sum())
 
 
 def _occupied(search: Search, state: State) -> State:
@@ -73,7 +72,8 @@ def _grown(search: Search, smaller: State, rival: float) -> list[Candidate]:
 def _padded(smaller: State, count: int) -> State:
     """The smaller mixture itself, at full size by copies of its heaviest free component."""
     copies = np.ones(len(smaller.weights))
-    free = smaller.weights if smaller.broad is None else smaller.weights * ~smaller.broad
+    free = smaller.weights.copy()
+    free[list(smaller.broadened)] = 0
     copies[free.argmax()] += count - len(copies)
     return _repeated(smaller, copies)
 
@@ -98,8 +98,8 @@ def _beyond(search: Search, found: list[Candidate], smaller: State) -> list[Cand
     floor = padded[0]
 
     def sound(candidate: Candidate) -> bool:
-        gain = candidate.run.last.fit - floor.run.last.fit
-        owed = max(candidate.narrowness - floor.narrowness, 0)
+        gain = candidate.run.last.fit - floor.run.last.fit + candidate.credit - floor.credit
+        owed = max(candidate.discount - floor.discount, 0)
         return gain > owed - SAME and not _has_empty(search, candidate)
 
     kept = list(filter(sound, found))
@@ -124,7 +124,7 @@ def _searched(
     if not sample.complete and count > 1:
         sample = sample_of(data, LARGER * size, seed)
         search = Search(sample.data, count, accelerate, tick)
-        found = search.finalists([c.run.state._replace(broad=None) for c in found], 1)
+        found = search.finalists([c.run.state for c in found], 1)
     return search, found, sample.complete
 
 
@@ -137,7 +137,7 @@ def best_start(
     tick: Callable[[], None],
     smaller: State | None = None,
 ) -> tuple[State, float]:
-    """The state found, and the mean log likelihood that it owes to spikes.
+    """The state found, and the mean log likelihood for which it gets no credit.
 
     `smaller` is a fit with fewer components, whose splits compete with the other starts.
 
@@ -154,4 +154,6 @@ def best_start(
     if smaller is not None:
         found = _beyond(search, found, smaller)
     state = found[0].run.state
-    return (state, found[0].narrowness) if complete else (state._replace(broad=None), 0.0)
+    if not complete and state.blur is not None:
+        state = Climber(data, count, accelerate, tick).afresh(state)
+    return state, found[0].discount if complete else 0.0

@@ -1,77 +1,63 @@
-"""Compare local optima by their likelihood, less what they owe to spikes or to the guard.
+"""Compare local optima by their likelihood, less what it owes to the chance places of a few rows.
 
-The likelihood has a local maximum at every close pair of rows. Such a spike gets no credit for
-being narrower than the other components, while a small cluster keeps what it gains by lying apart.
-The credit returns gradually as a component holds more rows.
+The likelihood has a local maximum at every few rows that happen to lie close together, or near a
+plane. So the rows of a component too small to show its own shape count as no likelier than those
+of the densest other one. A small cluster keeps what it gains by lying apart.
 """
 
-from math import log
+from math import e, log, pi
 from typing import NamedTuple
 
-import numpy as np
-
-from expfam_runtime.arithmetic.interface import Mask
 from expfam_runtime.mixtures.learning.data import Data
 from expfam_runtime.mixtures.learning.em.climb import Run
-from expfam_runtime.mixtures.learning.em.densities import Careful
+from expfam_runtime.mixtures.learning.em.densities import Careful, blurred
 from expfam_runtime.mixtures.learning.em.expect import shares_of
 
 #: Mean log likelihoods this close belong to one optimum: a hundred times a finalist's tolerance.
 SAME = 1e-6
-# A component is thin if its distinct rows hold fewer numbers than this for each of its parameters.
+# A component is small if its rows hold no more numbers than this for each of its parameters.
 # A spread from six numbers is still uncertain by a third.
-_THIN_PER_PARAMETER = 3
-# Chance runs of close rows are at times longer than that, but seldom this many times as long.
-_CLEAR = 2
-# A small component is a spike if its density is also this many times that of the others. Real small
-# clusters stay below: the seven slowest of the 82 galaxies of Postman and others (1986) reach five.
-_SPIKE = 10.0
+_NUMBERS_PER_PARAMETER = 3
+# A component on one value could give its cell a probability of 1. A bell's mean log density over
+# the cell falls short of that by this much in each direction.
+_JENSEN_GAP = log(2 * pi * e / 12) / 2
+# Such a component has at least this part of its weight there; its tails take the rest.
+_MOSTLY = 0.75
 
 
 class Candidate(NamedTuple):
     """A run, and the part of its mean log likelihood for which it gets no credit."""
 
     run: Run
-    #: What its spikes owe to their narrowness.
-    narrowness: float
-    #: The price of its broad components, which makes the search prefer a true maximum.
-    charge: float
-    spikes: Mask | None = None
-
-    @property
-    def discount(self) -> float:
-        """All that is taken off."""
-        return self.narrowness + self.charge
+    discount: float
+    #: What is added or taken off for mended components. It ranks starts, and does not choose k.
+    credit: float = 0.0
 
     @property
     def score(self) -> float:
         """The merit by which optima are compared."""
-        return self.run.last.fit - self.discount
+        return self.run.last.fit - self.discount + self.credit
 
 
 def judge(sample: Data, run: Run) -> Candidate:
     """A run on a sample of distinct rows, as a candidate."""
     model, rows, state = sample.model, sample.whole, run.state
-    # A broad component is not at a maximum, so it pays as BIC would charge two more parameters.
-    plain = Candidate(run, 0.0, len(state.broadened) * log(len(rows.x)) / len(rows.x))
     if model.discrete:
-        return plain
+        return Candidate(run, 0.0)
+    assert rows.weights is not None
     shares = shares_of(run.last.density, rows)[0]
-    needed, held = _THIN_PER_PARAMETER * model.component_size / model.row_size, shares.sum(axis=1)
-    thin, small = held < needed - 0.5, held < _CLEAR * needed
-    if thin.all() or not small.any():
-        return plain
-    shares *= 1.0 if rows.weights is None else rows.weights
-    logs = Careful(model, state._replace(weights=np.ones(len(held)))).joint(rows)
-    own, masses = (shares * logs).sum(axis=1, where=shares > 0), shares.sum(axis=1)
-    excess = own - masses * own[~thin].sum() / masses[~thin].sum()
-    # Sound clusters differ in density by a factor for each number in a row.
-    spikes = small & (excess > masses * log(_SPIKE) * np.where(thin, 1, model.row_size))
-    if not spikes.any():
-        return plain
-    # Credit is withheld for the rows that a component needs, and less so the more it has.
-    doubt = np.interp(held, [needed, _CLEAR * needed], [1, 0]) * needed / np.maximum(held, needed)
-    return Candidate(run, float(doubt[spikes] @ excess[spikes]), plain.charge, spikes)
+    held, masses = shares @ sample.tallies, shares[list(state.broadened)] * rows.weights
+    tops = masses.max(axis=1)
+    credit = _JENSEN_GAP * model.row_size * float(tops @ (tops > _MOSTLY * masses.sum(axis=1)))
+    small = held < _NUMBERS_PER_PARAMETER * model.component_size / model.row_size + 0.5
+    if small.all() or not small.any():
+        return Candidate(run, 0.0, credit)
+    shares, logs = shares_of(blurred(Careful(model, state), model, state), rows)
+    # A true maximum is preferred to a few mended rows, as if these cost BIC two more parameters.
+    credit -= small[list(state.broadened)].sum() * log(sample.tallies.sum()) / sample.tallies.sum()
+    shares *= rows.weights
+    densest = (shares[~small] @ logs / shares[~small].sum(axis=1)).max()
+    return Candidate(run, float(shares[small].sum(axis=0) @ (logs - densest).clip(0)), credit)
 
 
 def ranked(candidates: list[Candidate]) -> list[Candidate]:

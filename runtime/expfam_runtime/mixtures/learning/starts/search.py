@@ -12,16 +12,16 @@ from typing import NamedTuple
 import numpy as np
 
 from expfam_runtime.arithmetic import Array
-from expfam_runtime.fitting.fit import fit
 from expfam_runtime.mixtures.learning.data import Data
-from expfam_runtime.mixtures.learning.em.charts import Chart
 from expfam_runtime.mixtures.learning.em.climb import Climber, Run
+from expfam_runtime.mixtures.learning.em.collapse import CollapseError
 from expfam_runtime.mixtures.learning.em.densities import Density
 from expfam_runtime.mixtures.learning.em.expect import shares_of
-from expfam_runtime.mixtures.learning.em.steps import CollapseError, from_shares, step
-from expfam_runtime.mixtures.learning.model import Model, State, Values
+from expfam_runtime.mixtures.learning.em.steps import from_shares, step
+from expfam_runtime.mixtures.learning.model import Model, State
 from expfam_runtime.mixtures.learning.starts.merit import SAME, Candidate, judge, ranked
 from expfam_runtime.mixtures.learning.starts.seeding import Seeder, one_hot
+from expfam_runtime.mixtures.learning.subsample import guesses_of
 
 
 class Effort(NamedTuple):
@@ -64,31 +64,28 @@ class Search:
             raise CollapseError(f"x has only {len(sample)} distinct row{'s' * (len(sample) > 1)}")
         self.sample, self.model, self.count = sample, sample.model, count
         self.climber = Climber(sample, count, accelerate, tick)
-        self.seeder = Seeder(sample, self._guesses())
+        self.seeder = Seeder(sample, guesses_of(sample))
         self.failure = CollapseError("no start was found")
-
-    def _guesses(self) -> Values:
-        """Values for the estimated fixed parameters: those of one member, if it has any."""
-        model, rows = self.model, self.sample.whole
-        if model.estimated:
-            with suppress(ValueError):
-                member = fit(model.family, rows.x, rows.weights, model.fixed)
-                return {name: member.fixed[name] for name in model.estimated}
-        charts = {name: Chart.of(model.domains[name]) for name in model.estimated}
-        return {name: chart.value(np.zeros(model.columns)) for name, chart in charts.items()}
 
     def start(self, shares: Array) -> State:
         """The state that fits (k, rows) shares."""
         model, batch = self.model, (len(shares), *self.model.columns)
         guesses = {name: np.broadcast_to(v, batch) for name, v in self.seeder.guesses.items()}
-        state = from_shares(self.sample, shares, guesses)
-        if model.at_limit(state.values):  # EM never leaves a limit, so give each a tenth of a row.
-            shares = shares + 0.1 / len(self.sample)
-            shares /= shares.sum(axis=0)
-            state = from_shares(self.sample, shares, guesses)
+        for blend in (0.0, 0.1 / len(self.sample), 0.1):
+            # EM never leaves a limit, so then each gets a tenth of a row; and if its own rows have
+            # no estimate, a tenth of all the rows.
+            blended = (shares + blend) / (1 + blend * len(shares))
+            try:
+                state = from_shares(self.sample, blended, guesses)
+            except CollapseError:
+                if blend == 0.1:
+                    raise
+            else:
+                if blend or not model.at_limit(state.values):
+                    break
         # Cutting counts apart makes them look less dispersed than any member, so one step is all.
         for _ in range(_SETTLING_STEPS if model.estimated and not model.discrete else 0):
-            earlier, state = state, from_shares(self.sample, shares, state.values)
+            earlier, state = state, from_shares(self.sample, blended, state.values)
             if all(np.allclose(state.values[n], earlier.values[n], _SETTLED, 0) for n in guesses):
                 break
         return state
@@ -112,25 +109,18 @@ class Search:
             return []
 
     def finish(self, state: State) -> list[Candidate]:
-        """The optimum to which a state leads, and its rivals with the guard's help and without."""
+        """The optimum to which a state leads, with no mending left over from the way there."""
         found = self.attempt(state, _LONG)
-        if found and found[0].spikes is not None:
-            run, spikes = found[0].run, found[0].spikes
-            shares = shares_of(run.last.density, self.sample.whole)[0]
-            broad = spikes if run.state.broad is None else spikes | run.state.broad
+        if found and (state := found[0].run.state).blur is not None:
             with suppress(CollapseError):
-                values = self.start(shares + (broad * run.state.weights)[:, None]).values
-                found += self.attempt(State(run.state.weights, values, broad), _LONG)
-        if found and found[-1].run.state.broad is not None:
-            # Once broad, a component may be near a place where it needs no help.
-            found += self.attempt(found[-1].run.state._replace(broad=None), _LONG)
+                return self.attempt(self.climber.afresh(state), _LONG) or found
         return found
 
     def finalists(self, states: list[State], improved: int) -> list[Candidate]:
         """The optima to which the first states lead, so many of them `improved`, from the best."""
         found: list[Candidate] = []
         for turn, state in enumerate(states):
-            # A short climb flatters a component that is about to collapse, so look further then.
+            # A short climb flatters a component that is closing in on a few rows, so look further.
             if turn < FINALISTS or all(candidate.discount for candidate in found):
                 found += self.finish(state)
         if not (found := ranked(found)):
