@@ -33,6 +33,8 @@ from expfam_runtime.geometry.centroids import centroid
 from expfam_runtime.geometry.distance import fisher_rao
 from expfam_runtime.geometry.geodesics import geodesic
 from expfam_runtime.geometry.projection import project
+from expfam_runtime.inference.compare import Ranking, compare
+from expfam_runtime.inference.result import Estimate, estimate
 from expfam_runtime.information.fisher import (
     covariance_of_t,
     cramer_rao_bound,
@@ -63,6 +65,7 @@ __all__ = [
     "ConvergenceError",
     "ConvergenceWarning",
     "DegeneracyWarning",
+    "Estimate",
     "ExpfamError",
     "ExpfamWarning",
     "Family",
@@ -74,6 +77,7 @@ __all__ = [
     "NoMaximumError",
     "OnlineMixture",
     "Predictive",
+    "Ranking",
     "StaleModuleError",
     "Summary",
     "UnsupportedError",
@@ -87,10 +91,12 @@ __all__ = [
     "centroid",
     "chernoff",
     "chernoff_exponent",
+    "compare",
     "covariance_of_t",
     "cramer_rao_bound",
     "cross_entropy",
     "cumulant_generating_function",
+    "estimate",
     "fisher_inner",
     "fisher_rao",
     "fit_mixture",

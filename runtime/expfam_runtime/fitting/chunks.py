@@ -1,7 +1,7 @@
 """A Dask array as a source of rows. Only a caller who passes one makes this module load."""
 
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import nullcontext
 from functools import partial
 from itertools import accumulate, pairwise
@@ -152,15 +152,63 @@ def open_chunks(x: Any, weights: Any) -> Source:
         return _opened(x, None, True)
     if is_lazy(weights) and not weights.ndim:
         weights = weights.compute()
-    # Optimised apart, the rows and the weights would each get a shuffle of their own.
-    first, second = _shuffles(x), _shuffles(weights)
-    if any(_name(key).startswith(_UNORDERED) for key in first ^ second):
-        raise InputError(
-            "x and weights do not come out of one Dask shuffle (a merge, sort or set_index), which "
-            "leaves rows in no fixed order, so they cannot be paired. Pass columns of one frame, "
-            "not arrays made from them, or `persist` the frame first"
-        )
-    return _opened(x, weights, not (first or second))
+    return _opened(x, weights, _may_optimise(x, {"weights": weights}))
+
+
+def _may_optimise(x: Any, others: Mapping[str, Any]) -> bool:
+    """Whether nothing is shuffled. Optimised apart, each column would get a shuffle of its own."""
+    first = every = _shuffles(x)
+    for name, column in others.items():
+        second = _shuffles(column)
+        if any(_name(key).startswith(_UNORDERED) for key in first ^ second):
+            raise InputError(
+                f"x and {name} do not come out of one Dask shuffle (a merge, sort or set_index), "
+                "which leaves rows in no fixed order, so they cannot be paired. Pass columns of "
+                "one frame, not arrays made from them, or `persist` the frame first"
+            )
+        every = every | second
+    return not every
+
+
+class Columns:
+    """A lazy column "x" and any others, all cut at its chunks. `shared` ones may be numbers."""
+
+    def __init__(self, columns: Mapping[str, Any], shared: Sequence[str]) -> None:
+        self._numbers = {k: v for k, v in columns.items() if k in shared and not np.ndim(v)}
+        long = {name: column for name, column in columns.items() if name not in self._numbers}
+        optimise = _may_optimise(columns["x"], long)
+        self._pieces = {name: _Pieces(column, name, optimise) for name, column in long.items()}
+        self.shape = self._pieces["x"].shape
+        for name, pieces in self._pieces.items():
+            if name != "x" and pieces.shape != self.shape[:1]:
+                raise InputError(
+                    f"{name} must have one entry for each row of x, whose shape is {self.shape}; "
+                    f"its shape is {pieces.shape}"
+                )
+
+    def map(self, work: Callable[..., T], arrays: Mapping[str, Any]) -> list[T]:
+        """`work(columns, arrays, first_row)` on each chunk. The earliest refusal is raised."""
+        spans = [(start, stop) for start, stop in self._pieces["x"].spans if stop > start]
+        run = dask.delayed(partial(_on_columns, work, list(self._pieces), self._numbers))
+        tasks = []
+        for start, stop in spans:
+            parts = [pieces.between(start, stop) for pieces in self._pieces.values()]
+            tasks.append(run({k: v[start:stop] for k, v in arrays.items()}, start, *parts))
+        results = dask.compute(*tasks)
+        for result in results:
+            if isinstance(result, ValueError):
+                raise result
+        return list(results)
+
+
+def _on_columns(
+    work: Callable[..., T], names: Sequence[str], numbers: Any, arrays: Any, first: int, *parts: Any
+) -> T | ValueError:
+    try:
+        with inline():
+            return work(dict(zip(names, parts, strict=True)) | numbers, arrays, first)
+    except ValueError as refusal:
+        return refusal
 
 
 def _opened(x: Any, weights: Any, optimise: bool) -> Source:

@@ -98,10 +98,10 @@ def require_paired(
         require_same_labels([("x", x, definition.support.rank), *known])
 
 
-def require_same_rows(x: object, weights: object) -> None:
+def require_same_rows(x: object, weights: object, name: str = "weights") -> None:
     """Raise a ValueError if x and the weights are pandas objects with different indexes."""
     if (second := labels_of(weights)) and (first := labels_of(x)):
-        require_equal_labels("x", first[0], "weights", second[0])
+        require_equal_labels("x", first[0], name, second[0])
 
 
 def read_rows(x: ArrayLike, weights: ArrayLike | None = None) -> InMemory:

@@ -1,0 +1,135 @@
+"""Several families on the same data."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, TypeAlias, overload
+
+from numpy.typing import ArrayLike
+
+from expfam_runtime.core.domains import Simplex, Sphere
+from expfam_runtime.errors import ArgumentError, ExpfamError, InputError
+from expfam_runtime.family import Family
+from expfam_runtime.inference import plots, tables
+from expfam_runtime.inference.result import Estimate, estimate
+from expfam_runtime.lazy import lazy
+
+Candidate: TypeAlias = type[Family] | tuple[type[Family], Mapping[str, ArrayLike]]
+
+
+def compare(
+    families: Iterable[Candidate],
+    x: ArrayLike,
+    *,
+    weights: ArrayLike | None = None,
+    known: Mapping[str, ArrayLike] | None = None,
+    censored: ArrayLike | None = None,
+    upper: ArrayLike | None = None,
+    truncated: tuple[ArrayLike | None, ArrayLike | None] | None = None,
+    sample_size: float | None = None,
+) -> "Ranking":
+    """Fit each family to the same rows, and rank them by AIC.
+
+    Args:
+        families: classes, or pairs of a class and its own known parameters.
+        known: values for every family that has a parameter of that name.
+        x, weights, censored, upper, truncated, sample_size: as for `estimate`.
+
+    Returns:
+        A `Ranking`: the estimates with the best first, and the `failures` with their reasons.
+
+    Raises:
+        InputError: if no family fits, or if those that do mix densities and probabilities.
+
+    >>> import expfam as ef
+    >>> ranking = ef.compare([ef.Exponential, ef.Gamma, ef.Beta], [4.1, 5.2, 5.9, 7.3])
+    >>> [r.family.__name__ for r in ranking], list(ranking.failures)
+    (['Gamma', 'Exponential'], ['Beta'])
+    """
+    if not isinstance(families, Iterable) or isinstance(families, str):
+        raise ArgumentError(f"compare takes a list of families, not {families!r}")
+    pairs = [entry if isinstance(entry, tuple) else (entry, {}) for entry in families]
+    for pair in pairs:
+        is_family = len(pair) == 2 and hasattr(pair[0], "definition") and isinstance(pair[0], type)
+        if not (is_family and isinstance(pair[1], Mapping)):
+            raise ArgumentError(f"each family must be a class, or a pair (class, known): {pair!r}")
+    if not pairs:
+        raise InputError("compare needs at least one family")
+    shared = dict(known or {})
+    if unused := shared.keys() - {
+        name for family, _ in pairs for name in family.definition.domains
+    }:
+        raise ArgumentError(f"none of these families has a parameter {min(unused)!r}")
+    rows: Any = {"weights": weights, "censored": censored, "upper": upper, "truncated": truncated}
+    estimates, failures = [], {}
+    for family, own in pairs:
+        held = {k: v for k, v in shared.items() if k in family.definition.domains} | dict(own)
+        try:
+            estimates.append(estimate(family, x, known=held, sample_size=sample_size, **rows))
+        except ExpfamError as failure:
+            name = family.__name__
+            while name in failures:
+                name += "'"
+            failures[name] = str(failure)
+    if not estimates:
+        reasons = "".join(f"\n  {name}: {reason}" for name, reason in failures.items())
+        raise InputError(f"none of these families can fit the data:{reasons}")
+    measures = {_measure(r.family): r.family.__name__ for r in estimates}
+    if len(measures) > 1:
+        kinds = ", but ".join(f"{name} gives {kind}" for kind, name in measures.items())
+        raise InputError(f"{kinds}, so their likelihoods cannot be ranked. Compare each kind apart")
+    return Ranking(sorted(estimates, key=lambda r: r.aic), failures)
+
+
+def _measure(family: type[Family]) -> str:
+    support = family.definition.support
+    if support.integer:
+        return "a probability mass"
+    surface = "a sphere" if isinstance(support, Sphere) else "the simplex"
+    return f"a density on {surface}" if isinstance(support, Sphere | Simplex) else "a density"
+
+
+class Ranking(Sequence[Estimate[Family]]):
+    """Estimates on the same data, with the lowest AIC first. Build one with `compare`."""
+
+    #: Why each of the other families cannot fit the data, by its name.
+    failures: dict[str, str]
+
+    def __init__(self, estimates: Iterable[Estimate[Family]], failures: Mapping[str, str]) -> None:
+        self._estimates, self.failures = tuple(estimates), dict(failures)
+
+    def __len__(self) -> int:
+        return len(self._estimates)
+
+    @overload
+    def __getitem__(self, index: int) -> Estimate[Family]: ...
+    @overload
+    def __getitem__(self, index: slice) -> "Ranking": ...
+    def __getitem__(self, index: int | slice) -> "Estimate[Family] | Ranking":
+        if isinstance(index, slice):
+            return Ranking(self._estimates[index], {})
+        return self._estimates[index]
+
+    def plot(self, kind: str | None = None, ax: Any = None) -> Any:
+        """Draw all the fits over the data, with the arguments and result of `Estimate.plot`."""
+        return plots.draw([r._found for r in self], kind, ax)
+
+    @lazy
+    def _table(self) -> tables.Table:
+        if not self:
+            return tables.Table("No estimates", [[""]], [])
+        is_scalar, least = not self[0].member.event_shape, min(r.aic for r in self)
+        rows = [["", "k", "log L", "AIC", "+AIC", "BIC", *["KS", "CvM", "AD", "p(AD)"] * is_scalar]]
+        for r in self:
+            scores = (f"{v:.2f}" for v in (r.log_likelihood, r.aic, r.aic - least, r.bic))
+            rows.append([tables.name_of(r._data), str(r.n_parameters), *scores])
+            if is_scalar:
+                # Fewer draws than the default keep a table quick, and still resolve 0.005.
+                p = r.p_values(199)["anderson_darling"]
+                rows[-1] += [*(f"{v:.4g}" for v in r.goodness.values()), f"{p:.3f}"]
+        notes = [f"{name} does not fit: {reason}" for name, reason in self.failures.items()]
+        return tables.Table(f"Ranked by AIC on {tables.summary_of(self[0]._data)}", rows, notes)
+
+    def __repr__(self) -> str:
+        return self._table.text()
+
+    def _repr_html_(self) -> str:
+        return self._table.html()

@@ -1,0 +1,74 @@
+"""The log likelihood as a function of the free parameters' coordinates."""
+
+from collections.abc import Callable, Mapping
+from functools import partial
+from math import inf
+from typing import Any
+
+import numpy as np
+
+from expfam_runtime.arithmetic import Array
+from expfam_runtime.family import Family
+from expfam_runtime.inference.coordinates import Coordinates
+from expfam_runtime.inference.data import Data
+from expfam_runtime.inference.newton import Peak, first_frame, maximise
+from expfam_runtime.inference.terms import Terms
+
+
+def on_valid(
+    coordinates: Coordinates, function: Callable[..., Any], points: Array, fill: float
+) -> Array:
+    """`function(values, count)` at the points that are members, and `fill` elsewhere."""
+    values, valid = coordinates.values(points)
+    if valid.all():
+        found = function(values, len(points))
+    else:
+        found = np.full(len(points), fill)
+        if valid.any():
+            found[valid] = function({k: v[valid] for k, v in values.items()}, int(valid.sum()))
+    return np.where(np.isfinite(found), found, fill)
+
+
+class Likelihood:
+    """The weighted log likelihood of some data, or of their sample, at rows of coordinates."""
+
+    def __init__(self, data: Data, near: Mapping[str, Any] | None, sample: bool = False) -> None:
+        self.data = data
+        self.coordinates = Coordinates(data.family, data.known, data.own, near)
+        sample = sample and data.is_sampled
+        self._sample = Terms(data.family, data.known, data.sample) if sample else None
+        self.weight = float(data.sample.weights.sum()) if sample else data.weight
+        #: If the means of t are sufficient: the member that has them, and its log likelihood.
+        self.sufficient: tuple[Family, float] | None = None
+
+    def __call__(self, points: Array) -> Array:
+        """The values, with -inf where there is no member."""
+        return on_valid(self.coordinates, self.at, points, -inf)
+
+    def at(self, values: Mapping[str, Array], count: int) -> Array:
+        """The same at `count` values of each free parameter."""
+        if self.sufficient is not None:
+            # What a member lacks of the greatest log likelihood is its divergence from the best.
+            best, greatest = self.sufficient
+            pair = {f"{name}_p": best.context[name] for name in best.definition.parameters}
+            pair |= {f"{name}_q": value for name, value in values.items()}
+            return greatest - self.weight * best.definition.kl.blocks({**best.context, **pair})[0]
+        if self._sample is not None:
+            return self._sample.total(values, count)
+        totals = self.data.map(partial(Terms.total, free=values, members=count))
+        with np.errstate(invalid="ignore"):
+            return (
+                totals[0] if len(totals) == 1 else np.ascontiguousarray(np.transpose(totals)).sum(1)
+            )
+
+    def climb(self, point: Array, frame: Array | None = None) -> Peak:
+        """The peak, or the end of the ascent, from a point."""
+        bounded = self.coordinates.bounded
+        frame = first_frame(point, bounded) if frame is None else frame
+        return maximise(self, point, frame, bounded, self.weight)
+
+    def member(self, values: Mapping[str, Any]) -> Family:
+        """The member with these free parameters. It is a batch if each row has its own."""
+        data = self.data
+        known = {name: value for name, value in data.known.items() if name != "d"}
+        return data.family(**values, **known, **data.own)

@@ -1,0 +1,331 @@
+"""`estimate`, and what it returns."""
+
+from collections.abc import Callable, Iterable, Mapping
+from functools import partial
+from math import inf, log, pi
+from statistics import NormalDist
+from typing import Any, Generic, TypeVar, cast
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from expfam_runtime.arithmetic import FLOATS, Array
+from expfam_runtime.coordinates import tangents
+from expfam_runtime.core.domains import Circle, Simplex, Sphere
+from expfam_runtime.errors import ArgumentError, InputError
+from expfam_runtime.family import Family
+from expfam_runtime.inference import goodness, plots, tables
+from expfam_runtime.inference.coordinates import entries_of, from_line, to_line
+from expfam_runtime.inference.data import Data, columns_of
+from expfam_runtime.inference.likelihood import on_valid
+from expfam_runtime.inference.newton import Peak
+from expfam_runtime.inference.profile import Profile
+from expfam_runtime.inference.search import Found, search
+from expfam_runtime.information.fisher import cramer_rao_bound
+from expfam_runtime.lazy import lazy
+
+Member = TypeVar("Member", bound=Family)
+
+# With more coordinates than this, a table leaves out the intervals, whose time grows as the cube.
+_MOST_PROFILED = 6
+
+
+def estimate(
+    family: type[Member],
+    x: ArrayLike,
+    *,
+    weights: ArrayLike | None = None,
+    known: Mapping[str, ArrayLike] | None = None,
+    censored: ArrayLike | None = None,
+    upper: ArrayLike | None = None,
+    truncated: tuple[ArrayLike | None, ArrayLike | None] | None = None,
+    sample_size: float | None = None,
+) -> "Estimate[Member]":
+    """The maximum likelihood member, with its uncertainty and its goodness of fit.
+
+    Args:
+        family: a family's class.
+        x: one observation in each row. Any column may be a memory map or a Dask array.
+        weights: how many observations each row stands for. A row of weight 0 is ignored.
+        known: values at which to hold any parameters: one value, or one for each row.
+        censored: True where the value is only known to be above x.
+        upper: the value lies from x to `upper`, both included. Equal ends mean an exact value,
+            and either may be infinite.
+        truncated: (low, high), both included, outside which a row would not have been seen. Each
+            is a number, one number for each row, or None.
+        sample_size: the number of observations, to which the weights are scaled to add up. All
+            but the member and the log likelihood need it if the weights are not whole numbers.
+
+    Returns:
+        An `Estimate`, which prints as a table.
+
+    Raises:
+        NoMaximumError: if the likelihood has no maximum.
+        InputError: if a row is NaN, or impossible in this family.
+
+    >>> import expfam as ef
+    >>> r = ef.estimate(ef.Exponential, [2, 3, 5], censored=[False, False, True])
+    >>> print(f"{r.member.rate:.3f} {r.standard_errors['rate']:.3f}")
+    0.200 0.141
+    """
+    columns = columns_of(x, weights, censored, upper, truncated)
+    data = Data(family, columns, {} if known is None else known, sample_size)
+    return Estimate(search(data, x, weights))
+
+
+class Estimate(Generic[Member]):
+    """A fitted member and its uncertainty. Build one with `estimate`.
+
+    It keeps a copy of the rows, or for a memory map or a Dask array reads them again when needed.
+    """
+
+    #: The maximum likelihood member; a batch with one for each row, if a known parameter is.
+    member: Member
+    log_likelihood: float
+    #: The number of free coordinates that were estimated.
+    n_parameters: int
+
+    def __init__(self, found: Found) -> None:
+        self._found, self._likelihood, self._data = found, found.likelihood, found.likelihood.data
+        self._coordinates = self._likelihood.coordinates
+        self.member = cast(Member, found.member)
+        self.log_likelihood = found.value * self._data.worth
+        self.n_parameters = len(self._coordinates)
+
+    @property
+    def family(self) -> type[Member]:
+        """The family that was fitted."""
+        return type(self.member)
+
+    @property
+    def parameters(self) -> dict[str, Array]:
+        """The estimated parameters by name, in the order of `covariance`."""
+        return {name: self.member.context[name] for name in self._coordinates.places}
+
+    @property
+    def n_observations(self) -> float:
+        """The total weight of the rows, or the `sample_size` that was given."""
+        self._require_counted()
+        return self._data.weight * self._data.worth
+
+    def _require_counted(self) -> None:
+        if not self._data.counted:
+            raise InputError(
+                "the weights are not whole numbers, so they do not say how many observations there "
+                "are, on which errors, intervals, tests, AIC and BIC depend. Pass `sample_size`"
+            )
+
+    @property
+    def aic(self) -> float:
+        """Akaike's criterion, 2 k - 2 log L. Lower is better."""
+        self._require_counted()
+        return 2 * self.n_parameters - 2 * self.log_likelihood
+
+    @property
+    def bic(self) -> float:
+        """Schwarz's criterion, k log n - 2 log L, where n counts censored rows too."""
+        return self.n_parameters * log(self.n_observations) - 2 * self.log_likelihood
+
+    @lazy
+    def _peak(self) -> Peak:
+        if self._found.peak is not None:
+            return self._found.peak
+        point = self._coordinates.position(self.member.context)
+        return self._likelihood.climb(point)._replace(point=point, value=self._found.value)
+
+    @lazy
+    def _deviations(self) -> dict[str, Array]:
+        """How each parameter changes over one standard error, along each axis of the peak."""
+        self._require_counted()
+        peak = self._peak
+        steps = np.multiply.outer([1, -1, 2, -2], peak.frame.T / 8).reshape(
+            -1, len(peak.point) or 1
+        )
+        values = self._coordinates.values(peak.point + steps[:, : len(peak.point)])[0]
+        scale, changes = np.sqrt(peak.curvature * self._data.worth), {}
+        for name, value in values.items():
+            a, b, c, d = value.reshape(4, -1, *value.shape[1:])
+            changes[name] = ((8 * (a - b) - (c - d)).T / (1.5 * scale)).T
+        return {name: changes[name] for name in self._coordinates.places}
+
+    @lazy
+    def covariance(self) -> Array:
+        """The inverse of the observed information, over the free coordinates of `parameters`.
+
+        These are as in `fisher_information`: a symmetric matrix counts by its upper triangle, and
+        shares by all but the last.
+        """
+        if self._likelihood.sufficient is not None:
+            return cramer_rao_bound(self.member, self.n_observations)
+        columns = [np.empty((self.n_parameters, 0))]
+        for name, change in self._deviations.items():
+            domain = self.member.definition.domains[name]
+            if isinstance(domain, Sphere):
+                columns.append(change @ tangents(FLOATS, self.member.context[name]).T)
+            elif domain.rank == 2:
+                columns.append(change[:, *np.triu_indices(change.shape[-1])])
+            else:
+                columns.append(change[:, :-1] if isinstance(domain, Simplex) else change)
+        root = np.column_stack(columns)
+        return root.T @ root
+
+    @lazy
+    def standard_errors(self) -> dict[str, Array]:
+        """The standard error of each estimated parameter, in its own shape."""
+        if self._likelihood.sufficient is not None:
+            return self.member.standard_errors(self.n_observations)
+        return {name: np.hypot.reduce(abs(c), axis=0) for name, c in self._deviations.items()}
+
+    def _profile(self, level: float) -> Profile:
+        self._require_counted()
+        if not (np.ndim(level) == 0 and 0 < level < 1):
+            raise InputError(f"level must be a number between 0 and 1, but it is {level!r}")
+        return Profile(self._likelihood, self._peak, -NormalDist().inv_cdf((1 - level) / 2))
+
+    def intervals(
+        self, level: float = 0.95, names: Iterable[str] | None = None
+    ) -> dict[str, tuple[Array, Array]]:
+        """The profile-likelihood interval (low, high) of each estimated parameter, or of `names`.
+
+        Each end has the parameter's shape. It is the end of the domain if the data set no bound.
+
+        >>> import expfam as ef
+        >>> print(np.round(ef.estimate(ef.Bernoulli, [0] * 20).intervals()["p"], 4))
+        [0.     0.0916]
+        """
+        profile, estimates, found = self._profile(level), self.parameters, {}
+        points = {name: value[None] for name, value in estimates.items()}
+        for name in estimates if names is None else [names] if isinstance(names, str) else names:
+            if name not in estimates:
+                raise InputError(f"{name!r} is not among the estimates: {', '.join(estimates)}")
+            domain, value = self.member.definition.domains[name], estimates[name]
+            entries, ends = entries_of(domain), np.empty((2, *value.shape))
+            bounds = self._coordinates.bounds(name, points)
+            # A bound that moves with the other parameters does not limit this one's interval.
+            bounds = tuple(
+                b if not np.ndim(b) else s for b, s in zip(bounds, (-inf, inf), strict=True)
+            )
+            for index in np.ndindex(value.shape):
+                if domain.rank == 2 and index[0] > index[1]:
+                    ends[:, *index] = ends[:, *index[::-1]]
+                    continue
+                own = (0, inf) if domain.rank == 2 and index[0] == index[1] else bounds
+                own = (-1, 1) if isinstance(domain, Sphere) else own
+                span = pi if isinstance(entries, Circle) else inf
+                low, high = profile.interval(partial(self._entry, name, index, own), span)
+                with np.errstate(over="ignore"):
+                    ends[:, *index] = from_line(np.array([low, high]), *own)
+                ends[:, *index] = ends[:, *index].clip(value[index] - span, value[index] + span)
+            found[name] = np.minimum(ends[0], value), np.maximum(ends[1], value)
+        return found
+
+    def _entry(self, name: str, index: tuple[int, ...], bounds: Any, points: Array) -> Array:
+        def placed(values: Mapping[str, Array], count: int) -> Any:
+            return to_line(values[name][:, *index], *bounds)
+
+        return on_valid(self._coordinates, placed, points, np.nan)
+
+    def interval(
+        self, function: Callable[[Member], ArrayLike], level: float = 0.95
+    ) -> tuple[Array, Array]:
+        """The profile-likelihood interval (low, high) of a function of the member.
+
+        The function may return a number, or an array whose entries each get an interval.
+
+        >>> import expfam as ef
+        >>> r = ef.estimate(ef.Exponential, [2, 3, 5, 9, 11])
+        >>> print(np.round(r.interval(lambda member: member.ppf(0.5)), 2))
+        [ 1.93 11.6 ]
+        """
+        if not callable(function):
+            raise ArgumentError(
+                "interval takes a function of the member, such as `lambda member: member.mean`; "
+                "for the parameters, use `intervals`"
+            )
+        profile, value = self._profile(level), np.asarray(function(self.member), np.float64)
+        if not np.isfinite(value).all():
+            raise InputError(f"the function must be finite at the estimate, but it is {value}")
+        if not self.n_parameters:
+            return value[()], value[()]
+        build: Any = self._likelihood.member
+
+        def singly(values: Mapping[str, Array], count: int) -> Array:
+            members = (build({k: v[i] for k, v in values.items()}) for i in range(count))
+            return np.array([function(member) for member in members], np.float64)
+
+        def together(values: Mapping[str, Array], count: int) -> Array:
+            return np.asarray(function(build(values)), np.float64)
+
+        # A batch of members is much quicker, if the function is seen to treat them one by one.
+        values, valid = self._coordinates.values(profile.nearby())
+        values, count = {k: v[valid] for k, v in values.items()}, int(valid.sum())
+        expected = singly(values, count)
+        try:
+            batch = together(values, count)
+            batched = batch.shape == expected.shape and np.allclose(batch, expected, 1e-9, 0)
+        except Exception:  # It works on each member, so it just takes no batch.
+            batched = False
+        apply = together if batched and not value.ndim and not self._data.own else singly
+
+        def entry(index: tuple[int, ...], points: Array) -> Array:
+            return on_valid(self._coordinates, lambda *at: apply(*at)[:, *index], points, np.nan)
+
+        ends = np.empty((2, *value.shape))
+        for index in np.ndindex(value.shape):
+            ends[:, *index] = profile.interval(partial(entry, index))
+        return np.minimum(ends[0], value), np.maximum(ends[1], value)
+
+    @lazy
+    def goodness(self) -> dict[str, float]:
+        """The statistics "ks", "cramer_von_mises" and "anderson_darling". Lower is better."""
+        self._require_testable("goodness of fit")
+        return goodness.statistics(self._found)
+
+    def p_values(
+        self, draws: int = 499, rng: int | np.random.Generator | None = 0
+    ) -> dict[str, float]:
+        """The p-value of each statistic in `goodness`, allowing for the estimation.
+
+        Each comes from `draws` simulations with the seed or generator `rng`, so the least
+        possible is 1/(draws + 1).
+
+        >>> import expfam as ef
+        >>> ef.estimate(ef.Exponential, np.linspace(10, 11, 30)).p_values(99)["ks"]
+        0.01
+        """
+        self._require_testable("a p-value")
+        if isinstance(draws, bool) or not isinstance(draws, int | np.integer) or draws < 1:
+            raise InputError(f"draws must be a whole number of at least 1, not {draws!r}")
+        generator = np.random.default_rng(rng)
+        return goodness.p_values(self._found, lambda: self._peak, draws, generator)
+
+    def _require_testable(self, wanted: str) -> None:
+        self._require_counted()
+        if self.member.event_shape:
+            raise ArgumentError(
+                f"{wanted} needs scalar data, but an observation of {self.family.__name__} has the "
+                f"shape {self.member.event_shape}"
+            )
+
+    def plot(self, kind: str | None = None, ax: Any = None) -> Any:
+        """Draw the fit over scalar data, with matplotlib.
+
+        With no `kind`, return a figure of four panels. With one of "density", "survival", "cdf",
+        "qq" and "pp", draw that on `ax` or on new axes, and return them.
+        """
+        return plots.draw([self._found], kind, ax)
+
+    @lazy
+    def _table(self) -> tables.Table:
+        counted = self._data.counted
+        errors = self.standard_errors if counted else None
+        intervals = self.intervals() if counted and self.n_parameters <= _MOST_PROFILED else None
+        scores = {"log likelihood": self.log_likelihood}
+        scores |= {"AIC": self.aic, "BIC": self.bic} if counted else {}
+        return tables.of_estimate(self._data, self.parameters, errors, intervals, scores)
+
+    def __repr__(self) -> str:
+        return self._table.text()
+
+    def _repr_html_(self) -> str:
+        return self._table.html()

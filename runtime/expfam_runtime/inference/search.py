@@ -1,0 +1,181 @@
+"""Find the maximum of the likelihood with no starting values, or say why there is none."""
+
+from collections.abc import Iterator, Mapping
+from itertools import product
+from math import inf
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from expfam_runtime.arithmetic import Array
+from expfam_runtime.errors import NoMaximumError
+from expfam_runtime.family import Family
+from expfam_runtime.inference.coordinates import Coordinates
+from expfam_runtime.inference.data import Data
+from expfam_runtime.inference.likelihood import Likelihood
+from expfam_runtime.inference.newton import Peak, first_frame, maximise
+from expfam_runtime.univariate.masses import support_ends
+
+# Coordinates at which to try a free fixed parameter, if the search from 0 fails: 1e-13 to 1e13.
+_TRIALS = (-30, -20, -12, -6, -3, -1, 1, 3, 6, 12, 20, 30)
+# Log likelihoods that agree to this, beside their size and the total weight, count as equal.
+_TIE = 1e-10
+# A coordinate that has moved by this much, a factor of twenty, is named as running away.
+_DRIFT = 3
+
+
+class Found(NamedTuple):
+    """A maximum. Its `peak` is None if no ascent was needed."""
+
+    likelihood: Likelihood
+    member: Family
+    value: float
+    peak: Peak | None
+
+
+def search(data: Data, x: Any, weights: Any) -> Found:
+    """The maximum likelihood member, given `x` and `weights` as the caller passed them.
+
+    Raises:
+        NoMaximumError: if there is none.
+    """
+    definition = data.family.definition
+    is_plain = data.census.exact == data.weight and not (data.truncated or data.own)
+    if is_plain and data.known.keys().isdisjoint(definition.parameters):
+        fixed = {name: data.known[name] for name in definition.fixed if name in data.known}
+        member = data.family.fit(x, weights=weights, **fixed)
+        likelihood = Likelihood(data, member.context)
+        values = {name: member.context[name][None] for name in likelihood.coordinates.places}
+        value = float(likelihood.at(values, 1)[0])
+        if len(fixed) == len(definition.fixed):
+            likelihood.sufficient = member, value
+        return Found(likelihood, member, value, None)
+
+    best: tuple[Likelihood, Peak, Array] | None = None
+    for start in _starts(data):
+        likelihood = Likelihood(data, start, sample=True)
+        point = likelihood.coordinates.position(start)
+        peak = likelihood.climb(point)
+        if data.is_sampled:
+            likelihood = Likelihood(data, start)
+            if peak.converged:
+                peak = likelihood.climb(peak.point, peak.frame)
+            elif _one_sided(data) is None or np.isinf(peak.value):
+                peak = likelihood.climb(point)
+            else:
+                peak = peak._replace(value=float(likelihood(peak.point[None])[0]))
+        if peak.value > -inf and (best is None or _is_no_lower(data, peak.value, best[1].value)):
+            best = likelihood, peak, point
+            if (found := _accepted(likelihood, peak)) is not None:
+                return found
+    raise NoMaximumError(
+        f"these data have no maximum likelihood estimate for {data.family.__name__}: "
+        + _cause(data, best)
+    )
+
+
+def _is_no_lower(data: Data, value: float, other: float) -> bool:
+    return value >= other - _TIE * (abs(other) + data.weight)
+
+
+def _accepted(likelihood: Likelihood, peak: Peak) -> Found | None:
+    """The member at a peak, or on a closed bound to which an ascent has run."""
+    coordinates, value = likelihood.coordinates, peak.value
+    if peak.converged:
+        values = coordinates.values(peak.point[None])[0]
+    else:
+        values, moved = coordinates.on_closed_bounds(peak.point)
+        if not moved.any():
+            return None
+        value, rest = float(likelihood.at(values, 1)[0]), ~moved
+        if not (value < inf and _is_no_lower(likelihood.data, value, peak.value)):
+            return None
+
+        def held(points: Array) -> Array:
+            whole = np.tile(peak.point, (len(points), 1))
+            whole[:, rest] = points
+            return likelihood(whole)
+
+        point, bounded = peak.point[rest], coordinates.bounded[rest]
+        frame = first_frame(point, bounded)
+        if not maximise(held, point, frame, bounded, likelihood.weight).converged:
+            return None
+    return Found(likelihood, likelihood.member({k: v[0] for k, v in values.items()}), value, peak)
+
+
+def _stand_ins(data: Data) -> tuple[Array, Array]:
+    """Exact values in place of the sample's rows, and their weights."""
+    rows, definition = data.sample, data.family.definition
+    if rows.exact.all():
+        return rows.high, rows.weights
+    lower, upper = support_ends(definition, {**data.known, **rows.own})
+    low, high = np.maximum(rows.low, lower), np.minimum(rows.high, upper)
+    with np.errstate(invalid="ignore"):
+        x = np.where(low == -inf, high, np.where(high == inf, low, low / 2 + high / 2))
+    x = np.where(rows.exact, rows.high, np.floor(x) + 1 if definition.support.integer else x)
+    telling = rows.exact | (low > lower) | (high < upper)
+    return x[telling], rows.weights[telling]
+
+
+def _starts(data: Data) -> Iterator[Mapping[str, Any]]:
+    """Values of the free parameters: ordinary fits to stand-ins, and last the origin."""
+    family, (x, weights) = data.family, _stand_ins(data)
+    coordinates = Coordinates(family, data.known, data.own)
+    fixed = family.definition.fixed
+    axes = [place.start for name, place in coordinates.places.items() if name in fixed]
+
+    def at(trial: Any) -> dict[str, Any]:
+        point = np.zeros((1, len(coordinates)))
+        point[0, axes] = trial
+        return {name: value[0] for name, value in coordinates.values(point)[0].items()}
+
+    def fitted(values: Mapping[str, Any]) -> Mapping[str, Any] | None:
+        # One of the extremes of a parameter that moves the support keeps every row inside.
+        for pick in (np.median, np.max, np.min)[: 3 if data.own else 1]:
+            every = {**values, **data.known, **{k: pick(v, 0) for k, v in data.own.items()}}
+            try:
+                return family.fit(x, weights=weights, **{k: every[k] for k in fixed}).context
+            except (ValueError, ArithmeticError):
+                continue
+        return None
+
+    origin = at(0)
+    if (first := fitted(origin)) is not None:
+        yield first
+    trials = _TRIALS if len(axes) == 1 else _TRIALS[3:-3]
+    others = [fitted(at(trial)) for trial in product(trials, repeat=len(axes)) if trial]
+    if starts := [start for start in others if start is not None]:
+        points = np.array([coordinates.position(start) for start in starts])
+        yield starts[int(Likelihood(data, None, sample=True)(points).argmax())]
+    yield origin
+
+
+def _one_sided(data: Data) -> str | None:
+    if data.census.right == data.weight:
+        return "every row is censored on the right, so nothing bounds the values from above"
+    if data.census.left == data.weight:
+        return "every row is censored on the left, so nothing bounds the values from below"
+    return None
+
+
+def _cause(data: Data, best: tuple[Likelihood, Peak, Array] | None) -> str:
+    if best is None:
+        return (
+            "no member was found under which all the rows are possible. Check the known "
+            "parameters, and any row on an edge of the support, where the density is 0 or infinite"
+        )
+    if (cause := _one_sided(data)) is not None:
+        return cause
+    likelihood, peak, start = best
+    coordinates, trends = likelihood.coordinates, []
+    before, after = (coordinates.values(point[None])[0] for point in (start, peak.point))
+    far = abs(peak.point - start) > _DRIFT * np.where(coordinates.bounded, 1, abs(start))
+    for name, place in coordinates.places.items():
+        if far[place].any():
+            way = "rises" if np.all(after[name] > before[name]) else "falls"
+            trends.append(f"{name} {'runs to an edge' if after[name].ndim > 1 else way}")
+    trend = f"keeps rising as {' and '.join(trends)}" if trends else "is flat along a ridge"
+    return (
+        f"the likelihood {trend}. That happens if there are too few distinct values or intervals "
+        "for the parameters, or if the data are best fitted by a limit outside the family"
+    )
