@@ -320,6 +320,7 @@ class Beta(Family):
         ),
         expectation_domain=Region("eta1 < 0 and eta2 < log(1 - exp(eta1))", _expectation_margins),
         closed_dual=False,
+        constant_carrier=True,
         log_density=_log_density,
         kl=_kl,
         fisher=_fisher,

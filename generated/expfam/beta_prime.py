@@ -325,6 +325,7 @@ class BetaPrime(Family):
         ),
         expectation_domain=Region("log(exp(eta1) + 1) < eta2", _expectation_margins),
         closed_dual=False,
+        constant_carrier=True,
         log_density=_log_density,
         kl=_kl,
         fisher=_fisher,

@@ -317,6 +317,7 @@ class Categorical(DiscreteFamily):
         source_to_expectation=source_to_expectation,
         expectation_to_source=expectation_to_source,
         expectation_domain=Region("eta > 0 and total(eta) < 1", _expectation_margins),
+        constant_carrier=True,
         log_density=_log_density,
         kl=_kl,
         fisher=_fisher,

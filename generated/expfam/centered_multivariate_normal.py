@@ -314,6 +314,7 @@ class CenteredMultivariateNormal(Family):
         expectation_to_source=expectation_to_source,
         natural_domain=Region("-theta positive definite", _natural_margins, beyond=("diverges",)),
         expectation_domain=Region("eta positive definite", _expectation_margins),
+        constant_carrier=True,
         log_density=_log_density,
         kl=_kl,
         fisher=_fisher,

@@ -285,6 +285,7 @@ class ContinuousBernoulli(Family):
         expectation_to_source=expectation_to_source,
         expectation_domain=Region("eta > 0 and eta < 1", _expectation_margins),
         closed_dual=False,
+        constant_carrier=True,
         log_density=_log_density,
         kl=_kl,
         fisher=_fisher,

@@ -328,6 +328,7 @@ class Dirichlet(Family):
         natural_domain=Region("theta > -1", _natural_margins, beyond=("diverges",)),
         expectation_domain=Region("total(exp(eta)) < 1", _expectation_margins),
         closed_dual=False,
+        constant_carrier=True,
         log_density=_log_density,
         kl=_kl,
         fisher=_fisher,

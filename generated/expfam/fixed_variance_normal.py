@@ -283,6 +283,7 @@ class FixedVarianceNormal(Family):
         natural_to_source=natural_to_source,
         source_to_expectation=source_to_expectation,
         expectation_to_source=expectation_to_source,
+        locations=("mean",),
         log_density=_log_density,
         kl=_kl,
         fisher=_fisher,

@@ -231,6 +231,7 @@ class HalfNormal(Family):
         expectation_to_source=expectation_to_source,
         natural_domain=Region("theta < 0", _natural_margins, beyond=("diverges",)),
         expectation_domain=Region("eta > 0", _expectation_margins),
+        constant_carrier=True,
         log_density=_log_density,
         kl=_kl,
         fisher=_fisher,

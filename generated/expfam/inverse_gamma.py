@@ -263,6 +263,7 @@ class InverseGamma(Family):
         ),
         expectation_domain=Region("exp(-eta1) < eta2", _expectation_margins),
         closed_dual=False,
+        constant_carrier=True,
         log_density=_log_density,
         kl=_kl,
         fisher=_fisher,

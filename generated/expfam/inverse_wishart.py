@@ -359,6 +359,7 @@ class InverseWishart(Family):
             "eta2 positive definite and -logdet(eta2) < eta1", _expectation_margins
         ),
         closed_dual=False,
+        constant_carrier=True,
         log_density=_log_density,
         kl=_kl,
         fisher=_fisher,

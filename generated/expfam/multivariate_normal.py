@@ -410,6 +410,8 @@ class MultivariateNormal(Family):
         expectation_domain=Region(
             "-eta2 - outer(eta1, eta1) positive definite", _expectation_margins
         ),
+        locations=("mean",),
+        constant_carrier=True,
         log_density=_log_density,
         kl=_kl,
         fisher=_fisher,

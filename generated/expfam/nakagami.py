@@ -287,6 +287,7 @@ class Nakagami(Family):
         ),
         expectation_domain=Region("eta2 > 0 and exp(2*eta1) < eta2", _expectation_margins),
         closed_dual=False,
+        constant_carrier=True,
         log_density=_log_density,
         kl=_kl,
         fisher=_fisher,

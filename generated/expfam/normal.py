@@ -363,6 +363,8 @@ class Normal(Family):
         expectation_to_source=expectation_to_source,
         natural_domain=Region("theta2 < 0", _natural_margins, beyond=("diverges",)),
         expectation_domain=Region("eta1**2 < eta2", _expectation_margins),
+        locations=("mean",),
+        constant_carrier=True,
         log_density=_log_density,
         kl=_kl,
         fisher=_fisher,

@@ -400,6 +400,8 @@ class NormalInverseGamma(Family):
             "eta2 > 0 and exp(-eta1) < eta2 and eta3**2/eta2 < eta4", _expectation_margins
         ),
         closed_dual=False,
+        locations=("location",),
+        constant_carrier=True,
         log_density=_log_density,
         kl=_kl,
         fisher=_fisher,

@@ -514,6 +514,8 @@ class NormalInverseWishart(Family):
             _expectation_margins,
         ),
         closed_dual=False,
+        locations=("location",),
+        constant_carrier=True,
         log_density=_log_density,
         kl=_kl,
         fisher=_fisher,

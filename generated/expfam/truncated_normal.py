@@ -481,6 +481,7 @@ class TruncatedNormal(Family):
             "eta1 > 0 and eta1**2 < eta2 and eta2 < 2*eta1**2", _expectation_margins
         ),
         closed_dual=False,
+        constant_carrier=True,
         log_density=_log_density,
         kl=_kl,
         fisher=_fisher,

@@ -306,6 +306,7 @@ class UnitVarianceMultivariateNormal(Family):
         natural_to_source=natural_to_source,
         source_to_expectation=source_to_expectation,
         expectation_to_source=expectation_to_source,
+        locations=("mean",),
         log_density=_log_density,
         kl=_kl,
         fisher=_fisher,

@@ -304,6 +304,7 @@ class VonMises(Family):
         expectation_to_source=expectation_to_source,
         expectation_domain=Region("sqrt(eta1**2 + eta2**2) < 1", _expectation_margins),
         closed_dual=False,
+        constant_carrier=True,
         log_density=_log_density,
         kl=_kl,
         fisher=_fisher,

@@ -393,6 +393,7 @@ class VonMisesFisher(Family):
         expectation_to_source=expectation_to_source,
         expectation_domain=Region("sqrt(inner(eta, eta)) < 1", _expectation_margins),
         closed_dual=False,
+        constant_carrier=True,
         log_density=_log_density,
         kl=_kl,
         fisher=_fisher,

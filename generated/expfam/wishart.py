@@ -350,6 +350,7 @@ class Wishart(Family):
             "eta2 positive definite and eta1 < logdet(eta2)", _expectation_margins
         ),
         closed_dual=False,
+        constant_carrier=True,
         log_density=_log_density,
         kl=_kl,
         fisher=_fisher,

@@ -32,6 +32,14 @@ class Distribution:
     #: The parameters as they were given, unbroadcast, and the dimension as "d".
     context: Mapping[str, Any]
 
+    #: Whether the parameters are as good as exact, so that another library can be given them.
+    _is_portable: Any = True
+
+    @property
+    def _law(self) -> Law:
+        """The log density and the tails, as formulas of arrays in `context`."""
+        return self.definition
+
     @property
     def event_shape(self) -> Shape:
         """The shape of one observation."""
@@ -72,17 +80,20 @@ class Distribution:
         return blocks if isinstance(formula, BlockFormula) else blocks[0]
 
     def _blocks(self, formula: BaseFormula, others: Mapping[str, Array]) -> tuple[Array, ...]:
-        # The attributes are broadcast, so one of them gives the result the whole batch shape.
-        first = next(name for name in formula.names if name not in others)
-        whole = {} if others or not self.definition.fixed else {first: vars(self)[first]}
-        return formula.blocks({**self.context, **whole, **others})
+        values = self.context
+        if others:
+            values = {**values, **others}
+        elif self.definition.fixed:
+            # The attributes are broadcast, so one of them gives the result the whole batch shape.
+            values = {**values, formula.names[0]: vars(self)[formula.names[0]]}
+        return formula.accurate(*map(values.__getitem__, formula.names))
 
     def logpdf(self, x: ArrayLike) -> Array:
         """The log density at `x`: -inf outside the support, and NaN where `x` is NaN."""
         # Not a cached_property, whose lock would add a tenth to the time of a first call.
         density: LogDensity | None = vars(self).get("_log_density")
         if density is None:
-            density = LogDensity(self.definition, self.context, self.batch_shape)
+            density = LogDensity(self._law, self.context, self.batch_shape)
             vars(self)["_log_density"] = density
         return density(self.definition.support.snapped(as_real(x, "x")))
 

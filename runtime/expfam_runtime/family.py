@@ -8,13 +8,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from expfam_runtime.arithmetic import Array
-from expfam_runtime.core.definition import Definition, Region
-from expfam_runtime.core.formula import BlockFormula
+from expfam_runtime.core.definition import Definition, Law
+from expfam_runtime.core.formula import BaseFormula
 from expfam_runtime.core.inputs import require_same_labels
 from expfam_runtime.core.parameters import (
     checked_copies,
     checked_fixed,
     describe,
+    frozen_copy,
     to_source,
 )
 from expfam_runtime.distribution import Distribution
@@ -22,7 +23,10 @@ from expfam_runtime.errors import ArgumentError, InputError
 from expfam_runtime.fitting.fit import fit
 from expfam_runtime.fitting.sources import named_weights
 from expfam_runtime.fitting.summary import Summary, summarize
-from expfam_runtime.information import fisher
+from expfam_runtime.information import fisher, kept
+from expfam_runtime.information.batches import Batch, form_of, restated
+from expfam_runtime.information.points import Kept, block_names, kept_in
+from expfam_runtime.lazy import lazy
 
 
 class Family(Distribution):
@@ -34,6 +38,8 @@ class Family(Distribution):
     definition: ClassVar[Definition]
     #: The fixed parameters that a fit estimated. They count in the standard errors.
     _estimated: tuple[str, ...] = ()
+    #: The coordinates that it was built from, whose blocks are then in `context` too.
+    _kept: Kept = ()
 
     def __init__(self, /, **given: ArrayLike) -> None:
         batch, context = checked_copies(self.definition, given)
@@ -53,6 +59,39 @@ class Family(Distribution):
         member.__dict__.update(values, batch_shape=(), dimension=None, context=context)
         return member
 
+    @classmethod
+    def _of(cls, values: Mapping[str, Any]) -> Self:
+        """The member with these parameters, and with any kept blocks that are among them."""
+        d = cls.definition
+        member = cls(**{name: values[name] for name in d.domains})
+        if kinds := kept_in(d, values):
+            context = dict(member.context)
+            for name, rank in form_of(d, kinds).ranks.items():
+                if name not in context:
+                    block = frozen_copy(values[name], name)
+                    shape = member.batch_shape + block.shape[block.ndim - rank :]
+                    context[name] = block if block.shape == shape else np.broadcast_to(block, shape)
+            vars(member).update(_kept=kinds, context=MappingProxyType(context))
+        return member
+
+    @lazy
+    def _batch(self) -> Batch:
+        form = form_of(self.definition, self._kept)
+        return Batch(form, [*map(self.context.__getitem__, form.ranks)])
+
+    @property
+    def _law(self) -> Law:
+        return kept.law_of(self._batch.form) if self._kept else self.definition
+
+    @lazy
+    def _is_portable(self) -> bool:
+        return not self._kept or kept.rounds_harmlessly(self._batch)
+
+    def _blocks(self, formula: BaseFormula, others: Mapping[str, Array]) -> tuple[Array, ...]:
+        if not self._kept or others.keys() & self.definition.domains.keys():
+            return Distribution._blocks(self, formula, others)
+        return restated(formula, self._batch.form).blocks({**self.context, **others})
+
     def _with_estimated(self, names: Collection[str]) -> Self:
         """Record, on a member that was just built, which fixed parameters were estimated."""
         if names:
@@ -61,32 +100,32 @@ class Family(Distribution):
 
     @classmethod
     def from_natural(cls, *blocks: ArrayLike, **fixed: ArrayLike) -> Self:
-        """The member with these natural parameters, one array per block."""
-        d = cls.definition
-        return cls._converted(d.natural_to_source, d.natural_domain, d.theta, blocks, fixed)
+        """The member with these natural parameters, one array per block.
+
+        It keeps them: its attributes are rounded to float64, but its results do not go by those.
+        """
+        return cls._converted("natural", blocks, fixed)
 
     @classmethod
     def from_expectation(cls, *blocks: ArrayLike, **fixed: ArrayLike) -> Self:
-        """The member with these expectation parameters, one array per block."""
-        d = cls.definition
-        return cls._converted(d.expectation_to_source, d.expectation_domain, d.eta, blocks, fixed)
+        """The member with these expectation parameters, one array per block. It keeps them."""
+        return cls._converted("expectation", blocks, fixed)
 
     @classmethod
-    def _converted(
-        cls,
-        conversion: BlockFormula[...],
-        region: Region | None,
-        names: Sequence[str],
-        blocks: Sequence[ArrayLike],
-        fixed: Mapping[str, ArrayLike],
-    ) -> Self:
+    def _converted(cls, kind: str, blocks: Sequence[ArrayLike], fixed: Mapping[str, Any]) -> Self:
+        d = cls.definition
+        conversion, region = getattr(d, f"{kind}_to_source"), getattr(d, f"{kind}_domain")
+        names = d.theta if kind == "natural" else d.eta
         ranks = {name: domain.rank for name, domain in cls.definition.fixed.items()}
         labelled = [(name, value, ranks.get(name, 0)) for name, value in fixed.items()]
         require_same_labels([*zip(names, blocks, conversion.ranks, strict=False), *labelled])
         known = checked_fixed(cls.__name__, cls.definition, fixed)
-        source = to_source(conversion, region, names, blocks, known)
+        arrays, source = to_source(conversion, region, names, blocks, known)
+        values = dict(zip(d.parameters, source, strict=True)) | known
+        if kind == "natural":
+            values = kept.off_open_ends(d, values, arrays)
         try:
-            return cls(**dict(zip(cls.definition.parameters, source, strict=True)), **known)
+            return cls._of(values | dict(zip(block_names(d, kind), arrays, strict=True)))
         except ValueError as failure:
             rule = f", which must satisfy {region.rule}" if region else ""
             undefined = any(np.isnan(value).any() for value in source)
@@ -124,7 +163,7 @@ class Family(Distribution):
 
     @property
     def parameters(self) -> dict[str, Array]:
-        """Every parameter by name, the fixed ones last: `type(p)(**p.parameters)` equals `p`."""
+        """Every parameter by name, the fixed ones last. They are the keywords of the class."""
         return {name: vars(self)[name] for name in self.definition.parameters} | self.fixed
 
     @property
@@ -163,31 +202,35 @@ class Family(Distribution):
             raise IndexError("a single member has no batch to index")
         key = index if isinstance(index, tuple) else (index,)
         picked = {}
-        for name, domain in self.definition.domains.items():
+        for name, rank in self._batch.form.ranks.items():
             value = self.context[name]
-            shared = name in self.definition.fixed and value.ndim == domain.rank
-            picked[name] = value if shared else vars(self)[name][key + (slice(None),) * domain.rank]
-        return type(self)(**picked)._with_estimated(self._estimated)
+            if name not in self.definition.fixed or value.ndim > rank:
+                value = vars(self).get(name, value)[key + (slice(None),) * rank]
+            picked[name] = value
+        return self._of(picked)._with_estimated(self._estimated)
 
     def __eq__(self, other: object) -> bool:
         if type(other) is not type(self) or not isinstance(other, Family):
             return NotImplemented
-        return all(np.array_equal(v, vars(other)[name]) for name, v in self.parameters.items())
+        pairs = [(value, vars(other)[name]) for name, value in self.parameters.items()]
+        for kind in {*self._kept, *other._kept}:
+            pairs += zip(getattr(self, kind), getattr(other, kind), strict=True)
+        return all(np.array_equal(a, b, equal_nan=True) for a, b in pairs)
 
     def __hash__(self) -> int:
         # Adding zero turns -0.0 into 0.0, which is equal to it.
         return hash((type(self), *((value + 0).tobytes() for value in self.parameters.values())))
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _rebuild, (
-            type(self),
-            {name: self.context[name] for name in self.definition.domains},
-            self._estimated,
-        )
+        return _rebuild, (type(self), self._batch.named, self._estimated)
 
     def __repr__(self) -> str:
-        shown = (f"{name}={describe(self.context[name])}" for name in self.parameters)
-        return f"{type(self).__name__}({', '.join(shown)})"
+        maker, blocks, names = type(self).__name__, (), self.parameters
+        if len(self._kept) == 1:
+            maker += f".from_{self._kept[0]}"
+            blocks, names = getattr(self, self._kept[0]), self.fixed
+        shown = [*map(describe, blocks), *(f"{k}={describe(self.context[k])}" for k in names)]
+        return f"{maker}({', '.join(shown)})"
 
     def _repr_latex_(self) -> str:
         return f"${self.definition.latex}$"
@@ -223,4 +266,4 @@ def _refer_to_estimate(family: type[Family], keywords: Collection[str]) -> None:
 def _rebuild(
     family: type[Family], parameters: Mapping[str, Array], estimated: Collection[str] = ()
 ) -> Family:
-    return family(**parameters)._with_estimated(estimated)
+    return family._of(parameters)._with_estimated(estimated)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import sympy as sp
 
 from expfam_generator.algebra.conditions import Condition, Structure
-from expfam_generator.algebra.tensors import Operation, Shape, inner, shape_of
+from expfam_generator.algebra.tensors import Operation, Shape, inner, shape_of, tagged
 from expfam_generator.card.model import Card
 from expfam_runtime.core.definition import Beyond
 
@@ -109,6 +109,21 @@ class Derivation:
             and all(v.domain.structure is Structure.BOX for v in self.card.parameters)
             and not any(node.has(*steps) for node in mixing)
         )
+
+    @property
+    def locations(self) -> list[str]:
+        """The unbounded parameters that KL reads only as a difference between its two members.
+
+        KL determines the flat structure, so no other divergence sees a shared shift either.
+        """
+        found = []
+        for variable in self.card.parameters:
+            p, q = (tagged(variable.symbol, tag) for tag in "pq")
+            domain = variable.domain
+            free = (domain.structure, domain.lower, domain.upper) == (Structure.BOX, -sp.oo, sp.oo)
+            if free and not self.kl.xreplace({p: p + q}).has(q):
+                found.append(variable.name)
+        return found
 
     @property
     def at_source(self) -> Mapping[sp.Symbol, sp.Expr]:

@@ -135,6 +135,10 @@ def _fields(derivation: Derivation, centring: Centring | None, written: set[str]
             yield Group(f"{side}_domain=Region(", items)
     if derivation.expectation_to_source.unknowns:
         yield "closed_dual=False"
+    if locations := derivation.locations:
+        yield prefixed("locations=", tuple_of(list(map(Quoted, locations))))
+    if not card.k.has(*(part.symbol for part in card.data)):
+        yield "constant_carrier=True"
     for name in (
         *("log_density", "kl", "fisher", "fisher_rao"),
         *("entropy", "mean", "variance", "entry_variances", "resultant", "totals"),

@@ -129,6 +129,9 @@ class Definition(Law):
     natural_domain: Region | None = None
     expectation_domain: Region | None = None
     closed_dual: bool = True
+    #: The parameters that can be shifted alike in two members without changing any divergence.
+    locations: tuple[str, ...] = ()
+    constant_carrier: bool = False  # whether k(x) is the same for every x
     centring: Centring | None = None
     conjugate: Conjugate | None = None
     fisher_rao: Formula[...] | None = None  # in closed form, with the arguments of `kl`

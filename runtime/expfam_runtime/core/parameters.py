@@ -195,8 +195,8 @@ def to_source(
     names: Sequence[str],
     blocks: Sequence[ArrayLike],
     fixed: Mapping[str, Array],
-) -> tuple[Array, ...]:
-    """Convert the blocks of theta or of eta, after checking that they lie in their region."""
+) -> tuple[list[Array], tuple[Array, ...]]:
+    """The blocks of theta or of eta, checked to lie in their region, and their conversion."""
     if len(blocks) != len(names):
         raise ArgumentError(
             f"expected the blocks {', '.join(names)}, but got {len(blocks)} of them"
@@ -217,4 +217,7 @@ def to_source(
     values = conversion.arguments(list(given.values()), fixed)
     if region is not None and np.count_nonzero(region.excludes({**fixed, **values})):
         raise InputError(f"{', '.join(names)} must satisfy {region.rule}")
-    return conversion.blocks(values)
+    arrays = [values[name].astype(np.float64, copy=False) for name in names]
+    pairs = zip(arrays, conversion.ranks, strict=False)
+    arrays = [symmetrised(a, PositiveDefinite("")) if rank == 2 else a for a, rank in pairs]
+    return arrays, conversion.blocks(values | dict(zip(names, arrays, strict=True)))

@@ -3,32 +3,31 @@
 They take theta or eta as exact. Between members, `kl` gives the same from their own parameters.
 """
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from functools import partial, reduce
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from expfam_runtime.arithmetic import BALLS, Array, Rung, Value
+from expfam_runtime.arithmetic import Array, Value
 from expfam_runtime.core.definition import Definition
 from expfam_runtime.core.inputs import as_float64
 from expfam_runtime.core.parameters import checked_fixed, require_inside, to_source
 from expfam_runtime.divergences.kl import kl
-from expfam_runtime.divergences.pairs import all_equal
 from expfam_runtime.errors import ArgumentError, ConvergenceError, InputError
 from expfam_runtime.family import Family
 from expfam_runtime.information.arguments import checked, require_member
+from expfam_runtime.information.batches import Batch, at_points, form_of, with_options
 from expfam_runtime.information.normaliser import DECISIVE_BITS
+from expfam_runtime.information.pairs import zero_if_equal
 from expfam_runtime.information.points import (
     Blocks,
     Point,
-    at_member,
     difference,
+    in_any_block,
     on_support,
     spread,
 )
-from expfam_runtime.precision import evaluate
 
 #: One array for each block, as in `p.natural` and `p.expectation`.
 Given: TypeAlias = Sequence[ArrayLike]
@@ -59,6 +58,10 @@ def _checked(
     return [as_float64(block, name) for block, name in zip(blocks, names, strict=True)]
 
 
+def _halved(function: Callable[..., Value], point: Point, *blocks: Value) -> Value:
+    return function(point, blocks[: len(point.ranks)], blocks[len(point.ranks) :])
+
+
 def _between(
     function: Callable[[Point, Blocks, Blocks], Value],
     family: type[Family],
@@ -70,17 +73,13 @@ def _between(
     definition = _definition(family)
     known = checked_fixed(family.__name__, definition, fixed)
     first, second = (_checked(definition, *side, known) for side in zip(blocks, duals, strict=True))
-    ranks, count = definition.source_to_natural.returns, len(first)
+    ranks = definition.source_to_natural.returns
     for a, b, rank in zip(first, second, ranks, strict=True):
         if a.shape[a.ndim - rank :] != b.shape[b.ndim - rank :]:
             raise InputError(f"blocks of shapes {a.shape} and {b.shape} differ in dimension")
-
-    def formula(xp: Rung, *values: Value) -> Value:
-        point = Point(xp, definition, dict(zip(known, values[2 * count :], strict=True)))
-        return function(point, values[:count], values[count : 2 * count])
-
-    all_ranks = [*ranks, *ranks, *(domain.rank for domain in definition.fixed.values())]
-    (result,) = evaluate(formula, [*first, *second, *known.values()], all_ranks, [0])
+    alone = Batch(form_of(definition, (), only_fixed=True), list(known.values()))
+    extras = list(zip([*first, *second], ranks * 2, strict=True))
+    (result,) = at_points(with_options(_halved, function), alone, extras=extras)
     if np.isnan(result).any():
         raise InputError(
             "no value was found: a block lies on the edge of its domain, or is singular"
@@ -98,15 +97,20 @@ def _tangent(point: Point, a: Blocks, b: Blocks, dual: bool = False) -> Value:
 def _bregman(point: Point, a: Blocks, b: Blocks, dual: bool = False) -> Value:
     xp, definition = point.xp, point.definition
     value = point.at(definition.G if dual else definition.F, a) - _tangent(point, a, b, dual)
-    if xp is not BALLS:
-        return value
-    same = all_equal([*map(xp.midpoint, a)], [*map(xp.midpoint, b)], point.ranks)
-    return value if same is None else xp.where(same, 0, value)
+    return zero_if_equal(xp, value, a, b, point.ranks)
 
 
-def _any_infinite(sides: Sequence[Iterable[Array]], ranks: Sequence[int]) -> Any:
-    blocks = (pair for side in sides for pair in zip(side, ranks, strict=True))
-    return reduce(np.logical_or, (np.isinf(b).any(tuple(range(-rank, 0))) for b, rank in blocks))
+def _finite_bregman(point: Point, a: Blocks, b: Blocks) -> Value:
+    infinite = [np.isinf(point.xp.midpoint(block)) for block in (*a, *b)]
+    return point.xp.where(in_any_block(infinite, point.ranks * 2), 0, _bregman(point, a, b))
+
+
+def _dual_bregman(point: Point, a: Blocks, b: Blocks) -> Value:
+    return _bregman(point, a, b, dual=True)
+
+
+def _cross_entropy(point: Point, a: Blocks, b: Blocks) -> Value:
+    return -_tangent(point, a, b)
 
 
 def bregman_F(family: type[Family], a: Given, b: Given, /, **fixed: ArrayLike) -> Array:
@@ -114,20 +118,14 @@ def bregman_F(family: type[Family], a: Given, b: Given, /, **fixed: ArrayLike) -
 
     It is KL from the member at b to the member at a.
     """
-    definition = _definition(family)
-    known = checked_fixed(family.__name__, definition, fixed)
-    sides = [_checked(definition, side, False, known) for side in (a, b)]
-    infinite = _any_infinite(sides, definition.source_to_natural.returns)
+    values = _between(_finite_bregman, family, (a, b), (False, False), fixed)
+    ranks = family.definition.source_to_natural.returns * 2
+    infinite = in_any_block([np.isinf(as_float64(block, "theta")) for block in (*a, *b)], ranks)
     if not infinite.any():
-        return _between(_bregman, family, (a, b), (False, False), known)
-
-    def finite(point: Point, a: Blocks, b: Blocks) -> Value:
-        skipped = _any_infinite([map(point.xp.midpoint, side) for side in (a, b)], point.ranks)
-        return point.xp.where(skipped, 0, _bregman(point, a, b))
-
+        return values
     # Only its own parameters tell how a limit member is approached.
-    limits = kl(family.from_natural(*b, **known), family.from_natural(*a, **known))
-    return np.where(infinite, limits, _between(finite, family, (a, b), (False, False), known))[()]
+    limits = kl(family.from_natural(*b, **fixed), family.from_natural(*a, **fixed))
+    return np.where(infinite, limits, values)[()]
 
 
 def bregman_G(family: type[Family], a: Given, b: Given, /, **fixed: ArrayLike) -> Array:
@@ -135,12 +133,12 @@ def bregman_G(family: type[Family], a: Given, b: Given, /, **fixed: ArrayLike) -
 
     It is KL from the member at a to the member at b.
     """
-    return _between(partial(_bregman, dual=True), family, (a, b), (True, True), fixed)
+    return _between(_dual_bregman, family, (a, b), (True, True), fixed)
 
 
 def bregman_cross_entropy(family: type[Family], a: Given, b: Given, /, **fixed: ArrayLike) -> Array:
     """-F(b) - <a - b, grad F(b)>, which exceeds the generalised entropy -F(a) by B_F(a || b)."""
-    return _between(lambda *given: -_tangent(*given), family, (a, b), (False, False), fixed)
+    return _between(_cross_entropy, family, (a, b), (False, False), fixed)
 
 
 def _canonical(point: Point, theta: Blocks, eta: Blocks) -> Value:
@@ -177,6 +175,19 @@ def _is_inside(point: Point, x: Value) -> Value:
     return xp.where(inside, 1, 0 if xp.bits >= DECISIVE_BITS else xp.widen(0, np.inf))
 
 
+def _split(point: Point, x: Value) -> tuple[Value, Value]:
+    definition = point.definition
+    values = {**point.source, "x": x}
+    t = [point.xp.number(block) for block in definition.t.within(point.xp, values)]
+    if definition.support.integer and not definition.closed_dual:
+        # The equation for G has no root on the edge of its domain, where G is continuous.
+        way = difference(point.eta, t)
+        share = _INWARDS / point.xp.sqrt(1 + point.pair(way, way))
+        t = [a + b * spread(share, r) for a, b, r in zip(t, way, point.ranks, strict=True)]
+    remainder = point.smooth(definition.G, t) + definition.k.within(point.xp, values)
+    return remainder - point.log_density(x), remainder
+
+
 def bregman_form(p: Family, x: ArrayLike) -> BregmanForm:
     """Split log p(x) into G(t(x)) + k(x), which is free of the member, less B_G(t(x) || eta).
 
@@ -193,25 +204,13 @@ def bregman_form(p: Family, x: ArrayLike) -> BregmanForm:
     if not support.integer and definition.expectation_domain is not None:
         first = [(data.reshape(-1, *p.event_shape)[:1].reshape(p.event_shape), support.rank)]
         for part in [first, extras] if data.size else []:
-            if not at_member(p, _is_inside, [0], part)[0].all():
+            if not at_points(_is_inside, p._batch, extras=part)[0].all():
                 raise InputError(
                     "G(t(x)) is infinite, since t(x) lies on the edge of the expectation domain: "
                     f"one observation does not determine a member of {type(p).__name__}"
                 )
-
-    def split(point: Point, x: Value) -> tuple[Value, Value]:
-        values = {**point.source, "x": x}
-        t = [point.xp.number(block) for block in definition.t.within(point.xp, values)]
-        if support.integer and not definition.closed_dual:
-            # The equation for G has no root on the edge of its domain, where G is continuous.
-            way = difference(point.eta, t)
-            share = _INWARDS / point.xp.sqrt(1 + point.pair(way, way))
-            t = [a + b * spread(share, r) for a, b, r in zip(t, way, point.ranks, strict=True)]
-        remainder = point.smooth(definition.G, t) + definition.k.within(point.xp, values)
-        return remainder - definition.log_density.within(point.xp, values), remainder
-
     floor = 0.0 if definition.closed_dual or not support.integer else _NEGLIGIBLE
-    form = BregmanForm(*at_member(p, split, [0, 0], extras, floor))
+    form = BregmanForm(*at_points(_split, p._batch, extras=extras, returns=(0, 0), floor=floor))
     if np.isnan(form.remainder).any():
         raise ConvergenceError("the equation for G(t(x)) could not be solved")
     return form

@@ -11,11 +11,12 @@ from typing import Any
 import numpy as np
 
 from expfam_runtime.arithmetic import Array, Value
-from expfam_runtime.divergences.pairs import Pairs, all_equal, entry_size, pairs_of, relative_to
 from expfam_runtime.divergences.renyi import combined, jensen_gap, weights
 from expfam_runtime.family import Family
+from expfam_runtime.information.batches import Batch, Extras, at_points
 from expfam_runtime.information.normaliser import normaliser, with_limits
-from expfam_runtime.information.points import Extras, Point, difference
+from expfam_runtime.information.pairs import pair_of, vanishing
+from expfam_runtime.information.points import Point, difference
 from expfam_runtime.parallel.blocks import map_blocks, rows_per_block
 from expfam_runtime.precision.ladder import TOLERANCE
 
@@ -41,31 +42,30 @@ def _sides(p: Point, q: Point, weight: Value, logit: Value) -> Any:
         middle = normaliser(q, theta, convex=True)
         return p.F - middle - beta * slope, q.F - middle + alpha * slope
 
-    return with_limits(sides, [relative_to(p, q), relative_to(q, q)], [weight])
+    return with_limits(sides, [p.relative_to(q), q.relative_to(q)], [weight])
 
 
-def _imbalance(pairs: Pairs, logit: Array, error: float) -> Array:
-    to_p, to_q = pairs.evaluate(_sides, (0, 0), _lesser_weight(logit), tolerance=error)
+@vanishing
+def _differ(p: Point, q: Point) -> Value:
+    return p.xp.number(1)
+
+
+def _imbalance(p: Batch, q: Batch, logit: Array, error: float) -> Array:
+    to_p, to_q = at_points(
+        _sides, p, q, extras=_lesser_weight(logit), returns=(0, 0), tolerance=error
+    )
     with np.errstate(all="ignore"):
         return np.where(to_p == to_q, 0.0, np.clip(np.log(to_p / to_q), -_END, _END))
 
 
-def _search(pairs: Pairs, count: int, error: float) -> Array:
+def _search(p: Batch, q: Batch, count: int, error: float) -> Array:
     """The logit of the best alpha to within an error, for pairs along one axis."""
     from scipy.optimize.elementwise import find_root  # slow to import
 
-    free = pairs.definition.parameters
-    same = all_equal(
-        [pairs.p[name] for name in free],
-        [pairs.q[name] for name in free],
-        [domain.rank for domain in free.values()],
-    )
-    rows = np.flatnonzero(np.broadcast_to(True if same is None else ~same, count))
+    rows = np.flatnonzero(np.broadcast_to(at_points(_differ, p, q)[0], count))
 
     def imbalance(logit: Array, rows: Any) -> Array:
-        if len(rows) == 1:  # Single numbers have a quicker route.
-            return _imbalance(pairs.take((rows[0],)), logit[0], error)[None]
-        return _imbalance(pairs.take((rows,)), logit, error)
+        return _imbalance(p.take(rows, (count,)), q.take(rows, (count,)), logit, error)
 
     found = np.zeros(count)
     if not len(rows):
@@ -86,29 +86,28 @@ def _search(pairs: Pairs, count: int, error: float) -> Array:
     return found
 
 
-def _best_logit(pairs: Pairs, error: float) -> Array:
-    shape = pairs.shape
+def _best_logit(p: Batch, q: Batch, error: float) -> Array:
+    shape = np.broadcast_shapes(p.shape, q.shape)
 
     def work(span: slice) -> Array:
         flat = np.arange(span.start, span.stop)
-        part = pairs.take(np.unravel_index(flat, shape)) if shape else pairs
-        return _search(part, len(flat), error)
+        index = np.unravel_index(flat, shape) if shape else ()
+        return _search(p.take(index, shape), q.take(index, shape), len(flat), error)
 
     if not math.prod(shape):
         return np.zeros(shape)
-    found = map_blocks(
-        work, math.prod(shape), rows_per_block(entry_size(pairs.definition, pairs.p))
-    )
+    found = map_blocks(work, math.prod(shape), rows_per_block(p.entry_size))
     return np.concatenate(found).reshape(shape)
 
 
-def chernoff_of(pairs: Pairs) -> Array:
+@vanishing
+def _gap(p: Point, q: Point, weight: Value, logit: Value) -> Value:
+    return jensen_gap(p, q, weight, of_q=p.xp.midpoint(logit) > 0)
+
+
+def chernoff_of(p: Batch, q: Batch) -> Array:
     """The Chernoff information of each pair."""
-
-    def gap(p: Point, q: Point, weight: Value, logit: Value) -> Value:
-        return jensen_gap(p, q, weight, of_q=p.xp.midpoint(logit) > 0)
-
-    return pairs.divergence(gap, _lesser_weight(_best_logit(pairs, _ROUGH)))
+    return at_points(_gap, p, q, extras=_lesser_weight(_best_logit(p, q, _ROUGH)))[0]
 
 
 def chernoff(p: Family, q: Family) -> Array:
@@ -116,10 +115,10 @@ def chernoff(p: Family, q: Family) -> Array:
 
     It is the rate at which the least error of a test between p and q falls with the sample size.
     """
-    return chernoff_of(pairs_of(p, q))
+    return chernoff_of(*pair_of(p, q))
 
 
 def chernoff_exponent(p: Family, q: Family) -> Array:
     """The alpha, the power of p, at which `chernoff` is reached; 1/2 where every alpha does."""
-    logit = _best_logit(pairs_of(p, q), TOLERANCE)
+    logit = _best_logit(*pair_of(p, q), TOLERANCE)
     return np.where(logit == -_END, 0.0, 1 / (1 + np.exp(-logit)))[()]

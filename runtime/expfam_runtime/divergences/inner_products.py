@@ -8,8 +8,8 @@ a row that depends on p times a column that depends on q. With r among the membe
 measured from r's, the terms are as large as the members' spread, whatever their common offset.
 """
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -19,9 +19,10 @@ from expfam_runtime.arithmetic.bounded import UNIT
 from expfam_runtime.arithmetic.dense import product_roundings
 from expfam_runtime.arithmetic.interface import Mask
 from expfam_runtime.coordinates import flattened, multiplicities
-from expfam_runtime.divergences.kl import kl_within
-from expfam_runtime.divergences.pairs import relative_to
-from expfam_runtime.divergences.tiles import Side
+from expfam_runtime.core.domains import Simplex
+from expfam_runtime.divergences.kl import SHARED_MASS, kl_within
+from expfam_runtime.information.batches import Batch
+from expfam_runtime.information.normaliser import is_limit
 from expfam_runtime.information.points import Point, difference
 from expfam_runtime.parallel.blocks import map_blocks, rows_per_block
 from expfam_runtime.precision.ladder import TOLERANCE
@@ -34,6 +35,8 @@ _FEW_TERMS = 8
 _ENTRIES_PER_MEMBER = 4
 # Terms below the smallest normal number, 2e-308, round by more than the bound allows for.
 _UNDERFLOW = 1e-300
+# Filling the empty entries of simplices with SHARED_MASS changes a finite KL by far less than this.
+_FILLING = 1e-30
 
 
 @dataclass(frozen=True)
@@ -44,6 +47,8 @@ class Factors:
     right: Array
     left_error: Array
     right_error: Array
+    #: The entries of simplices that each p has, and that each q lacks, if any q lacks one.
+    supports: tuple[Any, Any] | None = None
 
     def fill(self, rows: slice, columns: slice, out: Array) -> Mask:
         """Write a tile, and return which of its entries the bound does not cover."""
@@ -51,6 +56,10 @@ class Factors:
             np.matmul(self.left[rows], self.right[columns].T, out=out)
             # An overflow in the product also overflows the bound, which is scaled up.
             covered: Mask = out > self.left_error[rows] @ self.right_error[columns].T
+        if self.supports is not None:
+            infinite = self.supports[0][rows] @ self.supports[1][columns].T > 0
+            np.copyto(out, np.inf, where=infinite)
+            covered |= infinite
         return np.logical_not(covered, out=covered)
 
 
@@ -58,21 +67,38 @@ def _spaced(count: int) -> slice:
     return slice(0, count, -(-count // _SAMPLE))
 
 
-def _reference(side: Side) -> Mapping[str, Any] | None:
-    """The most central of a sample of the members, by rank, among those with a finite theta."""
-    definition, sample = side.definition, side.at(_spaced(side.count))
-    count = len(range(side.count)[_spaced(side.count)])
-    point = Point(FLOATS, definition, sample)
+def _is_limit(side: Batch) -> Any:
+    point = side.form.point(FLOATS, side.arrays)
     with np.errstate(all="ignore"):
-        theta = flattened(FLOATS, point.theta, point.ranks)
-    distance = np.where(np.isfinite(theta).all(-1), 0.0, np.inf) + np.zeros(count)
-    for name in side.varying:
-        ranks = sample[name].reshape(count, -1).argsort(0).argsort(0)
-        distance += abs(ranks - count / 2).mean(1)
-    best = int(distance.argmin())
-    return (
-        side.at(range(side.count)[_spaced(side.count)][best]) if distance[best] < np.inf else None
-    )
+        return np.broadcast_to(is_limit(point), side.shape)
+
+
+def _reference(side: Batch) -> Batch | None:
+    """The most central of a sample of the members, by rank, among those with a finite theta."""
+    sample = side.take(_spaced(*side.shape), side.shape)
+    distance = np.where(_is_limit(sample), np.inf, 0.0)
+    for array, rank in zip(sample.arrays, side.form.ranks.values(), strict=True):
+        if array.ndim > rank:
+            places = array.reshape(len(array), -1).argsort(0).argsort(0)
+            distance += abs(places - len(array) / 2).mean(1)
+    return sample.take(distance.argmin(), sample.shape) if distance.min() < np.inf else None
+
+
+def _filled(side: Batch) -> tuple[Batch, Any]:
+    """Limit members with a trace of mass in the empty entries of their simplices, and where.
+
+    Such a member rules those outcomes out. Its KL from another is infinite if that has any of
+    them, and is otherwise the limit as the trace vanishes.
+    """
+    named, empty = side.named, [np.zeros((*side.shape, 0), bool)]
+    for name, domain in side.form.definition.parameters.items():
+        if isinstance(domain, Simplex):
+            zero = np.broadcast_to(named[name] == 0, side.shape + named[name].shape[-1:])
+            if zero.any():
+                zero = zero & _is_limit(side)[:, None]
+                named[name] = np.where(zero, SHARED_MASS, named[name])
+            empty.append(zero)
+    return Batch(side.form, list(named.values())), np.hstack(empty)
 
 
 def _row(p: Point, r: Point) -> tuple[Value, Value]:
@@ -86,27 +112,27 @@ def _column(q: Point, r: Point) -> tuple[Value, Value]:
 
 def _terms(
     xp: Rung,
-    side: Side,
-    reference: Mapping[str, Any],
+    side: Batch,
+    reference: Batch,
     terms: Callable[[Point, Point], tuple[Value, Value]],
 ) -> tuple[Array, Array]:
     """The midpoints and the radii of each member's KL with r, followed by its coordinates."""
 
-    def lifted(source: Mapping[str, Any]) -> Point:
-        return Point(xp, side.definition, {name: xp.number(v) for name, v in source.items()})
+    def lifted(batch: Batch) -> Point:
+        return batch.form.point(xp, [xp.number(array) for array in batch.arrays])
 
     def work(span: slice) -> Array:
         with trapping():
             origin = lifted(reference)
-            point = relative_to(lifted(side.at(span)), origin)
-            constant, coordinates = terms(point, relative_to(origin, origin))
+            point = lifted(side.take(span, side.shape)).relative_to(origin)
+            constant, coordinates = terms(point, origin.relative_to(origin))
             table = np.empty((2, span.stop - span.start, 1 + coordinates.shape[-1]))
             for part, read in zip(table, (xp.midpoint, xp.radius), strict=True):
                 part[:, 0], part[:, 1:] = read(constant), read(coordinates)
         return table
 
     rows = 2 * rows_per_block(side.entry_size)
-    middle, radius = np.concatenate(map_blocks(work, side.count, rows, blas=True), axis=1)
+    middle, radius = np.concatenate(map_blocks(work, side.shape[0], rows, blas=True), axis=1)
     # A member with an unknown or infinite term gets NaN throughout, which no bound covers.
     middle[~(np.isfinite(middle) & np.isfinite(radius)).all(1)] = np.nan
     return middle, radius
@@ -118,7 +144,7 @@ def _norms(table: Array, scale: Array) -> Array:
     return np.asarray(np.sqrt(np.einsum("ij,ij->i", scaled, scaled) + _UNDERFLOW))
 
 
-def _factors(xp: Rung, ps: Side, qs: Side, reference: Mapping[str, Any]) -> Factors:
+def _factors(xp: Rung, ps: Batch, qs: Batch, reference: Batch, floor: float) -> Factors:
     a, a_radius = _terms(xp, ps, reference, _row)
     b, b_radius = _terms(xp, qs, reference, _column)
     count, ones_a, ones_b = a.shape[1] + 1, np.ones(len(a)), np.ones(len(b))
@@ -127,7 +153,7 @@ def _factors(xp: Rung, ps: Side, qs: Side, reference: Mapping[str, Any]) -> Fact
     with np.errstate(all="ignore"):
         size_a, size_b = abs(a), abs(b) + b_radius
         error_a, error_b = a_radius + rounding * size_a, b_radius
-        own_a, own_b = error_a[:, 0] + _UNDERFLOW, error_b[:, 0] + rounding * size_b[:, 0]
+        own_a, own_b = error_a[:, 0] + floor, error_b[:, 0] + rounding * size_b[:, 0]
         lefts, rights = [error_a[:, 1:], size_a[:, 1:]], [size_b[:, 1:], error_b[:, 1:]]
         if xp is BALLS and count > _FEW_TERMS:
             # Cauchy-Schwarz, once each coordinate has the same size on both sides.
@@ -143,15 +169,21 @@ def _factors(xp: Rung, ps: Side, qs: Side, reference: Mapping[str, Any]) -> Fact
         )
 
 
-def factorised(ps: Side, qs: Side) -> Factors | None:
-    """The factors of KL(p_i || q_j); None if the sample holds only limit members."""
+def factorised(ps: Batch, qs: Batch) -> Factors | None:
+    """The factors of KL(p_i || q_j), for batches along one axis; None if there is no reference."""
+    (n,), (m,), floor, supports = ps.shape, qs.shape, _UNDERFLOW, None
+    if not ps.form.kept + qs.form.kept:  # A kept theta may be finite where its parameter is 0.
+        (ps, lacking_p), (qs, lacking_q) = _filled(ps), _filled(qs)
+        if lacking_p.any() or lacking_q.any():
+            floor, used = _FILLING, lacking_q.any(0)
+            supports = np.float32(~lacking_p[:, used]), np.float32(lacking_q[:, used])
     reference = _reference(qs) or _reference(ps)
     if reference is None:
         return None
-    factors = _factors(BALLS, ps, qs, reference)
-    rows, columns = _spaced(ps.count), slice(0, qs.count, -(-qs.count // _SAMPLE**2))
+    factors = replace(_factors(BALLS, ps, qs, reference, floor), supports=supports)
+    rows, columns = _spaced(n), slice(0, m, -(-m // _SAMPLE**2))
     trial = np.empty((len(factors.left[rows]), len(factors.right[columns])))
     missed = factors.fill(rows, columns, trial) & ~np.isnan(trial)
-    if missed.mean() * ps.count * qs.count > _ENTRIES_PER_MEMBER * (ps.count + qs.count):
-        return _factors(DOUBLED, ps, qs, reference)
+    if missed.mean() * n * m > _ENTRIES_PER_MEMBER * (n + m):
+        return replace(_factors(DOUBLED, ps, qs, reference, floor), supports=supports)
     return factors

@@ -10,7 +10,6 @@ from expfam_runtime.arithmetic.interface import Mask
 from expfam_runtime.divergences.chernoff import chernoff_of
 from expfam_runtime.divergences.inner_products import factorised
 from expfam_runtime.divergences.kl import closed_cross_entropy, jeffreys_of, kl_of
-from expfam_runtime.divergences.pairs import Pairs, require_alike
 from expfam_runtime.divergences.renyi import (
     bhattacharyya_of,
     checked_order,
@@ -21,6 +20,8 @@ from expfam_runtime.divergences.tiles import Grid
 from expfam_runtime.errors import InputError
 from expfam_runtime.family import Family
 from expfam_runtime.geometry.distance import fisher_rao
+from expfam_runtime.information.batches import Batch
+from expfam_runtime.information.pairs import require_alike
 
 # The product's fixed cost is that of `kl` on about this many numbers, and its cost for a member
 # that of about this many pairs.
@@ -31,7 +32,7 @@ _LEAST_SHARE = 0.2
 
 def _repays(grid: Grid) -> bool:
     n, m = grid.shape
-    return (n * m - _PAIRS_PER_MEMBER * (n + m)) * grid.ps.entry_size > _FIXED_COST
+    return (n * m - _PAIRS_PER_MEMBER * (n + m)) * grid.entry_size > _FIXED_COST
 
 
 def _kl(grid: Grid) -> Array:
@@ -70,11 +71,11 @@ def _cross_entropy(grid: Grid, ps: Family) -> Array:
     return grid.mended(out, cancelled, closed_cross_entropy)
 
 
-def _fisher_rao(family: type[Family], pairs: Pairs) -> Array:
-    return fisher_rao(family(**pairs.p), family(**pairs.q))
+def _fisher_rao(family: type[Family], p: Batch, q: Batch) -> Array:
+    return fisher_rao(family._of(p.named), family._of(q.named))
 
 
-_TILED: dict[str, Callable[[Pairs], Array]] = {
+_TILED: dict[str, Callable[[Batch, Batch], Array]] = {
     "bhattacharyya": bhattacharyya_of,
     "hellinger": hellinger_of,
     "chernoff": chernoff_of,

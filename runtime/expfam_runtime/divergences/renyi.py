@@ -10,20 +10,22 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from expfam_runtime.arithmetic import BALLS, DOUBLED, Array, Rung, Value
+from expfam_runtime.arithmetic import BALLS, Array, Rung, Value
 from expfam_runtime.arithmetic.bounded import SMALLEST_NORMAL, TINY
 from expfam_runtime.divergences.kl import kl_within
-from expfam_runtime.divergences.pairs import Pairs, pairs_of, relative_to
 from expfam_runtime.family import Family
 from expfam_runtime.information.arguments import checked
-from expfam_runtime.information.normaliser import (
+from expfam_runtime.information.batches import Batch, at_points, with_options
+from expfam_runtime.information.normaliser import is_limit, normaliser, off_zero, with_limits
+from expfam_runtime.information.pairs import pair_of, vanishing
+from expfam_runtime.information.points import (
+    Blocks,
+    Point,
+    difference,
     in_any_block,
-    is_limit,
-    normaliser,
-    off_zero,
-    with_limits,
+    is_arb,
+    spread,
 )
-from expfam_runtime.information.points import Blocks, Point, difference, spread
 
 # A stand-in for a zero, and a generous bound on the mass that it moves. Its logarithm, -277, costs
 # J under three digits.
@@ -36,7 +38,7 @@ def combined(p: Point, q: Point, alpha: Value, beta: Value) -> Blocks:
     for a, b, rank in zip(p.theta, q.theta, p.ranks, strict=True):
         block = a * spread(alpha, rank) + b * spread(beta, rank)
         # An entry that both members lack is lacking between them, and beyond.
-        if rank == 1 and xp.bits <= DOUBLED.bits and (absent := xp.midpoint(a) == -np.inf).any():
+        if rank == 1 and not is_arb(xp) and (absent := xp.midpoint(a) == -np.inf).any():
             certain = xp.radius(a) + xp.radius(b) == 0
             block = xp.where(absent & (xp.midpoint(b) == -np.inf) & certain, a, block)
         blocks.append(block)
@@ -46,7 +48,7 @@ def combined(p: Point, q: Point, alpha: Value, beta: Value) -> Blocks:
 def weights(xp: Rung, weight: Value, of_q: Any) -> tuple[Value, Value]:
     """alpha and 1 - alpha from one of them, so that either can be as small as a float can."""
     rest = 1 - weight
-    if not np.any(of_q):
+    if of_q is False:
         return weight, rest
     return xp.where(of_q, rest, weight), xp.where(of_q, weight, rest)
 
@@ -57,7 +59,7 @@ def _lifted(point: Point) -> tuple[Point, Any]:
     That is where an entry against which the others are measured is 0. Also tell where this was.
     """
     xp = point.xp
-    lost = in_any_block(point, lambda block: ~(xp.midpoint(block) < np.inf))
+    lost = in_any_block([~(xp.midpoint(block) < np.inf) for block in point.theta], point.ranks)
     return (off_zero(xp, point, lost, _LIFT) if lost.any() else point), lost
 
 
@@ -84,11 +86,11 @@ def jensen_gap(p: Point, q: Point, weight: Value, convex: bool = True, of_q: Any
         alpha, beta = weights(p.xp, weight, of_q)
         return alpha * p.F + beta * q.F - normaliser(q, combined(p, q, alpha, beta), convex)
 
-    xp, p, q = p.xp, relative_to(p, q), relative_to(q, q)
+    xp, p, q = p.xp, p.relative_to(q), q.relative_to(q)
     ranks = {domain.rank for domain in p.definition.parameters.values()}
     if xp is BALLS and convex and 2 in ranks:
         return _through_middle(p, q, *weights(xp, weight, of_q))
-    if xp.bits > DOUBLED.bits or 1 not in ranks or not convex:
+    if is_arb(xp) or 1 not in ranks or not convex:
         return with_limits(gap, [p, q], [weight, 1 - weight])
     # This keeps batches of sparse vectors out of Arb, which takes its entries one by one.
     (p, lost_p), (q, lost_q) = _lifted(p), _lifted(q)
@@ -102,45 +104,46 @@ def jensen_gap(p: Point, q: Point, weight: Value, convex: bool = True, of_q: Any
     return xp.widen(value, error)
 
 
+@vanishing
 def _bhattacharyya(p: Point, q: Point) -> Value:
     return jensen_gap(p, q, p.xp.number(0.5))
 
 
-def bhattacharyya_of(pairs: Pairs) -> Array:
+def bhattacharyya_of(p: Batch, q: Batch) -> Array:
     """The Bhattacharyya distance of each pair."""
-    return pairs.divergence(_bhattacharyya)
+    return at_points(_bhattacharyya, p, q)[0]
 
 
 def bhattacharyya(p: Family, q: Family) -> Array:
     """The Bhattacharyya distance: -log of the coefficient, which is the integral of sqrt(p q)."""
-    return bhattacharyya_of(pairs_of(p, q))
+    return bhattacharyya_of(*pair_of(p, q))
 
 
-def hellinger_of(pairs: Pairs) -> Array:
+@vanishing
+def _hellinger(p: Point, q: Point) -> Value:
+    xp = p.xp
+    return xp.sqrt(-xp.expm1(-jensen_gap(p, q, xp.number(0.5))))
+
+
+def hellinger_of(p: Batch, q: Batch) -> Array:
     """The Hellinger distance of each pair."""
-    distance = pairs.divergence(lambda p, q: p.xp.sqrt(_bhattacharyya(p, q)))
-    # The root is taken first because the square of a small distance may underflow. Below 1e-9,
-    # sqrt(1 - exp(-d**2)) rounds to d.
-    with np.errstate(over="ignore", under="ignore"):
-        return np.where(distance < 1e-9, distance, np.sqrt(-np.expm1(-(distance**2))))[()]
+    return at_points(_hellinger, p, q)[0]
 
 
 def hellinger(p: Family, q: Family) -> Array:
     """The Hellinger distance, sqrt(1 - the Bhattacharyya coefficient), which lies in [0, 1]."""
-    return hellinger_of(pairs_of(p, q))
+    return hellinger_of(*pair_of(p, q))
 
 
-def _renyi(p: Point, q: Point, alpha: Value) -> Value:
+def _renyi(convex: bool, p: Point, q: Point, alpha: Value) -> Value:
     xp = p.xp
     order = xp.midpoint(alpha)
     zero, one = order == 0, order == 1
-    if one.all():
-        return kl_within(p, q)
     if zero.any() or one.any():
         # Order 0 is the limit from above, which the smallest float reaches.
         alpha = xp.where(zero, TINY, xp.where(one, 0.5, alpha))
-    value = jensen_gap(p, q, alpha, convex=bool((order <= 1).all())) / (1 - alpha)
-    if (order > 1).any() and is_limit(q).any():
+    value = jensen_gap(p, q, alpha, convex) / (1 - alpha)
+    if not convex and is_limit(q).any():
         # The divergence rises with its order, so it is infinite wherever KL is.
         kl = with_limits(kl_within, [p, q])
         value = xp.where((order > 1) & (xp.midpoint(kl) == np.inf), kl, value)
@@ -154,9 +157,10 @@ def checked_order(alpha: ArrayLike, batch: tuple[int, ...]) -> Array:
     return checked(alpha, "alpha", batch, "a finite number >= 0", lambda order: order >= 0)
 
 
-def renyi_of(pairs: Pairs, alpha: Array) -> Array:
+def renyi_of(p: Batch, q: Batch, alpha: Array) -> Array:
     """The Rényi divergence of each pair."""
-    values = pairs.divergence(_renyi, [(alpha, 0)])
+    function = vanishing(with_options(_renyi, bool((alpha <= 1).all())))
+    (values,) = at_points(function, p, q, extras=[(alpha, 0)])
     if alpha.all():
         return values
     # At order 0, a subnormal value is what is left of the stand-in for alpha.
@@ -169,5 +173,5 @@ def renyi(p: Family, q: Family, alpha: ArrayLike) -> Array:
     `alpha` is 0 or more, and broadcasts with the batches. Order 1 is KL(p || q), and order 0 is
     -log of the mass that q gives to where p is positive. Above 1 the result may be inf.
     """
-    pairs = pairs_of(p, q)
-    return renyi_of(pairs, checked_order(alpha, np.broadcast_shapes(p.batch_shape, q.batch_shape)))
+    pair = pair_of(p, q)
+    return renyi_of(*pair, checked_order(alpha, np.broadcast_shapes(p.batch_shape, q.batch_shape)))

@@ -2,13 +2,21 @@
 
 import numpy as np
 
-from expfam_runtime.arithmetic import Array
-from expfam_runtime.divergences.pairs import pairs_of, suffixed
+from expfam_runtime.arithmetic import Array, Value
 from expfam_runtime.family import Family
 from expfam_runtime.geometry.failure import require_paths
-from expfam_runtime.geometry.members import as_pair, broadcast, picked, same
+from expfam_runtime.geometry.members import broadcast, picked, same
 from expfam_runtime.geometry.solvers.arc import arc_lengths, has_one_parameter
 from expfam_runtime.geometry.solvers.shortest import shortest_paths
+from expfam_runtime.information.batches import at_points
+from expfam_runtime.information.pairs import pair_of, suffixed, vanishing
+from expfam_runtime.information.points import Point
+
+
+@vanishing
+def _closed_form(p: Point, q: Point) -> Value:
+    assert p.definition.fisher_rao is not None
+    return p.definition.fisher_rao.within(p.xp, suffixed(p.definition, p.source, q.source))
 
 
 def fisher_rao(p: Family, q: Family) -> Array:
@@ -20,22 +28,17 @@ def fisher_rao(p: Family, q: Family) -> Array:
     Raises:
         ConvergenceError: a ValueError, if the search does not converge.
     """
-    values, closed_form = suffixed(*pairs_of(p, q)), p.definition.fisher_rao
-    batch = np.broadcast_shapes(p.batch_shape, q.batch_shape)
-    distinct = np.broadcast_to(~same(p, p.context, q.context), batch)
-    if closed_form is not None and distinct.all():
-        distance = closed_form.blocks(values)[0]
-        require_paths(distance)
-        # A formula that has no use for a fixed parameter lacks its batch axes.
-        return distance if distance.shape == batch else np.broadcast_to(distance, batch).copy()
-    distance = np.zeros(batch)
-    if distinct.any():
-        first, second = (picked(broadcast(member, batch), distinct) for member in (p, q))
-        if closed_form is not None:
-            distance[distinct] = closed_form.blocks(as_pair(p, first, second))[0]
-        elif has_one_parameter(p):
-            distance[distinct] = arc_lengths(p, first, second)
-        else:
-            distance[distinct] = shortest_paths(p, first, second)[0]
-        require_paths(distance)
+    pair = pair_of(p, q)
+    if p.definition.fisher_rao is not None:
+        (distance,) = at_points(_closed_form, *pair)
+    else:
+        batch = np.broadcast_shapes(p.batch_shape, q.batch_shape)
+        distance = np.zeros(batch)
+        if (distinct := np.broadcast_to(~same(p, p.context, q.context), batch)).any():
+            first, second = (picked(broadcast(member, batch), distinct) for member in (p, q))
+            if has_one_parameter(p):
+                distance[distinct] = arc_lengths(p, first, second)
+            else:
+                distance[distinct] = shortest_paths(p, first, second)[0]
+    require_paths(distance)
     return distance[()]

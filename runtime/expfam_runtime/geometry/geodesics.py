@@ -8,7 +8,6 @@ from numpy.typing import ArrayLike
 from expfam_runtime.arithmetic import Array
 from expfam_runtime.arithmetic.interface import Shape
 from expfam_runtime.core.inputs import as_float64
-from expfam_runtime.divergences.pairs import pairs_of, suffixed
 from expfam_runtime.errors import InputError
 from expfam_runtime.family import Family
 from expfam_runtime.geometry.averages import Groups, average, leaves_domain
@@ -26,6 +25,7 @@ from expfam_runtime.geometry.members import (
     spread,
 )
 from expfam_runtime.geometry.solvers.shortest import Stops, shortest_paths
+from expfam_runtime.information.pairs import pair_of
 
 _KINDS = ("exponential", "mixture", "fisher_rao")
 
@@ -46,7 +46,8 @@ def geodesic(
     """
     if kind not in _KINDS:
         raise InputError(f"kind must be 'exponential', 'mixture' or 'fisher_rao', not {kind!r}")
-    values, position = suffixed(*pairs_of(p, q)), as_float64(s, "s")
+    pair_of(p, q)
+    position = as_float64(s, "s")
     if not np.isfinite(position).all():
         raise InputError(f"s must be finite, but is not{place(~np.isfinite(position))}")
     pairs = np.broadcast_shapes(p.batch_shape, q.batch_shape)
@@ -56,7 +57,7 @@ def geodesic(
         raise InputError(
             f"s has shape {position.shape}, which does not broadcast with the batch shape {pairs}"
         ) from None
-    fixed = {name: values[name] for name in p.definition.fixed}
+    fixed = {k: np.broadcast_arrays(p.context[k], q.context[k])[0] for k in p.definition.fixed}
     if kind == "fisher_rao":
         found = _shortest(p, q, position, pairs)
     else:

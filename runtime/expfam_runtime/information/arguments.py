@@ -1,7 +1,7 @@
-"""Checks on what is passed beside a member."""
+"""Checks on a member, and on what is passed beside it."""
 
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, ClassVar, Protocol, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,11 +11,36 @@ from expfam_runtime.arithmetic.interface import Shape
 from expfam_runtime.core.definition import Definition
 from expfam_runtime.core.inputs import as_float64
 from expfam_runtime.errors import ArgumentError, InputError
+from expfam_runtime.information.batches import Batch
+
+
+class Member(Protocol):
+    """A member of a family, or a batch of them, as this package sees it."""
+
+    definition: ClassVar[Definition]
+    batch_shape: Shape
+    dimension: int | None
+    context: Mapping[str, Any]
+    _estimated: tuple[str, ...]
+
+    @property
+    def _batch(self) -> Batch: ...
+    @property
+    def natural(self) -> tuple[Array, ...]: ...
+    def __getitem__(self, index: Any) -> Self: ...
+    def logpdf(self, x: Array) -> Array: ...
+    def ppf(self, q: Array) -> Array: ...
+    def sample(self, size: int, rng: int) -> Any: ...
+
+
+def is_member(p: Any) -> bool:
+    """Whether this is a member of a family."""
+    return isinstance(getattr(type(p), "definition", None), Definition)
 
 
 def require_member(p: Any) -> None:
     """Raise a TypeError unless `p` is a member of a family."""
-    if not isinstance(getattr(type(p), "definition", None), Definition):
+    if not is_member(p):
         given = f"the class {p.__name__}" if isinstance(p, type) else type(p).__name__
         raise ArgumentError(f"expected a member of a family, but got {given}")
 

@@ -1,20 +1,19 @@
 """The moment and cumulant generating functions of t(X)."""
 
 from collections.abc import Sequence
-from functools import reduce
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from expfam_runtime.arithmetic import BALLS, Array, Value
+from expfam_runtime.arithmetic import Array, Value
 from expfam_runtime.errors import ArgumentError
-from expfam_runtime.family import Family
-from expfam_runtime.information.arguments import checked, require_member
+from expfam_runtime.information.arguments import Member, checked, require_member
+from expfam_runtime.information.batches import Extras, at_points
 from expfam_runtime.information.normaliser import normaliser, with_limits
-from expfam_runtime.information.points import Extras, Point, at_member
+from expfam_runtime.information.points import Point, in_any_block
 
 
-def _checked_steps(p: Family, blocks: Sequence[ArrayLike]) -> Extras:
+def _checked_steps(p: Member, blocks: Sequence[ArrayLike]) -> Extras:
     require_member(p)
     names, ranks = p.definition.theta, p.definition.source_to_natural.returns
     if len(blocks) != len(names):
@@ -38,33 +37,30 @@ def _checked_steps(p: Family, blocks: Sequence[ArrayLike]) -> Extras:
 def _cumulant(point: Point, *steps: Value) -> Value:
     xp = point.xp
     # A matrix block of t is symmetric, so only that part of its step counts.
-    blocks = list(zip(steps, point.ranks, strict=True))
+    blocks = zip(steps, point.ranks, strict=True)
     u = [(step + xp.transpose(step)) / 2 if rank == 2 else step for step, rank in blocks]
 
     def rise(point: Point) -> Value:
         return normaliser(point, [a + b for a, b in zip(point.theta, u, strict=True)]) - point.F
 
-    value = with_limits(rise, [point])
-    if xp is not BALLS:
-        return value
-    zeros = ((xp.midpoint(step) == 0).all(tuple(range(-rank, 0))) for step, rank in blocks)
-    return xp.where(reduce(np.logical_and, zeros), 0, value)
+    moves = in_any_block([xp.midpoint(step) != 0 for step in steps], point.ranks)
+    return xp.where(moves, with_limits(rise, [point]), 0)
 
 
-def cumulant_generating_function(p: Family, *u: ArrayLike) -> Array:
+def _moment(point: Point, *steps: Value) -> Value:
+    return point.xp.exp(_cumulant(point, *steps))
+
+
+def cumulant_generating_function(p: Member, *u: ArrayLike) -> Array:
     """log E[exp <u, t(X)>] = F(theta + u) - F(theta), and inf where that mean diverges.
 
     `u` has one array for each block of `p.natural`, and they broadcast with the batch.
     """
     steps = _checked_steps(p, u)
-    return at_member(p, _cumulant, [0], steps)[0]
+    return at_points(_cumulant, p._batch, extras=steps)[0]
 
 
-def moment_generating_function(p: Family, *u: ArrayLike) -> Array:
+def moment_generating_function(p: Member, *u: ArrayLike) -> Array:
     """E[exp <u, t(X)>], and inf where it diverges. `u` is as for the cumulants."""
-
-    def moment(point: Point, *steps: Value) -> Value:
-        return point.xp.exp(_cumulant(point, *steps))
-
     steps = _checked_steps(p, u)
-    return at_member(p, moment, [0], steps)[0]
+    return at_points(_moment, p._batch, extras=steps)[0]

@@ -5,7 +5,6 @@ It is the mean outer product of the score, over weighted points that stand for t
 """
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -13,10 +12,9 @@ from expfam_runtime.arithmetic import Array, Value
 from expfam_runtime.coordinates import basis_of, constraint_of
 from expfam_runtime.core.domains import Domain, Integers, Interval
 from expfam_runtime.errors import ConvergenceError, UnsupportedError
+from expfam_runtime.information.arguments import Member
+from expfam_runtime.information.batches import Extras
 from expfam_runtime.information.points import Point
-
-if TYPE_CHECKING:
-    from expfam_runtime.family import Family
 
 # A score is a difference over this relative step. It errs by as little, and the 50 bits that
 # cancel leave enough in double-double.
@@ -33,7 +31,7 @@ _DRAWS = 20_000
 _MOST_LOST = 1e-4
 
 
-def _counts(p: "Family", support: Integers) -> tuple[Array, Array]:
+def _counts(p: Member, support: Integers) -> tuple[Array, Array]:
     """Whole numbers that span the mass, found by zooming in on it, and the mass near each."""
     first, last = np.clip(support.bounds(p.context), -(2.0**53), 2.0**53)
     while True:
@@ -53,7 +51,7 @@ def _counts(p: "Family", support: Integers) -> tuple[Array, Array]:
         first, last = near[0], near[-1]
 
 
-def weighted_points(p: "Family") -> tuple[Array, Array]:
+def weighted_points(p: Member) -> tuple[Array, Array]:
     """Points, and weights that add up to 1, whose sums are expectations under one member."""
     support = p.definition.support
     if support.rank:
@@ -74,7 +72,7 @@ def weighted_points(p: "Family") -> tuple[Array, Array]:
     return x[kept], weights[kept] / weights[kept].sum()
 
 
-def _step(p: "Family", name: str, domain: Domain) -> float:
+def _step(p: Member, name: str, domain: Domain) -> float:
     """A step that is small beside a parameter and its distance to a bound, and stays inside."""
     value = p.context[name]
     lower, upper = domain.bounds(p.context) if isinstance(domain, Interval) else (0, np.inf)
@@ -85,18 +83,24 @@ def _step(p: "Family", name: str, domain: Domain) -> float:
     return -size if np.all(value == upper) else size
 
 
+def extras(p: Member, domains: Mapping[str, Domain]) -> Extras:
+    """The last arguments of `information`, for one member."""
+    x, weights = weighted_points(p)
+    steps = [(np.float64(_step(p, name, domain)), 0) for name, domain in domains.items()]
+    return [(x, x.ndim), (weights, 1), *steps]
+
+
 def information(
-    point: Point, p: "Family", domains: Mapping[str, Domain], x: Array, weights: Array
+    point: Point, domains: Mapping[str, Domain], x: Value, weights: Value, *steps: Value
 ) -> Value:
-    """The matrix over the free coordinates of `domains`, at a point that holds the member `p`."""
+    """The matrix over the free coordinates of `domains`."""
     xp, density = point.xp, point.definition.log_density
-    values = {**point.source, "x": xp.number(x)}
+    values = {**point.source, "x": x}
     level, scores = density.within(xp, values), []
-    for name, domain in domains.items():
-        step = xp.number(_step(p, name, domain))
+    for (name, domain), step in zip(domains.items(), steps, strict=True):
         basis = basis_of(xp, values[name], domain.rank, constraint_of(domain))
         for i in range(basis.shape[0]):
             moved = values | {name: values[name] + step * basis[i]}
             scores.append((density.within(xp, moved) - level) / step)
     rows = xp.stack(scores, -2)
-    return xp.matmul(rows * xp.number(weights), xp.transpose(rows))
+    return xp.matmul(rows * weights, xp.transpose(rows))

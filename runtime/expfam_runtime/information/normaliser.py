@@ -7,10 +7,10 @@ from typing import Any, get_args
 
 import numpy as np
 
-from expfam_runtime.arithmetic import DOUBLED, Rung, Value, arbitrary
+from expfam_runtime.arithmetic import Rung, Value, arbitrary
 from expfam_runtime.core.definition import Beyond
 from expfam_runtime.errors import InputError
-from expfam_runtime.information.points import Blocks, Point, spread
+from expfam_runtime.information.points import Blocks, Point, in_any_block, is_arb, spread
 
 # What a ball of this precision cannot tell from the edge of a domain is taken to lie on it.
 DECISIVE_BITS = 1280
@@ -100,7 +100,8 @@ def normaliser(point: Point, theta: Blocks, convex: bool = False) -> Value:
         return value
     inside, past = position(point, theta)
     diverges, continues = past["diverges"], past["continues"] & ~past["diverges"]
-    if (past["unknown"] & ~diverges).any():
+    # Below Arb such an entry stays unsettled, like one on an edge, since machine code cannot raise.
+    if is_arb(xp) and (past["unknown"] & ~diverges).any():
         region = point.definition.natural_domain
         raise InputError(
             f"this needs F outside the natural domain of {point.definition.title} "
@@ -115,29 +116,23 @@ def normaliser(point: Point, theta: Blocks, convex: bool = False) -> Value:
     return xp.where(diverges, xp.inf, value) if diverges.any() else value
 
 
-def in_any_block(point: Point, test: Callable[[Value], Any]) -> Any:
-    """Which members have an entry of theta that passes a test."""
-    blocks = zip(point.theta, point.ranks, strict=True)
-    return reduce(np.logical_or, (test(b).any(tuple(range(-rank, 0))) for b, rank in blocks))
-
-
 def _size(xp: Rung, block: Value) -> Any:
     """A float that is finite wherever the block is, even beyond float64's range."""
-    return xp.midpoint(block if xp.bits <= DOUBLED.bits else xp.log(abs(block) + 1))
+    return xp.midpoint(xp.log(abs(block) + 1) if is_arb(xp) else block)
 
 
 def is_limit(point: Point) -> Any:
     """Which members have a theta that is not finite, or not known to be."""
-    return in_any_block(point, lambda block: ~np.isfinite(_size(point.xp, block)))
+    return in_any_block([~np.isfinite(_size(point.xp, b)) for b in point.theta], point.ranks)
 
 
 def off_zero(xp: Rung, point: Point, members: Any, tiny: Value) -> Point:
     """The point, with the parameters of some members made `tiny` where they are 0."""
-    source = dict(point.source)
+    source = dict(point.values)
     for name, domain in point.definition.parameters.items():
         zero = (xp.midpoint(source[name]) == 0) & spread(members, domain.rank)
         source[name] = xp.where(zero, tiny, source[name])
-    return Point(xp, point.definition, source)
+    return Point(xp, point.definition, source, point.kept)
 
 
 def _stand_in(xp: Rung, point: Point, limit: Any, far: Value) -> Point:
@@ -156,7 +151,7 @@ def with_limits(
     The ladder's own limits cannot see a power such as epsilon**0.001 vanish.
     """
     xp = points[0].xp
-    if xp.bits <= DOUBLED.bits:
+    if not is_arb(xp):
         return function(*points)
     limits = [is_limit(point) for point in points]
     if not any(limit.any() for limit in limits):

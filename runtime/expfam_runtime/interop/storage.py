@@ -19,9 +19,11 @@ from expfam_runtime.arithmetic import Array
 from expfam_runtime.errors import ArgumentError, InputError
 from expfam_runtime.family import Family
 from expfam_runtime.fitting.profile import profilable
+from expfam_runtime.information.kept import is_consistent
+from expfam_runtime.information.points import block_names, kept_in
 from expfam_runtime.mixtures.mixture import Mixture
 
-#: Format 2 adds the key "estimated". A model that does not need it is written as format 1.
+#: Format 2 adds the keys "estimated" and "kept". A model that needs neither is written as format 1.
 FORMAT = 2
 _LIBRARY = "expfam"
 _MEMBER_KEYS = {"library", "format", "kind", "family", "parameters"}
@@ -39,7 +41,7 @@ def save(model: Family | Mixture, path: str | os.PathLike[str]) -> None:
     family = type(member)
     record: dict[str, Any] = {
         "library": _LIBRARY,
-        "format": FORMAT if member._estimated else 1,
+        "format": FORMAT if member._estimated or member._kept else 1,
         "kind": "mixture" if isinstance(model, Mixture) else "member",
         "family": {
             "name": family.__name__,
@@ -50,6 +52,9 @@ def save(model: Family | Mixture, path: str | os.PathLike[str]) -> None:
     }
     if member._estimated:
         record["estimated"] = member._estimated
+    if member._kept:
+        names = (name for name in member._batch.form.ranks if name not in family.definition.domains)
+        record["kept"] = {name: _written(member.context[name]) for name in names}
     if isinstance(model, Mixture):
         record["weights"] = _written(model.weights)
     # Python prints the shortest decimal that reads back as the same float.
@@ -58,7 +63,10 @@ def save(model: Family | Mixture, path: str | os.PathLike[str]) -> None:
 
 
 def _written(value: Array) -> dict[str, Any]:
-    return {"shape": list(value.shape), "values": value.reshape(-1).tolist()}
+    values = value.reshape(-1).tolist()
+    if np.isinf(value).any():  # JSON has no number for the theta of a limit member.
+        values = [number if np.isfinite(number) else str(number) for number in values]
+    return {"shape": list(value.shape), "values": values}
 
 
 def _replace(path: Path, content: bytes) -> None:
@@ -103,6 +111,8 @@ def load(path: str | os.PathLike[str], *, families: Iterable[type[Family]] = ())
         family = _family(_table(record["family"], {"name", "module", "density"}, "family"), offered)
         given = _table(record["parameters"], set(family.definition.domains), "parameters")
         member = family(**{name: _array(value, name) for name, value in given.items()})
+        if "kept" in record:
+            member = _keeping(member, record["kept"])
         member._with_estimated(_estimated(record.get("estimated", []), family))
         if record["kind"] == "member":
             return member
@@ -130,9 +140,24 @@ def _parsed(content: bytes) -> dict[str, Any]:
         )
     if record.get("kind") not in list(_KEYS):
         raise InputError(f"its kind must be {' or '.join(_KEYS)}")
-    return _table(
-        record, _KEYS[record["kind"]] | ({"estimated"} if version > 1 else set()), "the file"
-    )
+    optional = {"estimated", "kept"} & record.keys() if version > 1 else set()
+    return _table(record, _KEYS[record["kind"]] | optional, "the file")
+
+
+def _keeping(member: Family, saved: Any) -> Family:
+    """The member with the blocks that it was built from, which its parameters must round."""
+    d, given = member.definition, member._batch.named
+    kinds = kept_in(d, saved) if isinstance(saved, dict) else ()
+    _table(saved, {name for kind in kinds for name in block_names(d, kind)}, "kept")
+    for kind in kinds:
+        for name, like in zip(block_names(d, kind), getattr(member, kind), strict=True):
+            given[name] = _array(saved[name], name, infinite=True)
+            if given[name].shape != like.shape:
+                raise InputError(f"{name} must have the shape {like.shape}")
+    member = member._of(given)
+    if not is_consistent(member._batch):
+        raise InputError("its parameters are not those of its kept coordinates")
+    return member
 
 
 def _estimated(names: Any, family: type[Family]) -> list[str]:
@@ -163,7 +188,7 @@ def _table(value: Any, keys: set[str], what: str) -> dict[str, Any]:
     return value
 
 
-def _array(value: Any, name: str) -> Array:
+def _array(value: Any, name: str, infinite: bool = False) -> Array:
     table = _table(value, {"shape", "values"}, name)
     shape, values = table["shape"], table["values"]
     # NumPy allows 64 axes.
@@ -171,6 +196,8 @@ def _array(value: Any, name: str) -> Array:
         type(length) is not int or length < 0 for length in shape
     ):
         raise InputError(f"the shape of {name} must be a list of lengths")
+    if infinite and isinstance(values, list):
+        values = [float(number) if number in ("inf", "-inf") else number for number in values]
     if not isinstance(values, list) or not set(map(type, values)) <= {int, float}:
         raise InputError(f"the values of {name} must be a flat list of numbers")
     if len(values) != prod(shape):

@@ -10,6 +10,7 @@ from expfam_runtime.core.domains import SLACK, Interval, Simplex
 from expfam_runtime.core.parameters import frozen_copy, require_inside
 from expfam_runtime.errors import ArgumentError, InputError
 from expfam_runtime.family import Family
+from expfam_runtime.information.kept import stacked
 
 WEIGHT = Interval("finite and not negative", lower=0, closed=(True, False))
 
@@ -35,7 +36,8 @@ def stack(members: Iterable[Family]) -> Family:
     for name in first.definition.fixed:
         if all(np.array_equal(m.context[name], first.context[name]) for m in listed):
             values[name] = first.context[name]
-    return type(first)(**values)._with_estimated({k for m in listed for k in m._estimated})
+    values |= stacked([member._batch for member in listed])
+    return first._of(values)._with_estimated({k for m in listed for k in m._estimated})
 
 
 def _shape(member: Family) -> str:

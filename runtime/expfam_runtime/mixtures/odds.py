@@ -58,7 +58,8 @@ def _carefully(mixture: Joint, x: Array, rough: Array) -> Array:
 
 def _gaps(mixture: Joint, x: Array, leader: NDArray[np.intp], inside: Mask) -> Array:
     """Each joint log density less the leader's, as one formula, so that neither is rounded."""
-    formula, values = mixture.components.definition.log_density, mixture.components.parameters
+    members = mixture.components
+    formula, values = members._law.log_density, {**members.context, **members.parameters}
     names = formula.names[1:]
 
     def gap(xp: Rung, x: Value, *both: Value) -> Value:

@@ -53,7 +53,7 @@ class Accurate:
         movable: Sequence[bool] | None = None,
     ) -> None:
         self.ranks = ranks
-        self._on_arrays = partial(
+        self.on_arrays = partial(
             evaluate, function, ranks=ranks, returns=returns, tolerance=tolerance, floor=floor
         )
         self._formula = formula = Request.checked(function, ranks, returns, tolerance, floor)
@@ -83,7 +83,7 @@ class Accurate:
                 [*arguments, *stand_ins]
             ):
                 return factorised(*arguments, *SharedFactors.arrays(matrix))
-        return self._on_arrays(arguments)
+        return self.on_arrays(arguments)
 
     @lazy
     def _factorised(self) -> "Accurate":
@@ -127,7 +127,7 @@ class Accurate:
         if seen:
             rows = np.flatnonzero(marks[: plan.size])
             pairs = zip(arguments, self.ranks, strict=True)
-            found = self._on_arrays([_entries(a, rank, plan.shape, rows) for a, rank in pairs])
+            found = self.on_arrays([_entries(a, rank, plan.shape, rows) for a, rank in pairs])
             for result, event, values in zip(results, plan.events, found, strict=True):
                 result.reshape(-1, *event)[rows] = values
 
@@ -172,4 +172,7 @@ def _from_both_sides(
         xp.widen((up + down) / 2, far - up - (up - down) / 2)
         for up, down, far in zip(*trials, strict=True)
     ]
-    return _judged(formula, xp, means)
+    results, doubt = _judged(formula, xp, means)
+    # A step off a closed end of a domain gives NaN, which says nothing of the point itself.
+    undefined = map(per_entry, map(np.isnan, results), formula.returns)
+    return results, reduce(np.logical_or, undefined, doubt)

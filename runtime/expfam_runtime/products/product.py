@@ -13,12 +13,12 @@ import numpy as np
 
 from expfam_runtime.arithmetic import FLOATS, Array, Value
 from expfam_runtime.coordinates import multiplicities, unflattened
-from expfam_runtime.divergences.pairs import Pairs, pairs_of
 from expfam_runtime.errors import InputError
 from expfam_runtime.family import Family
+from expfam_runtime.information.batches import Extras, at_points
 from expfam_runtime.information.normaliser import normaliser, with_limits
-from expfam_runtime.information.points import Blocks, Extras, Point
-from expfam_runtime.information.tracing import has_constant_carrier
+from expfam_runtime.information.pairs import pair_of
+from expfam_runtime.information.points import Blocks, Point
 from expfam_runtime.products.carrier import affine_carrier
 
 Member = TypeVar("Member", bound=Family)
@@ -41,11 +41,11 @@ class Product(Generic[Member]):
             return np.exp(self.log_mass)
 
 
-def _carrier(p: Family, pairs: Pairs) -> Extras:
+def _carrier(p: Family) -> Extras:
     """c, followed by the blocks of a unless k is constant."""
     definition, ranks = p.definition, p.definition.source_to_natural.returns
-    fixed = {name: pairs.p[name] for name in definition.fixed}
-    if has_constant_carrier(definition):
+    fixed = {name: p.context[name] for name in definition.fixed}
+    if definition.constant_carrier:
         return [(definition.k.blocks({**fixed, "x": np.ones(p.event_shape)})[0], 0)]
     with np.errstate(all="ignore"):
         like = Point(FLOATS, definition, p.context).theta
@@ -105,15 +105,17 @@ def product(p: Member, q: Member) -> Product[Member]:
     Raises:
         ValueError: if the product is no multiple of a member, has infinite mass, or is 0.
     """
-    pairs, definition = pairs_of(p, q), p.definition
-    carrier = _carrier(p, pairs)
-    (log_mass,) = pairs.evaluate(_log_mass, extras=carrier, floor=_LOG_FLOOR)
+    pair, definition = pair_of(p, q), p.definition
+    carrier = _carrier(p)
+    (log_mass,) = at_points(_log_mass, *pair, extras=carrier, floor=_LOG_FLOOR)
     _refuse(log_mass == np.inf, "cannot be normalised: its integral diverges")
     _refuse(log_mass == -np.inf, "cannot be normalised: its mass is 0")
-    source = pairs.evaluate(_source, definition.natural_to_source.returns, carrier[1:])
+    source = at_points(
+        _source, *pair, extras=carrier[1:], returns=definition.natural_to_source.returns
+    )
     values = dict(zip(definition.parameters, source, strict=True))
     try:
-        member = type(p)(**values, **{name: pairs.p[name] for name in definition.fixed})
+        member = type(p)(**values, **{name: p.context[name] for name in definition.fixed})
     except ValueError as failure:
         raise InputError(f"the product leaves the family {type(p).__name__}: {failure}") from None
     return Product(member, log_mass)

@@ -83,4 +83,6 @@ def solve(
     allowed = noise(xp.unit, point, radius) + shrunk
     near = allowed < newton.ARRIVAL * np.where(gap < math.inf, gap, abs(point))
     verified = converged & ((move <= allowed) & near).all(-1)
-    return tuple(_unknowns(xp.widen(x + s, np.where(verified, move, math.inf)), lengths))
+    # A NaN would stay certain however it was widened, and so pass for "there is no root".
+    root = xp.where(verified, x + s, 0)
+    return tuple(_unknowns(xp.widen(root, np.where(verified, move, math.inf)), lengths))

@@ -26,7 +26,10 @@ class Member(Protocol):
 
     batch_shape: Shape
     context: Context
+    _is_portable: bool
 
+    @property
+    def _law(self) -> Law: ...
     @property
     def definition(self) -> Law: ...
     @property
@@ -77,7 +80,7 @@ class Line:
     @classmethod
     def of(cls, member: Member) -> Self:
         """Flatten the batch of a member with scalar data, or with vectors of one entry."""
-        support, formula = member.definition.support, member.definition.log_density
+        support, formula = member.definition.support, member._law.log_density
         parameters = [member.context[name] for name in formula.names[1:]]
         function, name = formula.function, type(member).__name__
         if type(support) is Vectors and member.context["d"] == 1:

@@ -32,8 +32,9 @@ def tails_of(member: Member) -> "Tails":
         if isinstance(law.support, Circle):
             found = Tails(line, batch, centre=circular_mean(member))
         else:
-            scipy = ScipyTails(member, line) if law.scipy and not law.support.rank else None
-            found = Tails(line, batch, law.tails, scipy)
+            known = law.scipy and not law.support.rank and member._is_portable
+            scipy = ScipyTails(member, line) if known else None
+            found = Tails(line, batch, member._law.tails, scipy)
         vars(member)["_tails"] = found
     return found
 

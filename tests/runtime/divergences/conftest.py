@@ -1,12 +1,12 @@
 import pytest
 
-from expfam_runtime.precision.escalation import Climb
+from expfam_runtime.precision.escalation import Escalation
 
 
 @pytest.fixture
 def climbers(monkeypatch):
     """How many entries left float64 ("all"), and how many of them reached Arb ("arb")."""
-    counts, run, run_arb = {"all": 0, "arb": 0}, Climb.run, Climb._run_arb
+    counts, run, run_arb = {"all": 0, "arb": 0}, Escalation.run, Escalation._run_arb
 
     def counted(self):
         counts["all"] += self.group.size
@@ -16,6 +16,6 @@ def climbers(monkeypatch):
         counts["arb"] += len(rows)
         run_arb(self, rows)
 
-    monkeypatch.setattr(Climb, "run", counted)
-    monkeypatch.setattr(Climb, "_run_arb", counted_arb)
+    monkeypatch.setattr(Escalation, "run", counted)
+    monkeypatch.setattr(Escalation, "_run_arb", counted_arb)
     return counts

@@ -1,0 +1,90 @@
+"""Members that keep the theta or the eta that they were built from."""
+
+from collections.abc import Mapping, Sequence
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from expfam_runtime.arithmetic import Array, Value
+from expfam_runtime.arithmetic.bounded import TINY
+from expfam_runtime.core.definition import Definition, Law
+from expfam_runtime.core.domains import Interval
+from expfam_runtime.information.batches import Batch, Form, at_points, restated
+from expfam_runtime.information.pairs import suffixed
+from expfam_runtime.information.points import Point
+
+# Members with this KL lie 1e-13 standard deviations apart, which no tail shows in ten digits.
+_HARMLESS = 1e-26
+# The ladder's last precision holds 1 - exp(-theta) up to a theta of 2,800.
+_GREATEST_RESOLVED = 2000
+
+
+def off_open_ends(
+    definition: Definition, source: Mapping[str, Array], theta: Sequence[Array]
+) -> dict[str, Array]:
+    """Parameters that only rounding has put on an open end of their domain, moved one float in."""
+    values, region = dict(source), definition.natural_domain
+    for name, domain in definition.parameters.items():
+        if not isinstance(domain, Interval) or any(definition.source_to_natural.returns):
+            continue
+        ends = domain.bounds({"d": None, **values})
+        for end, other, closed in zip(ends, ends[::-1], domain.closed, strict=True):
+            if not closed and np.any(there := (values[name] == end) & np.isfinite(end)):
+                for block in theta:
+                    there = there & (abs(block) < _GREATEST_RESOLVED)
+                named = values | dict(zip(definition.theta, theta, strict=True))
+                for margin in region.margins.blocks(named) if region else ():
+                    there = there & (margin > 0)
+                with np.errstate(under="ignore"):
+                    values[name] = np.where(there, np.nextafter(end, other), values[name])
+    return values
+
+
+@cache
+def law_of(form: Form) -> Law:
+    """The log density and the tails, as formulas of a form's arrays."""
+    d = form.definition
+    return Law(
+        title=d.title,
+        support=d.support,
+        fixed=d.fixed,
+        log_density=restated(d.log_density, form),
+        tails=d.tails and (restated(d.tails[0], form), restated(d.tails[1], form)),
+    )
+
+
+def _kl_to_rounded(point: Point) -> Value:
+    d = point.definition
+    return d.kl.within(point.xp, suffixed(d, point.source, point.values))
+
+
+def rounds_harmlessly(batch: Batch) -> bool:
+    """Whether the source parameters alone give every probability to ten digits."""
+    return bool((at_points(_kl_to_rounded, batch, floor=_HARMLESS / 10)[0] < _HARMLESS).all())
+
+
+def _source(point: Point) -> list[Value]:
+    return [point.source[name] for name in point.definition.parameters]
+
+
+def is_consistent(batch: Batch) -> bool:
+    """Whether the source parameters are those of the kept blocks, to rounding."""
+    d, given = batch.form.definition, batch.named
+    found = at_points(_source, batch, returns=d.natural_to_source.returns)
+    return all(
+        (abs(value - given[name]) <= 1e-9 * abs(value).max(initial=0) + TINY).all()
+        for name, value in zip(d.parameters, found, strict=True)
+    )
+
+
+def stacked(batches: Sequence[Batch]) -> dict[str, Any]:
+    """The kept blocks of batches of one shape, along a new first axis; +inf where one has none."""
+    named = [batch.named for batch in batches]
+    blocks = {
+        k: v for own in named for k, v in own.items() if k not in batches[0].form.definition.domains
+    }
+    return {
+        key: np.stack([own.get(key, np.full(like.shape, np.inf)) for own in named])
+        for key, like in blocks.items()
+    }
