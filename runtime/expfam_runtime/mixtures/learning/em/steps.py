@@ -184,6 +184,9 @@ def from_shares(data: Data, shares: Array, guesses: Values) -> State:
     if model.estimated or model.quadratic:
         collects = [None, None] if model.estimated else [Scatter.collect]
     for turn, collect in enumerate(collects, 1):
+        # A part of some counts often has no estimate, and a start is not worth proving that.
+        if turn > 1 and model.discrete and model.definition.expectation_domain is None:
+            raise CollapseError(COLLAPSED)
         if outcome := _attempt(data, sharing, collect, state, turn == len(collects)):
             state = mended(data, sharing, State(weights, outcome.values), outcome.failed)
             if outcome.failed is not None and model.failures(state.values) is not None:
