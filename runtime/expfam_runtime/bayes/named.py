@@ -19,7 +19,7 @@ from expfam_runtime.fitting.moments import Moments, lifted, measure
 from expfam_runtime.fitting.observations import Observations
 from expfam_runtime.fitting.rows import Rows
 from expfam_runtime.fitting.sources import named_weights, require_paired
-from expfam_runtime.fitting.sums import Precision, sum_rows, unpacked
+from expfam_runtime.fitting.sums import Precision, sum_rows
 from expfam_runtime.precision.acceptance import NEGLIGIBLE, judge
 from expfam_runtime.precision.ladder import TOLERANCE
 from expfam_runtime.precision.schedule import DOUBLE, PASSES, SINGLE, arithmetic
@@ -131,7 +131,7 @@ class _Inference:
             if conjugate.carrier_total is not None:
                 if (bits := moments.bits) not in carriers:
                     carriers[bits] = sum_rows(_carrier, self._data, Precision(bits), self._fixed)
-                result = result + xp.number(unpacked(xp, carriers[bits])[1])
+                result = result + xp.number(carriers[bits][1])
             value, _, accepted = judge(xp, result, 0, TOLERANCE, NEGLIGIBLE)
             return np.asarray(value) if everywhere(accepted) else None
 
@@ -147,9 +147,8 @@ class _Inference:
 
     def _settle(self, attempt: Callable[[Rung, Moments], T | None], without_data: T) -> T:
         for summed in PASSES:
-            if (measured := measure(self._data, self._fixed, Precision(summed))) is None:
+            if (moments := measure(self._data, self._fixed, Precision(summed))) is None:
                 return without_data
-            moments = measured.moments(self._definition, self._fixed)
             finer = max(summed, DOUBLE) if self._prior.batch_shape else moments.finer()
             for bits in (SINGLE, finer) if summed == SINGLE else (finer,):
                 with arithmetic(bits) as xp:
@@ -159,6 +158,5 @@ class _Inference:
 
 
 def _carrier(definition: Definition, xp: Rung, rows: Rows, x: Value, fixed: Any) -> Any:
-    formula = definition.conjugate and definition.conjugate.carrier_total
-    assert formula is not None
+    formula: Any = definition.conjugate and definition.conjugate.carrier_total
     return formula.function(xp, rows, x, *lifted(xp, formula.names, fixed))

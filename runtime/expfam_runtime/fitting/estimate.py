@@ -6,16 +6,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from expfam_runtime.arithmetic import Array, Rung, Value
+from expfam_runtime.arithmetic import FLOATS, Array, Rung, Value
+from expfam_runtime.arithmetic.bounded import all_finite
 from expfam_runtime.compiler.loop import IRREGULAR
+from expfam_runtime.compiler.traced import Traced
 from expfam_runtime.core.definition import Definition
 from expfam_runtime.core.domains import Domain, Interval, Vectors, is_location
-from expfam_runtime.fitting.moments import Measurement, Moments, averaged, lifted
-from expfam_runtime.fitting.sums import run_on
+from expfam_runtime.fitting.moments import Moments, lifted
+from expfam_runtime.fitting.sums import run_compiled
 from expfam_runtime.precision.acceptance import NEGLIGIBLE, judge
 from expfam_runtime.precision.escalation import per_entry
 from expfam_runtime.precision.ladder import TOLERANCE
-from expfam_runtime.precision.schedule import SINGLE, arithmetic
+from expfam_runtime.precision.schedule import DOUBLE, SINGLE, arithmetic
 
 #: Each merged part was settled to 1e-11 by itself, and mixing parts only moves eta away from the
 #: edge of its domain. A merged bound this much wider therefore means that eta is on that edge.
@@ -45,47 +47,37 @@ def estimate(
     No parameter is nearer than `grain` to a closed bound without lying on it. Unless `strict`, a
     location is taken to be as accurate as the sums, which holds if they stayed within range.
     """
+    if (lower := SINGLE if bits == SINGLE else moments.bits) <= DOUBLE:
+        with arithmetic(lower) as xp:
+            values = [xp.number(grain), *moments.central(xp, definition)]
+        results, marks = run_compiled(doubted, definition, lower, values, fixed) or (None, None)
+        if results and (marks is None or (bits == SINGLE and marks.max() < IRREGULAR)):
+            pairs = zip(results, definition.estimate.returns, strict=True)
+            if all(_is_plainly_definite(result) for result, rank in pairs if rank == 2):
+                batch = results[0].shape[: results[0].ndim - abs(definition.estimate.returns[0])]
+                settled = marks is None or marks.reshape(batch) == 0
+                return Estimate(dict(zip(definition.parameters, results, strict=True)), settled)
     with arithmetic(bits) as xp:
-        return _invert(definition, xp, moments, fixed, tolerance, grain, strict)
+        means = moments.central(xp, definition)
+        return _invert(definition, xp, means, fixed, grain, tolerance, strict)
 
 
-def compiled_estimate(
-    definition: Definition, measured: Measurement, fixed: Mapping[str, Array], grain: np.float64
-) -> Estimate | None:
-    """`estimate` as machine code; None if there is none, or if it met an unusual number."""
-    bits, sums, row = measured
-    if (run := run_on(sums, estimated, definition, bits, fixed, row, grain)) is None:
-        return None
-    results, marks = run
-    if marks is not None and marks.max() >= IRREGULAR:
-        return None
-    settled = True if marks is None else marks.reshape(np.shape(sums[0])[:-2]) == 0
-    return Estimate(dict(zip(definition.parameters, results, strict=True)), settled)
-
-
-def estimated(
-    definition: Definition, xp: Rung, sums: list[Value], fixed: Any, grain: Any, row: Any = None
-) -> tuple[list[Any], Any]:
-    """The parameters from the sums, and whether they are in doubt or outside their domains."""
-    moments = averaged(definition, xp, sums, fixed, row)
-    values, settled = _invert(definition, xp, moments, fixed, TOLERANCE, grain, False)
-    if not any(domain.rank for domain in (definition.support, *definition.domains.values())):
-        context = {"d": None, **fixed, **values}
-        for name, domain in definition.domains.items():
-            settled = settled & domain.contains(context[name], context)
-    return list(values.values()), np.logical_not(settled)
+def doubted(definition: Definition, xp: Rung, values: Any, fixed: Any) -> tuple[list[Any], Any]:
+    """What a kernel makes of the grain and the means: the parameters, and whether to doubt them."""
+    found = _invert(definition, xp, values[1:], fixed, values[0].mid, TOLERANCE, False)
+    return [*found.values.values()], ~found.settled
 
 
 def _invert(
     definition: Definition,
     xp: Rung,
-    moments: Moments,
+    means: Sequence[Value],
     fixed: Mapping[str, Array],
-    tolerance: float,
     grain: Any,
+    tolerance: float,
     strict: bool,
 ) -> Estimate:
-    formula, values, means = definition.estimate, {}, moments.central(xp, definition)
+    formula, values = definition.estimate, {}
     results = formula.function(xp, *means, *lifted(xp, formula.names, fixed))
     doubt: Any = np.False_
     for (name, domain), result, rank in zip(
@@ -144,8 +136,11 @@ def _closed_bounds(domain: Domain) -> list[float]:
 
 
 def _unless_singular(xp: Rung, matrix: Value, midpoint: Array) -> Array:
-    """Rounding can make the covariance of collinear data look definite; its bound cannot."""
-    if type(midpoint) is np.ndarray and midpoint.ndim == 2 and _is_plainly_definite(midpoint):
+    """Rounding can make the covariance of collinear data look definite; its bound cannot.
+
+    A kernel leaves this to its caller.
+    """
+    if type(midpoint) is Traced or _is_plainly_definite(midpoint):
         return midpoint
     logdet = xp.logdet(matrix)
     definite = np.isfinite(xp.midpoint(logdet)) & (xp.radius(logdet) < midpoint.shape[-1])
@@ -154,12 +149,10 @@ def _unless_singular(xp: Rung, matrix: Value, midpoint: Array) -> Array:
 
 def _is_plainly_definite(matrix: Array) -> bool:
     """Whether it stays so with its diagonal shrunk by more than a settled matrix can be wrong."""
-    shrunk = matrix.copy()
-    try:
-        shrunk.flat[:: len(matrix) + 1] *= 1 - len(matrix) * MERGED_TOLERANCE
-        return bool(np.linalg.cholesky(shrunk)[-1, -1] < np.inf)
-    except (np.linalg.LinAlgError, FloatingPointError):
-        return False
+    d = matrix.shape[-1]
+    with np.errstate(all="ignore"):
+        factor = FLOATS.cholesky(matrix * (1 - d * MERGED_TOLERANCE * np.eye(d)))
+    return all_finite(factor[..., 0, 0])
 
 
 def position(definition: Definition, moments: Moments, fixed: Mapping[str, Array]) -> Any:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from math import prod
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from expfam_runtime.arithmetic import Array, Rung, Value
 from expfam_runtime.core.definition import Definition
 from expfam_runtime.fitting.observations import Observations
 from expfam_runtime.fitting.rows import Rows
-from expfam_runtime.fitting.sums import Packed, Precision, Sums, sum_rows, unpacked
+from expfam_runtime.fitting.sums import Precision, sum_rows
 from expfam_runtime.precision.schedule import DOUBLE, HIGH, above_float64, arithmetic
 
 
@@ -85,30 +85,13 @@ def averaged(
     return Moments(xp.bits, weight, means, _centre(xp, definition, row, fixed))
 
 
-class Measurement(NamedTuple):
-    """The `totals` of one pass. A compiled estimate reads them as they are."""
-
-    bits: int
-    sums: Sums
-    row: Any
-
-    def moments(self, definition: Definition, fixed: Mapping[str, Array]) -> Moments:
-        """Their moments."""
-        with arithmetic(self.bits) as xp:
-            return averaged(definition, xp, unpacked(xp, self.sums), fixed, self.row)
-
-
-def measure(
-    data: Observations, fixed: Mapping[str, Array], precision: Precision
-) -> Measurement | None:
+def measure(data: Observations, fixed: Mapping[str, Array], precision: Precision) -> Moments | None:
     """One pass over the rows; None if no row has any weight."""
-    if not len(data.x):
+    row = data.typical_row() if data.definition.centring and len(data) else None
+    if not (len(data) and (sums := sum_rows(totals, data, precision, fixed, row))):
         return None
-    row = None if data.definition.centring is None else data.typical_row()
-    sums = sum_rows(totals, data, precision, fixed, row)
-    if not sums or (type(sums) is Packed and sums.weighted and not sums.totals[..., 0, -1].any()):
-        return None
-    return Measurement(HIGH if precision.wide else precision.bits, sums, row)
+    with arithmetic(precision.result_bits) as xp:
+        return averaged(data.definition, xp, sums, fixed, row)
 
 
 def merge(definition: Definition, a: Moments, b: Moments, fixed: Mapping[str, Array]) -> Moments:

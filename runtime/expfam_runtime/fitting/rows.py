@@ -1,6 +1,11 @@
 """Weighted sums over rows, with which a generated module's `totals` is written."""
 
+import numpy as np
+
 from expfam_runtime.arithmetic import Array, Rung, Value
+from expfam_runtime.arithmetic.balls.ball import UNDERFLOW_ZONE, Ball
+from expfam_runtime.arithmetic.bounded import TINY, UNIT
+from expfam_runtime.arithmetic.dense import product_roundings
 from expfam_runtime.compiler.graph import UntraceableError
 
 # Beyond this dimension, BLAS multiplies matrices faster than a loop adds up outer products.
@@ -12,7 +17,7 @@ class Rows:
 
     def __init__(self, xp: Rung, count: int, weights: Array | None, axis: int = 0) -> None:
         self.xp, self.axis = xp, axis
-        self._weights = None if weights is None else xp.number(weights)
+        self._weights: Value = None if weights is None else xp.number(weights)
         #: The total weight, summed just as the values are, so that a mean of ones is exactly 1.
         self.weight = xp.number(count) if weights is None else xp.sum(self._weights, 0)
 
@@ -28,6 +33,44 @@ class Rows:
     def sum_outer(self, vectors: Value) -> Value:
         """The weighted sum of each row's outer product with itself, which is never formed."""
         return self.xp.matmul(self.xp.transpose(self._weighted(vectors)), vectors)
+
+
+class GramRows(Rows):
+    """Float64 sums of long vectors and of their outer products, each by one call of BLAS.
+
+    By Cauchy and Schwarz, the sums of squares bound the sums of the terms' magnitudes, which would
+    take as long again to add up.
+    """
+
+    _last: tuple[Value, tuple[Ball, Ball] | None] = (None, None)
+
+    def _both(self, v: Value) -> tuple[Ball, Ball] | None:
+        """The two sums; None unless the vectors and their squares are ordinary."""
+        if type(v) is not Ball or v.rad is not None or v.ndim != self.axis + 2:
+            return None
+        if self._last[0] is not v:
+            count, weights = v.shape[-2], self._weights
+            with np.errstate(all="ignore"):
+                scaled = v.mid if weights is None else v.mid * np.sqrt(weights.mid)[:, None]
+                total = (np.ones(count) if weights is None else weights.mid) @ v.mid
+                gram = scaled.mT @ scaled
+                sizes = np.sqrt(squares := gram.diagonal(0, -2, -1))
+                errors = sizes * (2 * v.rel + UNIT * (product_roundings(count) + 4))
+                linear = Ball(total, 0.0, errors * np.sqrt(self.weight.mid) + count * TINY)
+                square = Ball(gram, 0.0, errors[..., None] * sizes[..., None, :])
+            ordinary = (
+                squares.min() > UNDERFLOW_ZONE and max(squares.max(), self.weight.mid) < 1e308
+            )
+            self._last = v, (linear, square) if ordinary else None
+        return self._last[1]
+
+    def sum(self, values: Value) -> Value:
+        """The weighted sum of one value per row."""
+        return both[0] if (both := self._both(values)) else super().sum(values)
+
+    def sum_outer(self, vectors: Value) -> Value:
+        """The weighted sum of each row's outer product with itself."""
+        return both[1] if (both := self._both(vectors)) else super().sum_outer(vectors)
 
 
 class OneRow(Rows):

@@ -16,7 +16,7 @@ from numpy.typing import ArrayLike
 
 from expfam_runtime.arithmetic import BALLS, Array
 from expfam_runtime.arithmetic.balls.ball import UNDERFLOW_ZONE
-from expfam_runtime.arithmetic.bounded import TINY, ZERO, everywhere
+from expfam_runtime.arithmetic.bounded import TINY, everywhere
 from expfam_runtime.arithmetic.interface import Shape
 from expfam_runtime.core.definition import Definition
 from expfam_runtime.core.domains import Interval
@@ -26,15 +26,13 @@ from expfam_runtime.fitting.estimate import (
     MERGED_TOLERANCE,
     Estimate,
     clipped,
-    compiled_estimate,
     estimate,
     position,
 )
-from expfam_runtime.fitting.moments import Measurement, Moments, lifted, measure, merge
+from expfam_runtime.fitting.moments import Moments, lifted, measure, merge
 from expfam_runtime.fitting.observations import Fittable, Observations
 from expfam_runtime.fitting.sources import Source, is_lazy, open_rows, require_paired
-from expfam_runtime.fitting.sums import Packed, Precision
-from expfam_runtime.lazy import lazy
+from expfam_runtime.fitting.sums import Precision
 from expfam_runtime.parallel.blocks import map_blocks
 from expfam_runtime.precision.schedule import DOUBLE, HIGH, HIGHEST, PASSES, SINGLE, arithmetic
 
@@ -56,15 +54,8 @@ class Summary(Generic[Member]):
     family: type[Member]
     fixed: Mapping[str, Array]
     row_shape: Shape
-    _measured: Moments | Measurement | None  # None if no row had any weight
+    moments: Moments | None  # None if no row had any weight
     _estimate: Estimate | None = None
-
-    @lazy
-    def moments(self) -> Moments | None:
-        """The means with their error bounds; None if no row had any weight."""
-        if isinstance(self._measured, Measurement):
-            return self._measured.moments(self.family.definition, self.fixed)
-        return self._measured
 
     @property
     def weight(self) -> float:
@@ -102,11 +93,12 @@ class Summary(Generic[Member]):
         Raises:
             NoMaximumError: a ValueError, if the likelihood has no maximum.
         """
-        values = (self._estimate or self._settle()).values
+        if self.moments is None:
+            raise NoMaximumError("there is nothing to fit: no row has a weight above 0")
+        values = (self._estimate or self._settle(self.moments)).values
         try:
             return self.family(**values, **self.fixed)
         except ValueError:
-            assert self.moments is not None
             inside = position(self.family.definition, self.moments, self.fixed) > 0
             values = clipped(self.family.definition, values, self.fixed, everywhere(inside))
         try:
@@ -117,10 +109,8 @@ class Summary(Generic[Member]):
                     raise self._no_maximum(f"the estimate of {name} is singular") from None
             raise self._no_maximum(f"the estimate breaks the rule that {failure}") from None
 
-    def _settle(self) -> Estimate:
-        definition, moments = self.family.definition, self.moments
-        if moments is None:
-            raise NoMaximumError("there is nothing to fit: no row has a weight above 0")
+    def _settle(self, moments: Moments) -> Estimate:
+        definition = self.family.definition
         side = position(definition, moments, self.fixed)
         if definition.closed_dual or everywhere(side > 0):
             found = Estimate({}, False)
@@ -203,44 +193,38 @@ def _summarize_chunk(
     """Sum in the lowest precision that settles the estimate from these rows alone."""
     definition = family.definition
     data = Observations(definition, x, weights, fixed, first_row)
-    shape, constant, wide, grain = data.x.shape[1:], None, False, ZERO
+    summary, constant, wide, grain = (
+        Summary(family, fixed, data.x.shape[1:], None),
+        None,
+        False,
+        0.0,
+    )
     for bits in PASSES:
-        measured = measure(data, fixed, Precision(bits, wide and bits == DOUBLE))
-        if measured is None:
+        moments = measure(data, fixed, Precision(bits, wide and bits == DOUBLE))
+        if moments is not None and bits == SINGLE and (wide := _out_of_range(moments)):
+            moments = measure(data, fixed, Precision(bits, wide))
+        summary.moments = moments
+        if moments is None:
             break
-        found = compiled_estimate(definition, measured, fixed, grain)
-        ordinary = found is not None and type(measured.sums) is Packed and measured.sums.ordinary
-        if ordinary and found is not None and everywhere(found.settled):
-            return Summary(family, fixed, shape, measured, found)
-        if definition.support.integer and not grain:
-            weight = Summary(family, fixed, shape, measured).weight
-            grain = np.float64(_GRAIN * data.least_weight() / weight)
-        if ordinary and bits == SINGLE:
-            continue  # A compiled pass in double-double costs less than looking for a cause.
-        moments = measured.moments(definition, fixed)
-        if bits == SINGLE and (wide := _out_of_range(moments)):
-            found, moments = None, _moments(data, fixed, Precision(bits, wide))
-        if found is None or (bits > SINGLE and not everywhere(found.settled)):
-            finer = SINGLE if moments.bits == SINGLE else moments.finer()
-            found = estimate(definition, moments, fixed, finer, grain=grain, strict=wide)
+        precision = SINGLE if moments.bits == SINGLE else moments.finer()
+        found = estimate(definition, moments, fixed, precision, grain=grain, strict=wide)
         if everywhere(found.settled):
-            return Summary(family, fixed, shape, moments, found)
+            summary._estimate = found
+            break
+        if bits == SINGLE:  # A pass in double-double costs no more than looking for a cause.
+            grain = (
+                _GRAIN * data.least_weight() / summary.weight if definition.support.integer else 0
+            )
+            continue
         if constant is None:
             _refuse_infinite_statistics(definition, data, fixed)
             constant = _constant_columns(data)
-        hopeless = constant | (position(definition, moments, fixed) < 0)
-        if bits == HIGHEST or everywhere(found.settled | hopeless):
+        if everywhere(found.settled | constant | (position(definition, moments, fixed) < 0)):
             if constant.any():
                 one = Observations(definition, data.typical_row()[None], None, fixed)
-                moments = _replaced(moments, _moments(one, fixed, Precision(HIGH)), constant)
-            return Summary(family, fixed, shape, moments)
-    return Summary(family, fixed, shape, None)
-
-
-def _moments(data: Observations, fixed: Mapping[str, Array], precision: Precision) -> Moments:
-    measured = measure(data, fixed, precision)
-    assert measured is not None
-    return measured.moments(data.definition, fixed)
+                summary.moments = _replaced(moments, measure(one, fixed, Precision(HIGH)), constant)
+            break
+    return summary
 
 
 def _out_of_range(moments: Moments) -> bool:
@@ -265,7 +249,8 @@ def _constant_columns(data: Observations) -> Any:
     return np.logical_and.reduce(map_blocks(work, len(data), data.block_rows))
 
 
-def _replaced(moments: Moments, exact: Moments, columns: Any) -> Moments:
+def _replaced(moments: Moments, exact: Moments | None, columns: Any) -> Moments:
+    assert exact is not None
     bits = max(moments.bits, exact.bits)
     with arithmetic(bits) as xp:
         means = [

@@ -4,84 +4,35 @@ Each block goes through a compiled loop, which also checks the rows. A block tha
 compiled, or in which the loop meets anything unusual, goes through the same terms on NumPy.
 """
 
-from collections.abc import Callable, Mapping, Sequence
-from functools import cache, partial
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import cache
 from math import inf, prod
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from expfam_runtime.arithmetic import BALLS, DOUBLED, FLOATS, Array, Rung, Value
+from expfam_runtime.arithmetic import BALLS, FLOATS, Array, Rung, Value
 from expfam_runtime.arithmetic.balls.ball import Ball
-from expfam_runtime.arithmetic.bounded import UNIT, ZERO
+from expfam_runtime.arithmetic.bounded import UNIT
 from expfam_runtime.arithmetic.dense import product_roundings, sum_roundings
 from expfam_runtime.arithmetic.doubled.number import Doubled
-from expfam_runtime.arithmetic.interface import Shape
 from expfam_runtime.compiler.control import two_sum
 from expfam_runtime.compiler.kernel import Kernel
 from expfam_runtime.core.definition import Definition
 from expfam_runtime.core.domains import Domain, Sphere
 from expfam_runtime.fitting.exponentials import Deferred, DeferredRows, Deferring
 from expfam_runtime.fitting.observations import Observations
-from expfam_runtime.fitting.rows import OneRow, Rows
+from expfam_runtime.fitting.rows import GramRows, OneRow, Rows
 from expfam_runtime.parallel.blocks import BLOCK_ELEMENTS, reduce_blocks, rows_per_light_block
-from expfam_runtime.precision.schedule import DOUBLE, HIGH, SINGLE, arithmetic
+from expfam_runtime.precision.schedule import DOUBLE, HIGH, RUNGS, SINGLE, arithmetic
 
 #: `terms(definition, xp, rows, x, fixed, [row])`: some sums. Each such function is compiled once.
 Terms: TypeAlias = Callable[..., Sequence[Value]]
-#: `function(definition, xp, sums, fixed, option, [row])`: results, and where they are in doubt.
-Reading: TypeAlias = Callable[..., tuple[Sequence[Any], Any]]
 
 #: The most rows that one run of a loop adds up, as `rows_per_light_block` gives them.
 LONGEST_BLOCK = 4 * BLOCK_ELEMENTS
 # What a compensated sum rounds away is itself added up in floats, at most 512 numbers at a time.
 _ROUNDING = (UNIT * product_roundings(512)) ** 2
-
-
-class Packed(NamedTuple):
-    """Sums side by side, in the form in which one compiled loop hands them to the next."""
-
-    #: Each has the axes of the fits, an axis of 2, and one for the entries of all the sums. The
-    #: two rows of `totals` add up to the sums, and the first row of `radii` bounds their errors.
-    totals: Any
-    radii: Any
-    #: The number of rows. If they are `weighted`, the last sum is their weight.
-    length: Any
-    shapes: tuple[Shape, ...]
-    weighted: bool
-    #: Whether all came from compiled loops, so that nothing overflowed or underflowed.
-    ordinary: bool = False
-
-    def values(self, xp: Rung) -> list[Value]:
-        """The total weight and then the sums, in an arithmetic."""
-        with np.errstate(all="ignore"):
-            high, low = two_sum(self.totals[..., 0, :], self.totals[..., 1, :])
-            radius = np.where(np.isfinite(high), self.radii[..., 0, :], inf)
-        batch, sums, start = high.shape[:-1], [], 0
-        for shape in self.shapes:
-            entries = slice(start, start := start + prod(shape))
-            a, b, c = (v[..., entries].reshape(batch + shape)[()] for v in (high, low, radius))
-            sums.append(xp.number(Doubled(a, b, 0.0, c)))
-        return [sums.pop()[(0,) * len(batch)] if self.weighted else xp.number(self.length), *sums]
-
-    def plus(self, other: "Packed") -> "Packed":
-        """The sums over two sets of rows together."""
-        with np.errstate(all="ignore"):
-            totals, lost = two_sum(self.totals, other.totals)
-            totals[..., 1, :] += lost[..., 0, :]
-            radii = self.radii + other.radii
-            radii[..., 0, :] += abs(lost[..., 1, :]) + UNIT * abs(totals[..., 1, :])
-        length, ordinary = self.length + other.length, self.ordinary and other.ordinary
-        return Packed(totals, radii, length, self.shapes, self.weighted, ordinary)
-
-
-#: The total weight and then the sums: packed, or as values in Arb; empty if no row was summed.
-Sums: TypeAlias = Packed | list[Value]
-
-
-def unpacked(xp: Rung, sums: Sums) -> list[Value]:
-    """The total weight and then the sums, in an arithmetic."""
-    return sums.values(xp) if isinstance(sums, Packed) else sums
 
 
 class Precision(NamedTuple):
@@ -95,14 +46,10 @@ class Precision(NamedTuple):
         """The precision in which the sums are kept. Only Arb has the range for wide ones."""
         return HIGH if self.wide else self.bits
 
-    def add(self, a: Any, b: Any) -> Any:
-        """The `Sums` over two sets of rows together."""
-        if not (a and b):
-            return a or b
-        if isinstance(a, Packed):
-            return a.plus(b)
+    def add(self, a: list[Value], b: list[Value]) -> list[Value]:
+        """The sums over two sets of rows together."""
         with arithmetic(self.result_bits):
-            return [u + v for u, v in zip(a, b, strict=True)]
+            return [u + v for u, v in zip(a, b, strict=True)] if a and b else a or b
 
 
 def sum_rows(
@@ -112,73 +59,62 @@ def sum_rows(
     fixed: Mapping[str, Array],
     row: Any = None,
     trials: int = 0,
-) -> Sums:
-    """Add up the terms, in blocks and on threads. They get the `row`, if one is given.
+) -> list[Value]:
+    """The total weight and then the terms, in blocks and on threads; empty if nothing has weight.
 
     With `trials`, fixed parameters may list that many values, for each of which one column is
-    summed.
+    summed. The terms get the `row`, if one is given.
     """
-    n, rows = len(data), data.block_rows // (trials or 1) or 1
-    if matrices := 2 in data.definition.totals.returns:
-        rows *= 4  # A matrix product blocks for the cache itself.
-    elif precision.bits == SINGLE:
-        rows = rows_per_light_block(n, prod(data.x.shape[1:]) * (trials or 1))
-    work = partial(_sum_block, terms, data, precision, fixed, row, trials)
-    return reduce_blocks(work, n, rows, precision.add, blas=matrices and data.x.size > 4096)
-
-
-def _sum_block(
-    terms: Terms,
-    data: Observations,
-    precision: Precision,
-    fixed: Mapping[str, Array],
-    row: Any,
-    trials: int,
-    block: slice,
-) -> Sums:
-    """The rows lie along the last axis before their own, after those of the separate fits."""
     definition, (bits, wide), weighted = data.definition, precision, data.weights is not None
-    axis, batch = len(data.batch_shape), (trials,) if trials else data.batch_shape
-    shared = [*fixed.values()] if row is None else [*fixed.values(), row]
-    if batch:
-        pairs = zip(shared, _ranks(definition, fixed), strict=False)
-        shared = [np.expand_dims(v, -1 - rank) if v.ndim > rank else v for v, rank in pairs]
-    if bits <= DOUBLE and not wide:
-        x, weights = data.unchecked(block)
-        arguments = [np.moveaxis(x, 0, axis) if axis else x, *shared]
-        arguments += [weights] * weighted
-        kind = (tuple(fixed), row is not None, weighted, x.shape[1 + axis :])
-        # Far trials are expected to overflow, which the rules for infinities can put up with.
-        for optimistic in (True, False) if trials else (True,):
-            kernel, shapes = adder(terms, definition, bits, optimistic, *kind)
-            if (plan := kernel.plan(arguments)) is not None:
-                (totals, radii, *lows), marks = plan(arguments)
-                if lows:
-                    totals[..., 1, :] += lows[0][..., 0, :]
-                if marks is None:
-                    return Packed(
-                        totals, radii, np.float64(len(x)), shapes[0], weighted, optimistic
-                    )
-    x, weights = data.block(block)
-    if not (length := len(x)):
-        return []
-    if x.ndim > 1 and length * length > x.size:
-        x = np.asfortranarray(x)  # Every later pass then runs along the long axis.
-    known, about = dict(zip(fixed, shared, strict=False)), shared[len(fixed) :]
-    with arithmetic(bits) as xp:
-        x = _entered(xp, x[None] if trials else np.moveaxis(x, 0, axis), data.support)
-        rows = (DeferredRows if wide else Rows)(xp, length, weights, len(batch))
-        if not wide:
-            sums = list(terms(definition, xp, rows, x, known, *about))
-            if bits > DOUBLE:
-                return [rows.weight, *sums]
-            return _packed(sums, rows.weight if weighted else None, length, batch)
-        sums = list(terms(definition, Deferring(xp), rows, Deferred(x), known, *about))
-    with arithmetic(HIGH) as xp:
-        return [xp.number(rows.weight), *(total.within(xp) for total in sums)]
+    # The rows go on the last axis before their own, after those of the separate fits.
+    axis, shared = len(data.batch_shape), [*fixed.values(), *([] if row is None else [row])]
+    pairs = zip(shared, _ranks(definition, fixed), strict=False)
+    shared = [v[..., None, *[slice(None)] * rank] if v.ndim > rank else v for v, rank in pairs]
+    matrices = 2 in definition.totals.returns
+
+    def compiled(x: Array, weights: Any, optimistic: bool) -> list[Value] | None:
+        kernel = adder(terms, definition, bits, optimistic, (*fixed,), row is not None, weighted)
+        arguments = [np.moveaxis(x, 0, axis) if axis else x, *shared, *[weights] * weighted]
+        if (plan := kernel.plan(arguments)) is None:
+            return None
+        results, marks = plan(arguments)
+        if marks is not None:
+            return None
+        sums = gathered(bits, results, batch := len(plan.shape) - 1)
+        weight = sums.pop()[(0,) * batch] if weighted else RUNGS[bits].number(len(x))
+        return [weight, *sums] if weight.mid else []
+
+    def on_numpy(x: Array, weights: Any) -> list[Value]:
+        gram = matrices and bits == SINGLE and data.support.rank == 1
+        if x.ndim > 1 and len(x) ** 2 > x.size and not gram:
+            x = np.asfortranarray(x)  # Every later pass then runs along the long axis.
+        known, about = dict(zip(fixed, shared, strict=False)), shared[len(fixed) :]
+        with arithmetic(bits) as xp:
+            kind = DeferredRows if wide else GramRows if gram else Rows
+            rows = kind(xp, len(x), weights, 1 if trials else axis)
+            values = _entered(xp, x[None] if trials else np.moveaxis(x, 0, axis), data.support)
+            if not wide:
+                return [rows.weight, *terms(definition, xp, rows, values, known, *about)]
+            sums = terms(definition, Deferring(xp), rows, Deferred(values), known, *about)
+        with arithmetic(HIGH) as xp:
+            return [xp.number(rows.weight), *(total.within(xp) for total in sums)]
+
+    def work(block: slice) -> list[Value]:
+        # Far trials are expected to overflow, which the rules for infinities put up with.
+        for optimistic in () if wide or bits > DOUBLE else (True, False) if trials else (True,):
+            if (sums := compiled(*data.unchecked(block), optimistic)) is not None:
+                return sums
+        x, weights = data.block(block)
+        return on_numpy(x, weights) if len(x) else []
+
+    rows = data.block_rows * (4 if matrices else 1)  # A matrix product blocks for the cache itself.
+    if bits == SINGLE and not matrices:
+        rows = rows_per_light_block(len(data), prod(data.x.shape[1:]))
+    blas = matrices and data.x.size > 4096
+    return reduce_blocks(work, len(data), rows // (trials or 1) or 1, precision.add, blas=blas)
 
 
-def _ranks(definition: Definition, names: Any) -> list[int]:
+def _ranks(definition: Definition, names: Iterable[str]) -> list[int]:
     """The ranks of some fixed parameters, and then that of a row."""
     return [*(definition.fixed[name].rank for name in names), definition.support.rank]
 
@@ -195,16 +131,6 @@ def _entered(xp: Rung, x: Array, support: Domain) -> Value:
     return Ball(rows, UNIT * (sum_roundings(x.shape[-1]) / 2 + 4))
 
 
-def _packed(sums: list[Value], weight: Value, length: int, batch: Shape) -> Packed:
-    shapes = [total.shape[len(batch) :] for total in sums] + [()] * (weight is not None)
-    both, start = np.zeros((2, *batch, 2, sum(map(prod, shapes)))), 0
-    for total, shape in zip([*sums, weight], shapes, strict=False):
-        entries = slice(start, start := start + prod(shape))
-        for (i, j), part in zip(((0, 0), (0, 1), (1, 0)), total.expansion(), strict=True):
-            both[i, ..., j, entries].reshape(batch + shape)[...] = part
-    return Packed(both[0], both[1], np.float64(length), tuple(shapes), weight is not None)
-
-
 @cache
 def adder(
     terms: Terms,
@@ -214,66 +140,66 @@ def adder(
     names: tuple[str, ...],
     centred: bool,
     weighted: bool,
-    event: Shape,
-) -> tuple[Kernel, list[tuple[Shape, ...]]]:
-    """The loop over rows of one shape, and a list to which tracing it adds the sums' shapes."""
-    xp, shapes = BALLS if bits == SINGLE else DOUBLED, []
+) -> Kernel:
+    """The loop that checks and sums `(x, *fixed, [row], [weights])`. The last sum is the weight."""
+    xp, support, words = RUNGS[bits], definition.support, 2 if bits == SINGLE else 3
 
     def one_row(x: Any, *others: Any) -> tuple[list[Any], Any]:
         fixed, weight = dict(zip(names, others, strict=False)), others[-1] if weighted else 1
-        sound = definition.support.contains(x, {"d": event[-1] if event else None, **fixed})
-        rows, about = OneRow(xp, weight), others[len(names) : len(names) + centred]
-        x = _entered(xp, x, definition.support) if optimistic else xp.number(x)
-        sums = [*terms(definition, xp, rows, x, fixed, *about), *[rows.weight] * weighted]
-        shapes.append(tuple(total.shape for total in sums))
-        high, low, radius = (
-            np.stack([part[i] for part in parts for i in np.ndindex(part.shape)])
-            for parts in zip(*(np.broadcast_arrays(*v.expansion()) for v in sums), strict=True)
-        )
-        results = [high, radius + _ROUNDING * abs(high), low]
-        return results[: 2 + (bits > SINGLE)], ~(sound & (weight >= 0) & (weight < inf))
+        sound = support.contains(x, {"d": x.shape[-1] if support.rank else None, **fixed})
+        rows, about, results = OneRow(xp, weight), others[len(names) : len(names) + centred], []
+        x = _entered(xp, x, support) if optimistic else xp.number(x)
+        for term in [*terms(definition, xp, rows, x, fixed, *about), *[rows.weight] * weighted]:
+            high, low, radius = np.broadcast_arrays(*term.expansion())
+            results += [high, radius + _ROUNDING * abs(high), low][:words]
+        return results, ~(sound & (weight >= 0) & (weight < inf))
 
-    ranks = [len(event), *_ranks(definition, names)[: len(names) + centred], *[0] * weighted]
-    return Kernel(one_row, ranks, optimistic, (True, False, False)), shapes
+    ranks = [support.rank, *_ranks(definition, names)[: len(names) + centred], *[0] * weighted]
+    compensated = [True, False, False][:words] * (len(definition.totals.returns) + 2)
+    return Kernel(one_row, ranks, optimistic, compensated)
 
 
-def run_on(
-    sums: Sums,
-    function: Reading,
+def gathered(bits: int, results: Sequence[Any], axis: int = 0) -> list[Value]:
+    """The sums, from the results of an `adder`, which has put two parts of each along an axis."""
+    first, second = ((*[slice(None)] * axis, i) for i in (0, 1))
+    if bits == SINGLE:
+        pairs = zip(results[::2], results[1::2], strict=True)
+        with np.errstate(invalid="ignore"):
+            return [Ball(a[first] + a[second], UNIT, radius[first]) for a, radius in pairs]
+    return [
+        Doubled(*two_sum(a[first], a[second] + low[first]), 0.0, radius[first])
+        for a, radius, low in zip(results[::3], results[1::3], results[2::3], strict=True)
+    ]
+
+
+def run_compiled(
+    function: Callable[..., tuple[Sequence[Any], Any]],
     definition: Definition,
     bits: int,
+    values: Sequence[Value],
     fixed: Mapping[str, Array],
-    row: Any = None,
-    option: Any = ZERO,
     optimistic: bool = True,
 ) -> tuple[Any, Any] | None:
-    """The results of a compiled function of the sums, and its marks; None if it cannot be run."""
-    if not isinstance(sums, Packed):
-        return None
-    kind = (tuple(fixed), row is not None, sums.weighted, sums.shapes)
-    arguments = (*sums[:3], option, *fixed.values(), *([] if row is None else [row]))
-    plan = reader(function, definition, bits, optimistic, *kind).plan(arguments)
-    return plan and plan(arguments)
+    """Run `function(definition, xp, values, fixed)` as a kernel; None if it cannot be compiled.
+
+    The values are a scalar, the blocks of t, and perhaps another scalar, with their errors.
+    """
+    step = 2 if bits == SINGLE else 1
+    arguments = [*fixed.values(), *(part for v in values for part in v.expansion()[::step])]
+    plan = _reader(function, definition, bits, optimistic, (*fixed,), len(values)).plan(arguments)
+    return None if plan is None else plan(arguments)
 
 
 @cache
-def reader(
-    function: Reading,
-    definition: Definition,
-    bits: int,
-    optimistic: bool,
-    names: tuple[str, ...],
-    centred: bool,
-    weighted: bool,
-    shapes: tuple[Shape, ...],
+def _reader(
+    function: Any, definition: Definition, bits: int, optimistic: bool, names: Any, count: int
 ) -> Kernel:
-    """The kernel of a function of packed sums with these shapes."""
-    xp = BALLS if bits == SINGLE else DOUBLED
+    xp, words = RUNGS[bits], 2 if bits == SINGLE else 3
 
-    def read(totals: Any, radii: Any, length: Any, option: Any, *others: Any) -> Any:
-        sums = Packed(totals, radii, length, shapes, weighted).values(xp)
-        fixed = dict(zip(names, others, strict=False))
-        return function(definition, xp, sums, fixed, option, *others[len(names) :])
+    def read(*arguments: Any) -> Any:
+        parts = [arguments[i : i + words] for i in range(len(names), len(arguments), words)]
+        values = [xp.number(Doubled(a, low[0] if low else None, 0.0, r)) for a, *low, r in parts]
+        return function(definition, xp, values, dict(zip(names, arguments, strict=False)))
 
-    ranks = _ranks(definition, names)[: len(names) + centred]
-    return Kernel(read, (2, 2, 0, 0, *ranks), optimistic)
+    ranks = [abs(rank) for rank in (0, *definition.totals.returns, 0)[:count] for _ in range(words)]
+    return Kernel(read, _ranks(definition, names)[:-1] + ranks, optimistic)

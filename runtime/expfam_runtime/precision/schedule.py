@@ -11,6 +11,8 @@ from expfam_runtime.arithmetic import BALLS, DOUBLED, Rung, arbitrary, trapping
 PRECISIONS = SINGLE, DOUBLE, HIGH, HIGHER, HIGHEST = BALLS.bits, DOUBLED.bits, 320, 1280, 4096
 #: Those for a pass over data. Arb's time goes on each row, and hardly depends on the precision.
 PASSES = tuple(bits for bits in PRECISIONS if bits != HIGHER)
+#: The arithmetics that can be compiled.
+RUNGS = {SINGLE: BALLS, DOUBLE: DOUBLED}
 # A formula costs about a millisecond of NumPy calls in double-double, and 15 microseconds a number
 # in Arb.
 _FEW = 64
@@ -29,4 +31,4 @@ def arithmetic(bits: int) -> Iterator[Rung]:
             yield xp
     else:
         with trapping():
-            yield BALLS if bits == SINGLE else DOUBLED
+            yield RUNGS[bits]

@@ -1,10 +1,10 @@
 """Coordinates in which an unknown can cross many orders of magnitude and never leave its bounds."""
 
-from typing import NamedTuple
+from typing import Any
 
 import numpy as np
 
-from expfam_runtime.arithmetic.interface import Array, Mask, Rung, Value
+from expfam_runtime.arithmetic.interface import Array, Mask, Value
 from expfam_runtime.solvers.problem import Problem
 
 # Gaps range over exp(-REACH) to exp(REACH), about 1e±300, so that floats can steer.
@@ -24,12 +24,13 @@ def expand(move: Array) -> Array:
     return np.where(move <= TRUSTED, move, TRUSTED + np.expm1(move - TRUSTED))
 
 
-class Bounds(NamedTuple):
-    """What a chart needs of a problem: bounds of shape (rows, columns), infinite where absent."""
-
-    xp: Rung
-    lower: Value
-    upper: Value
+def placed(position: Array, lower: Any, upper: Any) -> Any:
+    """Return the floats with these values of `Chart.position`, strictly between the bounds."""
+    rising, falling, width = np.exp(position), np.exp(-position), upper - lower
+    between = np.where(position < 0, lower + width / (1 + falling), upper - width / (1 + rising))
+    below = np.where(upper == np.inf, position, upper - falling)
+    x = np.where(lower == -np.inf, below, np.where(upper == np.inf, lower + rising, between))
+    return np.minimum(np.maximum(x, np.nextafter(lower, upper)), np.nextafter(upper, lower))
 
 
 class Chart:
@@ -39,7 +40,7 @@ class Chart:
     bound. Points keep the full precision of the arithmetic, and only the steering is in floats.
     """
 
-    def __init__(self, problem: Problem | Bounds, x: Value) -> None:
+    def __init__(self, problem: Problem, x: Value) -> None:
         xp = self.xp = problem.xp
         self.x = x
         below = np.where(

@@ -14,7 +14,7 @@ from expfam_runtime.fitting.observations import Fittable, Observations
 from expfam_runtime.fitting.profile.parameters import Coordinates
 from expfam_runtime.fitting.rows import Rows
 from expfam_runtime.fitting.sources import Source
-from expfam_runtime.fitting.sums import Precision, Sums, run_on, sum_rows, unpacked
+from expfam_runtime.fitting.sums import Precision, run_compiled, sum_rows
 from expfam_runtime.precision.schedule import DOUBLE, PASSES, SINGLE, arithmetic
 
 #: The ways to sum, from the cheapest. Arb's range is wide by itself.
@@ -47,14 +47,16 @@ class Likelihood:
         varies = not unknown.keys().isdisjoint(definition.k.names)
         work = partial(_sum_chunk, self.family, varies, fixed, tuple(unknown), rung)
         sums = self.source.reduce(work, rung.add)
-        if run := run_on(sums, _bounded_height, definition, SINGLE, fixed, optimistic=False):
+        if rung == RUNGS[0] and (
+            run := run_compiled(_bounded_height, definition, SINGLE, sums, fixed, optimistic=False)
+        ):
             middle, doubt = run[0]
             level = _surest(middle, doubt)
             with np.errstate(all="ignore"):
                 rise = middle - level
         else:
             with arithmetic(rung.result_bits) as xp:
-                height = _height(definition, xp, unpacked(xp, sums), fixed)
+                height = _height(definition, xp, sums, fixed)
                 height = xp.broadcast(height, (len(points),))
                 level = _surest(xp.midpoint(height), doubt := xp.radius(height))
                 # Differences are taken before rounding, which would waste a higher precision.
@@ -77,7 +79,7 @@ def _height(definition: Definition, xp: Rung, sums: list[Value], fixed: Any) -> 
     return sum(means[count:], dual)
 
 
-def _bounded_height(definition: Definition, xp: Rung, sums: Any, fixed: Any, _: Any) -> Any:
+def _bounded_height(definition: Definition, xp: Rung, sums: Any, fixed: Any) -> Any:
     height = _height(definition, xp, sums, fixed)
     return [xp.midpoint(height), xp.radius(height)], False
 
@@ -100,7 +102,7 @@ def _sum_chunk(
     x: Array,
     weights: Array | None,
     first_row: int,
-) -> Sums:
+) -> list[Value]:
     """The sums of t, and that of k unless it is the same at every point."""
     given = {name: value for name, value in fixed.items() if name not in unknown}
     data = Observations(family.definition, x, weights, given, first_row)

@@ -3,17 +3,15 @@
 import inspect
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
-from functools import lru_cache
 from math import inf
 from typing import Any
 
 import numpy as np
 
-from expfam_runtime.arithmetic import FLOATS, Array
+from expfam_runtime.arithmetic import Array
 from expfam_runtime.core.definition import Definition
 from expfam_runtime.core.domains import Domain, Interval
-from expfam_runtime.solvers.chart import Bounds, Chart
-from expfam_runtime.solvers.newton import start
+from expfam_runtime.solvers.chart import placed
 
 
 def _mentioned(part: object) -> set[str]:
@@ -47,7 +45,7 @@ class Coordinates:
         values = dict(self.known)
         with np.errstate(all="ignore"):
             for axis, (name, domain) in enumerate(self.unknown.items()):
-                values[name] = _placed(points[..., axis], *map(np.float64, domain.bounds(values)))
+                values[name] = placed(points[..., axis], *domain.bounds(values))
         del values["d"]
         return values
 
@@ -60,18 +58,3 @@ class Coordinates:
     def is_free(self) -> Any:
         """For each unknown, whether it has no bound at all."""
         return np.array([(d.lower, d.upper) == (-inf, inf) for d in self.unknown.values()])
-
-
-@lru_cache(maxsize=16)
-def _chart(lower: tuple[float, ...], upper: tuple[float, ...]) -> Chart:
-    *bounds, origin = (np.array(a)[:, None] for a in (lower, upper, [*map(start, lower, upper)]))
-    return Chart(Bounds(FLOATS, *bounds), origin)
-
-
-def _placed(positions: Array, lower: Any, upper: Any) -> Any:
-    """The values between two bounds that have these positions in the chart."""
-    shape = np.shape(positions)
-    lower, upper = (a.reshape(-1, 1) for a in np.broadcast_arrays(lower, upper))
-    value = _chart(tuple(lower.flat), tuple(upper.flat)).at(np.reshape(positions, (-1, 1)))
-    # Far out, the gap is lost in rounding; the bound itself may not be a member.
-    return value.clip(np.nextafter(lower, inf), np.nextafter(upper, -inf)).reshape(shape)[()]
