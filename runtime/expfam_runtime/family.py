@@ -52,11 +52,12 @@ class Family(Distribution):
         state.update(batch_shape=batch, dimension=dimension, context=MappingProxyType(context))
 
     @classmethod
-    def _of_scalars(cls, values: dict[str, Any]) -> Self:
-        """The member with these float64 scalars, which are known to lie in their domains."""
+    def _unchecked(cls, context: dict[str, Any]) -> Self:
+        """A single member, from frozen values that are known to lie in their domains."""
         member = object.__new__(cls)
-        context = MappingProxyType({"d": None, **values})
-        member.__dict__.update(values, batch_shape=(), dimension=None, context=context)
+        state = member.__dict__
+        state.update(context, batch_shape=(), context=MappingProxyType(context))
+        state["dimension"] = state.pop("d")
         return member
 
     @classmethod

@@ -7,9 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from expfam_runtime.arithmetic import FLOATS, Array, Rung, Value
-from expfam_runtime.arithmetic.bounded import all_finite
+from expfam_runtime.arithmetic.bounded import all_finite, may_differ_from_zero
 from expfam_runtime.compiler.loop import IRREGULAR
-from expfam_runtime.compiler.traced import Traced
 from expfam_runtime.core.definition import Definition
 from expfam_runtime.core.domains import Domain, Interval, Vectors, is_location
 from expfam_runtime.fitting.moments import Moments, lifted
@@ -52,11 +51,9 @@ def estimate(
             values = [xp.number(grain), *moments.central(xp, definition)]
         results, marks = run_compiled(doubted, definition, lower, values, fixed) or (None, None)
         if results and (marks is None or (bits == SINGLE and marks.max() < IRREGULAR)):
-            pairs = zip(results, definition.estimate.returns, strict=True)
-            if all(_is_plainly_definite(result) for result, rank in pairs if rank == 2):
-                batch = results[0].shape[: results[0].ndim - abs(definition.estimate.returns[0])]
-                settled = marks is None or marks.reshape(batch) == 0
-                return Estimate(dict(zip(definition.parameters, results, strict=True)), settled)
+            batch = results[0].shape[: results[0].ndim - abs(definition.estimate.returns[0])]
+            settled = marks is None or marks.reshape(batch) == 0
+            return Estimate(dict(zip(definition.parameters, results, strict=True)), settled)
     with arithmetic(bits) as xp:
         means = moments.central(xp, definition)
         return _invert(definition, xp, means, fixed, grain, tolerance, strict)
@@ -84,7 +81,7 @@ def _invert(
         definition.parameters.items(), results, formula.returns, strict=True
     ):
         value, radius, accepted = judge(xp, result, rank, tolerance, NEGLIGIBLE)
-        if is_location(domain) and not strict:
+        if is_location(domain) and not strict and may_differ_from_zero(np.logical_not(accepted)):
             accepted = accepted | _is_as_good_as(xp, result, means)
         elif definition.support.integer:
             for bound in _closed_bounds(domain):
@@ -136,11 +133,8 @@ def _closed_bounds(domain: Domain) -> list[float]:
 
 
 def _unless_singular(xp: Rung, matrix: Value, midpoint: Array) -> Array:
-    """Rounding can make the covariance of collinear data look definite; its bound cannot.
-
-    A kernel leaves this to its caller.
-    """
-    if type(midpoint) is Traced or _is_plainly_definite(midpoint):
+    """Rounding can make the covariance of collinear data look definite; its bound cannot."""
+    if _is_plainly_definite(midpoint):
         return midpoint
     logdet = xp.logdet(matrix)
     definite = np.isfinite(xp.midpoint(logdet)) & (xp.radius(logdet) < midpoint.shape[-1])

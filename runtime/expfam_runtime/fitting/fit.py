@@ -18,7 +18,7 @@ from expfam_runtime.fitting.observations import Observations
 from expfam_runtime.fitting.profile.condense import condensed
 from expfam_runtime.fitting.profile.parameters import Coordinates, profilable
 from expfam_runtime.fitting.profile.search import maximise
-from expfam_runtime.fitting.scalar import fit_column
+from expfam_runtime.fitting.short import short_fit
 from expfam_runtime.fitting.sources import Source, Work, open_rows, require_paired
 from expfam_runtime.fitting.summary import Member, summarize, summarize_source
 from expfam_runtime.parallel.blocks import map_blocks
@@ -35,8 +35,8 @@ def fit(
         NoMaximumError: a ValueError, if the likelihood has no maximum.
         TypeError: if a fixed parameter that cannot be estimated is left out.
     """
-    if (values := fit_column(family.definition, x, weights, fixed)) is not None:
-        return family._of_scalars(values)
+    if (context := short_fit(family.definition, x, weights, fixed)) is not None:
+        return family._unchecked(context)
     domains = family.definition.fixed
     if type(x) is not np.ndarray:
         require_paired(family.definition, x, weights, fixed)
