@@ -239,8 +239,15 @@ class _Loop(Printer):
             with self._each() as index:
                 add(index, self.load(self.kept[terms[0]], index))
         else:
-            for j, term in enumerate(terms):
-                add(j, self.name(term))
+            for term in dict.fromkeys(terms):
+                add(terms.index(term), self.name(term))
+
+    def repeat_totals(self, room: str, terms: Sequence[Term]) -> None:
+        """Copy the sum of a term that occurs again, as in a symmetric matrix."""
+        for j, term in enumerate(terms):
+            if term not in self.kept and (first := terms.index(term)) < j:
+                for start in (0, len(terms)):
+                    self.store(self.load(room, start + first), room, start + j)
 
     def end(self, doubt: Term, surprise: Term, either: Term) -> None:
         place = self.at(self.arrays[-1], "%i", "i8")
@@ -292,6 +299,7 @@ def lay_out(
         printer.write(results)
     printer.end(*marks)
     for room, terms, array in zip(rooms, results, printer.arrays[len(shapes) :], strict=False):
+        printer.repeat_totals(room, terms)
         printer.invoke(support("add_lanes"), f"ptr {array}", f"ptr {room}", f"i64 {len(terms)}")
     printer.lines.append("ret i64 %result")
     return printer.function("i64 @main(ptr noalias %arrays, i64 %n)")

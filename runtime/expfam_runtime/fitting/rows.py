@@ -8,8 +8,8 @@ from expfam_runtime.arithmetic.bounded import TINY, UNIT
 from expfam_runtime.arithmetic.dense import product_roundings
 from expfam_runtime.compiler.graph import UntraceableError
 
-# Beyond this dimension, BLAS multiplies matrices faster than a loop adds up outer products.
-_LONGEST_UNROLLED = 6
+# Beyond this dimension a loop over outer products gains little on BLAS, and is slow to compile.
+_LONGEST_UNROLLED = 10
 
 
 class Rows:

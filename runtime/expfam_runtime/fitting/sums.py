@@ -12,7 +12,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from expfam_runtime.arithmetic import BALLS, FLOATS, Array, Rung, Value
-from expfam_runtime.arithmetic.balls.ball import Ball
+from expfam_runtime.arithmetic.balls.ball import Ball, GuardedBall
 from expfam_runtime.arithmetic.bounded import UNIT
 from expfam_runtime.arithmetic.dense import product_roundings, sum_roundings
 from expfam_runtime.arithmetic.doubled.number import Doubled
@@ -31,8 +31,9 @@ Terms: TypeAlias = Callable[..., Sequence[Value]]
 
 #: The most rows that one run of a loop adds up, as `rows_per_light_block` gives them.
 LONGEST_BLOCK = 4 * BLOCK_ELEMENTS
-# What a compensated sum rounds away is itself added up in floats, at most 512 numbers at a time.
-_ROUNDING = (UNIT * product_roundings(512)) ** 2
+# The error of a loop's plain sum, of at most 512 numbers at a time. A compensated sum adds up what
+# it rounds away in the same manner, and so has the square of this.
+_ROUNDING = UNIT * product_roundings(512)
 
 
 class Precision(NamedTuple):
@@ -144,18 +145,23 @@ def adder(
     """The loop that checks and sums `(x, *fixed, [row], [weights])`. The last sum is the weight."""
     xp, support, words = RUNGS[bits], definition.support, 2 if bits == SINGLE else 3
 
+    # Like BLAS, float64 adds up matrices plainly, at half the cost.
+    plain = [bits == SINGLE and rank == 2 for rank in (*definition.totals.returns, 0, 0)]
+
     def one_row(x: Any, *others: Any) -> tuple[list[Any], Any]:
         fixed, weight = dict(zip(names, others, strict=False)), others[-1] if weighted else 1
         sound = support.contains(x, {"d": x.shape[-1] if support.rank else None, **fixed})
         rows, about, results = OneRow(xp, weight), others[len(names) : len(names) + centred], []
-        x = _entered(xp, x, support) if optimistic else xp.number(x)
-        for term in [*terms(definition, xp, rows, x, fixed, *about), *[rows.weight] * weighted]:
+        x = _entered(xp, x, support)
+        x = x if optimistic else GuardedBall(*x.parts())
+        sums = [*terms(definition, xp, rows, x, fixed, *about), *[rows.weight] * weighted]
+        for term, rough in zip(sums, plain, strict=False):
             high, low, radius = np.broadcast_arrays(*term.expansion())
-            results += [high, radius + _ROUNDING * abs(high), low][:words]
+            results += [high, radius + _ROUNDING ** (2 - rough) * abs(high), low][:words]
         return results, ~(sound & (weight >= 0) & (weight < inf))
 
     ranks = [support.rank, *_ranks(definition, names)[: len(names) + centred], *[0] * weighted]
-    compensated = [True, False, False][:words] * (len(definition.totals.returns) + 2)
+    compensated = [k == 0 and not rough for rough in plain for k in range(words)]
     return Kernel(one_row, ranks, optimistic, compensated)
 
 
