@@ -19,6 +19,7 @@ from expfam_runtime.core.formula import BlockFormula, Entries, Formula, Matrix, 
 from expfam_runtime.errors import StaleModuleError
 from expfam_runtime.family import DiscreteFamily, Family
 from expfam_runtime.fitting.rows import Rows
+from expfam_runtime.integration import Measure, natural_from_means
 from expfam_runtime.sampling import Draws
 from expfam_runtime.solvers import Known, Unknown
 
@@ -43,6 +44,7 @@ __all__ = [
     "Interval",
     "Known",
     "Matrix",
+    "Measure",
     "Parts",
     "PositiveDefinite",
     "Region",
@@ -56,6 +58,7 @@ __all__ = [
     "Vector",
     "Vectors",
     "dense",
+    "natural_from_means",
     "require_version",
     "symmetric",
 ]

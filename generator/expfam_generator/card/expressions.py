@@ -26,6 +26,7 @@ _ARITHMETIC = {
     ast.Div: operator.truediv,
     ast.Pow: operator.pow,
 }
+_INFINITE = ("sum", "summation", "nsum", "series", "integral", "integrate", "quad")
 _RELATIONS = {ast.Lt: "<", ast.LtE: "<=", ast.Gt: ">", ast.GtE: ">=", ast.Eq: "==", ast.NotEq: "!="}
 
 
@@ -236,6 +237,11 @@ class Walker:
             raise FormulaError(f"unknown method `{name}`{hint}")
         if prefix in self.misplaced:
             raise FormulaError(f"`{name}` cannot be used here: {self.misplaced[prefix]}")
+        if last.lower() in _INFINITE and (len(node.args) > 1 or "sum" not in last.lower()):
+            raise FormulaError(
+                f"a formula cannot hold a series or an integral such as `{name}(...)`; if this is "
+                "F, leave F out, and it is summed or integrated over the support"
+            )
         known = [*FUNCTIONS, *self.functions]
         raise FormulaError(f"unknown function `{name}`{_hint(last, known)}")
 

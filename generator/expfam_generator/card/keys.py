@@ -113,8 +113,7 @@ KEYS = {
     "F": Key(
         formulas.read_log_normalizer,
         form("formula"),
-        "The log-normalizer, in the blocks of theta.",
-        required=True,
+        "The log-normalizer, in the blocks of theta. Without it, F is found by integration.",
     ),
     "k": Key(
         formulas.read_carrier,

@@ -8,6 +8,7 @@ from typing import Any
 import sympy as sp
 
 from expfam_generator.algebra.tensors import DIMENSION
+from expfam_generator.card.integral import with_integral
 from expfam_generator.card.keys import KEYS
 from expfam_generator.card.model import Card, Variable
 from expfam_generator.card.names import TAGS, check_stem
@@ -38,7 +39,8 @@ def build_card(root: Node) -> Card:
             _check_dimension(card)
         elif name == "natural":
             _check_derived_names(card)
-    return replace(card, title=card.title or _in_words(card.name))
+    card = replace(card, title=card.title or _in_words(card.name))
+    return card if "F" in nodes else with_integral(card)
 
 
 def _declared(card: Card) -> dict[str, Variable]:

@@ -7,6 +7,7 @@ from pathlib import Path
 import sympy as sp
 
 from expfam_generator.algebra.conditions import Condition, Domain
+from expfam_generator.algebra.integrals import LogIntegral
 from expfam_generator.algebra.tensors import Shape, shape_of
 from expfam_generator.card.cells import Cell
 
@@ -88,6 +89,11 @@ class Card:
     def variables(self) -> tuple[Variable, ...]:
         """The source parameters, then the fixed ones."""
         return self.parameters + self.fixed
+
+    @property
+    def lacks_F(self) -> bool:
+        """Whether the card leaves F to the integral."""
+        return isinstance(self.F, LogIntegral)
 
     @property
     def has_dimension(self) -> bool:

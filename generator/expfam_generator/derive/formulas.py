@@ -13,10 +13,12 @@ from expfam_generator.algebra.gradient import gradient
 from expfam_generator.algebra.rational import length
 from expfam_generator.algebra.special import NoDerivative
 from expfam_generator.algebra.tensors import Average, Shape, shape_of, symbol, tagged
+from expfam_generator.card.integral import can_integrate
 from expfam_generator.card.model import Card
 from expfam_generator.derive.centring import find_centring
 from expfam_generator.derive.conjugacy import derive_conjugacy
 from expfam_generator.derive.domains import expectation_domain, is_steep, natural_domain
+from expfam_generator.derive.integral import derive_by_integral
 from expfam_generator.derive.invert import invert
 from expfam_generator.derive.model import Blocks, Derivation, Inverse, SymmetricMap, pairing
 from expfam_generator.derive.moments import Moments
@@ -29,9 +31,23 @@ from expfam_generator.errors import CardError
 def derive(card: Card) -> Derivation:
     """Everything that follows from the card."""
     try:
-        return _derive(card)
+        if not card.lacks_F:
+            try:
+                return _derive(card)
+            except NoDerivative:
+                if not can_integrate(card):
+                    raise
+        return _by_integral(card)
     except NoDerivative as failure:
         raise CardError.at(card, "F", str(failure)) from None
+
+
+def _by_integral(card: Card) -> Derivation:
+    simplifier = Simplifier(card)
+    equations = list(zip(card.natural.values(), card.theta, strict=True))
+    from_natural = invert(equations, card.parameters, simplifier)
+    _require_small_root(card, from_natural)
+    return derive_by_integral(card, from_natural, simplifier)
 
 
 def _derive(card: Card) -> Derivation:

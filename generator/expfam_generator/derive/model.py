@@ -91,6 +91,8 @@ class Derivation:
     tails: Blocks | None  # P(X <= x) and P(X > x)
     conjugacy: Conjugacy | None = None
     beyond: tuple[Beyond, ...] = ()  # for each condition of `natural_domain`, once it is probed
+    #: The integral in theta, if the derivatives of F are read off it as moments of t.
+    integral: sp.Expr | None = None
     remarks: tuple[str, ...] = ()  # steps that went past their budget, for the user
 
     @property

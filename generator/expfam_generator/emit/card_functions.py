@@ -15,6 +15,7 @@ from expfam_generator.emit import layout
 from expfam_generator.emit.body import WIDTH
 from expfam_generator.emit.code import Printer
 from expfam_generator.emit.function import Function, Writer, annotation, observation
+from expfam_generator.emit.integral_functions import root_by_means
 from expfam_generator.stabilise.newton import newton_step
 from expfam_generator.stabilise.rewrite import for_computing
 from expfam_generator.verify.published.text import as_text
@@ -61,6 +62,12 @@ class Inversion:
             derivation.natural_to_source if natural else derivation.expectation_to_source
         )
         self.blocks = card.theta if natural else card.eta
+        #: The derivation, if this is the dual of an integral, which the runtime inverts itself.
+        self._by_means = None if natural or derivation.integral is None else derivation
+        if self._by_means is not None:
+            self._root = sp.Tuple(*self.inverse.equations, *derivation.natural_to_source.values)
+            self._root_arguments = with_fixed(card, self.blocks, self._root)
+            return
         at = dict(zip((v.symbol for v in card.parameters), self.inverse.values, strict=True))
         self._bounds = bracket(card, self.inverse, simplifier)
         self._objective = None
@@ -75,13 +82,15 @@ class Inversion:
         self._root = sp.Tuple(*self.inverse.equations, *self._bounds, self._objective or 0)
         self._root_arguments = with_fixed(card, self.blocks, self._root)
 
+    def arguments(self, *values: sp.Expr) -> list[sp.Symbol]:
+        """The blocks, and the fixed parameters that some values need."""
+        root = self._root if sp.Tuple(*values).has(*self.inverse.unknowns) else sp.S.Zero
+        return with_fixed(self._card, self.blocks, *values, root)
+
     def writer(self, name: str, doc: Sequence[str], *values: sp.Expr) -> Writer:
         """A function of the blocks, in whose body the unknowns have been found."""
         unknowns = self.inverse.unknowns if sp.Tuple(*values).has(*self.inverse.unknowns) else ()
-        arguments = with_fixed(
-            self._card, self.blocks, *values, self._root if unknowns else sp.S.Zero
-        )
-        writer = Writer(self._card, name, doc, arguments)
+        writer = Writer(self._card, name, doc, self.arguments(*values))
         if unknowns:
             used = [u if sp.Tuple(*values).has(u) else sp.Symbol("_") for u in unknowns]
             names = ", ".join(argument.name for argument in self._root_arguments)
@@ -92,6 +101,11 @@ class Inversion:
         """Newton's step, the objective that guards it, and the call that iterates."""
         card, unknowns = self._card, self.inverse.unknowns
         if not unknowns:
+            return
+        if self._by_means is not None:
+            primal = Inversion(self._by_means, self._simplifier, "natural")
+            of_inverse = primal.arguments(*primal.inverse.values)
+            yield root_by_means(self._by_means, self._root_arguments, of_inverse)
             return
         equations = [f"    {as_text(a)} = {as_text(b)}" for a, b in self.inverse.equations]
         doc = [f"Solve for {' and '.join(u.name for u in unknowns)}, which has no closed form."]

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 
 import sympy as sp
 
+from expfam_generator.algebra import integrals
 from expfam_generator.algebra import tensors as tn
 from expfam_generator.algebra.special import ELEMENTARY, Polygamma, Special
 from expfam_generator.algebra.tensors import DIMENSION, IDENTITY, Draw, Shape, shape_of
@@ -166,6 +167,8 @@ class Printer:
     def _call(self, node: sp.Expr) -> Text:
         if isinstance(node, Draw):
             return self._draw(node), ATOM
+        if isinstance(node, integrals.Integrated | integrals.OfIntegral):
+            return self._integral(node), ATOM
         if isinstance(node, tn.Operation):
             return self._operation(node)
         rank = shape_of(node).rank
@@ -209,6 +212,22 @@ class Printer:
         for factor in node.args[1:]:
             text = f"xp.matmul({text}, {self.shaped(factor, _M)})"
         return text, ATOM
+
+    def _integral(self, node: sp.Expr) -> str:
+        def listed(values: Sequence[sp.Expr], like: Sequence[sp.Symbol]) -> str:
+            pairs = zip(values, like, strict=False)
+            return ", ".join(
+                "d" if s == DIMENSION else self.shaped(v, shape_of(s)) for v, s in pairs
+            )
+
+        if isinstance(node, integrals.Integrated):
+            return f"xp.integral(_MEASURE, {listed(node.args, node.symbols)})"
+        integral, *rest = node.args
+        if isinstance(node, integrals.HessianTimes):
+            return f"{self.text(integral)}.times({listed(rest[1:], integral.symbols)})[{rest[0]}]"
+        reading = {integrals.LogIntegral: "log", integrals.Mean: "mean[{}]"}
+        pattern = reading.get(type(node), "covariance[..., {}, {}]")
+        return f"{self.text(integral)}.{pattern.format(*rest)}"
 
     def _draw(self, node: sp.Expr) -> str:
         method, _, _, *arguments = node.args

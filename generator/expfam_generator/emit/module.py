@@ -10,6 +10,7 @@ from expfam_generator.derive.simplifier import Simplifier
 from expfam_generator.emit import class_functions, domains, layout
 from expfam_generator.emit.card_functions import card_functions, stated
 from expfam_generator.emit.function import Function, helper_names
+from expfam_generator.emit.integral_functions import integral_functions
 from expfam_generator.emit.layout import Group, Item, Quoted, prefixed, tuple_of
 from expfam_generator.emit.package import import_order
 from expfam_generator.emit.prior_functions import prior_functions
@@ -31,6 +32,7 @@ def emit_module(derivation: Derivation) -> str:
     centring = find_centring(card)
     public = list(card_functions(derivation, simplifier))
     private = [
+        *integral_functions(derivation, simplifier),
         class_functions.density_function(derivation),
         *class_functions.member_functions(derivation, simplifier),
         *class_functions.fitting_functions(derivation, centring, simplifier),
@@ -133,6 +135,8 @@ def _fields(derivation: Derivation, centring: Centring | None, written: set[str]
             if side == "natural" and derivation.beyond:
                 items.append(prefixed("beyond=", tuple_of(list(map(Quoted, derivation.beyond)))))
             yield Group(f"{side}_domain=Region(", items)
+    if card.lacks_F or "_integral" in written:
+        yield f"integral={'F' if card.lacks_F else '_integral'}"
     if derivation.expectation_to_source.unknowns:
         yield "closed_dual=False"
     if locations := derivation.locations:

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 
 import sympy as sp
 
+from expfam_generator.algebra.integrals import Integrated
 from expfam_generator.algebra.special import Polygamma, Special
 from expfam_generator.algebra.tensors import Draw, MatVec, shape_of, symbol
 from expfam_generator.emit.code import is_plain
@@ -39,7 +40,7 @@ class Names:
 
 def label(node: sp.Expr, known: Mapping[sp.Expr, str]) -> str:
     """A name that says what a value is, such as `log_x`."""
-    name = spelt(node, known)
+    name = None if isinstance(node, Integrated) else spelt(node, known)
     if name is not None and len(name) <= _LONGEST_NAME and name.isidentifier():
         return name
     # Failing that: what kind of value it is, and the one variable or member that it belongs to.
@@ -47,6 +48,8 @@ def label(node: sp.Expr, known: Mapping[sp.Expr, str]) -> str:
     kind = _head(node) if node.is_Function else kind
     owners = {part.name for part in node.free_symbols if part.name.isidentifier()} - {"d"}
     tags = {name.rpartition("_")[2] for name in owners}
+    if isinstance(node, Integrated):
+        return "integral" + "".join(f"_{tag}" for tag in "pq" if tag in tags)
     if len(owners) == 1 or tags in ({"p"}, {"q"}):
         return f"{kind}_{owners.pop() if len(owners) == 1 else tags.pop()}"
     return f"{kind}_term" if node.is_Function and not isinstance(node, MatVec | Draw) else kind

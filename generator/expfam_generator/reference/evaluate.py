@@ -13,6 +13,7 @@ from mpmath import mp
 
 from expfam_generator.algebra import special, tensors
 from expfam_generator.algebra.indicators import Indicator
+from expfam_generator.algebra.integrals import OfIntegral
 from expfam_generator.algebra.tensors import DIMENSION, IDENTITY, Shape, shape_of
 from expfam_generator.reference import matrices
 from expfam_generator.reference.functions import PRECISE, Number, Numbers
@@ -24,6 +25,9 @@ _Step = Callable[..., Number]
 
 #: The weights of an `Average`, which add up to 1. Without them, all are equal.
 WEIGHTS = sp.Symbol("@weights")
+
+#: How to find the value of an `OfIntegral`, which `integrate.normalizer` enters.
+RULES: list[Callable[[sp.Expr, Values], Number]] = []
 
 _CONSTANTS = {
     sp.pi: mp.pi,
@@ -147,6 +151,8 @@ class Program:
 
     def _compile(self, node: sp.Basic) -> int:
         kind, numbers = type(node), self._numbers
+        if isinstance(node, OfIntegral):
+            return self._add(lambda values: numbers.convert(RULES[0](node, values)), 0)
         if kind in _FACTORISATIONS:
             matrix = self._shaped(node.args[0], Shape.MATRIX)
             return self._add(lambda m: _FACTORISATIONS[kind](m, numbers), matrix)

@@ -6,7 +6,7 @@ from itertools import combinations_with_replacement
 import sympy as sp
 
 from expfam_generator.algebra.tensors import Shape, shape_of
-from expfam_generator.typeset import samples
+from expfam_generator.typeset import integral, samples
 from expfam_generator.typeset.cells import EXPECTATION, NATURAL, SOURCE, Cells
 from expfam_generator.typeset.formula import sets, textbook
 from expfam_generator.typeset.formula.line_element import line_element
@@ -150,7 +150,7 @@ GROUPS: tuple[dict[str, tuple[str, Callable[[Cells], Lines]]], ...] = (
         ),
     },
     {
-        "F": ("Log normalizer", lambda c: c.formula(c.left["F"], c.card.F)),
+        "F": ("Log normalizer", integral.log_normalizer),
         "grad_F": (
             "Gradient of $F$",
             lambda c: c.gradient("F", c.card.theta, c.derived.grad_F),
@@ -200,6 +200,10 @@ RESTATES = {"natural_to_expectation": "grad_F", "expectation_to_natural": "grad_
 def row_of(cells: Cells, key: str) -> tuple[str, Lines]:
     """The label and the content of one row."""
     label, write = next(group[key] for group in GROUPS if key in group)
+    if cells.derived.integral is not None:
+        if key in _IN_GENERAL:
+            return label, (_IN_GENERAL[key][0],)
+        write = {"grad_F": integral.gradient, "grad_G": integral.dual_gradient}.get(key, write)
     if key not in cells.overlong:
         lines = write(cells)
         if key not in _IN_GENERAL or is_legible(lines, cells.column):

@@ -5,6 +5,7 @@ moments     the mean, the variance and the mean of k
 calculus    grad F, the Hessian, the Fisher information, the density, KL and the entropy
 duality     the conversions, G and the MLE
 domains     the natural and expectation domains
+integral    the same, where the derivatives of F are moments of t
 edges       what the integral does beyond the natural domain
 conjugacy   the update of a conjugate prior
 distance    a closed Fisher-Rao distance
@@ -30,8 +31,9 @@ from expfam_generator.verify.conjugacy import check_conjugacy
 from expfam_generator.verify.definition import Survey, check_definition
 from expfam_generator.verify.distance import check_distance
 from expfam_generator.verify.domains import Image
-from expfam_generator.verify.duality import check_duality, check_estimator
+from expfam_generator.verify.duality import check_duality, check_estimator, check_natural_inverse
 from expfam_generator.verify.edges import beyond_edges
+from expfam_generator.verify.integral import check_fisher, check_stated_means
 from expfam_generator.verify.model import Check, Verdict
 from expfam_generator.verify.moments import check_moments
 from expfam_generator.verify.proofs import proved_rows
@@ -64,6 +66,9 @@ def verify_card(derivation: Derivation) -> tuple[Check, ...]:
     """A check for each row of the flash card and each property; `CardError` if one fails."""
     card = derivation.card
     survey = check_definition(card)
+    if derivation.integral is not None:
+        with mp.workdps(DIGITS), np.errstate(all="ignore"):
+            return _verify_by_integral(derivation, survey)
     with mp.workdps(DIGITS), np.errstate(all="ignore"):
         moments = list(check_moments(derivation, survey))
         for index, member in enumerate(survey.ordinary + survey.wide):
@@ -83,6 +88,19 @@ def verify_card(derivation: Derivation) -> tuple[Check, ...]:
     if card.fisher_rao is not None:
         checks.append(check_distance(derivation, card.fisher_rao))
     return tuple(checks)
+
+
+def _verify_by_integral(derivation: Derivation, survey: Survey) -> tuple[Check, ...]:
+    card = derivation.card
+    stated = replace(derivation, mean=card.mean, variance=card.variance)
+    moments = list(check_moments(stated, survey))
+    for member in survey.ordinary + survey.wide:
+        patiently(partial(check_natural_inverse, derivation), card, member)
+    _check_image(_images(derivation)[0])
+    for case in survey.cases:
+        check_stated_means(derivation, case)
+    check_fisher(derivation, survey.cases[0])
+    return (*_rows(derivation, survey), *moments)
 
 
 @lru_cache(maxsize=2)
@@ -135,7 +153,12 @@ def _rows(derivation: Derivation, survey: Survey) -> list[Check]:
         "hess_F": f"equals the covariance of t {route}",
         "convexity": "the Hessian is positive definite",
     }
-    proved = proved_rows(derivation)
+    proved = proved_rows(derivation) if derivation.integral is None else set()
+    if derivation.card.lacks_F:
+        methods |= dict.fromkeys(("F", "mass", "support", "k"), f"finite {route}{dimensions}")
+        methods["t"] = "minimal"
+    if derivation.integral is not None:
+        methods["expectation_domain"] = "holds the mean of t at each member that was integrated"
     return [
         Check(row, Verdict.BLANK, "no closed form")
         if row in ("expectation_domain", "entropy") and getattr(derivation, row) is None

@@ -8,14 +8,16 @@ import numpy as np
 import sympy as sp
 from mpmath import mp
 
+from expfam_generator.algebra.conditions import Structure
 from expfam_generator.algebra.tensors import DIMENSION
+from expfam_generator.card.integral import can_integrate
 from expfam_generator.card.model import Card
 from expfam_generator.errors import CardError
 from expfam_generator.reference import points
 from expfam_generator.reference.coordinates import freedom, spans
 from expfam_generator.reference.evaluate import Number, Values, evaluate
 from expfam_generator.reference.integrate import Divergent, Integral, integrate, is_scalar, tails
-from expfam_generator.reference.points import Point, with_natural
+from expfam_generator.reference.points import Point, contains, with_natural
 from expfam_generator.reference.rounding import cancels
 from expfam_generator.verify.compare import DIGITS, agrees, is_finite, place, show, show_pair
 from expfam_generator.verify.minimal import (
@@ -28,6 +30,8 @@ from expfam_generator.verify.minimal import (
 _ORDINARY = 6
 _PRECISE = 2  # members that are integrated to full accuracy, in each dimension that allows it
 _ROUGH_DIGITS = 8  # enough at the corners of the domain, where a fault is a wrong branch
+_CORNERS = 4
+_REMOTE = ("1e-9", "1e6")  # how near to a bound, and how far out, convergence is still tried
 _USABLE = 1e-4  # the relative error in the mass beyond which an integral is set aside
 _ACCURATE = 1e-8  # one integral must reach it, so that an error of 1e-6 in F is always seen
 _MOST_PARTS = 3  # unbounded ones that a lattice within the budget of nodes resolves
@@ -104,7 +108,8 @@ def _check_convergence(card: Card, members: Sequence[Values], extreme: Sequence[
         try:
             tails(card, member)
         except Divergent as where:
-            if index < len(members) or where.certain or not is_finite(evaluate(card.F, member)):
+            vouched = card.lacks_F or is_finite(evaluate(card.F, member))
+            if index < len(members) or where.certain or not vouched:
                 failures.append((index, f"{where}, at {place(card, member)}"))
     if failures:
         total = "sum" if all(part.domain.integer for part in card.data) else "integral"
@@ -115,13 +120,14 @@ def _check_convergence(card: Card, members: Sequence[Values], extreme: Sequence[
 
 
 def _check_real_F(card: Card, members: Sequence[Values]) -> None:
-    for member in members:
+    for member in () if card.lacks_F else members:
         if not is_finite(evaluate(card.F, with_natural(card, member))):
             raise CardError.at(
                 card,
                 "F",
                 f"F is not a real number at {place(card, member)}; "
-                "either it is wrong, or the declared domain is too wide",
+                "either it is wrong, or the declared domain is too wide"
+                + ("; or leave F out, and the integral stands for it" * can_integrate(card)),
             )
 
 
@@ -132,7 +138,7 @@ def _weigh(card: Card, member: Point, features: Sequence[sp.Expr], digits: int |
     except Divergent:
         _check_convergence(card, [member], [])
         raise
-    if integral.accuracy <= _USABLE:
+    if integral.accuracy <= _USABLE and not card.lacks_F:
         F = evaluate(card.F, member)
         excess = mp.log(integral.value.mass) - F
         if not agrees(0, excess, integral.accuracy):
@@ -187,7 +193,8 @@ def _integrals(
             "diverge, or t or k may be undefined, or oscillate, on part of the support"
             + (f"; for more than {_MOST_PARTS} parts, use a vector" if many else ""),
         )
-    for member in wide:
+    # With no F to check, these integrals only try the runtime, and a few corners do for that.
+    for member in wide[:: 1 + len(wide) // _CORNERS] if card.lacks_F else wide:
         integral = _weigh(card, member, _features(card) if is_scalar(card) else (), _ROUGH_DIGITS)
         if is_scalar(card) and integral.accuracy <= _USABLE:
             cases.append(Case(card, member, integral))
@@ -197,6 +204,25 @@ def _integrals(
 def _is_usable(card: Card, member: Values) -> bool:
     """Whether a member at a corner can be judged: F as written may cancel to nothing there."""
     return not (is_degenerate(card, member) or cancels(card.F, member, card.theta))
+
+
+def _with_real_theta(card: Card, members: Sequence[Values]) -> list[Point]:
+    return [with_natural(card, m) for m in members if is_finite(natural_entries(card, m))]
+
+
+def _on_closed_bounds(card: Card, corners: Sequence[Values]) -> list[Point]:
+    """The corners, each with one parameter moved onto a bound that belongs to its domain."""
+    found = [
+        {**corner, v.symbol: corner[v.symbol] * 0 + evaluate(bound, corner)}
+        for v in card.parameters
+        for bound, closed in (
+            (v.domain.lower, v.domain.lower_closed),
+            (v.domain.upper, v.domain.upper_closed),
+        )
+        for corner in (corners if closed and v.domain.structure is Structure.BOX else ())
+    ]
+    inside = [m for m in found if all(contains(v.domain, m[v.symbol], m) for v in card.parameters)]
+    return _with_real_theta(card, inside)
 
 
 def _survey(card: Card) -> Survey:
@@ -220,7 +246,11 @@ def _survey(card: Card) -> Survey:
         [member for member in group if member.get(DIMENSION) == dimensions[0]]
         for group in (ordinary + wide, extreme)
     )
-    _check_convergence(card, *lowest)
+    usual, unusual = lowest
+    if card.lacks_F:  # No formula that stops being real shows where the integral ends.
+        usual += _on_closed_bounds(card, wide)
+        unusual += _with_real_theta(card, points.spread_members(card, _REMOTE, dimensions[0]))
+    _check_convergence(card, usual, unusual)
     _check_real_F(card, ordinary + wide + extreme)
     return Survey(card, ordinary, wide, extreme, *_integrals(card, ordinary, wide))
 

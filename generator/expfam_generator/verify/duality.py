@@ -32,6 +32,11 @@ def _check_inverse(card: Card, inverse: Inverse, values: Values, subject: str) -
         require(card, f"the left side of the equation for {subject}", values, *sides)
 
 
+def check_natural_inverse(derivation: Derivation, member: Values) -> None:
+    """The source parameters come back from theta."""
+    _check_inverse(derivation.card, derivation.natural_to_source, member, "theta")
+
+
 def check_duality(derivation: Derivation, member: Values, *, corner: bool = False) -> None:
     """The conversions invert each other, grad G is theta, and F + G = <theta, eta>.
 
@@ -41,7 +46,7 @@ def check_duality(derivation: Derivation, member: Values, *, corner: bool = Fals
     theta, eta = natural_entries(card, member), gradient(derivation, member)
     claim = flatten(evaluate_all(derivation.source_to_expectation, member, like=card.eta))
     require(card, "eta from the source parameters", member, claim, eta)
-    _check_inverse(card, derivation.natural_to_source, member, "theta")
+    check_natural_inverse(derivation, member)
     inverse = derivation.expectation_to_source
     if corner and cancels(sp.Tuple(*inverse.values, *inverse.equations), member, card.eta):
         return

@@ -35,7 +35,7 @@ def beyond_edges(image: Image, members: Sequence[Values]) -> tuple[Beyond, ...]:
                     crossing = _Crossing(image, member, start, ray)
                     for edge in set(crossing.edges) - singular:
                         crossings[edge].append(crossing)
-                        singular.update([edge] if crossing.is_steep() else [])
+                        singular.update([edge] if crossing.is_singular() else [])
         return tuple(
             "diverges" if edge in singular else _verdict(own[:2])
             for edge, own in enumerate(crossings)
@@ -78,8 +78,10 @@ class _Crossing:
     def _at(self, share: Number) -> Values:
         return self._image.values(self._member, self._edge + self._ray * share)
 
-    def is_steep(self) -> bool:
+    def is_singular(self) -> bool:
         """Whether F's slope grows without bound, as it cannot inside the natural space."""
+        if self._card.lacks_F:
+            return self.diverges_at_once()
 
         def slope(gap: Number) -> Number:
             near, far = (evaluate(self._card.F, self._at(-n * gap)) for n in (1, 2))
@@ -100,7 +102,7 @@ class _Crossing:
     def follows_F(self) -> bool:
         """Whether F stays right along the ray, for as long as the integral converges."""
         try:
-            return all(self._agreements())
+            return not self._card.lacks_F and all(self._agreements())
         except Divergent:
             return True
 

@@ -10,6 +10,7 @@ from mpmath import mp
 
 from expfam_generator.algebra.conditions import Structure
 from expfam_generator.derive.model import Conjugacy, Derivation
+from expfam_generator.errors import CardError
 from expfam_generator.reference.coordinates import flatten, multiplicities, spans, unflatten
 from expfam_generator.reference.evaluate import Number, Values, evaluate, evaluate_all
 from expfam_generator.reference.functions import PRECISE, floats
@@ -22,11 +23,12 @@ from expfam_generator.reference.points import (
     with_natural,
 )
 from expfam_generator.verify.calculus import applied, gradient, hessian, pair
-from expfam_generator.verify.compare import DIGITS, fault, place, require
+from expfam_generator.verify.compare import DIGITS, fault, is_finite, place, require
 from expfam_generator.verify.conjugacy import updated
-from expfam_generator.verify.definition import check_definition
+from expfam_generator.verify.definition import Case, check_definition
 from expfam_generator.verify.duality import with_expectation
 from expfam_generator.verify.inverse import solve
+from expfam_generator.verify.minimal import natural_entries
 from expfam_generator.verify.model import Check, Verdict
 from expfam_generator.verify.peer import check_scipy
 from expfam_generator.verify.sampler import check_sampler
@@ -35,6 +37,10 @@ from expfam_runtime.divergences.kl import kl
 
 # The runtime promises ten digits, and a fit's parameters are rounded before they are compared.
 _TOLERANCE = 1e-9
+_UNRESOLVED = (
+    "the integral does not settle to ten digits at {}; t or k may oscillate, or have a kink that "
+    "is no zero of a simple function of x. Give F in closed form"
+)
 
 
 def verify_module(derivation: Derivation, source: str) -> tuple[Check, ...]:
@@ -42,13 +48,16 @@ def verify_module(derivation: Derivation, source: str) -> tuple[Check, ...]:
     card = derivation.card
     survey, module = check_definition(card), _Module(derivation, source)
     with mp.workdps(DIGITS), np.errstate(all="ignore"):
-        for member in survey.ordinary[:3]:
+        closed = derivation.integral is None
+        for case in () if closed else survey.cases:
+            module.check_integrals(case, survey.cases[0])
+        for member in survey.ordinary[:3] if closed else ():
             module.check_functions(with_expectation(derivation, member))
             module.check_fit(member)
             if derivation.conjugacy is not None:
                 module.check_prior(derivation.conjugacy, member)
         # The corners reach the careful branches of the code.
-        for member in survey.ordinary[:3] + survey.wide:
+        for member in survey.ordinary[:3] + survey.wide if closed else ():
             module.check_class(with_natural(card, _rounded(member)))
         checks = [Check("module", Verdict.CHECKED, "the emitted code equals the symbolic forms")]
         if card.sampler is not None:
@@ -145,6 +154,39 @@ class _Module:
             t = evaluate_all(card.t, point, like=card.theta)
             self._same("t", point, self._module.t(self._x(point), **fixed), t)
             self._same("k", point, self._module.k(self._x(point), **fixed), evaluate(card.k, point))
+
+    def check_integrals(self, case: Case, first: Case) -> None:
+        """What the runtime integrates, against mpmath. The first case also tries the rest."""
+        card, module, member = self._card, self._module, case.member
+        theta, fixed = [floats(member[block]) for block in card.theta], self._fixed(member)
+        counts, F = multiplicities(card.theta, member), mp.log(case.integral.value.mass)
+
+        def same(name: str, claim: Number, truth: Number, error: Number) -> None:
+            if not is_finite(claim):
+                raise CardError.at(card, "t", _UNRESOLVED.format(place(card, member)))
+            require(card, f"the module's {name}", member, claim, truth, error, tolerance=_TOLERANCE)
+
+        same("F", module.F(*theta, **fixed), F, case.integral.accuracy)
+        eta, (mean, error) = module.grad_F(*theta, **fixed), case.mean("t")
+        same("grad_F", flatten(eta), mean, error)
+        spread = (part * np.outer(counts, counts) for part in case.covariance("t"))
+        same("hess_F", module.hess_F(*theta, **fixed), *spread)
+        if case is not first:
+            return
+        natural, p = natural_entries(card, member) * counts, self._member(member)
+        G, error = natural @ mean - F, case.integral.accuracy + abs(natural) @ error
+        same("G", module.G(*eta, **fixed), G, error)
+        same("mean of t", flatten(p.expectation), *case.mean("t"))
+        if self._derivation.entropy is not None:
+            (k,), (k_error,) = case.mean("k")
+            same("entropy", p.entropy(), -G - k, error + k_error)
+        for name in ("grad_G", "expectation_to_source"):
+            found = getattr(module, name)(*eta, **fixed)
+            back = module.grad_F if name == "grad_G" else module.source_to_expectation
+            same(f"mean of t after {name}", flatten(back(*found, **fixed)), flatten(eta), 0)
+        found = module.natural_to_source(*theta, **fixed)
+        self._same("natural_to_source", member, found, tuple(member[s] for s in self._source))
+        self.check_class(member)
 
     def check_class(self, member: Values) -> None:
         """The density, KL, the entropy, the moments and the Fisher information of one member."""

@@ -87,6 +87,9 @@ class Arithmetic(Protocol):
     ) -> tuple[Value, ...]:
         """Return the root of a system of equations, as `roots.solve` describes."""
 
+    def integral(self, measure: Any, /, *arguments: Value) -> Any:
+        """Return F and the moments of t at some theta, as `integration.Integral` describes."""
+
     def lgamma_gap(self, a: Value, b: Value, /) -> Value:
         """Return lgamma(b) - lgamma(a) - (b - a) digamma(a), the Bregman divergence of lgamma."""
 

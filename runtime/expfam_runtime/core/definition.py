@@ -128,6 +128,8 @@ class Definition(Law):
     estimate: BlockFormula[...]
     natural_domain: Region | None = None
     expectation_domain: Region | None = None
+    #: F as the integral itself, for where the formula of F is not known to give it.
+    integral: Formula[...] | None = None
     closed_dual: bool = True
     #: The parameters that can be shifted alike in two members without changing any divergence.
     locations: tuple[str, ...] = ()

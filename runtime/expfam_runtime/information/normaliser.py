@@ -92,7 +92,7 @@ def normaliser(point: Point, theta: Blocks, convex: bool = False) -> Value:
     `point` is any member. Set `convex` if theta lies between members, and so in the domain.
 
     Raises:
-        InputError: if theta lies where the card's F is not known to give the integral.
+        InputError: if the card's F is not known to hold at theta, on a support with no integral.
     """
     xp = point.xp
     value = point.smooth(point.definition.F, theta)
@@ -100,8 +100,14 @@ def normaliser(point: Point, theta: Blocks, convex: bool = False) -> Value:
         return value
     inside, past = position(point, theta)
     diverges, continues = past["diverges"], past["continues"] & ~past["diverges"]
+    integral = point.definition.integral
+    if integral is point.definition.F:
+        return xp.where(diverges, xp.inf, value) if diverges.any() else value
+    if (unknown := past["unknown"] & ~diverges).any() and integral is not None:
+        value = xp.where(unknown, point.at(integral, theta), value)
+        inside, continues = inside | unknown, continues & ~unknown
     # Below Arb such an entry stays unsettled, like one on an edge, since machine code cannot raise.
-    if is_arb(xp) and (past["unknown"] & ~diverges).any():
+    elif is_arb(xp) and unknown.any():
         region = point.definition.natural_domain
         raise InputError(
             f"this needs F outside the natural domain of {point.definition.title} "

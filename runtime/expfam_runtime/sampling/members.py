@@ -19,6 +19,7 @@ from expfam_runtime.core.domains import (
     Simplex,
     Vectors,
 )
+from expfam_runtime.core.finite import is_finite_set
 from expfam_runtime.core.inputs import extremes
 from expfam_runtime.errors import ArgumentError, InputError, UnsupportedError
 from expfam_runtime.sampling.counts import as_integers
@@ -26,6 +27,7 @@ from expfam_runtime.sampling.draws import Draws
 from expfam_runtime.sampling.tensors import keep_definite
 from expfam_runtime.univariate.angles import nearest
 from expfam_runtime.univariate.line import Member
+from expfam_runtime.univariate.listed import listed_draws
 from expfam_runtime.univariate.tails import tails_of
 
 _TINY = float(np.finfo(np.float64).tiny)
@@ -42,13 +44,15 @@ def sample(
     sampler, support = member.definition.sampler, member.definition.support
     shape = _as_shape(size) + member.batch_shape
     generator = np.random.default_rng(rng)
-    if sampler is None and support.rank:
+    if sampler is None and support.rank and not is_finite_set(support):
         raise UnsupportedError(
             f"{type(member).__name__} is multivariate, so it can be sampled only if its card "
             "has the key `sampler`"
         )
     with np.errstate(all="ignore"):
-        if sampler is None:
+        if sampler is None and support.rank:
+            draws = listed_draws(member, generator, shape)
+        elif sampler is None:
             draws = tails_of(member).draw(generator, shape)
         else:
             values = [member.context[name] for name in sampler.names[1:]]

@@ -4,10 +4,12 @@ import numpy as np
 
 from expfam_runtime.arithmetic.interface import Array
 from expfam_runtime.core.domains import Circle
+from expfam_runtime.core.finite import is_finite_set
 from expfam_runtime.errors import UnsupportedError
 from expfam_runtime.parallel.blocks import BLOCK_ELEMENTS
 from expfam_runtime.univariate.integrals import entropies, moments_about
 from expfam_runtime.univariate.line import Line, Member
+from expfam_runtime.univariate.listed import listed_moments
 from expfam_runtime.univariate.tails import tails_of
 from expfam_runtime.univariate.vectors import vector_entropy
 
@@ -34,6 +36,8 @@ def _batched(member: Member, values: Array) -> Array:
 
 def mean(member: Member) -> Array:
     """Return E[x]: ±inf if one tail diverges, and NaN if both do. That of an angle is circular."""
+    if is_finite_set(member.definition.support):
+        return listed_moments(member)[0]
     if isinstance(member.definition.support, Circle):
         return _batched(member, np.array(tails_of(member).centre))
     line = _line(member, "mean")
@@ -42,6 +46,8 @@ def mean(member: Member) -> Array:
 
 def variance(member: Member) -> Array:
     """Return the variance: inf if it diverges, and NaN if the mean is undefined."""
+    if is_finite_set(member.definition.support):
+        return listed_moments(member)[1]
     line = _line(member, "variance")
     if isinstance(member.definition.support, Circle):
         line, centre = tails_of(member).line, np.zeros(len(line))

@@ -1,22 +1,21 @@
 """The entropy of vector data, where it reduces to sums or integrals over single entries."""
 
-from itertools import combinations
-from math import comb, prod
+from contextlib import suppress
 
 import numpy as np
 
 from expfam_runtime.arithmetic import Array, Rung, Value
 from expfam_runtime.core.domains import Simplex, Vectors, resolve
-from expfam_runtime.errors import UnsupportedError
+from expfam_runtime.core.finite import is_finite_set
+from expfam_runtime.errors import InputError, UnsupportedError
 from expfam_runtime.precision import evaluate
 from expfam_runtime.univariate.integrals import entropies, expectations
 from expfam_runtime.univariate.line import Indices, Line, Member, ends, in_one_dimension
+from expfam_runtime.univariate.listed import listed_entropy
 from expfam_runtime.univariate.peak import find_peak
 
 # Two routes to a log density, each good to ten digits, agree to this.
 _AGREEMENT = 1e-8
-# The most numbers held at once in a list of count vectors.
-_MOST_ENTRIES = 1 << 22
 
 
 @np.errstate(all="ignore")
@@ -27,9 +26,11 @@ def vector_entropy(member: Member) -> Array:
         if support.integer:
             totals = np.broadcast_to(resolve(support.total, member.context), member.batch_shape)
             result = _of_shared_trials(member, totals.astype(np.float64))
-            result = _by_listing(member, totals) if result is None else result
     elif isinstance(support, Vectors):
         result = _of_independent_entries(member, support)
+    if result is None and is_finite_set(support):
+        with suppress(InputError):  # too many points
+            result = listed_entropy(member)
     if result is None:
         raise UnsupportedError(
             f"the entropy of {type(member).__name__} needs E[k(x)], which has no numerical route "
@@ -113,27 +114,10 @@ def _of_shared_trials(member: Member, n: Array) -> Array | None:
     return np.asarray(expectations(line, 1, factor_of)[1].reshape(*batch, d).sum(axis=-1))
 
 
-def _by_listing(member: Member, totals: Array) -> Array | None:
-    """Sum over every count vector, if they are few enough."""
-    d, result = member.context["d"], np.zeros(member.batch_shape)
-    for n in map(int, np.unique(totals)):
-        if n > _MOST_ENTRIES or comb(n + d - 1, d - 1) * d > _MOST_ENTRIES:
-            return None
-        # The counts are the gaps between d - 1 bars among n + d - 1 places.
-        bars = np.array(list(combinations(range(n + d - 1), d - 1)), dtype=np.float64)
-        x = np.diff(bars, prepend=-1, append=n + d - 1) - 1
-        x = x.reshape(-1, *[1] * result.ndim, d)
-        for block in np.array_split(x, -(-x.size * prod(result.shape) // _MOST_ENTRIES) or 1):
-            log_p = member.logpdf(block)
-            terms = np.where((log_p > -np.inf) & (totals == n), log_p * np.exp(log_p), 0)
-            result -= terms.sum(axis=0)
-    return result
-
-
 def _of_independent_entries(member: Member, support: Vectors) -> Array | None:
     """Return the entropy if the density is the product of the family's own in dimension 1."""
     formula, d = member.definition.log_density, member.context["d"]
-    if max(formula.ranks) > 1:
+    if max(formula.ranks) > 1 or member.definition.dimension is not None:
         return None
 
     parameters = [

@@ -30,6 +30,8 @@ def operation(printer: BasePrinter, node: sp.Expr) -> str:
             sign = r"\sum" if isinstance(node, ts.Total) else r"\prod"
             last = "" if node.args[1] == DIMENSION else "<d"
             return _under(inner, f"{sign}_{{{inner.entry}{last}}}", first)
+        case book.Normalizer():
+            return r"F(\boldsymbol{\Theta})"
         case ts.Last():
             return replace(printer, entry="d").power(first, sp.S.One)
         case ts.Entry():

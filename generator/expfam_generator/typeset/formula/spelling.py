@@ -10,6 +10,7 @@ from itertools import permutations
 import sympy as sp
 
 from expfam_generator.algebra import special, tensors
+from expfam_generator.algebra.integrals import LogIntegral
 from expfam_generator.algebra.tensors import Average, Operation, Shape, Total
 from expfam_generator.card.model import Card
 from expfam_generator.card.published import SAMPLE_SIZE
@@ -77,6 +78,12 @@ class Product(Operation, Positive):
     result = Shape.SCALAR
 
 
+class Normalizer(Operation):
+    """Normalizer(s): F, where it is an integral. The parameter s keeps it from being a number."""
+
+    result = Shape.SCALAR
+
+
 class SampleSum(Average):
     """SampleSum(u): the sum of u(x) over the observations. It inherits only the rule of shape."""
 
@@ -103,6 +110,8 @@ def spelled(expression: sp.Expr, card: Card) -> sp.Expr:
     """The same formula, term for term, in printable functions."""
     if not expression.args:
         return expression
+    if isinstance(expression, LogIntegral):
+        return Normalizer(card.parameters[0].symbol)
     if isinstance(expression, sp.exp) and (ratio := _mills_power(expression.args[0], card)):
         return ratio
     arguments = tuple(spelled(argument, card) for argument in expression.args)

@@ -25,6 +25,7 @@ _SIGNS = {
     r"\vartheta": "ϑ",
     r"\varrho": "ϱ",
     r"\prod": "product",
+    r"\int": "integral",
     r"\infty": "∞",
     r"\ldots": "…",
     r"\cdot": "⋅",

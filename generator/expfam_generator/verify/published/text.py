@@ -9,12 +9,13 @@ import sympy as sp
 from mpmath import mp
 from sympy.printing.str import StrPrinter
 
-from expfam_generator.algebra import special, tensors
+from expfam_generator.algebra import integrals, special, tensors
 from expfam_generator.algebra.conditions import Condition
 from expfam_generator.algebra.indicators import Indicator, compared
 from expfam_generator.algebra.tensors import IDENTITY, Shape
 from expfam_generator.card.published import CONSTANT, SAMPLE_SIZE
 from expfam_generator.reference.evaluate import Number
+from expfam_generator.reference.integrate.integrand import exponent
 
 NOT_REAL = "not a real number"
 
@@ -79,21 +80,39 @@ _SPELLINGS: dict[type, Any] = {
 }
 
 
-def _as_beta(exponent: sp.Expr) -> sp.Expr | None:
-    """exp(exponent) as a beta function or its reciprocal, if it is one."""
-    gammas = sorted(exponent.atoms(special.LogGamma), key=sp.default_sort_key)
-    for first, second in combinations(gammas if len(exponent.args) == 3 else (), 2):
+def _as_beta(power: sp.Expr) -> sp.Expr | None:
+    """exp(power) as a beta function or its reciprocal, if it is one."""
+    gammas = sorted(power.atoms(special.LogGamma), key=sp.default_sort_key)
+    for first, second in combinations(gammas if len(power.args) == 3 else (), 2):
         (a,), (b,) = first.args, second.args
         logarithm = first + second - special.LogGamma(a + b)
-        if exponent in (logarithm, -logarithm):
-            return _call("beta", _spelled(a), _spelled(b)) ** (1 if exponent == logarithm else -1)
+        if power in (logarithm, -logarithm):
+            return _call("beta", _spelled(a), _spelled(b)) ** (1 if power == logarithm else -1)
     return None
+
+
+def _of_integral(node: sp.Expr) -> sp.Expr:
+    """F in theta as its integral; anything else by the name of the module's function."""
+    integral, *rest = node.args
+    card = integral.card
+    theta = integral.args[: len(card.theta)]
+    if not isinstance(node, integrals.LogIntegral):
+        name = "grad_F" if isinstance(node, integrals.Mean) else "hess_F"
+        places = [place for place in rest[:2] if place.is_Integer]
+        return sp.Symbol(f"{name}({', '.join(map(as_text, theta))}){places}")
+    if theta != card.theta:
+        return _call("F", *map(_spelled, theta))
+    x = card.data[0]
+    terms = _call("exp", _spelled(exponent(card)))
+    return _call("log", _call("sum" if x.domain.integer else "integral", terms, x.symbol))
 
 
 def _spelled(node: sp.Basic) -> sp.Basic:
     """The expression, with each function replaced by an inert one that has the card's name."""
     if not node.args:
         return _ATOMS.get(node, node)
+    if isinstance(node, integrals.OfIntegral):
+        return _of_integral(node)
     if isinstance(node, Indicator):
         left, relation, right = compared(node)
         return sp.Symbol(f"({as_text(left)} {relation} {as_text(right)})")

@@ -1,0 +1,271 @@
+"""The theta whose means of t are given, where F is an integral.
+
+On a fixed set of nodes every theta is allowed and <theta, eta> - F is concave, so Newton's method
+cannot stall at an edge of the natural domain. It runs first on a window about the points where t
+equals eta, then on the rule of its own result until that rule stays the same. A step or two in the
+caller's arithmetic then bound the error.
+"""
+
+import math
+from collections.abc import Sequence
+from typing import Any, NamedTuple, cast
+
+import numpy as np
+
+from expfam_runtime.arithmetic import DOUBLED, FLOATS, Arithmetic, Array, Rung, Value
+from expfam_runtime.arithmetic.bounded import UNIT
+from expfam_runtime.integration.integral import EXACT_BITS, Batch, add_up, unknown
+from expfam_runtime.integration.lattice import SCAN_STEP, Lattice, Run, Table
+from expfam_runtime.integration.measure import Measure, within
+from expfam_runtime.integration.search import RULE_BITS, Failure, find_rule, scaled
+from expfam_runtime.parallel.blocks import stop_if_abandoned
+
+# For each try: how far in u the window reaches beyond those points, and its nodes. The later ones
+# serve heavy tails, and a light second mode far from the data.
+_WINDOWS = ((1.5, 256), (3.0, 1024), (8.0, 4096), (24.0, 4096))
+# A node of an integral with this share of the mass shows that the window is too coarse.
+_CROWDED = 0.2
+# A step that moves no log term by more than this is the last: Newton's method squares it. One
+# below the second number that has stopped shrinking is rounding noise.
+_CONVERGED, _NOISE = 1e-7, 1e-2
+# A tiny mean is approached by one nat a step, and floats end at 745.
+_MOST_STEPS = 800
+_MOST_HALVINGS, _MOST_STAGES, _MOST_RULES, _MOST_NODES = 40, 200, 6, 1 << 14
+
+
+class _Point(NamedTuple):
+    """Where Newton's method stopped. The covariance of t there is root' root."""
+
+    theta: Array
+    shares: Array
+    root: Array
+    crowded: bool = False
+
+
+def natural_from_means(xp: Arithmetic, measure: Measure, *arguments: Value) -> tuple[Value, ...]:
+    """The blocks of theta; unknown, or NaN in plain floats, where none has these means.
+
+    The arguments are the blocks of eta, and then as for `Integral`.
+    """
+    rung = cast(Rung, xp)
+    with within(rung):
+        batch = Batch(rung, measure, arguments)
+        parts = [
+            (rows[i : i + 1], _solve(rung, lattice, batch.rows[row]))
+            for lattice, rows in batch.lattices()
+            for i, row in enumerate(rows)
+        ]
+        theta = batch.gathered(parts, (len(batch.layout.counts),))
+        return batch.layout.blocks(theta / batch.layout.counts if 2 in measure.ranks else theta)
+
+
+def _solve(xp: Rung, lattice: Lattice, eta: Value) -> Value:
+    stop_if_abandoned()
+    with np.errstate(all="ignore"):
+        rough = xp.midpoint(eta)
+        found = lattice.remembered(rough.tobytes(), lambda: _in_floats(lattice, rough))
+        coarse = np.any(xp.radius(eta) > DOUBLED.unit / 16 * abs(rough))
+    if found is None:
+        return unknown(xp)
+    if xp is FLOATS:
+        return found[0].theta
+    # Means that were summed in double-double gain nothing from Arb, which is far slower.
+    work = DOUBLED if DOUBLED.bits < xp.bits < EXACT_BITS and coarse else xp
+    with within(work):
+        return xp.number(_polished(work, lattice, work.number(eta), *found))
+
+
+def _in_floats(lattice: Lattice, eta: Array) -> tuple[_Point, list[Run]] | None:
+    if not np.isfinite(eta).all():
+        return None
+    if all(run.piece.listed for run in lattice.scan):
+        point = _newton(lattice.rule(lattice.scan, FLOATS), eta) if lattice.scan else None
+        return None if point is None else _on_own_rule(lattice, eta, point)
+    crossings = [_crossings(lattice.table(run), eta) for run in lattice.scan]
+    for attempt, (margin, nodes) in enumerate(_WINDOWS):
+        runs = [
+            _window(lattice, run, crossed, margin, nodes)
+            for run, crossed in zip(lattice.scan, crossings, strict=True)
+            if len(crossed) or attempt
+        ]
+        point = _on_window(lattice, runs, eta) if runs else None
+        if point is not None and (found := _on_own_rule(lattice, eta, point)) is not None:
+            return found
+    return None
+
+
+def _crossings(table: Table, eta: Array) -> Any:
+    """The nodes after which some coordinate of t passes its mean."""
+    side = np.sign(table.rough_t - eta)
+    return np.flatnonzero((abs(side[1:] - side[:-1]) > 0).any(axis=1))
+
+
+def _window(lattice: Lattice, run: Run, crossed: Any, margin: float, nodes: int) -> Run:
+    if not run.step:
+        if not (len(crossed) and run.piece.fading):
+            return run
+        inward = crossed[-1] if run.piece.fading > 0 else run.size - crossed[0]
+        length = min(int((inward + 3) * math.exp(margin)), run.size - 1)
+        if run.piece.fading > 0:
+            return run._replace(last=run.first + length)
+        return run._replace(first=run.last - length)
+    # With no such point, the window is about 1; that of a sum reaches past its listed terms.
+    reach = 6 * lattice.measure.support.integer
+    first, last = (run.first + crossed[[0, -1]]) * SCAN_STEP if len(crossed) else (-reach, reach)
+    first, last = max(first - margin, -24), min(last + SCAN_STEP + margin, 24)
+    if len(crossed):  # Beyond 24, a unit of u spans many decades.
+        first = min(first, (run.first + crossed[0]) * SCAN_STEP - margin / 4)
+        last = max(last, (run.first + crossed[-1] + 1) * SCAN_STEP + margin / 4)
+    step = 2.0 ** math.ceil(math.log2((last - first) / nodes))
+    return Run(run.piece, step, math.floor(first / step), math.ceil(last / step))
+
+
+def _on_window(lattice: Lattice, runs: list[Run], eta: Array) -> _Point | None:
+    """Solve on some runs, which close in on the mass for as long as it crowds on a few nodes."""
+    theta = None
+    for _ in range(_MOST_STAGES):
+        table = lattice.rule(runs, FLOATS)
+        smooth = np.repeat([bool(run.step) for run in runs], [run.size for run in runs])
+        point = _newton(table, eta, theta, smooth)
+        if point is None or not point.crowded:
+            return point
+        theta, closer, start = point.theta, [], 0
+        for run in runs:
+            held = np.flatnonzero(point.shares[start : (start := start + run.size)] > 1e-9)
+            if not run.step:
+                closer.append(run)
+            elif len(held):
+                spare = max((run.size // 4 - int(held[-1] - held[0])) // 2, 8)
+                first, last = run.first + int(held[0]) - spare, run.first + int(held[-1]) + spare
+                part = run._replace(first=max(first, run.first), last=min(last, run.last))
+                closer.append(lattice.as_terms(part) or scaled(part, 4))
+        runs = closer
+        if any(run.size > _MOST_NODES or abs(run.last) > 2**50 for run in runs if run.step):
+            break
+    return None
+
+
+def _on_own_rule(lattice: Lattice, eta: Array, start: _Point) -> tuple[_Point, list[Run]] | None:
+    point: _Point | None = start
+    for _ in range(_MOST_RULES):
+        if point is None or isinstance(
+            runs := find_rule(lattice, FLOATS, point.theta[None]), Failure
+        ):
+            return None
+        table, before = lattice.rule(runs, FLOATS), point.theta
+        point = _newton(table, eta, before)
+        # Terms that moved by less than a nat leave the rule's margins nearly whole.
+        if point is not None and np.ptp(table.rough_t @ (point.theta - before)) < 1:
+            return point, runs
+    return None
+
+
+def _root(weighted: Array) -> Array:
+    """R with R'R = A'A: by Cholesky's method if that loses under ten digits, and else by QR."""
+    from scipy.linalg import lapack
+
+    gram = weighted.T @ weighted
+    root, failed = lapack.dpotrf(gram)
+    if failed or (root.diagonal() ** 2 < 1e-10 * gram.diagonal()).any():
+        root = np.linalg.qr(weighted, "r")
+    return cast(Array, root)
+
+
+def _newton(
+    table: Table, eta: Array, theta: Array | None = None, smooth: Any = None
+) -> _Point | None:
+    """Minimise log sum exp(<t - eta, theta> + log weight). It stops if `smooth` nodes crowd."""
+    from scipy.linalg import lapack
+
+    gaps, base, fade = table.rough_t - eta, table.rough_weight, table.fade
+    usable = np.isfinite(gaps.sum(axis=1) + base)
+    if not usable.all():
+        gaps, base, fade = gaps[usable], base[usable], fade[usable]
+    if len(gaps) <= len(eta):
+        return None
+    if theta is None:  # Start with the nodes as nearly level as can be.
+        centred = gaps - gaps.mean(axis=0)
+        theta = lapack.dpotrs(_root(centred), centred.T @ (fade - base))[0]
+    # Any law on the nodes whose mean of t is eta bounds the objective from below by this.
+    least, last = base.min() - 1, math.inf
+    heights = gaps @ theta + base
+    top = heights.max()
+    terms = np.exp(heights - top)
+    for _ in range(_MOST_STEPS):
+        mass = terms.sum()
+        objective, shares = top + math.log(mass), terms / mass
+        mean = shares @ gaps
+        centred = gaps - mean
+        root = _root(centred * np.sqrt(shares)[:, None])
+        if smooth is not None and mass < 1 / _CROWDED:
+            spread = np.zeros(len(usable))
+            spread[usable] = shares
+            if (spread * smooth).max() > _CROWDED:
+                return _Point(theta, spread, root, crowded=True)
+        step = -lapack.dpotrs(root, mean)[0]
+        change = centred @ step
+        size = abs(change).max()
+        if not (size < math.inf and objective > least):
+            return None
+        if size < _CONVERGED or last / 2 < size < _NOISE or (smooth is not None and size < 0.1):
+            return _Point(theta + step, shares, root)
+        last, slope = size, mean @ step
+        # No term may rise far above the greatest, where the quadratic model knows nothing of it.
+        length = 1 / max(1.0, (change / (top + 1 - heights)).max())
+        for _ in range(_MOST_HALVINGS):
+            trial = heights + length * (change + slope)
+            top = trial.max()
+            terms = np.exp(trial - top)
+            if length * size < 1 or top + math.log(terms.sum()) < objective + length * slope / 4:
+                break
+            length /= 2
+        else:
+            return None
+        theta, heights = theta + length * step, trial
+    return None
+
+
+def _polished(xp: Rung, lattice: Lattice, eta: Value, point: _Point, runs: Sequence[Run]) -> Value:
+    """Take steps with the Hessian of the floats, until what remains is far below what is asked."""
+    if xp.bits > FLOATS.bits:
+        finer = find_rule(lattice, xp, xp.number(point.theta[None]))
+        if isinstance(finer, Failure):
+            return unknown(xp)
+        runs = finer
+    with np.errstate(all="ignore"):
+        whitener = np.linalg.inv(point.root)
+        inverse = whitener @ whitener.T
+        deviations = np.sqrt(inverse.diagonal())
+    theta, aim = xp.number(point.theta), 2.0 ** -min(0.4 * xp.bits, RULE_BITS)
+    for _ in range(2 + min(xp.bits, EXACT_BITS) // 16):
+        table, _, terms, mass = add_up(xp, lattice, runs, theta[None])
+        if xp.bits > FLOATS.bits:
+            step = xp.matmul(eta - xp.matmul(terms, table.t) / mass, inverse)[0]
+        else:  # In this order the errors of the terms are not magnified.
+            step = xp.matmul(terms, xp.matmul(eta - table.t, inverse))[0] / mass[0]
+        with np.errstate(all="ignore"):
+            move, radius = xp.midpoint(step), xp.radius(step)
+            length = np.linalg.norm(point.root @ move)
+            # The Hessian is off by what rounding and the step do to the terms, and by the rounding
+            # of its inverse. The step is off by that share of its length, in standard deviations.
+            size = (abs(table.rough_t) @ (abs(point.theta) + deviations))[table.size < 600]
+            drift = np.ptp(table.rough_t @ (xp.midpoint(theta) + move - point.theta))
+            rate = 64 * UNIT * np.median(size) + drift
+            mixing = (
+                4
+                * UNIT
+                * abs(whitener)
+                @ (abs(whitener.T) @ abs(point.root.T @ (point.root @ move)))
+            )
+            error = rate * length * deviations + mixing
+            done = np.all(error <= np.maximum(aim * deviations * 2.0**-20, radius))
+        if not (rate < 0.5 and np.isfinite(radius).all()):
+            break
+        if done or xp.bits == FLOATS.bits:
+            if xp.bits < EXACT_BITS:
+                return xp.widen(theta + step, error)
+            # Like the rule, the root now counts as exact, and what is lost in its error is 0.
+            vanishes = abs(xp.midpoint(theta + step)) < aim * deviations
+            return xp.where(vanishes, 0, xp.widen(xp.exact(theta + step), radius))
+        theta = xp.exact(theta + step)
+    return unknown(xp)

@@ -1,0 +1,212 @@
+"""Find the nodes that some values of theta need: where their mass is, and how fine a step.
+
+Each round keeps the nodes that carry mass, and those about any local peak that might. What is kept
+falls into runs, and each run is refined by itself until its trapezoid rule has settled.
+"""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from enum import Enum
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from expfam_runtime.arithmetic import BALLS, Array, Rung, Value
+from expfam_runtime.arithmetic.bounded import UNIT
+from expfam_runtime.integration.lattice import LAST_REACH, SCAN_REACH, SCAN_STEP, Lattice, Run
+from expfam_runtime.integration.measure import within
+
+#: No rule is made more accurate than this. It resolves the KL of members one float apart.
+RULE_BITS = 160
+# Nats kept beyond the precision, for the number of nodes and for the factors of t in a moment.
+_MARGIN = 12
+# Nodes kept on each side of those that matter.
+_PAD = 3
+# When the rules with steps h and 2h differ by this, the first is right to over 16 digits.
+_SETTLED = 1e-11
+# A height is a sum of terms that each carry some tens of roundings. Noise beyond the second
+# number hides the shape of a peak.
+_ROUNDINGS, _MOST_NOISE = 32, 1e-4
+# Between nodes, a peak that falls by more nats than this to a neighbour may rise much higher.
+_SHARP = 2.0
+# Members that would need more than the first number together are served apart.
+_SHARED_NODES, _MOST_NODES = 2048, 1 << 15
+_MOST_ROUNDS = 400
+# Sums against these waves give the mass, and the errors of the rules with steps 2h, 4h and 8h.
+_WAVES = np.exp(2j * np.pi * np.outer(np.arange(8), [0, 1 / 2, 1 / 4, 1 / 8]))
+
+#: For some runs: the log terms by row and node, less each row's greatest, and their noise.
+Heights = Callable[[Sequence[Run]], tuple[Array, float]]
+
+
+class Failure(Enum):
+    """Why there is no rule."""
+
+    UNKNOWN = "this precision cannot find one"
+    DIVERGES = "the terms still rise at the last node"
+
+
+def lowered(xp: Rung, exponents: Value) -> tuple[Value, Value]:
+    """The exponents less an exact number near each row's greatest, and those numbers."""
+    rows, shifted = np.arange(exponents.shape[0]), exponents
+    for _ in range(1 + xp.bits // 50):  # Each pass tells apart another float's worth of digits.
+        heights = xp.midpoint(shifted)
+        if xp.bits > 106 and np.isposinf(heights).any():
+            heights = xp.midpoint(xp.sign(shifted) * xp.log1p(abs(shifted)))
+        best = np.where(heights == heights, heights, -np.inf).argmax(axis=1)
+        top = xp.exact(exponents[rows, best])
+        shifted = exponents - top[:, None]
+        if np.all(abs(xp.midpoint(top)) < 2**50) or not (xp.midpoint(shifted) > 1).any():
+            break
+    return shifted, top
+
+
+def _log_steps(runs: Sequence[Run]) -> Any:
+    logs = [math.log(run.step or 1) for run in runs]
+    return logs[0] if len(runs) == 1 else np.repeat(logs, [run.size for run in runs])
+
+
+def _in_floats(lattice: Lattice, theta: Array, runs: Sequence[Run]) -> tuple[Array, float]:
+    tables = [lattice.table(run) for run in runs]
+    t = np.concatenate([table.rough_t for table in tables])
+    weight = np.concatenate([table.rough_weight for table in tables])
+    heights = theta @ t.T + (weight - _log_steps(runs))
+    best = np.fmax(heights, -np.inf).argmax(axis=1)
+    size = (abs(theta * t[best]).sum(axis=1) + abs(weight[best])).max()
+    return heights - heights[np.arange(len(theta)), best, None], _ROUNDINGS * UNIT * size
+
+
+def _precisely(
+    xp: Rung, lattice: Lattice, theta: Value, runs: Sequence[Run]
+) -> tuple[Array, float]:
+    table = lattice.rule(runs, xp)
+    with within(xp):
+        exponents = xp.matmul(theta, xp.transpose(table.t)) + table.log_weight - _log_steps(runs)
+        shifted = lowered(xp, exponents)[0]
+    heights, radius = xp.midpoint(shifted), xp.radius(shifted)
+    best = np.fmax(heights, -np.inf).argmax(axis=1)
+    top = np.arange(len(heights)), best
+    noise = 0.0 if _is_outermost(runs, best[0]) else radius[top].max()
+    return heights - heights[top][:, None], noise
+
+
+def _is_outermost(runs: Sequence[Run], node: int) -> bool:
+    """Whether a node ends a scan. The scan will go further, however noisy its heights are."""
+    for run in runs:
+        if node < run.size:
+            return abs((run.first + node) * run.step) >= SCAN_REACH and node in (0, run.size - 1)
+        node -= run.size
+    return False
+
+
+def find_rule(lattice: Lattice, xp: Rung, theta: Value) -> list[Run] | Failure:
+    """The runs that serve every row of theta, to the precision of the arithmetic."""
+    if lattice.measure.support.rank:
+        return lattice.scan
+    if not lattice.scan:
+        return Failure.UNKNOWN
+    with np.errstate(all="ignore"):
+        rough = xp.midpoint(theta)
+        found = _search(lattice, partial(_in_floats, lattice, rough), xp.bits)
+        if isinstance(found, Failure):
+            if xp.bits == BALLS.bits or len(rough) > 1:
+                return Failure.UNKNOWN
+            found = _search(lattice, partial(_precisely, xp, lattice, theta), xp.bits)
+    return found
+
+
+def _search(lattice: Lattice, heights_of: Heights, bits: int) -> list[Run] | Failure:
+    depth = min(bits, RULE_BITS) * math.log(2) + _MARGIN
+    runs = lattice.scan
+    for _ in range(_MOST_ROUNDS):
+        heights, noise = heights_of(runs)
+        if not noise < _MOST_NOISE:
+            return Failure.UNKNOWN
+        sizes = np.concatenate([lattice.table(run).size for run in runs])
+        # A node counts with its factor in the second moments, where that exceeds the peak's.
+        least = sizes[np.fmax(heights, -np.inf).argmax(axis=1)].min()
+        floor = -depth - 2 * np.maximum(sizes - least, 0)
+        following, settled, start = [], True, 0
+        for run in runs:
+            own = slice(start, start := start + run.size)
+            for outcome in _next_runs(lattice, run, heights[:, own], floor[own], noise):
+                if isinstance(outcome, Failure):
+                    return outcome
+                following.append(outcome[0])
+                settled &= outcome[1]
+        runs = following
+        nodes = sum(run.size for run in runs if run.step)
+        if nodes > (_MOST_NODES if len(heights) == 1 else _SHARED_NODES) or not runs:
+            return Failure.UNKNOWN
+        if settled:
+            if nodes and lattice.measure.support.integer and not lattice.measure.smooth:
+                return Failure.UNKNOWN
+            halvings = (bits > 53) + (bits > 106) + (noise > _SETTLED)
+            return [scaled(run, 2**halvings) for run in runs]
+    return Failure.UNKNOWN
+
+
+def scaled(run: Run, factor: float) -> Run:
+    """The same stretch with `factor` times as many nodes."""
+    if not run.step:
+        return run
+    first, last = math.floor(run.first * factor), math.ceil(run.last * factor)
+    return Run(run.piece, run.step / factor, first, last)
+
+
+def _next_runs(
+    lattice: Lattice, run: Run, heights: Array, floor: Array, noise: float
+) -> Iterator[tuple[Run, bool] | Failure]:
+    """What a run becomes, and whether that has settled."""
+    kept = (heights > floor).any(axis=0)
+    sharp = np.zeros(run.size, bool)
+    if run.step:
+        left, middle, right = heights[:, :-2], heights[:, 1:-1], heights[:, 2:]
+        fall = middle - np.minimum(left, right)
+        peaks = (middle > left) & (middle >= right) & (fall > _SHARP)
+        sharp[1:-1] = (peaks & (middle + fall > floor[1:-1])).any(axis=0)
+        if run.step == SCAN_STEP and (wider := _extended(run, kept, heights)) is not None:
+            yield wider
+            return
+    nodes = np.flatnonzero(kept | sharp)
+    if not len(nodes):
+        return
+    breaks = np.flatnonzero(np.diff(nodes) > 2 * _PAD + 1).tolist() if run.step else []
+    for start, stop in zip([0, *(i + 1 for i in breaks)], [*breaks, -1], strict=True):
+        first, last = max(int(nodes[start]) - _PAD, 0), min(int(nodes[stop]) + _PAD, run.size - 1)
+        part = Run(run.piece, run.step, run.first + first, run.first + last)
+        weights = np.exp(heights[:, first : last + 1])
+        if math.isnan(weights.sum()) or abs(part.first) + abs(part.last) > 2**50:
+            yield Failure.UNKNOWN
+        elif not run.step:
+            yield part, True
+        elif (terms := lattice.as_terms(part)) is not None:
+            yield terms, False
+        else:
+            mass, *errors = abs(weights @ _WAVES[np.arange(part.size) % 8]).T
+            half, quarter, eighth = (errors / np.maximum(mass, 1)).max(axis=1).tolist()
+            enough = max(_SETTLED, 4 * noise)
+            if sharp[first : last + 1].any() or quarter > 0.3:
+                yield scaled(part, 8), False
+            elif half > enough or quarter > 1e-2:  # Symmetry alone can make the first vanish.
+                yield scaled(part, 4 if half > 1e-6 else 2), False
+            else:
+                yield (
+                    scaled(part, 1 if quarter > enough else 1 / 2 if eighth > enough else 1 / 4),
+                    True,
+                )
+
+
+def _extended(run: Run, kept: Any, heights: Array) -> tuple[Run, bool] | Failure | None:
+    """A scan that reaches further, where mass remains at its end."""
+    first, last = (abs(end) * run.step for end in (run.first, run.last))
+    below, above = bool(kept[0]) and first >= SCAN_REACH, bool(kept[-1]) and last >= SCAN_REACH
+    if not (below or above):
+        return None
+    for open_end, reach, node in ((below, first, 0), (above, last, -1)):
+        if open_end and reach >= LAST_REACH:
+            rising = len(heights) == 1 and heights[0, node] == 0
+            return Failure.DIVERGES if rising else Failure.UNKNOWN
+    more = int(8 / SCAN_STEP)
+    return run._replace(first=run.first - more * below, last=run.last + more * above), False
