@@ -7,7 +7,7 @@ caller's arithmetic then bound the error.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple, cast
 
 import numpy as np
@@ -25,11 +25,13 @@ from expfam_runtime.parallel.blocks import stop_if_abandoned
 _WINDOWS = ((1.5, 256), (3.0, 1024), (8.0, 4096), (24.0, 4096))
 # A node of an integral with this share of the mass shows that the window is too coarse.
 _CROWDED = 0.2
+# Each node keeps this share in the Hessian, which then gives a direction even if one has the rest.
+_LEAST_SHARE = 1e-250
 # A step that moves no log term by more than this is the last: Newton's method squares it. One
 # below the second number that has stopped shrinking is rounding noise.
 _CONVERGED, _NOISE = 1e-7, 1e-2
-# A tiny mean is approached by one nat a step, and floats end at 745.
-_MOST_STEPS = 800
+# A tiny mean is approached by one nat a step, so this reaches 1e-100.
+_MOST_STEPS, _MOST_POLISHES, _SHARED_BITS = 240, 24, 44
 _MOST_HALVINGS, _MOST_STAGES, _MOST_RULES, _MOST_NODES = 40, 200, 6, 1 << 14
 
 
@@ -62,8 +64,7 @@ def natural_from_means(xp: Arithmetic, measure: Measure, *arguments: Value) -> t
 def _solve(xp: Rung, lattice: Lattice, eta: Value) -> Value:
     stop_if_abandoned()
     with np.errstate(all="ignore"):
-        rough = xp.midpoint(eta)
-        found = lattice.remembered(rough.tobytes(), lambda: _in_floats(lattice, rough))
+        found = _in_floats(lattice, rough := xp.midpoint(eta))
         coarse = np.any(xp.radius(eta) > DOUBLED.unit / 16 * abs(rough))
     if found is None:
         return unknown(xp)
@@ -76,28 +77,49 @@ def _solve(xp: Rung, lattice: Lattice, eta: Value) -> Value:
 
 
 def _in_floats(lattice: Lattice, eta: Array) -> tuple[_Point, list[Run]] | None:
-    if not np.isfinite(eta).all():
+    if not np.isfinite(eta).all() or _is_extreme(lattice, eta):
         return None
-    if all(run.piece.listed for run in lattice.scan):
-        point = _newton(lattice.rule(lattice.scan, FLOATS), eta) if lattice.scan else None
-        return None if point is None else _on_own_rule(lattice, eta, point)
-    crossings = [_crossings(lattice.table(run), eta) for run in lattice.scan]
-    for attempt, (margin, nodes) in enumerate(_WINDOWS):
-        runs = [
-            _window(lattice, run, crossed, margin, nodes)
-            for run, crossed in zip(lattice.scan, crossings, strict=True)
-            if len(crossed) or attempt
-        ]
+    # Each precision of a fit has the same means to this many bits, and so shares the long search.
+    fraction, power = np.frexp(eta)
+    nearby = np.ldexp(np.rint(fraction * 2**_SHARED_BITS), power - _SHARED_BITS)
+    found = lattice.remembered(nearby.tobytes(), lambda: _from_scratch(lattice, nearby))
+    point = found and _newton(lattice.rule(found[1], FLOATS), eta, found[0].theta)
+    return (point, found[1]) if found and point else None
+
+
+def _from_scratch(lattice: Lattice, eta: Array) -> tuple[_Point, list[Run]] | None:
+    for runs in _windows(lattice, eta):
         point = _on_window(lattice, runs, eta) if runs else None
         if point is not None and (found := _on_own_rule(lattice, eta, point)) is not None:
             return found
     return None
 
 
-def _crossings(table: Table, eta: Array) -> Any:
-    """The nodes after which some coordinate of t passes its mean."""
-    side = np.sign(table.rough_t - eta)
-    return np.flatnonzero((abs(side[1:] - side[:-1]) > 0).any(axis=1))
+def _windows(lattice: Lattice, eta: Array) -> Iterator[list[Run]]:
+    """Windows to try, from the narrowest."""
+    if all(run.piece.listed for run in lattice.scan):
+        yield lattice.scan
+        return
+    sides = [np.sign(lattice.table(run).rough_t - eta) for run in lattice.scan]
+    # For each node and coordinate, whether t passes its mean on the way to the next node.
+    passes = [abs(side[1:] - side[:-1]) > 0 for side in sides]
+    for run, passed in zip(lattice.scan, passes, strict=True):
+        # Where all do so together, the data are narrow, and the other passes are mirror images.
+        if run.step and len(met := np.flatnonzero((passed[1:] | passed[:-1]).all(axis=1))):
+            yield [_window(lattice, run, np.array([met[0], met[-1] + 1]), *_WINDOWS[0])]
+    crossings = [np.flatnonzero(passed.any(axis=1)) for passed in passes]
+    for attempt, window in enumerate(_WINDOWS):
+        pairs = zip(lattice.scan, crossings, strict=True)
+        yield [_window(lattice, run, at, *window) for run, at in pairs if len(at) or attempt]
+
+
+def _is_extreme(lattice: Lattice, eta: Array) -> bool:
+    """Whether a mean is the least or the greatest value of its statistic, as no member's is."""
+    if not (lattice.measure.support.integer and lattice.scan):
+        return False
+    t = lattice.remembered("t", lambda: lattice.rule(lattice.scan, FLOATS).rough_t)
+    least, most = lattice.remembered("ends", lambda: (np.nanmin(t, 0), np.nanmax(t, 0)))
+    return bool(np.any((eta == least) | (eta == most)))
 
 
 def _window(lattice: Lattice, run: Run, crossed: Any, margin: float, nodes: int) -> Run:
@@ -196,20 +218,22 @@ def _newton(
         objective, shares = top + math.log(mass), terms / mass
         mean = shares @ gaps
         centred = gaps - mean
-        root = _root(centred * np.sqrt(shares)[:, None])
-        if smooth is not None and mass < 1 / _CROWDED:
+        root = _root(centred * np.sqrt(shares + _LEAST_SHARE)[:, None])
+        step = -lapack.dpotrs(root, mean)[0]
+        slope = mean @ step
+        # Mass that crowds many deviations away from the data has yet to move there.
+        if smooth is not None and mass < 1 / _CROWDED and slope > -4 * len(eta):
             spread = np.zeros(len(usable))
             spread[usable] = shares
             if (spread * smooth).max() > _CROWDED:
                 return _Point(theta, spread, root, crowded=True)
-        step = -lapack.dpotrs(root, mean)[0]
         change = centred @ step
         size = abs(change).max()
         if not (size < math.inf and objective > least):
             return None
         if size < _CONVERGED or last / 2 < size < _NOISE or (smooth is not None and size < 0.1):
             return _Point(theta + step, shares, root)
-        last, slope = size, mean @ step
+        last = size
         # No term may rise far above the greatest, where the quadratic model knows nothing of it.
         length = 1 / max(1.0, (change / (top + 1 - heights)).max())
         for _ in range(_MOST_HALVINGS):
@@ -234,38 +258,30 @@ def _polished(xp: Rung, lattice: Lattice, eta: Value, point: _Point, runs: Seque
         runs = finer
     with np.errstate(all="ignore"):
         whitener = np.linalg.inv(point.root)
-        inverse = whitener @ whitener.T
-        deviations = np.sqrt(inverse.diagonal())
-    theta, aim = xp.number(point.theta), 2.0 ** -min(0.4 * xp.bits, RULE_BITS)
-    for _ in range(2 + min(xp.bits, EXACT_BITS) // 16):
+        deviations = np.linalg.norm(whitener, axis=1)
+    theta, aim = xp.number(point.theta), 2.0 ** -min(0.4 * xp.bits + 20, RULE_BITS)
+    for left in reversed(range(1 if xp.bits == FLOATS.bits else _MOST_POLISHES)):
         table, _, terms, mass = add_up(xp, lattice, runs, theta[None])
         if xp.bits > FLOATS.bits:
-            step = xp.matmul(eta - xp.matmul(terms, table.t) / mass, inverse)[0]
+            whitened = xp.matmul(eta - xp.matmul(terms, table.t) / mass, whitener)
         else:  # In this order the errors of the terms are not magnified.
-            step = xp.matmul(terms, xp.matmul(eta - table.t, inverse))[0] / mass[0]
+            whitened = xp.matmul(terms, xp.matmul(eta - table.t, whitener)) / mass
+        step = xp.matmul(whitened, whitener.T)[0]
         with np.errstate(all="ignore"):
-            move, radius = xp.midpoint(step), xp.radius(step)
-            length = np.linalg.norm(point.root @ move)
-            # The Hessian is off by what rounding and the step do to the terms, and by the rounding
-            # of its inverse. The step is off by that share of its length, in standard deviations.
-            size = (abs(table.rough_t) @ (abs(point.theta) + deviations))[table.size < 600]
-            drift = np.ptp(table.rough_t @ (xp.midpoint(theta) + move - point.theta))
-            rate = 64 * UNIT * np.median(size) + drift
-            mixing = (
-                4
-                * UNIT
-                * abs(whitener)
-                @ (abs(whitener.T) @ abs(point.root.T @ (point.root @ move)))
-            )
-            error = rate * length * deviations + mixing
-            done = np.all(error <= np.maximum(aim * deviations * 2.0**-20, radius))
+            moved, radius = xp.midpoint(theta + step) - point.theta, xp.radius(step)
+            # The Hessian is off by what rounding and the steps do to the terms. So the step is off
+            # by that share of its length, which is measured in standard deviations.
+            size = xp.midpoint(terms[0]) @ abs(table.rough_t) @ (abs(point.theta) + deviations)
+            rate = 64 * UNIT * size / xp.midpoint(mass[0]) + np.ptp(table.rough_t @ moved)
+            error = rate * np.linalg.norm(xp.midpoint(whitened)) * deviations
+            done = np.all(error <= np.maximum(aim * deviations, radius))
         if not (rate < 0.5 and np.isfinite(radius).all()):
             break
-        if done or xp.bits == FLOATS.bits:
-            if xp.bits < EXACT_BITS:
-                return xp.widen(theta + step, error)
+        if done and xp.bits >= EXACT_BITS:
             # Like the rule, the root now counts as exact, and what is lost in its error is 0.
-            vanishes = abs(xp.midpoint(theta + step)) < aim * deviations
+            vanishes = abs(xp.midpoint(theta + step)) < 2**20 * aim * deviations
             return xp.where(vanishes, 0, xp.widen(xp.exact(theta + step), radius))
+        if done or not left:
+            return xp.widen(theta + step, error)
         theta = xp.exact(theta + step)
     return unknown(xp)

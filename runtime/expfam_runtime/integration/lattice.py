@@ -118,12 +118,18 @@ class Lattice:
             pieces = [Piece(0, 0, 0, len(self._points) - 1, listed=True)]
         else:
             pieces = self._pieces()
-        reach = int(SCAN_REACH / SCAN_STEP)
         #: A first look at the whole support.
-        self.scan = [
-            Run(p, 0, int(p.lower), int(p.upper)) if p.listed else Run(p, SCAN_STEP, -reach, reach)
-            for p in pieces
-        ]
+        self.scan = [self._whole(piece) for piece in pieces]
+
+    def _whole(self, piece: Piece) -> Run:
+        if piece.listed:
+            return Run(piece, 0, int(piece.lower), int(piece.upper))
+        reach = [SCAN_REACH, SCAN_REACH]
+        if self.measure.support.integer:  # Within 1/e of a finite end, the window is shut.
+            width = piece.upper - piece.lower
+            near = min(1 + math.ceil(math.log(width)), SCAN_REACH) if width < math.inf else 1
+            reach = [near if abs(end) < math.inf else SCAN_REACH for end in piece[2:4]]
+        return Run(piece, SCAN_STEP, -int(reach[0] / SCAN_STEP), int(reach[1] / SCAN_STEP))
 
     def _landmarks(self, xp: Rung) -> Sequence[Value]:
         assert self.measure.landmarks is not None
@@ -202,7 +208,10 @@ class Lattice:
             middle = xp.midpoint(values)
             depth = abs(_depth(FLOATS, nodes)) if run.step else np.zeros(len(nodes))
             # The map alone loses `depth` roundings, and a formula some hundreds more at the most.
-            allowed = 2.0 ** (10 - min(xp.bits, 1000)) * (1 + depth[:, None]) * (1 + abs(middle))
+            scale = 1 + abs(middle)
+            if run.step == SCAN_STEP:  # Far out, a first look needs only a row's largest entry.
+                scale = np.where(depth[:, None] > 40, scale.max(axis=1, keepdims=True), scale)
+            allowed = 2.0 ** (10 - min(xp.bits, 1000)) * (1 + depth[:, None]) * scale
             radius = xp.radius(values)
             lost = ~((radius <= allowed) & (radius < math.inf)).all(axis=1)
             if lost.any():
@@ -213,7 +222,9 @@ class Lattice:
                 source = np.maximum(np.cumsum(lost) - 1, 0)
                 values = xp.where(lost[:, None], xp.number(mended)[source], values)
                 middle = xp.midpoint(values)
-                middle[np.isfinite(middle) & ~(xp.radius(values) < 1 + abs(middle))] = np.nan
+                middle[
+                    np.isfinite(middle) & ~((xp.radius(values) < 1 + abs(middle)) | ~lost[:, None])
+                ] = np.nan
             size = np.log1p(np.fmin(abs(middle[:, :-1]).max(axis=1), 1e300))
         t = np.ascontiguousarray(middle[:, :-1])
         return Table(values[:, :-1], values[:, -1], t, middle[:, -1].copy(), fade, size)
