@@ -120,6 +120,9 @@ class Summary(Generic[Member]):
             for bits in dict.fromkeys([moments.finer(), max(moments.bits, HIGH)]):
                 if not everywhere(found.settled):
                     found = estimate(definition, moments, self.fixed, bits, MERGED_TOLERANCE, grain)
+            if definition.integral is definition.F and not everywhere(found.settled):
+                # No domain of eta tells where its edge is, but the solver stops there.
+                found = _at_limits(definition, moments, self.fixed, 1 * np.asarray(found.settled))
         else:
             found = _at_limits(definition, moments, self.fixed, side)
         if everywhere(found.settled):

@@ -7,7 +7,8 @@ caller's arithmetic then bound the error.
 """
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import Any, NamedTuple, cast
 
 import numpy as np
@@ -25,11 +26,15 @@ from expfam_runtime.parallel.blocks import stop_if_abandoned
 _WINDOWS = ((1.5, 256), (3.0, 1024), (8.0, 4096), (24.0, 4096))
 # A node of an integral with this share of the mass shows that the window is too coarse.
 _CROWDED = 0.2
+# The nodes with this share or more hold the bulk of the mass.
+_BULK = 1e-4
 # Each node keeps this share in the Hessian, which then gives a direction even if one has the rest.
 _LEAST_SHARE = 1e-250
 # A step that moves no log term by more than this is the last: Newton's method squares it. One
 # below the second number that has stopped shrinking is rounding noise.
-_CONVERGED, _NOISE = 1e-7, 1e-2
+_CONVERGED, _NOISE = 1e-6, 1e-2
+# A window gives only a start, so its last step may be this long.
+_ROUGHLY = 0.5
 # A tiny mean is approached by one nat a step, so this reaches 1e-100.
 _MOST_STEPS, _MOST_POLISHES, _SHARED_BITS = 240, 24, 44
 _MOST_HALVINGS, _MOST_STAGES, _MOST_RULES, _MOST_NODES = 40, 200, 6, 1 << 14
@@ -88,29 +93,32 @@ def _in_floats(lattice: Lattice, eta: Array) -> tuple[_Point, list[Run]] | None:
 
 
 def _from_scratch(lattice: Lattice, eta: Array) -> tuple[_Point, list[Run]] | None:
-    for runs in _windows(lattice, eta):
-        point = _on_window(lattice, runs, eta) if runs else None
+    for runs, eager in _windows(lattice, eta):
+        point = _on_window(lattice, runs, eta, eager) if runs else None
         if point is not None and (found := _on_own_rule(lattice, eta, point)) is not None:
             return found
     return None
 
 
-def _windows(lattice: Lattice, eta: Array) -> Iterator[list[Run]]:
-    """Windows to try, from the narrowest."""
+def _windows(lattice: Lattice, eta: Array) -> Iterator[tuple[list[Run], bool]]:
+    """Windows to try, from the narrowest, and whether each is eager to close in."""
     if all(run.piece.listed for run in lattice.scan):
-        yield lattice.scan
+        yield lattice.scan, False
         return
-    sides = [np.sign(lattice.table(run).rough_t - eta) for run in lattice.scan]
-    # For each node and coordinate, whether t passes its mean on the way to the next node.
-    passes = [abs(side[1:] - side[:-1]) > 0 for side in sides]
+    sides = [
+        np.sign(lattice.table(run).rough_t.T - eta[:, None], order="C") for run in lattice.scan
+    ]
+    # For each coordinate and node, whether t passes its mean on the way to the next node.
+    passes = [abs(side[:, 1:] - side[:, :-1]) > 0 for side in sides]
     for run, passed in zip(lattice.scan, passes, strict=True):
         # Where all do so together, the data are narrow, and the other passes are mirror images.
-        if run.step and len(met := np.flatnonzero((passed[1:] | passed[:-1]).all(axis=1))):
-            yield [_window(lattice, run, np.array([met[0], met[-1] + 1]), *_WINDOWS[0])]
-    crossings = [np.flatnonzero(passed.any(axis=1)) for passed in passes]
+        if run.step and len(met := np.flatnonzero((passed[:, 1:] | passed[:, :-1]).all(axis=0))):
+            yield [_window(lattice, run, np.array([met[0], met[-1] + 1]), *_WINDOWS[0])], True
+    crossings = [np.flatnonzero(passed.any(axis=0)) for passed in passes]
     for attempt, window in enumerate(_WINDOWS):
         pairs = zip(lattice.scan, crossings, strict=True)
-        yield [_window(lattice, run, at, *window) for run, at in pairs if len(at) or attempt]
+        runs = [_window(lattice, run, at, *window) for run, at in pairs if len(at) or attempt]
+        yield runs, not attempt
 
 
 def _is_extreme(lattice: Lattice, eta: Array) -> bool:
@@ -142,22 +150,29 @@ def _window(lattice: Lattice, run: Run, crossed: Any, margin: float, nodes: int)
     return Run(run.piece, step, math.floor(first / step), math.ceil(last / step))
 
 
-def _on_window(lattice: Lattice, runs: list[Run], eta: Array) -> _Point | None:
-    """Solve on some runs, which close in on the mass for as long as it crowds on a few nodes."""
+def _on_window(lattice: Lattice, runs: list[Run], eta: Array, eager: bool) -> _Point | None:
+    """Solve on some runs, which close in on the mass for as long as it crowds on a few nodes.
+
+    An `eager` window also closes in when most of it is nearly empty. Newton's method would else
+    spend its steps on matching high moments with specks of mass far out.
+    """
     theta = None
     for _ in range(_MOST_STAGES):
-        table = lattice.rule(runs, FLOATS)
         smooth = np.repeat([bool(run.step) for run in runs], [run.size for run in runs])
-        point = _newton(table, eta, theta, smooth)
+        eager = eager and len(runs) == 1 and bool(runs[0].step)
+        crowded = partial(_is_crowded, smooth, eager) if smooth.any() else None
+        point = _newton(lattice.rule(runs, FLOATS), eta, theta, _ROUGHLY, crowded)
         if point is None or not point.crowded:
             return point
         theta, closer, start = point.theta, [], 0
         for run in runs:
-            held = np.flatnonzero(point.shares[start : (start := start + run.size)] > 1e-9)
+            shares = point.shares[start : (start := start + run.size)]
+            held = np.flatnonzero(shares > (_BULK if eager else _BULK**2))
             if not run.step:
                 closer.append(run)
             elif len(held):
-                spare = max((run.size // 4 - int(held[-1] - held[0])) // 2, 8)
+                span = int(held[-1] - held[0])
+                spare = max(span // 4 if eager else (run.size // 4 - span) // 2, 8)
                 first, last = run.first + int(held[0]) - spare, run.first + int(held[-1]) + spare
                 part = run._replace(first=max(first, run.first), last=min(last, run.last))
                 closer.append(lattice.as_terms(part) or scaled(part, 4))
@@ -165,6 +180,13 @@ def _on_window(lattice: Lattice, runs: list[Run], eta: Array) -> _Point | None:
         if any(run.size > _MOST_NODES or abs(run.last) > 2**50 for run in runs if run.step):
             break
     return None
+
+
+def _is_crowded(smooth: Any, eager: bool, shares: Array) -> bool:
+    if (shares * smooth).max() > _CROWDED:
+        return True
+    held = np.flatnonzero(shares > _BULK) if eager else ()
+    return len(held) > 0 and 5 * (held[-1] - held[0]) < len(shares)
 
 
 def _on_own_rule(lattice: Lattice, eta: Array, start: _Point) -> tuple[_Point, list[Run]] | None:
@@ -194,53 +216,54 @@ def _root(weighted: Array) -> Array:
 
 
 def _newton(
-    table: Table, eta: Array, theta: Array | None = None, smooth: Any = None
+    table: Table,
+    eta: Array,
+    theta: Array | None,
+    enough: float = _CONVERGED,
+    crowded: Callable[[Array], bool] | None = None,
 ) -> _Point | None:
-    """Minimise log sum exp(<t - eta, theta> + log weight). It stops if `smooth` nodes crowd."""
+    """Minimise log sum exp(<t - eta, theta> + log weight), unless the shares become `crowded`."""
     from scipy.linalg import lapack
 
     gaps, base, fade = table.rough_t - eta, table.rough_weight, table.fade
-    usable = np.isfinite(gaps.sum(axis=1) + base)
-    if not usable.all():
-        gaps, base, fade = gaps[usable], base[usable], fade[usable]
     if len(gaps) <= len(eta):
         return None
-    if theta is None:  # Start with the nodes as nearly level as can be.
-        centred = gaps - gaps.mean(axis=0)
-        theta = lapack.dpotrs(_root(centred), centred.T @ (fade - base))[0]
     # Any law on the nodes whose mean of t is eta bounds the objective from below by this.
     least, last = base.min() - 1, math.inf
+    if not math.isfinite(gaps.sum() + least):
+        usable = np.isfinite(gaps.sum(axis=1) + base)
+        gaps, base = np.where(usable[:, None], gaps, 0), np.where(usable, base, -math.inf)
+        least, fade = base[usable].min(initial=math.inf) - 1, np.where(usable, fade, -math.inf)
+    if theta is None:  # Start with the nodes as nearly level as can be.
+        centred = gaps - gaps.mean(axis=0)
+        theta = lapack.dpotrs(_root(centred), centred.T @ np.where(base > least, fade - base, 0))[0]
     heights = gaps @ theta + base
     top = heights.max()
     terms = np.exp(heights - top)
+    mass = terms.sum()
     for _ in range(_MOST_STEPS):
-        mass = terms.sum()
         objective, shares = top + math.log(mass), terms / mass
         mean = shares @ gaps
         centred = gaps - mean
         root = _root(centred * np.sqrt(shares + _LEAST_SHARE)[:, None])
         step = -lapack.dpotrs(root, mean)[0]
-        slope = mean @ step
+        slope, change = mean @ step, centred @ step
         # Mass that crowds many deviations away from the data has yet to move there.
-        if smooth is not None and mass < 1 / _CROWDED and slope > -4 * len(eta):
-            spread = np.zeros(len(usable))
-            spread[usable] = shares
-            if (spread * smooth).max() > _CROWDED:
-                return _Point(theta, spread, root, crowded=True)
-        change = centred @ step
+        if crowded is not None and slope > -4 * len(eta) and crowded(shares):
+            return _Point(theta, shares, root, crowded=True)
         size = abs(change).max()
         if not (size < math.inf and objective > least):
             return None
-        if size < _CONVERGED or last / 2 < size < _NOISE or (smooth is not None and size < 0.1):
+        if size < enough or last / 2 < size < _NOISE:
             return _Point(theta + step, shares, root)
-        last = size
         # No term may rise far above the greatest, where the quadratic model knows nothing of it.
-        length = 1 / max(1.0, (change / (top + 1 - heights)).max())
+        last, length = size, 1.0 if size < 1 else 1 / max(1, (change / (top + 1 - heights)).max())
         for _ in range(_MOST_HALVINGS):
             trial = heights + length * (change + slope)
             top = trial.max()
             terms = np.exp(trial - top)
-            if length * size < 1 or top + math.log(terms.sum()) < objective + length * slope / 4:
+            mass = terms.sum()
+            if length * size < 1 or top + math.log(mass) < objective + length * slope / 4:
                 break
             length /= 2
         else:

@@ -33,7 +33,7 @@ _LISTED = {True: 416, False: 1 << 16}
 # A peak that spans fewer whole numbers than this is summed term by term, wherever it lies.
 _FEW_TERMS = 1024
 # Tables are kept in whole blocks of nodes, so that nearby members share them.
-_BLOCK, _RESULTS_KEPT = 64, 256
+_BLOCK, _RESULTS_KEPT = 64, 512
 # Beside an end other than 0, a node at exp(-y) from it needs 1.5 y more bits. Beside 0 or infinity
 # only t can cancel, and the last bound serves for the range of floats.
 _MOST_BITS = {True: 1 << 17, False: 2200}
@@ -182,7 +182,10 @@ class Lattice:
         """The values at the nodes of a run, as accurate as the arithmetic can hold them."""
         if xp is FLOATS:
             found = self.table(run)
-            return found._replace(t=found.rough_t, log_weight=found.rough_weight)
+            return Table(found.rough_t, found.rough_weight, *found[2:])
+        return self.remembered((run, xp.bits, "part"), lambda: self._part(run, xp))
+
+    def _part(self, run: Run, xp: Rung) -> Table:
         first, last = run.first - run.first % _BLOCK, run.last - run.last % _BLOCK + _BLOCK - 1
         if not run.step:
             first, last = int(max(first, run.piece.lower)), int(min(last, run.piece.upper))
