@@ -50,7 +50,7 @@ def test_both_accept(changes):
 @pytest.mark.parametrize(
     "changes",
     [
-        {"F": None},
+        {"k": None},
         {"suport": "real"},
         {"support": "postive"},
         {"support": "[0, 1]"},
