@@ -24,6 +24,9 @@ _XP = SimpleNamespace(
     lgamma=special.gammaln,
     digamma=special.digamma,
     lgamma_gap=lambda a, b: special.gammaln(b) - special.gammaln(a) - (b - a) * special.digamma(a),
+    log_gap=lambda a, b, *_: b / a - 1 - jnp.log(b / a),
+    xlogx_gap=lambda a, b, *_: special.xlogy(a, a / b) - a + b,
+    power_gap=lambda a, b, power: (b / a) ** power - 1 - power * jnp.log(b / a),
     total=partial(jnp.sum, axis=-1),
     inner=lambda u, v: (u * v).sum(-1),
 )

@@ -139,8 +139,7 @@ def _log_density(xp: Arithmetic, x: Scalar, p: Scalar) -> Scalar:
 @Formula
 def _kl(xp: Arithmetic, p_p: Scalar, p_q: Scalar) -> Scalar:
     """KL(p || q), the Bregman divergence of F from theta(q) to theta(p)."""
-    one_minus_p_p = 1 - p_p
-    return p_p * xp.log(p_p / p_q) + one_minus_p_p * xp.log(one_minus_p_p / (1 - p_q))
+    return xp.xlogx_gap(p_p, p_q) + xp.xlogx_gap(1 - p_p, 1 - p_q, p_p - p_q)
 
 
 @Formula

@@ -24,6 +24,7 @@ from expfam_runtime.generated import (
     Rows,
     Scalar,
     ScipyCall,
+    Stable,
     Unknown,
     Value,
     require_version,
@@ -279,6 +280,66 @@ def _scipy_arguments(xp: Arithmetic, alpha: Scalar, beta: Scalar) -> tuple[Scala
     return alpha, beta
 
 
+@Formula
+def _asymptotic_log_density(xp: Arithmetic, x: Scalar, alpha: Scalar, beta: Scalar) -> Scalar:
+    """The same as `log_density`, with the large parts of the gamma functions cancelled."""
+    beta_plus_alpha = alpha + beta
+    subtotal = (
+        xp.lgamma_remainder(beta_plus_alpha)
+        - xp.lgamma_remainder(alpha)
+        - xp.lgamma_remainder(beta)
+    )
+    return (
+        (subtotal)
+        - xp.log1p(-x)
+        - xp.xlogx_gap(alpha, beta_plus_alpha * x)
+        - xp.xlogx_gap(beta, beta_plus_alpha * (1 - x))
+        - xp.log(x)
+    )
+
+
+@Formula
+def _asymptotic_kl(
+    xp: Arithmetic, alpha_p: Scalar, beta_p: Scalar, alpha_q: Scalar, beta_q: Scalar
+) -> Scalar:
+    """The same as `kl`, with the large parts of the gamma functions cancelled."""
+    beta_p_plus_alpha_p = alpha_p + beta_p
+    beta_q_plus_alpha_q = alpha_q + beta_q
+    alpha_q_minus_alpha_p = alpha_q - alpha_p
+    beta_q_minus_beta_p = beta_q - beta_p
+    subtotal = alpha_q_minus_alpha_p + beta_q_minus_beta_p
+    subtotal2 = alpha_p * subtotal - beta_p_plus_alpha_p * alpha_q_minus_alpha_p
+    product = alpha_q * beta_p_plus_alpha_p
+    log_gap_term = xp.log_gap(product, alpha_p * beta_q_plus_alpha_q, subtotal2)
+    subtotal3 = beta_p * subtotal - beta_p_plus_alpha_p * beta_q_minus_beta_p
+    product2 = beta_q * beta_p_plus_alpha_p
+    log_gap_term2 = xp.log_gap(product2, beta_p * beta_q_plus_alpha_q, subtotal3)
+    return (
+        alpha_q * log_gap_term
+        + beta_q * log_gap_term2
+        + xp.lgamma_remainder_gap(alpha_p, alpha_q)
+        + xp.lgamma_remainder_gap(beta_p, beta_q)
+        - xp.lgamma_remainder_gap(beta_p_plus_alpha_p, beta_q_plus_alpha_q, subtotal)
+    )
+
+
+@Formula
+def _asymptotic_entropy(xp: Arithmetic, alpha: Scalar, beta: Scalar) -> Scalar:
+    """The same as `entropy`, with the large parts of the gamma functions cancelled."""
+    beta_plus_alpha = alpha + beta
+    return (
+        (1 - alpha) * xp.digamma_remainder(alpha)
+        + (1 - beta) * xp.digamma_remainder(beta)
+        + (alpha + beta - 2) * xp.digamma_remainder(beta_plus_alpha)
+        + xp.lgamma_remainder(alpha)
+        + xp.lgamma_remainder(beta)
+        - xp.lgamma_remainder(beta_plus_alpha)
+        + xp.log(alpha)
+        + xp.log(beta)
+        - 2 * xp.log(beta_plus_alpha)
+    )
+
+
 class Beta(Family):
     """Beta distribution.
 
@@ -331,6 +392,13 @@ class Beta(Family):
         estimate=expectation_to_source,
         sampler=_sample,
         scipy=ScipyCall("beta", ("a", "b"), _scipy_arguments),
+        stable=Stable(
+            asymptotic={
+                "log_density": _asymptotic_log_density,
+                "kl": _asymptotic_kl,
+                "entropy": _asymptotic_entropy,
+            },
+        ),
     )
 
     alpha: Array

@@ -26,6 +26,7 @@ from expfam_runtime.generated import (
     Rows,
     Scalar,
     ScipyCall,
+    Stable,
     require_version,
     symmetric,
 )
@@ -149,8 +150,7 @@ def _log_density(xp: Arithmetic, x: Scalar, p: Scalar, n: Scalar) -> Scalar:
 @Formula
 def _kl(xp: Arithmetic, p_p: Scalar, p_q: Scalar, n: Scalar) -> Scalar:
     """KL(p || q), the Bregman divergence of F from theta(q) to theta(p)."""
-    one_minus_p_p = 1 - p_p
-    return n * p_p * xp.log(p_p / p_q) + n * one_minus_p_p * xp.log(one_minus_p_p / (1 - p_q))
+    return n * xp.xlogx_gap(p_p, p_q) + n * xp.xlogx_gap(1 - p_p, 1 - p_q, p_p - p_q)
 
 
 @Formula
@@ -200,6 +200,17 @@ def _sample(xp: Arithmetic, rng: Draws, p: Scalar, n: Scalar) -> Scalar:
 def _scipy_arguments(xp: Arithmetic, p: Scalar, n: Scalar) -> tuple[Scalar, Scalar]:
     """The arguments (n, p) of scipy.stats.binom."""
     return n, p
+
+
+@Formula
+def _asymptotic_log_density(xp: Arithmetic, x: Scalar, p: Scalar, n: Scalar) -> Scalar:
+    """The same as `log_density`, with the large parts of the gamma functions cancelled."""
+    n_minus_x = n - x
+    return (
+        (xp.factorial_remainder(n) - xp.factorial_remainder(x) - xp.factorial_remainder(n_minus_x))
+        - xp.xlogx_gap(x, n * p)
+        - xp.xlogx_gap(n_minus_x, n * (1 - p))
+    )
 
 
 @BlockFormula
@@ -308,6 +319,7 @@ class Binomial(DiscreteFamily):
         conjugate=Conjugate(
             "Beta", ("alpha", "beta"), _posterior, _log_evidence, _log_predictive, _carrier_total
         ),
+        stable=Stable(asymptotic={"log_density": _asymptotic_log_density}),
     )
 
     p: Array

@@ -162,7 +162,7 @@ def _kl(xp: Arithmetic, p_p: Vector, p_q: Vector) -> Scalar:
     """KL(p || q), the Bregman divergence of F from theta(q) to theta(p)."""
     p_p = p_p / xp.total(p_p)[..., None]  # the formula takes its constraint as exact
     p_q = p_q / xp.total(p_q)[..., None]  # the formula takes its constraint as exact
-    return xp.inner(p_p, xp.log(p_p / p_q))
+    return xp.total(xp.xlogx_gap(p_p, p_q))
 
 
 @Formula

@@ -133,7 +133,7 @@ def _log_density(xp: Arithmetic, x: Scalar, scale: Scalar) -> Scalar:
 @Formula
 def _kl(xp: Arithmetic, scale_p: Scalar, scale_q: Scalar) -> Scalar:
     """KL(p || q), the Bregman divergence of F from theta(q) to theta(p)."""
-    return scale_p / scale_q + xp.log(scale_q / scale_p) - 1
+    return xp.log_gap(scale_q, scale_p)
 
 
 @Formula

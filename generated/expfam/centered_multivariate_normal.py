@@ -152,13 +152,7 @@ def _log_density(xp: Arithmetic, x: Vector, covariance: Matrix) -> Scalar:
 @Formula
 def _kl(xp: Arithmetic, covariance_p: Matrix, covariance_q: Matrix) -> Scalar:
     """KL(p || q), the Bregman divergence of F from theta(q) to theta(p)."""
-    d = covariance_p.shape[-1]
-    return (
-        xp.total(xp.inner(covariance_p, xp.inv(covariance_q))) / 2
-        - d / 2
-        - xp.logdet(covariance_p) / 2
-        + xp.logdet(covariance_q) / 2
-    )
+    return xp.logdet_gap(covariance_p, covariance_q) / 2
 
 
 @BlockFormula

@@ -24,6 +24,7 @@ from expfam_runtime.generated import (
     Rows,
     Scalar,
     ScipyCall,
+    Stable,
     Unknown,
     Value,
     require_version,
@@ -213,6 +214,30 @@ def _scipy_arguments(xp: Arithmetic, df: Scalar) -> tuple[Scalar]:
     return (df,)
 
 
+@Formula
+def _asymptotic_log_density(xp: Arithmetic, x: Scalar, df: Scalar) -> Scalar:
+    """The same as `log_density`, with the large parts of the gamma functions cancelled."""
+    return -xp.lgamma_remainder(df / 2) - xp.xlogx_gap(df, x**2) / 2 - xp.log(x / 2)
+
+
+@Formula
+def _asymptotic_kl(xp: Arithmetic, df_p: Scalar, df_q: Scalar) -> Scalar:
+    """The same as `kl`, with the large parts of the gamma functions cancelled."""
+    return xp.lgamma_remainder_gap(df_p / 2, df_q / 2) + xp.xlogx_gap(df_q, df_p) / 2
+
+
+@Formula
+def _asymptotic_entropy(xp: Arithmetic, df: Scalar) -> Scalar:
+    """The same as `entropy`, with the large parts of the gamma functions cancelled."""
+    half_df = df / 2
+    return (
+        xp.lgamma_remainder(half_df)
+        - (df - 1) * xp.digamma_remainder(half_df) / 2
+        + xp.log(df) / 2
+        - xp.log(2)
+    )
+
+
 class Chi(Family):
     """Chi distribution.
 
@@ -256,6 +281,13 @@ class Chi(Family):
         estimate=expectation_to_source,
         sampler=_sample,
         scipy=ScipyCall("chi", ("df",), _scipy_arguments),
+        stable=Stable(
+            asymptotic={
+                "log_density": _asymptotic_log_density,
+                "kl": _asymptotic_kl,
+                "entropy": _asymptotic_entropy,
+            },
+        ),
     )
 
     df: Array

@@ -24,6 +24,7 @@ from expfam_runtime.generated import (
     Rows,
     Scalar,
     ScipyCall,
+    Stable,
     Unknown,
     Value,
     require_version,
@@ -210,6 +211,25 @@ def _scipy_arguments(xp: Arithmetic, df: Scalar) -> tuple[Scalar]:
     return (df,)
 
 
+@Formula
+def _asymptotic_log_density(xp: Arithmetic, x: Scalar, df: Scalar) -> Scalar:
+    """The same as `log_density`, with the large parts of the gamma functions cancelled."""
+    return -xp.lgamma_remainder(df / 2) - xp.xlogx_gap(df, x) / 2 - xp.log(x)
+
+
+@Formula
+def _asymptotic_kl(xp: Arithmetic, df_p: Scalar, df_q: Scalar) -> Scalar:
+    """The same as `kl`, with the large parts of the gamma functions cancelled."""
+    return xp.lgamma_remainder_gap(df_p / 2, df_q / 2) + xp.xlogx_gap(df_q, df_p) / 2
+
+
+@Formula
+def _asymptotic_entropy(xp: Arithmetic, df: Scalar) -> Scalar:
+    """The same as `entropy`, with the large parts of the gamma functions cancelled."""
+    half_df = df / 2
+    return xp.lgamma_remainder(half_df) - (df - 2) * xp.digamma_remainder(half_df) / 2 + xp.log(df)
+
+
 class ChiSquared(Family):
     """Chi-squared distribution.
 
@@ -253,6 +273,13 @@ class ChiSquared(Family):
         estimate=expectation_to_source,
         sampler=_sample,
         scipy=ScipyCall("chi2", ("df",), _scipy_arguments),
+        stable=Stable(
+            asymptotic={
+                "log_density": _asymptotic_log_density,
+                "kl": _asymptotic_kl,
+                "entropy": _asymptotic_entropy,
+            },
+        ),
     )
 
     df: Array

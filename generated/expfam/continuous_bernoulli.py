@@ -23,6 +23,7 @@ from expfam_runtime.generated import (
     Region,
     Rows,
     Scalar,
+    Stable,
     Unknown,
     Value,
     require_version,
@@ -251,6 +252,18 @@ def _sample(xp: Arithmetic, rng: Draws, p: Scalar) -> Scalar:
     return xp.where_positive(abs(twice_p_minus_1), product_p, rng.uniform(0, 1))
 
 
+@BlockFormula
+def _removable_p(xp: Arithmetic) -> tuple[Scalar, Scalar]:
+    """Where formulas read 0/0 in p, and the radius within which they are smooth."""
+    return xp.number(0.5), xp.number(0.5)
+
+
+@BlockFormula
+def _removable_theta(xp: Arithmetic) -> tuple[Scalar, Scalar]:
+    """Where formulas read 0/0 in theta, and the radius within which they are smooth."""
+    return xp.number(0), xp.number(3)
+
+
 class ContinuousBernoulli(Family):
     """Continuous Bernoulli distribution.
 
@@ -295,6 +308,7 @@ class ContinuousBernoulli(Family):
         totals=_totals,
         estimate=expectation_to_source,
         sampler=_sample,
+        stable=Stable(removable={"p": _removable_p, "theta": _removable_theta}, kl_cancels=True),
     )
 
     p: Array

@@ -159,12 +159,9 @@ def _kl(
     xp: Arithmetic, mean_p: Vector, variance_p: Vector, mean_q: Vector, variance_q: Vector
 ) -> Scalar:
     """KL(p || q), the Bregman divergence of F from theta(q) to theta(p)."""
-    d = mean_p.shape[-1]
     return (
-        xp.total((variance_p + (mean_p - mean_q) ** 2) / variance_q) / 2
-        - d / 2
-        - xp.total(xp.log(variance_p)) / 2
-        + xp.total(xp.log(variance_q)) / 2
+        xp.total((mean_p - mean_q) ** 2 / variance_q) / 2
+        + xp.total(xp.log_gap(variance_q, variance_p)) / 2
     )
 
 

@@ -26,6 +26,7 @@ from expfam_runtime.generated import (
     Scalar,
     ScipyCall,
     Simplex,
+    Stable,
     Unknown,
     Value,
     Vector,
@@ -286,6 +287,51 @@ def _scipy_arguments(xp: Arithmetic, alpha: Vector) -> tuple[Vector]:
     return (alpha,)
 
 
+@Formula
+def _asymptotic_log_density(xp: Arithmetic, x: Vector, alpha: Vector) -> Scalar:
+    """The same as `log_density`, with the large parts of the gamma functions cancelled."""
+    total_alpha = xp.total(alpha)
+    return (
+        (xp.lgamma_remainder(total_alpha) - xp.total(xp.lgamma_remainder(alpha)))
+        - xp.total(xp.xlogx_gap(alpha, total_alpha[..., None] * x))
+        - xp.total(xp.log(x))
+    )
+
+
+@Formula
+def _asymptotic_kl(xp: Arithmetic, alpha_p: Vector, alpha_q: Vector) -> Scalar:
+    """The same as `kl`, with the large parts of the gamma functions cancelled."""
+    total_alpha_p = xp.total(alpha_p)
+    total_alpha_q = xp.total(alpha_q)
+    alpha_q_minus_alpha_p = alpha_q - alpha_p
+    total_term = xp.total(alpha_q_minus_alpha_p)
+    subtotal = alpha_p * total_term[..., None] - alpha_q_minus_alpha_p * total_alpha_p[..., None]
+    product = alpha_q * total_alpha_p[..., None]
+    log_gap_term = xp.log_gap(product, alpha_p * total_alpha_q[..., None], subtotal)
+    return (
+        xp.inner(alpha_q, log_gap_term)
+        + xp.total(xp.lgamma_remainder_gap(alpha_p, alpha_q))
+        - xp.lgamma_remainder_gap(total_alpha_p, total_alpha_q, total_term)
+    )
+
+
+@Formula
+def _asymptotic_entropy(xp: Arithmetic, alpha: Vector) -> Scalar:
+    """The same as `entropy`, with the large parts of the gamma functions cancelled."""
+    d = alpha.shape[-1]
+    total_alpha = xp.total(alpha)
+    digamma_remainder_alpha = xp.digamma_remainder(total_alpha)
+    return (
+        xp.inner(1 - alpha, xp.digamma_remainder(alpha))
+        - d * digamma_remainder_alpha
+        - d * xp.log(total_alpha)
+        + total_alpha * digamma_remainder_alpha
+        + xp.total(xp.lgamma_remainder(alpha))
+        + xp.total(xp.log(alpha))
+        - xp.lgamma_remainder(total_alpha)
+    )
+
+
 class Dirichlet(Family):
     """Dirichlet distribution.
 
@@ -340,6 +386,13 @@ class Dirichlet(Family):
         estimate=expectation_to_source,
         sampler=_sample,
         scipy=ScipyCall("dirichlet", ("alpha",), _scipy_arguments),
+        stable=Stable(
+            asymptotic={
+                "log_density": _asymptotic_log_density,
+                "kl": _asymptotic_kl,
+                "entropy": _asymptotic_entropy,
+            },
+        ),
     )
 
     alpha: Array

@@ -133,7 +133,7 @@ def _log_density(xp: Arithmetic, x: Scalar, rate: Scalar) -> Scalar:
 @Formula
 def _kl(xp: Arithmetic, rate_p: Scalar, rate_q: Scalar) -> Scalar:
     """KL(p || q), the Bregman divergence of F from theta(q) to theta(p)."""
-    return xp.log(rate_p / rate_q) - 1 + rate_q / rate_p
+    return xp.log_gap(rate_p, rate_q)
 
 
 @Formula

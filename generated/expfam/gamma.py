@@ -24,6 +24,7 @@ from expfam_runtime.generated import (
     Rows,
     Scalar,
     ScipyCall,
+    Stable,
     Unknown,
     Value,
     require_version,
@@ -160,9 +161,9 @@ def _kl(
 ) -> Scalar:
     """KL(p || q), the Bregman divergence of F from theta(q) to theta(p)."""
     return (
-        shape_q * xp.log(scale_q / scale_p)
+        shape_q * xp.log_gap(scale_q, scale_p)
         + xp.lgamma_gap(shape_p, shape_q)
-        + shape_p * (scale_p - scale_q) / scale_q
+        + (scale_p - scale_q) * (shape_p - shape_q) / scale_q
     )
 
 
@@ -220,6 +221,33 @@ def _scipy_arguments(xp: Arithmetic, shape: Scalar, scale: Scalar) -> tuple[Scal
     return shape, scale
 
 
+@Formula
+def _asymptotic_log_density(xp: Arithmetic, x: Scalar, shape: Scalar, scale: Scalar) -> Scalar:
+    """The same as `log_density`, with the large parts of the gamma functions cancelled."""
+    return -xp.lgamma_remainder(shape) - shape * xp.log_gap(scale * shape, x) - xp.log(x)
+
+
+@Formula
+def _asymptotic_kl(
+    xp: Arithmetic, shape_p: Scalar, scale_p: Scalar, shape_q: Scalar, scale_q: Scalar
+) -> Scalar:
+    """The same as `kl`, with the large parts of the gamma functions cancelled."""
+    subtotal = -scale_p * (shape_q - shape_p) - shape_q * (scale_q - scale_p)
+    log_gap_term = xp.log_gap(scale_q * shape_q, scale_p * shape_p, subtotal)
+    return shape_q * log_gap_term + xp.lgamma_remainder_gap(shape_p, shape_q)
+
+
+@Formula
+def _asymptotic_entropy(xp: Arithmetic, shape: Scalar, scale: Scalar) -> Scalar:
+    """The same as `entropy`, with the large parts of the gamma functions cancelled."""
+    return (
+        (1 - shape) * xp.digamma_remainder(shape)
+        + xp.lgamma_remainder(shape)
+        + xp.log(scale)
+        + xp.log(shape)
+    )
+
+
 class Gamma(Family):
     """Gamma distribution.
 
@@ -271,6 +299,13 @@ class Gamma(Family):
         estimate=expectation_to_source,
         sampler=_sample,
         scipy=ScipyCall("gamma", ("a", "scale"), _scipy_arguments),
+        stable=Stable(
+            asymptotic={
+                "log_density": _asymptotic_log_density,
+                "kl": _asymptotic_kl,
+                "entropy": _asymptotic_entropy,
+            },
+        ),
     )
 
     shape: Array

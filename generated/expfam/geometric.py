@@ -136,8 +136,7 @@ def _log_density(xp: Arithmetic, x: Scalar, p: Scalar) -> Scalar:
 @Formula
 def _kl(xp: Arithmetic, p_p: Scalar, p_q: Scalar) -> Scalar:
     """KL(p || q), the Bregman divergence of F from theta(q) to theta(p)."""
-    one_minus_p_p = 1 - p_p
-    return xp.log(p_p / p_q) - one_minus_p_p * xp.log((1 - p_q) / one_minus_p_p) / p_p
+    return xp.log_gap(p_p, p_q) + xp.xlogx_gap(1 - p_p, 1 - p_q, p_p - p_q) / p_p
 
 
 @Formula

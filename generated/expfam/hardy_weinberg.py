@@ -140,7 +140,7 @@ def _log_density(xp: Arithmetic, x: Scalar, p: Scalar) -> Scalar:
 @Formula
 def _kl(xp: Arithmetic, p_p: Scalar, p_q: Scalar) -> Scalar:
     """KL(p || q), the Bregman divergence of F from theta(q) to theta(p)."""
-    return 2 * p_p * xp.log(p_p / p_q) + (2 - 2 * p_p) * xp.log((1 - p_p) / (1 - p_q))
+    return 2 * xp.xlogx_gap(p_p, p_q) + 2 * xp.xlogx_gap(1 - p_p, 1 - p_q, p_p - p_q)
 
 
 @Formula

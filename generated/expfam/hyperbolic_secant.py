@@ -23,6 +23,7 @@ from expfam_runtime.generated import (
     Region,
     Rows,
     Scalar,
+    Stable,
     require_version,
     symmetric,
 )
@@ -233,6 +234,7 @@ class HyperbolicSecant(Family):
         totals=_totals,
         estimate=expectation_to_source,
         sampler=_sample,
+        stable=Stable(kl_cancels=True),
     )
 
     tilt: Array

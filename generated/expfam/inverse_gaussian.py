@@ -148,9 +148,7 @@ def _log_density(xp: Arithmetic, x: Scalar, mean: Scalar, shape: Scalar) -> Scal
 def _kl(xp: Arithmetic, mean_p: Scalar, shape_p: Scalar, mean_q: Scalar, shape_q: Scalar) -> Scalar:
     """KL(p || q), the Bregman divergence of F from theta(q) to theta(p)."""
     return (
-        xp.log(shape_p / shape_q) / 2
-        - 0.5
-        + shape_q / (2 * shape_p)
+        xp.log_gap(shape_p, shape_q) / 2
         + shape_q * (mean_p - mean_q) ** 2 / (2 * mean_p * mean_q**2)
     )
 

@@ -173,8 +173,7 @@ def _kl(
     d = mean_p.shape[-1]
     mean_p_minus_mean_q = mean_p - mean_q
     return (
-        d * xp.log(variance_q / variance_p) / 2
-        + d * (variance_p - variance_q) / (2 * variance_q)
+        d * xp.log_gap(variance_q, variance_p) / 2
         + xp.inner(mean_p_minus_mean_q, mean_p_minus_mean_q) / (2 * variance_q)
     )
 

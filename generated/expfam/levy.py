@@ -133,7 +133,7 @@ def _log_density(xp: Arithmetic, x: Scalar, scale: Scalar) -> Scalar:
 @Formula
 def _kl(xp: Arithmetic, scale_p: Scalar, scale_q: Scalar) -> Scalar:
     """KL(p || q), the Bregman divergence of F from theta(q) to theta(p)."""
-    return xp.log(scale_p / scale_q) / 2 - 0.5 + scale_q / (2 * scale_p)
+    return xp.log_gap(scale_p, scale_q) / 2
 
 
 @Formula

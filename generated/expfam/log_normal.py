@@ -154,9 +154,8 @@ def _kl(
 ) -> Scalar:
     """KL(p || q), the Bregman divergence of F from theta(q) to theta(p)."""
     return (
-        xp.log(variance_of_log_q / variance_of_log_p) / 2
-        - 0.5
-        + (variance_of_log_p + (mean_of_log_p - mean_of_log_q) ** 2) / (2 * variance_of_log_q)
+        xp.log_gap(variance_of_log_q, variance_of_log_p) / 2
+        + (mean_of_log_p - mean_of_log_q) ** 2 / (2 * variance_of_log_q)
     )
 
 

@@ -26,6 +26,7 @@ from expfam_runtime.generated import (
     Rows,
     Scalar,
     ScipyCall,
+    Stable,
     Unknown,
     Value,
     require_version,
@@ -218,6 +219,35 @@ def _scipy_arguments(xp: Arithmetic, p: Scalar) -> tuple[Scalar]:
     return (p,)
 
 
+@Formula
+def _regular_log_density(xp: Arithmetic, x: Scalar, p: Scalar) -> Scalar:
+    """The same as `log_density`, with what vanishes or grows cancelled."""
+    return xp.log_exprel(xp.log1p(-p)) + xp.log(p) * (x - 1) - xp.log(x)
+
+
+@Formula
+def _regular_kl(xp: Arithmetic, p_p: Scalar, p_q: Scalar) -> Scalar:
+    """The same as `kl`, with what vanishes or grows cancelled."""
+    log1p_p_p = xp.log1p(-p_p)
+    return (
+        xp.log_exprel(log1p_p_p)
+        - xp.expm1(xp.log_exprel(-log1p_p_p)) * xp.log(p_q / p_p)
+        - xp.log_exprel(xp.log1p(-p_q))
+    )
+
+
+@BlockFormula
+def _regular_source_to_expectation(xp: Arithmetic, p: Scalar) -> tuple[Scalar]:
+    """The same as `source_to_expectation`, with what vanishes or grows cancelled."""
+    return (xp.exp(xp.log_exprel(-xp.log1p(-p))),)
+
+
+@BlockFormula
+def _regular_mean(xp: Arithmetic, p: Scalar) -> tuple[Scalar]:
+    """The same as `mean`, with what vanishes or grows cancelled."""
+    return (xp.exp(xp.log_exprel(-xp.log1p(-p))),)
+
+
 class Logarithmic(DiscreteFamily):
     """Logarithmic distribution.
 
@@ -264,6 +294,15 @@ class Logarithmic(DiscreteFamily):
         estimate=expectation_to_source,
         sampler=_sample,
         scipy=ScipyCall("logser", ("p",), _scipy_arguments),
+        stable=Stable(
+            regular={
+                "log_density": _regular_log_density,
+                "kl": _regular_kl,
+                "source_to_expectation": _regular_source_to_expectation,
+                "mean": _regular_mean,
+            },
+            kl_cancels=True,
+        ),
     )
 
     p: Array

@@ -154,11 +154,9 @@ def _kl(
     variance_of_logit_q: Scalar,
 ) -> Scalar:
     """KL(p || q), the Bregman divergence of F from theta(q) to theta(p)."""
-    subtotal = variance_of_logit_p + (mean_of_logit_p - mean_of_logit_q) ** 2
     return (
-        xp.log(variance_of_logit_q / variance_of_logit_p) / 2
-        - 0.5
-        + subtotal / (2 * variance_of_logit_q)
+        xp.log_gap(variance_of_logit_q, variance_of_logit_p) / 2
+        + (mean_of_logit_p - mean_of_logit_q) ** 2 / (2 * variance_of_logit_q)
     )
 
 

@@ -132,7 +132,7 @@ def _log_density(xp: Arithmetic, x: Scalar, scale: Scalar) -> Scalar:
 @Formula
 def _kl(xp: Arithmetic, scale_p: Scalar, scale_q: Scalar) -> Scalar:
     """KL(p || q), the Bregman divergence of F from theta(q) to theta(p)."""
-    return 3 * scale_p**2 / (2 * scale_q**2) + 3 * xp.log(scale_q / scale_p) - 1.5
+    return 3 * xp.power_gap(scale_q, scale_p, 2) / 2
 
 
 @Formula

@@ -28,6 +28,7 @@ from expfam_runtime.generated import (
     Scalar,
     ScipyCall,
     Simplex,
+    Stable,
     Vector,
     dense,
     require_version,
@@ -171,7 +172,7 @@ def _kl(xp: Arithmetic, p_p: Vector, p_q: Vector, n: Scalar) -> Scalar:
     """KL(p || q), the Bregman divergence of F from theta(q) to theta(p)."""
     p_p = p_p / xp.total(p_p)[..., None]  # the formula takes its constraint as exact
     p_q = p_q / xp.total(p_q)[..., None]  # the formula takes its constraint as exact
-    return n * xp.inner(p_p, xp.log(p_p / p_q))
+    return n * xp.total(xp.xlogx_gap(p_p, p_q))
 
 
 @Formula
@@ -252,6 +253,16 @@ def _scipy_arguments(xp: Arithmetic, p: Vector, n: Scalar) -> tuple[Scalar, Vect
     """The arguments (n, p) of scipy.stats.multinomial."""
     p = p / xp.total(p)[..., None]  # the formula takes its constraint as exact
     return n, p
+
+
+@Formula
+def _asymptotic_log_density(xp: Arithmetic, x: Vector, p: Vector, n: Scalar) -> Scalar:
+    """The same as `log_density`, with the large parts of the gamma functions cancelled."""
+    p = p / xp.total(p)[..., None]  # the formula takes its constraint as exact
+    return (
+        (xp.factorial_remainder(n) - xp.total(xp.factorial_remainder(x)))
+        - xp.total(xp.xlogx_gap(x, n[..., None] * p))
+    )
 
 
 @BlockFormula
@@ -355,6 +366,7 @@ class Multinomial(DiscreteFamily):
         conjugate=Conjugate(
             "Dirichlet", ("alpha",), _posterior, _log_evidence, _log_predictive, _carrier_total
         ),
+        stable=Stable(asymptotic={"log_density": _asymptotic_log_density}),
     )
 
     p: Array

@@ -182,12 +182,8 @@ def _kl(
     xp: Arithmetic, mean_p: Vector, covariance_p: Matrix, mean_q: Vector, covariance_q: Matrix
 ) -> Scalar:
     """KL(p || q), the Bregman divergence of F from theta(q) to theta(p)."""
-    d = mean_p.shape[-1]
     return (
-        xp.total(xp.inner(covariance_p, xp.inv(covariance_q))) / 2
-        - d / 2
-        - xp.logdet(covariance_p) / 2
-        + xp.logdet(covariance_q) / 2
+        xp.logdet_gap(covariance_p, covariance_q) / 2
         + xp.mahalanobis_squared(covariance_q, mean_p - mean_q) / 2
     )
 

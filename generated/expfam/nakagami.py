@@ -24,6 +24,7 @@ from expfam_runtime.generated import (
     Rows,
     Scalar,
     ScipyCall,
+    Stable,
     Unknown,
     Value,
     require_version,
@@ -173,11 +174,10 @@ def _kl(
 ) -> Scalar:
     """KL(p || q), the Bregman divergence of F from theta(q) to theta(p)."""
     return (
-        shape_q * spread_p / spread_q
-        - shape_p
-        + shape_q * xp.log(spread_q)
-        + shape_q * xp.log(shape_p / (shape_q * spread_p))
+        shape_q * xp.log_gap(shape_p, shape_q)
+        + shape_q * xp.log_gap(spread_q, spread_p)
         + xp.lgamma_gap(shape_p, shape_q)
+        - (shape_p - shape_q) ** 2 / shape_p
     )
 
 
@@ -242,6 +242,31 @@ def _scipy_arguments(xp: Arithmetic, shape: Scalar, spread: Scalar) -> tuple[Sca
     return shape, xp.sqrt(spread)
 
 
+@Formula
+def _asymptotic_log_density(xp: Arithmetic, x: Scalar, shape: Scalar, spread: Scalar) -> Scalar:
+    """The same as `log_density`, with the large parts of the gamma functions cancelled."""
+    return -xp.lgamma_remainder(shape) - shape * xp.log_gap(spread, x**2) - xp.log(x / 2)
+
+
+@Formula
+def _asymptotic_kl(
+    xp: Arithmetic, shape_p: Scalar, spread_p: Scalar, shape_q: Scalar, spread_q: Scalar
+) -> Scalar:
+    """The same as `kl`, with the large parts of the gamma functions cancelled."""
+    return shape_q * xp.log_gap(spread_q, spread_p) + xp.lgamma_remainder_gap(shape_p, shape_q)
+
+
+@Formula
+def _asymptotic_entropy(xp: Arithmetic, shape: Scalar, spread: Scalar) -> Scalar:
+    """The same as `entropy`, with the large parts of the gamma functions cancelled."""
+    return (
+        (0.5 - shape) * xp.digamma_remainder(shape)
+        + xp.lgamma_remainder(shape)
+        + xp.log(spread) / 2
+        - xp.log(2)
+    )
+
+
 class Nakagami(Family):
     """Nakagami distribution.
 
@@ -298,6 +323,13 @@ class Nakagami(Family):
         estimate=expectation_to_source,
         sampler=_sample,
         scipy=ScipyCall("nakagami", ("nu", "scale"), _scipy_arguments),
+        stable=Stable(
+            asymptotic={
+                "log_density": _asymptotic_log_density,
+                "kl": _asymptotic_kl,
+                "entropy": _asymptotic_entropy,
+            },
+        ),
     )
 
     shape: Array

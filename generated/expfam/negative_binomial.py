@@ -26,6 +26,7 @@ from expfam_runtime.generated import (
     Rows,
     Scalar,
     ScipyCall,
+    Stable,
     require_version,
     symmetric,
 )
@@ -137,8 +138,7 @@ def _log_density(xp: Arithmetic, x: Scalar, p: Scalar, r: Scalar) -> Scalar:
 @Formula
 def _kl(xp: Arithmetic, p_p: Scalar, p_q: Scalar, r: Scalar) -> Scalar:
     """KL(p || q), the Bregman divergence of F from theta(q) to theta(p)."""
-    one_minus_p_p = 1 - p_p
-    return r * xp.log(p_p / p_q) + r * one_minus_p_p * xp.log(one_minus_p_p / (1 - p_q)) / p_p
+    return r * xp.log_gap(p_p, p_q) + r * xp.xlogx_gap(1 - p_p, 1 - p_q, p_p - p_q) / p_p
 
 
 @Formula
@@ -208,6 +208,17 @@ def _sample(xp: Arithmetic, rng: Draws, p: Scalar, r: Scalar) -> Scalar:
 def _scipy_arguments(xp: Arithmetic, p: Scalar, r: Scalar) -> tuple[Scalar, Scalar]:
     """The arguments (n, p) of scipy.stats.nbinom."""
     return r, p
+
+
+@Formula
+def _asymptotic_log_density(xp: Arithmetic, x: Scalar, p: Scalar, r: Scalar) -> Scalar:
+    """The same as `log_density`, with the large parts of the gamma functions cancelled."""
+    x_plus_r = r + x
+    return (
+        (-xp.lgamma_remainder(r) - xp.factorial_remainder(x) + xp.lgamma_remainder(x_plus_r))
+        - xp.xlogx_gap(r, p * x_plus_r)
+        - xp.xlogx_gap(x, (1 - p) * x_plus_r)
+    )
 
 
 @BlockFormula
@@ -315,6 +326,7 @@ class NegativeBinomial(DiscreteFamily):
         conjugate=Conjugate(
             "Beta", ("alpha", "beta"), _posterior, _log_evidence, _log_predictive, _carrier_total
         ),
+        stable=Stable(asymptotic={"log_density": _asymptotic_log_density}),
     )
 
     p: Array

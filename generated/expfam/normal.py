@@ -138,11 +138,7 @@ def _kl(
     xp: Arithmetic, mean_p: Scalar, variance_p: Scalar, mean_q: Scalar, variance_q: Scalar
 ) -> Scalar:
     """KL(p || q), the Bregman divergence of F from theta(q) to theta(p)."""
-    return (
-        xp.log(variance_q / variance_p) / 2
-        - 0.5
-        + (variance_p + (mean_p - mean_q) ** 2) / (2 * variance_q)
-    )
+    return xp.log_gap(variance_q, variance_p) / 2 + (mean_p - mean_q) ** 2 / (2 * variance_q)
 
 
 @Formula

@@ -24,6 +24,7 @@ from expfam_runtime.generated import (
     Region,
     Rows,
     Scalar,
+    Stable,
     Unknown,
     Value,
     Vector,
@@ -260,14 +261,12 @@ def _kl(
     scale_q: Scalar,
 ) -> Scalar:
     """KL(p || q), the Bregman divergence of F from theta(q) to theta(p)."""
-    subtotal = pseudocount_q * (location_p - location_q) ** 2 - 2 * scale_p + 2 * scale_q
     return (
-        shape_q * xp.log(scale_p / scale_q)
+        pseudocount_q * shape_p * (location_p - location_q) ** 2 / (2 * scale_p)
+        + shape_q * xp.log_gap(scale_p, scale_q)
         + xp.lgamma_gap(shape_p, shape_q)
-        + xp.log(pseudocount_p / pseudocount_q) / 2
-        - 0.5
-        + shape_p * subtotal / (2 * scale_p)
-        + pseudocount_q / (2 * pseudocount_p)
+        + xp.log_gap(pseudocount_p, pseudocount_q) / 2
+        - (scale_p - scale_q) * (shape_p - shape_q) / scale_p
     )
 
 
@@ -344,6 +343,58 @@ def _sample(
     return _SUPPORT.join(m, v)
 
 
+@Formula
+def _asymptotic_log_density(
+    xp: Arithmetic, x: Vector, location: Scalar, pseudocount: Scalar, shape: Scalar, scale: Scalar
+) -> Scalar:
+    """The same as `log_density`, with the large parts of the gamma functions cancelled."""
+    m, v = _SUPPORT.split(x)
+    return (
+        -xp.lgamma_remainder(shape)
+        + xp.log(pseudocount / (2 * xp.pi)) / 2
+        - pseudocount * (location - m) ** 2 / (2 * v)
+        - shape * xp.log_gap(shape * v, scale)
+        - 3 * xp.log(v) / 2
+    )
+
+
+@Formula
+def _asymptotic_kl(
+    xp: Arithmetic,
+    location_p: Scalar,
+    pseudocount_p: Scalar,
+    shape_p: Scalar,
+    scale_p: Scalar,
+    location_q: Scalar,
+    pseudocount_q: Scalar,
+    shape_q: Scalar,
+    scale_q: Scalar,
+) -> Scalar:
+    """The same as `kl`, with the large parts of the gamma functions cancelled."""
+    subtotal = shape_p * (scale_q - scale_p) - scale_p * (shape_q - shape_p)
+    log_gap_term = xp.log_gap(scale_p * shape_q, scale_q * shape_p, subtotal)
+    return (
+        pseudocount_q * shape_p * (location_p - location_q) ** 2 / (2 * scale_p)
+        + shape_q * log_gap_term
+        + xp.lgamma_remainder_gap(shape_p, shape_q)
+        + xp.log_gap(pseudocount_p, pseudocount_q) / 2
+    )
+
+
+@Formula
+def _asymptotic_entropy(
+    xp: Arithmetic, location: Scalar, pseudocount: Scalar, shape: Scalar, scale: Scalar
+) -> Scalar:
+    """The same as `entropy`, with the large parts of the gamma functions cancelled."""
+    return (
+        xp.lgamma_remainder(shape)
+        - (shape + 1.5) * xp.digamma_remainder(shape)
+        - xp.log(pseudocount / (2 * xp.pi)) / 2
+        + 3 * xp.log(scale / shape) / 2
+        + 0.5
+    )
+
+
 class NormalInverseGamma(Family):
     """Normal-inverse-gamma distribution.
 
@@ -410,6 +461,13 @@ class NormalInverseGamma(Family):
         totals=_totals,
         estimate=expectation_to_source,
         sampler=_sample,
+        stable=Stable(
+            asymptotic={
+                "log_density": _asymptotic_log_density,
+                "kl": _asymptotic_kl,
+                "entropy": _asymptotic_entropy,
+            },
+        ),
     )
 
     location: Array

@@ -25,6 +25,7 @@ from expfam_runtime.generated import (
     Region,
     Rows,
     Scalar,
+    Stable,
     Unknown,
     Value,
     Vector,
@@ -329,7 +330,6 @@ def _kl(
 ) -> Scalar:
     """KL(p || q), the Bregman divergence of F from theta(q) to theta(p)."""
     d = location_p.shape[-1]
-    half_df_p = df_p / 2
     return (
         d * xp.log(pseudocount_p / pseudocount_q) / 2
         - d * (df_p * pseudocount_p + pseudocount_p - pseudocount_q) / (2 * pseudocount_p)
@@ -337,9 +337,7 @@ def _kl(
         + df_p * xp.total(xp.inner(scale_q, xp.inv(scale_p))) / 2
         + df_q * xp.logdet(scale_p) / 2
         - df_q * xp.logdet(scale_q) / 2
-        + (df_p - df_q) * xp.mvpolygamma(0, half_df_p, d) / 2
-        - xp.lmvgamma(half_df_p, d)
-        + xp.lmvgamma(df_q / 2, d)
+        + xp.lmvgamma_gap(df_p / 2, df_q / 2, d)
     )
 
 
@@ -454,6 +452,67 @@ def _sample(
     return _SUPPORT.join(m, V)
 
 
+@Formula
+def _asymptotic_log_density(
+    xp: Arithmetic, x: Matrix, location: Vector, pseudocount: Scalar, df: Scalar, scale: Matrix
+) -> Scalar:
+    """The same as `log_density`, with the large parts of the gamma functions cancelled."""
+    d = x.shape[-1]
+    m, V = _SUPPORT.split(x)
+    return (
+        d * xp.log(pseudocount / (2 * xp.pi)) / 2
+        - xp.lmvgamma_remainder(df / 2, d)
+        - df * xp.logdet_gap(scale, df[..., None, None] * V) / 2
+        - pseudocount * xp.mahalanobis_squared(V, location - m) / 2
+        - (d + 2) * xp.logdet(V) / 2
+    )
+
+
+@Formula
+def _asymptotic_kl(
+    xp: Arithmetic,
+    location_p: Vector,
+    pseudocount_p: Scalar,
+    df_p: Scalar,
+    scale_p: Matrix,
+    location_q: Vector,
+    pseudocount_q: Scalar,
+    df_q: Scalar,
+    scale_q: Matrix,
+) -> Scalar:
+    """The same as `kl`, with the large parts of the gamma functions cancelled."""
+    d = location_p.shape[-1]
+    subtotal = (
+        scale_p * (df_q - df_p)[..., None, None]
+        - df_p[..., None, None] * (scale_q - scale_p)
+    )
+    df_p_times_scale_q = scale_q * df_p[..., None, None]
+    logdetgap_term = xp.logdet_gap(df_p_times_scale_q, scale_p * df_q[..., None, None], subtotal)
+    return (
+        d * xp.log_gap(pseudocount_p, pseudocount_q) / 2
+        + df_p * pseudocount_q * xp.mahalanobis_squared(scale_p, location_p - location_q) / 2
+        + df_q * logdetgap_term / 2
+        + xp.lmvgamma_remainder_gap(df_p / 2, df_q / 2, d)
+    )
+
+
+@Formula
+def _asymptotic_entropy(
+    xp: Arithmetic, location: Vector, pseudocount: Scalar, df: Scalar, scale: Matrix
+) -> Scalar:
+    """The same as `entropy`, with the large parts of the gamma functions cancelled."""
+    d = location.shape[-1]
+    half_df = df / 2
+    return (
+        d / 2
+        - d * (d + 2) * xp.log(df) / 2
+        - d * xp.log(pseudocount / (2 * xp.pi)) / 2
+        + (d + 2) * xp.logdet(scale) / 2
+        - (d + df + 2) * xp.mvdigamma_remainder(half_df, d) / 2
+        + xp.lmvgamma_remainder(half_df, d)
+    )
+
+
 class NormalInverseWishart(Family):
     """Normal-inverse-Wishart distribution.
 
@@ -524,6 +583,13 @@ class NormalInverseWishart(Family):
         totals=_totals,
         estimate=expectation_to_source,
         sampler=_sample,
+        stable=Stable(
+            asymptotic={
+                "log_density": _asymptotic_log_density,
+                "kl": _asymptotic_kl,
+                "entropy": _asymptotic_entropy,
+            },
+        ),
     )
 
     location: Array

@@ -135,7 +135,7 @@ def _log_density(xp: Arithmetic, x: Scalar, shape: Scalar, minimum: Scalar) -> S
 @Formula
 def _kl(xp: Arithmetic, shape_p: Scalar, shape_q: Scalar, minimum: Scalar) -> Scalar:
     """KL(p || q), the Bregman divergence of F from theta(q) to theta(p)."""
-    return xp.log(shape_p / shape_q) - 1 + shape_q / shape_p
+    return xp.log_gap(shape_p, shape_q)
 
 
 @Formula

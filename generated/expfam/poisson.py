@@ -26,6 +26,7 @@ from expfam_runtime.generated import (
     Rows,
     Scalar,
     ScipyCall,
+    Stable,
     require_version,
     symmetric,
 )
@@ -135,7 +136,7 @@ def _log_density(xp: Arithmetic, x: Scalar, rate: Scalar) -> Scalar:
 @Formula
 def _kl(xp: Arithmetic, rate_p: Scalar, rate_q: Scalar) -> Scalar:
     """KL(p || q), the Bregman divergence of F from theta(q) to theta(p)."""
-    return rate_p * xp.log(rate_p / rate_q) - rate_p + rate_q
+    return xp.xlogx_gap(rate_p, rate_q)
 
 
 @Formula
@@ -184,6 +185,12 @@ def _sample(xp: Arithmetic, rng: Draws, rate: Scalar) -> Scalar:
 def _scipy_arguments(xp: Arithmetic, rate: Scalar) -> tuple[Scalar]:
     """The arguments (mu) of scipy.stats.poisson."""
     return (rate,)
+
+
+@Formula
+def _asymptotic_log_density(xp: Arithmetic, x: Scalar, rate: Scalar) -> Scalar:
+    """The same as `log_density`, with the large parts of the gamma functions cancelled."""
+    return -xp.factorial_remainder(x) - xp.xlogx_gap(x, rate)
 
 
 @BlockFormula
@@ -277,6 +284,7 @@ class Poisson(DiscreteFamily):
         conjugate=Conjugate(
             "Gamma", ("shape", "scale"), _posterior, _log_evidence, _log_predictive, _carrier_total
         ),
+        stable=Stable(asymptotic={"log_density": _asymptotic_log_density}),
     )
 
     rate: Array

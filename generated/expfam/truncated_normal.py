@@ -24,6 +24,7 @@ from expfam_runtime.generated import (
     Rows,
     Scalar,
     ScipyCall,
+    Stable,
     Unknown,
     Value,
     require_version,
@@ -492,6 +493,7 @@ class TruncatedNormal(Family):
         estimate=_estimate,
         centring=Centring(0, 1, _base, _form),
         scipy=ScipyCall("truncnorm", ("a", "b", "loc", "scale"), _scipy_arguments),
+        stable=Stable(kl_cancels=True),
     )
 
     location: Array

@@ -25,6 +25,7 @@ from expfam_runtime.generated import (
     Rows,
     Scalar,
     ScipyCall,
+    Stable,
     Unknown,
     Value,
     require_version,
@@ -266,6 +267,75 @@ def _scipy_arguments(
     return concentration, direction
 
 
+@Formula
+def _regular_log_density(
+    xp: Arithmetic, x: Scalar, direction: Scalar, concentration: Scalar
+) -> Scalar:
+    """The same as `log_density`, with what vanishes or grows cancelled."""
+    return (
+        concentration / (concentration + 1)
+        - xp.log_besseli_remainder(0, concentration)
+        - xp.log(2 * xp.pi)
+        - 2 * concentration * xp.sin(direction / 2 - x / 2) ** 2
+    )
+
+
+@Formula
+def _regular_kl(
+    xp: Arithmetic,
+    direction_p: Scalar,
+    concentration_p: Scalar,
+    direction_q: Scalar,
+    concentration_q: Scalar,
+) -> Scalar:
+    """The same as `kl`, with what vanishes or grows cancelled."""
+    subtotal = concentration_p - concentration_q
+    bessel_ratio_remainder_concentration_p = xp.bessel_ratio_remainder(0, concentration_p)
+    concentration_p_plus_1 = concentration_p + 1
+    power = xp.sin(direction_p / 2 - direction_q / 2) ** 2
+    return (
+        2 * concentration_p * concentration_q * bessel_ratio_remainder_concentration_p * power
+        + 2 * concentration_p * concentration_q * power / concentration_p_plus_1
+        + concentration_p * subtotal * bessel_ratio_remainder_concentration_p
+        - concentration_q * subtotal / (concentration_p_plus_1 * (concentration_q + 1))
+        - xp.log_besseli_remainder(0, concentration_p)
+        + xp.log_besseli_remainder(0, concentration_q)
+    )
+
+
+@Formula
+def _regular_entropy(xp: Arithmetic, direction: Scalar, concentration: Scalar) -> Scalar:
+    """The same as `entropy`, with what vanishes or grows cancelled."""
+    return (
+        xp.log_besseli_remainder(0, concentration)
+        - concentration**2 * xp.bessel_ratio_remainder(0, concentration)
+        + xp.log(2 * xp.pi)
+    )
+
+
+@Formula
+def _regular_F(xp: Arithmetic, theta1: Scalar, theta2: Scalar) -> Scalar:
+    """The same as `F`, with what vanishes or grows cancelled."""
+    subtotal = theta1**2 + theta2**2
+    sqrt_subtotal = xp.sqrt(subtotal)
+    return (
+        subtotal / (sqrt_subtotal + 1)
+        + xp.log_besseli_remainder(0, sqrt_subtotal)
+        + xp.log(2 * xp.pi)
+    )
+
+
+@BlockFormula
+def _regular_grad_F(xp: Arithmetic, theta1: Scalar, theta2: Scalar) -> tuple[Scalar, Scalar]:
+    """The same as `grad_F`, with what vanishes or grows cancelled."""
+    power = xp.sqrt(theta1**2 + theta2**2)
+    power_plus_1 = power + 1
+    bessel_ratio_remainder_term = xp.bessel_ratio_remainder(0, power)
+    eta1_value = theta1 * bessel_ratio_remainder_term + theta1 / power_plus_1
+    eta2_value = theta2 * bessel_ratio_remainder_term + theta2 / power_plus_1
+    return eta1_value, eta2_value
+
+
 class VonMises(Family):
     """Von Mises distribution.
 
@@ -314,6 +384,16 @@ class VonMises(Family):
         estimate=expectation_to_source,
         sampler=_sample,
         scipy=ScipyCall("vonmises", ("kappa", "loc"), _scipy_arguments),
+        stable=Stable(
+            regular={
+                "log_density": _regular_log_density,
+                "kl": _regular_kl,
+                "entropy": _regular_entropy,
+                "F": _regular_F,
+                "grad_F": _regular_grad_F,
+            },
+            kl_cancels=True,
+        ),
     )
 
     direction: Array

@@ -26,6 +26,7 @@ from expfam_runtime.generated import (
     Scalar,
     ScipyCall,
     Sphere,
+    Stable,
     Unknown,
     Value,
     Vector,
@@ -352,6 +353,92 @@ def _scipy_arguments(
     return direction, concentration
 
 
+@Formula
+def _regular_log_density(
+    xp: Arithmetic, x: Vector, direction: Vector, concentration: Scalar
+) -> Scalar:
+    """The same as `log_density`, with what vanishes or grows cancelled."""
+    d = x.shape[-1]
+    direction = direction / xp.sqrt(xp.inner(direction, direction))[..., None]
+    direction_minus_x = direction - x
+    return (
+        concentration / (concentration + 1)
+        - d * xp.log(xp.pi) / 2
+        - xp.log_besseli_remainder(d / 2 - 1, concentration)
+        + xp.lgamma(d / 2)
+        - xp.log(2)
+        - concentration * xp.inner(direction_minus_x, direction_minus_x) / 2
+    )
+
+
+@Formula
+def _regular_kl(
+    xp: Arithmetic,
+    direction_p: Vector,
+    concentration_p: Scalar,
+    direction_q: Vector,
+    concentration_q: Scalar,
+) -> Scalar:
+    """The same as `kl`, with what vanishes or grows cancelled."""
+    d = direction_p.shape[-1]
+    direction_p = direction_p / xp.sqrt(xp.inner(direction_p, direction_p))[..., None]
+    direction_q = direction_q / xp.sqrt(xp.inner(direction_q, direction_q))[..., None]
+    subtotal = concentration_p - concentration_q
+    bessel_ratio_remainder_concentration_p = xp.bessel_ratio_remainder(d / 2 - 1, concentration_p)
+    concentration_p_plus_1 = concentration_p + 1
+    subtotal2 = direction_p - direction_q
+    inner_subtotal2 = xp.inner(subtotal2, subtotal2)
+    return (
+        concentration_p * concentration_q * inner_subtotal2
+        * bessel_ratio_remainder_concentration_p / 2
+        + concentration_p * concentration_q * inner_subtotal2 / (2 * concentration_p_plus_1)
+        + concentration_p * subtotal * bessel_ratio_remainder_concentration_p
+        - concentration_q * subtotal / (concentration_p_plus_1 * (concentration_q + 1))
+        - xp.log_besseli_remainder(d / 2 - 1, concentration_p)
+        + xp.log_besseli_remainder(d / 2 - 1, concentration_q)
+    )
+
+
+@Formula
+def _regular_entropy(xp: Arithmetic, direction: Vector, concentration: Scalar) -> Scalar:
+    """The same as `entropy`, with what vanishes or grows cancelled."""
+    d = direction.shape[-1]
+    return (
+        d * xp.log(xp.pi) / 2
+        - concentration**2 * xp.bessel_ratio_remainder(d / 2 - 1, concentration)
+        + xp.log_besseli_remainder(d / 2 - 1, concentration)
+        - xp.lgamma(d / 2)
+        + xp.log(2)
+    )
+
+
+@Formula
+def _regular_F(xp: Arithmetic, theta: Vector) -> Scalar:
+    """The same as `F`, with what vanishes or grows cancelled."""
+    d = theta.shape[-1]
+    inner_theta = xp.inner(theta, theta)
+    norm_theta = xp.sqrt(inner_theta)
+    return (
+        d * xp.log(xp.pi) / 2
+        + xp.log_besseli_remainder(d / 2 - 1, norm_theta)
+        - xp.lgamma(d / 2)
+        + xp.log(2)
+        + inner_theta / (norm_theta + 1)
+    )
+
+
+@BlockFormula
+def _regular_grad_F(xp: Arithmetic, theta: Vector) -> tuple[Vector]:
+    """The same as `grad_F`, with what vanishes or grows cancelled."""
+    d = theta.shape[-1]
+    norm_theta = xp.sqrt(xp.inner(theta, theta))
+    eta_value = (
+        theta * xp.bessel_ratio_remainder(d / 2 - 1, norm_theta)[..., None]
+        + theta / (norm_theta + 1)[..., None]
+    )
+    return (eta_value,)
+
+
 class VonMisesFisher(Family):
     """Von Mises-Fisher distribution.
 
@@ -405,6 +492,16 @@ class VonMisesFisher(Family):
         estimate=expectation_to_source,
         sampler=_sample,
         scipy=ScipyCall("vonmises_fisher", ("mu", "kappa"), _scipy_arguments),
+        stable=Stable(
+            regular={
+                "log_density": _regular_log_density,
+                "kl": _regular_kl,
+                "entropy": _regular_entropy,
+                "F": _regular_F,
+                "grad_F": _regular_grad_F,
+            },
+            kl_cancels=True,
+        ),
     )
 
     direction: Array

@@ -132,7 +132,7 @@ def _log_density(xp: Arithmetic, x: Scalar, scale: Scalar, shape: Scalar) -> Sca
 @Formula
 def _kl(xp: Arithmetic, scale_p: Scalar, scale_q: Scalar, shape: Scalar) -> Scalar:
     """KL(p || q), the Bregman divergence of F from theta(q) to theta(p)."""
-    return shape * xp.log(scale_q / scale_p) + (scale_p / scale_q) ** shape - 1
+    return xp.power_gap(scale_q, scale_p, shape)
 
 
 @Formula

@@ -25,6 +25,7 @@ from expfam_runtime.generated import (
     Rows,
     Scalar,
     ScipyCall,
+    Stable,
     Unknown,
     Value,
     dense,
@@ -208,15 +209,12 @@ def _log_density(xp: Arithmetic, x: Matrix, df: Scalar, scale: Matrix) -> Scalar
 def _kl(xp: Arithmetic, df_p: Scalar, scale_p: Matrix, df_q: Scalar, scale_q: Matrix) -> Scalar:
     """KL(p || q), the Bregman divergence of F from theta(q) to theta(p)."""
     d = scale_p.shape[-1]
-    half_df_p = df_p / 2
     return (
         df_p * xp.total(xp.inner(scale_p, xp.inv(scale_q))) / 2
         - d * df_p / 2
         - df_q * xp.logdet(scale_p) / 2
         + df_q * xp.logdet(scale_q) / 2
-        + (df_p - df_q) * xp.mvpolygamma(0, half_df_p, d) / 2
-        - xp.lmvgamma(half_df_p, d)
-        + xp.lmvgamma(df_q / 2, d)
+        + xp.lmvgamma_gap(df_p / 2, df_q / 2, d)
     )
 
 
@@ -302,6 +300,45 @@ def _scipy_arguments(xp: Arithmetic, df: Scalar, scale: Matrix) -> tuple[Scalar,
     return df, scale
 
 
+@Formula
+def _asymptotic_log_density(xp: Arithmetic, x: Matrix, df: Scalar, scale: Matrix) -> Scalar:
+    """The same as `log_density`, with the large parts of the gamma functions cancelled."""
+    d = x.shape[-1]
+    return (
+        -xp.lmvgamma_remainder(df / 2, d)
+        - df * xp.logdet_gap(x, scale * df[..., None, None]) / 2
+        - (d + 1) * xp.logdet(x) / 2
+    )
+
+
+@Formula
+def _asymptotic_kl(
+    xp: Arithmetic, df_p: Scalar, scale_p: Matrix, df_q: Scalar, scale_q: Matrix
+) -> Scalar:
+    """The same as `kl`, with the large parts of the gamma functions cancelled."""
+    d = scale_p.shape[-1]
+    subtotal = (
+        scale_q * (df_q - df_p)[..., None, None]
+        + df_p[..., None, None] * (scale_q - scale_p)
+    )
+    df_p_times_scale_p = scale_p * df_p[..., None, None]
+    logdetgap_term = xp.logdet_gap(df_p_times_scale_p, scale_q * df_q[..., None, None], subtotal)
+    return df_q * logdetgap_term / 2 + xp.lmvgamma_remainder_gap(df_p / 2, df_q / 2, d)
+
+
+@Formula
+def _asymptotic_entropy(xp: Arithmetic, df: Scalar, scale: Matrix) -> Scalar:
+    """The same as `entropy`, with the large parts of the gamma functions cancelled."""
+    d = scale.shape[-1]
+    half_df = df / 2
+    return (
+        d * (d + 1) * xp.log(df) / 2
+        + (d + 1) * xp.logdet(scale) / 2
+        + (d - df + 1) * xp.mvdigamma_remainder(half_df, d) / 2
+        + xp.lmvgamma_remainder(half_df, d)
+    )
+
+
 class Wishart(Family):
     """Wishart distribution.
 
@@ -361,6 +398,13 @@ class Wishart(Family):
         estimate=expectation_to_source,
         sampler=_sample,
         scipy=ScipyCall("wishart", ("df", "scale"), _scipy_arguments),
+        stable=Stable(
+            asymptotic={
+                "log_density": _asymptotic_log_density,
+                "kl": _asymptotic_kl,
+                "entropy": _asymptotic_entropy,
+            },
+        ),
     )
 
     df: Array

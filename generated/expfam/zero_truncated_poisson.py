@@ -25,6 +25,7 @@ from expfam_runtime.generated import (
     Region,
     Rows,
     Scalar,
+    Stable,
     Unknown,
     Value,
     require_version,
@@ -207,6 +208,43 @@ def _sample(xp: Arithmetic, rng: Draws, rate: Scalar) -> Scalar:
     return rng.poisson(rate + xp.log1p(rng.uniform(0, 1) * xp.expm1(-rate))) + 1
 
 
+@Formula
+def _regular_log_density(xp: Arithmetic, x: Scalar, rate: Scalar) -> Scalar:
+    """The same as `log_density`, with what vanishes or grows cancelled."""
+    return -rate - xp.log_exprel(-rate) + xp.log(rate) * (x - 1) - xp.lgamma(x + 1)
+
+
+@Formula
+def _asymptotic_log_density(xp: Arithmetic, x: Scalar, rate: Scalar) -> Scalar:
+    """The same as `log_density`, with the large parts of the gamma functions cancelled."""
+    return -xp.log_exprel(-rate) - xp.log(rate) - xp.factorial_remainder(x) - xp.xlogx_gap(x, rate)
+
+
+@Formula
+def _regular_kl(xp: Arithmetic, rate_p: Scalar, rate_q: Scalar) -> Scalar:
+    """The same as `kl`, with what vanishes or grows cancelled."""
+    log_exprel_rate_p = xp.log_exprel(-rate_p)
+    return (
+        rate_q
+        - rate_p
+        - xp.expm1(-log_exprel_rate_p) * xp.log(rate_q / rate_p)
+        - log_exprel_rate_p
+        + xp.log_exprel(-rate_q)
+    )
+
+
+@BlockFormula
+def _regular_source_to_expectation(xp: Arithmetic, rate: Scalar) -> tuple[Scalar]:
+    """The same as `source_to_expectation`, with what vanishes or grows cancelled."""
+    return (xp.exp(-xp.log_exprel(-rate)),)
+
+
+@BlockFormula
+def _regular_mean(xp: Arithmetic, rate: Scalar) -> tuple[Scalar]:
+    """The same as `mean`, with what vanishes or grows cancelled."""
+    return (xp.exp(-xp.log_exprel(-rate)),)
+
+
 class ZeroTruncatedPoisson(DiscreteFamily):
     """Zero-truncated Poisson distribution.
 
@@ -248,6 +286,16 @@ class ZeroTruncatedPoisson(DiscreteFamily):
         totals=_totals,
         estimate=expectation_to_source,
         sampler=_sample,
+        stable=Stable(
+            regular={
+                "log_density": _regular_log_density,
+                "kl": _regular_kl,
+                "source_to_expectation": _regular_source_to_expectation,
+                "mean": _regular_mean,
+            },
+            asymptotic={"log_density": _asymptotic_log_density},
+            kl_cancels=True,
+        ),
     )
 
     rate: Array

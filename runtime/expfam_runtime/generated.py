@@ -4,7 +4,14 @@ from typing import TYPE_CHECKING, NoReturn
 
 from expfam_runtime.arithmetic import FLOATS, Arithmetic, Array, Value
 from expfam_runtime.coordinates import dense, symmetric
-from expfam_runtime.core.definition import Centring, Conjugate, Definition, Region, ScipyCall
+from expfam_runtime.core.definition import (
+    Centring,
+    Conjugate,
+    Definition,
+    Region,
+    ScipyCall,
+    Stable,
+)
 from expfam_runtime.core.domains import (
     Circle,
     Integers,
@@ -53,6 +60,7 @@ __all__ = [
     "ScipyCall",
     "Simplex",
     "Sphere",
+    "Stable",
     "Unknown",
     "Value",
     "Vector",

@@ -202,12 +202,6 @@ class Softplus(Special):
         return (1 / (1 + sp.exp(-arguments[0])),)
 
 
-class LogGammaGap(Special):
-    """LogGammaGap(a, b): how far LogGamma(b) lies above the tangent at a. Only in emitted code."""
-
-    runtime = "lgamma_gap"
-
-
 #: sympy's own functions that a formula may hold, and their names in the runtime's arithmetic.
 #: That has no asinh, which `stabilise` writes as a logarithm.
 ELEMENTARY = {

@@ -24,7 +24,7 @@ from expfam_generator.emit.code import RowSum, RowSumOuter
 from expfam_generator.emit.function import Function, Writer, annotation, observation
 from expfam_generator.emit.names import Names
 from expfam_generator.stabilise.chords import by_chords
-from expfam_generator.stabilise.gaps import with_gaps
+from expfam_generator.stabilise.gaps import Divergence
 from expfam_generator.stabilise.rewrite import for_computing
 
 
@@ -48,9 +48,8 @@ def member_functions(derivation: Derivation, simplifier: Simplifier) -> Iterator
     fixed = parameters[len(source) :]
     doc = ["KL(p || q), the Bregman divergence of F from theta(q) to theta(p)."]
     p_to_q = {tagged(parameter, "p"): tagged(parameter, "q") for parameter in source}
-    yield Writer(card, "_kl", doc, pair + fixed).single(
-        with_gaps(derivation.kl, p_to_q, simplifier)
-    )
+    kl = Divergence(p_to_q, simplifier).with_gaps(derivation.kl)
+    yield Writer(card, "_kl", doc, pair + fixed).single(kl)
     if card.fisher_rao is not None:
         doc = ["The Fisher-Rao distance between p and q."]
         yield Writer(card, "_fisher_rao", doc, pair + fixed).single(card.fisher_rao)

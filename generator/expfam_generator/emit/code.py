@@ -8,6 +8,7 @@ from expfam_generator.algebra import integrals
 from expfam_generator.algebra import tensors as tn
 from expfam_generator.algebra.special import ELEMENTARY, Polygamma, Special
 from expfam_generator.algebra.tensors import DIMENSION, IDENTITY, Draw, Shape, shape_of
+from expfam_generator.stabilise.functions import Bracket, LogDetGap
 from expfam_generator.stabilise.rewrite import Inner, Mahalanobis
 from expfam_runtime.sampling import OWN_DRAWS
 
@@ -169,6 +170,10 @@ class Printer:
             return self._draw(node), ATOM
         if isinstance(node, integrals.Integrated | integrals.OfIntegral):
             return self._integral(node), ATOM
+        if isinstance(node, Bracket):
+            return self.text(node.args[0]), SUM
+        if isinstance(node, LogDetGap):
+            return f"xp.logdet_gap({', '.join(map(self.text, node.args))})", ATOM
         if isinstance(node, tn.Operation):
             return self._operation(node)
         rank = shape_of(node).rank

@@ -14,6 +14,7 @@ from expfam_generator.emit.integral_functions import integral_functions
 from expfam_generator.emit.layout import Group, Item, Quoted, prefixed, tuple_of
 from expfam_generator.emit.package import import_order
 from expfam_generator.emit.prior_functions import prior_functions
+from expfam_generator.emit.stable_functions import StableForms
 from expfam_generator.templating import render
 from expfam_generator.typeset.formula import latex, textbook
 from expfam_runtime import generated
@@ -31,6 +32,7 @@ def emit_module(derivation: Derivation) -> str:
     simplifier.learn(dict(zip(card.eta, derivation.source_to_expectation, strict=True)))
     centring = find_centring(card)
     public = list(card_functions(derivation, simplifier))
+    stable = StableForms(derivation, simplifier)
     private = [
         *integral_functions(derivation, simplifier),
         class_functions.density_function(derivation),
@@ -38,10 +40,12 @@ def emit_module(derivation: Derivation) -> str:
         *class_functions.fitting_functions(derivation, centring, simplifier),
         *_regions(derivation),
         *class_functions.supplied_functions(card),
+        *stable.functions,
         *(prior_functions(card, derivation.conjugacy) if derivation.conjugacy else ()),
     ]
     written = {function.name for function in private}
-    definition = Group("definition = Definition(", list(_fields(derivation, centring, written)))
+    given = _fields(derivation, centring, written)
+    definition = Group("definition = Definition(", [*given, *stable.field()])
     arguments = [f"{variable.name}: ArrayLike" for variable in card.variables]
     passed = [f"{variable.name}={variable.name}" for variable in card.variables]
     support = layout.lines(prefixed("_SUPPORT = ", domains.support(card)))

@@ -9,6 +9,7 @@ from expfam_generator.algebra.integrals import Integrated
 from expfam_generator.algebra.special import Polygamma, Special
 from expfam_generator.algebra.tensors import Draw, MatVec, shape_of, symbol
 from expfam_generator.emit.code import is_plain
+from expfam_generator.stabilise.functions import Bracket
 from expfam_generator.stabilise.rewrite import Inner
 
 _LONGEST_NAME = 26
@@ -77,6 +78,8 @@ def spelt(node: sp.Expr, known: Mapping[sp.Expr, str]) -> str | None:
 
     if node.is_Symbol:
         return word(node)
+    if isinstance(node, Bracket):
+        return spelt(node.args[0], known)
     scale, rest = node.as_coeff_Mul()
     if scale in (2, sp.S.Half) and (name := word(rest) or spelt(rest, known)):
         return f"{'twice' if scale == 2 else 'half'}_{name}"

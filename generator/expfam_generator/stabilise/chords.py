@@ -3,17 +3,22 @@
 import sympy as sp
 
 from expfam_generator.algebra.conditions import Structure
-from expfam_generator.algebra.tensors import Total, inner
+from expfam_generator.algebra.tensors import Total, inner, tagged
 from expfam_generator.card.model import Card
 
+_DIRECTIONS = (Structure.CIRCLE, Structure.SPHERE)
 
-def by_chords(log_density: sp.Expr, card: Card) -> sp.Expr:
+
+def by_chords(formula: sp.Expr, card: Card) -> sp.Expr:
     """c cos a as c - c chord**2 / 2, so that a large c cancels among the parameters alone.
 
     The chord also hardly notices that a float64 unit vector has length 1 only to rounding.
     """
     kinds = {v.symbol: v.domain.structure for v in card.data + card.variables}
-    data = [part.symbol for part in card.data]
+    kinds |= {tagged(v.symbol, tag): v.domain.structure for v in card.parameters for tag in "pq"}
+    # The first direction of a divergence stands where a density has its data.
+    directions = [v for v in card.parameters if kinds[v.symbol] in _DIRECTIONS]
+    data = [part.symbol for part in card.data] + [tagged(v.symbol, "p") for v in directions]
 
     def squared_chord(node: sp.Expr) -> sp.Expr | None:
         structures = {kinds.get(variable) for variable in node.args[0].free_symbols}
@@ -25,7 +30,7 @@ def by_chords(log_density: sp.Expr, card: Card) -> sp.Expr:
         return inner(pair[0] - pair[1], pair[0] - pair[1])
 
     terms = []
-    for term in sp.Add.make_args(log_density):
+    for term in sp.Add.make_args(formula):
         scale, cosine = term.as_independent(*data, as_Add=False)
         square = squared_chord(cosine) if isinstance(cosine, sp.cos | Total) else None
         terms += [term] if square is None else [scale, -scale * square / 2]

@@ -69,24 +69,22 @@ class DerivedOperations(Rung):
             self.broadcast(last, batch)[..., None],
         )
 
-    def lgamma_gap(self, a: Value, b: Value, /) -> Value:
-        return self.lgamma(b) - self.lgamma(a) - (self.number(b) - a) * self.digamma(a)
-
     def log_erf_gap(self, a: Value, b: Value, /) -> Value:
         a, b = self.number(a), self.number(b)
         left = self.midpoint(a) < -self.midpoint(b)  # Mirrored, both tails are small.
         near, far = (self.log_erfc(self.where(left, -v, u)) for u, v in ((a, b), (b, a)))
         return near + self.log(-self.expm1(far - near))
 
-    def _descending_halves(self, a: Value, d: int) -> Value:
-        return self.number(a)[..., None] - np.arange(d) / 2
+    def descending_halves(self, a: Value, d: int) -> Value:
+        """Return a, a - 1/2, and so on, as a vector of `d` entries."""
+        return self.number(a)[..., None] - self.number(np.arange(d) / 2)
 
     def lmvgamma(self, a: Value, d: int, /) -> Value:
-        terms = self.lgamma(self._descending_halves(a, d))
+        terms = self.lgamma(self.descending_halves(a, d))
         return self.total(terms) + d * (d - 1) / 4 * self.log(self.pi)
 
     def mvpolygamma(self, n: int, a: Value, d: int, /) -> Value:
-        return self.total(self.polygamma(n, self._descending_halves(a, d)))
+        return self.total(self.polygamma(n, self.descending_halves(a, d)))
 
     def total(self, v: Value, /) -> Value:
         return self.sum(v, -1)

@@ -12,6 +12,8 @@ from typing import Any, Protocol, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from expfam_runtime.arithmetic.stable import StableOperations
+
 Array: TypeAlias = NDArray[np.float64]
 Mask: TypeAlias = NDArray[np.bool_]
 Shape: TypeAlias = tuple[int, ...]
@@ -21,7 +23,7 @@ Unary: TypeAlias = Callable[[Value], Value]
 Binary: TypeAlias = Callable[[Value, Value], Value]
 
 
-class Arithmetic(Protocol):
+class Arithmetic(StableOperations, Protocol):
     """What a formula may use: constants, functions and tensor operations.
 
     Nothing here shows a value, so a formula cannot branch on one, and runs alike everywhere.
@@ -89,9 +91,6 @@ class Arithmetic(Protocol):
 
     def integral(self, measure: Any, /, *arguments: Value) -> Any:
         """Return F and the moments of t at some theta, as `integration.Integral` describes."""
-
-    def lgamma_gap(self, a: Value, b: Value, /) -> Value:
-        """Return lgamma(b) - lgamma(a) - (b - a) digamma(a), the Bregman divergence of lgamma."""
 
     def log_erf_gap(self, a: Value, b: Value, /) -> Value:
         """Return log(erf(b) - erf(a)), for a < b."""

@@ -76,6 +76,21 @@ class Conjugate:
     carrier_total: BlockFormula[...] | None = None
 
 
+@dataclass(frozen=True, kw_only=True)
+class Stable:
+    """Equal formulas, by the name of their field, for an arithmetic that has only one precision."""
+
+    #: With no 0/0 at the edge of a domain, and no Bessel functions that cancel.
+    regular: Mapping[str, BaseFormula] = field(default_factory=dict)
+    #: With the large parts of the gamma functions cancelled. A density needs x off the boundary.
+    asymptotic: Mapping[str, BaseFormula] = field(default_factory=dict)
+    #: By parameter or block of theta: a value where formulas read 0/0 though they are smooth, and
+    #: the radius within which they stay so. It is a function of the fixed parameters.
+    removable: Mapping[str, BlockFormula[...]] = field(default_factory=dict)
+    #: Whether even the best formula of KL loses digits where the two members nearly agree.
+    kl_cancels: bool = False
+
+
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Law:
     """A log density on its support, and what else is known of it in closed form."""
@@ -139,6 +154,7 @@ class Definition(Law):
     fisher_rao: Formula[...] | None = None  # in closed form, with the arguments of `kl`
     #: The product of `fisher` with a step in each parameter, if it mixes no entries of a vector.
     entrywise_fisher: BlockFormula[...] | None = None
+    stable: Stable = Stable()
     #: The fixed parameters, then the others: the order in which bounds may refer to each other.
     domains: Mapping[str, Domain] = field(init=False)
 

@@ -14,6 +14,9 @@ from expfam_runtime.arithmetic.interface import Array, Rung, Value
 from expfam_runtime.arithmetic.special import gamma
 from expfam_runtime.arithmetic.special.table import FUNCTIONS, Function
 
+# A relative error below this moves a slope by under 1%.
+_SLIGHT = 2.0**-8
+
 
 def trapping() -> np.errstate:
     """Return the context that `BALLS` and `DOUBLED` need. The ladder enters it for its formulas.
@@ -54,6 +57,25 @@ def remaining_doubt(v: Any) -> Any:
     if v.rad is None or all_finite(v.mid):
         return None
     return np.where(np.isfinite(v.mid), 0.0, v.rad)[()]
+
+
+def _ratio_gap(ratio: Ball) -> Ball | None:
+    """Return r - 1 - log(r), or None if some r is not clearly positive and finite.
+
+    The slope is (r - 1) / r, and r - 1 and log(r) are both small near 1, so every error shrinks
+    with r - 1. Separate operations would each add the error of r.
+    """
+    if type(ratio) is not Ball or ratio.rel > _SLIGHT:
+        return None
+    r = ratio.mid
+    with np.errstate(all="ignore"):
+        drift = ratio.rel if ratio.rad is None else ratio.rad / r + ratio.rel
+        if not everywhere(r > 0) or not (ratio.rad is None or everywhere(drift < _SLIGHT)):
+            return None
+        excess = r - 1
+        # |log r| <= |r - 1| + the gap, so the logarithm's two roundings fall on those two.
+        rad = (abs(excess) + drift) * (1.01 * drift + 3 * UNIT)
+        return Ball(excess - np.log(r), 3 * UNIT, rad)
 
 
 class BallArithmetic(DerivedOperations):
@@ -105,6 +127,16 @@ class BallArithmetic(DerivedOperations):
     def widen(self, v: Value, error: Value, /) -> Value:
         v, rad = widened(lift(v), error)
         return type(v)(v.mid, v.rel, rad)
+
+    def log_gap(self, a: Value, b: Value, change: Value = None, /) -> Value:
+        return _ratio_gap(lift(b) / a) or super().log_gap(a, b)
+
+    def power_gap(self, a: Value, b: Value, power: Value, /) -> Value:
+        return _ratio_gap((lift(b) / a) ** power) or super().power_gap(a, b, power)
+
+    def xlogx_gap(self, a: Value, b: Value, change: Value = None, /) -> Value:
+        gap = _ratio_gap(lift(b) / a)
+        return super().xlogx_gap(a, b) if gap is None else gap * a
 
     def lgamma_gap(self, a: Value, b: Value, /) -> Value:
         a, b = lift(a), lift(b)
