@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
+import numpy as np
 from scipy import stats
 
 from benchmarks.harness import Case, Settings, Suite, close
@@ -19,9 +20,21 @@ def _cases(settings: Settings) -> Iterator[Case]:
     for member in members(settings):
         for count in settings.either((100, 10_000, 2_000_000), (100, 5_000)):
             yield from fitting(member, count, f"{count:,} points")
+    for member, label in _harder():
+        if settings.wants(member.name):
+            for count in settings.either((5_000, 200_000), (5_000,)):
+                yield from fitting(member, count, f"{count:,} points, {label}")
     for member in members(settings):
         for count in settings.either((100, 10_000, 200_000), (100, 5_000)):
             yield from _profiling(member, count)
+
+
+def _harder() -> Iterator[tuple[Member, str]]:
+    yield Member("Gamma", {"shape": 3e4, "scale": 1.5}), "concentrated"
+    for d in (20, 100):
+        unit, label = np.full(d, d**-0.5), f"dimension {d}"
+        yield Member("MultivariateNormal", {"mean": unit, "covariance": np.eye(d) + 1}), label
+        yield Member("VonMisesFisher", {"direction": unit, "concentration": 2.0 * d}), label
 
 
 def _profiling(member: Member, count: int) -> Iterator[Case]:

@@ -49,7 +49,10 @@ def estimate(
     if (lower := SINGLE if bits == SINGLE else moments.bits) <= DOUBLE:
         with arithmetic(lower) as xp:
             values = [xp.number(grain), *moments.central(xp, definition)]
-        results, marks = run_compiled(doubted, definition, lower, values, fixed) or (None, None)
+        results, marks = run_compiled(traced_estimate, definition, lower, values, fixed) or (
+            None,
+            None,
+        )
         if results and (marks is None or (bits == SINGLE and marks.max() < IRREGULAR)):
             batch = results[0].shape[: results[0].ndim - abs(definition.estimate.returns[0])]
             settled = marks is None or marks.reshape(batch) == 0
@@ -59,7 +62,9 @@ def estimate(
         return _invert(definition, xp, means, fixed, grain, tolerance, strict)
 
 
-def doubted(definition: Definition, xp: Rung, values: Any, fixed: Any) -> tuple[list[Any], Any]:
+def traced_estimate(
+    definition: Definition, xp: Rung, values: Any, fixed: Any
+) -> tuple[list[Any], Any]:
     """What a kernel makes of the grain and the means: the parameters, and whether to doubt them."""
     found = _invert(definition, xp, values[1:], fixed, values[0].mid, TOLERANCE, False)
     return [*found.values.values()], ~found.settled
@@ -149,7 +154,7 @@ def _is_plainly_definite(matrix: Array) -> bool:
     return all_finite(factor[..., 0, 0])
 
 
-def position(definition: Definition, moments: Moments, fixed: Mapping[str, Array]) -> Any:
+def side_of_edge(definition: Definition, moments: Moments, fixed: Mapping[str, Array]) -> Any:
     """For each fit: 1 if eta is surely inside its domain, -1 if surely not, and 0 if unclear."""
     region = definition.expectation_domain
     verdict: Any = np.int_(1)

@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 from expfam_runtime.arithmetic import Array
 from expfam_runtime.arithmetic.interface import Shape
 from expfam_runtime.core.domains import Interval
+from expfam_runtime.core.inputs import as_real
 from expfam_runtime.core.parameters import checked_fixed, frozen_copies
 from expfam_runtime.errors import ArgumentError
 from expfam_runtime.fitting.observations import Observations
@@ -19,7 +20,14 @@ from expfam_runtime.fitting.profile.condense import condensed
 from expfam_runtime.fitting.profile.parameters import Coordinates, profilable
 from expfam_runtime.fitting.profile.search import maximise
 from expfam_runtime.fitting.short import short_fit
-from expfam_runtime.fitting.sources import Source, Work, open_rows, require_paired
+from expfam_runtime.fitting.sources import (
+    Source,
+    Work,
+    is_lazy,
+    open_rows,
+    read_rows,
+    require_paired,
+)
 from expfam_runtime.fitting.summary import Member, summarize, summarize_source
 from expfam_runtime.parallel.blocks import map_blocks
 
@@ -35,25 +43,29 @@ def fit(
         NoMaximumError: a ValueError, if the likelihood has no maximum.
         TypeError: if a fixed parameter that cannot be estimated is left out.
     """
-    if (context := short_fit(family.definition, x, weights, fixed)) is not None:
+    definition, domains = family.definition, family.definition.fixed
+    if type(x) is not np.ndarray or weights is not None:
+        require_paired(definition, x, weights, fixed)
+        if not is_lazy(x):
+            x, weights = read_rows(x, weights)
+    elif x.dtype.kind != "f":
+        x = as_real(x, "x")
+    if (context := short_fit(definition, x, weights, fixed)) is not None:
         return family._unchecked(context)
-    domains = family.definition.fixed
-    if type(x) is not np.ndarray:
-        require_paired(family.definition, x, weights, fixed)
     if not (domains and fixed.keys() < domains.keys()):
         return summarize(family, x, weights, fixed).fit()
-    possible = profilable(family.definition)
+    possible = profilable(definition)
     if needed := [name for name in domains if name not in fixed and name not in possible]:
         raise ArgumentError(
             f"{family.__name__}.fit needs a value for {' and '.join(needed)}: only a fixed "
             "parameter that is one continuous number and does not move the support can be estimated"
         )
     source = open_rows(x, weights)
-    member = summarize_source(family, source, _completed(family, source, fixed)).fit()
+    member = summarize_source(family, source, _with_estimates(family, source, fixed)).fit()
     return member._with_estimated(domains.keys() - fixed.keys())
 
 
-def _completed(
+def _with_estimates(
     family: type[Member], source: Source, fixed: Mapping[str, ArrayLike]
 ) -> Mapping[str, Array]:
     """The fixed parameters, with those left out at the maximum of each column's likelihood."""
@@ -74,12 +86,8 @@ def _completed(
     batch = shape[1 : len(shape) - rank]
     found = {name: np.empty(batch) for name in unknown}
     for index in np.ndindex(batch):
-        known = {
-            name: np.broadcast_to(value, batch + definition.fixed[name].shape(dimension["d"]))[
-                index
-            ]
-            for name, value in given.items()
-        }
+        events = {name: definition.fixed[name].shape(dimension["d"]) for name in given}
+        known = {k: np.broadcast_to(v, batch + events[k])[index] for k, v in given.items()}
         rows, few = condensed(family, _Column(source, index), known)
         place = f" in column {', '.join(map(str, index))}" if index else ""
         values = maximise(family, rows, few, Coordinates(unknown, known | dimension), place)
@@ -109,17 +117,13 @@ class _Column:
 
     def take(self, indices: ArrayLike) -> tuple[NDArray[Any], NDArray[Any] | None]:
         x, weights = self.whole.take(indices)
-        return _picked(x, self.index), weights
+        return x[:, *self.index], weights
 
     def reduce(self, work: Work[T], combine: Callable[[T, T], T]) -> T:
         return self.whole.reduce(partial(_on_column, work, self.index), combine)
 
 
-def _picked(x: Any, index: Shape) -> Any:
-    return x[:, *index]
-
-
 def _on_column(
     work: Work[T], index: Shape, x: NDArray[Any], weights: NDArray[Any] | None, first_row: int
 ) -> T:
-    return work(_picked(x, index), weights, first_row)
+    return work(x[:, *index], weights, first_row)

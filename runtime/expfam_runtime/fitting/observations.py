@@ -49,7 +49,7 @@ class Observations:
         self.definition, self.support, self.first_row = definition, definition.support, first_row
         self.x, self.weights = read_rows(x, weights)
         shape, rank = self.x.shape, self.support.rank
-        self.context = {"d": shape[-1] if rank and shape else None, **fixed}
+        self.context: dict[str, Any] = {"d": shape[-1] if rank and shape else None, **fixed}
         event = self.support.shape(definition.dimension or self.context["d"])
         if len(shape) <= rank or (rank and shape[-rank:] != event):
             kind = ("numbers", "vectors", "matrices")[rank]

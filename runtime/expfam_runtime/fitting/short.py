@@ -15,18 +15,21 @@ from expfam_runtime.arithmetic.bounded import ZERO
 from expfam_runtime.compiler.kernel import Kernel, enabled
 from expfam_runtime.core.definition import Definition
 from expfam_runtime.core.parameters import symmetrised
-from expfam_runtime.fitting.estimate import doubted
+from expfam_runtime.fitting.estimate import traced_estimate
 from expfam_runtime.fitting.moments import averaged, totals
 from expfam_runtime.fitting.observations import Observations, typical_index
 from expfam_runtime.fitting.sums import LONGEST_BLOCK, adder, gathered
 from expfam_runtime.precision.schedule import DOUBLE, RUNGS, SINGLE
 
-_FLOAT64, _NUMBERS = np.dtype(float), (float, int, np.float64)
+_NUMBERS = (float, int, np.float64)
 
 
 def short_fit(definition: Definition, x: Any, weights: Any, fixed: Mapping[str, Any]) -> Any:
-    """The context of the fitted member, with each parameter in its domain; or None."""
-    if type(x) is not np.ndarray or x.dtype.kind not in "fiub" or not enabled.get():
+    """The context of the fitted member, with each parameter in its domain; or None.
+
+    Unless x is lazy, it and the weights are real arrays, with one weight for each row.
+    """
+    if type(x) is not np.ndarray or not enabled.get():
         return None
     context: dict[str, Any] = {}
     for name, value in fixed.items():
@@ -34,12 +37,8 @@ def short_fit(definition: Definition, x: Any, weights: Any, fixed: Mapping[str, 
             return None
         context[name] = np.float64(value)
     shared, last = [*context.values()], [] if weights is None else [weights]
-    if last and (type(weights), getattr(weights, "dtype", None)) != (np.ndarray, _FLOAT64):
-        return None
     for bits in SINGLE, DOUBLE:
-        if not (
-            plans := _plans(definition, bits, x.shape, weights.shape if last else None, *context)
-        ):
+        if not (plans := _plans(definition, bits, x.shape, bool(last), *context)):
             return None
         add, solve, length, dimension = plans
         if bits == SINGLE:
@@ -60,18 +59,18 @@ def short_fit(definition: Definition, x: Any, weights: Any, fixed: Mapping[str, 
 
 
 @lru_cache(maxsize=1024)
-def _plans(definition: Definition, bits: int, shape: Any, weights: Any, *names: str) -> Any:
+def _plans(definition: Definition, bits: int, shape: Any, weighted: bool, *names: str) -> Any:
     """The two plans, the number of rows and the dimension; None unless the shapes suit them."""
     if len(shape) != 1 + definition.support.rank or not 0 < prod(shape) <= LONGEST_BLOCK:
         return None
     scalars = {name for name, domain in definition.fixed.items() if not domain.rank}
-    if not scalars == definition.fixed.keys() == set(names) or weights not in (None, shape[:1]):
+    if not scalars == definition.fixed.keys() == set(names):
         return None
     x = Observations(definition, np.broadcast_to(ZERO, shape), None, {}).x  # It checks the shape.
-    kind = (names, definition.centring is not None, weights is not None)
+    kind = (names, definition.centring is not None, weighted)
     shared = [*[ZERO] * len(names), *[x[0]] * kind[1]]
     add = adder(totals, definition, bits, True, *kind)
-    if (first := add.plan([x, *shared, *[np.empty(len(x))] * kind[2]])) is None:
+    if (first := add.plan([x, *shared, *[np.empty(len(x))] * weighted])) is None:
         return None
     arguments = [ZERO, *shared, *map(np.zeros, first.shapes)]
     second = _solver(definition, bits, *kind, *map(np.ndim, arguments)).plan(arguments)
@@ -91,7 +90,7 @@ def _solver(
         fixed, sums = dict(zip(names, others, strict=False)), gathered(bits, others[shared:])
         sums.insert(0, sums.pop() if weighted else xp.number(length))
         moments = averaged(definition, xp, sums, fixed, *others[len(names) : shared])
-        found, doubt = doubted(
+        found, doubt = traced_estimate(
             definition, xp, [xp.number(0), *moments.central(xp, definition)], fixed
         )
         found = [*map(symmetrised, found, definition.parameters.values())]

@@ -27,13 +27,14 @@ from expfam_runtime.fitting.estimate import (
     Estimate,
     clipped,
     estimate,
-    position,
+    side_of_edge,
 )
 from expfam_runtime.fitting.moments import Moments, lifted, measure, merge
 from expfam_runtime.fitting.observations import Fittable, Observations
 from expfam_runtime.fitting.sources import Source, is_lazy, open_rows, require_paired
 from expfam_runtime.fitting.sums import Precision
 from expfam_runtime.parallel.blocks import map_blocks
+from expfam_runtime.precision.escalation import per_entry
 from expfam_runtime.precision.schedule import DOUBLE, HIGH, HIGHEST, PASSES, SINGLE, arithmetic
 
 Member = TypeVar("Member", bound=Fittable)
@@ -99,7 +100,7 @@ class Summary(Generic[Member]):
         try:
             return self.family(**values, **self.fixed)
         except ValueError:
-            inside = position(self.family.definition, self.moments, self.fixed) > 0
+            inside = side_of_edge(self.family.definition, self.moments, self.fixed) > 0
             values = clipped(self.family.definition, values, self.fixed, everywhere(inside))
         try:
             return self.family(**values, **self.fixed)
@@ -111,7 +112,7 @@ class Summary(Generic[Member]):
 
     def _settle(self, moments: Moments) -> Estimate:
         definition = self.family.definition
-        side = position(definition, moments, self.fixed)
+        side = side_of_edge(definition, moments, self.fixed)
         if definition.closed_dual or everywhere(side > 0):
             found = Estimate({}, False)
             if moments.bits < HIGHEST and not _out_of_range(moments):
@@ -196,12 +197,8 @@ def _summarize_chunk(
     """Sum in the lowest precision that settles the estimate from these rows alone."""
     definition = family.definition
     data = Observations(definition, x, weights, fixed, first_row)
-    summary, constant, wide, grain = (
-        Summary(family, fixed, data.x.shape[1:], None),
-        None,
-        False,
-        0.0,
-    )
+    summary = Summary(family, fixed, data.x.shape[1:], None)
+    constant, wide, grain = None, False, 0.0
     for bits in PASSES:
         moments = measure(data, fixed, Precision(bits, wide and bits == DOUBLE))
         if moments is not None and bits == SINGLE and (wide := _out_of_range(moments)):
@@ -215,17 +212,18 @@ def _summarize_chunk(
             summary._estimate = found
             break
         if bits == SINGLE:  # A pass in double-double costs no more than looking for a cause.
-            grain = (
-                _GRAIN * data.least_weight() / summary.weight if definition.support.integer else 0
-            )
+            if definition.support.integer:
+                grain = _GRAIN * data.least_weight() / summary.weight
             continue
         if constant is None:
             _refuse_infinite_statistics(definition, data, fixed)
             constant = _constant_columns(data)
-        if everywhere(found.settled | constant | (position(definition, moments, fixed) < 0)):
+        if everywhere(found.settled | constant | (side_of_edge(definition, moments, fixed) < 0)):
             if constant.any():
                 one = Observations(definition, data.typical_row()[None], None, fixed)
-                summary.moments = _replaced(moments, measure(one, fixed, Precision(HIGH)), constant)
+                summary.moments = _by_column(
+                    constant, measure(one, fixed, Precision(HIGH)), moments
+                )
             break
     return summary
 
@@ -252,16 +250,13 @@ def _constant_columns(data: Observations) -> Any:
     return np.logical_and.reduce(map_blocks(work, len(data), data.block_rows))
 
 
-def _replaced(moments: Moments, exact: Moments | None, columns: Any) -> Moments:
+def _by_column(columns: Any, exact: Moments | None, moments: Moments) -> Moments:
+    """The exact means in these columns, and the others elsewhere."""
     assert exact is not None
     bits = max(moments.bits, exact.bits)
     with arithmetic(bits) as xp:
         means = [
-            xp.where(
-                columns[(...,) + (None,) * (len(a.shape) - columns.ndim)],
-                xp.number(a),
-                xp.number(b),
-            )
+            xp.where(columns[..., *[None] * (a.ndim - columns.ndim)], xp.number(a), xp.number(b))
             for a, b in zip(exact.means, moments.means, strict=True)
         ]
     return Moments(bits, moments.weight, means, exact.centre)
@@ -279,10 +274,7 @@ def _refuse_infinite_statistics(
         with arithmetic(SINGLE) as xp:
             values = t.function(xp, xp.number(data.x[block]), *lifted(xp, t.names, fixed))
             infinite = [np.isinf(xp.midpoint(v)) & np.isfinite(xp.radius(v)) for v in values]
-        flat = [
-            mask.any(axis=-1) if rank else mask
-            for mask, rank in zip(infinite, t.returns, strict=True)
-        ]
+        flat = [*map(per_entry, infinite, t.returns)]
         reason = "where the density is 0 or infinite, so the likelihood has no maximum"
         data.refuse(block, reason, ~np.logical_or.reduce(flat))
 

@@ -34,6 +34,8 @@ LONGEST_BLOCK = 4 * BLOCK_ELEMENTS
 # The error of a loop's plain sum, of at most 512 numbers at a time. A compensated sum adds up what
 # it rounds away in the same manner, and so has the square of this.
 _ROUNDING = UNIT * product_roundings(512)
+# To start and end one column's sum, a loop takes as long as NumPy does to add this many rows.
+_FEW = 64
 
 
 class Precision(NamedTuple):
@@ -74,6 +76,8 @@ def sum_rows(
     matrices = 2 in definition.totals.returns
 
     def compiled(x: Array, weights: Any, optimistic: bool) -> list[Value] | None:
+        if len(x) < _FEW < prod(data.batch_shape):
+            return None
         kernel = adder(terms, definition, bits, optimistic, (*fixed,), row is not None, weighted)
         arguments = [np.moveaxis(x, 0, axis) if axis else x, *shared, *[weights] * weighted]
         if (plan := kernel.plan(arguments)) is None:

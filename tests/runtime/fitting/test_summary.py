@@ -1,4 +1,4 @@
-"""The ways through one fit: the quick try, wide sums, and estimates on an edge."""
+"""The ways through one fit: wide sums, and estimates on an edge."""
 
 import ast
 import inspect

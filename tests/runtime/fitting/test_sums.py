@@ -4,6 +4,7 @@ from fractions import Fraction
 
 import mpmath as mp
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
@@ -94,6 +95,12 @@ def test_bad_input_is_named(x, keywords, message):
         ef.Binomial.fit(np.array(x), **keywords)
 
 
+@pytest.mark.parametrize("wrap", [list, pd.Series, np.ma.array])
+def test_any_container_of_few_rows_takes_the_short_way(wrap, monkeypatch):
+    monkeypatch.setattr(summary, "measure", None)
+    assert ef.Poisson.fit(wrap([0, 1, 4]), weights=wrap([2, 1, 1])).rate == 1.25
+
+
 def test_blocks_on_numpy_add_to_compiled_ones():
     x, weights = np.random.default_rng(3).normal(3, 2, 70_000), np.ones(70_000)
     mean, variance = x[:-1].mean(), x[:-1].var()
@@ -105,7 +112,7 @@ def test_blocks_on_numpy_add_to_compiled_ones():
 def test_concentrated_columns_stay_compiled(monkeypatch):
     x = np.random.default_rng(3).gamma([3, 3e4, 1e9], size=(200, 3))
     monkeypatch.setattr(Observations, "block", None)
-    monkeypatch.setattr(summary, "position", None)
+    monkeypatch.setattr(summary, "side_of_edge", None)
     member = ef.Gamma.fit(x)
     with mp.workdps(50):
         for column, shape in zip(x.T, member.shape, strict=True):

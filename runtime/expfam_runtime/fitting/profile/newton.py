@@ -89,7 +89,7 @@ class _Model:
 
 
 def refine(likelihood: Likelihood, start: Position) -> tuple[Position, bool]:
-    """Climb from a start, and tell whether the last position is a maximum to ten digits."""
+    """Ascend from a start, and tell whether the last position is a maximum to ten digits."""
     point, curvature, rung = start
     count, free = len(point), likelihood.coordinates.is_free()
     spacing, reach = _SPACING, 1.0
