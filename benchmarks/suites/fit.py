@@ -61,7 +61,10 @@ def fitting(member: Member, count: int, label: str) -> Iterator[Case]:
     if with_scipy.fit(member, member.data(2)):
         x = member.data(count)
         ours = partial(member.family.fit, x, **member.fixed)
-        yield Case(member.name, label, ours, with_scipy.fit(member, x), partial(_agree, member))
+        # In 100 dimensions SciPy's Bessel functions underflow, and it returns its lower bracket.
+        lost = member.name == "VonMisesFisher" and x.shape[-1] >= 100
+        peers, mistaken = with_scipy.fit(member, x), frozenset([with_scipy.CLASSIC] * lost)
+        yield Case(member.name, label, ours, peers, partial(_agree, member), mistaken=mistaken)
 
 
 SUITE = Suite(

@@ -117,13 +117,17 @@ class _Column:
 
     def take(self, indices: ArrayLike) -> tuple[NDArray[Any], NDArray[Any] | None]:
         x, weights = self.whole.take(indices)
-        return x[slice(None), *self.index], weights
+        return _picked(x, self.index), weights
 
     def reduce(self, work: Work[T], combine: Callable[[T, T], T]) -> T:
         return self.whole.reduce(partial(_on_column, work, self.index), combine)
 
 
+def _picked(x: Any, index: Shape) -> Any:
+    return x[:, *index]
+
+
 def _on_column(
     work: Work[T], index: Shape, x: NDArray[Any], weights: NDArray[Any] | None, first_row: int
 ) -> T:
-    return work(x[slice(None), *index], weights, first_row)
+    return work(_picked(x, index), weights, first_row)
