@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from expfam.beta import Beta
     from expfam.beta_prime import BetaPrime
     from expfam.binomial import Binomial
+    from expfam.borel import Borel
     from expfam.categorical import Categorical
     from expfam.centered_laplace import CenteredLaplace
     from expfam.centered_multivariate_normal import CenteredMultivariateNormal
@@ -24,17 +25,20 @@ if TYPE_CHECKING:
     from expfam.continuous_bernoulli import ContinuousBernoulli
     from expfam.diagonal_normal import DiagonalNormal
     from expfam.dirichlet import Dirichlet
+    from expfam.erlang import Erlang
     from expfam.exponential import Exponential
     from expfam.fixed_variance_normal import FixedVarianceNormal
     from expfam.gamma import Gamma
     from expfam.geometric import Geometric
     from expfam.half_normal import HalfNormal
     from expfam.hardy_weinberg import HardyWeinberg
+    from expfam.hurdle_gamma import HurdleGamma
     from expfam.hyperbolic_secant import HyperbolicSecant
     from expfam.inverse_gamma import InverseGamma
     from expfam.inverse_gaussian import InverseGaussian
     from expfam.inverse_wishart import InverseWishart
     from expfam.isotropic_normal import IsotropicNormal
+    from expfam.laplace import Laplace
     from expfam.levy import Levy
     from expfam.log_normal import LogNormal
     from expfam.logarithmic import Logarithmic
@@ -50,14 +54,22 @@ if TYPE_CHECKING:
     from expfam.normal_inverse_wishart import NormalInverseWishart
     from expfam.pareto import Pareto
     from expfam.poisson import Poisson
+    from expfam.poisson_with_exposure import PoissonWithExposure
     from expfam.rayleigh import Rayleigh
+    from expfam.rectified_normal import RectifiedNormal
     from expfam.skew_logistic import SkewLogistic
+    from expfam.softplus_normal import SoftplusNormal
     from expfam.truncated_normal import TruncatedNormal
+    from expfam.unit_variance_log_normal import UnitVarianceLogNormal
     from expfam.unit_variance_multivariate_normal import UnitVarianceMultivariateNormal
+    from expfam.unit_variance_normal import UnitVarianceNormal
+    from expfam.unit_variance_softplus_normal import UnitVarianceSoftplusNormal
     from expfam.von_mises import VonMises
     from expfam.von_mises_fisher import VonMisesFisher
+    from expfam.watson import Watson
     from expfam.weibull import Weibull
     from expfam.wishart import Wishart
+    from expfam.zero_inflated_poisson import ZeroInflatedPoisson
     from expfam.zero_truncated_poisson import ZeroTruncatedPoisson
     from expfam_runtime.public import (
         ArgumentError,
@@ -132,6 +144,7 @@ _CARDS = {
     "Beta": "beta",
     "BetaPrime": "beta_prime",
     "Binomial": "binomial",
+    "Borel": "borel",
     "Categorical": "categorical",
     "CenteredLaplace": "centered_laplace",
     "CenteredMultivariateNormal": "centered_multivariate_normal",
@@ -140,17 +153,20 @@ _CARDS = {
     "ContinuousBernoulli": "continuous_bernoulli",
     "DiagonalNormal": "diagonal_normal",
     "Dirichlet": "dirichlet",
+    "Erlang": "erlang",
     "Exponential": "exponential",
     "FixedVarianceNormal": "fixed_variance_normal",
     "Gamma": "gamma",
     "Geometric": "geometric",
     "HalfNormal": "half_normal",
     "HardyWeinberg": "hardy_weinberg",
+    "HurdleGamma": "hurdle_gamma",
     "HyperbolicSecant": "hyperbolic_secant",
     "InverseGamma": "inverse_gamma",
     "InverseGaussian": "inverse_gaussian",
     "InverseWishart": "inverse_wishart",
     "IsotropicNormal": "isotropic_normal",
+    "Laplace": "laplace",
     "Levy": "levy",
     "LogNormal": "log_normal",
     "Logarithmic": "logarithmic",
@@ -166,14 +182,22 @@ _CARDS = {
     "NormalInverseWishart": "normal_inverse_wishart",
     "Pareto": "pareto",
     "Poisson": "poisson",
+    "PoissonWithExposure": "poisson_with_exposure",
     "Rayleigh": "rayleigh",
+    "RectifiedNormal": "rectified_normal",
     "SkewLogistic": "skew_logistic",
+    "SoftplusNormal": "softplus_normal",
     "TruncatedNormal": "truncated_normal",
+    "UnitVarianceLogNormal": "unit_variance_log_normal",
     "UnitVarianceMultivariateNormal": "unit_variance_multivariate_normal",
+    "UnitVarianceNormal": "unit_variance_normal",
+    "UnitVarianceSoftplusNormal": "unit_variance_softplus_normal",
     "VonMises": "von_mises",
     "VonMisesFisher": "von_mises_fisher",
+    "Watson": "watson",
     "Weibull": "weibull",
     "Wishart": "wishart",
+    "ZeroInflatedPoisson": "zero_inflated_poisson",
     "ZeroTruncatedPoisson": "zero_truncated_poisson",
 }
 _SHARED = {
@@ -267,6 +291,7 @@ __all__ = [
     "Beta",
     "BetaPrime",
     "Binomial",
+    "Borel",
     "Categorical",
     "CenteredLaplace",
     "CenteredMultivariateNormal",
@@ -280,6 +305,7 @@ __all__ = [
     "DegeneracyWarning",
     "DiagonalNormal",
     "Dirichlet",
+    "Erlang",
     "Estimate",
     "ExpfamError",
     "ExpfamWarning",
@@ -291,12 +317,14 @@ __all__ = [
     "HalfNormal",
     "HardyWeinberg",
     "Hierarchy",
+    "HurdleGamma",
     "HyperbolicSecant",
     "InputError",
     "InverseGamma",
     "InverseGaussian",
     "InverseWishart",
     "IsotropicNormal",
+    "Laplace",
     "Levy",
     "LogNormal",
     "Logarithmic",
@@ -317,19 +345,27 @@ __all__ = [
     "OnlineMixture",
     "Pareto",
     "Poisson",
+    "PoissonWithExposure",
     "Predictive",
     "Ranking",
     "Rayleigh",
+    "RectifiedNormal",
     "SkewLogistic",
+    "SoftplusNormal",
     "StaleModuleError",
     "Summary",
     "TruncatedNormal",
+    "UnitVarianceLogNormal",
     "UnitVarianceMultivariateNormal",
+    "UnitVarianceNormal",
+    "UnitVarianceSoftplusNormal",
     "UnsupportedError",
     "VonMises",
     "VonMisesFisher",
+    "Watson",
     "Weibull",
     "Wishart",
+    "ZeroInflatedPoisson",
     "ZeroTruncatedPoisson",
     "bhattacharyya",
     "bregman_F",

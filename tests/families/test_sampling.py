@@ -49,6 +49,7 @@ def test_samples_follow_the_outside_distribution_function(name, seed):
         uniform = example.rng.uniform(below[index], outside.cdf(values)[index])
     else:
         uniform = outside.cdf(x) % 1  # SciPy's distribution function of an angle winds on
+        uniform *= np.where(x == 0, example.rng.random(SIZE), 1)  # an atom is spread over its step
     assert stats.kstest(uniform, "uniform").pvalue > LEVEL
 
 

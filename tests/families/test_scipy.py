@@ -59,9 +59,10 @@ def test_moments_that_scipy_lacks(name):
 
     def moment(power):
         if is_discrete(name):
-            x = np.arange(1, 200)
+            x = np.arange(1, 5000)
             return np.sum(x**power * np.exp(outside.logpmf(x)))
-        ends = (-200, 200) if name == "HyperbolicSecant" else (0, 1)
+        ends = (-200, 200) if name == "HyperbolicSecant" else example.member.ppf([0, 1])
+        ends = np.minimum(ends, 200)
         return integrate.tanhsinh(lambda x: x**power * np.exp(outside.logpdf(x)), *ends).integral
 
     assert example.member.mean == pytest.approx(moment(1), rel=1e-9)

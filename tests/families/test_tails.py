@@ -42,7 +42,7 @@ def test_both_tails_and_their_quantiles(name, parameters):
     (lower, upper), step = p.ppf([0, 1]), p.definition.support.integer
 
     def exact(x):
-        if x >= upper or x < lower or (x == lower and not step):
+        if x >= upper or x < lower or (x == lower and not (step or p.definition.support.atoms)):
             return float(x >= upper), float(x < upper)
         return tails(name, parameters, x)
 

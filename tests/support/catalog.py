@@ -74,7 +74,9 @@ def is_univariate(name):
 
 def is_discrete(name):
     """Whether observations are counts."""
-    return bool(np.all(_one_observation(name) % 1 == 0))
+    rng = members.seeded(name)
+    x = members.observations(name, members.draw_parameters(name, rng), rng, 20)
+    return bool(np.all(x % 1 == 0))
 
 
 def has_limits(name):

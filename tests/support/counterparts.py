@@ -3,7 +3,7 @@
 from types import SimpleNamespace
 
 import numpy as np
-from scipy import special, stats
+from scipy import integrate, special, stats
 
 
 def mapped(base, forward, log_slope, inverse):
@@ -54,6 +54,55 @@ def _zero_truncated_poisson(rate):
     )
 
 
+def _with_zeros(p, rest):
+    """0 with probability p, and otherwise a draw from `rest`."""
+    discrete = isinstance(rest.dist, stats.rv_discrete)
+
+    def log_density(x):
+        if discrete:
+            return np.log(p * (x == 0) + (1 - p) * rest.pmf(x))
+        return np.where(x == 0, np.log(p), np.log1p(-p) + rest.logpdf(x))
+
+    return SimpleNamespace(
+        **{"logpmf" if discrete else "logpdf": log_density},
+        cdf=lambda x: p * (x >= 0) + (1 - p) * rest.cdf(x),
+        sf=lambda x: p * (x < 0) + (1 - p) * rest.sf(x),
+        ppf=lambda q: np.where(q <= p, 0, rest.ppf((q - p) / (1 - p))),
+    )
+
+
+def _borel(offspring):
+    """By the hitting time theorem, x individuals have x - 1 children, in one order out of x."""
+    x = np.arange(1, 8000)
+    mass = stats.poisson.pmf(x - 1, offspring * x) / x
+    return SimpleNamespace(
+        logpmf=lambda x: stats.poisson.logpmf(x - 1, offspring * x) - np.log(x),
+        cdf=lambda n: np.less_equal.outer(x, n).T @ mass,
+        sf=lambda n: np.greater.outer(x, n).T @ mass,
+        ppf=lambda q: x[np.searchsorted(np.cumsum(mass), q)],
+    )
+
+
+def _softplus_normal(location, variance=1):
+    return mapped(
+        _normal(location, variance),
+        lambda x: np.log(np.expm1(x)),
+        lambda x: -np.log1p(-np.exp(-x)),
+        special.softplus,
+    )
+
+
+def _watson(concentration, axis):
+    """Under the uniform law, half of 1 plus the cosine to an axis is a beta variable."""
+    d = len(axis)
+    heights = stats.beta((d - 1) / 2, (d - 1) / 2, -1, 2)
+    mean = integrate.quad(lambda w: np.exp(concentration * w * w) * heights.pdf(w), -1, 1)[0]
+    log_area = np.log(2) + d / 2 * np.log(np.pi) - special.gammaln(d / 2)
+    return SimpleNamespace(
+        logpdf=lambda x: concentration * (x @ axis) ** 2 - np.log(mean) - log_area
+    )
+
+
 def _normal_inverse_gamma(*parameters):
     joint = stats.normal_inverse_gamma(*parameters)
     return SimpleNamespace(logpdf=lambda x: joint.logpdf(*x), mean=joint.mean)
@@ -86,6 +135,7 @@ SCIPY = {
     "ChiSquared": stats.chi2,
     "DiagonalNormal": lambda m, v: stats.multivariate_normal(m, np.diag(v)),
     "Dirichlet": stats.dirichlet,
+    "Erlang": lambda rate, shape: stats.erlang(shape, 0, 1 / rate),
     "Exponential": lambda rate: stats.expon(0, 1 / rate),
     "FixedVarianceNormal": _normal,
     "Gamma": lambda a, s: stats.gamma(a, 0, s),
@@ -96,6 +146,7 @@ SCIPY = {
     "InverseGaussian": lambda m, s: stats.invgauss(m / s, 0, s),
     "InverseWishart": stats.invwishart,
     "IsotropicNormal": stats.multivariate_normal,
+    "Laplace": lambda s, m: stats.laplace(m, s),
     "Levy": lambda s: stats.levy(0, s),
     "LogNormal": lambda m, v: stats.lognorm(np.sqrt(v), 0, np.exp(m)),
     "Logarithmic": stats.logser,
@@ -109,10 +160,13 @@ SCIPY = {
     "NormalInverseGamma": _normal_inverse_gamma,
     "Pareto": lambda a, m: stats.pareto(a, 0, m),
     "Poisson": stats.poisson,
+    "PoissonWithExposure": lambda rate, exposure: stats.poisson(rate * exposure),
     "Rayleigh": lambda s: stats.rayleigh(0, s),
     "SkewLogistic": stats.genlogistic,
     "TruncatedNormal": lambda m, v: stats.truncnorm(-m / np.sqrt(v), np.inf, m, np.sqrt(v)),
+    "UnitVarianceLogNormal": lambda m: stats.lognorm(1, 0, np.exp(m)),
     "UnitVarianceMultivariateNormal": stats.multivariate_normal,
+    "UnitVarianceNormal": stats.norm,
     "VonMises": lambda m, k: stats.vonmises(k, m),
     "VonMisesFisher": stats.vonmises_fisher,
     "Weibull": lambda s, c: stats.weibull_min(c, 0, s),
@@ -121,10 +175,17 @@ SCIPY = {
 
 #: The others, put together from SciPy's distributions.
 COMPOSED = {
+    "Borel": _borel,
     "ContinuousBernoulli": _continuous_bernoulli,
+    "HurdleGamma": lambda p, a, s: _with_zeros(p, stats.gamma(a, 0, s)),
     "HyperbolicSecant": _hyperbolic_secant,
     "LogitNormal": _logit_normal,
     "NormalInverseWishart": _normal_inverse_wishart,
+    "RectifiedNormal": lambda p, m, v: _with_zeros(p, SCIPY["TruncatedNormal"](m, v)),
+    "SoftplusNormal": _softplus_normal,
+    "UnitVarianceSoftplusNormal": _softplus_normal,
+    "Watson": _watson,
+    "ZeroInflatedPoisson": lambda rate, w: _with_zeros(w, stats.poisson(rate)),
     "ZeroTruncatedPoisson": _zero_truncated_poisson,
 }
 

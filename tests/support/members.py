@@ -140,6 +140,10 @@ DEFINITE = Kind(
     lambda v, step, rng: _symmetric(_scaled(v, step, rng)),
     invalid=(lambda v: -v, lambda v: np.ones_like(v), lambda v: v + np.triu(np.ones_like(v), 1)),
 )
+COUNT_RATE = Kind(_decades((0.2, 0.9), (-8, 8), (-30, 15)))
+EXPOSURE = Kind(_decades((-0.4, 0.4), (-3, 3), (-12, 0)))
+INFLATION = Kind(_probability(30), _nudge_probability, invalid=(-1.0, 1.0))
+AXIAL = Kind(_signed(_decades((0, 1), (-4, 4), (-20, 9))), invalid=())
 LOCATIONS, VARIANCES, SHAPES = _vector(LOCATION), _vector(VARIANCE), _vector(SHAPE)
 
 
@@ -198,6 +202,26 @@ def _truncated(g, location, squared_scale):
     return g.gamma(2) * squared_scale / -location / 2
 
 
+def _progeny(g, offspring):
+    total = alive = 1
+    while alive:
+        total += (alive := g.poisson(offspring * alive))
+    return total
+
+
+def _axial(g, concentration, axis):
+    while abs(concentration) <= 10:
+        x = _unit(g.normal(size=len(axis)))
+        if np.log(g.random()) < concentration * (x @ axis) ** 2 - max(concentration, 0):
+            return x
+    noise, stretch = g.normal(size=len(axis)), np.sqrt(1 + 2 * abs(concentration))
+    return _unit(noise + axis * (noise @ axis) * (stretch ** np.sign(concentration) - 1))
+
+
+def _softened(g, location, squared_scale=1):
+    return _positive(np.logaddexp(0, g.normal(location, np.sqrt(squared_scale))))
+
+
 class Recipe:
     """The kinds of a family's parameters, and `observe(rng, *parameters)` for one observation."""
 
@@ -229,6 +253,7 @@ RECIPES = {
         lambda g, a, b: _gamma(g, a) / _gamma(g, b), NEGATIVE, alpha=SHAPE, beta=TAIL),
     "Binomial": Recipe(
         lambda g, p, n: g.binomial(n, p), COUNT + BOUNDED, ("n",), p=PROBABILITY, n=TRIALS),
+    "Borel": Recipe(_progeny, FROM_ONE, offspring=RATIO),
     "Categorical": Recipe(lambda g, p: g.multinomial(1, p), OFF_COUNTS, p=SIMPLEX),
     "CenteredLaplace": Recipe(lambda g, s: g.laplace(0, s), ANYWHERE, scale=SCALE),
     "CenteredMultivariateNormal": Recipe(
@@ -240,6 +265,8 @@ RECIPES = {
     "DiagonalNormal": Recipe(
         lambda g, m, v: g.normal(m, np.sqrt(v)), ANYWHERE, mean=LOCATIONS, variance=VARIANCES),
     "Dirichlet": Recipe(lambda g, a: on_simplex(_gamma(g, a)), OFF_SIMPLEX, alpha=SHAPES),
+    "Erlang": Recipe(
+        lambda g, r, m: _gamma(g, m) / r, NEGATIVE, ("shape",), rate=SCALE, shape=TRIALS),
     "Exponential": Recipe(lambda g, r: g.exponential(1 / r), NEGATIVE, rate=SCALE),
     "FixedVarianceNormal": Recipe(
         lambda g, m, v: g.normal(m, np.sqrt(v)), ANYWHERE, ("variance",),
@@ -248,6 +275,9 @@ RECIPES = {
     "Geometric": Recipe(lambda g, p: g.geometric(p) - 1, COUNT, p=SUCCESS),
     "HalfNormal": Recipe(lambda g, s: abs(g.normal(0, s)), NEGATIVE, scale=SCALE),
     "HardyWeinberg": Recipe(lambda g, p: g.binomial(2, p), COUNT + BOUNDED, p=PROBABILITY),
+    "HurdleGamma": Recipe(
+        lambda g, p, a, s: (g.random() > p) * s * _gamma(g, a), NEGATIVE,
+        p=RATIO, shape=SHAPE, scale=SCALE),
     "HyperbolicSecant": Recipe(
         lambda g, t: g.laplace(np.tan(t), 1 / np.cos(t)), ANYWHERE, tilt=TILT),
     "InverseGamma": Recipe(lambda g, a, s: s / _gamma(g, a), NEGATIVE, shape=TAIL, scale=SCALE),
@@ -257,6 +287,8 @@ RECIPES = {
     "InverseWishart": Recipe(_inverse_gram, INDEFINITE, df=DF, scale=DEFINITE),
     "IsotropicNormal": Recipe(
         lambda g, m, v: g.normal(m, np.sqrt(v)), ANYWHERE, mean=LOCATIONS, variance=VARIANCE),
+    "Laplace": Recipe(
+        lambda g, s, m: g.laplace(m, s), ANYWHERE, ("location",), scale=SCALE, location=LOCATION),
     "Levy": Recipe(lambda g, s: s / g.normal() ** 2, NEGATIVE, scale=SCALE),
     "LogNormal": Recipe(
         lambda g, m, v: _positive(g.lognormal(m, np.sqrt(v))), NEGATIVE,
@@ -287,19 +319,34 @@ RECIPES = {
         lambda g, a, m: m * np.exp(_growth(g, a)), (*NEGATIVE, lambda x: x / 1000), ("minimum",),
         shape=TAIL, minimum=SCALE),
     "Poisson": Recipe(_poisson, COUNT, rate=RATE),
+    "PoissonWithExposure": Recipe(
+        lambda g, r, e: _poisson(g, r * e), COUNT, ("exposure",), rate=RATE, exposure=EXPOSURE),
     "Rayleigh": Recipe(lambda g, s: g.rayleigh(s), NEGATIVE, scale=SCALE),
+    "RectifiedNormal": Recipe(
+        lambda g, p, m, v: (g.random() > p) * _truncated(g, m, v), NEGATIVE,
+        p=RATIO, location=LOCATION, squared_scale=VARIANCE),
     "SkewLogistic": Recipe(lambda g, a: np.log(_gamma(g, a)) + g.gumbel(), ANYWHERE, shape=SHAPE),
+    "SoftplusNormal": Recipe(
+        _softened, NEGATIVE, location=LOG_LOCATION, squared_scale=LOG_VARIANCE),
     "TruncatedNormal": Recipe(_truncated, NEGATIVE, location=LOCATION, squared_scale=VARIANCE),
+    "UnitVarianceLogNormal": Recipe(
+        lambda g, m: g.lognormal(m), NEGATIVE, mean_of_log=LOG_LOCATION),
     "UnitVarianceMultivariateNormal": Recipe(lambda g, m: g.normal(m), ANYWHERE, mean=LOCATIONS),
+    "UnitVarianceNormal": Recipe(lambda g, m: g.normal(m), ANYWHERE, mean=LOCATION),
+    "UnitVarianceSoftplusNormal": Recipe(_softened, NEGATIVE, location=LOG_LOCATION),
     "VonMises": Recipe(
         lambda g, m, k: g.vonmises(m, k), ANYWHERE, direction=ANGLE, concentration=CONCENTRATION),
     "VonMisesFisher": Recipe(
         lambda g, m, k: _unit(m * np.sqrt(k) + g.normal(size=len(m))), (lambda x: 2 * x,),
         direction=SPHERE, concentration=CONCENTRATION),
+    "Watson": Recipe(_axial, (lambda x: 2 * x,), ("axis",), concentration=AXIAL, axis=SPHERE),
     "Weibull": Recipe(
         lambda g, s, c: _positive(s * g.weibull(c)), NEGATIVE, ("shape",),
         scale=SCALE, shape=POWER),
     "Wishart": Recipe(_gram, INDEFINITE, df=DF, scale=DEFINITE),
+    "ZeroInflatedPoisson": Recipe(
+        lambda g, r, w: (g.random() > w) * _poisson(g, r), COUNT,
+        rate=COUNT_RATE, inflation=INFLATION),
     "ZeroTruncatedPoisson": Recipe(lambda g, r: max(_poisson(g, r), 1), FROM_ONE, rate=RATE),
 }
 # fmt: on

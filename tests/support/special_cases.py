@@ -25,6 +25,30 @@ def _bessel(rng, n):
     return [order, _mixed(rng, n, -12, 12)]
 
 
+def _lambert(rng, n):
+    near_branch = -np.exp(-1 - log_uniform(rng, -4, 2, n // 2))
+    return [np.concatenate([near_branch, _mixed(rng, n - n // 2, -30, 300)])]
+
+
+def _gamma_tail(rng, n):
+    shape = log_uniform(rng, -2, 2.5, n)
+    return [shape, shape * log_uniform(rng, -1.5, 1.5, n)]
+
+
+def _any_gamma_tail(rng, n):
+    shape, x = _gamma_tail(rng, n)
+    return [np.where(np.arange(n) % 8, shape, -np.minimum(shape, 20)), x]
+
+
+def _beta_tail(rng, n):
+    return [*log_uniform(rng, -2, 2, (2, n)), 1 / (1 + log_uniform(rng, -2, 6, n))]
+
+
+def _kummer(rng, n):
+    a, gap = log_uniform(rng, -1, 1.3, (2, n))
+    return [a, a + gap, *_signed(-9, 9)(rng, n)]
+
+
 def _log_erfc(x):
     return mp.log1p(-mp.erf(x)) if x < 1 else mp.log(mp.erfc(x))
 
@@ -68,6 +92,11 @@ _NAMED = {
     "log_besseli": (lambda v, x: mp.log(_besseli(v, x)), _bessel),
     "bessel_ratio": (lambda v, x: _besseli(v + 1, x) / _besseli(v, x), _bessel),
     "log_besselk": (lambda v, x: mp.log(mp.besselk(v, x)), _bessel),
+    "lambertw": (mp.lambertw, _lambert),
+    "log_lowergamma": (lambda a, x: mp.log(mp.gammainc(a, 0, x)), _gamma_tail),
+    "log_uppergamma": (lambda a, x: mp.log(mp.gammainc(a, x)), _any_gamma_tail),
+    "log_lowerbeta": (lambda a, b, x: mp.log(mp.betainc(a, b, 0, x)), _beta_tail),
+    "log_hyp1f1": (lambda a, b, x: mp.log(mp.hyp1f1(a, b, x)), _kummer),
 }
 
 # name -> (call(xp, *arguments), reference(*arguments), sample(rng, size))

@@ -36,6 +36,8 @@ class Domain:
     integer: bool = False
     structure: Structure = Structure.BOX
     total: sp.Expr = sp.S.One
+    #: Points of a scalar support that t or k singles out. Each has a mass, beside any density.
+    atoms: tuple[sp.Expr, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ import ast
 import inspect
 import operator
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from decimal import Decimal, InvalidOperation
 from itertools import pairwise
 
@@ -13,7 +13,14 @@ import sympy as sp
 from expfam_generator.algebra.indicators import choice, indicator
 from expfam_generator.algebra.tensors import Shape, ShapeError, shape_of
 from expfam_generator.card import limits
-from expfam_generator.card.functions import CONSTANTS, FUNCTIONS, OTHER_SPELLINGS, Builder, usage
+from expfam_generator.card.functions import (
+    CONSTANTS,
+    FUNCTIONS,
+    OTHER_SPELLINGS,
+    SYNONYMS,
+    Builder,
+    usage,
+)
 from expfam_generator.card.guards import TOO_MANY_DIGITS, check_finite, check_power, check_value
 from expfam_generator.card.indexing import indexed
 from expfam_generator.card.syntax import parse_tree, too_deep
@@ -45,15 +52,17 @@ def parse_expression(
     functions: Mapping[str, Builder] | None = None,
     misplaced: Mapping[str, str] | None = None,
     dimension: int | None = None,
+    let: Mapping[str, str] | None = None,
 ) -> sp.Expr:
     """The value of a formula, or a `FormulaError`.
 
     `scope` gives the names, and hides constants of the same name. `functions` adds to the format's
     own: each takes expressions, and its name may be dotted. `misplaced` says, of names that exist
-    elsewhere on the card, why they cannot be used here. `dimension` is d, if it is pinned.
+    elsewhere on the card, why they cannot be used here. `dimension` is d, if it is pinned, and
+    `let` holds the text of named subexpressions.
     """
     tree, source = parse_tree(text)
-    return Walker(source, scope, functions or {}, misplaced or {}, dimension).value(tree)
+    return Walker(source, scope, functions or {}, misplaced or {}, dimension, let or {}).value(tree)
 
 
 def parse_comparisons(
@@ -85,8 +94,10 @@ class Walker:
     functions: Mapping[str, Builder]
     misplaced: Mapping[str, str]
     dimension: int | None = None
-    _depth: int = field(default=0, init=False)
-    _calls: int = field(default=0, init=False)
+    let: Mapping[str, str] = field(default_factory=dict)
+    _named: dict[str, sp.Expr | None] = field(default_factory=dict)  # None while being built
+    _depth: int = 0
+    _calls: int = 0
 
     def value(self, node: ast.expr) -> sp.Expr:
         """The expression that a node stands for."""
@@ -170,6 +181,8 @@ class Walker:
     def _name(self, name: str) -> sp.Expr:
         if name in self.scope:
             return self.scope[name]
+        if name in self.let:
+            return self._subexpression(name)
         if name in self.misplaced:
             raise FormulaError(f"`{name}` cannot be used here: {self.misplaced[name]}")
         if name in CONSTANTS:
@@ -178,8 +191,21 @@ class Walker:
             call = usage(name, FUNCTIONS[name].build)
             raise FormulaError(f"`{name}` is not defined here, except as the function {call}")
         known = f"; the names here are {', '.join(self.scope)}" if self.scope else ""
-        hint = _hint(name, [*self.scope, *CONSTANTS]) or known
+        hint = _hint(name, [*self.scope, *self.let, *CONSTANTS]) or known
         raise FormulaError(f"unknown name `{name}`{hint}")
+
+    def _subexpression(self, name: str) -> sp.Expr:
+        """Built once for each formula, so that a named draw is one draw."""
+        if name not in self._named:
+            self._named[name] = None
+            tree, source = parse_tree(self.let[name])
+            try:
+                self._named[name] = replace(self, source=source).value(tree)
+            except FormulaError as error:
+                raise FormulaError(f"in `{name}`, under `let`: {error}") from None
+        if (value := self._named[name]) is None:
+            raise FormulaError(f"`{name}` is defined through itself")
+        return value
 
     def _chain(self, node: ast.BinOp) -> sp.Expr:
         """A run such as `a + b - c`, in a loop, since its length is not nesting."""
@@ -226,6 +252,9 @@ class Walker:
         if name in FUNCTIONS:
             return FUNCTIONS[name].build
         is_value = name in self.scope or name in self.misplaced or name in CONSTANTS
+        is_value |= name in self.let
+        if name in SYNONYMS and not is_value:
+            return FUNCTIONS[SYNONYMS[name]].build
         if is_value or not isinstance(node.func, ast.Name | ast.Attribute):
             before = self._quote(node.func)
             raise FormulaError(f"`{before}` is not a function; a product needs `*` before the `(`")
@@ -242,8 +271,11 @@ class Walker:
                 f"a formula cannot hold a series or an integral such as `{name}(...)`; if this is "
                 "F, leave F out, and it is summed or integrated over the support"
             )
-        known = [*FUNCTIONS, *self.functions]
-        raise FormulaError(f"unknown function `{name}`{_hint(last, known)}")
+        hint = _hint(last, [*FUNCTIONS, *self.functions])
+        if last.lower() not in OTHER_SPELLINGS and last not in (*FUNCTIONS, *SYNONYMS):
+            hint += " If not, we" if hint else "; we"
+            hint += " lack it. If it is for F, leave F out, and it is summed or integrated"
+        raise FormulaError(f"unknown function `{name}`{hint}")
 
     def _tests(self, node: ast.expr) -> list[sp.Expr]:
         """An indicator for each link of a condition."""
@@ -273,6 +305,8 @@ def _operate(sign: ast.operator, left: sp.Expr, right: sp.Expr) -> sp.Expr:
 
 
 def _hint(word: str, known: list[str]) -> str:
+    if word in SYNONYMS:
+        return f"; write `{SYNONYMS[word]}`"
     if word.lower() in OTHER_SPELLINGS:
         return f"; write `{OTHER_SPELLINGS[word.lower()]}`"
     return suggestion(word, known)

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 
 import sympy as sp
 
-from expfam_generator.algebra import special, tensors
+from expfam_generator.algebra import hypergeometric, special, tensors
+from expfam_generator.algebra.indicators import IsPositive
 from expfam_generator.algebra.special import LogErfc, LogGamma, Polygamma
 from expfam_generator.algebra.tails import logarithm
 from expfam_generator.algebra.tensors import DIMENSION, Shape, ShapeError, shape_of
@@ -92,8 +93,8 @@ def _lbeta(a: sp.Expr, b: sp.Expr) -> sp.Expr:
     return _lgamma(a) + _lgamma(b) - _lgamma(a + b)
 
 
-def _binomial(n: sp.Expr, k: sp.Expr) -> sp.Expr:
-    return sp.exp(_lgamma(n + 1) - _lgamma(k + 1) - _lgamma(n - k + 1))
+def _lbinomial(n: sp.Expr, k: sp.Expr) -> sp.Expr:
+    return _lgamma(n + 1) - _lgamma(k + 1) - _lgamma(n - k + 1)
 
 
 def _polygamma(n: sp.Expr, x: sp.Expr) -> sp.Expr:
@@ -110,6 +111,24 @@ def _zeta(s: sp.Expr, a: sp.Expr = sp.S.One) -> sp.Expr:
     if s.is_Number and s <= 1:
         raise FormulaError("the series converges only for s > 1")
     return special.Zeta(s, _positive(a), 0)
+
+
+def _lambertw(x: sp.Expr, branch: sp.Expr = sp.S.Zero) -> sp.Expr:
+    if branch != 0:
+        raise FormulaError("we lack every branch but the principal one")
+    return hypergeometric.LambertW(x)
+
+
+def _lower_gamma(a: sp.Expr, x: sp.Expr) -> sp.Expr:
+    return hypergeometric.LogLowerGamma(_positive(a), _positive(x))
+
+
+def _upper_gamma(a: sp.Expr, x: sp.Expr) -> sp.Expr:
+    return hypergeometric.LogUpperGamma(a, _positive(x))
+
+
+def _lower_beta(a: sp.Expr, b: sp.Expr, x: sp.Expr) -> sp.Expr:
+    return hypergeometric.LogLowerBeta(_positive(a), b, _positive(x))
 
 
 def _size(d: sp.Expr) -> sp.Expr:
@@ -147,18 +166,33 @@ FUNCTIONS = {
     "log1p": Function(lambda x: logarithm(_positive(1 + x)), "log(1 + x)"),
     "expm1": Function(lambda x: _exp(x) - 1, "exp(x) - 1"),
     "abs": Function(_abs, "the absolute value"),
+    "sign": Function(lambda x: IsPositive(x) - IsPositive(-x), "-1, 0 or 1"),
+    "max": Function(lambda a, b: special.Where(a - b, a, b), "the greater of two values"),
+    "min": Function(lambda a, b: special.Where(a - b, b, a), "the lesser of two values"),
+    "log2": Function(lambda x: logarithm(_positive(x)) / sp.log(2), "log(x)/log(2)"),
+    "log10": Function(lambda x: logarithm(_positive(x)) / sp.log(10), "log(x)/log(10)"),
+    "logit": Function(lambda p: sp.log(_positive(p / (1 - p))), "log(p/(1 - p))"),
+    "expit": Function(lambda x: 1 / (1 + _exp(-x)), "1/(1 + exp(-x))"),
+    "softplus": Function(lambda x: sp.log(1 + _exp(x)), "log(1 + exp(x))"),
     "sin": Function(lambda x: sp.sin(x), "the sine"),
     "cos": Function(lambda x: sp.cos(x), "the cosine"),
     "tan": Function(_tan, "the tangent"),
     "sinh": Function(lambda x: sp.sinh(x), "the hyperbolic sine"),
     "cosh": Function(lambda x: sp.cosh(x), "the hyperbolic cosine"),
     "tanh": Function(lambda x: sp.tanh(x), "the hyperbolic tangent"),
+    "sech": Function(lambda x: 1 / sp.cosh(x), "1/cosh(x)"),
+    "coth": Function(lambda x: 1 / sp.tanh(x), "1/tanh(x)"),
+    "atanh": Function(lambda x: sp.log((1 + x) / (1 - x)) / 2, "the inverse hyperbolic tangent"),
+    "asin": Function(lambda x: 2 * sp.atan(x / (1 + _sqrt(1 - x**2))), "the inverse sine"),
+    "acos": Function(lambda x: 2 * sp.atan(_sqrt((1 - x) / (1 + x))), "the inverse cosine"),
     "atan": Function(lambda x: sp.atan(x), "the inverse tangent"),
     "asinh": Function(lambda x: sp.asinh(x), "the inverse hyperbolic sine"),
     "gamma": Function(lambda x: sp.exp(_lgamma(x)), "the gamma function, for x > 0"),
     "lgamma": Function(_lgamma, "log(gamma(x))"),
     "factorial": Function(lambda x: sp.exp(_lgamma(x + 1)), "gamma(x + 1)"),
-    "binomial": Function(_binomial, "the binomial coefficient"),
+    "lfactorial": Function(lambda x: _lgamma(x + 1), "log(factorial(x))"),
+    "binomial": Function(lambda n, k: sp.exp(_lbinomial(n, k)), "the binomial coefficient"),
+    "lbinomial": Function(_lbinomial, "log(binomial(n, k))"),
     "beta": Function(lambda a, b: sp.exp(_lbeta(a, b)), "the beta function"),
     "lbeta": Function(_lbeta, "log(beta(a, b))"),
     "digamma": Function(lambda x: Polygamma(0, _positive(x)), "the derivative of lgamma"),
@@ -175,6 +209,33 @@ FUNCTIONS = {
     "besselk": Function(
         lambda v, x: sp.exp(special.LogBesselK(v, _positive(x))),
         "the modified Bessel function K of order v",
+    ),
+    "lambertw": Function(_lambertw, "the w >= -1 with w exp(w) = x"),
+    "lowergamma": Function(
+        lambda a, x: sp.exp(_lower_gamma(a, x)), "the integral of u^(a - 1) exp(-u) from 0 to x"
+    ),
+    "uppergamma": Function(
+        lambda a, x: sp.exp(_upper_gamma(a, x)), "that integral from x to infinity, for any real a"
+    ),
+    "gammainc": Function(
+        lambda a, x: sp.exp(_lower_gamma(a, x) - _lgamma(a)), "lowergamma(a, x)/gamma(a)"
+    ),
+    "gammaincc": Function(
+        lambda a, x: sp.exp(_upper_gamma(a, x) - _lgamma(a)), "uppergamma(a, x)/gamma(a)"
+    ),
+    "exp1": Function(
+        lambda x: sp.exp(_upper_gamma(sp.S.Zero, x)), "the exponential integral, uppergamma(0, x)"
+    ),
+    "lowerbeta": Function(
+        lambda a, b, x: sp.exp(_lower_beta(a, b, x)),
+        "the integral of u^(a - 1) (1 - u)^(b - 1) from 0 to x",
+    ),
+    "betainc": Function(
+        lambda a, b, x: sp.exp(_lower_beta(a, b, x) - _lbeta(a, b)), "lowerbeta(a, b, x)/beta(a, b)"
+    ),
+    "hyp1f1": Function(
+        lambda a, b, x: sp.exp(hypergeometric.LogKummer(a, _positive(b), x)),
+        "Kummer's confluent hypergeometric function, where it is positive",
     ),
     "zeta": Function(_zeta, "the Hurwitz zeta function; Riemann's for a = 1"),
     "lmvgamma": Function(
@@ -227,34 +288,54 @@ FUNCTIONS = {
 
 CONSTANTS = {"pi": sp.pi, "e": sp.E, "euler_gamma": sp.EulerGamma, "inf": sp.oo}
 
+#: The names that SciPy, R and sympy have for the same functions, which a card may use too.
+SYNONYMS = {
+    other: ours
+    for ours, others in {
+        "lgamma": "gammaln loggamma",
+        "lfactorial": "logfactorial",
+        "lbeta": "betaln logbeta",
+        "binomial": "choose comb binom",
+        "lbinomial": "lchoose",
+        "digamma": "psi",
+        "lmvgamma": "multigammaln",
+        "expit": "sigmoid",
+        "max": "maximum",
+        "min": "minimum",
+        "asin": "arcsin",
+        "acos": "arccos",
+        "atan": "arctan",
+        "asinh": "arcsinh",
+        "atanh": "arctanh",
+        "besseli": "iv",
+        "besselk": "kv",
+        "lambertw": "LambertW",
+        "product": "prod",
+    }.items()
+    for other in others.split()
+}
+
 #: What other systems call things, in lower case, and what to write here.
 OTHER_SPELLINGS = {
     other: ours
     for ours, others in {
         "log": "ln",
-        "log(x)/log(2)": "log2",
-        "log(x)/log(10)": "log10",
-        "lgamma": "loggamma log_gamma gammaln lngamma",
-        "lgamma(x + 1)": "logfactorial log_factorial lfactorial",
-        "lbeta": "betaln logbeta log_beta",
-        "lmvgamma": "multigammaln mvlgamma",
-        "digamma": "psi",
-        "binomial": "choose comb binom",
+        "lgamma": "log_gamma lngamma",
+        "lfactorial": "log_factorial",
+        "lbeta": "log_beta",
+        "lmvgamma": "mvlgamma",
         "abs": "fabs absolute",
-        "atan": "arctan",
-        "log((1 + x)/(1 - x))/2": "atanh arctanh",
-        "asinh": "arcsinh arsinh",
-        "1/cosh(x)": "sech",
-        "1/tanh(x)": "coth",
-        "log(p/(1 - p))": "logit",
-        "1/(1 + exp(-x))": "expit sigmoid logistic",
-        "log1p(exp(x))": "softplus",
+        "atanh": "artanh",
+        "asinh": "arsinh",
+        "expit": "logistic",
+        "hyp1f1": "kummer",
+        "lambertw": "productlog",
+        "(a > b)": "indicator ind heaviside",
         "x**y": "pow power",
-        "besseli(v, x)": "iv i0 i1",
-        "besselk(v, x)": "kv k0 k1",
+        "besseli(v, x)": "i0 i1",
+        "besselk(v, x)": "k0 k1",
         "ndtr": "phi pnorm normcdf",
         "total": "sum",
-        "product": "prod",
         "inner": "dot",
         "trace": "tr",
         "inv": "inverse",

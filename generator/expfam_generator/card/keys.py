@@ -10,6 +10,7 @@ from typing import Any
 
 from expfam_generator.card import formulas, limits, published, variables
 from expfam_generator.card.model import Card
+from expfam_generator.card.named import read_let
 from expfam_generator.card.names import check_class_name
 from expfam_generator.card.reader import Node
 from expfam_generator.card.sampler import read_sampler
@@ -97,6 +98,11 @@ KEYS = {
         "The domain of the observation x, or a domain for each of its parts.",
         required=True,
         field="data",
+    ),
+    "let": Key(
+        read_let,
+        form("blocks"),
+        "Named subexpressions for the other formulas. The flash card prints each once.",
     ),
     "natural": Key(
         formulas.read_natural,

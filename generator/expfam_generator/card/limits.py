@@ -35,7 +35,7 @@ MEANINGS = (
     ("Characters in a symbol", SYMBOL_LENGTH),
     ("Characters in the title", TITLE_LENGTH),
     ("Characters in the notes", NOTES_LENGTH),
-    ("Entries in each of `parameters`, `fixed`, `natural` and `support`", VARIABLES),
+    ("Entries in each of `parameters`, `fixed`, `natural`, `let` and `support`", VARIABLES),
     ("A pinned dimension", PINNED_DIMENSION),
     ("Typical values of a variable", TYPICAL_VALUES),
     ("Characters in a formula", FORMULA_LENGTH),

@@ -8,9 +8,11 @@ from typing import Any
 import sympy as sp
 
 from expfam_generator.algebra.tensors import DIMENSION
+from expfam_generator.card.atoms import with_atoms
 from expfam_generator.card.integral import with_integral
 from expfam_generator.card.keys import KEYS
 from expfam_generator.card.model import Card, Variable
+from expfam_generator.card.named import named_values
 from expfam_generator.card.names import TAGS, check_stem
 from expfam_generator.card.reader import Node, read_file
 from expfam_generator.card.scopes import NO_DIMENSION
@@ -39,7 +41,9 @@ def build_card(root: Node) -> Card:
             _check_dimension(card)
         elif name == "natural":
             _check_derived_names(card)
-    card = replace(card, title=card.title or _in_words(card.name))
+        elif name == "k":
+            card = with_atoms(card)
+    card = replace(card, title=card.title or _in_words(card.name), named=named_values(root, card))
     return card if "F" in nodes else with_integral(card)
 
 

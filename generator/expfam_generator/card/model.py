@@ -63,6 +63,8 @@ class Card:
     prior: str | None = None  # the class name of the source parameters' conjugate prior
     fisher_rao: sp.Expr | None = None  # in the source parameters tagged "p" and "q"
     dimension: int | None = None  # the value of d, if the card pins it
+    let: Mapping[str, str] = field(default_factory=dict)  # the text of each named subexpression
+    named: Mapping[sp.Symbol, sp.Expr] = field(default_factory=dict)  # those to print, as values
     published: tuple[Cell, ...] = ()
     lines: Mapping[str, int] = field(default_factory=dict)  # dotted key -> line, for messages
 

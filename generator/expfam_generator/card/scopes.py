@@ -23,6 +23,7 @@ class Scope:
     names: Mapping[str, sp.Expr]
     misplaced: Mapping[str, str]
     dimension: int | None = None
+    let: Mapping[str, str] | None = None
 
     def read(
         self,
@@ -34,7 +35,9 @@ class Scope:
     ) -> sp.Expr:
         """The formula at a node, of that shape. If `piecewise`, it may compare and choose."""
         with node.blame():
-            value = parse_expression(node.text(), self.names, draws, self.misplaced, self.dimension)
+            value = parse_expression(
+                node.text(), self.names, draws, self.misplaced, self.dimension, self.let
+            )
         if not piecewise and value.has(Where, Indicator, sp.oo, -sp.oo):
             raise node.error(
                 "this formula must be smooth and finite: it cannot use where or inf, or compare"
@@ -68,7 +71,7 @@ def scope_of(card: Card, symbols: Iterable[sp.Symbol], rule: str) -> Scope:
     }
     misplaced = {name: f"it is {kind}, and {rule}" for name, kind in kinds.items()}
     others = {"d": NO_DIMENSION, "rng": "only a sampler draws"}
-    return Scope(names, others | misplaced, card.dimension)
+    return Scope(names, others | misplaced, card.dimension, card.let)
 
 
 def source_scope(card: Card) -> Scope:

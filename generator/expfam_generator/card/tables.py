@@ -10,7 +10,7 @@ from pathlib import Path
 
 from expfam_generator.card import limits, names, symbols
 from expfam_generator.card.domains import WORDS
-from expfam_generator.card.functions import CONSTANTS, FUNCTIONS, usage
+from expfam_generator.card.functions import CONSTANTS, FUNCTIONS, SYNONYMS, usage
 from expfam_generator.card.keys import KEYS
 from expfam_generator.card.sampler import NUMPY_DRAWS
 from expfam_generator.card.variables import VARIABLE_KEYS
@@ -36,6 +36,7 @@ def tables() -> dict[str, str]:
         "domains": _table("Word | Values", [(f"`{n}`", word.meaning) for n, word in WORDS.items()]),
         "constants": f"The constants are {_code(CONSTANTS)}.",
         "functions": _table("Function | Meaning", functions),
+        "synonyms": ", ".join(f"`{other}` for `{ours}`" for other, ours in SYNONYMS.items()),
         "draws": _code(f"{name}({arguments})" for name, arguments in NUMPY_DRAWS.items()),
         "reserved": _table("Not for | Names | They are", reserved),
         "commands": _table(

@@ -27,6 +27,8 @@ def find_centring(card: Card) -> Centring | None:
     """The first pair of blocks of which one is a quadratic form in the other."""
     data = [part.symbol for part in card.data]
     for linear, square in permutations(range(len(card.t)), 2):
+        if not (card.t[linear].has(*data) and card.t[square].has(*data)):
+            continue  # between atoms, a block may be constant
         scale, inner = card.t[linear].as_coeff_Mul()
         u = symbol("@u", shape_of(inner))
         form = card.t[square].xreplace({inner: u / scale})

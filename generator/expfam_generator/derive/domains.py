@@ -8,9 +8,10 @@ import mpmath
 import sympy as sp
 
 from expfam_generator.algebra.conditions import Condition, Domain, Structure
+from expfam_generator.algebra.indicators import Indicator
 from expfam_generator.algebra.normalise import normalise
 from expfam_generator.algebra.rational import factored, length
-from expfam_generator.algebra.special import LogGamma, Special
+from expfam_generator.algebra.special import LogGamma, Special, Where
 from expfam_generator.algebra.tensors import (
     Append,
     Inv,
@@ -204,6 +205,8 @@ def _hull(card: Card, expectation: Blocks, dual: Inverse) -> list[sp.Expr] | Non
     simplifier.learn(dict(zip(card.eta, card.t, strict=True)))
     used = sp.Tuple(*dual.equations)
     equations = [(t, eta) for t, eta in zip(card.t, card.eta, strict=True) if used.has(eta)]
+    if sp.Tuple(*equations).has(Indicator, Where):
+        return None
     parts = [part for part in card.data if sp.Tuple(*equations).has(part.symbol)]
     inverse = invert(equations, parts, simplifier)
     gaps = [right - left for left, right in inverse.equations]

@@ -15,6 +15,7 @@ from expfam_generator.algebra.special import NoDerivative
 from expfam_generator.algebra.tensors import Average, Shape, shape_of, symbol, tagged
 from expfam_generator.card.integral import can_integrate
 from expfam_generator.card.model import Card
+from expfam_generator.derive.atoms import by_cases
 from expfam_generator.derive.centring import find_centring
 from expfam_generator.derive.conjugacy import derive_conjugacy
 from expfam_generator.derive.domains import expectation_domain, is_steep, natural_domain
@@ -87,7 +88,7 @@ def _derive(card: Card) -> Derivation:
         grad_G=tuple(_carried(block, at_eta, simplifier) for block in natural),
         natural_domain=theta_domain,
         expectation_domain=expectation_domain(card, expectation, from_eta, steep, simplifier),
-        log_density=_log_density(card, F, simplifier),
+        log_density=by_cases(card, lambda case: _log_density(case, F, simplifier)),
         kl=_kl(card, F, expectation, simplifier),
         mle=_mle(card, from_eta, simplifier),
         fisher=_fisher(card, expectation, simplifier),

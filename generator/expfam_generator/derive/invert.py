@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import sympy as sp
 
 from expfam_generator.algebra.conditions import Domain, Structure
-from expfam_generator.algebra.rational import length
+from expfam_generator.algebra.rational import factored, length
 from expfam_generator.algebra.special import Special
 from expfam_generator.algebra.tensors import (
     Append,
@@ -42,6 +42,7 @@ def invert(
     """Solve formula(variables) = coordinate, eliminating one variable at a time."""
     pending, unknown = list(equations), list(variables)
     values = [variable.symbol for variable in variables]
+    coordinates = [right for _, right in equations]
     margins: list[sp.Expr] = []
     while steps := [s for variable in unknown for s in _steps(variable, pending, simplifier)]:
         symbols = [variable.symbol for variable in unknown]
@@ -58,14 +59,27 @@ def invert(
     return Inverse(
         values=tuple(polish(simplifier.tidy(value)) for value in values),
         unknowns=tuple(variable.symbol for variable in unknown),
-        equations=tuple(_arranged(*equation, unknown) for equation in pending),
+        equations=tuple(
+            _arranged(*equation, unknown, coordinates, simplifier) for equation in pending
+        ),
         margins=tuple(map(simplifier.tidy, margins)),
     )
 
 
-def _arranged(left: sp.Expr, right: sp.Expr, unknown: Sequence[Variable]) -> Equation:
+def _arranged(
+    left: sp.Expr,
+    right: sp.Expr,
+    unknown: Sequence[Variable],
+    coordinates: Sequence[sp.Expr],
+    simplifier: Simplifier,
+) -> Equation:
     """An equation with the unknowns on the left, and all that is known on the right."""
-    known, rest = left.as_independent(*(variable.symbol for variable in unknown), as_Add=True)
+    symbols = [variable.symbol for variable in unknown]
+    known, rest = left.as_independent(*symbols, as_Add=True)
+    # Eliminating a variable can leave a factor, such as the share of the data that is not an atom.
+    scale, core = factored(rest).as_independent(*symbols, as_Add=False)
+    if scale.has(*coordinates) and shape_of(left) is Shape.SCALAR:
+        return polish(simplifier.tidy(core)), polish((right - known) / scale)
     return polish(rest), polish(right - known)
 
 

@@ -3,6 +3,7 @@
 import sympy as sp
 
 from expfam_generator.algebra.factoring import factor
+from expfam_generator.algebra.hypergeometric import LambertW
 from expfam_generator.algebra.normalise import terms
 from expfam_generator.algebra.rational import Hidden, affordable
 from expfam_generator.algebra.tensors import Inv, MatVec, Shape, shape_of
@@ -44,6 +45,10 @@ def isolate_with_margins(
             margins.append(right)
         elif isinstance(left, sp.atan):
             margins += [sp.pi / 2 - right, sp.pi / 2 + right]
+        elif (pair := _below_peak(left, right, simplifier)) is not None:
+            left, right, margin = pair
+            margins.append(margin)
+            continue
         step = _undo(left, right, unknown, simplifier) or _gather(left, right, unknown)
         if step is None:
             return None
@@ -73,6 +78,19 @@ def _undo(
         return left.args[1], side * MatVec(Inv(side * left.args[0]), right)
     if left.func in _INVERSES:
         return left.args[0], _INVERSES[left.func](right)
+    return None
+
+
+def _below_peak(
+    left: sp.Expr, right: sp.Expr, simplifier: Simplifier
+) -> tuple[sp.Expr, sp.Expr, sp.Expr] | None:
+    """b log u - a u = y, short of its peak at u = b/a: u, its value, and a margin."""
+    for term in left.args if left.is_Add and len(left.args) == 2 else ():
+        b, call = term.as_coeff_Mul()
+        rate = (term - left) / (b * call.args[0]) if isinstance(call, sp.log) else sp.S.Zero
+        if rate.is_Rational and rate > 0 and simplifier.sign(1 - rate * call.args[0]) == 1:
+            value = -LambertW(-rate * sp.exp(right / b)) / rate
+            return call.args[0], value, -1 - sp.log(rate) - right / b
     return None
 
 

@@ -7,6 +7,7 @@ import sympy as sp
 
 from expfam_generator.algebra.conditions import Domain, Structure
 from expfam_generator.algebra.factoring import factor
+from expfam_generator.algebra.hypergeometric import LambertW
 from expfam_generator.algebra.normalise import terms
 from expfam_generator.algebra.rational import Hidden, affordable
 from expfam_generator.algebra.special import BesselRatio, MvPolygamma, Polygamma, Zeta
@@ -75,7 +76,7 @@ class Signs:
             return 1 if _is_quadratic_form(node.args[0]) else self._sign(node.args[0])
         if isinstance(node, Entry) and len(node.args) == 2:
             return self._sign(node.args[0])
-        if isinstance(node, Head | Last | Roll | sp.sinh | sp.tanh | sp.atan | sp.erf):
+        if isinstance(node, Head | Last | Roll | LambertW | sp.sinh | sp.tanh | sp.atan | sp.erf):
             return self._sign(node.args[0])
         if isinstance(node, Polygamma | MvPolygamma) and node.args[0] > 0:
             return 1 if node.args[0].is_odd else -1

@@ -12,6 +12,7 @@ import sympy as sp
 from sympy.simplify.fu import TR5, TR2i
 
 from expfam_generator.algebra.conditions import Domain, Structure
+from expfam_generator.algebra.hypergeometric import LambertW
 from expfam_generator.algebra.normalise import expand_operation, terms
 from expfam_generator.algebra.rational import collected, factored, length
 from expfam_generator.algebra.tensors import DIMENSION, Operation, Shape, Total, shape_of, tagged
@@ -129,6 +130,10 @@ class Simplifier:
             return sp.Mul(*(_power(b, power * node.exp) for b, power in factors)) * rest**node.exp
         if isinstance(node, sp.exp):
             return sp.Mul(*_exponentials(node.args[0]))
+        if isinstance(node, LambertW):  # W(u exp(u)) is u, for u > -1
+            u = self._collect(node.args[0].as_independent(sp.exp, as_Add=False)[0])
+            if self.sign(1 + u) == 1 and self.is_zero(node.args[0] - u * sp.exp(u)):
+                return u
         if isinstance(node, sp.Abs | sp.sign) and (side := self.sign(node.args[0])):
             return side * node.args[0] if isinstance(node, sp.Abs) else sp.Integer(side)
         return node

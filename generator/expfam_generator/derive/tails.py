@@ -7,6 +7,7 @@ the second, y is a shifted and scaled standard exponential one.
 
 import sympy as sp
 
+from expfam_generator.algebra.atoms import choices
 from expfam_generator.algebra.conditions import Structure
 from expfam_generator.algebra.special import LogErfc
 from expfam_generator.algebra.tensors import Shape
@@ -20,6 +21,8 @@ def closed_tails(card: Card) -> tuple[sp.Expr, sp.Expr] | None:
     data, *others = card.data
     on_line = data.domain.shape is Shape.SCALAR and data.domain.structure is not Structure.CIRCLE
     if others or card.has_dimension or data.domain.integer or not on_line:
+        return None
+    if any(True for _ in choices(sp.Tuple(*card.t, card.k))):
         return None
     simplifier = Simplifier(card)
     for theta, y in zip(card.theta, card.t, strict=True):

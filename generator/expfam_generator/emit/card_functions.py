@@ -79,6 +79,9 @@ class Inversion:
                 card.natural
             )
             self._objective = polish(simplifier.tidy(likelihood)).xreplace(at)
+            if card.data[0].domain.atoms:  # The terms of an atom with no mass are 0 log 0.
+                whole = simplifier.tidy(self._objective)
+                self._objective = whole.as_independent(*self.inverse.unknowns, as_Add=True)[1]
         self._root = sp.Tuple(*self.inverse.equations, *self._bounds, self._objective or 0)
         self._root_arguments = with_fixed(card, self.blocks, self._root)
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import sympy as sp
 
+from expfam_generator.algebra.atoms import between_atoms
 from expfam_generator.algebra.conditions import Condition
 from expfam_generator.algebra.tensors import Outer, Shape, shape_of, tagged
 from expfam_generator.card.model import Card
@@ -77,6 +78,10 @@ def member_functions(derivation: Derivation, simplifier: Simplifier) -> Iterator
         names = "mean_cos", "mean_sin"
         means = [(n, m, Shape.SCALAR) for n, m in zip(names, derivation.resultant, strict=True)]
         yield Writer(card, "_resultant", ["E[cos(x)] and E[sin(x)]."], parameters).blocks(means)
+    if (data := card.data[0]).domain.atoms:
+        doc, arguments = ["The log density, between the atoms."], [data.symbol, *parameters]
+        smooth = between_atoms(derivation.log_density, data.symbol, data.domain)
+        yield Writer(card, "_smooth_log_density", doc, arguments).single(smooth)
     if derivation.tails is not None:
         arguments = [observation(card), *parameters]
         below, above = derivation.tails

@@ -8,7 +8,8 @@ from expfam_generator.algebra.conditions import Condition, Domain, Structure
 from expfam_generator.algebra.tensors import Shape
 from expfam_generator.card.model import Card
 from expfam_generator.emit.code import Printer
-from expfam_generator.emit.layout import Group, Item, Quoted, tuple_of
+from expfam_generator.emit.layout import Group, Item, Quoted, prefixed, tuple_of
+from expfam_generator.stabilise.rewrite import for_computing
 from expfam_generator.verify.published.text import as_text
 
 _UNBOUNDED = {
@@ -51,7 +52,7 @@ def inequality(condition: Condition) -> str:
 
 
 def _bound(bound: sp.Expr) -> str:
-    text = Printer({}).text(bound).replace("xp.", "FLOATS.")
+    text = Printer({}).text(for_computing(bound)).replace("xp.", "FLOATS.")
     names = sorted(symbol.name for symbol in bound.free_symbols)
     return f"lambda {', '.join(names)}, **_: {text}" if names else text
 
@@ -71,6 +72,8 @@ def constructor(domain: Domain) -> Group:
     arguments += [f"upper={_bound(domain.upper)}"] if domain.upper != sp.oo else []
     if domain.lower_closed or domain.upper_closed:
         arguments.append(f"closed={(domain.lower_closed, domain.upper_closed)}")
+    if domain.atoms:
+        arguments.append(prefixed("atoms=", tuple_of([_bound(point) for point in domain.atoms])))
     return Group("Integers(" if domain.integer else "Interval(", arguments)
 
 

@@ -148,7 +148,7 @@ def _fields(derivation: Derivation, centring: Centring | None, written: set[str]
     if not card.k.has(*(part.symbol for part in card.data)):
         yield "constant_carrier=True"
     for name in (
-        *("log_density", "kl", "fisher", "fisher_rao"),
+        *("log_density", "smooth_log_density", "kl", "fisher", "fisher_rao"),
         *("entropy", "mean", "variance", "entry_variances", "resultant", "totals"),
     ):
         if f"_{name}" in written:

@@ -183,6 +183,10 @@ class Program:
                 self._slot(node.args[0]),
                 0,
             )
+        if node.is_Add and len(node.args) == 2 and not any(shape_of(a).rank for a in node.args):
+            for left, right in (node.args, node.args[::-1]):
+                if (-right).is_Symbol:  # Negating would round, and x - c would miss an atom at c.
+                    return self._add(np.subtract, self._slot(left), self._slot(-right))
         rank = shape_of(node).rank
         missing = [rank - shape_of(argument).rank for argument in node.args]
         function = self._entrywise(node)

@@ -90,6 +90,12 @@ def _log_besselk(order: Number, x: Number) -> Number:
     return mp.ln(mp.besselk(mp.chop(order, mp.eps), x)) if usable else mp.nan
 
 
+def _log_series(function: Callable[..., Number], shape: Number, *others: Number) -> Number:
+    """The logarithm of a hypergeometric function."""
+    usable = abs(shape) < _LARGEST_ORDER
+    return mp.ln(function(shape, *map(_tamed, others))) if usable else mp.nan
+
+
 def _real(function: Callable[..., Number], arity: int) -> Callable[..., Number]:
     def guarded(*arguments: Number) -> Number:
         if any(map(mp.isnan, arguments)):
@@ -123,6 +129,7 @@ _UNARY: dict[str, Callable[..., Number]] = {
     "sign": mp.sign,
     "abs": abs,
     "erf": mp.erf,
+    "lambertw": mp.lambertw,
     "lgamma": _lgamma,
     "log_erfc": _log_erfc,
 }
@@ -134,6 +141,8 @@ _BINARY: dict[str, Callable[..., Number]] = {
     "log_besseli": _log_besseli,
     "bessel_ratio": _bessel_ratio,
     "log_besselk": _log_besselk,
+    "log_lowergamma": lambda a, x: _log_series(mp.gammainc, a, 0, x) if a > 0 else mp.nan,
+    "log_uppergamma": lambda a, x: _log_series(mp.gammainc, a, x),
 }
 
 
@@ -156,6 +165,8 @@ PRECISE = Numbers(
         **{name: _real(function, 1) for name, function in _UNARY.items()},
         **{name: _real(function, 2) for name, function in _BINARY.items()},
         "zeta": _real(_zeta, 3),
+        "log_lowerbeta": _real(lambda a, b, x: _log_series(mp.betainc, a, b, 0, x), 3),
+        "log_hyp1f1": _real(lambda a, b, x: _log_series(mp.hyp1f1, a, b, x), 3),
         "where_positive": np.frompyfunc(_where, 3, 1),
     },
 )

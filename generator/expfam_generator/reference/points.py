@@ -260,7 +260,13 @@ def sibling(card: Card, of: Values, index: int = 0) -> Point:
 def observations(card: Card, member: Values, count: int) -> list[Point]:
     """Points inside a member's support, each with a value for every part of the data."""
     points = (_fill(card.data, member, f"observation {index}") for index in range(count))
-    return [{part.symbol: p[part.symbol] for part in card.data} for p in points if p is not None]
+    found = [{part.symbol: p[part.symbol] for part in card.data} for p in points if p is not None]
+    data = card.data[0]
+    # Chance would hit no atom, so each stands in for one or two of the points.
+    for place, atom in zip(range(1, len(found), 2), 2 * data.domain.atoms, strict=False):
+        if contains(data.domain, value := evaluate(atom, member), member):
+            found[place] = {data.symbol: value}
+    return found
 
 
 def spread_observations(card: Card, member: Values) -> list[Point]:

@@ -3,7 +3,7 @@
 import sympy as sp
 
 from expfam_generator.algebra.indicators import Indicator
-from expfam_generator.algebra.special import Expm1, Log1p, Softplus
+from expfam_generator.algebra.special import Expm1, Log1p, Softplus, Where
 from expfam_generator.algebra.tensors import (
     Inv,
     MatMul,
@@ -34,6 +34,13 @@ def for_computing(node: sp.Expr) -> sp.Expr:
         return node
     if isinstance(node, sp.log):
         return _logarithm(node.args[0])
+    if isinstance(node, Where):
+        # The other branch is computed too, and an infinity in it would take the slow route.
+        test, yes, no = node.args
+        node = Where(test, yes.xreplace({sp.log(test): sp.log(Where(test, test, 1))}), no)
+    node = _cancelled(node) if node.is_Mul else node
+    if not node.args:
+        return node
     node = node.func(*map(for_computing, node.args))
     if node.is_Add and len(node.args) == 2:
         constant, growth = node.as_coeff_Add()
@@ -52,6 +59,16 @@ def for_computing(node: sp.Expr) -> sp.Expr:
         if len(factors) == 2 and all(m.is_Symbol or isinstance(m, Inv) for m in factors):
             return Inner(*factors)
     return node
+
+
+def _cancelled(product: sp.Expr) -> sp.Expr:
+    """(a + b exp(u)) exp(-u) as a exp(-u) + b, which overflows only if its value does."""
+    for decay in (factor for factor in product.args if isinstance(factor, sp.exp)):
+        for total in (factor for factor in product.args if factor.is_Add):
+            if any(1 / decay in sp.Mul.make_args(term) for term in total.args):
+                rest = (factor for factor in product.args if factor not in (decay, total))
+                return sp.Mul(*rest, sp.Add(*(term * decay for term in total.args)))
+    return product
 
 
 def _logarithm(argument: sp.Expr) -> sp.Expr:

@@ -15,6 +15,7 @@ from expfam_generator.typeset.formula.measure import after_words, fenced, width
 from expfam_generator.typeset.formula.notation import Notation
 from expfam_generator.typeset.formula.printer import Printer
 from expfam_generator.typeset.model import Lines
+from expfam_generator.typeset.named import Abbreviations
 
 SOURCE, NATURAL, EXPECTATION = r"\boldsymbol{\Lambda}", r"\boldsymbol{\Theta}", r"\mathbf{H}"
 _BY_ROOT = rf"\text{{ as in }}{EXPECTATION} \to {SOURCE}"
@@ -28,6 +29,7 @@ class Cells:
         self.card = derivation.card
         self.column = COLUMN
         self.printer = Printer(Notation(self.card))
+        self.abbreviated = Abbreviations(self.card)
         #: The rows that proved too long, and are not tried again for a wider column.
         self.overlong: set[str] = set()
         #: Each formula that has been written, and the form that it took.
@@ -49,7 +51,7 @@ class Cells:
     def polished(self, value: sp.Expr) -> sp.Expr:
         """A formula in its textbook form."""
         if value not in self.written:
-            self.written[value] = textbook.polished(value, self.card)
+            self.written[value] = textbook.polished(self.abbreviated(value), self.card)
         return self.written[value]
 
     def broken(self, lead: str, value: sp.Expr) -> Lines:

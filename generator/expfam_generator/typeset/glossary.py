@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 import sympy as sp
 
-from expfam_generator.algebra import indicators, special
+from expfam_generator.algebra import hypergeometric, indicators, special
 from expfam_generator.typeset.formula import spelling as book
 
 _MEANINGS: dict[tuple[type, ...], str] = {
@@ -21,6 +21,12 @@ _MEANINGS: dict[tuple[type, ...], str] = {
     (book.Ndtr, book.Mills): (
         r"$\varphi(z) = e^{-z^{2}/2}/\sqrt{2\pi}$, and $\Phi$ is its integral up to $z$."
     ),
+    (book.LowerGamma, book.UpperGamma): (
+        r"$\gamma(a, z)$ and $\Gamma(a, z)$ are the lower and upper incomplete gamma functions."
+    ),
+    (book.LowerBeta,): "$B(z; a, b)$ is the incomplete beta function.",
+    (book.Kummer,): "$M$ is Kummer's confluent hypergeometric function.",
+    (hypergeometric.LambertW,): "$W$ is the principal branch of Lambert's function.",
     (special.Zeta,): r"$\zeta$ is the zeta function.",
     (type(sp.EulerGamma),): r"$\gamma_{\mathrm{E}}$ is Euler's constant.",
     tuple(indicators.Indicator.__subclasses__()): (

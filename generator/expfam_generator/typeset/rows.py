@@ -5,6 +5,7 @@ from itertools import combinations_with_replacement
 
 import sympy as sp
 
+from expfam_generator.algebra.atoms import at_atom, between_atoms
 from expfam_generator.algebra.tensors import Shape, shape_of
 from expfam_generator.typeset import integral, samples
 from expfam_generator.typeset.cells import EXPECTATION, NATURAL, SOURCE, Cells
@@ -17,14 +18,31 @@ from expfam_generator.typeset.model import Lines
 
 def _pdf(cells: Cells) -> Lines:
     """The density, as a product of powers."""
-    lead = f"{cells.left['pdf']} = "
-    return cells.broken(lead, textbook.density(cells.derived.log_density, cells.card))
+    data, whole = cells.card.data[0], cells.derived.log_density
+    cases = [(data.symbol, between_atoms(whole, data.symbol, data.domain))]
+    cases[:0] = [(point, at_atom(whole, data.symbol, point)) for point in data.domain.atoms]
+    lines: Lines = ()
+    for point, value in cases:
+        x = cells.x if point == data.symbol else sets.inline(cells.printer, point)
+        lead = r"\text{otherwise }" * bool(lines and point == data.symbol)
+        lead += f"f({x}; {cells.names(cells.parameters)}) = "
+        lines += cells.broken(lead, textbook.density(cells.abbreviated(value), cells.card))
+    return lines
 
 
 def _support(cells: Cells) -> Lines:
     """Where the observations lie."""
     pinned = [] if cells.card.dimension is None else [f"d = {cells.card.dimension}"]
-    return cells.flow(cells.members(cells.card.data) + pinned)
+    domain = cells.card.data[0].domain
+    points = [] if domain.integer else [sets.inline(cells.printer, atom) for atom in domain.atoms]
+    atoms = [rf"\text{{with an atom at }}{point}" for point in points]
+    return cells.flow(cells.members(cells.card.data) + atoms + pinned)
+
+
+def _named(cells: Cells) -> Lines:
+    """The card's named subexpressions."""
+    definitions = cells.abbreviated.definitions
+    return cells.assignments(list(definitions), list(definitions.values())) if definitions else ()
 
 
 def _kl(cells: Cells) -> Lines:
@@ -114,6 +132,7 @@ def _arrow(start: str, end: str) -> str:
 GROUPS: tuple[dict[str, tuple[str, Callable[[Cells], Lines]]], ...] = (
     {
         "pdf": ("Density", _pdf),
+        "let": ("Notation", _named),
         "support": ("Support", _support),
         "kl": ("KL divergence", _kl),
         "mle": ("Maximum likelihood", samples.estimates),

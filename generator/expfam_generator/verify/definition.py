@@ -131,6 +131,12 @@ def _check_real_F(card: Card, members: Sequence[Values]) -> None:
             )
 
 
+def _atoms_note(card: Card) -> str:
+    domain = card.data[0].domain
+    points = " and ".join(map(str, () if domain.integer else domain.atoms))
+    return points and f"; the mass counts an atom at {points}, which a comparison singles out"
+
+
 def _weigh(card: Card, member: Point, features: Sequence[sp.Expr], digits: int | None) -> Integral:
     """Integrate one member, and raise `CardError` unless its mass is 1 or cannot be found."""
     try:
@@ -149,7 +155,8 @@ def _weigh(card: Card, member: Point, features: Sequence[sp.Expr], digits: int |
                 card,
                 "F",
                 f"the density has mass {show_pair(mp.exp(excess), 1)[0]}, not 1, at "
-                f"{place(card, member)}: F is {claimed} there, but t and k need {right}",
+                f"{place(card, member)}: F is {claimed} there, but t and k need {right}"
+                + _atoms_note(card),
             )
     return integral
 

@@ -62,6 +62,16 @@ class Arithmetic(StableOperations, Protocol):
     """I_{v+1}(x) / I_v(x), for v >= -1/2."""
     log_besselk: Binary
     """log K_v(x), for x >= 0."""
+    lambertw: Unary
+    """The principal branch of Lambert's W."""
+    log_lowergamma: Binary
+    """The logarithm of the integral of t**(a - 1) exp(-t) from 0 to x, for a > 0."""
+    log_uppergamma: Binary
+    """Likewise from x to infinity, for any a."""
+    log_lowerbeta: Callable[[Value, Value, Value], Value]
+    """The logarithm of the integral of t**(a - 1) (1 - t)**(b - 1) from 0 to x."""
+    log_hyp1f1: Callable[[Value, Value, Value], Value]
+    """log M(a, b, x), where Kummer's function M is positive."""
     zeta: Callable[[Value, Value, int], Value]
     """zeta(s, a, n): the n-th derivative in s of the Hurwitz zeta function."""
 

@@ -100,6 +100,7 @@ class Law:
     log_density: Formula[...]
     fixed: Mapping[str, Domain] = field(default_factory=dict)
     dimension: int | None = None  # the length of its vectors, if that is pinned
+    smooth_log_density: Formula[...] | None = None  # between the atoms, if the support has any
     # What is None below is left to numerical sums and integrals.
     entropy: Formula[...] | None = None
     mean: BlockFormula[...] | None = None  # one block per part of the data

@@ -48,7 +48,10 @@ def _rescaled(vectors: NDArray[Any], sizes: Array) -> NDArray[Any]:
 
 def resolve(bound: Bound, context: Context) -> Any:
     """The value of a bound."""
-    return bound(**context) if callable(bound) else bound
+    if not callable(bound):
+        return bound
+    with np.errstate(all="ignore"):  # as in 1/expm1(x), an overflow may give the right limit
+        return bound(**context)
 
 
 @dataclass(frozen=True)
@@ -86,6 +89,8 @@ class Interval(Domain):
     lower: Bound = -inf
     upper: Bound = inf
     closed: tuple[bool, bool] = (False, False)
+    #: Points with a formula of their own. On the reals, each has a mass beside the density.
+    atoms: tuple[Bound, ...] = ()
     #: The least and the greatest float inside; an empty range if a bound depends on the context.
     span: tuple[float, float] = field(init=False, repr=False, compare=False)
 
@@ -322,6 +327,12 @@ class Parts(Domain):
         pairs = zip(self.parts, self.split(value), strict=True)
         masks = [part.contains(entries, context, closure) for part, entries in pairs]
         return reduce(np.logical_and, masks)
+
+
+def point_masses(support: Domain, context: Context) -> list[Any]:
+    """The points of a support of reals that have a mass of their own."""
+    atoms = support.atoms if isinstance(support, Interval) and not support.integer else ()
+    return [resolve(atom, context) for atom in atoms]
 
 
 def is_location(domain: Domain) -> bool:

@@ -10,7 +10,15 @@ from expfam_runtime.arithmetic import FLOATS, Array, Rung, Value
 from expfam_runtime.arithmetic.bounded import all_finite, may_differ_from_zero
 from expfam_runtime.compiler.loop import IRREGULAR
 from expfam_runtime.core.definition import Definition
-from expfam_runtime.core.domains import Domain, Interval, Vectors, is_location
+from expfam_runtime.core.domains import (
+    Domain,
+    Integers,
+    Interval,
+    Vectors,
+    is_location,
+    point_masses,
+    resolve,
+)
 from expfam_runtime.fitting.moments import Moments, lifted
 from expfam_runtime.fitting.sums import run_compiled
 from expfam_runtime.precision.acceptance import NEGLIGIBLE, judge
@@ -23,6 +31,8 @@ from expfam_runtime.precision.schedule import DOUBLE, SINGLE, arithmetic
 MERGED_TOLERANCE = 1e-7
 # A sum errs by about 1e-14 of its terms, so this many times more is still within tolerance.
 _MAGNIFICATION = 1000
+# A bound is computed in float64, from estimates whose own rounding it may magnify 700 times.
+_BOUND_ROUNDING = 1e-12
 
 
 class Estimate(NamedTuple):
@@ -92,6 +102,12 @@ def _invert(
             for bound in _closed_bounds(domain):
                 there = np.logical_not(accepted) & (abs(value - bound) <= radius) & (radius < grain)
                 value, accepted = np.where(there, bound, value), accepted | there
+        if type(definition.support) is Integers and type(domain) is Interval:
+            # Counts can put an estimate exactly on a moving bound, and rounding then picks a side.
+            for bound, closed in zip((domain.lower, domain.upper), domain.closed, strict=True):
+                if callable(bound) and not closed:
+                    gap = abs(value - resolve(bound, {"d": None, **fixed, **values}))
+                    accepted = accepted & (gap > 2 * radius + _BOUND_ROUNDING * abs(value))
         doubt = doubt | per_entry(np.logical_not(accepted), rank if np.ndim(accepted) else 0)
         values[name] = _unless_singular(xp, result, value) if rank == 2 else value
     return Estimate(values, ~doubt)
@@ -167,7 +183,8 @@ def side_of_edge(definition: Definition, moments: Moments, fixed: Mapping[str, A
             if rank < 2:  # `_unless_singular` sees to matrices
                 sign = xp.where_positive(margin, xp.number(1), xp.number(-1))
                 side = np.where(xp.radius(sign) < 1, xp.midpoint(sign), 0)
-                if definition.support.integer:  # Counts that are all 0 may fit a limit member.
+                # Counts that are all 0, or rows that miss an atom, may fit a limit member.
+                if definition.support.integer or point_masses(definition.support, fixed):
                     side = np.where(xp.midpoint(margin) == 0, 0, side)
                 verdict = np.minimum(verdict, side.min(axis=-1) if rank else side)
     return verdict

@@ -19,7 +19,7 @@ from expfam_runtime.arithmetic.balls.ball import UNDERFLOW_ZONE
 from expfam_runtime.arithmetic.bounded import TINY, everywhere
 from expfam_runtime.arithmetic.interface import Shape
 from expfam_runtime.core.definition import Definition
-from expfam_runtime.core.domains import Interval
+from expfam_runtime.core.domains import Interval, point_masses
 from expfam_runtime.core.parameters import checked_fixed
 from expfam_runtime.errors import ArgumentError, InputError, NoMaximumError
 from expfam_runtime.fitting.estimate import (
@@ -113,7 +113,9 @@ class Summary(Generic[Member]):
     def _settle(self, moments: Moments) -> Estimate:
         definition = self.family.definition
         side = side_of_edge(definition, moments, self.fixed)
-        if definition.closed_dual or everywhere(side > 0):
+        # Data that miss an atom are on the edge, where a member may give that atom no mass.
+        edge = point_masses(definition.support, self.fixed) and everywhere(side >= 0)
+        if definition.closed_dual or everywhere(side > 0) or edge:
             found = Estimate({}, False)
             if moments.bits < HIGHEST and not _out_of_range(moments):
                 found = estimate(definition, moments, self.fixed, SINGLE)

@@ -83,6 +83,8 @@ def _measure(family: type[Family]) -> str:
     support = family.definition.support
     if support.integer:
         return "a probability mass"
+    if getattr(support, "atoms", ()):
+        return "a density with an atom"
     surface = "a sphere" if isinstance(support, Sphere) else "the simplex"
     return f"a density on {surface}" if isinstance(support, Sphere | Simplex) else "a density"
 

@@ -10,7 +10,7 @@ import numpy as np
 from expfam_runtime.arithmetic import Array
 from expfam_runtime.arithmetic.interface import Mask
 from expfam_runtime.core.definition import Definition
-from expfam_runtime.core.domains import Circle
+from expfam_runtime.core.domains import Circle, point_masses
 from expfam_runtime.core.inputs import as_float64, as_real
 from expfam_runtime.core.parameters import describe
 from expfam_runtime.errors import InputError
@@ -85,13 +85,19 @@ def checked_rows(
             values = " and ".join(describe(v[i] if np.ndim(v) else v) for v in shown)
             raise InputError(f"{rule}, but row {first + i} has {values}")
 
+    def before(start: Array) -> Any:
+        """The open end of an interval that holds `start`."""
+        for atom in point_masses(support, context):
+            start = np.where(start == atom, np.nextafter(start, -inf), start)[()]
+        return np.ceil(start) - 1 if support.integer else start
+
     require((weights >= 0) & (weights < inf), "weights must be finite and not negative", weights)
     missing = np.isnan(x).reshape(len(x), -1).any(axis=1)
     require(~missing, "x must not be NaN or masked (drop the row, or give it weight 0)", x)
     exact, high = np.ones(len(x), bool), given.get("upper", x)
     low = x
     if not support.rank:
-        low = np.ceil(x) - 1 if support.integer else x
+        low = before(x)
         if (flags := given.get("censored")) is not None:
             require((flags == 0) | (flags == 1), "censored must be True or False", flags)
             low, high = np.where(flags, x, low), np.where(flags, inf, high)
@@ -104,7 +110,7 @@ def checked_rows(
         start, stop = (given[name].copy()[()] for name in WINDOW)
         require(np.broadcast_to(start <= stop, len(x)), "truncated must be in order", start, stop)
         require((start <= x) & (x <= stop) | ~exact, "x must lie within `truncated`", x)
-        window = (np.ceil(start) - 1, np.floor(stop)) if support.integer else (start, stop)
+        window = (before(start), np.floor(stop) if support.integer else stop)
         require(np.broadcast_to(window[0] < window[1], len(x)), "truncated must have width", start)
     if not exact.all():
         lower, upper = support_ends(definition, context)

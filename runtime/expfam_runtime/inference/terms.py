@@ -9,6 +9,8 @@ from numpy.typing import ArrayLike
 
 from expfam_runtime.arithmetic import Array
 from expfam_runtime.core.definition import Definition
+from expfam_runtime.core.domains import point_masses
+from expfam_runtime.errors import UnsupportedError
 from expfam_runtime.family import Family
 from expfam_runtime.inference.rows import Rows
 from expfam_runtime.lazy import lazy
@@ -144,6 +146,8 @@ def interval_statistics(
     merge repeated ones first.
     """
     definition = member.definition
+    if point_masses(definition.support, member.context):
+        raise UnsupportedError("the mean of t over an interval is not found beside an atom")
     shape = np.broadcast_shapes(member.batch_shape, np.shape(low), np.shape(high))
 
     def flat(value: Any) -> Array:

@@ -62,18 +62,45 @@ def _versine(rng: Generator, shape: Shape, d: int, concentration: Any) -> Array:
 
 def direction(rng: Generator, shape: Shape, mean: Array, concentration: Any) -> Array:
     """Draw unit vectors with density proportional to exp(concentration * <mean, x>)."""
+    versine = _versine(rng, shape, mean.shape[-1], concentration)
+    return _about(rng, mean, 1 - versine, versine * np.maximum(2 - versine, 0))
+
+
+def axis(rng: Generator, shape: Shape, mean: Array, concentration: Any) -> Array:
+    """Draw unit vectors with density proportional to exp(concentration * <mean, x>**2)."""
     d = mean.shape[-1]
-    mean = mean / np.linalg.norm(mean, axis=-1, keepdims=True)
-    versine = _versine(rng, shape, d, concentration)
+
+    def propose(kappa: Array) -> tuple[Array, Mask]:
+        # Kent, Ganeiber and Mardia (2018): a normal vector, shrunk along the unfavoured axes.
+        cost, free = abs(kappa), np.where(kappa > 0, 1, d - 1)
+        half = cost - d / 2
+        root = np.hypot(half, np.sqrt(2 * cost * free))
+        b = np.where(half > 0, 2 * cost * free / (root + abs(half)), root - half)
+        shrunk = rng.standard_gamma((d - free) / 2) / (1 + 2 * cost / b)
+        share = shrunk / (shrunk + rng.standard_gamma(free / 2))
+        log_ratio = (d - b) / 2 - cost * share + d / 2 * np.log((b + 2 * cost * share) / d)
+        return share, rng.standard_exponential(kappa.shape) >= -log_ratio
+
+    sign = rng.choice([-1.0, 1.0], shape)
     if d == 1:
-        return np.asarray((1 - versine)[..., None] * mean)
+        return _about(rng, mean, sign, 0 * sign)
+    share, polar = accepted(propose, shape, concentration), np.greater(concentration, 0)
+    squared_cosine, squared_sine = (np.where(side, 1 - share, share) for side in (polar, ~polar))
+    return _about(rng, mean, sign * np.sqrt(squared_cosine), squared_sine)
+
+
+def _about(rng: Generator, mean: Array, cosine: Array, squared_sine: Array) -> Array:
+    """Draw unit vectors at given angles to a direction, evenly round it."""
+    d, shape = mean.shape[-1], cosine.shape
+    mean = mean / np.linalg.norm(mean, axis=-1, keepdims=True)
+    if d == 1:
+        return np.asarray(cosine[..., None] * mean)
     across = rng.standard_normal((*shape, d - 1))
-    squared_sine = versine * np.maximum(2 - versine, 0)
     across *= np.sqrt(squared_sine / np.einsum("...i,...i->...", across, across))[..., None]
     # The reflection that swaps the first axis with -sign*mean takes (0, across) to a tangent.
     first = mean[..., 0]
     along = np.einsum("...i,...i->...", across, mean[..., 1:]) / (1 + np.abs(first))
-    draws: Array = (1 - versine - along)[..., None] * mean
+    draws: Array = (cosine - along)[..., None] * mean
     draws[..., 0] -= np.copysign(1, first) * along
     draws[..., 1:] += across
     return draws

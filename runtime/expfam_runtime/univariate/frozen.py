@@ -6,8 +6,9 @@ import numpy as np
 from scipy.stats import rv_continuous, rv_discrete
 
 from expfam_runtime.arithmetic.interface import Array
-from expfam_runtime.core.domains import Circle
+from expfam_runtime.core.domains import Circle, point_masses
 from expfam_runtime.errors import InputError, UnsupportedError
+from expfam_runtime.univariate.atoms import split_of
 from expfam_runtime.univariate.integrals import moments_about
 from expfam_runtime.univariate.line import Line, Member
 from expfam_runtime.univariate.scipy_tails import named
@@ -34,6 +35,8 @@ def to_scipy(member: Member) -> Any:
             )
         return distribution(**arguments)
     kind = _Angle if isinstance(support, Circle) else _Discrete if support.integer else _Continuous
+    if point_masses(support, member.context):
+        kind = _WithAtoms
     if distribution is not None and kind is not _Angle:
         with np.errstate(all="ignore"):
             if not np.isnan(distribution.support(**arguments)).any():
@@ -100,6 +103,8 @@ class _Hooks:
         origin = np.ravel(origin) - (
             np.zeros(len(rows)) if tails.centre is None else tails.centre[rows]
         )
+        if split := split_of(self.member):
+            return split.moments(rows, origin, power).reshape(-1, *np.shape(row))
         return moments_about(tails.line.take(rows), origin, power).reshape(-1, *np.shape(row))
 
     def _munp(self, n: int, row: Any) -> Any:
@@ -132,6 +137,16 @@ def _unbounded(hook: Any) -> Any:
 
 class _Continuous(_Hooks, rv_continuous):
     """A member on the reals."""
+
+
+class _WithAtoms(_Continuous):
+    """A member on the reals with point masses, which may lie on the ends of its support."""
+
+    def _open_support_mask(self, x: Any, *arguments: Any) -> Any:
+        return self._support_mask(x, *arguments)
+
+    def expect(self, *arguments: Any, **options: Any) -> Any:
+        raise UnsupportedError("SciPy's `expect` would leave out the atoms; use `moment`, or draws")
 
 
 class _Discrete(_Hooks, rv_discrete):

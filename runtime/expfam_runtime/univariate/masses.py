@@ -9,7 +9,7 @@ import numpy as np
 
 from expfam_runtime.arithmetic import Array, Rung, Value
 from expfam_runtime.core.definition import Law
-from expfam_runtime.core.domains import Circle, Context, Interval
+from expfam_runtime.core.domains import Circle, Context, Interval, point_masses
 from expfam_runtime.core.formula import BaseFormula
 from expfam_runtime.lazy import lazy
 from expfam_runtime.precision import Accurate
@@ -67,9 +67,14 @@ class Masses:
         lower, upper = self._ends = support_ends(law, known)
         if law.support.integer:
             low, high = np.floor(low), np.floor(high)
+        self._atoms = [(x, (low < x) & (x <= high)) for x in point_masses(law.support, known)]
+        smooth = law.smooth_log_density
+        self._density = smooth if smooth and self._atoms else law.log_density
         low, high = self._low, self._high = np.maximum(low, lower), np.minimum(high, upper)
         self._empty = low >= high
         down, up = (low == lower) & ~self._empty, (high == upper) & ~self._empty
+        if self._atoms:  # The density alone does not have mass 1.
+            down &= ~up
         self._left, self._right = (down & ~up).nonzero()[0], (up & ~down).nonzero()[0]
         self._inner = (~(down | up | self._empty)).nonzero()[0]
         self._shared = not any(np.ndim(value) for value in known.values())
@@ -115,8 +120,12 @@ class Masses:
         logs = np.log(masses, out=masses)
         for start in range(0, len(lost), INTERVALS):
             rows = lost[start : start + INTERVALS]
-            logs[:, rows] = self.rule(rows)(self.integrand(self._law.log_density, values, rows))
+            logs[:, rows] = self.rule(rows)(self.integrand(self._density, values, rows))
         logs[:, self._empty] = -inf
+        for x, held in self._atoms:
+            formula = self._law.log_density
+            (mass,) = at_offsets(formula)(x, 0.0, *[values[name] for name in formula.names[1:]])
+            logs = np.where(held, np.logaddexp(logs, mass), logs)
         return logs
 
     def rule(self, rows: Indices) -> Quadrature:
@@ -149,7 +158,7 @@ class Masses:
     def _summed_tail(self, values: Mapping[str, Any]) -> Any:
         """The same, but for whatever mass lies beyond all the intervals."""
         quadrature, first, last = self._gaps
-        gaps = np.exp(quadrature(self.integrand(self._law.log_density, values)))
+        gaps = np.exp(quadrature(self.integrand(self._density, values)))
         sums = np.zeros((2, len(gaps), gaps.shape[1] + 1))
         np.cumsum(gaps, axis=1, out=sums[0, :, 1:])
         np.cumsum(gaps[:, ::-1], axis=1, out=sums[1, :, -2::-1])

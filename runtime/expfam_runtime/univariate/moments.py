@@ -7,6 +7,7 @@ from expfam_runtime.core.domains import Circle
 from expfam_runtime.core.finite import is_finite_set
 from expfam_runtime.errors import UnsupportedError
 from expfam_runtime.parallel.blocks import BLOCK_ELEMENTS
+from expfam_runtime.univariate.atoms import split_of
 from expfam_runtime.univariate.integrals import entropies, moments_about
 from expfam_runtime.univariate.line import Line, Member
 from expfam_runtime.univariate.listed import listed_moments
@@ -34,6 +35,12 @@ def _batched(member: Member, values: Array) -> Array:
     return values.reshape(member.batch_shape)[()]
 
 
+def _moments(member: Member, line: Line, origin: Array, power: int) -> Array:
+    if split := split_of(member):
+        return split.moments(np.arange(len(line)), origin, power)
+    return moments_about(line, origin, power)
+
+
 def mean(member: Member) -> Array:
     """Return E[x]: ±inf if one tail diverges, and NaN if both do. That of an angle is circular."""
     if is_finite_set(member.definition.support):
@@ -41,7 +48,7 @@ def mean(member: Member) -> Array:
     if isinstance(member.definition.support, Circle):
         return _batched(member, np.array(tails_of(member).centre))
     line = _line(member, "mean")
-    return _batched(member, moments_about(line, np.zeros(len(line)), 1)[1])
+    return _batched(member, _moments(member, line, np.zeros(len(line)), 1)[1])
 
 
 def variance(member: Member) -> Array:
@@ -53,7 +60,7 @@ def variance(member: Member) -> Array:
         line, centre = tails_of(member).line, np.zeros(len(line))
     else:
         centre = np.reshape(member.mean, -1)
-    _, shift, square = moments_about(line, np.where(np.isfinite(centre), centre, 0), 2)
+    _, shift, square = _moments(member, line, np.where(np.isfinite(centre), centre, 0), 2)
     with np.errstate(all="ignore"):
         # The shift is what rounding took from the mean, or the lopsidedness of a turn.
         spread = np.where(square < np.inf, square - shift**2, square)
@@ -80,4 +87,5 @@ def entropy(member: Member) -> Array:
         cut = max(terms[0] * (first > lower), terms[-1] * (last < upper))
         if abs(mass.sum() - 1) < _MISSING_MASS and cut < _LAST_TERM * terms.sum():
             return _batched(member, terms.sum())
-    return _batched(member, entropies(line))
+    split = split_of(member)
+    return _batched(member, split.entropies() if split else entropies(line))

@@ -14,6 +14,7 @@ from expfam_runtime.errors import ConvergenceError, InputError
 from expfam_runtime.precision import evaluate
 from expfam_runtime.solvers.crossing import crossing, on_steps
 from expfam_runtime.univariate.angles import centred, circular_mean
+from expfam_runtime.univariate.atoms import Split, split_of
 from expfam_runtime.univariate.line import Indices, Line, Member
 from expfam_runtime.univariate.scipy_tails import ScipyTails
 from expfam_runtime.univariate.table import Tables
@@ -34,7 +35,7 @@ def tails_of(member: Member) -> "Tails":
         else:
             known = law.scipy and not law.support.rank and member._is_portable
             scipy = ScipyTails(member, line) if known else None
-            found = Tails(line, batch, member._law.tails, scipy)
+            found = Tails(line, batch, member._law.tails, scipy, split=split_of(member))
         vars(member)["_tails"] = found
     return found
 
@@ -52,13 +53,15 @@ class Tails:
         closed: tuple[Formula[...], Formula[...]] | None = None,
         scipy: ScipyTails | None = None,
         centre: Array | None = None,
+        split: Split | None = None,
     ) -> None:
         #: The row of `line` for each entry of the batch.
         self.rows = np.arange(len(line)).reshape(batch)
         self.centre = None if centre is None else np.broadcast_to(centre, batch).reshape(-1)
         #: The densities; for angles, those of x - centre.
         self.line = line if self.centre is None else centred(line, self.centre)
-        self._closed, self._scipy, self._tables = closed, scipy, Tables(self.line)
+        self.has_atoms = split is not None
+        self._closed, self._scipy, self._tables = closed, scipy, split or Tables(self.line)
 
     def probability(self, x: Array, upper: bool = False, rows: Indices | None = None) -> Array:
         """The tail at points that broadcast with the batch, or with some of its `rows`."""
@@ -102,7 +105,9 @@ class Tails:
             listed = self._tail(rows[: len(counts)], counts, upper, checked)
             return np.asarray(listed[(x - counts[0]).astype(np.intp)])
         least, past = line.pick(line.lower, rows), x >= line.pick(line.upper, rows)
-        inside = (x >= least if line.discrete else x > least) & (x > -np.inf) & ~past
+        inside = (
+            (x >= least if line.discrete or self.has_atoms else x > least) & (x > -np.inf) & ~past
+        )
         if len(x) and inside.all():
             return self._inside(rows, x, upper, checked)
         tails = np.where(np.isnan(x), np.nan, past != upper)

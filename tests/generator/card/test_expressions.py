@@ -120,7 +120,7 @@ MISTAKES = {
     "ln(x)": "write `log`",
     "np.log(x)": "`log`",
     "math.pi": "`pi`",
-    "loggamma(x)": "write `lgamma`",
+    "log_gamma(x)": "write `lgamma`",
     "scipy.special.gammaln(x)": "write `lgamma`",
     "Gamma(x)": "did you mean `gamma`",
     "lgama(x)": "did you mean `lgamma`",

@@ -80,7 +80,8 @@ def test_the_pages_tables_are_current():
 
 
 def test_the_pages_examples_are_true():
-    card, optional = re.findall(r"```yaml\n(.*?)```", PAGE, flags=re.DOTALL)[:2]
+    card, *others = re.findall(r"```yaml\n(.*?)```", PAGE, flags=re.DOTALL)
+    optional = next(block for block in others if "scipy:" in block)
     assert load_text(card + optional).scipy.name == "invgamma"
     with pytest.raises(CardError) as caught:
         load_text(card.replace("log(x)", "ln(x)"))

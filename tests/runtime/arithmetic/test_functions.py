@@ -15,7 +15,9 @@ from support.special_cases import CASES
 
 # The bound may be this fraction of max(|f|, 1). Arb loses up to half its bits inside Bessel's K.
 TIGHTNESS = {"balls": 1e-12, "doubled": 1e-22, "arb": 1e-24}
-FLOAT_ONLY = ("log_besselk", "zeta0")
+FLOAT_ONLY = ("log_besselk", "zeta0", "lambertw")
+# Their bounds allow for SciPy's exponentials, whose terms are far larger than the result.
+THROUGH_SCIPY = ("log_lowergamma", "log_uppergamma", "log_lowerbeta", "log_hyp1f1")
 
 
 def truth_at(name, arguments):
@@ -40,6 +42,7 @@ def test_every_function_of_the_table_is_covered():
 def test_bounds_hold_and_are_tight(name, rung):
     arguments, truth = sample(name)
     within = TIGHTNESS["balls" if name in FLOAT_ONLY else rung]
+    within = 1e-11 if name in THROUGH_SCIPY and rung != "arb" else within
     scale = np.maximum(np.asarray(abs(truth), float), 1)
     with arithmetic(rung) as xp:
         call = CASES[name][0]

@@ -6,7 +6,7 @@ The functions here take float64 inputs as exact, work at `DIGITS` digits and ret
 import mpmath as mp
 import numpy as np
 
-from . import continuous, counts, gamma_like, tensors  # noqa: F401  (they fill ORACLES)
+from . import compound, continuous, counts, gamma_like, tensors  # noqa: F401  (they fill ORACLES)
 from .base import ORACLES, NoEstimate, exact
 
 __all__ = ["ORACLES", "NoEstimate", "entropy", "fit", "kl", "logpdf", "relative_error"]

@@ -3,6 +3,7 @@
 import mpmath as mp
 
 from .base import exact
+from .compound import Borel, unsoftened
 
 
 def _gamma(a, z):
@@ -71,6 +72,15 @@ def _positive_counts(x, rate):
     return (_gamma(x + 1, rate)[1] - mp.exp(-rate)) / -mp.expm1(-rate), above
 
 
+def _hurdle(p, rest):
+    return p + (1 - p) * rest[0], (1 - p) * rest[1]
+
+
+def _borel(x, offspring):
+    above = Borel(offspring=offspring).sum_from(x + 1, lambda _: 1)
+    return 1 - above, above
+
+
 def _trials(x, p, n):
     return _beta(n - x, x + 1, (1 - p) / p)
 
@@ -80,6 +90,7 @@ _TAILS = {
     "Beta": lambda x, alpha, beta: _beta(alpha, beta, x / (1 - x)),
     "BetaPrime": lambda x, alpha, beta: _beta(alpha, beta, x),
     "Binomial": _trials,
+    "Borel": _borel,
     "CenteredLaplace": lambda x, scale: (
         (half := _exponential(abs(x) / scale)[1] / 2),
         1 - half,
@@ -87,17 +98,20 @@ _TAILS = {
     "Chi": lambda x, df: _gamma(df / 2, x * x / 2),
     "ChiSquared": lambda x, df: _gamma(df / 2, x / 2),
     "ContinuousBernoulli": _tilted,
+    "Erlang": lambda x, rate, shape: _gamma(shape, rate * x),
     "Exponential": lambda x, rate: _exponential(rate * x),
     "FixedVarianceNormal": lambda x, mean, variance: _normal((x - mean) / mp.sqrt(variance)),
     "Gamma": lambda x, shape, scale: _gamma(shape, x / scale),
     "Geometric": lambda x, p: _exponential(-(x + 1) * mp.log1p(-p)),
     "HalfNormal": lambda x, scale: _gamma(mp.mpf(0.5), (x / scale) ** 2 / 2),
     "HardyWeinberg": lambda x, p: _trials(x, p, 2),
+    "HurdleGamma": lambda x, p, shape, scale: _hurdle(p, _gamma(shape, x / scale)),
     "HyperbolicSecant": lambda x, tilt: _beta(
         0.5 + tilt / mp.pi, 0.5 - tilt / mp.pi, mp.exp(mp.pi * x)
     ),
     "InverseGamma": lambda x, shape, scale: _gamma(shape, scale / x)[::-1],
     "InverseGaussian": _wald,
+    "Laplace": lambda x, scale, location: _TAILS["CenteredLaplace"](x - location, scale),
     "Levy": lambda x, scale: _gamma(mp.mpf(0.5), scale / x / 2)[::-1],
     "LogNormal": lambda x, mean_of_log, variance_of_log: _normal(
         (mp.log(x) - mean_of_log) / mp.sqrt(variance_of_log)
@@ -113,10 +127,19 @@ _TAILS = {
     "Normal": lambda x, mean, variance: _normal((x - mean) / mp.sqrt(variance)),
     "Pareto": lambda x, shape, minimum: _exponential(shape * mp.log(x / minimum)),
     "Poisson": lambda x, rate: _gamma(x + 1, rate)[::-1],
+    "PoissonWithExposure": lambda x, rate, exposure: _gamma(x + 1, rate * exposure)[::-1],
     "Rayleigh": lambda x, scale: _exponential((x / scale) ** 2 / 2),
+    "RectifiedNormal": lambda x, p, **normal: _hurdle(p, _truncated(x, **normal)),
     "SkewLogistic": lambda x, shape: _exponential(shape * mp.log1p(mp.exp(-x)))[::-1],
+    "SoftplusNormal": lambda x, location, squared_scale: _normal(
+        (unsoftened(x) - location) / mp.sqrt(squared_scale)
+    ),
     "TruncatedNormal": _truncated,
+    "UnitVarianceLogNormal": lambda x, mean_of_log: _normal(mp.log(x) - mean_of_log),
+    "UnitVarianceNormal": lambda x, mean: _normal(x - mean),
+    "UnitVarianceSoftplusNormal": lambda x, location: _normal(unsoftened(x) - location),
     "Weibull": lambda x, scale, shape: _exponential((x / scale) ** shape),
+    "ZeroInflatedPoisson": lambda x, rate, inflation: _hurdle(inflation, _gamma(x + 1, rate)[::-1]),
     "ZeroTruncatedPoisson": _positive_counts,
 }
 NAMES = sorted(_TAILS)

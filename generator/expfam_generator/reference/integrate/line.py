@@ -238,10 +238,22 @@ class Line:
                 blocks[i].coarse[::way][-count:] *= _join(_STENCIL - 1)
         return blocks, gaps
 
+    def _atoms(self) -> list[_Nodes]:
+        """The points that have a mass beside the density."""
+        (part,) = self._integrand.card.data
+        points = evaluate_all(part.domain.atoms, self._integrand.values)
+        if not (x := [point for point in points if self._cuts[0] <= point <= self._cuts[-1]]):
+            return []
+        logs, features = self._integrand({self._x: np.array(x)}, PRECISE)
+        weights = PRECISE.functions["exp"](logs)
+        return [_Nodes(weights, weights, weights * 0, features)]
+
     def integrate(self, aim: float) -> Integral:
         """The moments, to a relative error of `aim` if the budget of nodes allows."""
         tails = self.tails()
-        terms, pieces = self._sum(tails, aim) if self._integer else ([], pairwise(self._cuts))
+        terms, pieces = (
+            self._sum(tails, aim) if self._integer else (self._atoms(), pairwise(self._cuts))
+        )
         hills = [hill for ends in pieces for hill in self._landscape.hills(*ends)]
         rules = [_Trapezoid(self, hill, tails, aim) for hill in hills]
         result = Integral.unknown(self._integrand.width)

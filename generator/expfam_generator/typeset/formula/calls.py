@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import sympy as sp
 
-from expfam_generator.algebra import special
+from expfam_generator.algebra import hypergeometric, special
 from expfam_generator.algebra import tensors as ts
-from expfam_generator.algebra.indicators import Indicator, compared
+from expfam_generator.algebra.indicators import Indicator, IsNonzero, compared
 from expfam_generator.typeset.formula import order
 from expfam_generator.typeset.formula import spelling as book
 from expfam_generator.typeset.formula.base import BasePrinter
@@ -29,6 +29,10 @@ RATIOS = (special.BesselRatio, book.Mills)
 NAMES = {
     book.Gamma: r"\Gamma",
     book.Beta: "B",
+    book.LowerGamma: r"\gamma",
+    book.UpperGamma: r"\Gamma",
+    book.Kummer: "M",
+    hypergeometric.LambertW: "W",
     book.Ndtr: r"\Phi",
     book.Bell: r"\varphi",
     ts.Cholesky: r"\operatorname{chol}",
@@ -84,6 +88,8 @@ def function(printer: BasePrinter, node: sp.Expr) -> str:
             return rf"\binom{{{texts[0]}}}{{{texts[1]}}}"
         case book.MvGamma():
             return applied(rf"\Gamma_{{{printer.script(node.args[1])}}}", texts[0])
+        case book.LowerBeta():
+            return applied("B", f"{texts[0]}; {texts[1]}, {texts[2]}")
         case book.BesselI() | book.BesselK():
             letter = "I" if isinstance(node, book.BesselI) else "K"
             return applied(f"{letter}_{{{printer.script(node.args[0])}}}", texts[1])
@@ -99,6 +105,8 @@ def function(printer: BasePrinter, node: sp.Expr) -> str:
             return fenced(_comparison(printer, node), "[", "]")
         case special.Where():
             test = printer.inequality(sp.S.Zero, node.args[0])
+            if isinstance(node.args[0], sp.Abs):
+                test = _comparison(printer, IsNonzero(*node.args[0].args))
             rows = rf"{texts[1]} & \text{{if }} {test} \\ {texts[2]} & \text{{otherwise}}"
             return rf"\begin{{cases}} {rows} \end{{cases}}"
     word = {"sign": "sgn"}.get(type(node).__name__, type(node).__name__.lower())

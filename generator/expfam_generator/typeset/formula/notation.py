@@ -85,6 +85,8 @@ class Notation:
             self._add(block, _block_glyph(block))
         for variable in card.fixed:
             self._add(variable.symbol, Glyph.parse(variable.latex))
+        for name in card.named:
+            self._add(name, Glyph.named(name.name))
         self._taken = {glyph.base for glyph in self._glyphs.values()}
         self._add(DIMENSION, Glyph("d"))
         self._add(IDENTITY, Glyph("I"))

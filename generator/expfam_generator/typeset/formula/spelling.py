@@ -9,7 +9,7 @@ from itertools import permutations
 
 import sympy as sp
 
-from expfam_generator.algebra import special, tensors
+from expfam_generator.algebra import hypergeometric, special, tensors
 from expfam_generator.algebra.integrals import LogIntegral
 from expfam_generator.algebra.tensors import Average, Operation, Shape, Total
 from expfam_generator.card.model import Card
@@ -48,6 +48,22 @@ class BesselI(Positive):
 
 class BesselK(Positive):
     """BesselK(v, x)."""
+
+
+class LowerGamma(Positive):
+    """LowerGamma(a, x)."""
+
+
+class UpperGamma(Positive):
+    """UpperGamma(a, x)."""
+
+
+class LowerBeta(Positive):
+    """LowerBeta(x, a, b)."""
+
+
+class Kummer(Positive):
+    """Kummer(a, b, x)."""
 
 
 class Erfc(Positive):
@@ -96,6 +112,10 @@ _REWRITES: dict[type, Callable[..., sp.Expr]] = {
     special.LogMvGamma: lambda a, d: sp.log(MvGamma(a, d)),
     special.LogBesselI: lambda v, x: sp.log(BesselI(v, x)),
     special.LogBesselK: lambda v, x: sp.log(BesselK(v, x)),
+    hypergeometric.LogLowerGamma: lambda a, x: sp.log(LowerGamma(a, x)),
+    hypergeometric.LogUpperGamma: lambda a, x: sp.log(UpperGamma(a, x)),
+    hypergeometric.LogLowerBeta: lambda a, b, x: sp.log(LowerBeta(x, a, b)),
+    hypergeometric.LogKummer: lambda a, b, x: sp.log(Kummer(a, b, x)),
     special.LogErfc: lambda x: sp.log(Erfc(x)),
     special.LogErfGap: lambda a, b: sp.log(sp.erf(b) - sp.erf(a)),
     special.Log1p: lambda x: sp.log(1 + x),

@@ -7,6 +7,7 @@ import sympy as sp
 
 from expfam_generator.algebra import tensors
 from expfam_generator.algebra.rational import length
+from expfam_generator.algebra.special import Where
 from expfam_generator.algebra.tensors import Shape, Total
 from expfam_generator.card.model import Card
 from expfam_generator.typeset.formula.gather import gathered
@@ -84,6 +85,9 @@ def _split_total(total: sp.Expr) -> sp.Expr:
 
 def density(log_density: sp.Expr, card: Card) -> sp.Expr:
     """exp(log_density) as a product of powers, with one exponential for what is left."""
+    if isinstance(log_density, Where):
+        test, *branches = log_density.args
+        return Where(test, *(density(branch, card) for branch in branches))
     powers: dict[sp.Expr, sp.Expr] = defaultdict(lambda: sp.S.Zero)
     rest = []
     for term in _log_terms(spelled(log_density, card)):

@@ -9,7 +9,7 @@ import sympy as sp
 from mpmath import mp
 from sympy.printing.str import StrPrinter
 
-from expfam_generator.algebra import integrals, special, tensors
+from expfam_generator.algebra import hypergeometric, integrals, special, tensors
 from expfam_generator.algebra.conditions import Condition
 from expfam_generator.algebra.indicators import Indicator, compared
 from expfam_generator.algebra.tensors import IDENTITY, Shape
@@ -56,16 +56,17 @@ _LOGARITHMS = {
     special.LogBesselI: "besseli",
     special.LogBesselK: "besselk",
     tensors.LogDet: "det",
+    hypergeometric.LogLowerGamma: "lowergamma",
+    hypergeometric.LogUpperGamma: "uppergamma",
+    hypergeometric.LogLowerBeta: "lowerbeta",
+    hypergeometric.LogKummer: "hyp1f1",
 }
 #: Nodes that a card does not write by their own name in lower case.
 _SPELLINGS: dict[type, Any] = {
     tensors.Total: _total,
     tensors.MatMul: _matmul,
     special.Polygamma: _polygamma,
-    special.LogErfc: lambda x: _call("log", _call("erfc", x)),
     special.LogErfGap: lambda a, b: _call("log", sp.erf(b) - sp.erf(a)),
-    special.LogBesselI: lambda v, x: _call("log", _call("besseli", v, x)),
-    special.LogBesselK: lambda v, x: _call("log", _call("besselk", v, x)),
     special.BesselRatio: lambda v, x: _call("besseli", v + 1, x) / _call("besseli", v, x),
     special.MvPolygamma: lambda n, a, d: (
         _call("mvpolygamma", n, a, d) if n else _call("mvdigamma", a, d)
@@ -133,6 +134,8 @@ def _spelled(node: sp.Basic) -> sp.Basic:
     arguments = [_spelled(argument) for argument in node.args]
     if type(node) in _SPELLINGS:
         return _SPELLINGS[type(node)](*arguments)
+    if type(node) in _LOGARITHMS and not isinstance(node, special.LogGamma | tensors.LogDet):
+        return _call("log", _call(_LOGARITHMS[type(node)], *arguments))
     if isinstance(node, sp.Function):
         name = node.runtime if isinstance(node, special.Special) else type(node).__name__.lower()
         return _call(name, *arguments)

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from expfam_runtime.arithmetic.bounded import SMALLEST_NORMAL, TINY, UNIT, positive_part
-from expfam_runtime.arithmetic.special import arb_calls, bessel, gamma
+from expfam_runtime.arithmetic.special import arb_calls, bessel, gamma, hypergeometric, lambert
 from expfam_runtime.arithmetic.special.gamma import Enclosure
 from expfam_runtime.arithmetic.special.scipy_calls import scipy_function
 from expfam_runtime.compiler.kernel import vectorised
@@ -131,6 +131,12 @@ def _bessel(
     return Function(arb, lambda v, x: enclose(v, x)[0], enclose=enclosure, spread=spread, lower=0)
 
 
+def _hypergeometric(name: str, lower: float = 0) -> Function:
+    parts = f"arb_{name}", f"enclose_{name}", f"{name}_spread"
+    arb, enclose, spread = (getattr(hypergeometric, part) for part in parts)
+    return Function(arb, lambda *xs: enclose(*xs)[0], enclose=enclose, spread=spread, lower=lower)
+
+
 FUNCTIONS: dict[str, Function] = {
     "exp": Function(lambda x: x.exp(), np.exp, 2 * UNIT, spread=_exp_spread),
     "expm1": Function(arb_calls.expm1, np.expm1, spread=_exp_spread),
@@ -209,6 +215,17 @@ FUNCTIONS: dict[str, Function] = {
         bessel.enclose_log_k,
         partial(_log_bessel_spread, decays=True),
     ),
+    "lambertw": Function(
+        lambda x: x.lambertw(),
+        lambert.lambertw,
+        enclose=lambert.enclose,
+        spread=lambert.spread,
+        lower=lambert.LEAST,
+    ),
+    "log_lowergamma": _hypergeometric("lower_gamma"),
+    "log_uppergamma": _hypergeometric("upper_gamma"),
+    "log_lowerbeta": _hypergeometric("lower_beta"),
+    "log_hyp1f1": _hypergeometric("kummer", lower=-math.inf),
 }
 
 

@@ -10,6 +10,7 @@ import numpy as np
 from expfam_runtime.arithmetic import Array
 from expfam_runtime.errors import NoMaximumError
 from expfam_runtime.fitting.observations import Fittable
+from expfam_runtime.fitting.profile.corner import corner
 from expfam_runtime.fitting.profile.likelihood import QUICK_RUNGS, Likelihood
 from expfam_runtime.fitting.profile.newton import Position, refine
 from expfam_runtime.fitting.profile.parameters import Coordinates
@@ -142,6 +143,12 @@ def maximise(
     point = outcome.position.point
     if outcome.found:
         return coordinates.values(point)
+    if (
+        len(point) == 1
+        and not outcome.rising
+        and (peak := corner(likelihood, landmarks)) is not None
+    ):
+        return coordinates.values(peak)
     names, subject = " and ".join(coordinates.unknown), f"the {family.__name__} likelihood{place}"
     cause = f"no maximum of {subject} over {names} was found: it is level, or rises along a ridge"
     if outcome.rising is not None:

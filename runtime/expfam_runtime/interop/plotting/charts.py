@@ -9,7 +9,15 @@ import numpy as np
 
 from expfam_runtime.arithmetic import Array
 from expfam_runtime.arithmetic.interface import Shape
-from expfam_runtime.core.domains import Circle, Interval, Simplex, Sphere, Vectors, resolve
+from expfam_runtime.core.domains import (
+    Circle,
+    Interval,
+    Simplex,
+    Sphere,
+    Vectors,
+    point_masses,
+    resolve,
+)
 from expfam_runtime.distribution import Distribution
 from expfam_runtime.errors import InputError
 
@@ -31,6 +39,8 @@ class Chart:
     circular: bool = False
     #: If three shares are drawn as a triangle, their total.
     triangle: float | None = None
+    #: The points that have a mass beside the density.
+    atoms: tuple[float, ...] = ()
 
 
 def chart_of(member: Distribution, event: Shape) -> Chart:
@@ -72,6 +82,7 @@ def _entries(member: Distribution, event: Shape) -> Chart | None:
         support.integer,
         whole=angles,
         circular=angles and size == 1,
+        atoms=tuple(np.unique(point_masses(support, member.context)).tolist()),
     )
 
 

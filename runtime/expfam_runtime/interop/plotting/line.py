@@ -40,8 +40,20 @@ def draw_line(ax: Any, scene: Scene) -> None:
         ax.set_yticks([])
         return
     ax.set(xlabel=chart.labels[0], ylabel="probability" if chart.integer else "density")
+    for atom in chart.atoms:
+        _label_atom(ax, scene, atom)
     if chart.integer:
         ax.xaxis.get_major_locator().set_params(integer=True)
+
+
+def _label_atom(ax: Any, scene: Scene, atom: float) -> None:
+    """A mass is not on the scale of a density, so it is a line with its value written beside it."""
+    point = np.array([[atom]])
+    masses = [layer.density(point)[0] for layer in scene.layers]
+    text = ", ".join(f"{mass:.3g}" for mass in (masses if scene.total is None else [sum(masses)]))
+    if scene.data is not None:
+        text += f"; data {scene.data.shares[scene.data.places[:, 0] == atom].sum():.3g}"
+    ax.axvline(atom, color="black", linewidth=1, linestyle=":", label=f"mass at {atom:g}: {text}")
 
 
 def _grid(scene: Scene, low: float, high: float) -> Array:
@@ -54,7 +66,7 @@ def _grid(scene: Scene, low: float, high: float) -> Array:
             parts.append(np.linspace(first - margin, last + margin, _NODES // 6))
         parts.append(layer.quantiles[:, 0])
     grid = np.concatenate(parts).clip(low, high)
-    return np.unique(grid.round() if scene.chart.integer else grid)
+    return np.setdiff1d(grid.round() if scene.chart.integer else grid, scene.chart.atoms)
 
 
 def _histogram(ax: Any, scene: Scene, window: Array, marked: bool) -> float:
@@ -67,7 +79,8 @@ def _histogram(ax: Any, scene: Scene, window: Array, marked: bool) -> float:
         edges = np.arange(np.floor(low) - 0.5, high + width, width)
     else:
         edges = np.unique(np.linspace(low, high, _bins(seen, high - low) + 1))
-    heights = np.histogram(seen.places[:, 0], edges, weights=seen.shares)[0] / np.diff(edges)
+    shares = seen.shares * ~np.isin(seen.places[:, 0], scene.chart.atoms)
+    heights = np.histogram(seen.places[:, 0], edges, weights=shares)[0] / np.diff(edges)
     widths = np.diff(edges) * (0.85 if marked else 1)
     ax.bar(edges[:-1] / 2 + edges[1:] / 2, heights, widths, label=label, **_DATA_STYLE)
     return float(heights.max())

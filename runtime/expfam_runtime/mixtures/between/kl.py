@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from scipy.special import expit
 
 from expfam_runtime.arithmetic import Array
-from expfam_runtime.core.domains import Circle
+from expfam_runtime.core.domains import Circle, point_masses
 from expfam_runtime.errors import ArgumentError, InputError
 from expfam_runtime.family import Family
 from expfam_runtime.mixtures.between.groups import kl_table, require_choice
@@ -100,6 +100,8 @@ def _kind(mixture: Mixture) -> str:
     support = mixture.components.definition.support
     kinds = {"Circle": "angles", "Simplex": "shares", "Sphere": "directions"}
     kind = "whole numbers" if support.integer else kinds.get(type(support).__name__, "reals")
+    for atom in point_masses(support, mixture.components.context):
+        kind += f" with an atom at {np.ravel(atom)[0]}"
     return f"{kind} in the shape {mixture.event_shape}"
 
 
@@ -126,8 +128,11 @@ def _monte_carlo(
 
 def _draws(source: Mixture, count: int, generator: np.random.Generator) -> NDArray[Any]:
     x = source.sample(count, generator)
-    if not source.components.definition.support.integer:
-        piled = max(np.max((x == end).sum(axis=0)) for end in (x.min(axis=0), x.max(axis=0)))
+    support = source.components.definition.support
+    if not support.integer:
+        spread = ~np.isin(x, point_masses(support, source.components.context))
+        ends = x.min(axis=0), x.max(axis=0)
+        piled = max(np.max(((x == end) & spread).sum(axis=0)) for end in ends)
         if piled > 2 + _MOST_PILED * count:
             raise InputError(
                 "draws pile up on one float, where the densities cannot be told apart, so "

@@ -9,7 +9,14 @@ from functools import lru_cache
 import numpy as np
 
 from expfam_runtime.arithmetic import Array
-from expfam_runtime.core.domains import Domain, Parts, PositiveDefinite, Simplex, Sphere
+from expfam_runtime.core.domains import (
+    Domain,
+    Parts,
+    PositiveDefinite,
+    Simplex,
+    Sphere,
+    point_masses,
+)
 from expfam_runtime.family import Family
 from expfam_runtime.fitting.fit import fit
 from expfam_runtime.mixtures.learning.model import Model, Values, entries_of
@@ -37,6 +44,8 @@ def _onto(support: Domain, x: Array) -> Array:
 
 def inward(support: Domain, context: Values, x: Array, steps: Array) -> tuple[Array, Array]:
     """The centre and the side of each row's cell, moved off a closed end and cut to fit."""
+    for atom in point_masses(support, context):  # An atom is exact, and has no cell.
+        steps = np.where(x == atom, 0, steps)
     if (entries := entries_of(support)) is not None:
         lower, upper = entries.bounds(context)
         x = x + abs(steps) / 2 * (1.0 * (x == lower) - (x == upper))

@@ -16,6 +16,7 @@ import numpy as np
 
 from expfam_runtime.arithmetic import FLOATS, Array
 from expfam_runtime.arithmetic.interface import Mask
+from expfam_runtime.core.domains import point_masses
 from expfam_runtime.errors import InputError
 from expfam_runtime.family import Family
 from expfam_runtime.mixtures.learning.data import Block, Data
@@ -51,6 +52,9 @@ class _Spreads:
     @staticmethod
     def collect(block: Block, odds: Array, scale: Array) -> "_Spreads":
         shares, x = significant(block, odds, scale), block.x.reshape(len(block.x), -1).T
+        model = block.model
+        for atom in point_masses(model.definition.support, model.fixed):  # only densities collapse
+            shares = shares * (x != atom).any(axis=0)
         parts = [Scatter.of(x, shares, full=False)]
         if (quadratic := block.model.quadratic) is not None:
             plain = not quadratic.full and np.array_equal(x, block.base)
