@@ -57,7 +57,9 @@ def _removable(count: int) -> Iterator[Case]:
     family, x = ef.ContinuousBernoulli, np.random.default_rng(0).random(count)
     name, others = family.__name__, family(p=0.02 + 0.96 * x)
     yield _twins(name, "logpdf at p = 0.5; 0.3", lambda p: partial(family(p=p).logpdf, x), 0.5, 0.3)
-    yield _twins(name, "kl at p = 0.5; 0.3", lambda p: partial(ef.kl, family(p=p), others), 0.5, 0.3)
+    yield _twins(
+        name, "kl at p = 0.5; 0.3", lambda p: partial(ef.kl, family(p=p), others), 0.5, 0.3
+    )
 
 
 def _shares(count: int) -> Iterator[Case]:

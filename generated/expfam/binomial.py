@@ -53,7 +53,7 @@ def k(xp: Arithmetic, x: Scalar, n: Scalar) -> Scalar:
 
         k(x) = -log(gamma(x + 1)*gamma(n - x + 1))
     """
-    return -xp.log(xp.exp(xp.lgamma(x + 1)) * xp.exp(xp.lgamma(n + 1 - x)))
+    return -xp.lgamma(x + 1) - xp.lgamma(n + 1 - x)
 
 
 @Formula
@@ -248,7 +248,7 @@ def _log_evidence(
 @BlockFormula
 def _carrier_total(xp: Arithmetic, rows: Rows, x: Scalar, n: Scalar) -> tuple[Scalar]:
     """The weighted sum of k(x)."""
-    return (rows.sum(-xp.log(xp.exp(xp.lgamma(x + 1)) * xp.exp(xp.lgamma(n + 1 - x)))),)
+    return (rows.sum(-xp.lgamma(x + 1) - xp.lgamma(n + 1 - x)),)
 
 
 @Formula

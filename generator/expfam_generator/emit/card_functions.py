@@ -205,6 +205,12 @@ def second_derivatives(
     yield writer.close(annotation(Shape.MATRIX), "Formula")
 
 
+def carrier(card: Card) -> sp.Expr:
+    """k, with each logarithm of a product of exponentials or factorials split, lest it overflow."""
+    logs = [node for node in card.k.atoms(sp.log) if node.args[0].is_Mul and node.has(sp.exp)]
+    return card.k.xreplace({node: Simplifier(card).tidy(node) for node in logs})
+
+
 def card_functions(derivation: Derivation, simplifier: Simplifier) -> Iterator[Function]:
     """t, k, F and G with their derivatives, and the conversions."""
     card = derivation.card
@@ -220,7 +226,7 @@ def card_functions(derivation: Derivation, simplifier: Simplifier) -> Iterator[F
 
     statistics = [(f"t{i + 1}", v, s) for i, (_, v, s) in enumerate(results(theta, card.t))]
     yield writer("t", "The sufficient statistics.", "t(x)", [x], *card.t).blocks(statistics)
-    yield writer("k", "The carrier measure.", "k(x)", [x], card.k).single(card.k)
+    yield writer("k", "The carrier measure.", "k(x)", [x], card.k).single(carrier(card))
     # The runtime inverts only positive definite matrices, and simplifying takes their sign out.
     F = card.F.replace(Inv, lambda matrix: simplifier.tidy(Inv(matrix)))
     yield writer("F", "The log normalizer.", "F(theta)", theta, card.F).single(polish(F))

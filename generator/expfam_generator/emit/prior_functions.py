@@ -6,7 +6,7 @@ from expfam_generator.algebra.tensors import Shape
 from expfam_generator.card.model import Card
 from expfam_generator.derive.centring import find_centring
 from expfam_generator.derive.model import Conjugacy
-from expfam_generator.emit.card_functions import positive_vectors, results, with_fixed
+from expfam_generator.emit.card_functions import carrier, positive_vectors, results, with_fixed
 from expfam_generator.emit.code import RowSum
 from expfam_generator.emit.function import Function, Writer, observation
 
@@ -34,7 +34,7 @@ def prior_functions(card: Card, conjugacy: Conjugacy) -> Iterator[Function]:
         yield Writer(card, "_log_evidence", doc, arguments).single(conjugacy.log_evidence)
         doc, arguments = ["The weighted sum of k(x)."], with_fixed(card, [x], card.k)
         writer = Writer(card, "_carrier_total", doc, arguments, leading="rows: Rows")
-        yield writer.blocks([("total", RowSum(card.k), Shape.SCALAR)])
+        yield writer.blocks([("total", RowSum(carrier(card)), Shape.SCALAR)])
     else:
         evidence = conjugacy.log_evidence + conjugacy.weight * card.k
         yield Writer(card, "_log_evidence", ["The log marginal likelihood."], arguments).single(

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from expfam_runtime.arithmetic import Array, Rung, Value
 from expfam_runtime.bayes.pairs import require_counts, require_family
+from expfam_runtime.compiler.kernel import compiling
 from expfam_runtime.core.inputs import as_float64, peak
 from expfam_runtime.core.parameters import checked_fixed
 from expfam_runtime.errors import ArgumentError, InputError, NoMaximumError
@@ -15,7 +16,8 @@ from expfam_runtime.family import Family
 from expfam_runtime.fitting.moments import Moments, lifted, merge
 from expfam_runtime.fitting.sources import named_weights
 from expfam_runtime.fitting.summary import Summary
-from expfam_runtime.precision import evaluate
+from expfam_runtime.information.batches import at_points
+from expfam_runtime.information.points import Point
 from expfam_runtime.precision.schedule import HIGH, arithmetic
 
 Member = TypeVar("Member", bound=Family)
@@ -90,12 +92,10 @@ class ConjugatePrior(Generic[Member]):
             raise ArgumentError(f"a prior lies around a member of a family, not around {member!r}")
         if np.ndim(v) or not 0 < v < np.inf:
             raise InputError(f"v counts observations, so it is one positive number, not {v}")
-        prior, formula = (
-            cls(type(member), None, 0.0, **member.fixed),
-            member.definition.source_to_expectation,
-        )
+        prior, form = cls(type(member), None, 0.0, **member.fixed), member._batch.form
+        values = {**member.context, **member.parameters}
         with arithmetic(HIGH) as xp:
-            prior._hold(xp, formula.function(xp, *lifted(xp, formula.names, member.parameters)), v)
+            prior._hold(xp, form.point(xp, [xp.number(values[k]) for k in form.ranks]).eta, v)
         return prior
 
     def _hold(self, xp: Rung, eta: Sequence[Value], v: float) -> None:
@@ -161,26 +161,11 @@ class ConjugatePrior(Generic[Member]):
         if self._moments is None:
             flat: Array = np.zeros(member.batch_shape)[()]
             return flat
-        definition = self.family.definition
-        ranks, names = definition.t.returns, tuple(definition.domains)
         with arithmetic(max(self._moments.bits, HIGH)) as xp:
-            sums = [*self._sums(xp, self._moments), xp.exact(xp.number(self._moments.weight))]
-
-        def exponent(xp: Rung, *values: Value) -> Value:
-            *g, v = values[: len(sums)]
-            known = dict(zip(names, values[len(sums) :], strict=True))
-            theta = definition.source_to_natural.within(xp, known)
-            total = -v * definition.F.within(
-                xp, known | dict(zip(definition.theta, theta, strict=True))
-            )
-            for a, b, rank in zip(theta, g, ranks, strict=True):
-                product = xp.inner(a, b) if rank else a * b
-                total = total + (xp.total(product) if rank == 2 else product)
-            return total
-
-        arguments = [*sums, *(member.context[name] for name in names)]
-        own = [domain.rank for domain in definition.domains.values()]
-        return evaluate(exponent, arguments, [*ranks, 0, *own], (0,))[0]
+            sums = [xp.exact(xp.number(self._moments.weight)), *self._sums(xp, self._moments)]
+        extras = list(zip(sums, (0, *member.definition.t.returns), strict=True))
+        with compiling(False):  # The sums are more precise than floats.
+            return at_points(_exponent, member._batch, extras=extras)[0]
 
     def require_for(self, family: type[Family], fixed: Mapping[str, Any]) -> None:
         """Raise an error unless this is a prior for that family, with those fixed parameters."""
@@ -192,3 +177,7 @@ class ConjugatePrior(Generic[Member]):
 
     def __repr__(self) -> str:
         return f"<conjugate prior for {self.family.__name__} with v = {self.v:g}>"
+
+
+def _exponent(point: Point, v: Value, *g: Value) -> Value:
+    return point.pair(point.theta, g) - v * point.F

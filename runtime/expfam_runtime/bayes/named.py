@@ -1,6 +1,7 @@
 """The posterior and the evidence under the conjugate prior that a family's card names."""
 
 from collections.abc import Callable, Mapping
+from functools import cache
 from typing import Any, TypeVar
 
 import numpy as np
@@ -10,7 +11,7 @@ from expfam_runtime.arithmetic import Array, Rung, Value
 from expfam_runtime.arithmetic.bounded import everywhere
 from expfam_runtime.bayes.general import ConjugatePrior
 from expfam_runtime.bayes.pairs import require_broadcast, require_counts, require_pair
-from expfam_runtime.core.definition import Definition
+from expfam_runtime.core.definition import Conjugate, Definition
 from expfam_runtime.core.domains import is_location
 from expfam_runtime.core.parameters import checked_fixed
 from expfam_runtime.errors import InputError
@@ -20,6 +21,8 @@ from expfam_runtime.fitting.observations import Observations
 from expfam_runtime.fitting.rows import Rows
 from expfam_runtime.fitting.sources import named_weights, require_paired
 from expfam_runtime.fitting.sums import Precision, sum_rows
+from expfam_runtime.information.points import is_arb
+from expfam_runtime.precision import Accurate
 from expfam_runtime.precision.acceptance import NEGLIGIBLE, judge
 from expfam_runtime.precision.ladder import TOLERANCE
 from expfam_runtime.precision.schedule import DOUBLE, PASSES, SINGLE, arithmetic
@@ -125,25 +128,29 @@ class _Inference:
         conjugate, carriers = self._conjugate, {}
 
         def attempt(xp: Rung, moments: Moments) -> Array | None:
-            arguments = self._arguments(xp, moments)
-            after = conjugate.posterior.function(xp, *arguments)
-            result = conjugate.log_evidence.function(xp, *after, *arguments)
+            carrier = xp.number(0)
             if conjugate.carrier_total is not None:
                 if (bits := moments.bits) not in carriers:
                     carriers[bits] = sum_rows(_carrier, self._data, Precision(bits), self._fixed)
-                result = result + xp.number(carriers[bits][1])
+                carrier = xp.number(carriers[bits][1])
+            arguments = [carrier, *self._arguments(xp, moments)]
+            if not is_arb(xp) and not any(conjugate.posterior.ranks):
+                parts = [np.asarray(part)[()] for a in arguments for part in a.expansion()]
+                if (accurate := _compiled_evidence(conjugate)).ordinary.plan(parts):
+                    found = accurate.attempt(*parts)
+                    return None if found is None else found[0]
+            result = _evidence(conjugate, xp, *arguments)
             value, _, accepted = judge(xp, result, 0, TOLERANCE, NEGLIGIBLE)
             return np.asarray(value) if everywhere(accepted) else None
 
-        evidence: Array = np.broadcast_to(self._settle(attempt, np.zeros(())), self._batch).copy()[
-            ()
-        ]
-        return evidence
+        evidence: Array = np.broadcast_to(self._settle(attempt, np.zeros(())), self._batch).copy()
+        return evidence[()]
 
     def _arguments(self, xp: Rung, moments: Moments) -> list[Value]:
-        before = (self._prior.context[name] for name in self._conjugate.parameters)
-        means = moments.central(xp, self._definition)
-        return [*map(xp.number, (*before, moments.weight, *means, *self._fixed.values()))]
+        form, arrays = self._prior._batch
+        before = form.point(xp, [xp.number(array) for array in arrays]).source
+        summary = moments.weight, *moments.central(xp, self._definition), *self._fixed.values()
+        return [*map(xp.number, (*map(before.get, self._conjugate.parameters), *summary))]
 
     def _settle(self, attempt: Callable[[Rung, Moments], T | None], without_data: T) -> T:
         for summed in PASSES:
@@ -155,6 +162,23 @@ class _Inference:
                     if (result := attempt(xp, moments)) is not None:
                         return result
         raise InputError("the data have an infinite statistic, or the result overflows float64")
+
+
+def _evidence(conjugate: Conjugate, xp: Rung, carrier: Value, *arguments: Value) -> Value:
+    after = conjugate.posterior.function(xp, *arguments)
+    return conjugate.log_evidence.function(xp, *after, *arguments) + carrier
+
+
+@cache
+def _compiled_evidence(conjugate: Conjugate) -> Accurate:
+    """The evidence from scalars, each of which comes as two floats and the bound on their sum."""
+
+    def function(xp: Rung, *parts: Value) -> Value:
+        triples = zip(parts[::3], parts[1::3], parts[2::3], strict=True)
+        return _evidence(conjugate, xp, *(xp.widen(a + b, error) for a, b, error in triples))
+
+    count = 3 * (1 + len(conjugate.posterior.ranks))
+    return Accurate(function, [0] * count, (0,), movable=[False] * count)
 
 
 def _carrier(definition: Definition, xp: Rung, rows: Rows, x: Value, fixed: Any) -> Any:

@@ -1,5 +1,6 @@
 """The distribution of the next observation, with the parameters averaged over their prior."""
 
+from functools import cache
 from types import MappingProxyType
 from typing import Any
 
@@ -9,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 from expfam_runtime.arithmetic import Array
 from expfam_runtime.arithmetic.interface import Shape
 from expfam_runtime.bayes.pairs import require_broadcast, require_pair
-from expfam_runtime.core.definition import Law
+from expfam_runtime.core.definition import Definition, Law
 from expfam_runtime.core.domains import Parts
 from expfam_runtime.core.parameters import checked_fixed, describe, layout
 from expfam_runtime.distribution import Distribution
@@ -23,6 +24,14 @@ def predictive(prior: Family, family: type[Family], **fixed: ArrayLike) -> "Pred
     Pass a posterior for the posterior predictive distribution.
     """
     return Predictive(prior, family, fixed)
+
+
+@cache
+def _law(likelihood: Definition) -> Law:
+    """One for each family, so that its log density is compiled once."""
+    assert likelihood.conjugate is not None
+    title, formula = f"{likelihood.title}: predictive", likelihood.conjugate.log_predictive
+    return Law(title=title, support=likelihood.support, log_density=formula)
 
 
 class Predictive(Distribution):
@@ -42,11 +51,7 @@ class Predictive(Distribution):
             prior=prior,
             family=family,
             fixed=known,
-            definition=Law(
-                title=f"{likelihood.title}: predictive",
-                support=likelihood.support,
-                log_density=formula,
-            ),
+            definition=_law(likelihood),
             batch_shape=require_broadcast(prior, *layout(known, likelihood.fixed)),
             dimension=prior.dimension,
             context=MappingProxyType(context),

@@ -8,8 +8,9 @@ a row that depends on p times a column that depends on q. With r among the membe
 measured from r's, the terms are as large as the members' spread, whatever their common offset.
 """
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cache, partial, reduce
 from typing import Any
 
 import numpy as np
@@ -18,10 +19,12 @@ from expfam_runtime.arithmetic import BALLS, DOUBLED, FLOATS, Array, Rung, Value
 from expfam_runtime.arithmetic.bounded import UNIT
 from expfam_runtime.arithmetic.dense import product_roundings
 from expfam_runtime.arithmetic.interface import Mask
+from expfam_runtime.compiler.control import fma
+from expfam_runtime.compiler.kernel import Kernel
 from expfam_runtime.coordinates import flattened, multiplicities
 from expfam_runtime.core.domains import Simplex
-from expfam_runtime.divergences.kl import SHARED_MASS, kl_within
-from expfam_runtime.information.batches import Batch
+from expfam_runtime.information.batches import Batch, Form
+from expfam_runtime.information.kl import SHARED_MASS, kl_within
 from expfam_runtime.information.normaliser import is_limit
 from expfam_runtime.information.points import Point, difference
 from expfam_runtime.parallel.blocks import map_blocks, rows_per_block
@@ -29,7 +32,7 @@ from expfam_runtime.precision.ladder import TOLERANCE
 
 # This many evenly spaced members stand for a batch, in choosing r and in trying the bound.
 _SAMPLE = 32
-# Up to this many terms, a second product that bounds them one by one costs next to nothing.
+# Up to this many terms, one loop gives the product and bounds them one by one, faster than BLAS.
 _FEW_TERMS = 8
 # A member's factors cost about as much in double-double as recomputing this many entries.
 _ENTRIES_PER_MEMBER = 4
@@ -39,28 +42,50 @@ _UNDERFLOW = 1e-300
 _FILLING = 1e-30
 
 
+def _sum_of_products(left: Any, left_error: Any, *columns: Any) -> tuple[list[Any], Any]:
+    def product(row: Any, column: Sequence[Any]) -> Any:
+        return reduce(lambda total, k: fma(row[k], column[k], total), range(len(row)), 0.0)
+
+    value = product(left, columns)
+    return [value], ~(value > product(left_error, columns[len(left) :]))
+
+
+@cache
+def _fused(columns: int) -> Kernel:
+    return Kernel(_sum_of_products, [1, 1] + [0] * columns, optimistic=False)
+
+
 @dataclass(frozen=True)
 class Factors:
-    """`left @ right.T` is KL, and is accurate where it exceeds `left_error @ right_error.T`."""
+    """`left @ right` is KL, and is accurate where it exceeds `left_error @ right_error`."""
 
     left: Array
     right: Array
     left_error: Array
     right_error: Array
-    #: The entries of simplices that each p has, and that each q lacks, if any q lacks one.
-    supports: tuple[Any, Any] | None = None
+    #: The entries of simplices that each p has, and that each q lacks.
+    supports: tuple[Any, Any] | None
 
     def fill(self, rows: slice, columns: slice, out: Array) -> Mask:
         """Write a tile, and return which of its entries the bound does not cover."""
-        with np.errstate(all="ignore"):
-            np.matmul(self.left[rows], self.right[columns].T, out=out)
-            # An overflow in the product also overflows the bound, which is scaled up.
-            covered: Mask = out > self.left_error[rows] @ self.right_error[columns].T
+        doubtful = self._product(rows, columns, out)
         if self.supports is not None:
             infinite = self.supports[0][rows] @ self.supports[1][columns].T > 0
             np.copyto(out, np.inf, where=infinite)
-            covered |= infinite
-        return np.logical_not(covered, out=covered)
+            doubtful &= ~infinite
+        return doubtful
+
+    def _product(self, rows: slice, columns: slice, out: Array) -> Mask:
+        """An overflow in the product also overflows the bound, which is scaled up."""
+        left, left_error = self.left[rows], self.left_error[rows]
+        right, right_error = self.right[:, columns], self.right_error[:, columns]
+        if len(right) <= _FEW_TERMS and out.flags.c_contiguous:
+            arguments = [left[:, None], left_error[:, None], *right, *right_error]
+            if plan := _fused(len(arguments) - 2).plan(arguments):
+                marks = plan(arguments, [out])[1]
+                return np.zeros(out.shape, bool) if marks is None else marks.reshape(out.shape) > 0
+        with np.errstate(all="ignore"):
+            return ~(np.matmul(left, right, out=out) > left_error @ right_error)
 
 
 def _spaced(count: int) -> slice:
@@ -110,29 +135,39 @@ def _column(q: Point, r: Point) -> tuple[Value, Value]:
     return kl_within(r, q), step * multiplicities(r.theta, r.ranks) if 2 in r.ranks else step
 
 
+def _enclosed(
+    xp: Rung, terms: Callable[..., Any], form: Form, centre: Form, *arrays: Any
+) -> tuple[list[Any], bool]:
+    values = [xp.number(array) for array in arrays]
+    origin = centre.point(xp, values[len(form.ranks) :])
+    found = terms(form.point(xp, values).relative_to(origin), origin.relative_to(origin))
+    return [read(part) for read in (xp.midpoint, xp.radius) for part in found], False
+
+
+@cache
+def _kernel(xp: Rung, terms: Callable[..., Any], form: Form, centre: Form) -> Kernel:
+    ranks = [*form.ranks.values(), *centre.ranks.values()]
+    return Kernel(partial(_enclosed, xp, terms, form, centre), ranks, optimistic=False)
+
+
 def _terms(
-    xp: Rung,
-    side: Batch,
-    reference: Batch,
-    terms: Callable[[Point, Point], tuple[Value, Value]],
+    xp: Rung, side: Batch, reference: Batch, terms: Callable[..., Any]
 ) -> tuple[Array, Array]:
     """The midpoints and the radii of each member's KL with r, followed by its coordinates."""
-
-    def lifted(batch: Batch) -> Point:
-        return batch.form.point(xp, [xp.number(array) for array in batch.arrays])
+    kernel, shape = _kernel(xp, terms, side.form, reference.form), side.shape
 
     def work(span: slice) -> Array:
+        arrays = [*side.take(span, shape).arrays, *reference.arrays]
+        plan = kernel.plan(arrays) if side.entry_size <= _FEW_TERMS else None
         with trapping():
-            origin = lifted(reference)
-            point = lifted(side.take(span, side.shape)).relative_to(origin)
-            constant, coordinates = terms(point, origin.relative_to(origin))
-            table = np.empty((2, span.stop - span.start, 1 + coordinates.shape[-1]))
-            for part, read in zip(table, (xp.midpoint, xp.radius), strict=True):
-                part[:, 0], part[:, 1:] = read(constant), read(coordinates)
+            found = (plan(arrays) if plan else kernel.function(*arrays))[0]
+        table = np.empty((2, span.stop - span.start, 1 + found[1].shape[-1]))
+        for part, constant, coordinates in zip(table, found[::2], found[1::2], strict=True):
+            part[:, 0], part[:, 1:] = constant, coordinates
         return table
 
     rows = 2 * rows_per_block(side.entry_size)
-    middle, radius = np.concatenate(map_blocks(work, side.shape[0], rows, blas=True), axis=1)
+    middle, radius = np.concatenate(map_blocks(work, shape[0], rows, blas=True), axis=1)
     # A member with an unknown or infinite term gets NaN throughout, which no bound covers.
     middle[~(np.isfinite(middle) & np.isfinite(radius)).all(1)] = np.nan
     return middle, radius
@@ -144,7 +179,8 @@ def _norms(table: Array, scale: Array) -> Array:
     return np.asarray(np.sqrt(np.einsum("ij,ij->i", scaled, scaled) + _UNDERFLOW))
 
 
-def _factors(xp: Rung, ps: Batch, qs: Batch, reference: Batch, floor: float) -> Factors:
+def _factors(xp: Rung, ps: Batch, qs: Batch, reference: Batch, supports: Any) -> Factors:
+    floor = _UNDERFLOW if supports is None else _FILLING
     a, a_radius = _terms(xp, ps, reference, _row)
     b, b_radius = _terms(xp, qs, reference, _column)
     count, ones_a, ones_b = a.shape[1] + 1, np.ones(len(a)), np.ones(len(b))
@@ -163,27 +199,28 @@ def _factors(xp: Rung, ps: Batch, qs: Batch, reference: Batch, floor: float) -> 
             rights = [_norms(table, 1 / scale) for table in rights]
         return Factors(
             np.column_stack([ones_a, a]),
-            np.column_stack([b[:, 0], ones_b, b[:, 1:]]),
+            np.vstack([b[:, 0], ones_b, b[:, 1:].T]),
             np.column_stack([own_a, ones_a, *lefts]) / TOLERANCE,
-            np.column_stack([ones_b, own_b, *rights]),
+            np.vstack([ones_b, own_b, *(table.T for table in rights)]),
+            supports,
         )
 
 
 def factorised(ps: Batch, qs: Batch) -> Factors | None:
     """The factors of KL(p_i || q_j), for batches along one axis; None if there is no reference."""
-    (n,), (m,), floor, supports = ps.shape, qs.shape, _UNDERFLOW, None
+    (n,), (m,), supports = ps.shape, qs.shape, None
     if not ps.form.kept + qs.form.kept:  # A kept theta may be finite where its parameter is 0.
         (ps, lacking_p), (qs, lacking_q) = _filled(ps), _filled(qs)
         if lacking_p.any() or lacking_q.any():
-            floor, used = _FILLING, lacking_q.any(0)
+            used = lacking_q.any(0)
             supports = np.float32(~lacking_p[:, used]), np.float32(lacking_q[:, used])
     reference = _reference(qs) or _reference(ps)
     if reference is None:
         return None
-    factors = replace(_factors(BALLS, ps, qs, reference, floor), supports=supports)
+    factors = _factors(BALLS, ps, qs, reference, supports)
     rows, columns = _spaced(n), slice(0, m, -(-m // _SAMPLE**2))
-    trial = np.empty((len(factors.left[rows]), len(factors.right[columns])))
+    trial = np.empty((len(factors.left[rows]), len(range(m)[columns])))
     missed = factors.fill(rows, columns, trial) & ~np.isnan(trial)
     if missed.mean() * n * m > _ENTRIES_PER_MEMBER * (n + m):
-        return replace(_factors(DOUBLED, ps, qs, reference, floor), supports=supports)
+        return _factors(DOUBLED, ps, qs, reference, supports)
     return factors

@@ -4,44 +4,12 @@ import numpy as np
 
 from expfam_runtime.arithmetic import Array, Value
 from expfam_runtime.coordinates import flattened
-from expfam_runtime.core.domains import Simplex
 from expfam_runtime.family import Family
-from expfam_runtime.information.batches import Batch, at_points, compiled
+from expfam_runtime.information.batches import Batch, at_points
+from expfam_runtime.information.kl import kl_of, kl_or_zero, kl_within
 from expfam_runtime.information.normaliser import with_limits
-from expfam_runtime.information.pairs import pair_of, suffixed, vanishing
+from expfam_runtime.information.pairs import pair_of, vanishing
 from expfam_runtime.information.points import Point, difference
-from expfam_runtime.precision.schedule import HIGHEST
-
-# Giving two members this much more mass in the same place changes their KL by as small a share.
-SHARED_MASS = 2.0**-200
-
-
-def _bregman(p: Point, q: Point) -> Value:
-    return q.F - p.F - p.pair(difference(q.theta, p.theta), p.eta)
-
-
-def kl_within(p: Point, q: Point) -> Value:
-    """KL(p || q) as part of a formula."""
-    xp, definition = p.xp, p.definition
-    if "natural" in q.kept and xp.bits >= HIGHEST:
-        # KL goes on growing with a theta that no precision can convert.
-        return with_limits(_bregman, [p, q])
-    values = suffixed(definition, p.source, q.source)
-    for name, domain in definition.parameters.items():
-        if isinstance(domain, Simplex) and not (first := xp.midpoint(p.source[name])).all():
-            # An entry that is 0 in both gives 0/0, and the ladder takes limits one by one.
-            shared = (first == 0) & (xp.midpoint(q.source[name]) == 0)
-            for key in (f"{name}_p", f"{name}_q") if shared.any() else ():
-                values[key] = xp.where(shared, SHARED_MASS, values[key])
-    return definition.kl.within(xp, values)
-
-
-_kl = vanishing(kl_within)
-
-
-def kl_of(p: Batch, q: Batch) -> Array:
-    """KL of each pair."""
-    return compiled(_kl, p.form, q.form)(*p.arrays, *q.arrays)[0]
 
 
 def kl(p: Family, q: Family) -> Array:
@@ -69,7 +37,7 @@ def jeffreys(p: Family, q: Family) -> Array:
 
 def _cross_entropy(p: Point, q: Point) -> Value:
     assert p.definition.entropy is not None
-    return p.definition.entropy.within(p.xp, p.source) + _kl(p, q)
+    return p.definition.entropy.within(p.xp, p.source) + kl_or_zero(p, q)
 
 
 def closed_cross_entropy(p: Batch, q: Batch) -> Array:

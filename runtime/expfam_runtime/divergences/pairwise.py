@@ -9,7 +9,7 @@ from expfam_runtime.arithmetic import Array
 from expfam_runtime.arithmetic.interface import Mask
 from expfam_runtime.divergences.chernoff import chernoff_of
 from expfam_runtime.divergences.inner_products import factorised
-from expfam_runtime.divergences.kl import closed_cross_entropy, jeffreys_of, kl_of
+from expfam_runtime.divergences.kl import closed_cross_entropy, jeffreys_of
 from expfam_runtime.divergences.renyi import (
     bhattacharyya_of,
     checked_order,
@@ -21,6 +21,7 @@ from expfam_runtime.errors import InputError
 from expfam_runtime.family import Family
 from expfam_runtime.geometry.distance import fisher_rao
 from expfam_runtime.information.batches import Batch
+from expfam_runtime.information.kl import kl_of
 from expfam_runtime.information.pairs import require_alike
 
 # The product's fixed cost is that of `kl` on about this many numbers, and its cost for a member

@@ -12,10 +12,10 @@ from numpy.typing import ArrayLike
 
 from expfam_runtime.arithmetic import BALLS, Array, Rung, Value
 from expfam_runtime.arithmetic.bounded import SMALLEST_NORMAL, TINY
-from expfam_runtime.divergences.kl import kl_within
 from expfam_runtime.family import Family
 from expfam_runtime.information.arguments import checked
 from expfam_runtime.information.batches import Batch, at_points, with_options
+from expfam_runtime.information.kl import kl_within
 from expfam_runtime.information.normaliser import is_limit, normaliser, off_zero, with_limits
 from expfam_runtime.information.pairs import pair_of, vanishing
 from expfam_runtime.information.points import (

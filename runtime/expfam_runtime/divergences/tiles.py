@@ -52,6 +52,7 @@ class Grid:
         n, m = self.shape
         # Square tiles repeat least of the work on single members; wide ones have long inner loops.
         width = min(m, max(4 * math.isqrt(entries), entries // n), entries)
+        width = min(m, entries) if self.entry_size == 1 else width
         height, across = max(entries // width, 1), -(-m // width)
 
         def tile(span: slice) -> Any:
@@ -100,7 +101,7 @@ class Grid:
                 gather(*index)
             return None
 
-        tiles = self.each_tile(work, 4 * rows_per_block())
+        tiles = self.each_tile(work, (16 if self.entry_size == 1 else 4) * rows_per_block())
         if waiting := [index for index in tiles if index is not None]:
             gather(*np.concatenate(waiting, axis=1))
         return out

@@ -1,13 +1,13 @@
 """Weighted averages of members, in natural or in expectation coordinates."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from expfam_runtime.arithmetic import Array, Rung, Value
+from expfam_runtime.arithmetic import Array, Value
 from expfam_runtime.arithmetic.interface import Mask, Shape
 from expfam_runtime.core.formula import BlockFormula
 from expfam_runtime.family import Family
@@ -19,10 +19,10 @@ from expfam_runtime.geometry.members import (
     kl_between,
     picked,
     same,
-    spread,
 )
+from expfam_runtime.information.batches import Batch, at_points, form_of, with_options
+from expfam_runtime.information.points import Point, kept_in, spread
 from expfam_runtime.lazy import lazy
-from expfam_runtime.precision import evaluate
 
 # A member that is moved by this much differs by less than any weight above 1e-130 can show.
 _TINY = 1e-150
@@ -44,8 +44,9 @@ class Groups:
     @lazy
     def ranks(self) -> dict[str, int]:
         """The number of axes that each parameter has beyond the batch of groups."""
-        domains = self.like.definition.domains
-        return {name: domain.rank + (name in self.source) for name, domain in domains.items()}
+        d = self.like.definition
+        ranks = form_of(d, kept_in(d, self.source)).ranks
+        return {name: rank + (name in self.source) for name, rank in ranks.items()}
 
     @lazy
     def batch(self) -> Shape:
@@ -81,8 +82,9 @@ class Groups:
 
     def beside(self, source: Mapping[str, Array]) -> Source:
         """One member for each group, with an axis that broadcasts against the group's members."""
-        domains = self.like.definition.domains
-        return {name: np.expand_dims(v, -1 - domains[name].rank) for name, v in source.items()}
+        return {
+            k: np.expand_dims(v, (k in self.source) - 1 - self.ranks[k]) for k, v in source.items()
+        }
 
     def all_equal(self, source: Mapping[str, Array]) -> Mask:
         """Which groups consist of the given member alone."""
@@ -96,15 +98,12 @@ class Groups:
         return np.asarray((np.isinf(kl) & (self.weights != 0)).any(axis=-1))
 
 
-def mean_blocks(
-    xp: Rung, conversion: BlockFormula[...], weights: Value, values: Mapping[str, Value]
-) -> list[Value]:
+def mean_blocks(point: Point, weights: Value, natural: bool) -> list[Value]:
     """The weighted mean of each block of theta or of eta, from the `members` of some groups."""
+    xp, means = point.xp, []
     total, absent = xp.total(weights), xp.midpoint(weights) == 0
-    means = []
-    for block, signed in zip(conversion.within(xp, values), conversion.returns, strict=True):
-        rank = abs(signed)
-        if absent.any() and not np.isfinite(xp.midpoint(block)).all():
+    for block, rank in zip(point.theta if natural else point.eta, point.ranks, strict=True):
+        if not np.isfinite(xp.midpoint(block)).all() and absent.any():
             block = xp.where(spread(absent, rank), 0.0, block)
         means.append(xp.sum(spread(weights, rank) * block, -1 - rank) / spread(total, rank))
     return means
@@ -113,9 +112,10 @@ def mean_blocks(
 def average(groups: Groups, *, natural: bool) -> Source:
     """The source parameters at each group's mean theta or mean eta; NaN where there are none."""
     d = groups.like.definition
-    found = {name: np.array(value) for name, value in groups.heaviest().items()}
+    heaviest = groups.heaviest()
+    found = {name: np.array(heaviest[name]) for name in d.parameters}
     # Equal members are common, and may be limits that no solver reaches.
-    mixed = ~groups.all_equal(found)
+    mixed = ~groups.all_equal(heaviest)
     if mixed.any():
         whole, back = mixed.all(), d.natural_to_source if natural else d.expectation_to_source
         results = _at_means(groups if whole else groups.take(mixed), back, natural)
@@ -136,26 +136,34 @@ def leaves_domain(groups: Groups, *, natural: bool) -> Mask:
     return outside
 
 
+def _of_means(
+    names: Sequence[str],
+    back: BlockFormula[...] | None,
+    natural: bool,
+    nudge: float,
+    family: Point,
+    weights: Value,
+    *members: Value,
+) -> Any:
+    xp, d = family.xp, family.definition
+    values = {k: v[(..., None, *[slice(None)] * d.fixed[k].rank)] for k, v in family.values.items()}
+    values.update(zip(names, members, strict=True))
+    if nudge:
+        values = inward(xp, d, values, nudge)
+    means = mean_blocks(Point(xp, d, values, kept_in(d, values)), weights, natural)
+    return means if back is None else family.at(back, means)
+
+
 def _at_means(
     groups: Groups, back: BlockFormula[...] | None, natural: bool, nudge: float = 0.0
 ) -> tuple[Array, ...]:
     """The means of theta or of eta or, with no rounding in between, a formula of them."""
     d = groups.like.definition
     there = d.source_to_natural if natural else d.source_to_expectation
-    values, domains = groups.members, d.domains
-
-    def function(xp: Rung, weights: Value, *arguments: Value) -> Any:
-        named = dict(zip(values, arguments, strict=True))
-        if nudge:
-            named = inward(xp, groups.like, named, nudge)
-        means = mean_blocks(xp, there, weights, named)
-        fixed = {k: named[k][(..., 0, *[slice(None)] * domains[k].rank)] for k in groups.fixed}
-        if back is None:
-            return means
-        return back.within(xp, dict(zip(d.theta if natural else d.eta, means, strict=True)) | fixed)
-
-    ranks = [1, *(domains[name].rank + 1 for name in values)]
-    return evaluate(function, [groups.weights, *values.values()], ranks, (back or there).returns)
+    family = Batch(form_of(d, (), only_fixed=True), [groups.fixed[name] for name in d.fixed])
+    function = with_options(_of_means, tuple(groups.source), back, natural, nudge)
+    extras = [(groups.weights, 1), *((v, groups.ranks[k]) for k, v in groups.source.items())]
+    return at_points(function, family, extras=extras, returns=(back or there).returns)
 
 
 def _unsettled(like: Family, found: Source) -> Mask:
@@ -171,8 +179,8 @@ def _at_limits(groups: Groups, natural: bool) -> Source:
     found = dict(zip(d.parameters, _at_means(groups, back, natural, _TINY), strict=True))
     # The average may itself be a limit member, as where two directions cancel.
     there = d.source_to_natural if natural else d.source_to_expectation
-    for name, bound, _ in closed_ends(like, groups.fixed | found):
-        limit = groups.heaviest()
+    for name, bound, _ in closed_ends(d, groups.fixed | found):
+        limit = {key: value for key, value in groups.heaviest().items() if key in found}
         limit[name] = np.broadcast_to(bound, limit[name].shape)
         hit = _unsettled(like, found)
         pairs = zip(

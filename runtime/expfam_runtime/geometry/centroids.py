@@ -20,7 +20,6 @@ from expfam_runtime.geometry.members import (
     outward,
     picked,
     place,
-    require_member,
 )
 from expfam_runtime.geometry.solvers.chains import Chains
 from expfam_runtime.geometry.solvers.relax import Goal, relax
@@ -31,6 +30,8 @@ from expfam_runtime.geometry.solvers.space import (
     order,
     precisions,
 )
+from expfam_runtime.information.arguments import require_member
+from expfam_runtime.information.points import Point
 from expfam_runtime.parallel.blocks import map_blocks, rows_per_block
 
 _SIDES = ("left", "right", "symmetrised", "symmetrized")
@@ -92,9 +93,9 @@ def _grouped(members: Family, given: ArrayLike | None) -> Groups:
     weights = _checked_weights(np.ones(batch[0]) if given is None else given, batch)
     count, axes = len(weights), weights.ndim
     source, fixed = {}, {}
-    for name, domain in members.definition.domains.items():
+    for name, rank in members._batch.form.ranks.items():
         value = np.asarray(members.context[name])
-        own = (1,) * (len(batch) + domain.rank - value.ndim) + value.shape
+        own = (1,) * (len(batch) + rank - value.ndim) + value.shape
         value = value.reshape(own[:1] + (1,) * (axes - len(batch)) + own[1:])
         if name not in members.definition.fixed:
             source[name] = np.moveaxis(
@@ -174,7 +175,9 @@ def _attempt(space: Space, groups: Groups, guess: Array | None) -> tuple[Source,
     theta, eta = _means(space.bounded, groups)
     xp, start = space.xp, space.rounded(theta)
     # Clear of the mean itself, where symmetric members put any removable singularity.
-    nearby = space.coordinates(inward(xp, groups.like, groups.heaviest() | groups.fixed))[0]
+    nearby = space.coordinates(
+        inward(xp, groups.like.definition, groups.heaviest() | groups.fixed)
+    )[0]
     start = xp.exact(start + (nearby - start) * 2.0**-10)
     if guess is not None:
         known = np.isfinite(guess) & space.inside(xp.number(guess))[:, None]
@@ -195,6 +198,6 @@ def _means(space: Space, groups: Groups) -> tuple[Value, Value]:
     """The packed means of theta and of eta, with their radii."""
     xp, d = space.xp, space.definition
     with trapping():
-        known = xp.number(groups.weights), inward(xp, groups.like, groups.members)
-        theta = space.pack(mean_blocks(xp, d.source_to_natural, *known))
-        return theta, space.pack(mean_blocks(xp, d.source_to_expectation, *known), dual=True)
+        known = Point(xp, d, inward(xp, d, groups.members)), xp.number(groups.weights)
+        theta = space.pack(mean_blocks(*known, natural=True))
+        return theta, space.pack(mean_blocks(*known, natural=False), dual=True)

@@ -22,10 +22,10 @@ from expfam_runtime.geometry.members import (
     picked,
     place,
     same,
-    spread,
 )
 from expfam_runtime.geometry.solvers.shortest import Stops, shortest_paths
 from expfam_runtime.information.pairs import pair_of
+from expfam_runtime.information.points import spread
 
 _KINDS = ("exponential", "mixture", "fisher_rao")
 
@@ -66,10 +66,11 @@ def geodesic(
 
 
 def _straight(p: Family, q: Family, s: Array, fixed: Source, *, natural: bool) -> Source:
-    source = {
-        name: np.stack(np.broadcast_arrays(p.context[name], q.context[name]), -1 - domain.rank)
-        for name, domain in p.definition.parameters.items()
-    }
+    source = {}
+    for name, rank in (p._batch.form.ranks | q._batch.form.ranks).items():
+        if name not in fixed:  # A member that does not keep a block has +inf in its place.
+            both = np.broadcast_arrays(p.context.get(name, np.inf), q.context.get(name, np.inf))
+            source[name] = np.stack(both, -1 - rank)
     groups = Groups(p, source, np.stack([1 - s, s], axis=-1), fixed)
     beyond = np.broadcast_to((s < 0) | (s > 1), groups.batch)
     if beyond.any():

@@ -7,9 +7,13 @@ import numpy as np
 
 from expfam_runtime.arithmetic import FLOATS, Array, Rung, Value
 from expfam_runtime.arithmetic.interface import Mask, Shape
+from expfam_runtime.core.definition import Definition
 from expfam_runtime.core.domains import Circle, Interval, Sphere, Vectors
-from expfam_runtime.errors import ArgumentError, InputError
+from expfam_runtime.errors import InputError
 from expfam_runtime.family import Family
+from expfam_runtime.information.batches import Batch, at_points
+from expfam_runtime.information.kl import kl_or_zero
+from expfam_runtime.information.points import Point, kept_in, spread
 
 Member = TypeVar("Member", bound=Family)
 #: Parameters by name.
@@ -18,20 +22,6 @@ Source: TypeAlias = dict[str, Any]
 # A solver cannot start from an infinite theta, so it moves a limit member this far inside. That is
 # a Fisher-Rao distance of about 1e-20.
 _NUDGE = 1e-40
-
-
-def require_member(member: object) -> None:
-    """Raise a TypeError for anything but a member, or a batch of them."""
-    if not isinstance(member, Family):
-        raise ArgumentError(
-            f"expected a member of a family, whose parameters may be arrays, but got "
-            f"{type(member).__name__}"
-        )
-
-
-def spread(value: Any, rank: int) -> Any:
-    """Append axes, so that one number for each member broadcasts against a block of this rank."""
-    return value[(..., *[None] * rank)]
 
 
 def event_axes(rank: int) -> tuple[int, ...]:
@@ -46,10 +36,11 @@ def place(failed: Mask | np.bool_) -> str:
 
 
 def broadcast(member: Family, batch: Shape) -> Source:
-    """Every parameter, the fixed ones included, with the given batch shape."""
+    """Every parameter, the fixed ones included, and any kept blocks, with the given batch shape."""
+    form, arrays = member._batch
     return {
-        name: np.broadcast_to(member.context[name], batch + domain.shape(member.dimension))
-        for name, domain in member.definition.domains.items()
+        name: np.broadcast_to(array, batch + array.shape[array.ndim - rank :])
+        for (name, rank), array in zip(form.ranks.items(), arrays, strict=True)
     }
 
 
@@ -60,39 +51,40 @@ def picked(source: Mapping[str, Any], index: Any) -> Source:
 
 def same(like: Family, first: Mapping[str, Array], second: Mapping[str, Array]) -> Mask:
     """Where two sets of parameters give the same member of the family of `like`."""
-    equal: Any = np.True_
-    for name, domain in like.definition.parameters.items():
+    d, equal = like.definition, np.True_
+    for name, domain in d.parameters.items():
         equal = equal & np.all(first[name] == second[name], axis=event_axes(domain.rank))
-    d, limit = like.definition, np.False_
+    # Kept blocks may differ where their roundings agree, and a limit member may lose its direction.
+    unsure = equal & bool(kept_in(d, first) + kept_in(d, second))
     if any(isinstance(domain, Sphere | Circle) for domain in d.parameters.values()):
-        # A limit member may have lost its direction.
-        for name, bound, _ in closed_ends(like, first):
+        for name, bound, _ in closed_ends(d, first):
             if not d.parameters[name].rank:
-                limit = limit | ((first[name] == bound) & (second[name] == bound))
-    if np.any(limit & ~equal):
-        equal = equal | (limit & (kl_between(like, first, second) == 0))
+                unsure = unsure | ((first[name] == bound) & (second[name] == bound) & ~equal)
+    if np.any(unsure):
+        return np.where(unsure, kl_between(like, first, second) == 0, equal)
     return np.asarray(equal)
-
-
-def as_pair(like: Family, first: Mapping[str, Array], second: Mapping[str, Array]) -> Source:
-    """The arguments of a formula of two members. The fixed parameters are those of `first`."""
-    pair = {name: first[name] for name in like.definition.fixed}
-    for name in like.definition.parameters:
-        pair[f"{name}_p"], pair[f"{name}_q"] = first[name], second[name]
-    return pair
 
 
 def kl_between(like: Family, first: Mapping[str, Array], second: Mapping[str, Array]) -> Array:
     """KL(first || second), for parameters that need not have been checked."""
-    return like.definition.kl.blocks(as_pair(like, first, second))[0]
+    d = like.definition
+    fixed = {name: first[name] for name in d.fixed}
+    return at_points(kl_or_zero, Batch.of(d, first), Batch.of(d, {**second, **fixed}))[0]
 
 
-def closed_ends(like: Family, source: Mapping[str, Any]) -> Iterator[tuple[str, Any, int]]:
+def context_of(d: Definition, source: Mapping[str, Any]) -> Source:
+    """Parameters together with their dimension, as the bounds of a domain take them."""
+    sizes = (source[k].shape[-1] for k, domain in d.domains.items() if domain.rank and k in source)
+    return {"d": next(sizes, d.dimension), **source}
+
+
+def closed_ends(d: Definition, source: Mapping[str, Any]) -> Iterator[tuple[str, Any, int]]:
     """Each bound that a parameter may equal: its name, the bound, and the sign that leads in."""
-    for name, domain in like.definition.parameters.items():
+    context = context_of(d, source)
+    for name, domain in d.parameters.items():
         interval = domain.entries if isinstance(domain, Vectors) else domain
         if isinstance(interval, Interval) and any(interval.closed):
-            bounds = interval.bounds({"d": like.dimension, **source})
+            bounds = interval.bounds(context)
             for bound, closed, inward in zip(bounds, interval.closed, (1, -1), strict=True):
                 if closed:
                     yield name, bound, inward
@@ -100,18 +92,21 @@ def closed_ends(like: Family, source: Mapping[str, Any]) -> Iterator[tuple[str, 
 
 def has_limits(member: Family) -> bool:
     """Whether any parameter lies on a closed bound."""
-    context = member.context
-    return any(np.any(context[name] == bound) for name, bound, _ in closed_ends(member, context))
+    ends = closed_ends(member.definition, member.context)
+    return any(np.any(member.context[name] == bound) for name, bound, _ in ends)
 
 
 def inward(
-    xp: Rung, like: Family, source: Mapping[str, Value], nudge: float = _NUDGE
+    xp: Rung, d: Definition, source: Mapping[str, Value], nudge: float = _NUDGE
 ) -> dict[str, Value]:
     """The parameters in an arithmetic, moved just clear of closed bounds and of singularities.
 
     A removable singularity is a member at which the formula of eta divides by zero.
     """
-    d, floats = like.definition, {name: FLOATS.number(value) for name, value in source.items()}
+    lifted = {name: xp.number(value) for name, value in source.items()}
+    exact = Point(xp, d, lifted, kept_in(d, source)).source
+    values = {name: xp.number(exact[name]) for name in d.domains}
+    floats = {name: FLOATS.number(source[name]) for name in d.domains}
     singular = np.False_
     with np.errstate(all="ignore"):
         blocks = d.source_to_expectation.within(FLOATS, floats)
@@ -122,17 +117,17 @@ def inward(
             for name, kind in d.parameters.items()
             if singular.any()
         }
-    for name, bound, sign in closed_ends(like, floats):
+    for name, bound, sign in closed_ends(d, floats):
         if np.any(there := floats[name] == bound):
-            shifts[name] = np.where(there, sign * nudge, shifts.get(name, 0))
-    values = {name: xp.number(value) for name, value in source.items()}
+            truly = xp.midpoint(values[name] - bound) == 0
+            shifts[name] = np.where(there, sign * nudge * truly, shifts.get(name, 0))
     return values | {name: values[name] + xp.number(shift) for name, shift in shifts.items()}
 
 
 def outward(like: Family, found: Source, *origins: Mapping[str, Array]) -> Source:
     """Undo `inward`: put back on a bound what lay there in every origin, and has stayed near it."""
     found = dict(found)
-    for name, bound, _ in closed_ends(like, origins[0]):
+    for name, bound, _ in closed_ends(like.definition, origins[0]):
         there = abs(found[name] - bound) < _NUDGE**0.5
         for origin in origins:
             there = there & (origin[name] == bound)
@@ -142,8 +137,8 @@ def outward(like: Family, found: Source, *origins: Mapping[str, Array]) -> Sourc
 
 def build(like: Member, source: Mapping[str, Any], failure: str) -> Member:
     """A member of the family of `like`, or a ValueError that begins with `failure`."""
-    values = dict(source)
-    for name, bound, sign in closed_ends(like, source):
+    values = {name: source[name] for name in like.definition.domains}
+    for name, bound, sign in closed_ends(like.definition, source):
         # A limit member's parameter may round to just outside its bound.
         beyond = sign * (bound - values[name])
         if np.any(over := (beyond > 0) & (beyond < 1e-12 * abs(bound))):

@@ -22,10 +22,10 @@ from expfam_runtime.geometry.members import (
     outward,
     picked,
     place,
-    require_member,
 )
 from expfam_runtime.geometry.solvers.affine import Constraints, descend
 from expfam_runtime.geometry.solvers.space import at_precision, block_shapes, order, precisions
+from expfam_runtime.information.arguments import require_member
 from expfam_runtime.parallel.blocks import map_blocks, rows_per_block
 
 # A row that is this near to a combination of the others repeats them, but for its rounding.
@@ -136,7 +136,9 @@ def _solve(like: Family, source: Source, constraints: Constraints) -> tuple[Sour
             part = picked(source, rows)
             with at_precision(bits, like, {name: part[name] for name in d.fixed}) as space:
                 with trapping():
-                    origin = space.bounded.coordinates(inward(space.bounded.xp, like, part))
+                    origin = space.bounded.coordinates(
+                        inward(space.bounded.xp, like.definition, part)
+                    )
                 theta, state, settled[rows] = descend(space, *origin, constraints.take(rows), state)
                 for name, value in space.source(theta).items():
                     found[name][rows] = value

@@ -1,7 +1,7 @@
 """Batches of members as plain arrays, and the one way to evaluate a function of their points."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cache, partial
 from typing import Any, NamedTuple, TypeAlias, TypeVar
 
@@ -11,7 +11,7 @@ from expfam_runtime.arithmetic import Array, Rung, Value
 from expfam_runtime.arithmetic.interface import Shape
 from expfam_runtime.core.definition import Definition
 from expfam_runtime.core.formula import BaseFormula
-from expfam_runtime.information.points import Kept, Point, block_names
+from expfam_runtime.information.points import Kept, Point, block_names, kept_in
 from expfam_runtime.precision import Accurate
 from expfam_runtime.precision.ladder import TOLERANCE
 
@@ -56,6 +56,12 @@ class Batch(NamedTuple):
 
     form: Form
     arrays: Sequence[Any]
+
+    @classmethod
+    def of(cls, definition: Definition, values: Mapping[str, Any]) -> "Batch":
+        """The batch with these parameters, and with any kept blocks that are among them."""
+        form = form_of(definition, kept_in(definition, values))
+        return cls(form, [values[name] for name in form.ranks])
 
     @property
     def named(self) -> dict[str, Any]:

@@ -118,13 +118,24 @@ class Accurate:
         map_blocks(work, count, 1)
         return tuple([out.reshape(shape) for out, shape in zip(outputs, plan.shapes, strict=True)])
 
-    def _mend(self, plan: Plan, arguments: Any, results: Any, marks: Any, seen: int) -> None:
-        """Overwrite the results of the marked entries. `seen` has the bits of all their marks."""
+    def attempt(self, *arguments: Any) -> tuple[Array, ...] | None:
+        """Return the results if the compiled rungs settle them all, for arguments with errors."""
+        if (plan := self.ordinary.plan(arguments)) is None:
+            return None
+        results, marks = list(map(np.empty, plan.shapes)), np.empty(plan.marks, np.uint8)
+        seen = plan.fill(arguments, results, marks)
+        return None if self._rerun(arguments, results, marks, seen) else tuple(results)
+
+    def _rerun(self, arguments: Any, results: Any, marks: Any, seen: int) -> int:
         scalars = () if any(self.ranks) else (self.removable,)
         for kernel in (self.general, self.doubled, *scalars):
             if seen & kernel.only and (own := kernel.plan(arguments)):
                 seen = seen & ~kernel.only | own.fill(arguments, results, marks)
-        if seen:
+        return seen
+
+    def _mend(self, plan: Plan, arguments: Any, results: Any, marks: Any, seen: int) -> None:
+        """Overwrite the results of the marked entries. `seen` has the bits of all their marks."""
+        if self._rerun(arguments, results, marks, seen):
             rows = np.flatnonzero(marks[: plan.size])
             pairs = zip(arguments, self.ranks, strict=True)
             found = self.on_arrays([_entries(a, rank, plan.shape, rows) for a, rank in pairs])

@@ -4,6 +4,7 @@ import tracemalloc
 
 import numpy as np
 import pytest
+from scipy.special import rel_entr
 
 import expfam as ef
 from expfam_runtime.divergences.inner_products import factorised
@@ -118,3 +119,15 @@ def test_bad_calls():
         ef.pairwise([ps[0], ps[1]])
     with pytest.raises(ValueError, match="n picks the family"):
         ef.pairwise(ef.Binomial(p=0.5, n=[3, 4]))
+
+
+@pytest.mark.parametrize("bins", [5, 100])
+def test_histograms_with_empty_bins_come_from_the_product(bins):
+    rng = np.random.default_rng(bins)
+    counts = rng.uniform(1, 9, (90, bins)) * (rng.random((3, bins)) < 0.7)[np.arange(90) % 3]
+    counts[:, 0], counts[::9] = 1, counts[::9] + 1
+    shares = counts / counts.sum(axis=1, keepdims=True)
+    expected, ps = rel_entr(shares[:, None], shares).sum(axis=-1), ef.Categorical(p=shares)
+    assert 0.2 < np.isinf(expected).mean() < 0.8
+    np.testing.assert_allclose(ef.pairwise(ps), expected, rtol=1e-10, atol=1e-15)
+    assert product_of(ps, ps)[1].mean() > 0.9

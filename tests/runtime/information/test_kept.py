@@ -122,3 +122,16 @@ def test_a_parameter_that_rounds_onto_an_open_end():
     assert_close([p.logpdf(0), p.mean], [np.log(50) - 50, 0.98])
     with pytest.raises(ValueError, match="no Gamma was found"):
         ef.Gamma.from_natural(-1, -1)
+
+
+def test_geometry_starts_from_the_kept_coordinates():
+    ends = ef.Bernoulli.from_natural([50.0, -48.0])
+    middles = ef.centroid(ends, side="left"), ef.geodesic(ends[0], ends[1], 0.5, "exponential")
+    assert_close([middle.p for middle in middles], [1 / (1 + np.exp(-1))] * 2)
+    assert_close(ef.geodesic(ends[0], ef.Bernoulli(p=0.5), 0.98, "exponential").natural, [1])
+    # The information about theta tends to 1/theta**2.
+    p, q = map(ef.ContinuousBernoulli.from_natural, (60, 120))
+    assert_close(ef.fisher_rao(p, q), np.log(2))
+    # Near members are as far apart as the metric says.
+    p, q = ef.Gamma.from_natural(1e-20, -1), ef.Gamma(shape=1, scale=1)
+    assert_close(ef.fisher_rao(p, q), 1e-20 * np.pi / np.sqrt(6), 1e-8)

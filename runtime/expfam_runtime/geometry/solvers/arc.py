@@ -12,12 +12,14 @@ from typing import Any
 import numpy as np
 from numpy.polynomial import legendre
 
-from expfam_runtime.arithmetic import Array, Rung, Value
-from expfam_runtime.core.domains import Circle, Interval
+from expfam_runtime.arithmetic import Array, Value
+from expfam_runtime.core.domains import Circle, Interval, resolve
 from expfam_runtime.family import Family
-from expfam_runtime.geometry.members import Source, picked
+from expfam_runtime.geometry.members import Source, context_of, picked
+from expfam_runtime.information.batches import Batch, at_points, form_of
+from expfam_runtime.information.pairs import vanishing
+from expfam_runtime.information.points import Point
 from expfam_runtime.parallel.blocks import map_blocks, rows_per_block
-from expfam_runtime.precision import evaluate
 
 _NODES = 12
 # Legendre coefficients of an analytic function fall geometrically, and Gauss's rule is exact to
@@ -36,27 +38,49 @@ def has_one_parameter(like: Family) -> bool:
     return not others and isinstance(domain, Interval) and not isinstance(domain, Circle)
 
 
-class _Chart:
-    """The map from u to the parameter. Its formulas take the finite bounds as `ends`."""
+def _ends(point: Point) -> tuple[Value | None, Value | None]:
+    """The parameter's lower and upper bounds; None for an infinite one."""
+    (domain,) = point.definition.parameters.values()
+    assert isinstance(domain, Interval)
+    context = context_of(
+        point.definition, {k: point.xp.midpoint(v) for k, v in point.values.items()}
+    )
+    lower, upper = (
+        point.xp.number(resolve(end, context)) if callable(end) or math.isfinite(end) else None
+        for end in (domain.lower, domain.upper)
+    )
+    return lower, upper
 
-    def __init__(self, domain: Interval) -> None:
-        self.finite = (domain.lower != -math.inf, domain.upper != math.inf)
 
-    def position(self, xp: Rung, x: Value, *ends: Value) -> Value:
-        if not ends:
-            return xp.log(abs(x) + xp.sqrt(1 + x * x)) * np.where(xp.midpoint(x) < 0, -1.0, 1.0)
-        gap = xp.log(abs(x - ends[0]))
-        return gap - xp.log(ends[1] - x) if len(ends) == 2 else gap
+def _position(point: Point) -> Value:
+    """u, from the parameter."""
+    xp, x = point.xp, point.source[next(iter(point.definition.parameters))]
+    lower, upper = _ends(point)
+    if lower is None and upper is None:
+        return xp.log(abs(x) + xp.sqrt(1 + x * x)) * np.where(xp.midpoint(x) < 0, -1.0, 1.0)
+    below = 0 if lower is None else xp.log(x - lower)
+    return below if upper is None else below - xp.log(upper - x)
 
-    def parameter(self, xp: Rung, u: Value, *ends: Value) -> tuple[Value, Value]:
-        """The parameter, and the size of its derivative."""
-        if not ends:
-            return xp.sinh(u), xp.cosh(u)
+
+@vanishing
+def _width(p: Point, q: Point) -> Value:
+    return abs(_position(p) - _position(q))
+
+
+def _speed(family: Point, u: Value) -> Value:
+    """The root of the information about u."""
+    xp, d, (lower, upper) = family.xp, family.definition, _ends(family)
+    if lower is None and upper is None:
+        x, slope = xp.sinh(u), xp.cosh(u)
+    elif lower is None or upper is None:
+        slope = xp.exp(-u if lower is None else u)
+        x = upper - slope if lower is None else lower + slope
+    else:
         odds = xp.exp(u)
-        if len(ends) == 1:
-            return ends[0] + odds if self.finite[0] else ends[0] - odds, odds
-        gap = (ends[1] - ends[0]) * odds / (1 + odds)
-        return ends[0] + gap, gap / (1 + odds)
+        gap = (upper - lower) * odds / (1 + odds)
+        x, slope = lower + gap, gap / (1 + odds)
+    information = d.fisher.within(xp, dict.fromkeys(d.parameters, x) | {**family.values})
+    return xp.sqrt(information[..., 0, 0]) * slope
 
 
 def arc_lengths(like: Family, first: Source, second: Source) -> Array:
@@ -73,23 +97,12 @@ def arc_lengths(like: Family, first: Source, second: Source) -> Array:
 
 def _lengths(like: Family, first: Source, second: Source) -> Array:
     d = like.definition
-    ((name, domain),) = d.parameters.items()
-    assert isinstance(domain, Interval)
-    chart, fixed = _Chart(domain), {key: first[key] for key in d.fixed}
-    bounds = domain.bounds({"d": like.dimension, **fixed})
-    ends = [b for b, finite in zip(bounds, chart.finite, strict=True) if finite]
-    start, width, cut = _span(chart, first[name], second[name], ends)
-
-    def speed(xp: Rung, u: Value, *others: Value) -> Value:
-        x, slope = chart.parameter(xp, u, *others[: len(ends)])
-        known = dict(zip(fixed, others[len(ends) :], strict=True))
-        return xp.sqrt(d.fisher.within(xp, {name: x, **known})[..., 0, 0]) * slope
+    start, width, cut = _span(Batch.of(d, first), Batch.of(d, second))
 
     def integrand(rows: Any, t: Array) -> Array:
-        others = [b[rows, None] if np.ndim(b) else b for b in (*ends, *fixed.values())]
-        ranks = [0] * (1 + len(ends)) + [kind.rank for kind in d.fixed.values()]
+        family = Batch(form_of(d, (), only_fixed=True), [first[k][rows, None] for k in d.fixed])
         u = start[rows, None] + t * width[rows, None]
-        return evaluate(speed, [u, *others], ranks, [0], tolerance=1e-10)[0]
+        return at_points(_speed, family, extras=[(u, 0)], tolerance=1e-10)[0]
 
     lengths = width * _mean(integrand, np.ceil(width / _WIDEST_PANEL).clip(1).astype(int))
     if len(rows := np.flatnonzero(cut.any(axis=1))):
@@ -98,22 +111,14 @@ def _lengths(like: Family, first: Source, second: Source) -> Array:
     return lengths
 
 
-def _span(chart: _Chart, a: Array, b: Array, ends: list[Any]) -> tuple[Array, Array, Any]:
+def _span(p: Batch, q: Batch) -> tuple[Array, Array, Any]:
     """Where u starts, how far it runs, and which of its two ends stand in for infinite ones."""
-
-    def both(xp: Rung, a: Value, b: Value, *ends: Value) -> tuple[Value, Value]:
-        return chart.position(xp, a, *ends), chart.position(xp, b, *ends)
-
-    def gap(xp: Rung, a: Value, b: Value, *ends: Value) -> Value:
-        return abs(chart.position(xp, a, *ends) - chart.position(xp, b, *ends))
-
-    ranks = [0] * (2 + len(ends))
-    low, high = np.sort(evaluate(both, [a, b, *ends], ranks, [0, 0], floor=1e-14), axis=0)
+    low, high = np.sort([at_points(_position, end, floor=1e-14)[0] for end in (p, q)], axis=0)
     cut = np.isinf(np.stack([low, high], axis=1))
     start = np.where(cut[:, 0], np.minimum(high, 0) - _REACH, low)
     stop = np.where(cut[:, 1], np.maximum(low, 0) + _REACH, high)
     # Between near members the width must keep its own digits.
-    (width,) = evaluate(gap, [a, b, *ends], ranks, [0])
+    (width,) = at_points(_width, p, q)
     return start, np.where(cut.any(axis=1), stop - start, width), cut
 
 

@@ -139,7 +139,7 @@ def _attempt(
 
 def _end(space: Space, like: Family, source: Mapping[str, Array]) -> tuple[Value, Value, Array]:
     with trapping():
-        theta, eta = space.bounded.coordinates(inward(space.bounded.xp, like, source))
+        theta, eta = space.bounded.coordinates(inward(space.bounded.xp, like.definition, source))
     return space.rounded(theta), space.rounded(eta), _noise(space, theta, theta, eta)
 
 
