@@ -27,8 +27,10 @@ if TYPE_CHECKING:
     from expfam.dirichlet import Dirichlet
     from expfam.erlang import Erlang
     from expfam.exponential import Exponential
+    from expfam.fixed_covariance_normal import FixedCovarianceNormal
     from expfam.fixed_variance_normal import FixedVarianceNormal
     from expfam.gamma import Gamma
+    from expfam.generalized_dirichlet import GeneralizedDirichlet
     from expfam.geometric import Geometric
     from expfam.half_normal import HalfNormal
     from expfam.hardy_weinberg import HardyWeinberg
@@ -40,6 +42,7 @@ if TYPE_CHECKING:
     from expfam.isotropic_normal import IsotropicNormal
     from expfam.laplace import Laplace
     from expfam.levy import Levy
+    from expfam.lkj import LKJ
     from expfam.log_normal import LogNormal
     from expfam.logarithmic import Logarithmic
     from expfam.logit_normal import LogitNormal
@@ -49,12 +52,16 @@ if TYPE_CHECKING:
     from expfam.multivariate_normal import MultivariateNormal
     from expfam.nakagami import Nakagami
     from expfam.negative_binomial import NegativeBinomial
+    from expfam.negative_multinomial import NegativeMultinomial
     from expfam.normal import Normal
+    from expfam.normal_gamma import NormalGamma
     from expfam.normal_inverse_gamma import NormalInverseGamma
     from expfam.normal_inverse_wishart import NormalInverseWishart
+    from expfam.normal_wishart import NormalWishart
     from expfam.pareto import Pareto
     from expfam.poisson import Poisson
     from expfam.poisson_with_exposure import PoissonWithExposure
+    from expfam.precision_normal import PrecisionNormal
     from expfam.rayleigh import Rayleigh
     from expfam.rectified_normal import RectifiedNormal
     from expfam.skew_logistic import SkewLogistic
@@ -155,8 +162,10 @@ _CARDS = {
     "Dirichlet": "dirichlet",
     "Erlang": "erlang",
     "Exponential": "exponential",
+    "FixedCovarianceNormal": "fixed_covariance_normal",
     "FixedVarianceNormal": "fixed_variance_normal",
     "Gamma": "gamma",
+    "GeneralizedDirichlet": "generalized_dirichlet",
     "Geometric": "geometric",
     "HalfNormal": "half_normal",
     "HardyWeinberg": "hardy_weinberg",
@@ -168,6 +177,7 @@ _CARDS = {
     "IsotropicNormal": "isotropic_normal",
     "Laplace": "laplace",
     "Levy": "levy",
+    "LKJ": "lkj",
     "LogNormal": "log_normal",
     "Logarithmic": "logarithmic",
     "LogitNormal": "logit_normal",
@@ -177,12 +187,16 @@ _CARDS = {
     "MultivariateNormal": "multivariate_normal",
     "Nakagami": "nakagami",
     "NegativeBinomial": "negative_binomial",
+    "NegativeMultinomial": "negative_multinomial",
     "Normal": "normal",
+    "NormalGamma": "normal_gamma",
     "NormalInverseGamma": "normal_inverse_gamma",
     "NormalInverseWishart": "normal_inverse_wishart",
+    "NormalWishart": "normal_wishart",
     "Pareto": "pareto",
     "Poisson": "poisson",
     "PoissonWithExposure": "poisson_with_exposure",
+    "PrecisionNormal": "precision_normal",
     "Rayleigh": "rayleigh",
     "RectifiedNormal": "rectified_normal",
     "SkewLogistic": "skew_logistic",
@@ -286,6 +300,7 @@ if not TYPE_CHECKING:  # An editor would otherwise accept any misspelt name.
 
 __all__ = [
     "FAMILIES",
+    "LKJ",
     "ArgumentError",
     "Bernoulli",
     "Beta",
@@ -311,8 +326,10 @@ __all__ = [
     "ExpfamWarning",
     "Exponential",
     "Family",
+    "FixedCovarianceNormal",
     "FixedVarianceNormal",
     "Gamma",
+    "GeneralizedDirichlet",
     "Geometric",
     "HalfNormal",
     "HardyWeinberg",
@@ -338,14 +355,18 @@ __all__ = [
     "MultivariateNormal",
     "Nakagami",
     "NegativeBinomial",
+    "NegativeMultinomial",
     "NoMaximumError",
     "Normal",
+    "NormalGamma",
     "NormalInverseGamma",
     "NormalInverseWishart",
+    "NormalWishart",
     "OnlineMixture",
     "Pareto",
     "Poisson",
     "PoissonWithExposure",
+    "PrecisionNormal",
     "Predictive",
     "Ranking",
     "Rayleigh",

@@ -17,6 +17,7 @@ from expfam_runtime.core.parameters import (
     describe,
     frozen_copy,
     to_source,
+    with_length,
 )
 from expfam_runtime.distribution import Distribution
 from expfam_runtime.errors import ArgumentError, InputError
@@ -42,8 +43,8 @@ class Family(Distribution):
     _kept: Kept = ()
 
     def __init__(self, /, **given: ArrayLike) -> None:
-        batch, context = checked_copies(self.definition, given)
-        state, dimension = vars(self), context["d"]
+        batch, dimension, context = checked_copies(self.definition, given)
+        state = vars(self)
         for name, domain in self.definition.domains.items():
             value = context[name]
             if batch and (shape := batch + domain.shape(dimension)) != value.shape:
@@ -152,7 +153,7 @@ class Family(Distribution):
         """
         if fixed:
             _refer_to_estimate(cls, fixed)
-        return fit(cls, x, weights, fixed)
+        return fit(cls, x, weights, with_length(cls.definition, x, fixed))
 
     @classmethod
     @named_weights
@@ -160,7 +161,7 @@ class Family(Distribution):
         cls, x: ArrayLike, *, weights: ArrayLike | None = None, **fixed: ArrayLike
     ) -> Summary[Self]:
         """All that `fit` needs of these rows, in constant memory. Summaries merge with `+`."""
-        return summarize(cls, x, weights, fixed)
+        return summarize(cls, x, weights, with_length(cls.definition, x, fixed))
 
     @property
     def parameters(self) -> dict[str, Array]:

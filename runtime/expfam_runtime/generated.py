@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, NoReturn
 
 from expfam_runtime.arithmetic import FLOATS, Arithmetic, Array, Value
 from expfam_runtime.coordinates import dense, symmetric
+from expfam_runtime.core.constrained import Corner, Correlation
 from expfam_runtime.core.definition import (
     Centring,
     Conjugate,
@@ -16,6 +17,7 @@ from expfam_runtime.core.domains import (
     Circle,
     Integers,
     Interval,
+    Length,
     Parts,
     PositiveDefinite,
     Simplex,
@@ -27,6 +29,7 @@ from expfam_runtime.errors import StaleModuleError
 from expfam_runtime.family import DiscreteFamily, Family
 from expfam_runtime.fitting.rows import Rows
 from expfam_runtime.integration import Measure, natural_from_means
+from expfam_runtime.operations import cumsum, dense_step, length_of
 from expfam_runtime.sampling import Draws
 from expfam_runtime.solvers import Known, Unknown
 
@@ -41,6 +44,8 @@ __all__ = [
     "Centring",
     "Circle",
     "Conjugate",
+    "Corner",
+    "Correlation",
     "Definition",
     "DiscreteFamily",
     "Draws",
@@ -50,6 +55,7 @@ __all__ = [
     "Integers",
     "Interval",
     "Known",
+    "Length",
     "Matrix",
     "Measure",
     "Parts",
@@ -65,7 +71,10 @@ __all__ = [
     "Value",
     "Vector",
     "Vectors",
+    "cumsum",
     "dense",
+    "dense_step",
+    "length_of",
     "natural_from_means",
     "require_version",
     "symmetric",

@@ -112,7 +112,9 @@ class TestBadParameters:
     @families(lambda name: any(np.ndim(v) for v in Example(name).parameters.values()))
     def test_a_wrong_rank_or_dimension_is_named(self, name):
         example = Example(name)
-        tensors = [key for key, value in example.parameters.items() if np.ndim(value)]
+        tensors = [
+            key for key in example.family.definition.domains if np.ndim(example.parameters[key])
+        ]
         larger = members.draw_parameters(name, example.rng, d=4)
         for key in tensors:
             # Of two dimensions that differ, the later parameter's is the one at fault.

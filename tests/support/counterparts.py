@@ -118,6 +118,53 @@ def _normal_inverse_wishart(location, pseudocount, df, scale):
     return SimpleNamespace(logpdf=logpdf, mean=lambda: np.vstack([location, marginal.mean()]))
 
 
+def _normal_gamma(location, pseudocount, shape, rate):
+    def logpdf(x):
+        given = stats.norm(location, (pseudocount * x[1]) ** -0.5)
+        return stats.gamma(shape, 0, 1 / rate).logpdf(x[1]) + given.logpdf(x[0])
+
+    return SimpleNamespace(logpdf=logpdf, mean=[location, shape / rate])
+
+
+def _by_precision(mean, precision):
+    return stats.multivariate_normal(mean, np.linalg.inv(precision))
+
+
+def _normal_wishart(location, pseudocount, df, scale):
+    marginal = stats.wishart(df, scale)
+
+    def logpdf(x):
+        return marginal.logpdf(x[1:]) + _by_precision(location, pseudocount * x[1:]).logpdf(x[0])
+
+    return SimpleNamespace(logpdf=logpdf, mean=np.vstack([location, marginal.mean()]))
+
+
+def _lkj(concentration, d):
+    """A Wishart matrix's correlations are independent of its chi-squared diagonal."""
+    df = 2 * concentration + d - 1
+    whole, diagonal = stats.wishart(df, np.eye(d)), d * stats.chi2(df).logpdf(1)
+    return SimpleNamespace(logpdf=lambda x: whole.logpdf(x) - diagonal, mean=np.eye(d))
+
+
+def _generalized_dirichlet(alpha, beta):
+    def logpdf(x):
+        left = 1 - np.r_[0, np.cumsum(x)[:-1]]
+        return np.sum(stats.beta(alpha, beta, 0, left).logpdf(x))
+
+    shares = stats.beta(alpha, beta).mean()
+    return SimpleNamespace(logpdf=logpdf, mean=shares * np.cumprod(np.r_[1, 1 - shares[:-1]]))
+
+
+def _negative_multinomial(p, r):
+    whole, shares = stats.nbinom(r, 1 - p.sum()), p / p.sum()
+    return SimpleNamespace(
+        logpmf=lambda x: whole.logpmf(x.sum()) + stats.multinomial.logpmf(x, x.sum(), shares),
+        mean=whole.mean() * shares,
+        cov=whole.mean() * np.diag(shares)
+        + (whole.var() - whole.mean()) * np.outer(shares, shares),
+    )
+
+
 def _normal(mean, variance):
     return stats.norm(mean, np.sqrt(variance))
 
@@ -137,6 +184,7 @@ SCIPY = {
     "Dirichlet": stats.dirichlet,
     "Erlang": lambda rate, shape: stats.erlang(shape, 0, 1 / rate),
     "Exponential": lambda rate: stats.expon(0, 1 / rate),
+    "FixedCovarianceNormal": stats.multivariate_normal,
     "FixedVarianceNormal": _normal,
     "Gamma": lambda a, s: stats.gamma(a, 0, s),
     "Geometric": lambda p: stats.nbinom(1, p),
@@ -161,6 +209,7 @@ SCIPY = {
     "Pareto": lambda a, m: stats.pareto(a, 0, m),
     "Poisson": stats.poisson,
     "PoissonWithExposure": lambda rate, exposure: stats.poisson(rate * exposure),
+    "PrecisionNormal": _by_precision,
     "Rayleigh": lambda s: stats.rayleigh(0, s),
     "SkewLogistic": stats.genlogistic,
     "TruncatedNormal": lambda m, v: stats.truncnorm(-m / np.sqrt(v), np.inf, m, np.sqrt(v)),
@@ -178,14 +227,19 @@ COMPOSED = {
     "Borel": _borel,
     "ContinuousBernoulli": _continuous_bernoulli,
     "HurdleGamma": lambda p, a, s: _with_zeros(p, stats.gamma(a, 0, s)),
+    "GeneralizedDirichlet": _generalized_dirichlet,
     "HyperbolicSecant": _hyperbolic_secant,
+    "LKJ": _lkj,
     "LogitNormal": _logit_normal,
+    "NegativeMultinomial": _negative_multinomial,
+    "NormalGamma": _normal_gamma,
     "NormalInverseWishart": _normal_inverse_wishart,
     "RectifiedNormal": lambda p, m, v: _with_zeros(p, SCIPY["TruncatedNormal"](m, v)),
     "SoftplusNormal": _softplus_normal,
     "UnitVarianceSoftplusNormal": _softplus_normal,
     "Watson": _watson,
     "ZeroInflatedPoisson": lambda rate, w: _with_zeros(w, stats.poisson(rate)),
+    "NormalWishart": _normal_wishart,
     "ZeroTruncatedPoisson": _zero_truncated_poisson,
 }
 

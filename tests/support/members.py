@@ -144,6 +144,13 @@ COUNT_RATE = Kind(_decades((0.2, 0.9), (-8, 8), (-30, 15)))
 EXPOSURE = Kind(_decades((-0.4, 0.4), (-3, 3), (-12, 0)))
 INFLATION = Kind(_probability(30), _nudge_probability, invalid=(-1.0, 1.0))
 AXIAL = Kind(_signed(_decades((0, 1), (-4, 4), (-20, 9))), invalid=())
+SHARES = Kind(
+    lambda rng, level, d: SIMPLEX.draw(rng, level, d + 1)[:-1],
+    lambda v, step, rng: v * (1 - step * rng.random(len(v))),
+    limits=(lambda v: np.r_[0, v[1:]],),
+    invalid=(lambda v: v + 0.5, lambda v: -v),
+)
+LENGTH = Kind(lambda rng, level, d: d, invalid=(1, 2.5))
 LOCATIONS, VARIANCES, SHAPES = _vector(LOCATION), _vector(VARIANCE), _vector(SHAPE)
 
 
@@ -193,6 +200,36 @@ def _mean_and_variance(g, location, pseudocount, shape, scale):
 def _mean_and_covariance(g, location, pseudocount, df, scale):
     covariance = _inverse_gram(g, df, scale)
     return np.vstack([_normal(g, location, covariance / pseudocount), covariance])
+
+
+def _mean_and_precision(g, location, pseudocount, shape, rate):
+    mean, variance = _mean_and_variance(g, location, pseudocount, shape, rate)
+    return np.array([mean, 1 / variance])
+
+
+def _inverse(matrix):
+    sizes = np.outer(np.sqrt(np.diag(matrix)), np.sqrt(np.diag(matrix)))
+    return _symmetric(np.linalg.inv(matrix / sizes)) / sizes
+
+
+def _mean_and_precisions(g, location, pseudocount, df, scale):
+    precision = _gram(g, df, scale)
+    return np.vstack([_normal(g, location, _inverse(precision) / pseudocount), precision])
+
+
+def _correlations(g, concentration, d):
+    gram = _gram(g, 2 * concentration + d - 1, np.eye(d))
+    return np.where(np.eye(d), 1, gram / np.sqrt(np.outer(np.diag(gram), np.diag(gram))))
+
+
+def _sticks(g, alpha, beta):
+    taken, left = _gamma(g, alpha), _gamma(g, beta)
+    rests = np.cumprod(np.r_[1, left / (taken + left)])
+    return on_simplex(rests * np.r_[taken / (taken + left), 1])[:-1]
+
+
+def _shared_rate(g, p, r):
+    return [_poisson(g, rate) for rate in g.gamma(r) * p / (1 - p.sum())]
 
 
 def _truncated(g, location, squared_scale):
@@ -268,10 +305,14 @@ RECIPES = {
     "Erlang": Recipe(
         lambda g, r, m: _gamma(g, m) / r, NEGATIVE, ("shape",), rate=SCALE, shape=TRIALS),
     "Exponential": Recipe(lambda g, r: g.exponential(1 / r), NEGATIVE, rate=SCALE),
+    "FixedCovarianceNormal": Recipe(
+        _normal, ANYWHERE, ("covariance",), mean=LOCATIONS, covariance=DEFINITE),
     "FixedVarianceNormal": Recipe(
         lambda g, m, v: g.normal(m, np.sqrt(v)), ANYWHERE, ("variance",),
         mean=LOCATION, variance=VARIANCE),
     "Gamma": Recipe(lambda g, a, s: s * _gamma(g, a), NEGATIVE, shape=SHAPE, scale=SCALE),
+    "GeneralizedDirichlet": Recipe(
+        _sticks, (lambda x: x + 0.5, lambda x: -x), alpha=SHAPES, beta=SHAPES),
     "Geometric": Recipe(lambda g, p: g.geometric(p) - 1, COUNT, p=SUCCESS),
     "HalfNormal": Recipe(lambda g, s: abs(g.normal(0, s)), NEGATIVE, scale=SCALE),
     "HardyWeinberg": Recipe(lambda g, p: g.binomial(2, p), COUNT + BOUNDED, p=PROBABILITY),
@@ -289,6 +330,8 @@ RECIPES = {
         lambda g, m, v: g.normal(m, np.sqrt(v)), ANYWHERE, mean=LOCATIONS, variance=VARIANCE),
     "Laplace": Recipe(
         lambda g, s, m: g.laplace(m, s), ANYWHERE, ("location",), scale=SCALE, location=LOCATION),
+    "LKJ": Recipe(
+        _correlations, (*INDEFINITE, lambda x: 2 * x), ("d",), concentration=TAIL, d=LENGTH),
     "Levy": Recipe(lambda g, s: s / g.normal() ** 2, NEGATIVE, scale=SCALE),
     "LogNormal": Recipe(
         lambda g, m, v: _positive(g.lognormal(m, np.sqrt(v))), NEGATIVE,
@@ -307,13 +350,20 @@ RECIPES = {
         lambda g, m, s: np.sqrt(s / m * _gamma(g, m)), NEGATIVE, shape=SHAPE, spread=SCALE),
     "NegativeBinomial": Recipe(
         lambda g, p, r: _poisson(g, g.gamma(r, (1 - p) / p)), COUNT, ("r",), p=SUCCESS, r=SHAPE),
+    "NegativeMultinomial": Recipe(_shared_rate, COUNT, ("r",), p=SHARES, r=SHAPE),
     "Normal": Recipe(
         lambda g, m, v: g.normal(m, np.sqrt(v)), ANYWHERE, mean=LOCATION, variance=SCALE),
+    "NormalGamma": Recipe(
+        _mean_and_precision, (lambda x: -x,),
+        location=LOCATION, pseudocount=SHAPE, shape=TAIL, rate=VARIANCE),
     "NormalInverseGamma": Recipe(
         _mean_and_variance, (lambda x: -x,),
         location=LOCATION, pseudocount=SHAPE, shape=TAIL, scale=VARIANCE),
     "NormalInverseWishart": Recipe(
         _mean_and_covariance, (lambda x: -x,),
+        location=LOCATIONS, pseudocount=SHAPE, df=DF, scale=DEFINITE),
+    "NormalWishart": Recipe(
+        _mean_and_precisions, (lambda x: -x,),
         location=LOCATIONS, pseudocount=SHAPE, df=DF, scale=DEFINITE),
     "Pareto": Recipe(
         lambda g, a, m: m * np.exp(_growth(g, a)), (*NEGATIVE, lambda x: x / 1000), ("minimum",),
@@ -321,6 +371,8 @@ RECIPES = {
     "Poisson": Recipe(_poisson, COUNT, rate=RATE),
     "PoissonWithExposure": Recipe(
         lambda g, r, e: _poisson(g, r * e), COUNT, ("exposure",), rate=RATE, exposure=EXPOSURE),
+    "PrecisionNormal": Recipe(
+        lambda g, m, p: _normal(g, m, _inverse(p)), ANYWHERE, mean=LOCATIONS, precision=DEFINITE),
     "Rayleigh": Recipe(lambda g, s: g.rayleigh(s), NEGATIVE, scale=SCALE),
     "RectifiedNormal": Recipe(
         lambda g, p, m, v: (g.random() > p) * _truncated(g, m, v), NEGATIVE,

@@ -141,7 +141,7 @@ def answers_in_batches(ef, batch, layout="batch"):
     """
     groups = defaultdict(list)
     for index, case in enumerate(batch):
-        groups[tuple(np.shape(value) for value in case.parameters.values())].append(index)
+        groups[case.parameters.get("d"), *map(np.shape, case.parameters.values())].append(index)
     answers = np.empty(len(batch))
     for indices in groups.values():
         first = batch[indices[0]]

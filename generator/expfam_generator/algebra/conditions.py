@@ -13,9 +13,12 @@ class Structure(Enum):
 
     BOX = "box"
     CIRCLE = "circle"  # an angle: any real is accepted, and the mass lies on (-pi, pi]
+    LENGTH = "length"  # the dimension d, where it is a fixed parameter of the class
     SIMPLEX = "simplex"  # non-negative entries that add up to `Domain.total`
+    CORNER = "bounded total"  # non-negative entries whose sum is below `Domain.total`
     SPHERE = "sphere"
     POSITIVE_DEFINITE = "positive definite"
+    CORRELATION = "correlation"  # positive definite, with a unit diagonal
 
 
 @dataclass(frozen=True)
@@ -25,7 +28,8 @@ class Domain:
     Bounds hold entry by entry. They may use the fixed parameters, the dimension and, in a
     parameter's domain, earlier parameters. A closed bound on a parameter admits a limit member;
     an integer domain's finite bounds are always closed. A simplex has `lower` 0, closed, and a
-    circle has the bounds -pi and pi.
+    circle has the bounds -pi and pi. In a corner, `upper_closed` says whether the sum may reach
+    `total`.
     """
 
     shape: Shape = Shape.SCALAR

@@ -7,8 +7,10 @@ import sympy as sp
 from expfam_generator.algebra.normalise import transpose
 from expfam_generator.algebra.special import NoDerivative
 from expfam_generator.algebra.tensors import (
+    DIMENSION,
     IDENTITY,
     Append,
+    CumSum,
     Entry,
     Head,
     Inv,
@@ -48,6 +50,7 @@ _RULES: dict[type, Callable[..., Sequence[sp.Expr]]] = {
     MatMul: _through_product,
     Head: lambda w, v: [Append(w, 0)],
     Roll: lambda w, v, n: [Roll(w, -n) if shape_of(w).rank else w],
+    CumSum: lambda w, v: [Total(w, DIMENSION) - CumSum(w) + w],
     Entry: _through_entry,
     Last: lambda w, v: [Append(0, w)],
     Append: lambda w, v, s: [Head(w), Last(w)] if shape_of(w).rank else [w, w],

@@ -9,6 +9,7 @@ from expfam_generator.algebra.tensors import (
     DIMENSION,
     IDENTITY,
     Append,
+    CumSum,
     Diag,
     Entry,
     Head,
@@ -122,6 +123,8 @@ def _pick(part: type[Operation], vector: sp.Expr) -> sp.Expr:
         return vector
     if isinstance(vector, Append):
         return vector.args[part is Last]
+    if isinstance(vector, CumSum) and part is Last:
+        return _linear(lambda atom: _total(atom, DIMENSION), vector.args[0])
     if isinstance(vector, Operation) or not vector.args:
         return part(vector)
     return vector.func(*(_pick(part, argument) for argument in vector.args))
@@ -220,5 +223,6 @@ _MULTILINEAR: dict[type, Callable[..., sp.Expr]] = {
     MatVec: _matvec,
     MatMul: _matmul,
     Outer: Outer,
+    CumSum: CumSum,
     Trace: _trace,
 }

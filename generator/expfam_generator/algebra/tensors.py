@@ -109,6 +109,12 @@ class Roll(Operation):
     result = Shape.VECTOR
 
 
+class CumSum(Operation):
+    """CumSum(v): the vector whose entry i is the sum of v's entries up to i."""
+
+    result = Shape.VECTOR
+
+
 class Head(Operation):
     """Head(v): a vector without its last entry."""
 

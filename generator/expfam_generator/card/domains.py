@@ -46,6 +46,7 @@ WORDS = {
     "binary": Word(replace(_UNIT, integer=True), "0 or 1"),
     "real_vector": Word(Domain(Shape.VECTOR), "d real numbers"),
     "positive_vector": Word(replace(_POSITIVE, shape=Shape.VECTOR), "d positive numbers"),
+    "nonnegative_vector": Word(replace(_NONNEGATIVE, shape=Shape.VECTOR), "d numbers >= 0"),
     "count_vector": Word(
         replace(_COUNT, shape=Shape.VECTOR), "d counts; `total(x) == n` fixes their sum"
     ),
@@ -60,6 +61,10 @@ WORDS = {
     "positive_definite": Word(
         Domain(Shape.MATRIX, structure=Structure.POSITIVE_DEFINITE),
         "a symmetric positive definite d-by-d matrix",
+    ),
+    "correlation_matrix": Word(
+        Domain(Shape.MATRIX, structure=Structure.CORRELATION),
+        "such a matrix with ones on its diagonal; for x and fixed parameters",
     ),
 }
 
@@ -81,6 +86,7 @@ _OTHER_WORDS = {
     "unit_vector": "sphere",
     "matrix": "positive_definite",
     "spd": "positive_definite",
+    "correlation": "correlation_matrix",
 }
 INTERVAL_ADVICE = "write an interval as an inequality, such as `0 < x <= 1`"
 
@@ -105,10 +111,14 @@ def parse_domain(
     start = domain = words[0] if words else Domain()
     variable = symbol(name, domain.shape)
     walker = Walker(source, {**(scope or {}), "x": variable, name: variable}, {}, misplaced or {})
-    for part in clauses(tree):
-        if not isinstance(part, ast.Name):
-            for comparison in walker.comparisons(part):
-                domain = _restrict(domain, comparison, variable, start)
+    parts = [part for part in clauses(tree) if not isinstance(part, ast.Name)]
+    links = [link for part in parts for link in walker.comparisons(part)]
+    # The sum is bounded last, when the bounds on the entries are known.
+    for link in sorted(links, key=lambda link: _bounds_total(link, variable)):
+        if _bounds_total(link, variable):
+            domain = _below_total(domain, link, variable)
+        else:
+            domain = _restrict(domain, link, variable, start)
     _check_not_empty(domain)
     return domain
 
@@ -192,6 +202,32 @@ def _with_total(domain: Domain, is_total: bool, value: sp.Expr, variable: sp.Sym
     if value.is_number and not (value.is_Integer and value > 0):
         raise FormulaError(f"the total must be a positive whole number, not {value}")
     return replace(domain, structure=Structure.SIMPLEX, total=value)
+
+
+def _bounds_total(link: Comparison, variable: sp.Symbol) -> bool:
+    is_vector = shape_of(variable) is Shape.VECTOR
+    return is_vector and "<" in link.relation and total(variable) in (link.left, link.right)
+
+
+def _below_total(domain: Domain, link: Comparison, variable: sp.Symbol) -> Domain:
+    bound, closed = link.right, link.relation == "<="
+    if link.left == 0 and domain.lower == 0 and (closed or not domain.lower_closed):
+        return domain
+    plain = shape_of(bound) is Shape.SCALAR and not bound.has(variable, Where, Indicator, sp.oo)
+    if not plain or domain.lower != 0 or domain.structure is not Structure.BOX:
+        raise FormulaError(
+            "we lack this bound on a sum: entries that start at 0 can have one upper bound on it, "
+            f"as in `positive_vector, total({variable}) < 1`"
+        )
+    if domain.upper != sp.oo and not (domain.upper - bound).is_nonnegative:
+        raise FormulaError("we lack domains that bound both the entries and their sum from above")
+    if domain.integer:
+        bound, closed = _integer_bound(bound, closed, -1), True
+    if bound.is_nonpositive:
+        raise FormulaError(f"the bound on the sum must be positive, not {bound}")
+    return replace(
+        domain, upper=sp.oo, upper_closed=closed, structure=Structure.CORNER, total=bound
+    )
 
 
 def _check_not_empty(domain: Domain) -> None:

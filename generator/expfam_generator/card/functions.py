@@ -276,6 +276,7 @@ FUNCTIONS = {
         lambda A, B: tensors.Hadamard(_matrix(A), _matrix(B)),
         "the product entry by entry; for moments",
     ),
+    "cumsum": Function(lambda v: tensors.CumSum(_vector(v)), "the running sums of the entries"),
     "head": Function(lambda v: tensors.Head(_vector(v)), "a vector without its last entry"),
     "last": Function(lambda v: tensors.Last(_vector(v)), "the last entry of a vector"),
     "roll": Function(_roll, "the entries moved n places on, round a circle, as by `numpy.roll`"),
@@ -310,7 +311,6 @@ SYNONYMS = {
         "besseli": "iv",
         "besselk": "kv",
         "lambertw": "LambertW",
-        "product": "prod",
     }.items()
     for other in others.split()
 }
@@ -336,6 +336,9 @@ OTHER_SPELLINGS = {
         "besselk(v, x)": "k0 k1",
         "ndtr": "phi pnorm normcdf",
         "total": "sum",
+        "product": "prod",
+        "cumsum": "cumulative_sum accumulate",
+        "exp(cumsum(log(v)))": "cumprod",
         "inner": "dot",
         "trace": "tr",
         "inv": "inverse",

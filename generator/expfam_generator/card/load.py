@@ -56,17 +56,6 @@ def _declared(card: Card) -> dict[str, Variable]:
 def _check_dimension(card: Card) -> None:
     if card.dimension is not None and not card.has_dimension:
         raise CardError.at(card, "dimension", "this card has no vector or matrix")
-    if (
-        card.has_dimension
-        and not card.dimension
-        and not any(v.domain.shape.rank for v in card.variables)
-    ):
-        cause = (
-            "a member takes its dimension from a vector or matrix parameter, and this card has "
-            "none; add one under `fixed`, such as a centre: `centre: real_vector`, or pin the "
-            "dimension with a key such as `dimension: 3`"
-        )
-        raise CardError.at(card, "support", cause)
     for key, variable in _declared(card).items():
         domain = variable.domain
         if not card.has_dimension and sp.Tuple(domain.lower, domain.upper).has(DIMENSION):

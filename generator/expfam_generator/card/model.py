@@ -102,3 +102,9 @@ class Card:
         """Whether anything on the card is a vector or a matrix."""
         symbols = [variable.symbol for variable in self.data + self.variables]
         return any(shape_of(item) is not Shape.SCALAR for item in symbols)
+
+    @property
+    def is_given_dimension(self) -> bool:
+        """Whether a member must be told d, since neither the card nor a parameter shows it."""
+        shown = self.dimension or any(v.domain.shape.rank for v in self.variables)
+        return self.has_dimension and not shown

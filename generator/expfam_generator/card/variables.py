@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import sympy as sp
 
-from expfam_generator.algebra.conditions import Domain
+from expfam_generator.algebra.conditions import Domain, Structure
 from expfam_generator.algebra.tensors import DIMENSION, Shape, symbol
 from expfam_generator.card import limits
 from expfam_generator.card.domains import INTERVAL_ADVICE, excludes, parse_domain
@@ -36,6 +36,11 @@ def read_parameters(node: Node, card: Card) -> tuple[Variable, ...]:
         if parameter.domain.integer:
             raise node.mapping()[parameter.name].error(
                 "a source parameter varies continuously; a whole number belongs under `fixed`"
+            )
+        if parameter.domain.structure is Structure.CORRELATION:
+            raise node.mapping()[parameter.name].error(
+                "a correlation matrix has fewer free entries than its block of theta, so the "
+                "family would be curved; write `positive_definite`, or move it under `fixed`"
             )
     return parameters
 

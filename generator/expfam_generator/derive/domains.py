@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 import mpmath
+import numpy as np
 import sympy as sp
 
 from expfam_generator.algebra.conditions import Condition, Domain, Structure
@@ -67,7 +68,13 @@ def bracket(card: Card, inverse: Inverse, simplifier: Simplifier) -> list[tuple[
     """The bounds of each unknown. A single one must also keep the other parameters in theirs."""
     at = dict(zip((v.symbol for v in card.parameters), inverse.values, strict=True))
     sought = [v for v in card.parameters if v.symbol in inverse.unknowns]
-    bounds = [[v.domain.lower.xreplace(at), v.domain.upper.xreplace(at)] for v in sought]
+    uppers = [
+        v.domain.total if v.domain.structure is Structure.CORNER else v.domain.upper for v in sought
+    ]
+    bounds = [
+        [v.domain.lower.xreplace(at), upper.xreplace(at)]
+        for v, upper in zip(sought, uppers, strict=True)
+    ]
     if len(sought) == 1 and sought[0].domain.shape is Shape.SCALAR:
         unknown, (ends,) = sought[0].symbol, bounds
         others = [v for v in card.parameters if v.domain.shape is Shape.SCALAR and v not in sought]
@@ -125,6 +132,8 @@ def _margins(variable: Variable, at: dict[sp.Symbol, sp.Expr]) -> Iterator[sp.Ex
     domain, value = variable.domain, at[variable.symbol]
     if domain.structure is Structure.POSITIVE_DEFINITE:
         yield value
+    elif domain.structure is Structure.CORNER:
+        yield from (value, domain.total.xreplace(at) - normalise(total(value)))
     elif domain.structure in (Structure.BOX, Structure.SIMPLEX) and not _is_turn(value, domain):
         for part in value.args if isinstance(value, Append) else [value]:
             if domain.lower != -sp.oo:
@@ -213,10 +222,10 @@ def _hull(card: Card, expectation: Blocks, dual: Inverse) -> list[sp.Expr] | Non
     for part, value in zip(parts, inverse.values, strict=True):
         if part.domain.structure is Structure.SIMPLEX and not isinstance(value, Append):
             gaps.append(part.domain.total - total(value))
-    if inverse.unknowns or len(gaps) > 1 or any(shape_of(gap).rank for gap in gaps):
+    if inverse.unknowns or len(gaps) > 1 or any(shape_of(gap).rank > 1 for gap in gaps):
         return None
     member, at = members(card, 1)[0], dict(zip(card.eta, expectation, strict=True))
-    gaps = [gap if evaluate(gap.xreplace(at), member) > 0 else -gap for gap in gaps]
+    gaps = [gap if np.all(evaluate(gap.xreplace(at), member) > 0) else -gap for gap in gaps]
     return _requirements(card, parts, inverse, simplifier) + gaps
 
 

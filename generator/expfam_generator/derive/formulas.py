@@ -77,6 +77,7 @@ def _derive(card: Card) -> Derivation:
     steep = not from_eta.unknowns or is_steep(card, grad_F, theta_domain)
     moments = Moments(card, expectation, hess_F, simplifier)
     mean_k = card.mean_k if card.mean_k is not None else moments.mean_k()
+    gammas = moments.gamma_terms() if mean_k is None else None
     return Derivation(
         card=card,
         grad_F=tuple(map(polish, grad_F)),
@@ -93,6 +94,7 @@ def _derive(card: Card) -> Derivation:
         mle=_mle(card, from_eta, simplifier),
         fisher=_fisher(card, expectation, simplifier),
         entropy=None if mean_k is None else finish(-G - mean_k),
+        entropy_terms=gammas and (finish(-G - gammas[0]), *gammas[1:]),
         mean=moments.mean(),
         variance=moments.variance(),
         resultant=moments.resultant(),
@@ -112,16 +114,17 @@ def _remarks(simplifier: Simplifier) -> tuple[str, ...]:
 
 
 def _require_small_root(card: Card, inverse: Inverse) -> None:
-    """Newton's method serves any number of scalars, beside at most one vector."""
+    """Newton's method serves any number of scalars and vectors."""
     shapes = [shape_of(unknown) for unknown in inverse.unknowns]
     square = Counter(shapes) == Counter(shape_of(left) for left, _ in inverse.equations)
-    if not (square and sum(shape.rank for shape in shapes) <= 1):
+    if not (square and all(shape.rank <= 1 for shape in shapes)):
         names = ", ".join(unknown.name for unknown in inverse.unknowns) or "the parameters"
         raise CardError.at(
             card,
             "parameters",
             f"cannot recover {names} from theta and eta: what has no closed form must come down "
-            "to scalars and at most one vector, with an equation for each; try other parameters",
+            "to scalars and vectors, with an equation for each; we lack a solver for matrices, so "
+            "try other parameters",
         )
 
 

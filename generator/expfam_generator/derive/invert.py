@@ -12,7 +12,9 @@ from expfam_generator.algebra.tensors import (
     Append,
     Head,
     Last,
+    Operation,
     Shape,
+    Total,
     norm,
     shape_of,
     symbol,
@@ -108,6 +110,27 @@ def _steps(
             yield from _on_simplex(variable, equation, simplifier)
         elif found := isolate_with_margins(*equation, variable.symbol, simplifier):
             yield _Step(variable, found[0], (equation,), margins=found[1])
+        elif shape_of(equation[0]) is variable.domain.shape is Shape.VECTOR:
+            yield from _through_total(variable, equation, simplifier)
+
+
+def _through_total(
+    variable: Variable, equation: Equation, simplifier: Simplifier
+) -> Iterator[_Step]:
+    """Solve for the entries as if the one sum over them were known, and then for that sum."""
+    (left, right), vector, held = equation, variable.symbol, symbol("@total")
+    sums = [part for part in left.atoms(Total) if part.has(vector)]
+    if len(sums) != 1:
+        return
+    found = isolate_with_margins(left.xreplace({sums[0]: held}), right, vector, simplifier)
+    if found is None:
+        return
+    balance = simplifier.tidy(sums[0].xreplace({vector: found[0]}) - held)
+    if any(part.has(held) for part in balance.atoms(Operation)):
+        return
+    if (value := isolate(balance, sp.S.Zero, held, simplifier)) is not None:
+        margins = tuple(margin.xreplace({held: value}) for margin in found[1])
+        yield _Step(variable, found[0].xreplace({held: value}), (equation,), margins=margins)
 
 
 def _on_sphere(variable: Variable, equation: Equation, simplifier: Simplifier) -> Iterator[_Step]:

@@ -89,6 +89,8 @@ class Derivation:
     variance: sp.Expr | None
     resultant: Blocks | None  # E[cos(x)] and E[sin(x)] of an angle
     tails: Blocks | None  # P(X <= x) and P(X > x)
+    #: Without `entropy`: `Moments.gamma_terms`, with the rest of the entropy in place of c.
+    entropy_terms: Blocks | None = None
     conjugacy: Conjugacy | None = None
     beyond: tuple[Beyond, ...] = ()  # for each condition of `natural_domain`, once it is probed
     #: The integral in theta, if the derivatives of F are read off it as moments of t.

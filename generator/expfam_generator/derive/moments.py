@@ -6,6 +6,7 @@ import sympy as sp
 
 from expfam_generator.algebra.conditions import Structure
 from expfam_generator.algebra.normalise import terms
+from expfam_generator.algebra.special import LogGamma
 from expfam_generator.algebra.tensors import (
     IDENTITY,
     Diag,
@@ -19,6 +20,7 @@ from expfam_generator.algebra.tensors import (
     Trace,
     inner,
     shape_of,
+    total,
 )
 from expfam_generator.card.model import Card
 from expfam_generator.derive.model import Blocks, SymmetricMap
@@ -73,6 +75,30 @@ class Moments:
                 return None
             result += scale * mean
         return result
+
+    def gamma_terms(self) -> Blocks | None:
+        """(c, u, a, v, b), if k = c + u lgamma(a + total(x)) + v total(lgamma(b + x)) and t = x.
+
+        The generating function of such counts gives the mean of k as one integral.
+        """
+        x, domain = self.card.data[0].symbol, self.card.data[0].domain
+        if self.card.t != (x,) or domain.shape is not Shape.VECTOR or domain.lower != 0:
+            return None
+        constant, rest = sp.expand_mul(self.simplifier.tidy(self.card.k)).as_independent(
+            x, as_Add=True
+        )
+        found = dict.fromkeys((total(x), x), (sp.S.Zero, sp.S.One))
+        for term in sp.Add.make_args(rest):
+            weight, atom = term.as_independent(x, as_Add=False)
+            call = atom.args[0] if isinstance(atom, Total) else atom
+            if not isinstance(call, LogGamma):
+                return None
+            offset, count = call.args[0].as_independent(x, as_Add=True)
+            plain = shape_of(offset) is Shape.SCALAR and self.simplifier.sign(offset) == 1
+            if not plain or count not in found or found[count][0] != 0:
+                return None
+            found[count] = (weight, offset)
+        return (constant, *found[total(x)], *found[x])
 
     def _block(self, atom: sp.Expr) -> tuple[int, sp.Expr, sp.Expr] | None:
         """The index i, scale and offset for which t[i] = scale * atom + offset."""

@@ -14,6 +14,7 @@ from expfam_generator.algebra.special import BesselRatio, MvPolygamma, Polygamma
 from expfam_generator.algebra.tensors import (
     DIMENSION,
     IDENTITY,
+    CumSum,
     Entry,
     Head,
     Inv,
@@ -42,10 +43,19 @@ class Signs:
         self._charts = {DIMENSION: 1 + sp.Symbol("@d", positive=True)}
         self._definite = {IDENTITY}
         for variable, domain in domains:
-            if domain.structure is Structure.POSITIVE_DEFINITE:
+            if domain.structure in (Structure.POSITIVE_DEFINITE, Structure.CORRELATION):
                 self._definite.add(variable)
+            elif domain.structure is Structure.CORNER:
+                self._add_corner(variable, domain.total.xreplace(self._charts))
             elif domain.structure is not Structure.CIRCLE:
                 self._add_chart(variable, domain)
+
+    def _add_corner(self, vector: sp.Symbol, bound: sp.Expr) -> None:
+        """The entries, their running sums and their total each lie between 0 and the bound."""
+        for i, part in enumerate((vector, CumSum(vector), Total(vector, DIMENSION))):
+            kind = type(vector) if shape_of(part).rank else sp.Symbol
+            free = kind(f"@{vector.name}@{i}", positive=True)
+            self._charts[part] = bound * free / (1 + free)
 
     def _add_chart(self, variable: sp.Symbol, domain: Domain) -> None:
         free = type(variable)(f"@{variable.name}", positive=True)
@@ -76,7 +86,9 @@ class Signs:
             return 1 if _is_quadratic_form(node.args[0]) else self._sign(node.args[0])
         if isinstance(node, Entry) and len(node.args) == 2:
             return self._sign(node.args[0])
-        if isinstance(node, Head | Last | Roll | LambertW | sp.sinh | sp.tanh | sp.atan | sp.erf):
+        if isinstance(
+            node, Head | Last | Roll | CumSum | LambertW | sp.sinh | sp.tanh | sp.atan | sp.erf
+        ):
             return self._sign(node.args[0])
         if isinstance(node, Polygamma | MvPolygamma) and node.args[0] > 0:
             return 1 if node.args[0].is_odd else -1

@@ -153,7 +153,7 @@ class Simplifier:
 
 
 def _renamed(domain: Domain, names: Mapping[sp.Symbol, sp.Symbol]) -> Domain:
-    bounds = {key: getattr(domain, key).xreplace(names) for key in ("lower", "upper")}
+    bounds = {key: getattr(domain, key).xreplace(names) for key in ("lower", "upper", "total")}
     return Domain(**{**vars(domain), **bounds})
 
 

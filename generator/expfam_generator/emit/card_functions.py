@@ -16,7 +16,7 @@ from expfam_generator.emit.body import WIDTH
 from expfam_generator.emit.code import Printer
 from expfam_generator.emit.function import Function, Writer, annotation, observation
 from expfam_generator.emit.integral_functions import root_by_means
-from expfam_generator.stabilise.newton import newton_step
+from expfam_generator.emit.steps import System, step_functions
 from expfam_generator.stabilise.rewrite import for_computing
 from expfam_generator.verify.published.text import as_text
 
@@ -120,30 +120,32 @@ class Inversion:
         root.define({t: r for t, r in zip(targets, rights, strict=True) if t != r}, [])
         used = sp.Tuple(*sides, self._objective or 0)
         others = [a for a in (*self._root_arguments, DIMENSION) if used.has(a) and a not in targets]
+        others = list(dict.fromkeys(others))
         if DIMENSION in others and any(shape_of(a).rank for a in (*unknowns, *targets, *others)):
             others.remove(DIMENSION)
-        known = [*targets, *others]
-
-        step = Writer(
-            card, f"_{self._side}_step", ["Newton's step towards the root."], [*unknowns, *known]
-        )
-        found = newton_step(sides, targets, unknowns, self._simplifier, step.names.symbol)
-        changes = [
-            (f"{u.name}_step", c, shape_of(u)) for u, c in zip(unknowns, found.changes, strict=True)
-        ]
-        yield step.blocks(changes, found.named, decorator="")
+        system = System(unknowns, sides, targets, others, self._objective)
+        whole, pairs = system, zip(unknowns, self._bounds, strict=True)
+        if not sp.Tuple(*self._bounds).free_symbols:
+            system = system.by_entry()
+        yield from step_functions(card, f"_{self._side}", system, self._simplifier)
         extra = []
-        if self._objective is not None:
+        if system.objective is not None:
             doc = ["<theta, eta> - F(theta), which the root maximises."]
-            yield Writer(card, "_likelihood", doc, [*unknowns, *known]).single(
-                self._objective, decorator=""
+            yield Writer(card, "_likelihood", doc, [*system.unknowns, *system.known]).single(
+                system.objective, decorator=""
             )
             extra = ["_likelihood"]
 
-        helpers = root.helpers
-        pairs = zip(unknowns, self._bounds, strict=True)
-        sought = [f"{helpers['Unknown']}({self._limits(*pair)})" for pair in pairs]
-        given = [f"{helpers['Known']}({k.name}, {shape_of(k).rank})" for k in known]
+        helpers, split = root.helpers, system is not whole
+        sought = [
+            f"{helpers['Unknown']}({self._limits(own, bounds)})"
+            for own, (_, bounds) in zip(system.unknowns, pairs, strict=True)
+        ]
+        spread = "[..., None]" * split  # A scalar is shared by the entries' systems.
+        given = [
+            f"{helpers['Known']}({k.name}{spread * (k == own)}, {shape_of(own).rank})"
+            for k, own in zip(whole.known, system.known, strict=True)
+        ]
         lists = [layout.Group("[", items, "]") for items in (sought, given)]
         call = layout.Group("return xp.solve(", [f"_{self._side}_step", *lists, *extra])
         root.body.lines += layout.lines(call, WIDTH)

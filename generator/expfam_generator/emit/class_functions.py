@@ -60,6 +60,12 @@ def member_functions(derivation: Derivation, simplifier: Simplifier) -> Iterator
         yield Writer(card, "_entropy", ["-G(eta) - E[k(x)]."], parameters).single(
             derivation.entropy
         )
+    if derivation.entropy_terms is not None:
+        doc = ["The entropy is c - E[u lgamma(a + total(x)) + v total(lgamma(b + x))]."]
+        terms = [
+            (n, v, Shape.SCALAR) for n, v in zip("cuavb", derivation.entropy_terms, strict=True)
+        ]
+        yield Writer(card, "_entropy_terms", doc, parameters).blocks(terms)
     if derivation.mean is not None:
         means = [
             (f"mean_{p.name}", m, p.domain.shape)

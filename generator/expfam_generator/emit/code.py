@@ -46,6 +46,7 @@ _OPERATIONS: dict[type, tuple[str, tuple[Shape, ...]]] = {
     Mahalanobis: ("xp.mahalanobis_squared({}, {})", (_M, _V)),
     tn.MatVec: ("xp.matvec({}, {})", (_M, _V)),
     tn.Outer: ("xp.outer({}, {})", (_V, _V)),
+    tn.CumSum: ("_cumsum(xp, {})", (_V,)),
     tn.Append: ("xp.append({}, {})", (Shape.SHORT, Shape.SCALAR)),
 }
 

@@ -14,6 +14,7 @@ from expfam_generator.verify.published.text import as_text
 
 _UNBOUNDED = {
     Structure.POSITIVE_DEFINITE: "PositiveDefinite",
+    Structure.CORRELATION: "Correlation",
     Structure.SPHERE: "Sphere",
     Structure.CIRCLE: "Circle",
 }
@@ -23,6 +24,11 @@ def rule(domain: Domain) -> str:
     """What a value must be, in words."""
     if domain.structure is Structure.POSITIVE_DEFINITE:
         return "a symmetric positive definite matrix"
+    if domain.structure is Structure.CORRELATION:
+        return "a symmetric positive definite matrix with ones on its diagonal"
+    if domain.structure is Structure.CORNER:
+        below = f"{'<=' if domain.upper_closed else '<'} {as_text(domain.total)}"
+        return f"{rule(replace(domain, structure=Structure.BOX))} whose sum is {below}"
     if domain.structure is Structure.SPHERE:
         return "a vector of length 1"
     if domain.structure is Structure.CIRCLE:
@@ -62,6 +68,9 @@ def constructor(domain: Domain) -> Group:
     arguments: list[Item] = [Quoted(rule(domain))]
     if domain.structure in _UNBOUNDED:
         return Group(f"{_UNBOUNDED[domain.structure]}(", arguments)
+    if domain.structure is Structure.CORNER:
+        entries = replace(domain, shape=Shape.SCALAR, structure=Structure.BOX, upper=domain.total)
+        return Group("Corner(", [*arguments, constructor(entries)])
     if domain.shape is not Shape.SCALAR:
         arguments.append(constructor(replace(domain, shape=Shape.SCALAR, structure=Structure.BOX)))
         if domain.structure is not Structure.SIMPLEX:
@@ -74,6 +83,8 @@ def constructor(domain: Domain) -> Group:
         arguments.append(f"closed={(domain.lower_closed, domain.upper_closed)}")
     if domain.atoms:
         arguments.append(prefixed("atoms=", tuple_of([_bound(point) for point in domain.atoms])))
+    if domain.structure is Structure.LENGTH:
+        return Group("Length(", arguments)
     return Group("Integers(" if domain.integer else "Interval(", arguments)
 
 

@@ -2,21 +2,22 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import sympy as sp
 
-from expfam_generator.algebra.conditions import Structure
+from expfam_generator.algebra.conditions import Domain, Structure
 from expfam_generator.algebra.tensors import DIMENSION, Shape, norm, shape_of, symbol, tagged, total
-from expfam_generator.card.model import Card
+from expfam_generator.card.model import Card, Variable
 from expfam_generator.emit import layout
 from expfam_generator.emit.body import Body
 from expfam_generator.emit.code import Printer
 from expfam_generator.emit.names import Names
+from expfam_generator.reference.points import dimensions
 from expfam_generator.stabilise.rewrite import for_computing
 
 #: What a function's body may call of the runtime's, so that no variable may take these names.
-HELPERS = ("Known", "Unknown", "dense", "symmetric")
+HELPERS = ("Known", "Unknown", "dense", "symmetric", "dense_step", "length_of")
 
 
 @dataclass(frozen=True)
@@ -39,10 +40,19 @@ def observation(card: Card) -> sp.Symbol:
     return symbol("x", Shape.MATRIX if card.has_dimension else Shape.VECTOR)
 
 
+def with_dimension(card: Card) -> Card:
+    """The card as its class has it: d is a fixed parameter, if nothing else shows it."""
+    if not card.is_given_dimension:
+        return card
+    least = sp.Integer(min(dimensions(card)))
+    domain = Domain(lower=least, lower_closed=True, integer=True, structure=Structure.LENGTH)
+    return replace(card, fixed=(Variable(DIMENSION, domain, "d"), *card.fixed))
+
+
 def helper_names(card: Card) -> dict[str, str]:
     """What each helper is called in a module, whose parameters may have taken its name."""
     names = Names(variable.name for variable in card.variables + card.data)
-    return {helper: names.fresh(helper) for helper in HELPERS}
+    return {helper: names.fresh(helper) for helper in HELPERS} | {"cumsum": "_cumsum"}
 
 
 class Writer:
@@ -108,8 +118,9 @@ class Writer:
 
     def close(self, returns: str, decorator: str) -> Function:
         """The finished function."""
+        counted = () if self._card.is_given_dimension else (DIMENSION,)
         arguments = [
-            f"{a.name}: {'int' if a == DIMENSION else annotation(shape_of(a))}"
+            f"{a.name}: {'int' if a in counted else annotation(shape_of(a))}"
             for a in self._arguments
         ]
         first = ["xp: Arithmetic", *filter(None, [self._leading])]
@@ -124,9 +135,12 @@ class Writer:
     def _prelude(self) -> list[str]:
         """Unpack the dimension and the data's parts, and put parameters on their constraints."""
         card, prelude = self._card, []
-        needed = card.has_dimension and DIMENSION not in self._arguments and self._uses("d")
+        passed = DIMENSION in self._arguments and not card.is_given_dimension
+        needed = card.has_dimension and not passed and self._uses("d")
         if needed and card.dimension is not None:
             prelude.append(f"d = {card.dimension}")
+        elif needed and not any(shape_of(a).rank for a in self._arguments):
+            prelude.append(f"d = {self.helpers['length_of']}(xp, d)")
         elif needed:
             tensor = next(a for a in self._arguments if shape_of(a).rank)
             short = " + 1" if shape_of(tensor) is Shape.SHORT else ""

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from expfam_generator.card.model import Card, Variable
 from expfam_generator.derive.centring import Centring, find_centring
@@ -9,7 +10,7 @@ from expfam_generator.derive.model import Derivation
 from expfam_generator.derive.simplifier import Simplifier
 from expfam_generator.emit import class_functions, domains, layout
 from expfam_generator.emit.card_functions import card_functions, stated
-from expfam_generator.emit.function import Function, helper_names
+from expfam_generator.emit.function import Function, helper_names, with_dimension
 from expfam_generator.emit.integral_functions import integral_functions
 from expfam_generator.emit.layout import Group, Item, Quoted, prefixed, tuple_of
 from expfam_generator.emit.package import import_order
@@ -27,8 +28,9 @@ _CARD_FUNCTIONS = (
 
 def emit_module(derivation: Derivation) -> str:
     """The text of a family's module."""
-    card = derivation.card
-    simplifier = Simplifier(card)
+    simplifier = Simplifier(derivation.card)
+    card = with_dimension(derivation.card)
+    derivation = replace(derivation, card=card)
     simplifier.learn(dict(zip(card.eta, derivation.source_to_expectation, strict=True)))
     centring = find_centring(card)
     public = list(card_functions(derivation, simplifier))
@@ -148,7 +150,7 @@ def _fields(derivation: Derivation, centring: Centring | None, written: set[str]
     if not card.k.has(*(part.symbol for part in card.data)):
         yield "constant_carrier=True"
     for name in (
-        *("log_density", "smooth_log_density", "kl", "fisher", "fisher_rao"),
+        *("log_density", "smooth_log_density", "kl", "fisher", "fisher_rao", "entropy_terms"),
         *("entropy", "mean", "variance", "entry_variances", "resultant", "totals"),
     ):
         if f"_{name}" in written:

@@ -94,6 +94,8 @@ def _to_line(x: Number, lower: Number, upper: Number) -> Number:
 
 def freedom(variable: Variable, values: Values) -> int:
     """The dimension of a variable's domain."""
+    if variable.domain.structure is Structure.CORRELATION:
+        return size(Shape.MATRIX, values) - size(Shape.VECTOR, values)
     curved = variable.domain.structure in (Structure.SIMPLEX, Structure.SPHERE)
     return size(variable.domain.shape, values) - curved
 
@@ -104,6 +106,10 @@ def _move(domain: Domain, value: Number, step: Number, before: Values, after: Va
     if domain.structure is Structure.SIMPLEX:
         shares = value * PRECISE.functions["exp"](np.append(step, mp.zero))
         return shares * (evaluate(domain.total, after) / shares.sum())
+    if domain.structure is Structure.CORNER:
+        shares = value * PRECISE.functions["exp"](step)
+        rest = evaluate(domain.total, before) - value.sum()
+        return shares * (evaluate(domain.total, after) / (shares.sum() + rest))
     if domain.structure is Structure.SPHERE:
         # The axes other than the nearest one span the sphere around a point.
         vector = value + np.insert(step, np.argmax(abs(value)), mp.zero)

@@ -56,6 +56,7 @@ def _diagonal_matrix(vector: Number) -> Number:
 _OPERATIONS: dict[type, tuple[tuple[Shape, ...], _Step]] = {
     tensors.Trace: ((Shape.MATRIX,), lambda m: np.trace(m, axis1=-2, axis2=-1)),
     tensors.Last: ((Shape.VECTOR,), lambda v: v[..., -1][()]),
+    tensors.CumSum: ((Shape.VECTOR,), lambda v: np.cumsum(v, axis=-1)),
     tensors.Head: ((Shape.VECTOR,), lambda v: v[..., :-1]),
     tensors.MatVec: ((Shape.MATRIX, Shape.VECTOR), lambda m, v: (m @ v[..., None])[..., 0]),
     tensors.Outer: ((Shape.VECTOR,), lambda u, v: u[..., :, None] * v[..., None, :]),

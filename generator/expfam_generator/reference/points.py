@@ -95,16 +95,21 @@ def _value(domain: Domain, values: Values, random: Random, push: _Push | None) -
             matrix[i, j] = matrix[j, i] = mp.mpf(_pick(random, (-7, -4, -3, 2, 3, 6))) / 10
         for i in range(length):  # a dominant diagonal makes it definite
             matrix[i, i] = sum(abs(matrix[i])) + mp.mpf(_pick(random, _TENTHS[:12])) / 10
+        if domain.structure is Structure.CORRELATION:
+            roots = PRECISE.functions["sqrt"](np.diagonal(matrix))
+            return matrix / np.outer(roots, roots)
         return matrix if push is None else matrix * mp.mpf(push.reach[push.side > 0])
-    if domain.structure is Structure.SIMPLEX:
+    if domain.structure in (Structure.SIMPLEX, Structure.CORNER):
+        # A corner is a simplex without its last entry.
+        kept, length = length, length + (domain.structure is Structure.CORNER)
         if domain.integer:
             cuts = sorted(_pick(random, range(int(total) + 1)) for _ in range(length - 1))
-            return PRECISE.convert(np.diff([0, *cuts, int(total)]))
+            return PRECISE.convert(np.diff([0, *cuts, int(total)]))[:kept]
         shares = [_pick(random, _TENTHS) for _ in range(length)]
         head = [mp.mpf(100 * share // sum(shares)) / 100 for share in shares[:-1]]
         if push is not None:
             head = [share * mp.mpf(push.reach[0]) for share in head]
-        return np.array([*head, 1 - sum(head)][:: push.side if push else 1]) * total
+        return np.array([*head, 1 - sum(head)][:: push.side if push else 1])[:kept] * total
     bounds = zip(np.broadcast_to(lower, length), np.broadcast_to(upper, length), strict=True)
     vector = np.array([entry(*pair) for pair in bounds])
     return vector / mp.norm(vector) if domain.structure is Structure.SPHERE else vector
@@ -123,7 +128,9 @@ def contains(domain: Domain, value: Number, values: Values, *, interior: bool = 
         return True
     if domain.structure is Structure.SPHERE:
         return bool(abs(mp.norm(value) - 1) <= slack)
-    if domain.structure is Structure.POSITIVE_DEFINITE:
+    if domain.structure is Structure.CORRELATION and abs(np.diagonal(value) - 1).max() > slack:
+        return False
+    if domain.structure in (Structure.POSITIVE_DEFINITE, Structure.CORRELATION):
         symmetric = abs(value - value.T).max() <= slack * abs(value).max()
         return bool(symmetric) and is_positive_definite(value)
     lower, upper, total = evaluate_all((domain.lower, domain.upper, domain.total), values)
@@ -135,6 +142,8 @@ def contains(domain: Domain, value: Number, values: Values, *, interior: bool = 
     above = np.greater_equal if domain.lower_closed and may_touch else np.greater
     below = np.less_equal if domain.upper_closed and may_touch else np.less
     with np.errstate(all="ignore"):
+        if domain.structure is Structure.CORNER and not below(value.sum(), total):
+            return False
         return bool(np.all(above(value, lower)) and np.all(below(value, upper)))
 
 
@@ -179,7 +188,8 @@ def dimensions(card: Card) -> tuple[int, ...]:
     if card.dimension is not None:
         return (card.dimension,)
     domains = [variable.domain for variable in card.data + card.variables]
-    curved = any(domain.structure in (Structure.SIMPLEX, Structure.SPHERE) for domain in domains)
+    kinds = (Structure.SIMPLEX, Structure.SPHERE, Structure.CORRELATION)
+    curved = any(domain.structure in kinds for domain in domains)
     short = any(domain.shape is Shape.SHORT for domain in domains)
     return (3, 2, 4) if curved or short else (2, 3, 1)
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import sympy as sp
 
 from expfam_generator.algebra.gradient import gradient
-from expfam_generator.algebra.tensors import Total, shape_of, total
+from expfam_generator.algebra.tensors import Operation, Total, shape_of
 from expfam_generator.derive.polish import polish
 from expfam_generator.derive.simplifier import Simplifier
 
@@ -55,11 +55,11 @@ def newton_step(
         ]
         return Step(named, _cramer(slopes, gaps, name))
 
-    # One vector meets the rest only through sums of its entries. Eliminating it, as Woodbury's
-    # identity does, leaves a small system in the changes of those sums and of the scalars.
-    (vector,) = (unknown for unknown in unknowns if shape_of(unknown).rank)
-    scalars = [unknown for unknown in unknowns if unknown != vector]
-    sums = [part for part in sp.ordered(sp.Tuple(*sides).atoms(Total)) if part.has(vector)]
+    # An entry of the vectors meets the rest only through sums. Eliminating the vectors, as
+    # Woodbury's identity does, leaves a small system in the changes of those sums and the scalars.
+    vectors = [unknown for unknown in unknowns if shape_of(unknown).rank]
+    scalars = [unknown for unknown in unknowns if unknown not in vectors]
+    sums = [part for part in sp.ordered(sp.Tuple(*sides).atoms(Total)) if part.has(*vectors)]
     held = {part: sp.Symbol(f"@sum{i}", real=True) for i, part in enumerate(sums)}
     back = {symbol: part for part, symbol in held.items()}
     small = [*back, *scalars]
@@ -68,23 +68,40 @@ def newton_step(
         return slope(label, side.xreplace(held).diff(by).xreplace(back))
 
     equations = sorted(zip(sides, gaps, strict=True), key=lambda pair: -shape_of(pair[0]).rank)
-    (side, gap), *others = equations
-    diagonal = partial("diagonal", side, vector)
-    columns = [partial("coupling", side, by) for by in small]
+    long, others = equations[: len(vectors)], equations[len(vectors) :]
+    diagonal = [[partial("diagonal", side, vector) for vector in vectors] for side, _ in long]
+    columns = [[partial("coupling", side, by) for side, _ in long] for by in small]
+
+    def response(part: sp.Expr, column: Sequence[sp.Expr]) -> sp.Expr:
+        """The change in a sum, when the vectors alone move to change the sides by `column`."""
+        pairs = zip(vectors, _cramer(diagonal, column, name), strict=True)
+        entries = sp.Add(*(part.args[0].diff(vector) * move for vector, move in pairs))
+        return Total(entries, part.args[1]) if entries != 0 else entries
+
     system, right = [], []
     for part, own in held.items():
-        row = part.args[0].diff(vector)
         direct = [int(by == own) - gradient(part, [by])[0] for by in small]
-        through = [total(row * column / diagonal) if column != 0 else 0 for column in columns]
+        through = [response(part, column) for column in columns]
         system.append([name("pivot", a + b) for a, b in zip(direct, through, strict=True)])
-        right.append(total(row * gap / diagonal))
+        right.append(response(part, [gap for _, gap in long]))
     for other, other_gap in others:
         system.append([partial("slope", other, by) for by in small])
         right.append(other_gap)
     moves = _cramer(system, right, name)
-    shared = sp.Add(*(column * move for column, move in zip(columns, moves, strict=True)))
-    changes = {vector: (gap - shared) / diagonal, **dict(zip(small, moves, strict=True))}
+    rests = [
+        gap - sp.Add(*(column[i] * move for column, move in zip(columns, moves, strict=True)))
+        for i, (_, gap) in enumerate(long)
+    ]
+    changes = dict(zip(vectors + small, _cramer(diagonal, rests, name) + moves, strict=True))
     return Step(named, tuple(changes[unknown] for unknown in unknowns))
+
+
+def ties_entries(sides: Sequence[sp.Expr], unknowns: Sequence[sp.Symbol]) -> bool:
+    """Whether entries of unknown vectors meet otherwise than in plain sums, so that
+    `newton_step` does not apply."""
+    vectors = [unknown for unknown in unknowns if shape_of(unknown).rank]
+    mixing = [node for node in sp.Tuple(*sides).atoms(Operation) if node.has(*vectors)]
+    return any(not isinstance(node, Total) or node.args[0].has(*mixing) for node in mixing)
 
 
 def _cramer(

@@ -9,6 +9,7 @@ import sympy as sp
 from mpmath import mp
 
 from expfam_generator.algebra.conditions import Structure
+from expfam_generator.algebra.tensors import DIMENSION
 from expfam_generator.derive.model import Conjugacy, Derivation
 from expfam_generator.errors import CardError
 from expfam_generator.reference.coordinates import flatten, multiplicities, spans, unflatten
@@ -97,10 +98,12 @@ class _Module:
         self._parts = [part.symbol for part in self._card.data]
 
     def _fixed(self, member: Values) -> dict[str, Number]:
-        return {variable.name: floats(member[variable.symbol]) for variable in self._card.fixed}
+        given = {"d": floats(member[DIMENSION])} if self._card.is_given_dimension else {}
+        return given | {v.name: floats(member[v.symbol]) for v in self._card.fixed}
 
     def _member(self, member: Values) -> Any:
-        return self._family(**{v.name: floats(member[v.symbol]) for v in self._card.variables})
+        free = {v.name: floats(member[v.symbol]) for v in self._card.parameters}
+        return self._family(**free, **self._fixed(member))
 
     def _joined(self, parts: Sequence[Number]) -> Number:
         arrays = [floats(part) for part in parts]

@@ -153,6 +153,9 @@ class Definition(Law):
     centring: Centring | None = None
     conjugate: Conjugate | None = None
     fisher_rao: Formula[...] | None = None  # in closed form, with the arguments of `kl`
+    #: (c, u, a, v, b), if t(x) = x >= 0 and the entropy has no closed form, but is
+    #: c - E[u lgamma(a + total(x)) + v total(lgamma(b + x))].
+    entropy_terms: BlockFormula[...] | None = None
     #: The product of `fisher` with a step in each parameter, if it mixes no entries of a vector.
     entrywise_fisher: BlockFormula[...] | None = None
     stable: Stable = Stable()

@@ -46,6 +46,15 @@ def _rescaled(vectors: NDArray[Any], sizes: Array) -> NDArray[Any]:
     return vectors / np.where(rough, sizes, 1.0)[..., None] if rough.any() else vectors
 
 
+def as_length(dimension: Any) -> int:
+    """The dimension as an int. Where it is a fixed parameter, a context holds it as an array."""
+    return (
+        dimension
+        if isinstance(dimension, int)
+        else round(np.max(dimension if dimension is not None else 0, initial=0))
+    )
+
+
 def resolve(bound: Bound, context: Context) -> Any:
     """The value of a bound."""
     if not callable(bound):
@@ -79,7 +88,7 @@ class Domain:
 
     def shape(self, dimension: int | None) -> Shape:
         """The shape of one value."""
-        return (dimension or 0,) * self.rank
+        return (as_length(dimension),) * self.rank if self.rank else ()
 
 
 @dataclass(frozen=True)
@@ -149,6 +158,11 @@ class Integers(Interval):
         if not super().holds(value, context):
             return False
         return not (np.count_nonzero(np.floor(value) != value) if value.ndim else value % 1)
+
+
+@dataclass(frozen=True)
+class Length(Integers):
+    """The dimension d, as the fixed parameter of a family that has no vector or matrix one."""
 
 
 @dataclass(frozen=True)

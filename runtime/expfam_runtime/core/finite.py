@@ -6,7 +6,8 @@ from math import comb, inf
 import numpy as np
 
 from expfam_runtime.arithmetic import Array
-from expfam_runtime.core.domains import Context, Domain, Simplex, Vectors, resolve
+from expfam_runtime.core.constrained import Corner
+from expfam_runtime.core.domains import Context, Domain, Simplex, Vectors, as_length, resolve
 from expfam_runtime.errors import InputError
 
 #: Sixteen entries of 0 or 1. The products of their pairs then take 70 MB.
@@ -28,7 +29,10 @@ def all_points(support: Domain, context: Context, most: int = MOST_POINTS) -> Ar
         InputError: if there are more than `most`.
     """
     assert isinstance(support, Vectors)
-    d = context["d"]
+    d = as_length(context["d"])
+    if isinstance(support, Corner):
+        whole = Simplex("", support.entries, int(support.entries.bounds(context)[1]))
+        return all_points(whole, {"d": d + 1}, most)[:, :-1]
     if isinstance(support, Simplex):
         n = int(resolve(support.total, context))
         _require_few(comb(n + d - 1, d - 1), most, d)

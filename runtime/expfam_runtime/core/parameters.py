@@ -11,7 +11,7 @@ from expfam_runtime.arithmetic import Array
 from expfam_runtime.arithmetic.interface import Shape
 from expfam_runtime.compiler.kernel import Kernel
 from expfam_runtime.core.definition import Definition, Region
-from expfam_runtime.core.domains import Context, Domain, PositiveDefinite
+from expfam_runtime.core.domains import Context, Domain, Length, PositiveDefinite
 from expfam_runtime.core.formula import BlockFormula
 from expfam_runtime.core.inputs import as_real, require_same_labels
 from expfam_runtime.errors import ArgumentError, InputError
@@ -62,11 +62,12 @@ def frozen_copies(given: Mapping[str, ArrayLike], domains: Mapping[str, Domain])
 
 def checked_copies(
     definition: Definition, given: Mapping[str, Any]
-) -> tuple[Shape, dict[str, Any]]:
-    """The batch shape, and the context of a member with these parameters, each in its domain."""
+) -> tuple[Shape, int | None, dict[str, Any]]:
+    """The batch shape, dimension and context of a member with these parameters, if they fit."""
     domains = definition.domains
     context = _as_parameters(given, domains)
-    batch, context["d"] = layout(context, domains, definition.dimension)
+    batch, dimension = layout(context, domains, definition.dimension)
+    context.setdefault("d", dimension)
     for name, domain in domains.items():
         value = context[name]
         # One call of LAPACK checks a single matrix, and needs no compiling.
@@ -80,7 +81,7 @@ def checked_copies(
             require_inside(name, value, domain, context)
             if domain.rank == 2:
                 context[name] = _frozen(symmetrised(value, domain))
-    return batch, context
+    return batch, dimension, context
 
 
 @cache
@@ -122,6 +123,11 @@ def layout(
     dimension = pinned
     for name, value in values.items():
         rank, shape = domains[name].rank, value.shape
+        if type(domains[name]) is Length and value.size:
+            require_inside(name, value, domains[name], {})
+            dimension = int(value.flat[0])
+            if np.any(value != dimension):
+                raise InputError(f"{name} must be the same for all members of a batch")
         if rank:
             if len(shape) < rank or shape[-1] != shape[-rank] or shape[-1] == 0:
                 kind = "a vector" if rank == 1 else "a square matrix"
@@ -170,6 +176,16 @@ def symmetrised(value: Array, domain: Domain) -> Array:
         flipped = np.swapaxes(value, -1, -2)
         return np.where(value == flipped, value, value / 2 + flipped / 2)
     return value
+
+
+def with_length(
+    definition: Definition, x: Any, fixed: Mapping[str, ArrayLike]
+) -> Mapping[str, ArrayLike]:
+    """The fixed parameters, with the dimension of the data if that is one and was left out."""
+    if "d" in fixed or type(definition.fixed.get("d")) is not Length:
+        return fixed
+    shape = x.shape if hasattr(x, "shape") else as_real(x, "x").shape
+    return {**fixed, "d": shape[-1] if shape else 0}
 
 
 def checked_fixed(

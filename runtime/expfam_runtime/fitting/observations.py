@@ -53,7 +53,8 @@ class Observations:
         event = self.support.shape(definition.dimension or self.context["d"])
         if len(shape) <= rank or (rank and shape[-rank:] != event):
             kind = ("numbers", "vectors", "matrices")[rank]
-            kind += f" of dimension {definition.dimension}" if rank and definition.dimension else ""
+            pinned = rank and (definition.dimension or "d" in fixed)
+            kind += f" of dimension {event[-1]}" if pinned else ""
             raise InputError(
                 f"x must be a list of {kind} along axis 0, each {self.support.rule}; "
                 f"its shape is {shape}"

@@ -13,6 +13,7 @@ import numpy as np
 from expfam_runtime.arithmetic import FLOATS, Array, Rung, Value, arbitrary
 from expfam_runtime.arithmetic.interface import Shape
 from expfam_runtime.coordinates import flattened
+from expfam_runtime.core.constrained import Corner, Correlation
 from expfam_runtime.core.definition import Definition
 from expfam_runtime.core.domains import (
     Context,
@@ -65,6 +66,11 @@ def _points(domain: Domain, context: Context, rng: Any, count: int, span: float)
         # The vertices, which few draws of few trials would miss.
         counts[: shape[1]] = int(total) * np.eye(shape[1])[:count]
         return np.asarray(counts, float)
+    if isinstance(domain, Corner):
+        total = domain.entries.bounds(context)[1]
+        shares = rng.dirichlet(np.ones(shape[1] + 1), count)
+        whole = rng.multinomial(int(total), shares) if domain.integer else total * shares
+        return np.asarray(whole[:, :-1], float)
     if isinstance(domain, Vectors):
         return _scalars(domain.entries, context, rng, shape, span)
     if isinstance(domain, Interval):
@@ -73,6 +79,9 @@ def _points(domain: Domain, context: Context, rng: Any, count: int, span: float)
     if isinstance(domain, Sphere):
         return np.asarray(draws)
     gram = draws @ draws.swapaxes(-1, -2) + np.eye(shape[-1])
+    if isinstance(domain, Correlation):
+        roots = np.sqrt(gram.diagonal(0, -2, -1))
+        return np.asarray(np.where(np.eye(shape[-1]), 1, gram / FLOATS.outer(roots, roots)))
     return np.asarray(
         (gram + gram.swapaxes(-1, -2)) * 2.0 ** rng.uniform(-span, span, (count, 1, 1))
     )

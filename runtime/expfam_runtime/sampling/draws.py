@@ -13,11 +13,13 @@ from expfam_runtime.sampling import counts, reals, tensors
 OWN_DRAWS: dict[str, tuple[tuple[int, ...], int]] = {
     "noise": ((0,), 1),
     "proportions": ((1,), 1),
+    "sticks": ((1, 1), 1),
     "counts": ((0, 1), 1),
     "direction": ((1, 0), 1),
     "axis": ((1, 0), 1),
     "gram": ((0, 2), 2),
     "inverse_gram": ((0, 2), 2),
+    "correlations": ((0, 2), 2),
     "log_gamma": ((0,), 0),
 }
 """The draws that NumPy lacks: name -> (ranks of the arguments, rank of the result)."""
@@ -38,11 +40,13 @@ _METHODS: dict[str, Callable[..., NDArray[Any]]] = {
         reals.standard_t,
         reals.wald,
         tensors.axis,
+        tensors.correlations,
         tensors.direction,
         tensors.gram,
         tensors.inverse_gram,
         tensors.noise,
         tensors.proportions,
+        tensors.sticks,
     )
 }
 

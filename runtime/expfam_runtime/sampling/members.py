@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from expfam_runtime.arithmetic.floats import FLOATS
 from expfam_runtime.arithmetic.interface import Array, Shape
+from expfam_runtime.core.constrained import Corner, Correlation
 from expfam_runtime.core.domains import (
     Circle,
     Context,
@@ -30,7 +31,7 @@ from expfam_runtime.univariate.line import Member
 from expfam_runtime.univariate.listed import listed_draws
 from expfam_runtime.univariate.tails import tails_of
 
-_TINY = float(np.finfo(np.float64).tiny)
+_TINY, _EPSILON = float(np.finfo(np.float64).tiny), float(np.finfo(np.float64).eps)
 
 
 def sample(
@@ -87,6 +88,14 @@ def _move_inside(draws: Array, support: Domain, context: Context) -> None:
     if isinstance(support, Parts):
         for part, entries in zip(support.parts, support.split(draws), strict=True):
             _move_inside(entries, part, context)
+    elif isinstance(support, Correlation):
+        d = draws.shape[-1]  # Shrinking the rest does what `keep_definite` does to the diagonal.
+        draws *= 1 - 2 * d * (d + 1) * _EPSILON
+        np.einsum("...ii->...i", draws)[...] = 1
+    elif isinstance(support, Corner):
+        room = support.entries.bounds(context)[1] * (1 - 2 * draws.shape[-1] * _EPSILON)
+        draws *= np.minimum(room / draws.sum(axis=-1), 1)[..., None]
+        np.maximum(draws, _TINY, out=draws)
     elif isinstance(support, PositiveDefinite):
         keep_definite(draws)
     elif isinstance(

@@ -38,6 +38,14 @@ def proportions(rng: Generator, shape: Shape, alpha: Array) -> Array:
     return draws
 
 
+def sticks(rng: Generator, shape: Shape, a: Array, b: Array) -> Array:
+    """Break pieces off a stick of length 1, each a beta share of what is left."""
+    taken, left = (log_gamma(rng, (*shape, a.shape[-1]), shapes) for shapes in (a, b))
+    logs = -np.logaddexp(0, left - taken)
+    logs[..., 1:] -= np.cumsum(np.logaddexp(0, taken - left)[..., :-1], axis=-1)
+    return np.asarray(np.exp(logs))
+
+
 def _versine(rng: Generator, shape: Shape, d: int, concentration: Any) -> Array:
     """Draw 1 - cos(angle to the mean direction), which keeps its digits when it is tiny."""
     if d == 1:
@@ -131,6 +139,13 @@ def gram(rng: Generator, shape: Shape, df: Any, scale: Array) -> Array:
     """Draw the Gram matrix of `df` centred normal vectors, by Bartlett's decomposition."""
     factor = np.linalg.cholesky(scale) @ _bartlett(rng, shape, df, scale.shape[-1])
     return keep_definite(factor @ factor.swapaxes(-1, -2))
+
+
+def correlations(rng: Generator, shape: Shape, df: Any, scale: Array) -> Array:
+    """Draw a Gram matrix as `gram` does, and scale it to a unit diagonal."""
+    factor = np.linalg.cholesky(scale) @ _bartlett(rng, shape, df, scale.shape[-1])
+    factor /= np.linalg.norm(factor, axis=-1, keepdims=True)
+    return np.asarray(factor @ factor.swapaxes(-1, -2))
 
 
 def inverse_gram(rng: Generator, shape: Shape, df: Any, scale: Array) -> Array:

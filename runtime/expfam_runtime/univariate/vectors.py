@@ -5,10 +5,12 @@ from contextlib import suppress
 import numpy as np
 
 from expfam_runtime.arithmetic import Array, Rung, Value
+from expfam_runtime.core.definition import Definition
 from expfam_runtime.core.domains import Simplex, Vectors, resolve
 from expfam_runtime.core.finite import is_finite_set
 from expfam_runtime.errors import InputError, UnsupportedError
 from expfam_runtime.precision import evaluate
+from expfam_runtime.univariate.gamma_means import entropy_from_terms
 from expfam_runtime.univariate.integrals import entropies, expectations
 from expfam_runtime.univariate.line import Indices, Line, Member, ends, in_one_dimension
 from expfam_runtime.univariate.listed import listed_entropy
@@ -26,11 +28,14 @@ def vector_entropy(member: Member) -> Array:
         if support.integer:
             totals = np.broadcast_to(resolve(support.total, member.context), member.batch_shape)
             result = _of_shared_trials(member, totals.astype(np.float64))
-    elif isinstance(support, Vectors):
+    elif type(support) is Vectors:
         result = _of_independent_entries(member, support)
     if result is None and is_finite_set(support):
         with suppress(InputError):  # too many points
             result = listed_entropy(member)
+    law = member.definition
+    if result is None and isinstance(law, Definition) and law.entropy_terms is not None:
+        result = entropy_from_terms(law, member.context)
     if result is None:
         raise UnsupportedError(
             f"the entropy of {type(member).__name__} needs E[k(x)], which has no numerical route "

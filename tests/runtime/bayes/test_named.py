@@ -22,6 +22,9 @@ PRIORS = {
     "NormalInverseGamma": lambda d: ef.NormalInverseGamma(
         location=0.3, pseudocount=2.0, shape=3.0, scale=1.5
     ),
+    "NormalWishart": lambda d: ef.NormalWishart(
+        location=np.arange(d), pseudocount=2.0, df=d + 5.5, scale=matrix(d)
+    ),
     "NormalInverseWishart": lambda d: ef.NormalInverseWishart(
         location=np.arange(d), pseudocount=2.0, df=d + 5.5, scale=matrix(d)
     ),

@@ -58,7 +58,15 @@ def summed(p, q, alpha):
     return special.logsumexp(alpha * first[kept] + (1 - alpha) * second[kept]) / (alpha - 1)
 
 
-@families(lambda name: has_limits(name) and is_discrete(name))
+def test_a_limit_member_of_unbounded_vectors():
+    p, q = (ef.NegativeMultinomial(p=shares, r=2.5) for shares in ([0, 0.2], [0.1, 0.3]))
+    x = np.column_stack([np.zeros(200), np.arange(200)])
+    for order in (1e-3, 0.5, 2):
+        logs = order * p.logpmf(x) + (1 - order) * q.logpmf(x)
+        assert_digits(ef.renyi(p, q, order), special.logsumexp(logs) / (order - 1))
+
+
+@families(lambda name: has_limits(name) and is_discrete(name) and name != "NegativeMultinomial")
 def test_limit_members(name):
     example = Example(name)
     (other,), q = example.others(1), example.member

@@ -30,7 +30,9 @@ def labels(ax):
 def test_every_family_is_drawn_in_its_least_dimension(name, ax):
     family = ef.FAMILIES[name]
     support = family.definition.support
-    member = family(**draw_parameters(name, seeded(name), d=1 if support.rank == 2 else 2))
+    member = family(
+        **draw_parameters(name, seeded(name), d=1 if support.rank == 2 and name != "LKJ" else 2)
+    )
     assert ef.plot(member, member.sample(8, rng=0), ax) is ax
     assert ax.lines and np.isfinite([ax.get_xlim(), ax.get_ylim()]).all()
 

@@ -14,6 +14,7 @@ LEAVING = {
     *("InverseGaussian", "Levy", "Logarithmic", "LogitNormal", "Maxwell", "Multinomial", "Poisson"),
     *("NegativeBinomial", "Rayleigh", "SkewLogistic", "UnitVarianceMultivariateNormal", "Weibull"),
     "ZeroTruncatedPoisson",
+    *("FixedCovarianceNormal", "NegativeMultinomial"),
 }
 
 

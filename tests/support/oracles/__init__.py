@@ -6,7 +6,14 @@ The functions here take float64 inputs as exact, work at `DIGITS` digits and ret
 import mpmath as mp
 import numpy as np
 
-from . import compound, continuous, counts, gamma_like, tensors  # noqa: F401  (they fill ORACLES)
+from . import (  # noqa: F401  (they fill ORACLES)
+    compound,
+    continuous,
+    counts,
+    gamma_like,
+    structured,
+    tensors,
+)
 from .base import ORACLES, NoEstimate, exact
 
 __all__ = ["ORACLES", "NoEstimate", "entropy", "fit", "kl", "logpdf", "relative_error"]

@@ -7,7 +7,7 @@ hoped to be quadratic once the others are given. The measure is Lebesgue's on th
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import sympy as sp
@@ -151,6 +151,29 @@ def _definite(length: int, *, inverted: bool, hopeful: bool) -> Chart:
     return Chart(place, free=length + len(rows))
 
 
+def _correlations(length: int) -> Chart:
+    """The partial correlations of each column given the earlier ones, as hyperbolic tangents."""
+    rows, columns = np.tril_indices(length, -1)
+
+    def place(listed: Number, free: Number, quadratic: Number) -> tuple[Number, Number]:
+        partial = np.tile(np.eye(length), (len(free), 1, 1))
+        partial[:, rows, columns] = np.tanh(free)
+        logs = np.zeros_like(partial)  # of sqrt(1 - partial**2)
+        logs[:, rows, columns] = np.log(2) - np.logaddexp(free, -free)
+        factor = partial * np.exp(np.cumsum(logs, axis=2) - logs)
+        return factor @ factor.swapaxes(1, 2), logs[:, rows, columns] @ (length - columns)
+
+    return Chart(place, free=len(rows))
+
+
+def _without_last(chart: Chart) -> Chart:
+    def place(*coordinates: Number) -> tuple[Number, Number]:
+        entries, jacobian = chart.place(*coordinates)
+        return entries[:, :-1], jacobian
+
+    return replace(chart, place=place)
+
+
 def _corner(part: Variable, integrand: Integrand, length: int) -> Number | None:
     """Where a real part has a kink: at the zero of an affine switch, or else at the origin."""
     others = {item.symbol for item in integrand.card.data} - {part.symbol}
@@ -173,6 +196,12 @@ def charts(part: Variable, integrand: Integrand) -> list[Chart]:
     *bounds, total = map(floats, evaluate_all((domain.lower, domain.upper, domain.total), values))
     lower, upper = (np.broadcast_to(bound, length) for bound in bounds)
     simplex = domain.structure is Structure.SIMPLEX
+    if domain.structure is Structure.CORNER:
+        ends = np.zeros(length + 1), np.full(length + 1, total)
+        whole = _integers(*ends, total) if domain.integer else _simplex(length + 1, total)
+        return [_without_last(whole)]
+    if domain.structure is Structure.CORRELATION:
+        return [_correlations(length)]
     if domain.integer:
         return [_integers(lower, upper, total if simplex else None)]
     if simplex:

@@ -32,6 +32,9 @@ def operation(printer: BasePrinter, node: sp.Expr) -> str:
             return _under(inner, f"{sign}_{{{inner.entry}{last}}}", first)
         case book.Normalizer():
             return r"F(\boldsymbol{\Theta})"
+        case ts.CumSum() if printer.entry is not None:
+            inner = printer.by_entry()
+            return _under(inner, rf"\sum_{{{inner.entry}\le {printer.entry}}}", first)
         case ts.Last():
             return replace(printer, entry="d").power(first, sp.S.One)
         case ts.Entry():

@@ -77,7 +77,9 @@ class Printer(BasePrinter):
 
     def has_sign(self, base: sp.Expr) -> bool:
         """Whether it is written with a summation or product sign."""
-        return isinstance(base, ts.Total | book.Product | book.SampleSum) and not inner_pair(base)
+        return isinstance(
+            base, ts.Total | ts.CumSum | book.Product | book.SampleSum
+        ) and not inner_pair(base)
 
     def power(self, base: sp.Expr, exponent: sp.Expr, closed: bool = False) -> str:
         """One factor. It is `closed` if another follows, which an operator must not swallow."""

@@ -26,6 +26,12 @@ def membership(printer: Printer, symbol: sp.Symbol, domain: Domain) -> list[str]
     name, shape = printer.write(symbol), domain.shape
     if domain.structure is Structure.POSITIVE_DEFINITE:
         return [rf"{name} \succ 0"]
+    if domain.structure is Structure.CORRELATION:
+        return [rf"{name} \succ 0", rf"\operatorname{{diag}}({name}) = 1"]
+    if domain.structure is Structure.CORNER:
+        sign = r"\le" if domain.upper_closed else "<"
+        bound = f"{printer.write(total(symbol))} {sign} {inline(printer, domain.total)}"
+        return [*membership(printer, symbol, replace(domain, structure=Structure.BOX)), bound]
     if domain.structure is Structure.CIRCLE:
         return [rf"-\pi < {name} \le \pi"]
     if shape is Shape.MATRIX:

@@ -40,6 +40,15 @@ def chart_of(card: Card) -> Chart | None:
     first = card.data[0]
     if len(card.data) == 1 and first.domain.shape is Shape.VECTOR:
         return _vector_chart(first)
+    if len(card.data) == 1 and first.domain.structure is Structure.CORRELATION:
+        return Chart(
+            labels=(Glyph.parse(first.latex).indexed("12").write(),),
+            bounds=lambda _: [(-mp.one, mp.one)],
+            observation=lambda point, _: {
+                first.symbol: np.where(np.eye(2), mp.one, np.asarray(point[0])[..., None, None])
+            },
+            dimension=2,
+        )
     flat = (Structure.BOX, Structure.CIRCLE, Structure.POSITIVE_DEFINITE)
     integer = any(part.domain.integer for part in card.data)
     if len(card.data) > (1 if integer else 2):
@@ -75,6 +84,15 @@ def _vector_chart(part: Variable) -> Chart:
             dimension=2,
         )
     count = 1 if domain.integer else 2
+    if domain.structure is Structure.CORNER:
+        return Chart(
+            labels=entries[:count],
+            bounds=lambda member: [(mp.zero, evaluate(domain.total, member))] * count,
+            observation=lambda point, _: vector(*point),
+            dimension=count,
+            integer=domain.integer,
+            triangle=not domain.integer,
+        )
     if domain.structure is Structure.SIMPLEX:
         return Chart(
             labels=entries[:count],

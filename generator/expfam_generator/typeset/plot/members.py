@@ -68,6 +68,9 @@ def _round_value(variable: Variable, index: int, member: Values) -> Number:
     if domain.structure is Structure.SIMPLEX:
         shares = _SHARE_TENTHS[length][index] if length > 1 else (10,)
         return np.array(shares) * tenth * evaluate(domain.total, member)
+    if domain.structure is Structure.CORNER:
+        shares = _SHARE_TENTHS[length + 1][index][:length] if length < 3 else (1, 2, 3)
+        return np.array(shares) * tenth * evaluate(domain.total, member)
     lower, upper = (np.ravel(evaluate(end, member))[0] for end in (domain.lower, domain.upper))
     distances = _FROM_A_BOUND[index] if domain.shape.rank else _SCALAR_FROM_A_BOUND[index:]
     if mp.isfinite(lower) and mp.isfinite(upper):

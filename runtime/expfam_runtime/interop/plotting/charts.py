@@ -9,6 +9,7 @@ import numpy as np
 
 from expfam_runtime.arithmetic import Array
 from expfam_runtime.arithmetic.interface import Shape
+from expfam_runtime.core.constrained import Correlation
 from expfam_runtime.core.domains import (
     Circle,
     Interval,
@@ -53,6 +54,14 @@ def chart_of(member: Distribution, event: Shape) -> Chart:
         chart = _shares(event[0], float(totals[0]), support.integer)
     elif isinstance(support, Sphere):
         chart = _directions(event[0])
+    elif isinstance(support, Correlation) and event == (2, 2):
+        chart = Chart(
+            ("x[0, 1]",),
+            lambda x: x[:, 0, 1:],
+            lambda u: np.where(np.eye(2), 1.0, u[:, None]),
+            ((-1, 1),),
+            False,
+        )
     else:
         chart = _entries(member, event)
     if chart is None:

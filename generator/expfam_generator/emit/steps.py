@@ -1,0 +1,88 @@
+"""Write Newton's step for the equations that an inverse leaves."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import sympy as sp
+
+from expfam_generator.algebra.gradient import gradient
+from expfam_generator.algebra.normalise import normalise
+from expfam_generator.algebra.tensors import DIMENSION, Operation, Total, shape_of, symbol, tagged
+from expfam_generator.card.model import Card
+from expfam_generator.derive.model import pairing
+from expfam_generator.derive.simplifier import Simplifier
+from expfam_generator.emit import layout
+from expfam_generator.emit.body import WIDTH
+from expfam_generator.emit.function import Function, Writer
+from expfam_generator.stabilise.newton import newton_step, ties_entries
+
+
+@dataclass(frozen=True)
+class System:
+    """sides = targets, in some unknowns and other symbols. The root maximises the objective."""
+
+    unknowns: Sequence[sp.Symbol]
+    sides: Sequence[sp.Expr]
+    targets: Sequence[sp.Symbol]
+    others: Sequence[sp.Symbol]
+    objective: sp.Expr | None
+
+    @property
+    def known(self) -> list[sp.Symbol]:
+        """The arguments that follow the unknowns."""
+        return [*self.targets, *self.others]
+
+    def by_entry(self) -> "System":
+        """The system of one entry, if the unknowns are vectors whose entries never meet."""
+        symbols, objective = [*self.unknowns, *self.known], self.objective
+        if objective is not None:
+            objective = sp.expand_mul(normalise(objective), deep=False)
+            terms = [
+                t.as_independent(*self.unknowns, as_Add=False) for t in sp.Add.make_args(objective)
+            ]
+            if not all(isinstance(part, Total) or part.is_number for _, part in terms):
+                return self
+            objective = sp.Add(*(c * part.args[0] for c, part in terms if not part.is_number))
+        formulas = sp.Tuple(*self.sides, objective or 0)
+        if formulas.has(Operation, DIMENSION) or any(shape_of(s).rank > 1 for s in symbols):
+            return self
+        if not all(shape_of(unknown).rank for unknown in self.unknowns):
+            return self
+        entry = {whole: symbol(whole.name) for whole in symbols}
+        groups = (self.unknowns, self.sides, self.targets, self.others)
+        unknowns, sides, targets, others = ([u.xreplace(entry) for u in group] for group in groups)
+        return System(unknowns, sides, targets, others, objective and objective.xreplace(entry))
+
+
+def step_functions(
+    card: Card, prefix: str, system: System, simplifier: Simplifier
+) -> Iterator[Function]:
+    """The step: in closed form, or through the whole Jacobian where entries are tied."""
+    unknowns, arguments = system.unknowns, [*system.unknowns, *system.known]
+    step = Writer(card, f"{prefix}_step", ["Newton's step towards the root."], arguments)
+    if not ties_entries(system.sides, unknowns):
+        found = newton_step(system.sides, system.targets, unknowns, simplifier, step.names.symbol)
+        pairs = zip(unknowns, found.changes, strict=True)
+        changes = [(f"{u.name}_step", change, shape_of(u)) for u, change in pairs]
+        yield step.blocks(changes, found.named, decorator="")
+        return
+    # Each unknown is paired with an equation of its shape.
+    rest = list(zip(system.sides, system.targets, strict=True))
+    equations = [
+        rest.pop([shape_of(side) for side, _ in rest].index(shape_of(u))) for u in unknowns
+    ]
+    weights = [tagged(unknown, "step") for unknown in unknowns]
+    slopes = gradient(pairing([side for side, _ in equations], weights, weights), unknowns)
+    doc = ["The gradient of a weighted sum of the equations' left sides."]
+    yield Writer(card, f"{prefix}_slopes", doc, [*arguments, *weights]).blocks(
+        [
+            (f"slope{i + 1}", simplifier.tidy(slope), shape_of(unknown))
+            for i, (slope, unknown) in enumerate(zip(slopes, unknowns, strict=True))
+        ]
+    )
+    gaps = {step.names.symbol("gap", side): target - side for side, target in equations}
+    step.define(gaps, [])
+    lists = [layout.Group("[", [s.name for s in group], "]") for group in (arguments, gaps)]
+    call = layout.Group(f"return {step.helpers['dense_step']}(", ["xp", f"{prefix}_slopes", *lists])
+    step.body.lines += layout.lines(call, WIDTH)
+    yield step.close("tuple[Value, ...]", "")

@@ -1,0 +1,161 @@
+"""Families of vectors and matrices that are built from simpler ones."""
+
+import mpmath as mp
+import numpy as np
+
+from .base import Oracle, average, each, mean_log_rising, positive_root, xlogy
+from .tensors import (
+    Dirichlet,
+    MultivariateNormal,
+    NormalInverseGamma,
+    NormalInverseWishart,
+    Wishart,
+    inv,
+    logdet,
+)
+
+
+class FixedCovarianceNormal(MultivariateNormal):
+    def fit(self, xs):
+        return {"mean": average(xs)}
+
+
+class PrecisionNormal(MultivariateNormal):
+    @property
+    def covariance(self):
+        return inv(self.precision)
+
+    def fit(self, xs):
+        estimate = super().fit(xs)
+        return {"mean": estimate["mean"], "precision": inv(estimate["covariance"])}
+
+
+def _inverted(x):
+    return np.vstack([x[0], inv(x[1:])])
+
+
+class NormalWishart(Oracle):
+    """The normal-inverse-Wishart, with its matrix inverted."""
+
+    def inverse(self):
+        return NormalInverseWishart(**vars(self) | {"scale": inv(self.scale)})
+
+    def logpdf(self, x):
+        return self.inverse().logpdf(_inverted(x)) - len(x) * logdet(x[1:])
+
+    def kl(self, q):
+        return self.inverse().kl(q.inverse())
+
+    def entropy(self):
+        return self.inverse().entropy() + (len(self.scale) + 1) * Wishart.mean_logdet(self)
+
+    def fit(self, xs):
+        estimate = NormalInverseWishart().fit(np.array([_inverted(x) for x in xs]))
+        return estimate | {"scale": inv(estimate["scale"])}
+
+
+class NormalGamma(Oracle):
+    """The normal-Wishart of dimension 1."""
+
+    def matrix_form(self):
+        location, scale = np.array([self.location]), np.array([[1 / (2 * self.rate)]])
+        return NormalWishart(
+            location=location, pseudocount=self.pseudocount, df=2 * self.shape, scale=scale
+        )
+
+    def logpdf(self, x):
+        return self.matrix_form().logpdf(x[:, None])
+
+    def kl(self, q):
+        return self.matrix_form().kl(q.matrix_form())
+
+    def entropy(self):
+        return self.matrix_form().entropy()
+
+    def fit(self, xs):
+        estimate = NormalInverseGamma().fit(np.column_stack([xs[:, 0], 1 / xs[:, 1]]))
+        estimate["rate"] = estimate.pop("scale")
+        return estimate
+
+
+class LKJ(Oracle):
+    """Lewandowski, Kurowicka and Joe's vine: j partial correlations have each beta law."""
+
+    def shapes(self, concentration):
+        return [(j, concentration + mp.mpf(j - 1) / 2) for j in range(1, int(self.d))]
+
+    def log_normaliser(self):
+        shapes = self.shapes(self.concentration)
+        return sum(j * mp.log(2 ** (2 * b - 1) * mp.beta(b, b)) for j, b in shapes)
+
+    def mean_logdet(self, concentration):
+        shapes = self.shapes(concentration)
+        return sum(2 * j * (mp.ln2 + mp.digamma(b) - mp.digamma(2 * b)) for j, b in shapes)
+
+    def logpdf(self, x):
+        return (self.concentration - 1) * logdet(x) - self.log_normaliser()
+
+    def kl(self, q):
+        gap = (self.concentration - q.concentration) * self.mean_logdet(self.concentration)
+        return gap + q.log_normaliser() - self.log_normaliser()
+
+    def entropy(self):
+        mean = self.mean_logdet(self.concentration)
+        return self.log_normaliser() - (self.concentration - 1) * mean
+
+    def fit(self, xs):
+        target = average([logdet(x) for x in xs])
+        return {"concentration": positive_root(lambda c: self.mean_logdet(c) - target)}
+
+
+def _shares(x):
+    """What is left before each piece, and the piece's share of that beside the rest."""
+    left = 1 - np.cumsum(x) + x
+    return left, np.column_stack([x / left, 1 - x / left])
+
+
+class GeneralizedDirichlet(Oracle):
+    def pieces(self):
+        return [Dirichlet(alpha=pair) for pair in np.column_stack([self.alpha, self.beta])]
+
+    def logpdf(self, x):
+        left, shares = _shares(x)
+        return sum(map(Dirichlet.logpdf, self.pieces(), shares)) - sum(each(mp.log, left))
+
+    def kl(self, q):
+        return sum(map(Dirichlet.kl, self.pieces(), q.pieces()))
+
+    def entropy(self):
+        logs = each(mp.digamma, self.beta) - each(mp.digamma, self.alpha + self.beta)
+        return sum(map(Dirichlet.entropy, self.pieces())) + logs @ np.arange(len(logs))[::-1]
+
+    def fit(self, xs):
+        shares = np.array([_shares(x)[1] for x in xs]).swapaxes(0, 1)
+        alpha, beta = np.transpose([Dirichlet().fit(rows)["alpha"] for rows in shares])
+        return {"alpha": alpha, "beta": beta}
+
+
+class NegativeMultinomial(Oracle):
+    def means(self):
+        return self.p * (self.r / (1 - sum(self.p)))
+
+    def linear(self, x):
+        return self.r * mp.log(1 - sum(self.p)) + sum(map(xlogy, x, self.p))
+
+    def logpdf(self, x):
+        ways = mp.loggamma(self.r + sum(x)) - mp.loggamma(self.r) - sum(each(mp.loggamma, x + 1))
+        return ways + self.linear(x)
+
+    def kl(self, q):
+        return self.linear(self.means()) - q.linear(self.means())
+
+    def entropy(self):
+        def rising(a, mean):  # each count, and their sum, is negative binomial
+            size = mean + mean / self.r
+            return mean_log_rising(a, mean, size, lambda w: (1 + w * mean / self.r) ** -self.r)
+
+        means = self.means()
+        return sum(rising(1, m) for m in means) - rising(self.r, sum(means)) - self.linear(means)
+
+    def fit(self, xs):
+        return {"p": average(xs) / (self.r + sum(average(xs)))}
