@@ -170,6 +170,7 @@ def test_a_parameter_may_have_the_name_of_a_function_or_a_key(name):
         ({"F": "struve(theta1, theta2)"}, "we lack it"),
         ({"t": "[x == 0, x]"}, "close the end"),
         ({"t": "[x**2 == 2, x]"}, "`x == c`"),
+        ({"t": "[x == 0.1, x]"}, "no float is exactly"),
         ({"F": "theta2*(theta1 > 0)"}, "must be smooth"),
         ({"let": "{u: x}"}, "no formula uses it"),
         ({"let": "{u: v, v: u}", "k": "u"}, "through itself"),

@@ -16,6 +16,11 @@ def with_atoms(card: Card) -> Card:
     return replace(card, data=tuple(_with_atoms(card, part) for part in card.data))
 
 
+def _is_a_float(point: sp.Expr) -> bool:
+    is_exact = point.is_Rational and sp.Rational(float(point)) == point
+    return bool(is_exact or point.is_Symbol or (-point).is_Symbol)
+
+
 def _with_atoms(card: Card, part: Variable) -> Variable:
     x, domain, points = part.symbol, part.domain, []
     on_line = not (card.data[1:] or domain.shape.rank) and domain.structure is Structure.BOX
@@ -34,6 +39,11 @@ def _with_atoms(card: Card, part: Variable) -> Variable:
                 cause = (
                     f"{x} is never {found[0]} on this support; for an atom at its end, close the "
                     "end, as `nonnegative` does"
+                )
+            elif not (domain.integer or _is_a_float(found[0])):
+                cause = (
+                    f"no float is exactly {found[0]}, so data could not hit this atom; let a fixed "
+                    "parameter stand for it"
                 )
             else:
                 points.append(found[0])

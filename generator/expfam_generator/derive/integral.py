@@ -14,6 +14,7 @@ from expfam_generator.algebra.special import Where
 from expfam_generator.algebra.tensors import Average, Shape, shape_of, tagged
 from expfam_generator.card.integral import NEED_CLOSED_FORMS, integrated
 from expfam_generator.card.model import Card
+from expfam_generator.derive.atoms import by_cases
 from expfam_generator.derive.domains import natural_domain
 from expfam_generator.derive.isolate import isolate
 from expfam_generator.derive.model import Blocks, Derivation, Inverse, SymmetricMap, pairing
@@ -40,7 +41,9 @@ def derive_by_integral(card: Card, from_natural: Inverse, simplifier: Simplifier
     p, q = ({s: tagged(s, tag) for s in source} for tag in "pq")
     change = [block.xreplace(q) - block.xreplace(p) for block in natural]
     slope = pairing(change, [block.xreplace(p) for block in expectation], card.theta)
-    exponent = polish(simplifier.tidy(pairing(natural, card.t, card.theta) + card.k))
+
+    def log_density(case: Card) -> sp.Expr:
+        return polish(simplifier.tidy(pairing(natural, case.t, card.theta) + case.k)) - F
 
     moments = Moments(card, expectation, hess_F, simplifier)
     scalar = card.data[0].domain.shape is Shape.SCALAR
@@ -60,7 +63,7 @@ def derive_by_integral(card: Card, from_natural: Inverse, simplifier: Simplifier
         grad_G=natural,
         natural_domain=natural_domain(card, from_natural, simplifier),
         expectation_domain=card.expectation_domain,
-        log_density=exponent - F,
+        log_density=by_cases(card, log_density),
         kl=F.xreplace(q) - F.xreplace(p) - slope,
         mle=_matching(source, expectation, tuple(map(Average, card.t))),
         fisher=_fisher(card, source, integral.xreplace(card.natural), simplifier),

@@ -18,7 +18,11 @@ def over_support(cells: Cells, terms: str) -> str:
         lower, upper = r"-\pi", r"\pi"
     if domain.integer:
         return rf"\sum_{{{x} = {lower}}}^{{{upper}}} {terms}"
-    return rf"\int_{{{lower}}}^{{{upper}}} {terms}\,\mathrm{{d}}{x}"
+    masses = (rf" + \delta_{{{sets.inline(cells.printer, atom)}}}" for atom in domain.atoms)
+    measure = rf"\mathrm{{d}}{x}" + "".join(masses)
+    return rf"\int_{{{lower}}}^{{{upper}}} {terms}\," + (
+        f"({measure})" if domain.atoms else measure
+    )
 
 
 def log_normalizer(cells: Cells) -> Lines:

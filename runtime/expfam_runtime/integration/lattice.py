@@ -17,6 +17,7 @@ from typing import Any, NamedTuple, TypeVar, cast
 import numpy as np
 
 from expfam_runtime.arithmetic import BALLS, FLOATS, Array, Rung, Value, arbitrary
+from expfam_runtime.core.domains import point_masses
 from expfam_runtime.core.finite import all_points
 from expfam_runtime.integration.measure import Layout, Measure, joined, within
 
@@ -49,6 +50,7 @@ class Piece(NamedTuple):
     #: For whole numbers: +1 or -1 if the terms fade out in that direction, and 0 if they do not.
     fading: int = 0
     listed: bool = False
+    atom: float | None = None  # if it is set, the one listed point
 
 
 class Run(NamedTuple):
@@ -144,7 +146,11 @@ class Lattice:
         inside = {mark: i for i, mark in enumerate(marks) if marks[0] < mark < marks[1]}
         if not self.measure.support.integer:
             order = [0, *(inside[mark] for mark in sorted(inside)), 1]
-            return [Piece(a, b, marks[a], marks[b]) for a, b in pairwise(order)]
+            fixed = {name: FLOATS.number(value) for name, value in self._fixed.items()}
+            atoms = sorted(set(map(float, point_masses(self.measure.support, fixed))))
+            return [Piece(a, b, marks[a], marks[b]) for a, b in pairwise(order)] + [
+                Piece(0, 0, 0, 0, listed=True, atom=x) for x in atoms if marks[0] <= x <= marks[1]
+            ]
         cuts = {*map(math.floor, inside), *([0] if marks[:2] == [-math.inf, math.inf] else [])}
         ends = [np.ceil(marks[0]) - 1, *sorted(cuts), np.floor(marks[1])]
         return [piece for a, b in pairwise(ends) if a < b for piece in self._of_sum(a + 1, b)]
@@ -238,6 +244,8 @@ class Lattice:
         x, log_weight = xp.number(nodes), xp.number(0)
         if self._points is not None:
             x = xp.number(self._points[nodes.astype(int)])
+        elif piece.atom is not None:
+            x = xp.number(nodes + piece.atom)
         elif run.step:
             lower, upper = xp.number(piece.lower), xp.number(piece.upper)
             if not measure.support.integer:
