@@ -61,11 +61,11 @@ class Likelihood:
                 totals[0] if len(totals) == 1 else np.ascontiguousarray(np.transpose(totals)).sum(1)
             )
 
-    def climb(self, point: Array, frame: Array | None = None) -> Peak:
+    def climb(self, point: Array, frame: Array | None = None, farthest: float = inf) -> Peak:
         """The peak, or the end of the ascent, from a point."""
         bounded = self.coordinates.bounded
         frame = first_frame(point, bounded) if frame is None else frame
-        return maximise(self, point, frame, bounded, self.weight)
+        return maximise(self, point, frame, bounded, self.weight, farthest=farthest)
 
     def member(self, values: Mapping[str, Any]) -> Family:
         """The member with these free parameters. It is a batch if each row has its own."""

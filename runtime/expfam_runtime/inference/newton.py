@@ -63,16 +63,21 @@ def maximise(
     bounded: Mask,
     weight: float,
     rounds: int = 300,
+    farthest: float = inf,
 ) -> Peak:
-    """Climb from a point. The objective is -inf where undefined, and its rows weigh `weight`."""
+    """Climb from a point. The objective is -inf where undefined, and its rows weigh `weight`.
+
+    The ascent is given up once a `bounded` coordinate has moved by `farthest`.
+    """
     k = len(point)
     offsets, differences = _stencil(k)
     pairs = tuple(offsets[1 + k : 1 + k * (k + 1) // 2].nonzero()[1].reshape(-1, 2).T)
     values, trust, idle = objective(point + offsets @ frame.T), 2.0, 0
-    curvature = np.zeros(k)
+    curvature, start = np.zeros(k), point
     for _ in range(rounds):
         value = float(values[0])
-        if value == -inf or not k or idle > _PATIENCE:
+        gone = farthest < inf and abs(point - start)[bounded].max(initial=0) > farthest
+        if value == -inf or not k or idle > _PATIENCE or gone:
             break
         if values.min() == -inf:
             frame, idle = frame / 30, idle + 1
@@ -103,7 +108,7 @@ def maximise(
         ):
             return Peak(point + frame @ move, value + gain, frame / shrink, size / shrink**2, True)
 
-        longest = trust / np.maximum(reach, STEP * shrink)
+        longest = min(trust, farthest / 4) / np.maximum(reach, STEP * shrink)
         step = frame @ np.clip(move, -longest, longest)
         frame, curvature = frame / shrink, size / shrink**2
         values = objective(point + step + offsets @ frame.T)

@@ -14,6 +14,7 @@ from expfam_runtime.inference.coordinates import Coordinates
 from expfam_runtime.inference.data import Data
 from expfam_runtime.inference.likelihood import Likelihood
 from expfam_runtime.inference.newton import Peak, first_frame, maximise
+from expfam_runtime.inference.rows import Rows
 from expfam_runtime.univariate.masses import support_ends
 
 # Coordinates at which to try a free fixed parameter, if the search from 0 fails: 1e-13 to 1e13.
@@ -22,6 +23,9 @@ _TRIALS = (-30, -20, -12, -6, -3, -1, 1, 3, 6, 12, 20, 30)
 _TIE = 1e-10
 # A coordinate that has moved by this much, a factor of twenty, is named as running away.
 _DRIFT = 3
+# Where one value suits all the rows, a member that has narrowed by this many factors of e is on
+# its way to that point, and to digits that are slow to compute.
+_COLLAPSED = 12
 
 
 class Found(NamedTuple):
@@ -55,7 +59,8 @@ def search(data: Data, x: Any, weights: Any) -> Found:
     for start in _starts(data):
         likelihood = Likelihood(data, start, sample=True)
         point = likelihood.coordinates.position(start)
-        peak = likelihood.climb(point)
+        farthest = _COLLAPSED if len(point) > 1 and _share_a_value(data.sample) else inf
+        peak = likelihood.climb(point, None, farthest)
         if data.is_sampled:
             likelihood = Likelihood(data, start)
             if peak.converged:
@@ -72,6 +77,11 @@ def search(data: Data, x: Any, weights: Any) -> Found:
         f"these data have no maximum likelihood estimate for {data.family.__name__}: "
         + _cause(data, best)
     )
+
+
+def _share_a_value(rows: Rows) -> bool:
+    """Whether one number lies in every row's interval, or on its edge."""
+    return rows.high.ndim == 1 and not rows.own and bool(rows.low.max() <= rows.high.min())
 
 
 def _is_no_lower(data: Data, value: float, other: float) -> bool:
@@ -166,6 +176,11 @@ def _cause(data: Data, best: tuple[Likelihood, Peak, Array] | None) -> str:
         )
     if (cause := _one_sided(data)) is not None:
         return cause
+    if not data.is_sampled and _share_a_value(data.sample):
+        return (
+            "the rows all allow one and the same value, so they do not determine the spread. "
+            "Pass a parameter as `known`, or use a family with fewer"
+        )
     likelihood, peak, start = best
     coordinates, trends = likelihood.coordinates, []
     before, after = (coordinates.values(point[None])[0] for point in (start, peak.point))
@@ -174,7 +189,7 @@ def _cause(data: Data, best: tuple[Likelihood, Peak, Array] | None) -> str:
         if far[place].any():
             way = "rises" if np.all(after[name] > before[name]) else "falls"
             trends.append(f"{name} {'runs to an edge' if after[name].ndim > 1 else way}")
-    trend = f"keeps rising as {' and '.join(trends)}" if trends else "is flat along a ridge"
+    trend = f"never falls as {' and '.join(trends)}" if trends else "is flat along a ridge"
     return (
         f"the likelihood {trend}. That happens if there are too few distinct values or intervals "
         "for the parameters, or if the data are best fitted by a limit outside the family"

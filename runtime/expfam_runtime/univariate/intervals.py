@@ -29,8 +29,8 @@ _SPARSE = 128
 _TOLERANCE = 1e-11
 _LOG_NEGLIGIBLE = -36.0
 _FIRST_CELLS = 8
-# At this gap from an end, relative to it, a power law has set in and double-double has 14 digits.
-_CLOSEST = 1e-18
+# At this gap from an end, relative to it, a power law has set in and double-double has 15 digits.
+_CLOSEST = 1e-16
 # Limits on the work that a jump, or noise, can cause: in rounds, and in cells for each interval.
 _ROUNDS, _CROWD = 80, 1024
 
