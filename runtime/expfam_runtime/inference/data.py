@@ -16,7 +16,9 @@ from expfam_runtime.fitting.profile.parameters import profilable
 from expfam_runtime.fitting.sources import is_lazy, require_same_rows
 from expfam_runtime.inference.coordinates import require_known_inside
 from expfam_runtime.inference.rows import WINDOW, Rows, checked_rows
+from expfam_runtime.inference.sample import thinned
 from expfam_runtime.inference.terms import Terms
+from expfam_runtime.lazy import lazy
 from expfam_runtime.parallel.blocks import map_blocks
 
 T = TypeVar("T")
@@ -25,6 +27,8 @@ T = TypeVar("T")
 _BLOCK = 2**15
 #: The rows on which a search finds its way, before it reads them all.
 SAMPLE = 4096
+# Merging this many neighbours leaves 3% of a block, which is little memory up to this many rows.
+_GROUP, _MOST_MERGED = 128, 2**23
 
 
 class Census(NamedTuple):
@@ -84,8 +88,7 @@ class Data:
         if self._count <= _BLOCK or not (is_lazy(x) or isinstance(x, np.memmap)):
             self._kept = self.map(_itself)
             self._chunks, self._columns = None, {}
-        counts, samples = zip(*self.map(partial(_survey, self._stride)), strict=True)
-        *kinds, fractional = np.sum(counts, axis=0).tolist()
+        *kinds, fractional = np.sum(self.map(_counts), axis=0).tolist()
         exact, right, left, between = kinds
         self.census = Census(exact, right, left, between, not fractional)
         #: The total weight, and the number of observations that each unit of it stands for.
@@ -96,7 +99,17 @@ class Data:
         #: Whether the number of observations is known.
         self.counted = self.census.whole or sample_size is not None
         self.truncated = WINDOW[0] in columns
-        self.sample = Rows.joined(samples)
+
+    @lazy
+    def sample(self) -> Rows:
+        """Some thousands of weighted rows that stand for all of them."""
+        if not self.is_sampled:
+            return self.rows()
+        group = _GROUP * (self._count <= _MOST_MERGED)
+        rows = Rows.joined(self.map(partial(thinned, stride=self._stride, group=group)))
+        if len(rows) <= 2 * SAMPLE:
+            return rows
+        return thinned(Terms(self.family, self.known, rows), 1, 4 * len(rows) // SAMPLE)
 
     @property
     def is_sampled(self) -> bool:
@@ -121,12 +134,9 @@ def _itself(terms: Terms) -> Terms:
     return terms
 
 
-def _survey(stride: int, terms: Terms) -> tuple[list[float], Rows]:
-    rows = terms.rows
-    weights, kinds = rows.weights, terms.kinds()
-    fractional = np.count_nonzero(weights != np.rint(weights))
-    sample = rows if stride == 1 else rows[np.arange(0, len(rows), stride)]
-    return [*np.bincount(kinds, weights, 4), fractional], sample
+def _counts(terms: Terms) -> list[float]:
+    weights = terms.rows.weights
+    return [*np.bincount(terms.kinds(), weights, 4), np.count_nonzero(weights != np.rint(weights))]
 
 
 def _in_blocks(

@@ -78,27 +78,32 @@ def _turnbull(rows: Rows, start: Array, stop: Array) -> Empirical:
     return Empirical(*(part[masses > 0] for part in cells))
 
 
-def bin_edges(values: Array, low: float, high: float, count: int) -> Array:
+def bin_edges(values: Array, low: float, high: float, count: int, whole: bool) -> Array:
     """Edges of about `count` bins from `low` to `high`.
 
-    If the values were recorded in steps, every bin holds the same number of steps, and no edge
-    falls on one. Otherwise the bars would alternate in height.
+    If the values are `whole` or were recorded in steps, every bin holds the same number of steps,
+    and no edge falls on one. Otherwise the bars would alternate in height.
     """
     width, distinct = (high - low) / count, np.unique(values)
+    step = _step(distinct, width) or float(whole)
+    if not step:
+        return np.unique(np.linspace(low, high, count + 1))
+    width, origin = step * max(round(width / step), 1), distinct[0] - step / 2
+    first, last = np.floor((low - origin) / width), np.ceil((high - origin) / width)
+    return np.asarray(origin + width * np.arange(first, last + 1))
+
+
+def _step(distinct: Array, width: float) -> float:
+    """The longest step that all these values lie apart by, or 0 if a bin would hold very many."""
     gaps = np.diff(distinct)
     # Rounding, as in 0.1 + 0.2, may have split a value in two.
     gaps = gaps[gaps > width * 1e-6]
-    if len(gaps) > 1:
-        span = distinct[-1] - distinct[0]
-        for parts in range(1, min(int(gaps.min() * _FINE / width), 10) + 1):
-            step = span / np.rint(gaps / gaps.min() * parts).sum()
-            steps = (distinct - distinct[0]) / step
-            # The allowance covers float32.
-            if abs(steps - np.rint(steps)).max() < 0.01:
-                width, origin = step * max(round(width / step), 1), distinct[0] - step / 2
-                first, last = np.floor((low - origin) / width), np.ceil((high - origin) / width)
-                return np.asarray(origin + width * np.arange(first, last + 1))
-    return np.unique(np.linspace(low, high, count + 1))
+    for parts in range(1, min(int(gaps.min() * _FINE / width), 10) + 1) if len(gaps) > 1 else ():
+        step = (distinct[-1] - distinct[0]) / np.rint(gaps / gaps.min() * parts).sum()
+        steps = (distinct - distinct[0]) / step
+        if abs(steps - np.rint(steps)).max() < 0.01:  # which covers float32
+            return float(step)
+    return 0.0
 
 
 def bin_count(values: Array, shares: Array, span: float) -> int:

@@ -16,10 +16,10 @@ from expfam_runtime.inference.terms import Terms
 
 
 def on_valid(
-    coordinates: Coordinates, function: Callable[..., Any], points: Array, fill: float
+    place: Callable[[Array], Any], function: Callable[..., Any], points: Array, fill: float
 ) -> Array:
-    """`function(values, count)` at the points that are members, and `fill` elsewhere."""
-    values, valid = coordinates.values(points)
+    """`function(values, count)` where `place(points)` gives valid values, and `fill` elsewhere."""
+    values, valid = place(points)
     if valid.all():
         found = function(values, len(points))
     else:
@@ -43,7 +43,7 @@ class Likelihood:
 
     def __call__(self, points: Array) -> Array:
         """The values, with -inf where there is no member."""
-        return on_valid(self.coordinates, self.at, points, -inf)
+        return on_valid(self.coordinates.values, self.at, points, -inf)
 
     def at(self, values: Mapping[str, Array], count: int) -> Array:
         """The same at `count` values of each free parameter."""

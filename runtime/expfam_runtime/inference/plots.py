@@ -56,7 +56,7 @@ def draw(fits: Sequence[Found], kind: str | None, ax: Any) -> Any:
     for name, panel in zip(kinds, axes, strict=True):
         getattr(picture, name)(panel)
         panel.set_title(_TITLES[name])
-        panel.legend(fontsize="small", frameon=False)
+        panel.legend(fontsize="small")
     return panel if kind or ax is not None else panel.figure
 
 
@@ -111,15 +111,16 @@ class _Picture:
         middles = (low + high + self._discrete * (low < high)) / 2
         if not self._data.census.exact and len(low) <= _MOST_BARS:
             edges = np.unique([low, high]) + self._discrete / 2
-        elif self._discrete and last - first < _MOST_BARS:
-            edges = np.arange(first - 0.5, last + 1)
+        elif not len(low) or (self._discrete and last - first < _MOST_BARS):
+            edges = np.arange(first - 0.5, last + 1) if len(low) else low
         else:
-            edges = bin_edges(middles, first, last, bin_count(middles, masses, last - first))
+            edges = bin_edges(middles, first, last, bin_count(middles, masses, last - first), self._discrete)
         tallest = 0.0
         if len(edges) > 1:
             heights = np.histogram(middles, edges, weights=masses)[0] / np.diff(edges)
             look = {"color": "0.82", "edgecolor": "white", "linewidth": 0.5, "label": "data"}
-            ax.bar(edges[:-1], heights, np.diff(edges), align="edge", **look)
+            seen = heights > 0
+            ax.bar(edges[:-1][seen], heights[seen], np.diff(edges)[seen], align="edge", **look)
             tallest = heights.max()
         marked = self._discrete and last - first < _MOST_BARS
         top = tallest

@@ -21,6 +21,8 @@ _STIFFNESS = 100.0
 _CLOSE = 1e-4
 # A deviance that changes by less than this, as the steps grow threefold, has reached its limit.
 _FLAT = 1e-7
+# A change this small is enough to tell that the limit lies short of the end.
+_LEVEL = 0.03
 # A coordinate without units that has moved this far, a factor of 2e17, has left the floats' reach.
 _FAR = 40
 _MOST_STEPS = 120
@@ -74,7 +76,7 @@ class Profile:
     def _greatest(self, function: Objective, span: float) -> float:
         likelihood, peak, z = self._likelihood, self._peak, self._z
         level, slope = self._slope(function)
-        spread = widest = float(np.linalg.norm(slope))
+        spread = widest = narrowest = float(np.linalg.norm(slope))
         inner = last = _Point(level, 0.0, peak.point)
         outer: _Point | None = None
         direction, unit = self._axes @ slope / spread**2, slope / spread
@@ -110,8 +112,11 @@ class Profile:
             else:
                 # Until the deviance has begun to rise, its flatness is that of a closed bound.
                 flat = abs(change) < _FLAT and (here.root**2 > 10 * _FLAT or stride <= 0)
+                # A deviance that levels off well short of the end, under a function that does not.
+                short = abs(change) < min(_LEVEL, here.root**2 / 30, (z * z - here.root**2) / 10)
+                flat |= short and spread > widest / 2 and stride > 3 * z * narrowest
                 gone = abs(here.point - peak.point)[self._bounded].max(initial=0) > _FAR
-                lost = not 0 < size < inf or (outer is None and (flat or (gone and change < 1e-3)))
+                lost = not 0 < size < inf or (outer is None and (flat or (gone and change < _LEVEL / 10)))
                 if lost or here.level - level > span:
                     return max(here.level, inner.level) if spread < widest / 1000 else inf
                 inner = here if stride > 0 else inner

@@ -223,7 +223,7 @@ class Estimate(Generic[Member]):
         def placed(values: Mapping[str, Array], count: int) -> Any:
             return to_line(values[name][:, *index], *bounds)
 
-        return on_valid(self._coordinates, placed, points, np.nan)
+        return on_valid(self._coordinates.values, placed, points, np.nan)
 
     def interval(
         self, function: Callable[[Member], ArrayLike], level: float = 0.95
@@ -268,7 +268,7 @@ class Estimate(Generic[Member]):
         apply = together if batched and not value.ndim and not self._data.own else singly
 
         def entry(index: tuple[int, ...], points: Array) -> Array:
-            return on_valid(self._coordinates, lambda *at: apply(*at)[:, *index], points, np.nan)
+            return on_valid(self._coordinates.values, lambda *at: apply(*at)[:, *index], points, np.nan)
 
         ends = np.empty((2, *value.shape))
         for index in np.ndindex(value.shape):

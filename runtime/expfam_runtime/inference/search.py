@@ -1,6 +1,7 @@
 """Find the maximum of the likelihood with no starting values, or say why there is none."""
 
 from collections.abc import Iterator, Mapping
+from functools import partial
 from itertools import product
 from math import inf
 from typing import Any, NamedTuple
@@ -12,7 +13,7 @@ from expfam_runtime.errors import NoMaximumError
 from expfam_runtime.family import Family
 from expfam_runtime.inference.coordinates import Coordinates
 from expfam_runtime.inference.data import Data
-from expfam_runtime.inference.likelihood import Likelihood
+from expfam_runtime.inference.likelihood import Likelihood, on_valid
 from expfam_runtime.inference.newton import Peak, first_frame, maximise
 from expfam_runtime.inference.rows import Rows
 from expfam_runtime.univariate.masses import support_ends
@@ -69,6 +70,8 @@ def search(data: Data, x: Any, weights: Any) -> Found:
                 peak = likelihood.climb(point)
             else:
                 peak = peak._replace(value=float(likelihood(peak.point[None])[0]))
+        if not (peak.converged or best or farthest < inf):
+            peak = _in_natural_parameters(likelihood, start) or peak
         if peak.value > -inf and (best is None or _is_no_lower(data, peak.value, best[1].value)):
             best = likelihood, peak, point
             if (found := _accepted(likelihood, peak)) is not None:
@@ -77,6 +80,41 @@ def search(data: Data, x: Any, weights: Any) -> Found:
         f"these data have no maximum likelihood estimate for {data.family.__name__}: "
         + _cause(data, best)
     )
+
+
+def _in_natural_parameters(likelihood: Likelihood, start: Mapping[str, Any]) -> Peak | None:
+    """The peak, if an ascent in theta finds one.
+
+    Truncation can leave a ridge that bends too sharply to follow in the source parameters. In
+    theta it is straight, since the truncated family is exponential too.
+    """
+    data, coordinates = likelihood.data, likelihood.coordinates
+    definition = data.family.definition
+    domains, region = definition.parameters, definition.natural_domain
+    if data.own or coordinates.places.keys() != domains.keys() or len(coordinates) != len(domains):
+        return None
+    if definition.support.rank or len(domains) < 2:
+        return None
+
+    def source(points: Array) -> tuple[dict[str, Array], Any]:
+        theta = data.known | dict(zip(definition.theta, points.T, strict=True))
+        values = dict(zip(domains, definition.natural_to_source.blocks(theta), strict=True))
+        valid = [domain.contains(values[k], data.known | values) for k, domain in domains.items()]
+        return values, np.all(valid, axis=0) & ~(region.excludes(theta) if region else np.False_)
+
+    point = np.array(definition.source_to_natural.blocks({**data.known, **start}))
+    bounded = np.zeros(len(point), bool)
+    objective = partial(on_valid, source, likelihood.at, fill=-inf)
+    peak = maximise(objective, point, first_frame(point, bounded), bounded, likelihood.weight, 60)
+    if not peak.converged:
+        return None
+    values = source(peak.point + np.r_[[0 * point], peak.frame.T, -peak.frame.T] / 1000)[0]
+    centre, *near = (
+        coordinates.position(dict(zip(values, row, strict=True)))
+        for row in zip(*values.values(), strict=True)
+    )
+    up, down = np.split(np.array(near), 2)
+    return Peak(centre, peak.value, (up - down).T / 2, peak.curvature / 1000**2, True)
 
 
 def _share_a_value(rows: Rows) -> bool:

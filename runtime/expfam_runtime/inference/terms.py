@@ -47,17 +47,17 @@ class Terms:
     """
 
     def __init__(self, family: type[Family], known: Mapping[str, Any], rows: Rows) -> None:
-        self._family, self._known, self.rows = family, known, rows
+        self.family, self._known, self.rows = family, known, rows
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Terms, (self._family, self._known, self.rows)
+        return Terms, (self.family, self._known, self.rows)
 
     def kinds(self) -> Indices:
         """For each row: 0 if exact, 1 if censored on the right, 2 on the left, and 3 if binned."""
         rows = self.rows
         if rows.exact.all():
             return np.zeros(len(rows), np.intp)
-        lower, upper = support_ends(self._family.definition, {**self._known, **rows.own})
+        lower, upper = support_ends(self.family.definition, {**self._known, **rows.own})
         if rows.window is not None:
             lower, upper = np.maximum(lower, rows.window[0]), np.minimum(upper, rows.window[1])
         return np.where(rows.high >= upper, 1, 3 - (rows.low <= lower)) * ~rows.exact
@@ -67,7 +67,7 @@ class Terms:
         return self._groups(merge=not self.rows.own)
 
     def _groups(self, merge: bool) -> list[_Group]:
-        rows, definition = self.rows, self._family.definition
+        rows, definition = self.rows, self.family.definition
 
         def group(places: Indices, sign: int, *ends: Any) -> _Group:
             weights = sign * rows.weights[places]

@@ -107,7 +107,7 @@ class Quadrature:
         With `factors`, for one member, also return the mean of each factor on each interval.
         """
         (nodes, last), rays = self._first, self._rays.copy()
-        total: Any = -inf
+        total: Any = None
         kept = []
         for turn in range(_ROUNDS):
             owner, order = nodes.cells[0].astype(np.intp), nodes.matrix.shape[-2]
@@ -157,18 +157,13 @@ class Quadrature:
 
     def _added(self, total: Any, logs: Array, owner: Indices) -> Array:
         """The log totals of the intervals, with some more cells."""
-        sums = np.full((len(logs), self._count), -inf)
-        if len(owner):
+        sums = np.full((len(logs), self._count), -inf) if total is None else total.copy()
+        if (owner[1:] <= owner[:-1]).any():
             order = np.argsort(owner, kind="stable")
             owner = owner[order]
             firsts = np.concatenate([[True], owner[1:] != owner[:-1]]).nonzero()[0]
-            sums[:, owner[firsts]] = np.logaddexp.reduceat(logs[:, order], firsts, axis=1)
-        if np.ndim(total):
-            if not len(owner):
-                return np.asarray(total)
-            own = owner[firsts]
-            sums, total = total.copy(), np.logaddexp(total[:, own], sums[:, own])
-            sums[:, own] = total
+            owner, logs = owner[firsts], np.logaddexp.reduceat(logs[:, order], firsts, axis=1)
+        sums[:, owner] = logs if total is None else np.logaddexp(total[:, owner], logs)
         return sums
 
 

@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 
 from expfam_runtime.arithmetic import Array
-from expfam_runtime.interop.plotting.scene import Points, Scene
+from expfam_runtime.inference.empirical import bin_count, bin_edges
+from expfam_runtime.interop.plotting.scene import Scene
 
 _NODES = 600
 # Up to this many whole numbers get a marker and a bar each.
@@ -18,6 +19,7 @@ def draw_line(ax: Any, scene: Scene) -> None:
     chart, window = scene.chart, scene.window()
     low, high = window[:, 0]
     marked = chart.integer and high - low < _MOST_MARKERS
+    earlier = ax.get_ylim()[1] if ax.has_data() else 0
     tallest = 0.0 if scene.data is None else _histogram(ax, scene, window, marked)
     grid = _grid(scene, low, high)
     curves = [layer.density(grid[:, None]) for layer in scene.layers]
@@ -34,6 +36,7 @@ def draw_line(ax: Any, scene: Scene) -> None:
     # The neighbourhood of a pole would flatten everything else.
     clear = (abs(grid[:, None] - grid[np.isinf(outline)]) > (high - low) / 100).all(axis=1)
     top = max(tallest, outline[clear].max(initial=0)) * (1.05 if ax.name == "polar" else 1.25)
+    top = max(top, earlier)
     ax.set_ylim(0, top or 1)
     if ax.name == "polar":
         ax.set_rorigin(-top)  # The density stands on a ring, as it does on the circle.
@@ -74,20 +77,15 @@ def _histogram(ax: Any, scene: Scene, window: Array, marked: bool) -> float:
     assert scene.data is not None
     seen, label = scene.data.within(window)
     low, high = window[:, 0]
-    if scene.chart.integer:
-        width = 1 if marked else np.ceil((high - low) / _bins(seen, high - low))
-        edges = np.arange(np.floor(low) - 0.5, high + width, width)
+    values, whole = seen.places[:, 0], scene.chart.integer
+    if marked:
+        edges = np.arange(np.floor(low) - 0.5, high + 1)
+    elif scene.chart.circular:  # Bins past the ends would overlap round the ring.
+        edges = np.linspace(low, high, bin_count(values, seen.shares, high - low) + 1)
     else:
-        edges = np.unique(np.linspace(low, high, _bins(seen, high - low) + 1))
-    shares = seen.shares * ~np.isin(seen.places[:, 0], scene.chart.atoms)
-    heights = np.histogram(seen.places[:, 0], edges, weights=shares)[0] / np.diff(edges)
+        edges = bin_edges(values, low, high, bin_count(values, seen.shares, high - low), whole)
+    shares = seen.shares * ~np.isin(values, scene.chart.atoms)
+    heights = np.histogram(values, edges, weights=shares)[0] / np.diff(edges)
     widths = np.diff(edges) * (0.85 if marked else 1)
     ax.bar(edges[:-1] / 2 + edges[1:] / 2, heights, widths, label=label, **_DATA_STYLE)
     return float(heights.max())
-
-
-def _bins(data: Points, span: float) -> int:
-    """The larger of Rice's count and that of Freedman and Diaconis, within reason."""
-    root = (data.shares.sum() ** 2 / (data.shares**2).sum()) ** (1 / 3)
-    spread = float(np.ptp(data.quantiles([0.25, 0.75])))
-    return int(np.clip(root * max(3, span / (2 * spread) if spread else 0), 10, 120))
