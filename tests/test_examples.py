@@ -8,6 +8,14 @@ from matplotlib import pyplot
 from support.command import ROOT
 
 CLAIMS = {
+    "censored_lifetimes": lambda found: (
+        found["best"].family is type(found["truth"])
+        and found["low"] < found["truth"].ppf(0.1) < found["high"]
+    ),
+    "claims_with_a_deductible": lambda found: (
+        found["best"].family is type(found["truth"])
+        and found["low"] < found["truth"].ppf(0.99) < found["high"]
+    ),
     "choose_components": lambda found: found["fit"].n_components == 3,
     "cluster_digits": lambda found: found["purity"] > 0.7,
     "simplify_colours": lambda found: 0 < found["losses"][0] < found["losses"][1] < 1,

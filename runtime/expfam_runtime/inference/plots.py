@@ -114,7 +114,9 @@ class _Picture:
         elif not len(low) or (self._discrete and last - first < _MOST_BARS):
             edges = np.arange(first - 0.5, last + 1) if len(low) else low
         else:
-            edges = bin_edges(middles, first, last, bin_count(middles, masses, last - first), self._discrete)
+            edges = bin_edges(
+                middles, first, last, bin_count(middles, masses, last - first), self._discrete
+            )
         tallest = 0.0
         if len(edges) > 1:
             heights = np.histogram(middles, edges, weights=masses)[0] / np.diff(edges)

@@ -116,7 +116,9 @@ class Profile:
                 short = abs(change) < min(_LEVEL, here.root**2 / 30, (z * z - here.root**2) / 10)
                 flat |= short and spread > widest / 2 and stride > 3 * z * narrowest
                 gone = abs(here.point - peak.point)[self._bounded].max(initial=0) > _FAR
-                lost = not 0 < size < inf or (outer is None and (flat or (gone and change < _LEVEL / 10)))
+                lost = not 0 < size < inf or (
+                    outer is None and (flat or (gone and change < _LEVEL / 10))
+                )
                 if lost or here.level - level > span:
                     return max(here.level, inner.level) if spread < widest / 1000 else inf
                 inner = here if stride > 0 else inner

@@ -268,7 +268,9 @@ class Estimate(Generic[Member]):
         apply = together if batched and not value.ndim and not self._data.own else singly
 
         def entry(index: tuple[int, ...], points: Array) -> Array:
-            return on_valid(self._coordinates.values, lambda *at: apply(*at)[:, *index], points, np.nan)
+            return on_valid(
+                self._coordinates.values, lambda *at: apply(*at)[:, *index], points, np.nan
+            )
 
         ends = np.empty((2, *value.shape))
         for index in np.ndindex(value.shape):

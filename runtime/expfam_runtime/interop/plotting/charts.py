@@ -42,6 +42,7 @@ class Chart:
     triangle: float | None = None
     #: The points that have a mass beside the density.
     atoms: tuple[float, ...] = ()
+    corners: tuple[str, ...] = ("x[0]", "x[1]", "x[2]")
 
 
 def chart_of(member: Distribution, event: Shape) -> Chart:

@@ -30,8 +30,8 @@ def draw_plane(ax: Any, scene: Scene) -> None:
         _contours(ax, scene, window)
     if chart.triangle:
         ax.fill(*CORNERS.T, fill=False, linewidth=0.8)
-        for i, (corner, shift) in enumerate(zip(CORNERS, (-16, -16, 9), strict=True)):
-            ax.annotate(f"x[{i}]", corner, (0, shift), textcoords="offset points", ha="center")
+        for name, corner, shift in zip(chart.corners, CORNERS, (-16, -16, 9), strict=True):
+            ax.annotate(name, corner, (0, shift), textcoords="offset points", ha="center")
         ax.set(aspect="equal", xlim=(-0.08, 1.08), ylim=(-0.1, 0.97))
         ax.set_axis_off()
     else:

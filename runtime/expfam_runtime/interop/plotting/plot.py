@@ -1,5 +1,6 @@
 """Draw a member, a batch or a mixture over data."""
 
+from dataclasses import replace
 from math import prod
 from typing import Any
 
@@ -7,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from expfam_runtime.arithmetic.interface import Shape
+from expfam_runtime.bayes.predictive import Predictive
 from expfam_runtime.core.domains import Interval
 from expfam_runtime.core.inputs import as_float64
 from expfam_runtime.core.parameters import require_inside
@@ -15,6 +17,9 @@ from expfam_runtime.errors import ArgumentError, InputError
 from expfam_runtime.extras import require
 from expfam_runtime.family import Family
 from expfam_runtime.fitting.sources import read_rows
+from expfam_runtime.inference.compare import Ranking
+from expfam_runtime.inference.plots import literal
+from expfam_runtime.inference.result import Estimate
 from expfam_runtime.interop.plotting.charts import Chart, chart_of
 from expfam_runtime.interop.plotting.line import draw_line
 from expfam_runtime.interop.plotting.plane import draw_plane
@@ -46,8 +51,9 @@ def plot(
     member = model.components if isinstance(model, Mixture) else model
     if not isinstance(member, Distribution):
         hint = "; plot its `mixture`" if hasattr(model, "mixture") else ""
+        hint = "; call its own `plot`" if isinstance(model, Estimate | Ranking) else hint
         raise ArgumentError(f"plot takes a member or a Mixture, not {type(model).__name__}{hint}")
-    chart = chart_of(member, model.event_shape)
+    chart = _with_columns(chart_of(member, model.event_shape), data)
     if data is None and weights is not None:
         raise InputError("weights belong to the rows of data, but no data were given")
     points = None if data is None else _points(chart, model.event_shape, data, weights)
@@ -57,13 +63,53 @@ def plot(
     if ax is None:
         figure = require("matplotlib.pyplot", "plot", "ef.plot").figure(layout="constrained")
         ax = figure.add_subplot(projection="polar" if chart.circular else None)
+    earlier = ax.get_legend_handles_labels()[0]
+    family = member.family if isinstance(member, Predictive) else type(member)
     (draw_line if len(chart.labels) == 1 else draw_plane)(ax, scene)
-    ax.set_title(member.definition.title + ("" if total is None else ": a mixture"))
-    if ax.get_legend_handles_labels()[0]:
+    entries, families = _legend_entries(ax, earlier, family)
+    title = literal(member.definition.title) + ("" if total is None else ": a mixture")
+    ax.set_title(title if len(families) < 2 else ", ".join(families))
+    if entries:
         beside = ax.name == "polar" or chart.triangle
         place = {"loc": "upper left", "bbox_to_anchor": (0.65 if chart.triangle else 1, 1)}
-        ax.legend(fontsize="small", frameon=False, **(place if beside else {"loc": "best"}))
+        labels, handles = zip(*entries, strict=True)
+        ax.legend(
+            handles,
+            labels,
+            fontsize="small",
+            frameon=False,
+            **(place if beside else {"loc": "best"}),
+        )
     return ax
+
+
+def _with_columns(chart: Chart, data: Any) -> Chart:
+    """The chart, with the names of a frame's columns, or of a series, in place of x."""
+    names = getattr(data, "columns", [getattr(data, "name", None)] if hasattr(data, "iloc") else [])
+    if not (len(names) and all(isinstance(name, str) for name in names)):
+        return chart
+    given = {"x": names[0], **{f"x[{i}]": name for i, name in enumerate(names)}}
+    labels, corners = (
+        tuple(literal(given.get(label, label)) for label in part)
+        for part in (chart.labels, chart.corners)
+    )
+    return replace(chart, labels=labels, corners=corners)
+
+
+def _legend_entries(
+    ax: Any, earlier: list[Any], family: type
+) -> tuple[list[tuple[str, Any]], list[str]]:
+    """The labels and handles, which name their families if the axes hold several; and those."""
+    handles, labels = ax.get_legend_handles_labels()
+    for handle, label in zip(handles, labels, strict=True):
+        if not (any(handle is old for old in earlier) or label.startswith("data")):
+            handle.expfam_family = family.__name__
+    owners = [getattr(handle, "expfam_family", None) for handle in handles]
+    families = [name for name in dict.fromkeys(owners) if name]
+    if len(families) > 1:
+        labels = [f"{a}: {b}" if a else b for a, b in zip(owners, labels, strict=True)]
+    triples = enumerate(zip(labels, handles, owners, strict=True))
+    return [(a, b) for i, (a, b, owner) in triples if owner or a not in labels[:i]], families
 
 
 def _points(chart: Chart, event: Shape, data: ArrayLike, weights: ArrayLike | None) -> Points:
