@@ -5,7 +5,7 @@ import numpy as np
 import expfam as ef
 
 # Bearings go into service over 3,000 hours. At the end, those still running are censored.
-truth, rng = ef.Weibull(scale=1800, shape=2.2), np.random.default_rng(1)
+truth, rng = ef.Weibull(scale=1800, shape=3), np.random.default_rng(0)
 life, in_service = truth.sample(400, rng), rng.uniform(0, 3000, 400)
 hours, running = np.minimum(life, in_service), life > in_service
 

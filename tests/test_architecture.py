@@ -72,7 +72,10 @@ def test_only_the_catalog_knows_a_family(package):
     assert pattern.search("if stem == 'von_mises':")
     found = []
     for path in [*PACKAGES[package].rglob("*.py"), *PACKAGES[package].rglob("*.j2")]:
-        text = path.read_text(encoding="utf-8")
+        # A docstring's example may use a family, and a test statistic is named after von Mises too.
+        text = re.sub(
+            r'(?s)>>> .*?"""|(?i:cram[eé]r[_ ](and )?von.mises)', "", path.read_text("utf-8")
+        )
         names = {match[0] for match in pattern.finditer(text) if not is_a_function(match, text)}
         found += [f"{path.relative_to(ROOT)}: {name}" for name in sorted(names)]
     assert found == []

@@ -55,8 +55,9 @@ class Data:
         _require_usable(family, columns, known, sample_size)
         self.family = family
         #: The name of the column of x, for a plot.
-        self.label = str(name) if isinstance(name := getattr(x, "name", None), str) else "x"
-        self.label = "x" if hasattr(x, "chunks") else self.label
+        self.label: str = (
+            x.name if hasattr(x, "dtypes") and isinstance(getattr(x, "name", 0), str) else "x"
+        )
         self._chunks: Any = None
         self._columns = _in_memory(columns)
         if is_lazy(x):
@@ -83,7 +84,7 @@ class Data:
             (self.known if value.shape == event else self.own)[name] = value
         require_known_inside(definition, self.known | self.own)
         self._count, self._step = shape[0], max(1, _BLOCK // max(prod(shape[1:]), 1))
-        self._stride = -(-self._count // SAMPLE)
+        self._stride: int = -(-self._count // SAMPLE)
         self._kept: list[Terms] | None = None
         if self._count <= _BLOCK or not (is_lazy(x) or isinstance(x, np.memmap)):
             self._kept = self.map(_itself)
@@ -134,7 +135,7 @@ def _itself(terms: Terms) -> Terms:
     return terms
 
 
-def _counts(terms: Terms) -> list[float]:
+def _counts(terms: Terms) -> list[Any]:
     weights = terms.rows.weights
     return [*np.bincount(terms.kinds(), weights, 4), np.count_nonzero(weights != np.rint(weights))]
 

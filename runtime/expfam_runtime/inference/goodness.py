@@ -95,7 +95,7 @@ def curve_of(found: Found, rows: Rows) -> Curve:
     width = np.exp(_log_level(high)) - np.exp(_log_level(low))
     wide = width > _POINT
     below, above = (np.logaddexp(_log_level(s * low), _log_level(s * high)) for s in (1, -1))
-    ends = [[-inf, inf], (below - above)[~wide], low[wide], high[wide]]
+    ends = [np.array([-inf, inf]), (below - above)[~wide], low[wide], high[wide]]
     odds, which = np.unique(np.concatenate(ends), return_inverse=True)
     _, points, starts, stops = np.split(which, np.cumsum([len(end) for end in ends[:-1]]))
     jumps, steep = np.bincount(points, shares[~wide], len(odds)), (shares / width)[wide]

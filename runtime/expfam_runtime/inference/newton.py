@@ -39,6 +39,8 @@ class Peak(NamedTuple):
     frame: Array
     curvature: Array
     converged: bool
+    #: Whether the objective has corners, so that the curvature is only its trend.
+    cornered: bool = False
 
 
 @cache

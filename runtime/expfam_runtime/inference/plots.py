@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from expfam_runtime.arithmetic import Array
+from expfam_runtime.core.domains import point_masses
 from expfam_runtime.errors import ArgumentError, InputError
 from expfam_runtime.extras import require
 from expfam_runtime.inference.empirical import bin_count, bin_edges, empirical
@@ -81,6 +82,8 @@ class _Picture:
         lower, upper = support_ends(data.family.definition, data.known)
         self._low, self._high = np.maximum(low, np.minimum(lower, high)), np.minimum(high, upper)
         self._levels = np.cumsum(self._masses)
+        self._atoms = point_masses(data.family.definition.support, data.known)
+        self._on_atom = np.isin(self._high, self._atoms) & (self._low == self._high)
         ends = np.r_[
             rows.low[~rows.exact] + self._discrete,
             rows.high,
@@ -102,11 +105,11 @@ class _Picture:
     def _tail(self, found: Found, x: Array, upper: bool = False) -> Array:
         start, stop = self._window
         ends = (np.maximum(x, start), stop) if upper else (start, np.minimum(x, stop))
-        return np.exp(log_masses(found, None, *ends) - self._log_window(found))
+        return np.asarray(np.exp(log_masses(found, None, *ends) - self._log_window(found)))
 
     def density(self, ax: Any) -> None:
         low, high, masses = self._low, self._high, self._masses
-        held = np.isfinite(high - low) & (masses > 0)
+        held = np.isfinite(high - low) & (masses > 0) & ~self._on_atom
         low, high, masses, (first, last) = low[held], high[held], masses[held], self._span
         middles = (low + high + self._discrete * (low < high)) / 2
         if not self._data.census.exact and len(low) <= _MOST_BARS:
@@ -125,13 +128,14 @@ class _Picture:
             ax.bar(edges[:-1][seen], heights[seen], np.diff(edges)[seen], align="edge", **look)
             tallest = heights.max()
         marked = self._discrete and last - first < _MOST_BARS
-        top = tallest
+        top, grid = tallest, np.setdiff1d(self._grid, self._atoms)
         for found, style in self._each():
-            curve = np.exp(found.member.logpdf(self._grid) - self._log_window(found))
-            ax.plot(
-                self._grid, curve, **style, **({"marker": "o", "markersize": 3} if marked else {})
-            )
+            curve = np.exp(found.member.logpdf(grid) - self._log_window(found))
+            ax.plot(grid, curve, **style, **({"marker": "o", "markersize": 3} if marked else {}))
             top = max(top, curve[np.isfinite(curve)].max(initial=0))
+        for atom in self._atoms:  # A mass is not on the scale of a density.
+            share = self._masses[self._on_atom & (self._high == atom)].sum()
+            ax.axvline(atom, linestyle=":", label=f"{share:.0%} of the data at {atom:g}", **_DATA)
         # The neighbourhood of a pole would flatten everything else.
         ax.set_ylim(0, 1.1 * (min(top, 2 * tallest) or top or 1))
         ax.set(xlabel=self._label, ylabel="probability" if self._discrete else "density")
@@ -162,7 +166,7 @@ class _Picture:
     def _marks(self, halfway: bool) -> tuple[Array, Array]:
         """Points, and the level of the data there: for a point of mass, `halfway` up its jump."""
         is_point = self._low == self._high
-        levels = self._levels - self._masses / 2 * (is_point & halfway)
+        levels = self._levels - self._masses / 2 * (is_point & ~self._on_atom & halfway)
         at = np.flatnonzero(
             np.isfinite(self._high) & (self._masses > 0) & (is_point | (levels < 1 - 1e-9))
         )

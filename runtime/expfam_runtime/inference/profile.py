@@ -7,11 +7,12 @@ slope, and Newton's method on the root of the deviance finds the end.
 
 from functools import partial
 from math import inf, sqrt, tau
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from expfam_runtime.arithmetic import Array
+from expfam_runtime.inference.corners import settled
 from expfam_runtime.inference.likelihood import Likelihood
 from expfam_runtime.inference.newton import Objective, Peak, maximise
 
@@ -95,6 +96,8 @@ class Profile:
             guesses = np.array([last.point + direction * (target - last.level), inner.point])
             start = guesses[objective(guesses).argmax()]
             found = maximise(objective, start, frame, self._bounded, likelihood.weight, 50)
+            if peak.cornered:
+                found = found._replace(point=settled(objective, found.point, self._axes / 10))
             frame = found.frame if found.converged else first
             reached, slope = self._slope(function, found.point)
             here = _Point(reached, float(self._roots(found.point[None])[0]), found.point)
@@ -146,7 +149,7 @@ class Profile:
             rays = np.random.default_rng(0).normal(size=(_RAYS * k, k))
         rays = (rays / np.linalg.norm(rays, axis=1, keepdims=True)) @ self._axes.T
 
-        def excess(radius: Array, at: Array) -> Array:
+        def excess(radius: Array, at: Any) -> Array:
             points = centre + radius[:, None] * rays[at.astype(np.intp)]
             return np.minimum(self._roots(points), 10 * self._z) - self._z
 

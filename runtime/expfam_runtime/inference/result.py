@@ -16,6 +16,7 @@ from expfam_runtime.errors import ArgumentError, InputError
 from expfam_runtime.family import Family
 from expfam_runtime.inference import goodness, plots, tables
 from expfam_runtime.inference.coordinates import entries_of, from_line, to_line
+from expfam_runtime.inference.corners import cornered_peak, has_corners
 from expfam_runtime.inference.data import Data, columns_of
 from expfam_runtime.inference.likelihood import on_valid
 from expfam_runtime.inference.newton import Peak
@@ -128,10 +129,11 @@ class Estimate(Generic[Member]):
 
     @lazy
     def _peak(self) -> Peak:
-        if self._found.peak is not None:
-            return self._found.peak
-        point = self._coordinates.position(self.member.context)
-        return self._likelihood.climb(point)._replace(point=point, value=self._found.value)
+        likelihood, peak = self._likelihood, self._found.peak
+        point = self._coordinates.position(self.member.context) if peak is None else peak.point
+        if has_corners(likelihood, point):
+            peak = cornered_peak(likelihood, point) or peak
+        return peak or likelihood.climb(point)._replace(point=point, value=self._found.value)
 
     @lazy
     def _deviations(self) -> dict[str, Array]:
@@ -143,9 +145,12 @@ class Estimate(Generic[Member]):
         )
         values = self._coordinates.values(peak.point + steps[:, : len(peak.point)])[0]
         scale, changes = np.sqrt(peak.curvature * self._data.worth), {}
+        points = {name: value[None] for name, value in self.parameters.items()}
         for name, value in values.items():
             a, b, c, d = value.reshape(4, -1, *value.shape[1:])
-            changes[name] = ((8 * (a - b) - (c - d)).T / (1.5 * scale)).T
+            lower, upper = self._coordinates.bounds(name, points)
+            inside = (points[name] > lower) & (points[name] < upper)
+            changes[name] = ((8 * (a - b) - (c - d)).T / (1.5 * scale)).T * inside
         return {name: changes[name] for name in self._coordinates.places}
 
     @lazy
@@ -200,7 +205,7 @@ class Estimate(Generic[Member]):
                 raise InputError(f"{name!r} is not among the estimates: {', '.join(estimates)}")
             domain, value = self.member.definition.domains[name], estimates[name]
             entries, ends = entries_of(domain), np.empty((2, *value.shape))
-            bounds = self._coordinates.bounds(name, points)
+            bounds: Any = self._coordinates.bounds(name, points)
             # A bound that moves with the other parameters does not limit this one's interval.
             bounds = tuple(
                 b if not np.ndim(b) else s for b, s in zip(bounds, (-inf, inf), strict=True)
@@ -219,7 +224,7 @@ class Estimate(Generic[Member]):
             found[name] = np.minimum(ends[0], value), np.maximum(ends[1], value)
         return found
 
-    def _entry(self, name: str, index: tuple[int, ...], bounds: Any, points: Array) -> Array:
+    def _entry(self, name: str, index: Any, bounds: Any, points: Array) -> Array:
         def placed(values: Mapping[str, Array], count: int) -> Any:
             return to_line(values[name][:, *index], *bounds)
 
@@ -267,7 +272,7 @@ class Estimate(Generic[Member]):
             batched = False
         apply = together if batched and not value.ndim and not self._data.own else singly
 
-        def entry(index: tuple[int, ...], points: Array) -> Array:
+        def entry(index: Any, points: Array) -> Array:
             return on_valid(
                 self._coordinates.values, lambda *at: apply(*at)[:, *index], points, np.nan
             )

@@ -118,6 +118,8 @@ def checked_rows(
         if window is not None:
             ends = np.maximum(ends[0], window[0]), np.minimum(ends[1], window[1])
         held = exact | (np.maximum(ends[0], lower) < np.minimum(ends[1], upper))
+        for atom in point_masses(support, context):
+            held |= (ends[0] < atom) & (atom <= ends[1])
         within = " within `truncated`" * (window is not None)
         require(held, f"an interval must hold a value{within} that is {support.rule}", x, high)
         low, high = np.where(exact, low, ends[0]), ends[1]

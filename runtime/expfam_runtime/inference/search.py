@@ -12,6 +12,7 @@ from expfam_runtime.arithmetic import Array
 from expfam_runtime.errors import NoMaximumError
 from expfam_runtime.family import Family
 from expfam_runtime.inference.coordinates import Coordinates
+from expfam_runtime.inference.corners import cornered_peak, has_corners, settled
 from expfam_runtime.inference.data import Data
 from expfam_runtime.inference.likelihood import Likelihood, on_valid
 from expfam_runtime.inference.newton import Peak, first_frame, maximise
@@ -70,6 +71,8 @@ def search(data: Data, x: Any, weights: Any) -> Found:
                 peak = likelihood.climb(point)
             else:
                 peak = peak._replace(value=float(likelihood(peak.point[None])[0]))
+        if not (peak.converged or farthest < inf) and peak.value > -inf:
+            peak = _among_corners(likelihood, peak.point) or peak
         if not (peak.converged or best or farthest < inf):
             peak = _in_natural_parameters(likelihood, start) or peak
         if peak.value > -inf and (best is None or _is_no_lower(data, peak.value, best[1].value)):
@@ -80,6 +83,14 @@ def search(data: Data, x: Any, weights: Any) -> Found:
         f"these data have no maximum likelihood estimate for {data.family.__name__}: "
         + _cause(data, best)
     )
+
+
+def _among_corners(likelihood: Likelihood, point: Array) -> Peak | None:
+    """The peak, if what stopped an ascent at this point was a corner."""
+    if not has_corners(likelihood, point) or (rough := cornered_peak(likelihood, point)) is None:
+        return None
+    axes = rough.frame / np.sqrt(rough.curvature)
+    return cornered_peak(likelihood, settled(likelihood, point, axes))
 
 
 def _in_natural_parameters(likelihood: Likelihood, start: Mapping[str, Any]) -> Peak | None:

@@ -26,8 +26,9 @@ class Member(Protocol):
 
     batch_shape: Shape
     context: Context
-    _is_portable: bool
 
+    @property
+    def _is_portable(self) -> bool: ...
     @property
     def _law(self) -> Law: ...
     @property

@@ -11,12 +11,13 @@ from numpy.testing import assert_allclose
 from scipy import integrate, special, stats
 
 import expfam as ef
-from expfam_runtime.fitting.profile.parameters import profilable
 from expfam_runtime.inference.terms import interval_statistics
 from support.catalog import Example
 
 INF = np.inf
 SCALAR = [name for name, family in ef.FAMILIES.items() if not family.definition.support.rank]
+# The families whose fixed parameters are estimated too.
+FREE = {"FixedVarianceNormal", "Lomax", "NegativeBinomial", "Weibull"}
 # Weeks in remission on 6-MP (Freireich et al. 1963). The last twelve are censored.
 WEEKS = np.array([6, 6, 6, 7, 10, 13, 16, 22, 23, 6, 9, 10, 11, 17, 19, 20, 25, 32, 32, 34, 35.0])
 OPEN = np.arange(21) >= 9
@@ -43,7 +44,7 @@ def test_a_published_fit():
 def test_every_kind_of_row_in_every_family(name):
     truth = Example(name).member
     family, unit = type(truth), truth.definition.support.integer
-    known = {k: v for k, v in truth.fixed.items() if k not in profilable(family.definition)}
+    known = {} if name in FREE else truth.fixed
     x, (start, a, b, c, d) = truth.sample(300, 1), truth.ppf([0.05, 0.2, 0.5, 0.6, 0.85])
     x, top = x[x >= start].astype(float), truth.ppf(1)
     kind, weights = np.arange(len(x)) % 3, 1 + np.arange(len(x)) % 2
@@ -52,8 +53,10 @@ def test_every_kind_of_row_in_every_family(name):
     r = ef.estimate(family, low, upper=high, truncated=(start, top), weights=weights, known=known)
 
     def log_likelihood(p):
-        masses = p.cdf(high) - p.cdf(np.maximum(low, start) - unit)
-        terms = np.where(low == high, p.pdf(x), masses) / (p.cdf(top) - p.cdf(start - unit))
+        masses = p.cdf(high) - p.cdf(np.nextafter(np.maximum(low, start), -INF))
+        terms = np.where(low == high, p.pdf(x), masses) / (
+            p.cdf(top) - p.cdf(np.nextafter(start, -INF))
+        )
         return weights @ np.log(terms)
 
     assert_allclose(r.log_likelihood, log_likelihood(r.member), 1e-10)
@@ -98,6 +101,23 @@ def test_a_peak_on_a_bent_ridge():
         ef.estimate(ef.LogNormal, np.exp(x), truncated=(1, None)),
     )
     assert_allclose([*found.parameters.values()], [*plain.parameters.values()], 1e-4)
+
+
+@pytest.mark.parametrize("count", [100, 101])
+@pytest.mark.parametrize("limit", [5, INF])
+def test_a_likelihood_with_corners(count, limit):
+    """The location is a median, however far above it the rows are censored."""
+    x = ef.Laplace(location=3, scale=2).sample(count, 0)
+    r = ef.estimate(ef.Laplace, np.minimum(x, limit), censored=x > limit)
+    scale = abs(np.minimum(x, limit) - np.median(x)).sum() / (x <= limit).sum()
+    assert_allclose(r.member.scale, scale, 1e-6)
+    assert (x < r.member.location - 1e-6).sum() <= 50 >= (x > r.member.location + 1e-6).sum()
+    assert_allclose(r.standard_errors["location"], scale / np.sqrt(count), 0.03)
+    for end in r.intervals(names="location")["location"]:
+        wider = abs(np.minimum(x, limit) - end).sum() / (x <= limit).sum()
+        assert_allclose(
+            2 * (x <= limit).sum() * np.log(wider / scale), stats.chi2.ppf(0.95, 1), 1e-3
+        )
 
 
 def test_known_parameters():

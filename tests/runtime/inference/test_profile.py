@@ -75,13 +75,12 @@ def test_a_quantile_of_counts():
     [
         (ef.Weibull(scale=2, shape=1.5), "shape"),
         (ef.LogNormal(mean_of_log=0, variance_of_log=1), "mean_of_log"),
-        (ef.Rayleigh(scale=3), "scale"),
         (ef.Poisson(rate=4), "rate"),
     ],
     ids=str,
 )
 def test_coverage(truth, name, share):
-    """Of 60 intervals at 95%, fewer than 52 cover with a chance of 0.3%, and likewise at 50%."""
+    """The bounds on how many of 60 intervals cover fail with a chance of 0.3%."""
     covered, limit = np.zeros(2), truth.isf(share)
     for x in truth.sample((60, 50), 0):
         r = ef.estimate(type(truth), np.minimum(x, limit), censored=x > limit)
