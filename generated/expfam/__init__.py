@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from expfam.chi import Chi
     from expfam.chi_squared import ChiSquared
     from expfam.continuous_bernoulli import ContinuousBernoulli
+    from expfam.conway_maxwell_poisson import ConwayMaxwellPoisson
     from expfam.diagonal_normal import DiagonalNormal
     from expfam.dirichlet import Dirichlet
     from expfam.erlang import Erlang
@@ -31,6 +32,7 @@ if TYPE_CHECKING:
     from expfam.fixed_variance_normal import FixedVarianceNormal
     from expfam.gamma import Gamma
     from expfam.generalized_dirichlet import GeneralizedDirichlet
+    from expfam.generalized_inverse_gaussian import GeneralizedInverseGaussian
     from expfam.geometric import Geometric
     from expfam.half_normal import HalfNormal
     from expfam.hardy_weinberg import HardyWeinberg
@@ -39,6 +41,7 @@ if TYPE_CHECKING:
     from expfam.inverse_gamma import InverseGamma
     from expfam.inverse_gaussian import InverseGaussian
     from expfam.inverse_wishart import InverseWishart
+    from expfam.ising import Ising
     from expfam.isotropic_normal import IsotropicNormal
     from expfam.laplace import Laplace
     from expfam.levy import Levy
@@ -62,6 +65,7 @@ if TYPE_CHECKING:
     from expfam.poisson import Poisson
     from expfam.poisson_with_exposure import PoissonWithExposure
     from expfam.precision_normal import PrecisionNormal
+    from expfam.quartic import Quartic
     from expfam.rayleigh import Rayleigh
     from expfam.rectified_normal import RectifiedNormal
     from expfam.skew_logistic import SkewLogistic
@@ -158,6 +162,7 @@ _CARDS = {
     "Chi": "chi",
     "ChiSquared": "chi_squared",
     "ContinuousBernoulli": "continuous_bernoulli",
+    "ConwayMaxwellPoisson": "conway_maxwell_poisson",
     "DiagonalNormal": "diagonal_normal",
     "Dirichlet": "dirichlet",
     "Erlang": "erlang",
@@ -166,6 +171,7 @@ _CARDS = {
     "FixedVarianceNormal": "fixed_variance_normal",
     "Gamma": "gamma",
     "GeneralizedDirichlet": "generalized_dirichlet",
+    "GeneralizedInverseGaussian": "generalized_inverse_gaussian",
     "Geometric": "geometric",
     "HalfNormal": "half_normal",
     "HardyWeinberg": "hardy_weinberg",
@@ -174,6 +180,7 @@ _CARDS = {
     "InverseGamma": "inverse_gamma",
     "InverseGaussian": "inverse_gaussian",
     "InverseWishart": "inverse_wishart",
+    "Ising": "ising",
     "IsotropicNormal": "isotropic_normal",
     "Laplace": "laplace",
     "Levy": "levy",
@@ -197,6 +204,7 @@ _CARDS = {
     "Poisson": "poisson",
     "PoissonWithExposure": "poisson_with_exposure",
     "PrecisionNormal": "precision_normal",
+    "Quartic": "quartic",
     "Rayleigh": "rayleigh",
     "RectifiedNormal": "rectified_normal",
     "SkewLogistic": "skew_logistic",
@@ -317,6 +325,7 @@ __all__ = [
     "ContinuousBernoulli",
     "ConvergenceError",
     "ConvergenceWarning",
+    "ConwayMaxwellPoisson",
     "DegeneracyWarning",
     "DiagonalNormal",
     "Dirichlet",
@@ -330,6 +339,7 @@ __all__ = [
     "FixedVarianceNormal",
     "Gamma",
     "GeneralizedDirichlet",
+    "GeneralizedInverseGaussian",
     "Geometric",
     "HalfNormal",
     "HardyWeinberg",
@@ -340,6 +350,7 @@ __all__ = [
     "InverseGamma",
     "InverseGaussian",
     "InverseWishart",
+    "Ising",
     "IsotropicNormal",
     "Laplace",
     "Levy",
@@ -368,6 +379,7 @@ __all__ = [
     "PoissonWithExposure",
     "PrecisionNormal",
     "Predictive",
+    "Quartic",
     "Ranking",
     "Rayleigh",
     "RectifiedNormal",

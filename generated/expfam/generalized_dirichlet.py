@@ -30,10 +30,10 @@ from expfam_runtime.generated import (
     Value,
     Vector,
     Vectors,
-    cumsum as _cumsum,
     dense,
     require_version,
 )
+from expfam_runtime.generated import cumsum as _cumsum
 
 require_version(2)
 

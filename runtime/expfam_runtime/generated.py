@@ -22,6 +22,7 @@ from expfam_runtime.core.domains import (
     PositiveDefinite,
     Simplex,
     Sphere,
+    Symmetric,
     Vectors,
 )
 from expfam_runtime.core.formula import BlockFormula, Entries, Formula, Matrix, Scalar, Vector
@@ -67,6 +68,7 @@ __all__ = [
     "Simplex",
     "Sphere",
     "Stable",
+    "Symmetric",
     "Unknown",
     "Value",
     "Vector",

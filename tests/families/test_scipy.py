@@ -10,6 +10,12 @@ from support.counterparts import SCIPY, counterpart, log_density
 
 LEVELS = np.array([0.001, 0.13, 0.52, 0.91, 0.999])
 
+_ENDS = {
+    "HyperbolicSecant": (-200, 200),
+    "Quartic": (-5, 5),
+    "GeneralizedInverseGaussian": (0, 600),
+}
+
 
 def pair(name):
     example = Example(name)
@@ -61,8 +67,7 @@ def test_moments_that_scipy_lacks(name):
         if is_discrete(name):
             x = np.arange(1, 5000)
             return np.sum(x**power * np.exp(outside.logpmf(x)))
-        ends = (-200, 200) if name == "HyperbolicSecant" else example.member.ppf([0, 1])
-        ends = np.minimum(ends, 200)
+        ends = _ENDS.get(name, np.minimum(example.member.ppf([0, 1]), 200))
         return integrate.tanhsinh(lambda x: x**power * np.exp(outside.logpdf(x)), *ends).integral
 
     assert example.member.mean == pytest.approx(moment(1), rel=1e-9)

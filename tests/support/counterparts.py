@@ -3,7 +3,7 @@
 from types import SimpleNamespace
 
 import numpy as np
-from scipy import integrate, special, stats
+from scipy import integrate, optimize, special, stats
 
 
 def mapped(base, forward, log_slope, inverse):
@@ -165,6 +165,63 @@ def _negative_multinomial(p, r):
     )
 
 
+def _integrated(exponent, reach):
+    """A law on (-reach, reach) from its exponent, by a Gauss-Legendre rule."""
+    nodes, weights = np.polynomial.legendre.leggauss(160)
+
+    def between(lower, upper):
+        lower, upper = (np.clip(end, -reach, reach)[..., None] for end in (lower, upper))
+        half = (upper - lower) / 2
+        return np.exp(exponent(lower + half * (1 + nodes))) * half @ weights
+
+    mass = between(-reach, reach)
+
+    def quantile(share):
+        return optimize.brentq(
+            lambda x: between(-reach, x) / mass - share, -reach, reach, xtol=1e-15
+        )
+
+    return SimpleNamespace(
+        logpdf=lambda x: exponent(x) - np.log(mass),
+        cdf=lambda x: between(-reach, x) / mass,
+        sf=lambda x: between(x, reach) / mass,
+        ppf=np.vectorize(quantile),
+    )
+
+
+def _quartic(a, b, c, q):
+    return _integrated(lambda x: x * (a + x * (b + x * (c - q * x))), 5)
+
+
+def _generalized_inverse_gaussian(p, a, b):
+    """SciPy has the density, but integrates it anew for each point of a distribution function."""
+    of_log = _integrated(lambda y: p * y - (a * np.exp(y) + b * np.exp(-y)) / 2, 8)
+    law = mapped(of_log, np.log, lambda x: -np.log(x), np.exp)
+    law.logpdf = stats.geninvgauss(p, np.sqrt(a * b), 0, np.sqrt(b / a)).logpdf
+    return law
+
+
+def _conway_maxwell_poisson(rate, dispersion):
+    x = np.arange(150)
+    mass = special.softmax(x * np.log(rate) - dispersion * special.gammaln(x + 1))
+    law = stats.rv_discrete(values=(x, mass))
+    above = np.vectorize(lambda count: mass[x > count].sum())
+    return SimpleNamespace(logpmf=law.logpmf, cdf=law.cdf, sf=above, ppf=law.ppf)
+
+
+def _ising(coupling, field):
+    """The normalizer of a ring is the trace of a power of its transfer matrix."""
+    spins = np.array([-1, 1])
+    transfer = np.exp(coupling * np.outer(spins, spins) + field * spins)
+    ring = np.linalg.matrix_power(transfer, 8)
+
+    def logpmf(x):
+        sites = np.asarray(x, int)
+        return np.log(transfer[sites, np.roll(sites, 1, -1)].prod(axis=-1) / ring.trace())
+
+    return SimpleNamespace(logpmf=logpmf, mean=lambda: np.full(8, ring[1, 1] / ring.trace()))
+
+
 def _normal(mean, variance):
     return stats.norm(mean, np.sqrt(variance))
 
@@ -226,14 +283,18 @@ SCIPY = {
 COMPOSED = {
     "Borel": _borel,
     "ContinuousBernoulli": _continuous_bernoulli,
+    "ConwayMaxwellPoisson": _conway_maxwell_poisson,
+    "GeneralizedInverseGaussian": _generalized_inverse_gaussian,
     "HurdleGamma": lambda p, a, s: _with_zeros(p, stats.gamma(a, 0, s)),
     "GeneralizedDirichlet": _generalized_dirichlet,
     "HyperbolicSecant": _hyperbolic_secant,
+    "Ising": _ising,
     "LKJ": _lkj,
     "LogitNormal": _logit_normal,
     "NegativeMultinomial": _negative_multinomial,
     "NormalGamma": _normal_gamma,
     "NormalInverseWishart": _normal_inverse_wishart,
+    "Quartic": _quartic,
     "RectifiedNormal": lambda p, m, v: _with_zeros(p, SCIPY["TruncatedNormal"](m, v)),
     "SoftplusNormal": _softplus_normal,
     "UnitVarianceSoftplusNormal": _softplus_normal,

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from enum import IntEnum
 
 import numpy as np
-from scipy.special import expit
+from scipy.special import expit, gammaln
 
 
 class Level(IntEnum):
@@ -151,6 +151,13 @@ SHARES = Kind(
     invalid=(lambda v: v + 0.5, lambda v: -v),
 )
 LENGTH = Kind(lambda rng, level, d: d, invalid=(1, 2.5))
+# For families whose oracles add up their terms one by one, so that those stay few.
+COEFFICIENT = Kind(_signed(_decades((-1, -0.3), (-3, 0.3), (-9, 0.5))), invalid=())
+WELLS = Kind(lambda rng, level, d: rng.uniform(*((1, 2), (-3, 6), (-10, 40))[level]), invalid=())
+WALL = Kind(_decades((-0.2, 0.2), (-0.5, 2), (-0.5, 6)))
+DECAY = Kind(_decades((-0.7, -0.2), (-2, 2), (-6, 3)))
+TERM_RATIO = Kind(_decades((0.5, 1), (-2, 1.5), (-6, 2)))
+DISPERSION = Kind(_decades((0, 0.2), (-0.2, 0.6), (-0.15, 1)))
 LOCATIONS, VARIANCES, SHAPES = _vector(LOCATION), _vector(VARIANCE), _vector(SHAPE)
 
 
@@ -259,6 +266,33 @@ def _softened(g, location, squared_scale=1):
     return _positive(np.logaddexp(0, g.normal(location, np.sqrt(squared_scale))))
 
 
+def _among(g, points, log_mass):
+    """One of the points, by Gumbel's trick."""
+    return points[np.argmax(log_mass + g.gumbel(size=len(points)))]
+
+
+def _quartic(g, a, b, c, q):
+    reach = max(abs(a / q) ** (1 / 3), abs(b / q) ** 0.5, abs(c / q), q**-0.25)
+    x = reach * (np.linspace(-3, 3, 600) + g.uniform(0, 0.01))
+    return _among(g, x, x * (a + x * (b + x * (c - q * x))))
+
+
+def _generalized_inverse_gaussian(g, p, a, b):
+    x = np.sqrt(b / a) * np.exp(np.linspace(-18, 18, 1800) + g.uniform(0, 0.02))
+    return _among(g, x, p * np.log(x) - (a * x + b / x) / 2)
+
+
+def _conway_maxwell(g, rate, dispersion):
+    x = np.arange(int(3 * rate ** (1 / dispersion)) + 40)
+    return _among(g, x, x * np.log(rate) - dispersion * gammaln(x + 1))
+
+
+def _ring(g, coupling, field):
+    x = np.arange(256)[:, None] >> np.arange(8) & 1
+    spins = 2 * x - 1
+    return _among(g, x, (spins * (coupling * np.roll(spins, 1, 1) + field)).sum(axis=1))
+
+
 class Recipe:
     """The kinds of a family's parameters, and `observe(rng, *parameters)` for one observation."""
 
@@ -299,6 +333,7 @@ RECIPES = {
     "ChiSquared": Recipe(lambda g, df: 2 * _gamma(g, df / 2), NEGATIVE, df=SHAPE),
     "ContinuousBernoulli": Recipe(
         lambda g, p: g.beta(0.2 + p, 1.2 - p), BOUNDED, p=OPEN_PROBABILITY),
+    "ConwayMaxwellPoisson": Recipe(_conway_maxwell, COUNT, rate=TERM_RATIO, dispersion=DISPERSION),
     "DiagonalNormal": Recipe(
         lambda g, m, v: g.normal(m, np.sqrt(v)), ANYWHERE, mean=LOCATIONS, variance=VARIANCES),
     "Dirichlet": Recipe(lambda g, a: on_simplex(_gamma(g, a)), OFF_SIMPLEX, alpha=SHAPES),
@@ -313,6 +348,8 @@ RECIPES = {
     "Gamma": Recipe(lambda g, a, s: s * _gamma(g, a), NEGATIVE, shape=SHAPE, scale=SCALE),
     "GeneralizedDirichlet": Recipe(
         _sticks, (lambda x: x + 0.5, lambda x: -x), alpha=SHAPES, beta=SHAPES),
+    "GeneralizedInverseGaussian": Recipe(
+        _generalized_inverse_gaussian, NEGATIVE, p=COEFFICIENT, a=DECAY, b=DECAY),
     "Geometric": Recipe(lambda g, p: g.geometric(p) - 1, COUNT, p=SUCCESS),
     "HalfNormal": Recipe(lambda g, s: abs(g.normal(0, s)), NEGATIVE, scale=SCALE),
     "HardyWeinberg": Recipe(lambda g, p: g.binomial(2, p), COUNT + BOUNDED, p=PROBABILITY),
@@ -326,6 +363,7 @@ RECIPES = {
         lambda g, m, s: m * max(g.wald(1, s / m), min(s / m, 1) * g.uniform(0.01, 0.02)), NEGATIVE,
         mean=VARIANCE, shape=VARIANCE),
     "InverseWishart": Recipe(_inverse_gram, INDEFINITE, df=DF, scale=DEFINITE),
+    "Ising": Recipe(_ring, COUNT + BOUNDED, coupling=COEFFICIENT, field=COEFFICIENT),
     "IsotropicNormal": Recipe(
         lambda g, m, v: g.normal(m, np.sqrt(v)), ANYWHERE, mean=LOCATIONS, variance=VARIANCE),
     "Laplace": Recipe(
@@ -373,6 +411,7 @@ RECIPES = {
         lambda g, r, e: _poisson(g, r * e), COUNT, ("exposure",), rate=RATE, exposure=EXPOSURE),
     "PrecisionNormal": Recipe(
         lambda g, m, p: _normal(g, m, _inverse(p)), ANYWHERE, mean=LOCATIONS, precision=DEFINITE),
+    "Quartic": Recipe(_quartic, ANYWHERE, a=COEFFICIENT, b=WELLS, c=COEFFICIENT, q=WALL),
     "Rayleigh": Recipe(lambda g, s: g.rayleigh(s), NEGATIVE, scale=SCALE),
     "RectifiedNormal": Recipe(
         lambda g, p, m, v: (g.random() > p) * _truncated(g, m, v), NEGATIVE,

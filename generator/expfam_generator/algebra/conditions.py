@@ -17,6 +17,7 @@ class Structure(Enum):
     SIMPLEX = "simplex"  # non-negative entries that add up to `Domain.total`
     CORNER = "bounded total"  # non-negative entries whose sum is below `Domain.total`
     SPHERE = "sphere"
+    SYMMETRIC = "symmetric"
     POSITIVE_DEFINITE = "positive definite"
     CORRELATION = "correlation"  # positive definite, with a unit diagonal
 

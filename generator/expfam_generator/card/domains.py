@@ -58,6 +58,10 @@ WORDS = {
         "d non-negative numbers that add up to 1",
     ),
     "sphere": Word(Domain(Shape.VECTOR, structure=Structure.SPHERE), "a vector of length 1"),
+    "symmetric": Word(
+        Domain(Shape.MATRIX, structure=Structure.SYMMETRIC),
+        "a symmetric d-by-d matrix; for a parameter",
+    ),
     "positive_definite": Word(
         Domain(Shape.MATRIX, structure=Structure.POSITIVE_DEFINITE),
         "a symmetric positive definite d-by-d matrix",

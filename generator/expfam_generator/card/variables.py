@@ -54,6 +54,10 @@ def read_support(node: Node, card: Card) -> tuple[Variable, ...]:
     parts = tuple(_read(name, entry, card.fixed, misplaced) for name, entry in entries.items())
     if any(part.typical for part in parts):
         raise node.error("only parameters take typical values")
+    if any(part.domain.structure is Structure.SYMMETRIC for part in parts):
+        raise node.error(
+            "only a parameter can be `symmetric`; for data there is `positive_definite`"
+        )
     shapes = [part.domain.shape for part in parts]
     if len(parts) == 1 and parts[0].name != "x":
         raise node.error("an observation in one part is called x: write `support: DOMAIN`")

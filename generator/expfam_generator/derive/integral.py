@@ -107,9 +107,9 @@ def _fisher(
 
 
 def landmarks(card: Card, simplifier: Simplifier) -> Blocks:
-    """The ends of a scalar support, then the points inside where t or k may have a kink or a core.
+    """The ends of a scalar support, then the points where t or k may have a kink or a core.
 
-    Those are the zeros of whatever stands under a function with a singularity, and the shifts of x.
+    The kinks and cores are the zeros of whatever stands under a singular function, and shifts of x.
     """
     x, domain = card.data[0].symbol, card.data[0].domain
     formulas, inside = sp.Tuple(*card.t, card.k), set()

@@ -15,6 +15,7 @@ from expfam_generator.verify.published.text import as_text
 _UNBOUNDED = {
     Structure.POSITIVE_DEFINITE: "PositiveDefinite",
     Structure.CORRELATION: "Correlation",
+    Structure.SYMMETRIC: "Symmetric",
     Structure.SPHERE: "Sphere",
     Structure.CIRCLE: "Circle",
 }
@@ -29,6 +30,8 @@ def rule(domain: Domain) -> str:
     if domain.structure is Structure.CORNER:
         below = f"{'<=' if domain.upper_closed else '<'} {as_text(domain.total)}"
         return f"{rule(replace(domain, structure=Structure.BOX))} whose sum is {below}"
+    if domain.structure is Structure.SYMMETRIC:
+        return "a symmetric matrix of finite numbers"
     if domain.structure is Structure.SPHERE:
         return "a vector of length 1"
     if domain.structure is Structure.CIRCLE:

@@ -23,8 +23,7 @@ def _fixed(integral: sp.Expr) -> list[sp.Symbol]:
 def integral_functions(derivation: Derivation, simplifier: Simplifier) -> Iterator[Function]:
     """The measure, if a formula needs it or if F may not hold beyond the natural domain."""
     card = derivation.card
-    beyond = "unknown" in derivation.beyond and can_integrate(card) and not card.lacks_F
-    if derivation.integral is None and not beyond:
+    if derivation.integral is None and not ("unknown" in derivation.beyond and can_integrate(card)):
         return
     integral = integrated(card) if derivation.integral is None else derivation.integral
     fixed = _fixed(integral)
@@ -33,15 +32,15 @@ def integral_functions(derivation: Derivation, simplifier: Simplifier) -> Iterat
         items.append(layout.Group("{", [f'"{s.name}": {shape_of(s).rank}' for s in fixed], "}"))
     if card.data[0].domain.shape is Shape.SCALAR:
         marks = landmarks(card, simplifier)
-        names = ["lower", "upper", *(f"kink{i}" for i in range(1, len(marks) - 1))]
+        names = ["lower", "upper", *(f"point{i}" for i in range(1, len(marks) - 1))]
         doc = ["The ends of the support, then any points where t or k has a kink or a core."]
         results = [(name, mark, Shape.SCALAR) for name, mark in zip(names, marks, strict=True)]
         yield Writer(card, "_landmarks", doc, fixed).blocks(results)
         items.append("landmarks=_landmarks")
         items += ["smooth=False"] * (card.data[0].domain.integer and oscillates(card))
     yield Function("_MEASURE", tuple(layout.lines(layout.Group("_MEASURE = Measure(", items))))
-    if beyond:
-        doc = ["F as the integral, for where its formula is not known to hold."]
+    if not card.lacks_F:
+        doc = ["F as the integral, which holds wherever that converges."]
         yield Writer(card, "_integral", doc, [*card.theta, *fixed]).single(LogIntegral(integral))
 
 

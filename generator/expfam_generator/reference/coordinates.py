@@ -114,6 +114,8 @@ def _move(domain: Domain, value: Number, step: Number, before: Values, after: Va
         # The axes other than the nearest one span the sphere around a point.
         vector = value + np.insert(step, np.argmax(abs(value)), mp.zero)
         return vector / mp.norm(vector)
+    if domain.structure is Structure.SYMMETRIC:
+        return value + _symmetric(step)
     if domain.structure is Structure.POSITIVE_DEFINITE:
         change = np.tril(_symmetric(step))
         np.fill_diagonal(change, PRECISE.functions["exp"](np.diagonal(change)))

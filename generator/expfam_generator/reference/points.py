@@ -98,6 +98,8 @@ def _value(domain: Domain, values: Values, random: Random, push: _Push | None) -
         if domain.structure is Structure.CORRELATION:
             roots = PRECISE.functions["sqrt"](np.diagonal(matrix))
             return matrix / np.outer(roots, roots)
+        if domain.structure is Structure.SYMMETRIC:
+            matrix[0, 0] *= -1
         return matrix if push is None else matrix * mp.mpf(push.reach[push.side > 0])
     if domain.structure in (Structure.SIMPLEX, Structure.CORNER):
         # A corner is a simplex without its last entry.

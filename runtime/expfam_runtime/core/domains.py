@@ -259,10 +259,22 @@ def _definite(matrices: Array) -> Any:
 
 
 @dataclass(frozen=True)
-class PositiveDefinite(Domain):
-    """Symmetric positive definite matrices."""
+class Symmetric(Domain):
+    """Symmetric matrices of finite numbers."""
 
     rank: ClassVar[int] = 2
+
+    def contains(self, value: Array, context: Context, closure: bool = False) -> Any:
+        """Which matrices equal their transposes, to a share of their largest entry."""
+        with np.errstate(all="ignore"):
+            largest = abs(value).max(axis=(-2, -1), keepdims=True)
+            close = abs(value - np.swapaxes(value, -1, -2)) <= SLACK * largest
+            return (close & (largest < inf)).all(axis=(-2, -1))
+
+
+@dataclass(frozen=True)
+class PositiveDefinite(Symmetric):
+    """Symmetric positive definite matrices."""
 
     def contains(self, value: Array, context: Context, closure: bool = False) -> Any:
         """Which matrices are symmetric and have a Cholesky factor."""
@@ -355,6 +367,8 @@ def is_location(domain: Domain) -> bool:
     The mean of standardised data has no digits to certify, and needs none: it is as accurate,
     beside the spread of the data, as the sums are.
     """
+    if type(domain) is Symmetric:
+        return True
     interval = domain.entries if isinstance(domain, Vectors) else domain
     if not isinstance(interval, Interval) or callable(interval.lower) or callable(interval.upper):
         return False

@@ -42,10 +42,8 @@ def all_points(support: Domain, context: Context, most: int = MOST_POINTS) -> Ar
     lower, upper = support.entries.bounds(context)
     values = int(np.floor(upper) - np.ceil(lower)) + 1
     _require_few(values**d, most, d)
-    digits: Array = np.arange(values**d)[:, None] // values ** np.arange(d) % values + np.ceil(
-        lower
-    )
-    return digits
+    digits = np.arange(values**d)[:, None] // values ** np.arange(d) % values
+    return np.asarray(digits + np.ceil(lower), np.float64)
 
 
 def _require_few(count: int, most: int, d: int) -> None:

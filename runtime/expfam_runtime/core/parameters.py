@@ -11,7 +11,7 @@ from expfam_runtime.arithmetic import Array
 from expfam_runtime.arithmetic.interface import Shape
 from expfam_runtime.compiler.kernel import Kernel
 from expfam_runtime.core.definition import Definition, Region
-from expfam_runtime.core.domains import Context, Domain, Length, PositiveDefinite
+from expfam_runtime.core.domains import Context, Domain, Length, PositiveDefinite, Symmetric
 from expfam_runtime.core.formula import BlockFormula
 from expfam_runtime.core.inputs import as_real, require_same_labels
 from expfam_runtime.errors import ArgumentError, InputError
@@ -172,7 +172,7 @@ def describe(value: Array) -> str:
 
 def symmetrised(value: Array, domain: Domain) -> Array:
     """A matrix that is symmetric only to rounding, made exactly so; anything else as it is."""
-    if isinstance(domain, PositiveDefinite):
+    if isinstance(domain, Symmetric):
         flipped = np.swapaxes(value, -1, -2)
         return np.where(value == flipped, value, value / 2 + flipped / 2)
     return value

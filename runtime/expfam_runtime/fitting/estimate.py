@@ -14,6 +14,7 @@ from expfam_runtime.core.domains import (
     Domain,
     Integers,
     Interval,
+    PositiveDefinite,
     Vectors,
     is_location,
     point_masses,
@@ -109,7 +110,8 @@ def _invert(
                     gap = abs(value - resolve(bound, {"d": None, **fixed, **values}))
                     accepted = accepted & (gap > 2 * radius + _BOUND_ROUNDING * abs(value))
         doubt = doubt | per_entry(np.logical_not(accepted), rank if np.ndim(accepted) else 0)
-        values[name] = _unless_singular(xp, result, value) if rank == 2 else value
+        definite = isinstance(domain, PositiveDefinite)
+        values[name] = _unless_singular(xp, result, value) if definite else value
     return Estimate(values, ~doubt)
 
 

@@ -123,7 +123,8 @@ class Summary(Generic[Member]):
             for bits in dict.fromkeys([moments.finer(), max(moments.bits, HIGH)]):
                 if not everywhere(found.settled):
                     found = estimate(definition, moments, self.fixed, bits, MERGED_TOLERANCE, grain)
-            if definition.integral is definition.F and not everywhere(found.settled):
+            edgeless = definition.integral is not None and definition.expectation_domain is None
+            if edgeless and not everywhere(found.settled):
                 # No domain of eta tells where its edge is, but the solver stops there.
                 found = _at_limits(definition, moments, self.fixed, 1 * np.asarray(found.settled))
         else:
@@ -133,6 +134,8 @@ class Summary(Generic[Member]):
         failed = np.unravel_index(np.argmin(found.settled), np.shape(found.settled))
         place = f" in column {', '.join(map(str, failed))}" if failed else ""
         region = definition.expectation_domain
+        if region is None and definition.integral is not None:
+            raise self._no_maximum(f"no member was found with their mean of t{place}")
         if region is None or np.broadcast_to(side, np.shape(found.settled))[failed] > 0:
             raise NoMaximumError(
                 f"no maximum of the {self.family.__name__} likelihood was found{place}: the solver "

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from expfam_runtime.arithmetic import FLOATS, Array
 from expfam_runtime.coordinates import tangents
-from expfam_runtime.core.domains import Circle, Simplex, Sphere
+from expfam_runtime.core.domains import Circle, PositiveDefinite, Simplex, Sphere
 from expfam_runtime.errors import ArgumentError, InputError
 from expfam_runtime.family import Family
 from expfam_runtime.inference import goodness, plots, tables
@@ -214,7 +214,8 @@ class Estimate(Generic[Member]):
                 if domain.rank == 2 and index[0] > index[1]:
                     ends[:, *index] = ends[:, *index[::-1]]
                     continue
-                own = (0, inf) if domain.rank == 2 and index[0] == index[1] else bounds
+                positive = isinstance(domain, PositiveDefinite) and index[0] == index[1]
+                own = (0, inf) if positive else bounds
                 own = (-1, 1) if isinstance(domain, Sphere) else own
                 span = pi if isinstance(entries, Circle) else inf
                 low, high = profile.interval(partial(self._entry, name, index, own), span)

@@ -59,7 +59,7 @@ def natural_from_means(xp: Arithmetic, measure: Measure, *arguments: Value) -> t
         batch = Batch(rung, measure, arguments)
         parts = [
             (rows[i : i + 1], _solve(rung, lattice, batch.rows[row]))
-            for lattice, rows in batch.lattices()
+            for lattice, rows in batch.lattices
             for i, row in enumerate(rows)
         ]
         theta = batch.gathered(parts, (len(batch.layout.counts),))
@@ -112,12 +112,18 @@ def _windows(lattice: Lattice, eta: Array) -> Iterator[tuple[list[Run], bool]]:
     passes = [abs(side[:, 1:] - side[:, :-1]) > 0 for side in sides]
     for run, passed in zip(lattice.scan, passes, strict=True):
         # Where all do so together, the data are narrow, and the other passes are mirror images.
-        if run.step and len(met := np.flatnonzero((passed[:, 1:] | passed[:, :-1]).all(axis=0))):
+        if (
+            run.step
+            and lattice.measure.smooth
+            and len(met := np.flatnonzero((passed[:, 1:] | passed[:, :-1]).all(axis=0)))
+        ):
             yield [_window(lattice, run, np.array([met[0], met[-1] + 1]), *_WINDOWS[0])], True
-    crossings = [np.flatnonzero(passed.any(axis=0)) for passed in passes]
+    crossings = [_crossings(*pair) for pair in zip(lattice.scan, passes, strict=True)]
     for attempt, window in enumerate(_WINDOWS):
         pairs = zip(lattice.scan, crossings, strict=True)
-        runs = [_window(lattice, run, at, *window) for run, at in pairs if len(at) or attempt]
+        tried = ((run, at) for run, at in pairs if len(at) or attempt or run.size == 1)
+        runs = [_window(lattice, run, at, *window) for run, at in tried]
+        runs = [run for run in runs if lattice.measure.smooth or not run.step]
         yield runs, not attempt
 
 
@@ -128,6 +134,14 @@ def _is_extreme(lattice: Lattice, eta: Array) -> bool:
     t = lattice.remembered("t", lambda: lattice.rule(lattice.scan, FLOATS).rough_t)
     least, most = lattice.remembered("ends", lambda: (np.nanmin(t, 0), np.nanmax(t, 0)))
     return bool(np.any((eta == least) | (eta == most)))
+
+
+def _crossings(run: Run, passed: Any) -> Any:
+    """The nodes where some coordinate passes; in a list from an end, where each first does so."""
+    if not run.piece.fading:
+        return np.flatnonzero(passed.any(axis=0))
+    first = passed[passed.any(axis=1), :: run.piece.fading].argmax(axis=1)
+    return np.sort(first if run.piece.fading > 0 else run.size - 2 - first)
 
 
 def _window(lattice: Lattice, run: Run, crossed: Any, margin: float, nodes: int) -> Run:

@@ -61,12 +61,14 @@ class Batch:
         _, first, inverse = np.unique(keys, return_index=True, return_inverse=True)
         return first, first[inverse]
 
-    def lattices(self) -> Iterator[tuple[Lattice, Any]]:
+    @lazy
+    def lattices(self) -> list[tuple[Lattice, Any]]:
         """Each lattice, with its distinct rows."""
-        if self.count:
-            fixed = [v if v.shape[0] == 1 else v[self.distinct] for v in self._fixed]
-            for lattice, own in lattices(self.xp, self.measure, fixed, self._d, len(self.distinct)):
-                yield lattice, self.distinct[own]
+        if not self.count:
+            return []
+        fixed = [v if v.shape[0] == 1 else v[self.distinct] for v in self._fixed]
+        found = lattices(self.xp, self.measure, fixed, self._d, len(self.distinct))
+        return [(lattice, self.distinct[own]) for lattice, own in found]
 
     def gathered(self, parts: Sequence[tuple[Any, Value]], event: tuple[int, ...]) -> Value:
         """Results for some rows each, as one value with the batch's axes."""
@@ -120,7 +122,7 @@ def _rules(batch: Batch, theta: Value) -> Iterator[tuple[Any, Lattice, list[Run]
         wide = xp.bits > 106 and not np.isfinite(rough).all()
         sizes = xp.midpoint(xp.log1p(abs(theta))) if wide else rough
     finite = np.isfinite(sizes).all(axis=1)
-    for lattice, rows in batch.lattices():
+    for lattice, rows in batch.lattices:
         if not finite[rows].all():
             # An infinite theta gives inf - inf, so that the ladder takes the limit.
             limit = xp.inf - xp.inf if xp.bits > 106 else unknown(xp)
@@ -142,6 +144,23 @@ def _rules(batch: Batch, theta: Value) -> Iterator[tuple[Any, Lattice, list[Run]
                 yield rows, lattice, xp.inf if found is Failure.DIVERGES else unknown(xp)
 
 
+def _sums(batch: Batch, theta: Value) -> list[tuple[Any, Sum | Value]]:
+    """Groups of rows, each with its terms or else with the value of its F."""
+    xp = batch.xp
+
+    def compute() -> list[tuple[Any, Sum | Value]]:
+        return [
+            (rows, add_up(xp, lattice, rule, theta[rows]) if isinstance(rule, list) else rule)
+            for rows, lattice, rule in _rules(batch, theta)
+        ]
+
+    if batch.count != 1 or xp.bits > 106 or batch.measure.support.rank:
+        return compute()
+    # One member is asked again for each block of points, and at each step towards a quantile.
+    parts = [theta] if xp is FLOATS else theta.expansion()
+    return batch.lattices[0][0].remembered((xp.bits, *(p.tobytes() for p in parts)), compute)
+
+
 class Integral:
     """The integral of exp(<t, theta> + k), and the moments of t, for a batch of thetas.
 
@@ -151,16 +170,12 @@ class Integral:
 
     def __init__(self, xp: Rung, measure: Measure, *arguments: Value) -> None:
         self._xp = xp
-        self._sums: list[tuple[Any, Sum]] = []
-        self._others: list[tuple[Any, Value]] = []
         with within(xp):
             self._batch = Batch(xp, measure, arguments)
             theta = self._batch.layout.weighted(self._batch.rows)
-            for rows, lattice, rule in _rules(self._batch, theta):
-                if isinstance(rule, list):
-                    self._sums.append((rows, add_up(xp, lattice, rule, theta[rows])))
-                else:
-                    self._others.append((rows, rule))
+            found = _sums(self._batch, theta)
+        self._sums = [(rows, part) for rows, part in found if isinstance(part, Sum)]
+        self._others = [(rows, part) for rows, part in found if not isinstance(part, Sum)]
 
     def _each(self, function: Callable[[Sum], Value], rank: int) -> Value:
         event = (len(self._batch.layout.counts),) * rank

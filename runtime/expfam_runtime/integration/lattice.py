@@ -30,14 +30,14 @@ SCAN_STEP, SCAN_REACH, LAST_REACH = 0.125, 40, 112
 # and it changes a smooth sum by exp(-(4 pi)**2) = 1e-69.
 _FADE, _FADE_WIDTH = 48, 4
 # The terms listed before the window: enough for ordinary counts, or all that can be afforded.
-_LISTED = {True: 416, False: 1 << 16}
+_LISTED = {True: 416, False: 1 << 14}
 # A peak that spans fewer whole numbers than this is summed term by term, wherever it lies.
 _FEW_TERMS = 1024
 # Tables are kept in whole blocks of nodes, so that nearby members share them.
 _BLOCK, _RESULTS_KEPT = 64, 512
 # Beside an end other than 0, a node at exp(-y) from it needs 1.5 y more bits. Beside 0 or infinity
 # only t can cancel, and the last bound serves for the range of floats.
-_MOST_BITS = {True: 1 << 17, False: 2200}
+_MOST_BITS = 1 << 17, 2200
 
 
 class Piece(NamedTuple):
@@ -114,9 +114,9 @@ class Lattice:
         self._kept: dict[Any, Any] = {}
         self._listed = _LISTED[measure.smooth]
         self._points = None
+        self._context = {"d": d, **{name: FLOATS.number(value) for name, value in fixed.items()}}
         if measure.support.rank:
-            context = {"d": d, **{name: FLOATS.number(value) for name, value in fixed.items()}}
-            self._points = all_points(measure.support, context)
+            self._points = all_points(measure.support, self._context)
             pieces = [Piece(0, 0, 0, len(self._points) - 1, listed=True)]
         else:
             pieces = self._pieces()
@@ -146,8 +146,7 @@ class Lattice:
         inside = {mark: i for i, mark in enumerate(marks) if marks[0] < mark < marks[1]}
         if not self.measure.support.integer:
             order = [0, *(inside[mark] for mark in sorted(inside)), 1]
-            fixed = {name: FLOATS.number(value) for name, value in self._fixed.items()}
-            atoms = sorted(set(map(float, point_masses(self.measure.support, fixed))))
+            atoms = sorted(set(map(float, point_masses(self.measure.support, self._context))))
             return [Piece(a, b, marks[a], marks[b]) for a, b in pairwise(order)] + [
                 Piece(0, 0, 0, 0, listed=True, atom=x) for x in atoms if marks[0] <= x <= marks[1]
             ]
@@ -218,14 +217,17 @@ class Lattice:
             depth = abs(_depth(FLOATS, nodes)) if run.step else np.zeros(len(nodes))
             # The map alone loses `depth` roundings, and a formula some hundreds more at the most.
             scale = 1 + abs(middle)
+            if not self.measure.smooth:  # A wave loses as many roundings as its argument is long.
+                scale *= 1 + np.minimum(abs(nodes), self._listed)[:, None]
             if run.step == SCAN_STEP:  # Far out, a first look needs only a row's largest entry.
                 scale = np.where(depth[:, None] > 40, scale.max(axis=1, keepdims=True), scale)
             allowed = 2.0 ** (10 - min(xp.bits, 1000)) * (1 + depth[:, None]) * scale
             radius = xp.radius(values)
             lost = ~((radius <= allowed) & (radius < math.inf)).all(axis=1)
             if lost.any():
-                anchored = any(0 < abs(end) < math.inf for end in run.piece[2:4])
-                extra = min(1.5 * depth[lost].max() + 64, _MOST_BITS[anchored])
+                end = np.where(nodes < 0, run.piece.lower, run.piece.upper)
+                most = np.where((end != 0) & np.isfinite(end), *_MOST_BITS)
+                extra = np.minimum(1.5 * depth + 64, most)[lost].max()
                 with arbitrary(xp.bits + 64 * math.ceil(extra / 64)) as finer:
                     mended = self._values(finer, run, nodes[lost])[0]
                 source = np.maximum(np.cumsum(lost) - 1, 0)

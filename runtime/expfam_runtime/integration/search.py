@@ -38,6 +38,8 @@ _WAVES = np.exp(2j * np.pi * np.outer(np.arange(8), [0, 1 / 2, 1 / 4, 1 / 8]))
 
 #: For some runs: the log terms by row and node, less each row's greatest, and their noise.
 Heights = Callable[[Sequence[Run]], tuple[Array, float]]
+#: A run and, if it has settled, the share of its nodes that would do.
+_Outcome = tuple[Run, float | None]
 
 
 class Failure(Enum):
@@ -127,23 +129,22 @@ def _search(lattice: Lattice, heights_of: Heights, bits: int) -> list[Run] | Fai
         # A node counts with its factor in the second moments, where that exceeds the peak's.
         least = sizes[np.fmax(heights, -np.inf).argmax(axis=1)].min()
         floor = -depth - 2 * np.maximum(sizes - least, 0)
-        following, settled, start = [], True, 0
+        following, start = [], 0
         for run in runs:
             own = slice(start, start := start + run.size)
             for outcome in _next_runs(lattice, run, heights[:, own], floor[own], noise):
                 if isinstance(outcome, Failure):
                     return outcome
-                following.append(outcome[0])
-                settled &= outcome[1]
-        runs = following
+                following.append(outcome)
+        runs = [run for run, _ in following]
         nodes = sum(run.size for run in runs if run.step)
         if nodes > (_MOST_NODES if len(heights) == 1 else _SHARED_NODES) or not runs:
             return Failure.UNKNOWN
-        if settled:
+        if all(factor for _, factor in following):
             if nodes and lattice.measure.support.integer and not lattice.measure.smooth:
                 return Failure.UNKNOWN
             halvings = (bits > 53) + (bits > 106) + (noise > _SETTLED)
-            return [scaled(run, 2**halvings) for run in runs]
+            return [scaled(run, factor * 2**halvings) for run, factor in following if factor]
     return Failure.UNKNOWN
 
 
@@ -151,14 +152,14 @@ def scaled(run: Run, factor: float) -> Run:
     """The same stretch with `factor` times as many nodes."""
     if not run.step:
         return run
-    first, last = math.floor(run.first * factor), math.ceil(run.last * factor)
+    first, last = math.ceil(run.first * factor), math.floor(run.last * factor)
     return Run(run.piece, run.step / factor, first, last)
 
 
 def _next_runs(
     lattice: Lattice, run: Run, heights: Array, floor: Array, noise: float
-) -> Iterator[tuple[Run, bool] | Failure]:
-    """What a run becomes, and whether that has settled."""
+) -> Iterator[_Outcome | Failure]:
+    """What a run becomes."""
     kept = (heights > floor).any(axis=0)
     sharp = np.zeros(run.size, bool)
     if run.step:
@@ -180,25 +181,28 @@ def _next_runs(
         if math.isnan(weights.sum()) or abs(part.first) + abs(part.last) > 2**50:
             yield Failure.UNKNOWN
         elif not run.step:
-            yield part, True
+            yield part, 1
         elif (terms := lattice.as_terms(part)) is not None:
-            yield terms, False
+            yield terms, None
         else:
-            mass, *errors = abs(weights @ _WAVES[np.arange(part.size) % 8]).T
-            half, quarter, eighth = (errors / np.maximum(mass, 1)).max(axis=1).tolist()
-            enough = max(_SETTLED, 4 * noise)
-            if sharp[first : last + 1].any() or quarter > 0.3:
-                yield scaled(part, 8), False
-            elif half > enough or quarter > 1e-2:  # Symmetry alone can make the first vanish.
-                yield scaled(part, 4 if half > 1e-6 else 2), False
-            else:
-                yield (
-                    scaled(part, 1 if quarter > enough else 1 / 2 if eighth > enough else 1 / 4),
-                    True,
-                )
+            factor = _refinement(weights, floor[first : last + 1].max(), noise)
+            factor = 8 if sharp[first : last + 1].any() else factor
+            yield (scaled(part, factor), None) if factor > 1 else (part, factor)
 
 
-def _extended(run: Run, kept: Any, heights: Array) -> tuple[Run, bool] | Failure | None:
+def _refinement(weights: Array, floor: float, noise: float) -> float:
+    """By what factor the number of a run's nodes must grow, or may shrink."""
+    mass, *errors = abs(weights @ _WAVES[np.arange(weights.shape[1]) % 8]).T
+    # A light run may rule a moment, so it must settle by itself, as far as its cut ends allow.
+    scale = np.maximum(mass, min(1e3 * math.exp(floor) / _SETTLED, 1))
+    half, quarter, eighth = (errors / scale).max(axis=1)
+    enough = max(_SETTLED, 4 * noise)
+    if half > enough or quarter > 1e-2:  # Symmetry alone can make the first vanish.
+        return 8 if quarter > 0.3 else 4 if half > 1e-6 else 2
+    return 1 if quarter > enough else 1 / 2 if eighth > enough else 1 / 4
+
+
+def _extended(run: Run, kept: Any, heights: Array) -> _Outcome | Failure | None:
     """A scan that reaches further, where mass remains at its end."""
     first, last = (abs(end) * run.step for end in (run.first, run.last))
     below, above = bool(kept[0]) and first >= SCAN_REACH, bool(kept[-1]) and last >= SCAN_REACH
@@ -209,4 +213,4 @@ def _extended(run: Run, kept: Any, heights: Array) -> tuple[Run, bool] | Failure
             rising = len(heights) == 1 and heights[0, node] == 0
             return Failure.DIVERGES if rising else Failure.UNKNOWN
     more = int(8 / SCAN_STEP)
-    return run._replace(first=run.first - more * below, last=run.last + more * above), False
+    return run._replace(first=run.first - more * below, last=run.last + more * above), None

@@ -12,6 +12,7 @@ from . import (  # noqa: F401  (they fill ORACLES)
     counts,
     gamma_like,
     structured,
+    summed,
     tensors,
 )
 from .base import ORACLES, NoEstimate, exact

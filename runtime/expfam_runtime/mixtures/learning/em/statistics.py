@@ -12,6 +12,7 @@ import numpy as np
 
 from expfam_runtime.arithmetic import FLOATS, Array
 from expfam_runtime.arithmetic.interface import Mask
+from expfam_runtime.core.domains import PositiveDefinite
 from expfam_runtime.errors import NoMaximumError
 from expfam_runtime.fitting.summary import Summary, summarize
 from expfam_runtime.mixtures.learning.data import Block, upper_triangle
@@ -74,7 +75,8 @@ class Sums:
                     block[blur.held] = np.nan
             values = estimate(model, blocks, {})
             for name, domain in model.definition.parameters.items():
-                if domain.rank == 2:  # Rounding can make a singular matrix look definite.
+                # Rounding can make a singular matrix look definite.
+                if isinstance(domain, PositiveDefinite):
                     clear = _room(values[name]).min(axis=1) > 0
                     values[name] = np.where(clear[:, None, None], values[name], np.nan)
             return values, model.failures(values)
