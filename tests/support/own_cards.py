@@ -3,6 +3,15 @@
 import importlib.util
 import subprocess
 import sys
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+from types import ModuleType
+
+from expfam_generator.card.load import build_card
+from expfam_generator.card.reader import read_text
+from expfam_generator.derive import derive
+from expfam_generator.emit.module import emit_module
 
 
 def generated(cards, folder):
@@ -17,3 +26,12 @@ def generated(cards, folder):
         spec.loader.exec_module(module)
         families[path.stem] = getattr(module, path.stem.title().replace("_", ""))
     return families
+
+
+@cache
+def unverified(text, beyond=()):
+    """The class of a card's text, without the seconds that verifying it takes."""
+    card = build_card(read_text(text, Path("own.yaml")))
+    module = ModuleType("own")
+    exec(emit_module(replace(derive(card), beyond=beyond)), vars(module))
+    return getattr(module, card.name)

@@ -5,6 +5,7 @@ from itertools import product
 
 import sympy as sp
 
+from expfam_generator.algebra.integrals import OfBlock
 from expfam_generator.algebra.tensors import (
     DIMENSION,
     IDENTITY,
@@ -148,7 +149,7 @@ def _total(atom: sp.Expr, length: sp.Expr) -> sp.Expr:
         head, last = _pick(Head, atom), _pick(Last, atom)
         if not head.has(Head):
             return _linear(lambda entry: _total(entry, length - 1), head) + last
-    if length != DIMENSION and not atom.atoms(ShortVector, Roll):
+    if length != DIMENSION and not atom.atoms(ShortVector, Roll, OfBlock):
         whole = atom.replace(Head, lambda vector: vector)
         return _linear(lambda entry: _total(entry, DIMENSION), whole) - _pick(Last, whole)
     pair = (atom.base, atom.base) if atom.is_Pow and atom.exp == 2 else sp.Mul.make_args(atom)
