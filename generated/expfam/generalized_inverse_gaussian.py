@@ -174,7 +174,7 @@ expectation_to_natural = grad_G
 
 @BlockFormula
 def _landmarks(xp: Arithmetic) -> tuple[Scalar, Scalar]:
-    """The ends of the support, then any kinks and cores of t and k, then any atoms."""
+    """The ends of the support, then any points where t or k has a kink or a core."""
     return xp.number(0), xp.inf
 
 

@@ -63,8 +63,9 @@ def _points(card: Card) -> int:
     domain, d = card.data[0].domain, card.dimension
     if d is None or not domain.shape.rank:
         return 0
-    if domain.structure is Structure.SIMPLEX:
+    if domain.structure is not Structure.BOX:
         total = domain.total.xreplace({DIMENSION: sp.Integer(d)})
+        d += domain.structure is Structure.CORNER  # a simplex without its last entry
         return math.comb(int(total) + d - 1, d - 1) if total.is_Integer else 0
     values = (domain.upper - domain.lower + 1).xreplace({DIMENSION: sp.Integer(d)})
     return int(values**d) if values.is_Integer else 0
