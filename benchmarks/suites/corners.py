@@ -15,10 +15,11 @@ from scipy import stats
 import expfam as ef
 from benchmarks.harness import Case, Settings, Suite, Work, close
 
+_FULL = 100_000
 _ZERO_INFLATED = """\
 name: ZeroInflatedPoisson
 support: count
-parameters: {rate: positive, zero: 0 < zero < 1}
+parameters: {rate: positive, zero: 0 < x < 1}
 natural:
   theta1: log(zero/(1 - zero)) + log(exp(rate) - 1)
   theta2: log(rate)
@@ -108,10 +109,10 @@ def _errors(count: int) -> Iterator[Case]:
 
 
 def _chernoff(count: int) -> Iterator[Case]:
-    normals, gammas = (_normal(10, 1), _normal(10, 2)), ef.Gamma(shape=[2, 5], scale=[1, 3])
+    normals, gammas = (_normal(10, 1), _normal(10, 2)), [ef.Gamma(shape=k, scale=k) for k in (1, 3)]
     label = "chernoff, d = 10; Gamma"
     yield _twins(
-        "MultivariateNormal", label, lambda pair: partial(ef.chernoff, *pair), normals, [*gammas]
+        "MultivariateNormal", label, lambda pair: partial(ef.chernoff, *pair), normals, gammas
     )
 
 
@@ -139,6 +140,9 @@ def _gammas(count: int) -> Iterator[Case]:
 
 
 def _fisher_rao(count: int) -> Iterator[Case]:
+    if count < _FULL:  # It takes minutes.
+        return
+
     def work(d: int) -> Work:
         return partial(ef.fisher_rao, _normal(d, 1), _normal(d, 2))
 
@@ -162,7 +166,7 @@ _CORNERS = (
 def _cases(settings: Settings) -> Iterator[Case]:
     for family, cases in _CORNERS:
         if settings.wants(family):
-            yield from cases(settings.either(100_000, 10_000))
+            yield from cases(settings.either(_FULL, 10_000))
 
 
 SUITE = Suite(

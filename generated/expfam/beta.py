@@ -377,7 +377,7 @@ class Beta(Family):
         source_to_expectation=source_to_expectation,
         expectation_to_source=expectation_to_source,
         natural_domain=Region(
-            "theta1 > -1 and theta2 > -1", _natural_margins, beyond=("diverges", "diverges")
+            "theta1 > -1 and theta2 > -1", _natural_margins, edges=("diverges", "diverges")
         ),
         expectation_domain=Region("eta1 < 0 and eta2 < log(1 - exp(eta1))", _expectation_margins),
         closed_dual=False,

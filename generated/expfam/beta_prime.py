@@ -380,7 +380,7 @@ class BetaPrime(Family):
         natural_domain=Region(
             "theta1 > -1 and theta2 < -theta1 - 1",
             _natural_margins,
-            beyond=("diverges", "diverges"),
+            edges=("diverges", "diverges"),
         ),
         expectation_domain=Region("log(exp(eta1) + 1) < eta2", _expectation_margins),
         closed_dual=False,

@@ -237,7 +237,7 @@ class Borel(DiscreteFamily):
         natural_domain=Region(
             "theta < -1 and lambertw(-exp(theta)) + 1 > 0",
             _natural_margins,
-            beyond=("unknown", "unknown"),
+            edges=("unknown", "unknown"),
         ),
         expectation_domain=Region("eta > 0 and eta > 1", _expectation_margins),
         integral=_integral,

@@ -269,7 +269,7 @@ class Chi(Family):
         natural_to_source=natural_to_source,
         source_to_expectation=source_to_expectation,
         expectation_to_source=expectation_to_source,
-        natural_domain=Region("theta > -1", _natural_margins, beyond=("diverges",)),
+        natural_domain=Region("theta > -1", _natural_margins, edges=("diverges",)),
         closed_dual=False,
         log_density=_log_density,
         kl=_kl,

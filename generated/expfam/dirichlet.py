@@ -371,7 +371,7 @@ class Dirichlet(Family):
         natural_to_source=natural_to_source,
         source_to_expectation=source_to_expectation,
         expectation_to_source=expectation_to_source,
-        natural_domain=Region("theta > -1", _natural_margins, beyond=("diverges",)),
+        natural_domain=Region("theta > -1", _natural_margins, edges=("diverges",)),
         expectation_domain=Region("total(exp(eta)) < 1", _expectation_margins),
         closed_dual=False,
         constant_carrier=True,

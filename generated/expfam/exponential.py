@@ -278,7 +278,7 @@ class Exponential(Family):
         natural_to_source=natural_to_source,
         source_to_expectation=source_to_expectation,
         expectation_to_source=expectation_to_source,
-        natural_domain=Region("theta < 0", _natural_margins, beyond=("diverges",)),
+        natural_domain=Region("theta < 0", _natural_margins, edges=("diverges",)),
         expectation_domain=Region("eta > 0", _expectation_margins),
         constant_carrier=True,
         log_density=_log_density,

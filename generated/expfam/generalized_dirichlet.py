@@ -415,7 +415,7 @@ class GeneralizedDirichlet(Family):
         source_to_expectation=source_to_expectation,
         expectation_to_source=expectation_to_source,
         natural_domain=Region(
-            "theta1 > -1 and theta2 > -1", _natural_margins, beyond=("diverges", "diverges")
+            "theta1 > -1 and theta2 > -1", _natural_margins, edges=("diverges", "diverges")
         ),
         expectation_domain=Region("exp(eta1) + exp(eta2) < 1", _expectation_margins),
         closed_dual=False,

@@ -448,7 +448,7 @@ class HurdleGamma(Family):
         source_to_expectation=source_to_expectation,
         expectation_to_source=expectation_to_source,
         natural_domain=Region(
-            "theta2 > -1 and theta3 < 0", _natural_margins, beyond=("diverges", "diverges")
+            "theta2 > -1 and theta3 < 0", _natural_margins, edges=("diverges", "diverges")
         ),
         expectation_domain=Region(
             "eta1 > 0 and eta1 < 1 and eta3 > 0 and eta2 < (1 - eta1)*log(eta3/(1 - eta1))",

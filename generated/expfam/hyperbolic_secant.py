@@ -223,7 +223,7 @@ class HyperbolicSecant(Family):
         source_to_expectation=source_to_expectation,
         expectation_to_source=expectation_to_source,
         natural_domain=Region(
-            "theta > -pi/2 and theta < pi/2", _natural_margins, beyond=("diverges", "diverges")
+            "theta > -pi/2 and theta < pi/2", _natural_margins, edges=("diverges", "diverges")
         ),
         log_density=_log_density,
         kl=_kl,

@@ -285,7 +285,7 @@ class InverseGamma(Family):
         source_to_expectation=source_to_expectation,
         expectation_to_source=expectation_to_source,
         natural_domain=Region(
-            "theta1 < -1 and theta2 < 0", _natural_margins, beyond=("diverges", "diverges")
+            "theta1 < -1 and theta2 < 0", _natural_margins, edges=("diverges", "diverges")
         ),
         expectation_domain=Region("exp(-eta1) < eta2", _expectation_margins),
         closed_dual=False,

@@ -261,7 +261,7 @@ class InverseGaussian(Family):
         source_to_expectation=source_to_expectation,
         expectation_to_source=expectation_to_source,
         natural_domain=Region(
-            "theta1 < 0 and theta2 < 0", _natural_margins, beyond=("diverges", "diverges")
+            "theta1 < 0 and theta2 < 0", _natural_margins, edges=("diverges", "diverges")
         ),
         expectation_domain=Region("eta1 > 0 and 1/eta1 < eta2", _expectation_margins),
         log_density=_log_density,

@@ -390,7 +390,7 @@ class InverseWishart(Family):
         natural_domain=Region(
             "theta1 < -d and -theta2 positive definite",
             _natural_margins,
-            beyond=("diverges", "diverges"),
+            edges=("diverges", "diverges"),
         ),
         expectation_domain=Region(
             "eta2 positive definite and -logdet(eta2) < eta1", _expectation_margins

@@ -398,7 +398,7 @@ class LogNormal(Family):
         natural_to_source=natural_to_source,
         source_to_expectation=source_to_expectation,
         expectation_to_source=expectation_to_source,
-        natural_domain=Region("theta2 < 0", _natural_margins, beyond=("diverges",)),
+        natural_domain=Region("theta2 < 0", _natural_margins, edges=("diverges",)),
         expectation_domain=Region("eta1**2 < eta2", _expectation_margins),
         locations=("mean_of_log",),
         log_density=_log_density,

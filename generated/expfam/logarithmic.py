@@ -282,7 +282,7 @@ class Logarithmic(DiscreteFamily):
         natural_to_source=natural_to_source,
         source_to_expectation=source_to_expectation,
         expectation_to_source=expectation_to_source,
-        natural_domain=Region("theta < 0", _natural_margins, beyond=("diverges",)),
+        natural_domain=Region("theta < 0", _natural_margins, edges=("diverges",)),
         expectation_domain=Region("eta > 1", _expectation_margins),
         closed_dual=False,
         log_density=_log_density,

@@ -311,7 +311,7 @@ class NegativeBinomial(DiscreteFamily):
         natural_to_source=natural_to_source,
         source_to_expectation=source_to_expectation,
         expectation_to_source=expectation_to_source,
-        natural_domain=Region("theta < 0", _natural_margins, beyond=("diverges",)),
+        natural_domain=Region("theta < 0", _natural_margins, edges=("diverges",)),
         expectation_domain=Region("eta > 0", _expectation_margins),
         log_density=_log_density,
         kl=_kl,

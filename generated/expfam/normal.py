@@ -357,7 +357,7 @@ class Normal(Family):
         natural_to_source=natural_to_source,
         source_to_expectation=source_to_expectation,
         expectation_to_source=expectation_to_source,
-        natural_domain=Region("theta2 < 0", _natural_margins, beyond=("diverges",)),
+        natural_domain=Region("theta2 < 0", _natural_margins, edges=("diverges",)),
         expectation_domain=Region("eta1**2 < eta2", _expectation_margins),
         locations=("mean",),
         constant_carrier=True,

@@ -445,7 +445,7 @@ class NormalInverseGamma(Family):
         natural_domain=Region(
             "theta1 < -3/2 and theta4 < 0 and theta2 < theta3**2/(4*theta4)",
             _natural_margins,
-            beyond=("diverges", "diverges", "diverges"),
+            edges=("diverges", "diverges", "diverges"),
         ),
         expectation_domain=Region(
             "eta2 > 0 and exp(-eta1) < eta2 and eta3**2/eta2 < eta4", _expectation_margins

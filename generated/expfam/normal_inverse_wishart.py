@@ -563,7 +563,7 @@ class NormalInverseWishart(Family):
                 "theta2 positive definite"
             ),
             _natural_margins,
-            beyond=("diverges", "diverges", "diverges"),
+            edges=("diverges", "diverges", "diverges"),
         ),
         expectation_domain=Region(
             (

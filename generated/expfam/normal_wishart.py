@@ -567,7 +567,7 @@ class NormalWishart(Family):
                 "positive definite"
             ),
             _natural_margins,
-            beyond=("diverges", "diverges", "diverges"),
+            edges=("diverges", "diverges", "diverges"),
         ),
         expectation_domain=Region(
             (

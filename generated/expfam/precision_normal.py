@@ -403,7 +403,7 @@ class PrecisionNormal(Family):
         natural_to_source=natural_to_source,
         source_to_expectation=source_to_expectation,
         expectation_to_source=expectation_to_source,
-        natural_domain=Region("-theta2 positive definite", _natural_margins, beyond=("diverges",)),
+        natural_domain=Region("-theta2 positive definite", _natural_margins, edges=("diverges",)),
         expectation_domain=Region(
             "eta2 - outer(eta1, eta1) positive definite", _expectation_margins
         ),

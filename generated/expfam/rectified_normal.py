@@ -604,7 +604,7 @@ class RectifiedNormal(Family):
         natural_to_source=natural_to_source,
         source_to_expectation=source_to_expectation,
         expectation_to_source=expectation_to_source,
-        natural_domain=Region("theta3 < 0", _natural_margins, beyond=("diverges",)),
+        natural_domain=Region("theta3 < 0", _natural_margins, edges=("diverges",)),
         expectation_domain=Region(
             (
                 "eta1 > 0 and eta1 < 1 and eta2 > 0 and eta2**2 < eta3*(1 - eta1) and eta3*(1"

@@ -477,7 +477,7 @@ class TruncatedNormal(Family):
         natural_to_source=natural_to_source,
         source_to_expectation=source_to_expectation,
         expectation_to_source=expectation_to_source,
-        natural_domain=Region("theta2 < 0", _natural_margins, beyond=("diverges",)),
+        natural_domain=Region("theta2 < 0", _natural_margins, edges=("diverges",)),
         expectation_domain=Region(
             "eta1 > 0 and eta1**2 < eta2 and eta2 < 2*eta1**2", _expectation_margins
         ),

@@ -381,7 +381,7 @@ class Wishart(Family):
         natural_domain=Region(
             "theta1 > -1 and -theta2 positive definite",
             _natural_margins,
-            beyond=("diverges", "diverges"),
+            edges=("diverges", "diverges"),
         ),
         expectation_domain=Region(
             "eta2 positive definite and eta1 < logdet(eta2)", _expectation_margins

@@ -92,7 +92,8 @@ class Family(Distribution):
     def _blocks(self, formula: BaseFormula, others: Mapping[str, Array]) -> tuple[Array, ...]:
         if not self._kept or others.keys() & self.definition.domains.keys():
             return Distribution._blocks(self, formula, others)
-        return restated(formula, self._batch.form).blocks({**self.context, **others})
+        own: BaseFormula = restated(formula, self._batch.form)
+        return own.blocks({**self.context, **others})
 
     def _with_estimated(self, names: Collection[str]) -> Self:
         """Record, on a member that was just built, which fixed parameters were estimated."""

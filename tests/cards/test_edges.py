@@ -18,7 +18,7 @@ def families(tmp_path_factory):
 
 def test_every_edge_in_the_catalog_is_a_true_one():
     regions = [family.definition.natural_domain for family in ef.FAMILIES.values()]
-    assert all(r.beyond == ("diverges",) * len(r.margins.returns) for r in regions if r)
+    assert all(r.edges == ("diverges",) * len(r.margins.returns) for r in regions if r)
 
 
 def test_a_finite_integral_that_F_misses_is_not_called_infinite(families):

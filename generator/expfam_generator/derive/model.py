@@ -8,7 +8,7 @@ import sympy as sp
 from expfam_generator.algebra.conditions import Condition, Structure
 from expfam_generator.algebra.tensors import Operation, Shape, inner, shape_of, tagged
 from expfam_generator.card.model import Card
-from expfam_runtime.core.definition import Beyond
+from expfam_runtime.core.definition import Edge
 
 Blocks = tuple[sp.Expr, ...]
 
@@ -92,7 +92,7 @@ class Derivation:
     #: Without `entropy`: `Moments.gamma_terms`, with the rest of the entropy in place of c.
     entropy_terms: Blocks | None = None
     conjugacy: Conjugacy | None = None
-    beyond: tuple[Beyond, ...] = ()  # for each condition of `natural_domain`, once it is probed
+    edges: tuple[Edge, ...] = ()  # for each condition of `natural_domain`, once it is probed
     #: The integral in theta, if the derivatives of F are read off it as moments of t.
     integral: sp.Expr | None = None
     remarks: tuple[str, ...] = ()  # steps that went past their budget, for the user

@@ -23,7 +23,7 @@ def _fixed(integral: sp.Expr) -> list[sp.Symbol]:
 def integral_functions(derivation: Derivation, simplifier: Simplifier) -> Iterator[Function]:
     """The measure, if a formula needs it or if F may not hold beyond the natural domain."""
     card = derivation.card
-    if derivation.integral is None and not ("unknown" in derivation.beyond and can_integrate(card)):
+    if derivation.integral is None and not ("unknown" in derivation.edges and can_integrate(card)):
         return
     integral = integrated(card) if derivation.integral is None else derivation.integral
     fixed = _fixed(integral)

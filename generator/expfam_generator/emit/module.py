@@ -138,8 +138,8 @@ def _fields(derivation: Derivation, centring: Centring | None, written: set[str]
         if conditions := getattr(derivation, f"{side}_domain"):
             rule = Quoted(" and ".join(map(domains.inequality, conditions)))
             items: list[Item] = [rule, f"_{side}_margins"]
-            if side == "natural" and derivation.beyond:
-                items.append(prefixed("beyond=", tuple_of(list(map(Quoted, derivation.beyond)))))
+            if side == "natural" and derivation.edges:
+                items.append(prefixed("edges=", tuple_of(list(map(Quoted, derivation.edges)))))
             yield Group(f"{side}_domain=Region(", items)
     if card.lacks_F or "_integral" in written:
         yield f"integral={'F' if card.lacks_F else '_integral'}"

@@ -32,7 +32,7 @@ from expfam_generator.verify.definition import Survey, check_definition
 from expfam_generator.verify.distance import check_distance
 from expfam_generator.verify.domains import Image
 from expfam_generator.verify.duality import check_duality, check_estimator, check_natural_inverse
-from expfam_generator.verify.edges import beyond_edges
+from expfam_generator.verify.edges import classify_edges
 from expfam_generator.verify.integral import check_fisher, check_stated_means
 from expfam_generator.verify.model import Check, Verdict
 from expfam_generator.verify.moments import check_moments
@@ -50,7 +50,7 @@ def vetted(derivation: Derivation) -> Derivation:
     """
     members = check_definition(derivation.card).ordinary
     with np.errstate(all="ignore"):
-        derivation = replace(derivation, beyond=beyond_edges(_images(derivation)[0], members))
+        derivation = replace(derivation, edges=classify_edges(_images(derivation)[0], members))
     if derivation.card.expectation_domain is None and derivation.expectation_domain is not None:
         try:
             with mp.workdps(DIGITS), np.errstate(all="ignore"):

@@ -15,7 +15,7 @@ from expfam_generator.reference.integrate import Divergent, integrate, tails
 from expfam_generator.reference.points import satisfies
 from expfam_generator.verify.compare import agrees, is_finite
 from expfam_generator.verify.domains import Image
-from expfam_runtime.core.definition import Beyond
+from expfam_runtime.core.definition import Edge
 
 # F's slope is read at these shares of a ray before the edge, which is found 1e4 times more closely.
 _GAPS, _HALVINGS = (1e-4, 1e-8, 1e-12), 54
@@ -24,7 +24,7 @@ _PROBES = (0.01, 0.1, 1, 10, 100, 1000)  # how many rays beyond the edge F is tr
 _ROUGH_DIGITS = 6
 
 
-def beyond_edges(image: Image, members: Sequence[Values]) -> tuple[Beyond, ...]:
+def classify_edges(image: Image, members: Sequence[Values]) -> tuple[Edge, ...]:
     """A verdict for each condition of the natural domain, from rays that set out from members."""
     crossings: list[list[_Crossing]] = [[] for _ in image.conditions]
     singular: set[int] = set()
@@ -52,7 +52,7 @@ def _starts(image: Image, members: Sequence[Values]) -> Iterator[tuple[Values, N
             yield members[0], start
 
 
-def _verdict(crossings: Sequence["_Crossing"]) -> Beyond:
+def _verdict(crossings: Sequence["_Crossing"]) -> Edge:
     if any(crossing.diverges_at_once() for crossing in crossings):
         return "diverges"
     return "continues" if crossings and all(c.follows_F() for c in crossings) else "unknown"

@@ -12,7 +12,7 @@ from expfam_runtime.core.formula import BaseFormula, BlockFormula, Formula
 
 #: What the integral behind F does past an edge of the natural domain. It "diverges"; or F's formula
 #: "continues" to give it, for as long as it converges; or that is "unknown".
-Beyond: TypeAlias = Literal["diverges", "continues", "unknown"]
+Edge: TypeAlias = Literal["diverges", "continues", "unknown"]
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ class Region:
 
     rule: str
     margins: BlockFormula[...]
-    beyond: tuple[Beyond, ...] = ()  # for each margin of theta
+    edges: tuple[Edge, ...] = ()  # for each margin of theta
 
     def excludes(self, values: Mapping[str, Any]) -> Any:
         """Which entries lie outside; none, if a fixed parameter of the rule is not given."""

@@ -80,9 +80,9 @@ def _search(p: Batch, q: Batch, count: int, error: float) -> Array:
         rows, near, far = rows[sought], near[sought], far[sought]
         bracket, tolerances = np.sort([near, far], axis=0), {"xatol": error, "fatol": error}
         result = find_root(imbalance, bracket, args=(rows,), tolerances=tolerances)
-        beyond = result.status == _NO_SIGN_CHANGE
-        found[rows[~beyond]] = result.x[~beyond]
-        rows, near, far = rows[beyond], far[beyond], np.copysign(_END, far[beyond])
+        unbracketed = result.status == _NO_SIGN_CHANGE
+        found[rows[~unbracketed]] = result.x[~unbracketed]
+        rows, near, far = rows[unbracketed], far[unbracketed], np.copysign(_END, far[unbracketed])
     return found
 
 

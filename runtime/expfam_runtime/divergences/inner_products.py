@@ -145,8 +145,9 @@ def _enclosed(
 
 
 @cache
-def _kernel(xp: Rung, terms: Callable[..., Any], form: Form, centre: Form) -> Kernel:
+def _kernel(bits: int, terms: Callable[..., Any], form: Form, centre: Form) -> Kernel:
     ranks = [*form.ranks.values(), *centre.ranks.values()]
+    xp = BALLS if bits == BALLS.bits else DOUBLED
     return Kernel(partial(_enclosed, xp, terms, form, centre), ranks, optimistic=False)
 
 
@@ -154,7 +155,7 @@ def _terms(
     xp: Rung, side: Batch, reference: Batch, terms: Callable[..., Any]
 ) -> tuple[Array, Array]:
     """The midpoints and the radii of each member's KL with r, followed by its coordinates."""
-    kernel, shape = _kernel(xp, terms, side.form, reference.form), side.shape
+    kernel, shape = _kernel(xp.bits, terms, side.form, reference.form), side.shape
 
     def work(span: slice) -> Array:
         arrays = [*side.take(span, shape).arrays, *reference.arrays]

@@ -22,7 +22,9 @@ def kl(p: Family, q: Family) -> Array:
 
 @vanishing
 def _jeffreys(p: Point, q: Point) -> Value:
-    return kl_within(p, q) + kl_within(q, p)
+    xp, forward = p.xp, kl_within(p, q)
+    # A sum of two infinities is unknown, since poles may cancel. These two cannot.
+    return forward + xp.where(xp.midpoint(forward) == np.inf, 0, kl_within(q, p))
 
 
 def jeffreys_of(p: Batch, q: Batch) -> Array:

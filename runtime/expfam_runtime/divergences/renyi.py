@@ -30,6 +30,8 @@ from expfam_runtime.information.points import (
 # A stand-in for a zero, and a generous bound on the mass that it moves. Its logarithm, -277, costs
 # J under three digits.
 _LIFT, _LIFTED_MASS = 2.0**-400, 2.0**-300
+# A t with this variance has no more than that mass off its end, if its values are 2**-25 apart.
+_LIFTED_VARIANCE = 2.0**-350
 
 
 def combined(p: Point, q: Point, alpha: Value, beta: Value) -> Blocks:
@@ -54,13 +56,23 @@ def weights(xp: Rung, weight: Value, of_q: Any) -> tuple[Value, Value]:
 
 
 def _lifted(point: Point) -> tuple[Point, Any]:
-    """Move the zeros among the parameters to _LIFT where they make theta +inf or undefined.
+    """Move a limit member just inside if its theta is +inf or undefined, and tell where this was.
 
-    That is where an entry against which the others are measured is 0. Also tell where this was.
+    In a vector, that is where an entry against which the others are measured is 0.
     """
     xp = point.xp
     lost = in_any_block([~(xp.midpoint(block) < np.inf) for block in point.theta], point.ranks)
-    return (off_zero(xp, point, lost, _LIFT) if lost.any() else point), lost
+    if not lost.any():
+        return point, lost
+    if point.ranks != (0,):
+        return off_zero(xp, point, lost, _LIFT), lost
+    # A scalar is at its upper end. The variance of t shows how much mass a finite theta moves.
+    (theta,), far = point.theta, -xp.log(xp.number(_LIFT))
+    variance = xp.midpoint(point.at(point.definition.hess_F, [far])[..., 0, 0])
+    lost = (xp.midpoint(theta) == np.inf) & (xp.radius(theta) == 0) & (variance < _LIFTED_VARIANCE)
+    moved = Point(xp, point.definition, point.values, point.kept)
+    moved.theta = [xp.where(lost, far, theta)]
+    return moved, lost
 
 
 def _through_middle(p: Point, q: Point, alpha: Value, beta: Value) -> Value:
@@ -90,9 +102,10 @@ def jensen_gap(p: Point, q: Point, weight: Value, convex: bool = True, of_q: Any
     ranks = {domain.rank for domain in p.definition.parameters.values()}
     if xp is BALLS and convex and 2 in ranks:
         return _through_middle(p, q, *weights(xp, weight, of_q))
-    if is_arb(xp) or 1 not in ranks or not convex:
+    of_one_count = p.ranks == (0,) and p.definition.support.integer
+    if is_arb(xp) or not (1 in ranks or of_one_count) or not convex:
         return with_limits(gap, [p, q], [weight, 1 - weight])
-    # This keeps batches of sparse vectors out of Arb, which takes its entries one by one.
+    # This keeps batches of limit members out of Arb, which takes its entries one by one.
     (p, lost_p), (q, lost_q) = _lifted(p), _lifted(q)
     value = gap(p, q)
     if not (lost := lost_p | lost_q).any():

@@ -72,10 +72,10 @@ def _straight(p: Family, q: Family, s: Array, fixed: Source, *, natural: bool) -
             both = np.broadcast_arrays(p.context.get(name, np.inf), q.context.get(name, np.inf))
             source[name] = np.stack(both, -1 - rank)
     groups = Groups(p, source, np.stack([1 - s, s], axis=-1), fixed)
-    beyond = np.broadcast_to((s < 0) | (s > 1), groups.batch)
-    if beyond.any():
-        outside = beyond.copy()
-        outside[beyond] = leaves_domain(groups.take(beyond), natural=natural)
+    extended = np.broadcast_to((s < 0) | (s > 1), groups.batch)
+    if extended.any():
+        outside = extended.copy()
+        outside[extended] = leaves_domain(groups.take(extended), natural=natural)
         if outside.any():
             where = np.broadcast_to(s, outside.shape)[outside][0]
             raise InputError(f"the geodesic has left the family at s = {where:g}")
@@ -90,8 +90,8 @@ def _straight(p: Family, q: Family, s: Array, fixed: Source, *, natural: bool) -
 
 
 def _shortest(p: Family, q: Family, s: Array, pairs: Shape) -> Source:
-    if (beyond := (s < 0) | (s > 1)).any():
-        raise InputError(f"the Fisher-Rao geodesic needs 0 <= s <= 1, not s = {s[beyond][0]:g}")
+    if (extended := (s < 0) | (s > 1)).any():
+        raise InputError(f"the Fisher-Rao geodesic needs 0 <= s <= 1, not s = {s[extended][0]:g}")
     batch = np.broadcast_shapes(pairs, s.shape)
     s, ends = np.broadcast_to(s, batch), (broadcast(p, batch), broadcast(q, batch))
     found: Source = {

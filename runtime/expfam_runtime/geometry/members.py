@@ -140,8 +140,8 @@ def build(like: Member, source: Mapping[str, Any], failure: str) -> Member:
     values = {name: source[name] for name in like.definition.domains}
     for name, bound, sign in closed_ends(like.definition, source):
         # A limit member's parameter may round to just outside its bound.
-        beyond = sign * (bound - values[name])
-        if np.any(over := (beyond > 0) & (beyond < 1e-12 * abs(bound))):
+        excess = sign * (bound - values[name])
+        if np.any(over := (excess > 0) & (excess < 1e-12 * abs(bound))):
             values[name] = np.where(over, bound, values[name])
     try:
         return type(like)(**values)

@@ -8,7 +8,7 @@ from typing import Any, get_args
 import numpy as np
 
 from expfam_runtime.arithmetic import Rung, Value, arbitrary
-from expfam_runtime.core.definition import Beyond
+from expfam_runtime.core.definition import Edge
 from expfam_runtime.errors import InputError
 from expfam_runtime.information.points import Blocks, Point, in_any_block, is_arb, spread
 
@@ -36,15 +36,15 @@ def _is_undefined(xp: Rung, value: Value) -> Any:
     return np.isnan(xp.midpoint(value)) & (xp.radius(value) == 0)
 
 
-def position(point: Point, theta: Blocks) -> tuple[Any, dict[Beyond, Any]]:
+def position(point: Point, theta: Blocks) -> tuple[Any, dict[Edge, Any]]:
     """Where theta is certainly in the natural domain, and certainly past each kind of edge."""
     xp, region = point.xp, point.definition.natural_domain
     inside: Any = np.True_
-    past: dict[Beyond, Any] = dict.fromkeys(get_args(Beyond), np.False_)
+    past: dict[Edge, Any] = dict.fromkeys(get_args(Edge), np.False_)
     if region is not None:
         margins = point.at(region.margins, theta)
-        unstated: list[Beyond] = ["unknown"] * len(margins)
-        kinds = region.beyond or unstated
+        unstated: list[Edge] = ["unknown"] * len(margins)
+        kinds = region.edges or unstated
         for margin, rank, kind in zip(margins, region.margins.returns, kinds, strict=True):
             if rank == 2:
                 logdet = xp.logdet(margin)

@@ -63,7 +63,7 @@ def save(model: Family | Mixture, path: str | os.PathLike[str]) -> None:
 
 
 def _written(value: Array) -> dict[str, Any]:
-    values = value.reshape(-1).tolist()
+    values: list[Any] = value.reshape(-1).tolist()
     if np.isinf(value).any():  # JSON has no number for the theta of a limit member.
         values = [number if np.isfinite(number) else str(number) for number in values]
     return {"shape": list(value.shape), "values": values}

@@ -87,7 +87,7 @@ def test_a_wrong_natural_domain(bound, cause):
 
 def test_a_wrong_expectation_domain_is_dropped_with_a_remark():
     (eta,) = waiting().card.eta
-    assert vetted(waiting()) == replace(waiting(), beyond=("diverges",))
+    assert vetted(waiting()) == replace(waiting(), edges=("diverges",))
     kept = vetted(replace(waiting(), expectation_domain=(Condition(sp.S(-1), eta),)))
     assert kept.expectation_domain is None
     assert "`expectation_domain`" in kept.remarks[-1]

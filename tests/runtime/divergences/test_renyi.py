@@ -85,6 +85,14 @@ def test_members_with_no_common_point():
     assert ef.renyi(p, q, [0, 0.1, 3]).tolist() == [np.inf] * 3
 
 
+def test_sure_outcomes_stay_in_float64_or_near_it(climbers):
+    share = np.random.default_rng(0).uniform(0.1, 0.9, 200)
+    sure, other = ef.Binomial(p=np.arange(200) % 2, n=3), ef.Binomial(p=share, n=3)
+    assert_digits(ef.bhattacharyya(sure, other), -1.5 * np.log(np.where(sure.p, share, 1 - share)))
+    assert (ef.jeffreys(sure, sure[::-1]) == np.inf).all()
+    assert climbers["arb"] == 0
+
+
 def test_sparse_histograms_stay_out_of_arb(climbers):
     rng = np.random.default_rng(0)
     counts = rng.poisson(1.0, (30, 8)) + np.eye(8)[0] * rng.random((30, 1))
