@@ -273,7 +273,7 @@ class ConwayMaxwellPoisson(DiscreteFamily):
         natural_to_source=natural_to_source,
         source_to_expectation=source_to_expectation,
         expectation_to_source=expectation_to_source,
-        natural_domain=Region("theta2 < 0", _natural_margins, beyond=("diverges",)),
+        natural_domain=Region("theta2 < 0", _natural_margins, edges=("diverges",)),
         integral=F,
         closed_dual=False,
         constant_carrier=True,

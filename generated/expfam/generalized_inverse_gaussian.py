@@ -326,7 +326,7 @@ class GeneralizedInverseGaussian(Family):
         source_to_expectation=source_to_expectation,
         expectation_to_source=expectation_to_source,
         natural_domain=Region(
-            "theta2 < 0 and theta3 < 0", _natural_margins, beyond=("diverges", "diverges")
+            "theta2 < 0 and theta3 < 0", _natural_margins, edges=("diverges", "diverges")
         ),
         integral=_integral,
         closed_dual=False,

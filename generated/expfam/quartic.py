@@ -332,7 +332,7 @@ class Quartic(Family):
         natural_to_source=natural_to_source,
         source_to_expectation=source_to_expectation,
         expectation_to_source=expectation_to_source,
-        natural_domain=Region("theta4 < 0", _natural_margins, beyond=("diverges",)),
+        natural_domain=Region("theta4 < 0", _natural_margins, edges=("diverges",)),
         integral=F,
         closed_dual=False,
         constant_carrier=True,

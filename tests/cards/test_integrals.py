@@ -59,7 +59,7 @@ def test_the_flash_card_prints_the_integral(tmp_path):
 def test_the_integral_serves_where_the_cards_F_does_not_hold(tmp_path):
     F = "F: log(sqrt(u/v)/2) - u**2/(8*v) + log(besselk(1/4, -u**2/(8*v)))"
     text = card("real", "a: positive, b: positive", "u: -a, v: -b", "x**2, x**4", F)
-    p = unverified(text, beyond=("unknown", "diverges"))(a=1, b=2)
+    p = unverified(text, edges=("unknown", "diverges"))(a=1, b=2)
 
     def mass(u):
         return mp.quad(lambda x: mp.exp(u * x**2 - 2 * x**4), [-9, 0, 9])
@@ -70,7 +70,7 @@ def test_the_integral_serves_where_the_cards_F_does_not_hold(tmp_path):
 
 
 def test_a_divergent_integral_past_an_edge_that_was_not_probed_is_infinite():
-    family = unverified(card("positive", "a: a > 1", "u: -a", "x"), beyond=("unknown",))
+    family = unverified(card("positive", "a: a > 1", "u: -a", "x"), edges=("unknown",))
     assert_allclose(ef.moment_generating_function(family(a=2), [1.5, 2.5]), [4, np.inf])
 
 

@@ -29,9 +29,9 @@ def generated(cards, folder):
 
 
 @cache
-def unverified(text, beyond=()):
+def unverified(text, edges=()):
     """The class of a card's text, without the seconds that verifying it takes."""
     card = build_card(read_text(text, Path("own.yaml")))
     module = ModuleType("own")
-    exec(emit_module(replace(derive(card), beyond=beyond)), vars(module))
+    exec(emit_module(replace(derive(card), edges=edges)), vars(module))
     return getattr(module, card.name)
