@@ -14,6 +14,7 @@ _OPERATORS = {
     **{f"\\{name}": getattr(mp, name) for name in ("sinh", "cosh", "tanh")},
     r"\arctan": mp.atan,
     r"\Gamma": mp.gamma,
+    "W": mp.lambertw,
     r"\Phi": mp.ncdf,
     r"\varphi": mp.npdf,
     r"\operatorname{arsinh}": mp.asinh,

@@ -67,7 +67,7 @@ class Split:
 
         whole = replace(line, function=rest, parameters=(self._weight, *source))
         # A row that is all atoms is never asked, but a table needs some law in its place.
-        stand_ins = np.where(self._weight > 0, rows, self._weight.argmax())
+        stand_ins = np.where(self._weight > 0, rows, self._weight.argmax() if len(rows) else 0)
         self._rest = replace(whole, lower=lower, upper=upper).take(stand_ins)
         self._tables = Tables(self._rest)
 

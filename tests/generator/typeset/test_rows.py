@@ -62,6 +62,7 @@ def test_catalog_rows_keep_their_value(stem):
     for variable in card.parameters:
         point[tagged(variable.symbol, "p")] = member[variable.symbol]
         point[tagged(variable.symbol, "q")] = other[variable.symbol]
+    point |= zip(card.named, evaluate_all([*card.named.values()], point), strict=True)
     formulas = {"pdf": sp.exp(derived.log_density, evaluate=False), "kl": derived.kl}
     formulas |= {"F": card.F, "G": derived.G, "k": card.k, "entropy": derived.entropy}
     formulas["fisher_rao"] = card.fisher_rao
@@ -69,7 +70,8 @@ def test_catalog_rows_keep_their_value(stem):
         formulas["fisher"] = derived.fisher.image[0].diff(derived.fisher.steps[0])
     for key, formula in formulas.items():
         if formula is not None:
-            text = row(derived, key).split(" = ", 1)[1].split(r"\text{with }")[0]
+            between_atoms = row(derived, key).split(r"\text{otherwise }")[-1]
+            text = between_atoms.split(" = ", 1)[1].split(r"\text{with }")[0]
             value = read(text.removesuffix(r",\quad "), by_latex(card, point))
             assert mp.almosteq(value, evaluate(formula, point), 1e-9, 1e-11), text
 

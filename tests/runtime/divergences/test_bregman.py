@@ -62,6 +62,8 @@ def test_the_log_density_as_a_divergence(name):
     divergence, remainder = ef.bregman_form(p, x)
     expected = [oracles.logpdf(name, example.parameters, row) for row in x]
     assert_digits(remainder - divergence, expected, 9)
+    if name == "ZeroInflatedPoisson":  # One count has no estimate.
+        return
     # The divergence is KL from the member that fits the one observation best.
     best = example.fit(x[None])
     assert_digits(divergence, ef.kl(best, p), 8)

@@ -38,14 +38,15 @@ def test_near_and_far_members_of_any_size(name, level):
 def test_the_coefficient_is_the_integral(name):
     example = Example(name)
     p, q = example.member, example.family(**example.others(1)[0])
-    support, middle = p.definition.support, np.median(example.data)
+    support, middle = p.definition.support, np.median(example.data[example.data != 0])
     # The two halves meet at a kink, if there is one.
     middle = 0 if name == "CenteredLaplace" else middle
     ends = (middle - np.pi, middle + np.pi) if name == "VonMises" else support.bounds(p.context)
     halves = integrate.tanhsinh(
         lambda x: np.exp((p.logpdf(x) + q.logpdf(x)) / 2), [ends[0], middle], [middle, ends[1]]
     )
-    assert_digits(np.exp(-ef.bhattacharyya(p, q)), halves.integral.sum(), 8)
+    atoms = sum(np.sqrt(p.pdf(x) * q.pdf(x)) for x in support.atoms)
+    assert_digits(np.exp(-ef.bhattacharyya(p, q)), halves.integral.sum() + atoms, 8)
 
 
 def summed(p, q, alpha):

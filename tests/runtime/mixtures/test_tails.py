@@ -24,9 +24,12 @@ def test_quantiles_invert_the_integral_of_the_density(name):
         assert_array_equal(mixture.ppf(levels), x)
         assert_allclose(mixture.pmf(np.arange(x[3] + 1)).sum(), levels[3], rtol=1e-10)
     else:
-        assert_allclose(levels, LEVELS, rtol=1e-8)
+        # Every level up to the mass of an atom at 0 belongs to that atom.
+        atom = mixture.pdf(0) if mixture.components.definition.support.atoms else 0
+        expected = np.maximum(LEVELS, atom)
+        assert_allclose(levels, expected, rtol=1e-8)
         mass, _ = integrate.fixed_quad(mixture.pdf, x[2], x[3], n=200)
-        assert_allclose(mass, 0.27, rtol=1e-9)
+        assert_allclose(mass, expected[3] - expected[2], rtol=1e-9)
 
 
 def test_far_tails_and_gaps_against_mpmath():

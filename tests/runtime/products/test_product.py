@@ -13,7 +13,9 @@ LEAVING = {
     *("Binomial", "Chi", "ChiSquared", "FixedVarianceNormal", "HardyWeinberg", "HyperbolicSecant"),
     *("InverseGaussian", "Levy", "Logarithmic", "LogitNormal", "Maxwell", "Multinomial", "Poisson"),
     *("NegativeBinomial", "Rayleigh", "SkewLogistic", "UnitVarianceMultivariateNormal", "Weibull"),
-    "ZeroTruncatedPoisson",
+    *("ZeroTruncatedPoisson", "ZeroInflatedPoisson", "Borel", "Erlang", "PoissonWithExposure"),
+    *("SoftplusNormal", "UnitVarianceLogNormal", "UnitVarianceNormal"),
+    "UnitVarianceSoftplusNormal",
     *("FixedCovarianceNormal", "NegativeMultinomial"),
 }
 

@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 import expfam as ef
-from support.catalog import Example, every_family
+from support.catalog import Example, every_family, families
 from support.command import ROOT
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -32,7 +32,8 @@ def assert_recovered(fit, truth, x):
     assert 0 < 2 * gain < stats.chi2(fit.n_parameters).isf(1e-4)
 
 
-@every_family
+# The rectified sample's likelihood has no maximum: one component tends to an exponential law.
+@families(lambda name: name != "RectifiedNormal")
 def test_every_family_recovers_a_planted_mixture(name):
     example = Example(name)
     truth = planted(example)
