@@ -14,10 +14,12 @@ import numpy as np
 from expfam_runtime.arithmetic import BALLS, FLOATS, Array, Rung, Value, trapping
 from expfam_runtime.arithmetic.derived import DerivedOperations
 from expfam_runtime.arithmetic.interface import Mask, Shape
+from expfam_runtime.coordinates import multiplicities, unflattened
 from expfam_runtime.core.definition import Definition
 from expfam_runtime.core.formula import BaseFormula
 from expfam_runtime.family import Family
 from expfam_runtime.geometry.members import Source, picked
+from expfam_runtime.information.points import Point
 from expfam_runtime.precision.schedule import SINGLE, above_float64, arithmetic
 
 
@@ -64,10 +66,6 @@ class Space:
         """The space for some of the rows."""
         return replace(self, fixed=picked(self.fixed, rows)) if self.fixed else self
 
-    def lifted(self, values: Mapping[str, Any]) -> dict[str, Value]:
-        """Named values in this arithmetic."""
-        return {name: self.xp.number(value) for name, value in values.items()}
-
     def rounded(self, value: Value) -> Value:
         """A value of any arithmetic in this one, without its radius."""
         return self.xp.exact(self.xp.number(value))
@@ -85,10 +83,10 @@ class Space:
 
     def doubling(self) -> Array:
         """How many times each free coordinate occurs in its block."""
-        masks = [2 - np.eye(s[0])[np.triu_indices(s[0])] if len(s) == 2 else 1 for s in self.shapes]
-        return np.concatenate(
-            [m * np.ones(_length(s)) for m, s in zip(masks, self.shapes, strict=True)]
-        )
+        return multiplicities(*self._like())
+
+    def _like(self) -> tuple[list[Array], list[int]]:
+        return [np.empty(shape) for shape in self.shapes], [len(shape) for shape in self.shapes]
 
     def pack(self, blocks: Sequence[Value], *, dual: bool = False) -> Value:
         """The vectors of some blocks of theta or, if `dual`, of eta."""
@@ -102,16 +100,9 @@ class Space:
         return self.joined([self.xp.broadcast(p, rows + p.shape[-1:]) for p in parts], -1)
 
     def _at(self, formula: BaseFormula, theta: Value) -> Any:
-        values, start = self.lifted(self.fixed), 0
-        for name, shape in zip(self.definition.theta, self.shapes, strict=True):
-            index: Any = slice(start, start + _length(shape)) if shape else start
-            if len(shape) == 2:
-                index = np.empty(shape, int)
-                i, j = np.triu_indices(shape[0])
-                index[i, j] = index[j, i] = start + np.arange(len(i))
-            values[name] = theta[:, index]
-            start += _length(shape)
-        return formula.within(self.xp, values)
+        blocks = unflattened(theta, *self._like())
+        fixed = {name: self.xp.number(value) for name, value in self.fixed.items()}
+        return Point(self.xp, self.definition, fixed).at(formula, blocks)
 
     def coordinates(self, source: Mapping[str, Value]) -> tuple[Value, Value]:
         """Theta and eta from parameters, the fixed ones included, that are in this arithmetic."""
