@@ -11,3 +11,4 @@ natural:
 t: x
 F: log(-lambertw(-exp(theta)))
 k: (x - 1)*log(x) - log(factorial(x))
+expectation_domain: eta > 1

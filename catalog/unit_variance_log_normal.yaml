@@ -1,6 +1,6 @@
 name: UnitVarianceLogNormal
 title: Log-normal distribution with a logarithm of variance 1
-notes: A positive variable whose logarithm is normal, with variance 1.
+notes: A positive variable whose logarithm has standard normal noise.
 support: positive
 parameters:
   mean_of_log: {domain: real, symbol: \mu, typical: [0, 0.5, 1]}

@@ -20,7 +20,6 @@ from expfam_runtime.generated import (
     Integers,
     Interval,
     Matrix,
-    Measure,
     Region,
     Rows,
     Scalar,
@@ -124,21 +123,6 @@ natural_to_expectation = grad_F
 expectation_to_natural = grad_G
 
 
-@BlockFormula
-def _landmarks(xp: Arithmetic) -> tuple[Scalar, Scalar]:
-    """The ends of the support, then any points where t or k has a kink or a core."""
-    return xp.number(1), xp.inf
-
-
-_MEASURE = Measure(t, k, _SUPPORT, landmarks=_landmarks)
-
-
-@Formula
-def _integral(xp: Arithmetic, theta: Scalar) -> Scalar:
-    """F as the integral, for where its formula is not known to hold."""
-    return xp.integral(_MEASURE, theta).log
-
-
 @Formula
 def _log_density(xp: Arithmetic, x: Scalar, offspring: Scalar) -> Scalar:
     """The log density, on the support.
@@ -181,15 +165,15 @@ def _totals(xp: Arithmetic, rows: Rows, x: Scalar) -> tuple[Scalar]:
 
 
 @BlockFormula
-def _natural_margins(xp: Arithmetic, theta: Scalar) -> tuple[Scalar, Scalar]:
+def _natural_margins(xp: Arithmetic, theta: Scalar) -> tuple[Scalar]:
     """What is positive inside the domain."""
-    return -theta - 1, xp.lambertw(-xp.exp(theta)) + 1
+    return (-theta - 1,)
 
 
 @BlockFormula
-def _expectation_margins(xp: Arithmetic, eta: Scalar) -> tuple[Scalar, Scalar]:
+def _expectation_margins(xp: Arithmetic, eta: Scalar) -> tuple[Scalar]:
     """What is positive inside the domain."""
-    return eta, eta - 1
+    return (eta - 1,)
 
 
 @Formula
@@ -234,13 +218,8 @@ class Borel(DiscreteFamily):
         natural_to_source=natural_to_source,
         source_to_expectation=source_to_expectation,
         expectation_to_source=expectation_to_source,
-        natural_domain=Region(
-            "theta < -1 and lambertw(-exp(theta)) + 1 > 0",
-            _natural_margins,
-            edges=("unknown", "unknown"),
-        ),
-        expectation_domain=Region("eta > 0 and eta > 1", _expectation_margins),
-        integral=_integral,
+        natural_domain=Region("theta < -1", _natural_margins, edges=("diverges",)),
+        expectation_domain=Region("eta > 1", _expectation_margins),
         log_density=_log_density,
         kl=_kl,
         fisher=_fisher,

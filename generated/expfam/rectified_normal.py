@@ -169,36 +169,39 @@ def _expectation_step(
     log_erfc_term = xp.log_erfc(-xp.sqrt(2) * location / (2 * sqrt_squared_scale))
     location_squared = location**2
     exp_term = xp.exp(-location_squared / (2 * squared_scale) - log_erfc_term)
-    product = xp.sqrt(2) * sqrt_squared_scale * exp_term
-    gap1 = target - xp.sqrt(xp.pi) * location - product
+    gap1 = location + xp.sqrt(2) * sqrt_squared_scale * exp_term / xp.sqrt(xp.pi) + target
     gap2 = (
-        target2
-        - xp.sqrt(2) * location * sqrt_squared_scale * exp_term
-        - xp.sqrt(xp.pi) * (location_squared + squared_scale)
+        location_squared
+        + xp.sqrt(2) * location * sqrt_squared_scale * exp_term / xp.sqrt(xp.pi)
+        + squared_scale
+        + target2
     )
-    exp_term2 = xp.exp(-location_squared / squared_scale - 2 * log_erfc_term)
+    twice_log_erfc_term = 2 * log_erfc_term
+    product = location_squared / squared_scale
+    exp_term2 = xp.exp(-product - twice_log_erfc_term)
     slope11 = (
-        xp.sqrt(xp.pi)
-        - xp.sqrt(2) * location * exp_term / sqrt_squared_scale
-        - 2 * exp_term2 / xp.sqrt(xp.pi)
+        xp.sqrt(2) * location * exp_term / (xp.sqrt(xp.pi) * sqrt_squared_scale)
+        + 2 * exp_term2 / xp.pi
+        - 1
     )
     power_squared_scale = squared_scale ** 1.5
     slope12 = (
-        xp.sqrt(2) * location_squared * exp_term / (2 * power_squared_scale)
-        + location * exp_term2 / (xp.sqrt(xp.pi) * squared_scale)
-        + xp.sqrt(2) * exp_term / (2 * sqrt_squared_scale)
+        -xp.sqrt(2) * location_squared * exp_term / (2 * xp.sqrt(xp.pi) * power_squared_scale)
+        - location * exp_term2 / (xp.pi * squared_scale)
+        - xp.sqrt(2) * exp_term / (2 * xp.sqrt(xp.pi) * sqrt_squared_scale)
     )
+    subtotal = location + sqrt_squared_scale
+    subtotal2 = sqrt_squared_scale - location
+    subtotal3 = xp.pi * exp_term2 * xp.exp(product + twice_log_erfc_term) - exp_term2
     slope21 = (
-        2 * xp.sqrt(xp.pi) * location
-        - xp.sqrt(2) * location_squared * exp_term / sqrt_squared_scale
-        - 2 * location * exp_term2 / xp.sqrt(xp.pi)
-        + product
+        -2 * location * subtotal3 / xp.pi
+        - xp.sqrt(2) * subtotal2 * subtotal * exp_term / (xp.sqrt(xp.pi) * sqrt_squared_scale)
     )
     slope22 = (
-        xp.sqrt(2) * location**3 * exp_term / (2 * power_squared_scale)
-        + location_squared * exp_term2 / (xp.sqrt(xp.pi) * squared_scale)
-        + xp.sqrt(2) * location * exp_term / (2 * sqrt_squared_scale)
-        + xp.sqrt(xp.pi)
+        -xp.sqrt(2) * location**3 * exp_term / (2 * xp.sqrt(xp.pi) * power_squared_scale)
+        - location_squared * exp_term2 / (xp.pi * squared_scale)
+        - xp.sqrt(2) * location * exp_term / (2 * xp.sqrt(xp.pi) * sqrt_squared_scale)
+        - 1
     )
     determinant = slope11 * slope22 - slope12 * slope21
     location_step = (gap1 * slope22 - gap2 * slope12) / determinant
@@ -232,8 +235,8 @@ def _expectation_root(
 ) -> tuple[Value, ...]:
     """Solve for location and squared_scale, which has no closed form."""
     eta1_minus_1 = eta1 - 1
-    target = -xp.sqrt(xp.pi) * eta2 / eta1_minus_1
-    target2 = -xp.sqrt(xp.pi) * eta3 / eta1_minus_1
+    target = eta2 / eta1_minus_1
+    target2 = eta3 / eta1_minus_1
     return xp.solve(
         _expectation_step,
         [Unknown(None, None), Unknown(0, None)],

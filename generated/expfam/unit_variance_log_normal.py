@@ -250,7 +250,7 @@ def _log_predictive(
 class UnitVarianceLogNormal(Family):
     """Log-normal distribution with a logarithm of variance 1.
 
-    A positive variable whose logarithm is normal, with variance 1.
+    A positive variable whose logarithm has standard normal noise.
 
         log p(x) = (mean_of_log - 1)*log(x) - mean_of_log**2/2 - log(2*pi)/2 - log(x)**2/2
 

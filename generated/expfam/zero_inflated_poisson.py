@@ -94,18 +94,18 @@ def hess_F(xp: Arithmetic, theta1: Scalar, theta2: Scalar) -> Matrix:
 
 def _expectation_step(xp: Arithmetic, rate: Scalar, target: Scalar) -> tuple[Scalar]:
     """Newton's step towards the root."""
-    gap = target + xp.expm1(-rate) / rate
+    gap = target - xp.expm1(-rate) / rate
     exp_rate = xp.exp(-rate)
-    slope = (rate * exp_rate - 1 + exp_rate) / rate**2
+    slope = -(rate * exp_rate - 1 + exp_rate) / rate**2
     return (gap / slope,)
 
 
 def _expectation_root(xp: Arithmetic, eta1: Scalar, eta2: Scalar) -> tuple[Value, ...]:
     """Solve for rate, which has no closed form.
 
-        (exp(rate) - 1)*exp(-rate)/rate = -(eta1 - 1)/eta2
+        -(exp(rate) - 1)*exp(-rate)/rate = (eta1 - 1)/eta2
     """
-    target = -(eta1 - 1) / eta2
+    target = (eta1 - 1) / eta2
     return xp.solve(_expectation_step, [Unknown(0, None)], [Known(target, 0)])
 
 

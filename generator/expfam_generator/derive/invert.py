@@ -81,7 +81,8 @@ def _arranged(
     # Eliminating a variable can leave a factor, such as the share of the data that is not an atom.
     scale, core = factored(rest).as_independent(*symbols, as_Add=False)
     if scale.has(*coordinates) and shape_of(left) is Shape.SCALAR:
-        return polish(simplifier.tidy(core)), polish((right - known) / scale)
+        number, scale = scale.as_independent(*scale.free_symbols, as_Add=False)
+        return polish(simplifier.tidy(number * core)), polish((right - known) / scale)
     return polish(rest), polish(right - known)
 
 

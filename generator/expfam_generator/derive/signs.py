@@ -76,6 +76,8 @@ class Signs:
             return _shared(_times(self._sign(c), self._definiteness(m)) for c, m in terms(node))
         if node.is_Mul:
             return _times(*map(self._sign, node.args))
+        if node.is_Add and isinstance(node - 1, LambertW):
+            return 1
         if node.is_Add:
             return _shared(map(self._sign, node.args)) or self._sign_of_fraction(node)
         if node.is_Pow:

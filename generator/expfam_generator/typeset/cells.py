@@ -72,7 +72,10 @@ class Cells:
 
     def equation(self, left: sp.Expr, right: sp.Expr) -> Lines:
         """`left = right`, entry by entry where vectors cannot be written whole."""
-        left, right = (self.polished(side) for side in (left, right))
+        if left in self.card.named:  # its definition, which must not be abbreviated in turn
+            right = self.written[sp.Tuple(left)] = textbook.polished(right, self.card)
+        else:
+            left, right = (self.polished(side) for side in (left, right))
         if is_linear(left) and is_linear(right):
             return self.broken(f"{self.printer.write(left)} = ", right)
         entry = self.printer.by_entry()

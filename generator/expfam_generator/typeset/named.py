@@ -25,9 +25,9 @@ class Abbreviations:
         self.definitions = {name: self(value, but=name) for name, value in values.items()}
 
     def __call__(self, formula: sp.Expr, but: sp.Symbol | None = None) -> sp.Expr:
-        """The formula with names in it, wherever they shorten it. A whole formula gets none."""
+        """The formula with names in it, wherever they shorten it."""
         for form, name in self._forms:
-            if name != but and formula.free_symbols >= form.free_symbols and formula != form:
+            if name != but and formula.free_symbols >= form.free_symbols:
                 # sympy would write any power of a base as a root of another, whatever its sign.
                 trial = formula.xreplace({form: name}) if form.is_Pow else formula.subs(form, name)
                 formula = min(formula, trial, key=length)

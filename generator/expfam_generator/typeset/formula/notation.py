@@ -70,7 +70,10 @@ class Notation:
 
     def __init__(self, card: Card) -> None:
         self.card = card
-        self.data = frozenset(variable.symbol for variable in card.data)
+        parts = [variable.symbol for variable in card.data]
+        self.data = frozenset(
+            [*parts, *(s for s, value in card.named.items() if value.has(*parts))]
+        )
         self._glyphs: dict[sp.Symbol, Glyph] = {}
         self._places: dict[sp.Symbol, int] = {}
         self.steps: set[sp.Symbol] = set()

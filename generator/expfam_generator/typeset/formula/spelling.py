@@ -10,6 +10,7 @@ from itertools import permutations
 import sympy as sp
 
 from expfam_generator.algebra import hypergeometric, special, tensors
+from expfam_generator.algebra.indicators import IsNonzero, IsPositive
 from expfam_generator.algebra.integrals import LogIntegral
 from expfam_generator.algebra.tensors import Average, Operation, Shape, Total
 from expfam_generator.card.model import Card
@@ -144,6 +145,9 @@ def spelled(expression: sp.Expr, card: Card) -> sp.Expr:
     if isinstance(expression, special.LogErfGap) and _is_standard_score(arguments[0], card):
         lower, upper = (Ndtr(sp.sqrt(2) * end) for end in arguments)
         return sp.log(2) + sp.log(upper - lower)
+    if isinstance(expression, special.Where) and arguments[2] == 0:
+        test, value, _ = arguments
+        return value * (IsNonzero(*test.args) if isinstance(test, sp.Abs) else IsPositive(test))
     if type(expression) in _REWRITES:
         return _REWRITES[type(expression)](*arguments)
     if arguments == expression.args:
