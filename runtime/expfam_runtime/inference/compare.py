@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 from expfam_runtime.core.domains import Simplex, Sphere
 from expfam_runtime.errors import ArgumentError, ExpfamError, InputError
 from expfam_runtime.family import Family
+from expfam_runtime.fitting.sources import named_weights
 from expfam_runtime.inference import plots, tables
 from expfam_runtime.inference.result import Estimate, estimate
 from expfam_runtime.lazy import lazy
@@ -15,6 +16,7 @@ from expfam_runtime.lazy import lazy
 Candidate: TypeAlias = type[Family] | tuple[type[Family], Mapping[str, ArrayLike]]
 
 
+@named_weights
 def compare(
     families: Iterable[Candidate],
     x: ArrayLike,
@@ -90,7 +92,12 @@ def _measure(family: type[Family]) -> str:
 
 
 class Ranking(Sequence[Estimate[Family]]):
-    """Estimates on the same data, with the lowest AIC first. Build one with `compare`."""
+    """Estimates on the same data, with the lowest AIC first. Build one with `compare`.
+
+    >>> import expfam as ef
+    >>> ef.compare([ef.Geometric, ef.Poisson], [3, 4, 5])[0].member
+    Poisson(rate=4.0)
+    """
 
     #: Why each of the other families cannot fit the data, by its name.
     failures: dict[str, str]

@@ -25,6 +25,8 @@ T = TypeVar("T")
 
 # The numbers in a block of x. Its rows are dense enough for the gaps between them to be narrow.
 _BLOCK = 2**15
+# A checked copy takes some sixty bytes a number, so a larger array is read again on each pass.
+_MOST_KEPT = 2**21
 #: The rows on which a search finds its way, before it reads them all.
 SAMPLE = 4096
 # Merging this many neighbours leaves 3% of a block, which is little memory up to this many rows.
@@ -86,7 +88,7 @@ class Data:
         self._count, self._step = shape[0], max(1, _BLOCK // max(prod(shape[1:]), 1))
         self._stride: int = -(-self._count // SAMPLE)
         self._kept: list[Terms] | None = None
-        if self._count <= _BLOCK or not (is_lazy(x) or isinstance(x, np.memmap)):
+        if prod(shape) <= (_BLOCK if is_lazy(x) or isinstance(x, np.memmap) else _MOST_KEPT):
             self._kept = self.map(_itself)
             self._chunks, self._columns = None, {}
         *kinds, fractional = np.sum(self.map(_counts), axis=0).tolist()
@@ -137,7 +139,7 @@ def _itself(terms: Terms) -> Terms:
 
 def _counts(terms: Terms) -> list[Any]:
     weights = terms.rows.weights
-    return [*np.bincount(terms.kinds(), weights, 4), np.count_nonzero(weights != np.rint(weights))]
+    return [*np.bincount(terms.kinds, weights, 4), np.count_nonzero(weights != np.rint(weights))]
 
 
 def _in_blocks(

@@ -196,7 +196,12 @@ def _in_the_limit(
         scores = np.nan_to_num(terms[:k] - terms[k:], posinf=0, neginf=0)
     root = np.sqrt(rows.weights / rows.weights.sum())[:, None]
     design = root * np.column_stack([np.ones(len(rows)), *scores])
-    residuals = root * shares - design @ np.linalg.lstsq(design, root * shares)[0]
+    basis, lengths, _ = np.linalg.svd(design, full_matrices=False)
+    basis = basis[:, lengths > 1e-13 * lengths[0]]
+    residuals = root * shares - basis @ (basis.T @ (root * shares))
+    # A fit shrinks the variance of a residual by its leverage, which matters with few rows.
+    leverage = (basis**2).sum(axis=1, keepdims=True) / (root**2 * size)
+    residuals /= np.sqrt(1 - np.minimum(leverage, 0.5))
     variances, axes = np.linalg.eigh(residuals.T @ residuals)
     # The symmetric root does not depend on the signs that LAPACK gives the axes.
     spread = (axes * np.sqrt(variances.clip(0) / size)) @ axes.T

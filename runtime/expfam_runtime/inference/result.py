@@ -14,6 +14,7 @@ from expfam_runtime.coordinates import tangents
 from expfam_runtime.core.domains import Circle, PositiveDefinite, Simplex, Sphere
 from expfam_runtime.errors import ArgumentError, InputError
 from expfam_runtime.family import Family
+from expfam_runtime.fitting.sources import named_weights
 from expfam_runtime.inference import goodness, plots, tables
 from expfam_runtime.inference.coordinates import entries_of, from_line, to_line
 from expfam_runtime.inference.corners import cornered_peak, has_corners
@@ -31,6 +32,7 @@ Member = TypeVar("Member", bound=Family)
 _MOST_PROFILED = 6
 
 
+@named_weights
 def estimate(
     family: type[Member],
     x: ArrayLike,
@@ -77,7 +79,13 @@ def estimate(
 class Estimate(Generic[Member]):
     """A fitted member and its uncertainty. Build one with `estimate`.
 
-    It keeps a copy of the rows, or for a memory map or a Dask array reads them again when needed.
+    It keeps a copy of the rows. A memory map, a Dask array or an array of more than two million
+    numbers is read again when needed, and must not be changed meanwhile.
+
+    >>> import expfam as ef
+    >>> r = ef.estimate(ef.Poisson, [0, 1, 2, 3, 4], weights=[109, 65, 22, 3, 1])
+    >>> print(f"{r.member.rate:.2f} {r.aic:.1f} {r.goodness['ks']:.4f}")
+    0.61 414.2 0.0048
     """
 
     #: The maximum likelihood member; a batch with one for each row, if a known parameter is.
@@ -241,7 +249,7 @@ class Estimate(Generic[Member]):
         >>> import expfam as ef
         >>> r = ef.estimate(ef.Exponential, [2, 3, 5, 9, 11])
         >>> print(np.round(r.interval(lambda member: member.ppf(0.5)), 2))
-        [ 1.93 11.6 ]
+        [ 1.94 11.6 ]
         """
         if not callable(function):
             raise ArgumentError(

@@ -94,13 +94,14 @@ def checked_rows(
     require((weights >= 0) & (weights < inf), "weights must be finite and not negative", weights)
     missing = np.isnan(x).reshape(len(x), -1).any(axis=1)
     require(~missing, "x must not be NaN or masked (drop the row, or give it weight 0)", x)
-    exact, high = np.ones(len(x), bool), given.get("upper", x)
+    exact, high = np.ones(len(x), bool), given["upper"].copy() if "upper" in given else x
     low = x
     if not support.rank:
         low = before(x)
         if (flags := given.get("censored")) is not None:
             require((flags == 0) | (flags == 1), "censored must be True or False", flags)
-            low, high = np.where(flags, x, low), np.where(flags, inf, high)
+            above = flags == 1
+            low, high = x if low is x else np.where(above, x, low), np.where(above, inf, high)
         require(x <= high, "upper must be at least x, and inf if there is no bound", x, high)
         exact = high == x
     with np.errstate(invalid="ignore"):
@@ -122,7 +123,7 @@ def checked_rows(
             held |= (ends[0] < atom) & (atom <= ends[1])
         within = " within `truncated`" * (window is not None)
         require(held, f"an interval must hold a value{within} that is {support.rule}", x, high)
-        low, high = np.where(exact, low, ends[0]), ends[1]
+        low, high = low if ends[0] is low else np.where(exact, low, ends[0]), ends[1]
     if isinstance(support, Circle):
         for a, b in ((low, high), window or (low, high)):
             # The slack lets an arc of one turn be rounded.

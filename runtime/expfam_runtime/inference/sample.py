@@ -19,7 +19,7 @@ def thinned(terms: Terms, stride: int, group: int) -> Rows:
     as it is of all rows if `group` is 0.
     """
     rows, parts = terms.rows, []
-    kinds = terms.kinds()
+    kinds = terms.kinds
     support = terms.family.definition.support
     differ = rows.own or any(map(np.ndim, rows.window or ()))
     for kind in range(4):
@@ -29,16 +29,13 @@ def thinned(terms: Terms, stride: int, group: int) -> Rows:
         elif len(at) < 2 * _KEPT + group:
             parts.append(rows[at])
         else:
-            values = rows.low if kind == 1 else rows.high
-            at = at[np.argsort(values[at])]
-            stop = _KEPT + (len(at) - 2 * _KEPT) // group * group
-            groups = at[_KEPT:stop].reshape(-1, group)
-            points, weights = _paired(values[groups], rows.weights[groups])
-            merged = rows[np.full(len(points), at[0])]
-            merged.weights[:] = weights
-            for ends in ((merged.low, merged.high), (merged.low,), (merged.high,))[kind]:
+            values = (rows.low if kind == 1 else rows.high)[at]
+            points, weights = _merged(values, rows.weights[at], group)
+            part = rows[np.full(len(points), at[0])]
+            part.weights[:] = weights
+            for ends in ((part.low, part.high), (part.low,), (part.high,))[kind]:
                 ends[:] = points
-            parts += [rows[np.r_[at[:_KEPT], at[stop:]]], merged]
+            parts.append(part)
     return Rows.joined(parts)
 
 
@@ -47,6 +44,21 @@ def _every(rows: Rows, at: Indices, stride: int) -> Rows:
     if len(at):
         some.weights[:] *= rows.weights[at].sum() / some.weights.sum()
     return some
+
+
+def _merged(values: Array, weights: Array, group: int) -> tuple[Array, Array]:
+    if weights.min() == weights.max():  # Sorting is several times quicker than finding the order.
+        values = np.sort(values)
+    else:
+        order = np.argsort(values)
+        values, weights = values[order], weights[order]
+    stop = _KEPT + (len(values) - 2 * _KEPT) // group * group
+    pairs = _paired(*(column[_KEPT:stop].reshape(-1, group) for column in (values, weights)))
+    points, shares = (
+        np.concatenate([column[:_KEPT], middle, column[stop:]])
+        for column, middle in zip((values, weights), pairs, strict=True)
+    )
+    return points, shares
 
 
 @np.errstate(all="ignore")

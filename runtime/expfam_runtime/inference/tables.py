@@ -56,7 +56,8 @@ def name_of(data: Data) -> str:
 def summary_of(data: Data) -> str:
     """How many observations there are, and of what kinds."""
     total = f"{data.weight * data.worth:,.10g}"
-    text = f"{total} observations" if data.counted else f"rows of total weight {total}"
+    text = f"{total} observation{'s' * (total != '1')}"
+    text = text if data.counted else f"rows of total weight {total}"
     counts = zip(data.census[:4], _KINDS, strict=True)
     if data.census.exact < data.weight:
         text += f" ({', '.join(f'{n * data.worth:,.10g} {kind}' for n, kind in counts if n)})"

@@ -5,7 +5,7 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from expfam_runtime.arithmetic import Array
 from expfam_runtime.core.definition import Definition
@@ -52,15 +52,19 @@ class Terms:
     def __reduce__(self) -> tuple[Any, ...]:
         return Terms, (self.family, self._known, self.rows)
 
-    def kinds(self) -> Indices:
+    @lazy
+    def kinds(self) -> NDArray[np.int8]:
         """For each row: 0 if exact, 1 if censored on the right, 2 on the left, and 3 if binned."""
         rows = self.rows
         if rows.exact.all():
-            return np.zeros(len(rows), np.intp)
+            return np.zeros(len(rows), np.int8)
         lower, upper = support_ends(self.family.definition, {**self._known, **rows.own})
         if rows.window is not None:
             lower, upper = np.maximum(lower, rows.window[0]), np.minimum(upper, rows.window[1])
-        return np.where(rows.high >= upper, 1, 3 - (rows.low <= lower)) * ~rows.exact
+        right = rows.high >= upper
+        left = (rows.low <= lower) & ~right
+        kinds: NDArray[np.int8] = (3 - 2 * right.view(np.int8) - left) * ~rows.exact
+        return kinds
 
     @lazy
     def _merged(self) -> list[_Group]:

@@ -283,24 +283,49 @@ class Mixture(Generic[Member]):
         return self._tails("ppf").quantile(as_float64(q, "q"))
 
     def logcdf(self, x: ArrayLike) -> Array:
-        """log P(X <= x), which keeps its digits where `cdf` is 0 or 1."""
+        """log P(X <= x), which keeps its digits where `cdf` is 0 or 1.
+
+        >>> import expfam as ef
+        >>> print(ef.Mixture(ef.Normal(mean=[0, 3], variance=1)).logcdf(-100).round(2))
+        -5006.22
+        """
         return self._tails("logcdf").log_probability(self._numbers(x), False)
 
     def logsf(self, x: ArrayLike) -> Array:
-        """log P(X > x), which keeps its digits where `sf` is 0 or 1."""
+        """log P(X > x), which keeps its digits where `sf` is 0 or 1.
+
+        >>> import expfam as ef
+        >>> print(ef.Mixture(ef.Normal(mean=[0, 3], variance=1)).logsf(103).round(2))
+        -5006.22
+        """
         return self._tails("logsf").log_probability(self._numbers(x), True)
 
     def isf(self, q: ArrayLike) -> Array:
-        """The least x with P(X > x) <= q, for scalar data or one column."""
+        """The least x with P(X > x) <= q, for scalar data or one column.
+
+        >>> import expfam as ef
+        >>> print(ef.Mixture(ef.Normal(mean=[0, 3], variance=1)).isf(0.5).round(4))
+        1.5
+        """
         return self._tails("isf").quantile(as_float64(q, "q"), upper=True)
 
     def interval(self, level: ArrayLike = 0.95) -> tuple[Array, Array]:
-        """The ends of the interval with equal tails that holds at least this share of the mass."""
+        """The ends of the interval with equal tails that holds at least this share of the mass.
+
+        >>> import expfam as ef
+        >>> print(*ef.Mixture(ef.Poisson(rate=[1, 10])).interval(0.9))
+        0.0 14.0
+        """
         tails, outside = self._tails("interval"), share_in_each_tail(level)
         return tails.quantile(outside), tails.quantile(outside, upper=True)
 
     def hazard(self, x: ArrayLike) -> Array:
-        """The density at `x` over P(X >= x), for scalar data or one column."""
+        """The density at `x` over P(X >= x), for scalar data or one column.
+
+        >>> import expfam as ef
+        >>> print(ef.Mixture(ef.Normal(mean=[0, 3], variance=1)).hazard(103).round(2))
+        100.01
+        """
         members, count = self._joint.components, len(self._shares)
 
         def log_densities(points: Array) -> Array:

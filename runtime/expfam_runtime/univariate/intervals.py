@@ -29,6 +29,7 @@ _SPARSE = 128
 _TOLERANCE = 1e-11
 _LOG_NEGLIGIBLE = -36.0
 _FIRST_CELLS = 8
+_LARGEST = np.finfo(np.float64).max
 # At this gap from an end, relative to it, a power law has set in and double-double has 15 digits.
 _CLOSEST = 1e-16
 # Limits on the work that a jump, or noise, can cause: in rounds, and in cells for each interval.
@@ -39,7 +40,7 @@ class _Nodes(NamedTuple):
     """Cells, as columns of (interval, anchor, direction, start, stop), and their rule."""
 
     cells: Array
-    points: tuple[Indices, Array, Array]
+    points: tuple[Indices, Array, Array]  # the first node of every cell, then the second, ...
     log_width: Array
     #: Takes values at the nodes to their mean and two measures of its error; one, or one a cell.
     matrix: Array
@@ -112,15 +113,16 @@ class Quadrature:
         for turn in range(_ROUNDS):
             owner, order = nodes.cells[0].astype(np.intp), nodes.matrix.shape[-2]
             values = log_density(*nodes.points)
-            values = np.fmax(values, -inf).reshape(len(values), -1, order)
-            top = _greatest(values)
-            values -= np.where(top > -inf, top, 0)[..., None]
+            values = values.reshape(len(values), order, -1)
+            if np.isnan(top := values.max(axis=1)).any():
+                top = np.fmax(values, -inf, out=values).max(axis=1)
+            values -= np.maximum(top, -_LARGEST)[:, None]
             sums = _applied(nodes.matrix, np.exp(values, out=values))
             height = top + nodes.log_width
-            logs = height + np.log(abs(sums[..., 0]))
+            logs = height + np.log(abs(sums[:, 0]))
             whole = self._added(total, logs, owner)
             # The log density is rounded in proportion to its size.
-            error = (abs(sums[..., 1]) + abs(sums[..., 2])) / (_TOLERANCE * (1 + abs(top) / 100))
+            error = (abs(sums[:, 1]) + abs(sums[:, 2])) / (_TOLERANCE * (1 + abs(top) / 100))
             split = (height + np.log(error) > whole[:, owner]).any(axis=0)
             if turn == _ROUNDS - 1 or len(owner) > _CROWD * self._count:
                 split[:] = False
@@ -129,7 +131,7 @@ class Quadrature:
                 terms = np.where(
                     values > 0, factors(*nodes.points).reshape(-1, *values.shape[1:]), 0
                 )
-                means = _applied(nodes.matrix, terms * values)[..., 0] / sums[..., 0]
+                means = _applied(nodes.matrix, terms * values)[:, 0] / sums[:, 0]
                 kept.append((owner[~split], logs[0, ~split], means[:, ~split]))
             more = split.any()
             total = self._added(total, logs[:, ~split], owner[~split]) if more else whole
@@ -147,7 +149,9 @@ class Quadrature:
                 rays = rays[:, going.any(axis=0) & ~spent]
             if not (more or rays.shape[1]):
                 break
-            nodes, last = self._laid(_split(nodes.cells[:, split], self._discrete), rays)
+            again = nodes.cells[:, split]
+            again = _split(again, self._discrete) if order == _ORDER else again
+            nodes, last = self._laid(again, rays)
         if factors is None:
             return total
         owner, logs, means = (np.concatenate(part, axis=-1) for part in zip(*kept, strict=True))
@@ -174,13 +178,11 @@ def _columns(first: Indices, *others: Any) -> Array:
     return table
 
 
-def _greatest(values: Array) -> Array:
-    """The maximum along the last axis, which is too short for NumPy's reduction to be quick."""
-    return np.asarray(np.ascontiguousarray(values.transpose(2, 0, 1)).max(axis=0))
-
-
 def _applied(matrix: Array, values: Array) -> Array:
-    return values @ matrix if matrix.ndim == 2 else (values[..., None, :] @ matrix)[..., 0, :]
+    """The three sums over the middle axis, which is that of the nodes."""
+    if matrix.ndim == 2:
+        return matrix.T @ values
+    return (values.transpose(2, 0, 1) @ matrix).transpose(1, 2, 0)
 
 
 def _split(cells: Array, discrete: bool) -> Array:
@@ -197,10 +199,12 @@ def _nodes(cells: Array, discrete: bool, order: int) -> _Nodes:
     lobatto, width = rule(order), stop - start
     steps = (width - discrete)[:, None] * ((1 + lobatto.nodes) / 2)
     matrix = np.column_stack([lobatto.weights / 2, lobatto.series[:, -2:]])
+    if order == _LOW_ORDER:  # Its cubic term would reject cells that it integrates to rounding.
+        matrix[:, 1] = 0
     if discrete:
         steps, matrix = _on_whole_numbers(np.rint(steps), width, matrix[:, 0])
-    offsets = (sign[:, None] * (start[:, None] + steps)).ravel()
-    points = np.repeat(owner.astype(np.intp), order), np.repeat(anchor, order), offsets
+    offsets = (sign[:, None] * (start[:, None] + steps)).T.ravel()
+    points = np.tile(owner.astype(np.intp), order), np.tile(anchor, order), offsets
     return _Nodes(cells, points, np.log(width), matrix)
 
 

@@ -100,6 +100,8 @@ class Masses:
         """The log probabilities, by member and interval."""
         left, right, inner = self._left, self._right, self._inner
         masses = np.ones((members, self._count))
+        # Intervals are mostly of one kind, and a slice is quicker to fill than a list of places.
+        lefts, rights = (at if len(at) < self._count else slice(None) for at in (left, right))
         if self._law.tails is not None:
             tail = partial(self._closed_tail, values)
         elif self._shared and len(left) + len(right) + len(inner):
@@ -108,9 +110,9 @@ class Masses:
             tail = None
             masses[:, np.concatenate([left, right, inner])] = 0
         if tail is not None and left.size:
-            masses[:, left] = tail(False, True, left)
+            masses[:, lefts] = tail(False, True, lefts)
         if tail is not None and right.size:
-            masses[:, right] = tail(True, False, right)
+            masses[:, rights] = tail(True, False, rights)
         if tail is not None and inner.size:
             above, below = tail(True, False, inner), tail(False, True, inner)
             beyond = np.where(above < below, tail(True, True, inner), tail(False, False, inner))

@@ -12,6 +12,7 @@ PRIOR = ef.Gamma(shape=1, scale=1)
     "call",
     [
         ef.Weibull.fit,
+        lambda *data: ef.estimate(ef.Weibull, *data),
         ef.Exponential.summarize,
         ef.ConjugatePrior(ef.Exponential).update,
         ef.OnlineMixture(ef.Exponential, 1).update,
