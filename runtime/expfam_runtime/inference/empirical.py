@@ -34,7 +34,7 @@ def _kaplan_meier(rows: Rows, start: Array, stop: float) -> Empirical:
     times, which = np.unique(rows.high[rows.exact], return_inverse=True)
     events = np.bincount(which, rows.weights[rows.exact], len(times))
 
-    def from_on(ends: Array) -> Array:
+    def from_on(ends: Array) -> Any:
         """The weight of the rows whose end is at each time or later."""
         places = np.searchsorted(times, ends, side="right")
         return np.cumsum(np.bincount(places, rows.weights, len(times) + 1)[::-1])[::-1][1:]

@@ -50,7 +50,8 @@ class MixtureTails:
         return self._blocked(work, x)
 
     def _log_terms(self, x: Array, upper: bool) -> Array:
-        return np.log(self._weights) + logs.log_tail(self._components, x, upper, self._rows)
+        tails = logs.log_tail(self._components, x, upper, self._rows)
+        return np.asarray(np.log(self._weights) + tails)
 
     def quantile(self, q: Array, upper: bool = False) -> Array:
         """The least x with P(X <= x) >= q or, with `upper`, with P(X > x) <= q."""

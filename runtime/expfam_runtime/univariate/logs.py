@@ -33,9 +33,10 @@ def log_tail(tails: Tails, x: Array, upper: bool, rows: Indices | None = None) -
         points = np.floor(x[far]) + upper if line.discrete else x[far]
         far, rows, points = _within(tails, far, rows[far], points)
         log_p = line.log_density(rows, points, np.zeros(1))
-        far, rows, points, log_p = (part[log_p > -inf] for part in (far, rows, points, log_p))
-        logs[far] = log_p + _log_ratio(line, rows, points, upper)
-    return logs.reshape(shape)[()]
+        at = log_p > -inf
+        logs[far[at]] = log_p[at] + _log_ratio(line, rows[at], points[at], upper)
+    result: Array = logs.reshape(shape)[()]
+    return result
 
 
 @np.errstate(all="ignore")
@@ -52,7 +53,8 @@ def hazard(tails: Tails, x: Array, log_density: Array, rows: Indices | None = No
         whole = (points == np.floor(points)) | (not line.discrete)
         rates[far] = 0
         rates[far[whole]] = np.exp(-_log_ratio(line, rows[whole], points[whole], True))
-    return (np.minimum(rates, 1) if line.discrete else rates).reshape(shape)[()]
+    result: Array = (np.minimum(rates, 1) if line.discrete else rates).reshape(shape)[()]
+    return result
 
 
 def _flat(*arrays: Any) -> list[Any]:
