@@ -45,7 +45,7 @@ class MixtureTails:
             shares = np.exp(terms - terms.max(axis=0))
             mean = np.where(shares > 0, shares * rates, 0).sum(axis=0) / shares.sum(axis=0)
             # Where even the logarithms overflow, the component that decays slowest is all there is.
-            return np.where(np.isnan(mean), np.fmin.reduce(rates, axis=0), mean)
+            return np.asarray(np.where(np.isnan(mean), np.fmin.reduce(rates, axis=0), mean))
 
         return self._blocked(work, x)
 
