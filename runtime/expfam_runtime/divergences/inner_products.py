@@ -35,7 +35,7 @@ _SAMPLE = 32
 # Up to this many terms, one loop gives the product and bounds them one by one, faster than BLAS.
 _FEW_TERMS = 8
 # A member's factors cost about as much in double-double as recomputing this many entries.
-_ENTRIES_PER_MEMBER = 16
+_ENTRIES_PER_MEMBER = 4
 # Terms below the smallest normal number, 2e-308, round by more than the bound allows for.
 _UNDERFLOW = 1e-300
 # Filling the empty entries of simplices with SHARED_MASS changes a finite KL by far less than this.
