@@ -23,9 +23,17 @@ from expfam_runtime.integration.measure import Layout, Measure, joined, within
 
 T = TypeVar("T")
 
-#: The first look at an interval takes this step out to this |u|, where the distance from an end is
-#: 1e±299. Only Arb has the range to go on to the last, where it is exp(±4e10).
-SCAN_STEP, SCAN_REACH, LAST_REACH = 0.125, 40, 112
+#: The step in u of the first look at an interval.
+SCAN_STEP = 0.125
+# That look reaches a distance of at least 1e±16 from each end, and 1e±299 if floats can.
+_LEAST_REACH, _SCAN_REACH = 24, 40
+# Where mass remains, Arb goes on to exp(±4e10). Beside an end other than 0 a node at exp(-y) needs
+# 1.5 y more bits, so a hasty search stops at y = 700, and a patient one at 38,000.
+_LAST_REACH, _ANCHORED_REACH = 112, {False: 40, True: 56}
+# The extra bits beside such an end, and elsewhere, where only t and k themselves can cancel.
+_MOST_BITS = 1 << 16, 1 << 11
+# What an ordinary formula may lose, and not be computed again in a higher precision.
+_ROUNDINGS = 1024
 # The window is erfc((distance - 48) / 4) / 2. It is within 1e-64 of 0 and of 1 at its two ends,
 # and it changes a smooth sum by exp(-(4 pi)**2) = 1e-69.
 _FADE, _FADE_WIDTH = 48, 4
@@ -35,9 +43,6 @@ _LISTED = {True: 416, False: 1 << 14}
 _FEW_TERMS = 1024
 # Tables are kept in whole blocks of nodes, so that nearby members share them.
 _BLOCK, _RESULTS_KEPT = 64, 512
-# Beside an end other than 0, a node at exp(-y) from it needs 1.5 y more bits. Beside 0 or infinity
-# only t can cancel, and the last bound serves for the range of floats.
-_MOST_BITS = 1 << 17, 2200
 
 
 class Piece(NamedTuple):
@@ -121,17 +126,38 @@ class Lattice:
         else:
             pieces = self._pieces()
         #: A first look at the whole support.
-        self.scan = [self._whole(piece) for piece in pieces]
+        self.scan = [self._first_look(piece) for piece in pieces]
 
-    def _whole(self, piece: Piece) -> Run:
+    def _first_look(self, piece: Piece) -> Run:
+        """A whole list, or an interval as far as plain floats serve."""
         if piece.listed:
             return Run(piece, 0, int(piece.lower), int(piece.upper))
-        reach = [SCAN_REACH, SCAN_REACH]
+        reach = [_SCAN_REACH, _SCAN_REACH]
         if self.measure.support.integer:  # Within 1/e of a finite end, the window is shut.
             width = piece.upper - piece.lower
-            near = min(1 + math.ceil(math.log(width)), SCAN_REACH) if width < math.inf else 1
-            reach = [near if abs(end) < math.inf else SCAN_REACH for end in piece[2:4]]
-        return Run(piece, SCAN_STEP, -int(reach[0] / SCAN_STEP), int(reach[1] / SCAN_STEP))
+            near = min(1 + math.ceil(math.log(width)), _SCAN_REACH) if width < math.inf else 1
+            reach = [near if abs(end) < math.inf else _SCAN_REACH for end in piece[2:4]]
+        run = Run(piece, SCAN_STEP, -int(reach[0] / SCAN_STEP), int(reach[1] / SCAN_STEP))
+        places = np.arange(run.first, run.last + 1)
+        with within(BALLS):
+            values = self._values(BALLS, run, places * SCAN_STEP)[0]
+        far = places[self._lost(BALLS, run, values) & (abs(places * SCAN_STEP) > _LEAST_REACH)]
+        first, last = far[far < 0].max(initial=run.first), far[far > 0].min(initial=run.last)
+        return run._replace(first=int(first), last=int(last))
+
+    def room(self, run: Run, patient: bool) -> list[int | None]:
+        """How many nodes a scan may add below and above; None for an end that is no scan's."""
+        scan = next(scan for scan in self.scan if scan.piece == run.piece)
+        found: list[int | None] = []
+        for own, least, end in (
+            (-run.first, -scan.first, run.piece.lower),
+            (run.last, scan.last, run.piece.upper),
+        ):
+            shut = self.measure.support.integer and abs(end) < math.inf
+            limit = _ANCHORED_REACH[patient] if 0 < abs(end) < math.inf else _LAST_REACH
+            is_open = run.step == SCAN_STEP and own >= least and not shut
+            found.append(int(limit / SCAN_STEP) - own if is_open else None)
+        return found
 
     def _landmarks(self, xp: Rung) -> Sequence[Value]:
         assert self.measure.landmarks is not None
@@ -192,7 +218,9 @@ class Lattice:
 
     def _part(self, run: Run, xp: Rung) -> Table:
         first, last = run.first - run.first % _BLOCK, run.last - run.last % _BLOCK + _BLOCK - 1
-        if not run.step:
+        if run.step >= SCAN_STEP and max(-first, last) * run.step > _LEAST_REACH:
+            first, last = run.first, run.last  # Spare nodes would be dear so far out.
+        elif not run.step:
             first, last = int(max(first, run.piece.lower)), int(min(last, run.piece.upper))
         whole = Run(run.piece, run.step, first, last)
         table = self.remembered((whole, xp.bits), lambda: self._tabulate(whole, xp))
@@ -208,34 +236,38 @@ class Lattice:
         t, log_weight, *rough = zip(*tables, strict=True)
         return Table(joined(xp, t), joined(xp, log_weight), *map(np.concatenate, rough))
 
+    def _lost(self, xp: Rung, run: Run, values: Value) -> Any:
+        """The nodes whose values have overflowed, or have lost their digits."""
+        nodes = np.arange(run.first, run.last + 1)[:, None] * float(run.step or 1)
+        with np.errstate(all="ignore"):
+            scale, radius = 1 + abs(xp.midpoint(values)), xp.radius(values)
+            if run.step:  # The map alone loses as many roundings as a node is deep.
+                scale *= 1 + abs(_depth(FLOATS, nodes))
+            elif not self.measure.smooth:  # And a wave as many as its argument is long.
+                scale *= 1 + np.minimum(abs(nodes), self._listed)
+            allowed = _ROUNDINGS * 2.0 ** -min(xp.bits, 1000) * scale
+            return ~((radius <= allowed) & (radius < math.inf)).all(axis=1)
+
     def _tabulate(self, run: Run, xp: Rung) -> Table:
         nodes = np.arange(run.first, run.last + 1) * float(run.step or 1)
         with within(xp):
             values, fade = self._values(xp, run, nodes)
+        lost = self._lost(xp, run, values)
         with np.errstate(all="ignore"):
-            middle = xp.midpoint(values)
-            depth = abs(_depth(FLOATS, nodes)) if run.step else np.zeros(len(nodes))
-            # The map alone loses `depth` roundings, and a formula some hundreds more at the most.
-            scale = 1 + abs(middle)
-            if not self.measure.smooth:  # A wave loses as many roundings as its argument is long.
-                scale *= 1 + np.minimum(abs(nodes), self._listed)[:, None]
-            if run.step == SCAN_STEP:  # Far out, a first look needs only a row's largest entry.
-                scale = np.where(depth[:, None] > 40, scale.max(axis=1, keepdims=True), scale)
-            allowed = 2.0 ** (10 - min(xp.bits, 1000)) * (1 + depth[:, None]) * scale
-            radius = xp.radius(values)
-            lost = ~((radius <= allowed) & (radius < math.inf)).all(axis=1)
+            end = np.where(nodes < 0, run.piece.lower, run.piece.upper)
+            most = np.where((end != 0) & np.isfinite(end), *_MOST_BITS)
+            extra = np.minimum(1.5 * abs(_depth(FLOATS, nodes)) + 64, most) if run.step else 64
+            tiers = 2 ** np.ceil(np.log2(extra)) * lost
+            for bits in np.unique(tiers[lost]):
+                chosen = tiers == bits
+                with arbitrary(xp.bits + int(bits)) as finer:
+                    mended = self._values(finer, run, nodes[chosen])[0]
+                source = np.maximum(np.cumsum(chosen) - 1, 0)
+                values = xp.where(chosen[:, None], xp.number(mended)[source], values)
+            middle = np.array(xp.midpoint(values))
             if lost.any():
-                end = np.where(nodes < 0, run.piece.lower, run.piece.upper)
-                most = np.where((end != 0) & np.isfinite(end), *_MOST_BITS)
-                extra = np.minimum(1.5 * depth + 64, most)[lost].max()
-                with arbitrary(xp.bits + 64 * math.ceil(extra / 64)) as finer:
-                    mended = self._values(finer, run, nodes[lost])[0]
-                source = np.maximum(np.cumsum(lost) - 1, 0)
-                values = xp.where(lost[:, None], xp.number(mended)[source], values)
-                middle = xp.midpoint(values)
-                middle[
-                    np.isfinite(middle) & ~((xp.radius(values) < 1 + abs(middle)) | ~lost[:, None])
-                ] = np.nan
+                unknown = np.isfinite(middle) & ~(xp.radius(values) < 1 + abs(middle))
+                middle[unknown & lost[:, None]] = np.nan
             size = np.log1p(np.fmin(abs(middle[:, :-1]).max(axis=1), 1e300))
         t = np.ascontiguousarray(middle[:, :-1])
         return Table(values[:, :-1], values[:, -1], t, middle[:, -1].copy(), fade, size)

@@ -14,7 +14,7 @@ import numpy as np
 
 from expfam_runtime.arithmetic import BALLS, Array, Rung, Value
 from expfam_runtime.arithmetic.bounded import UNIT
-from expfam_runtime.integration.lattice import LAST_REACH, SCAN_REACH, SCAN_STEP, Lattice, Run
+from expfam_runtime.integration.lattice import Lattice, Run
 from expfam_runtime.integration.measure import within
 
 #: No rule is made more accurate than this. It resolves the KL of members one float apart.
@@ -32,7 +32,7 @@ _ROUNDINGS, _MOST_NOISE = 32, 1e-4
 _SHARP = 2.0
 # Members that would need more than the first number together are served apart.
 _SHARED_NODES, _MOST_NODES = 2048, 1 << 15
-_MOST_ROUNDS = 400
+_MOST_ROUNDS, _EXTENSION = 400, 64
 # Sums against these waves give the mass, and the errors of the rules with steps 2h, 4h and 8h.
 _WAVES = np.exp(2j * np.pi * np.outer(np.arange(8), [0, 1 / 2, 1 / 4, 1 / 8]))
 
@@ -89,15 +89,16 @@ def _precisely(
     heights, radius = xp.midpoint(shifted), xp.radius(shifted)
     best = np.fmax(heights, -np.inf).argmax(axis=1)
     top = np.arange(len(heights)), best
-    noise = 0.0 if _is_outermost(runs, best[0]) else radius[top].max()
+    noise = 0.0 if _is_outermost(lattice, runs, best[0]) else radius[top].max()
     return heights - heights[top][:, None], noise
 
 
-def _is_outermost(runs: Sequence[Run], node: int) -> bool:
+def _is_outermost(lattice: Lattice, runs: Sequence[Run], node: int) -> bool:
     """Whether a node ends a scan. The scan will go further, however noisy its heights are."""
     for run in runs:
         if node < run.size:
-            return abs((run.first + node) * run.step) >= SCAN_REACH and node in (0, run.size - 1)
+            ends = zip((0, run.size - 1), lattice.room(run, True), strict=True)
+            return any(node == end and room is not None for end, room in ends)
         node -= run.size
     return False
 
@@ -110,15 +111,15 @@ def find_rule(lattice: Lattice, xp: Rung, theta: Value) -> list[Run] | Failure:
         return Failure.UNKNOWN
     with np.errstate(all="ignore"):
         rough = xp.midpoint(theta)
-        found = _search(lattice, partial(_in_floats, lattice, rough), xp.bits)
+        found = _search(lattice, partial(_in_floats, lattice, rough), xp.bits, patient=False)
         if isinstance(found, Failure):
             if xp.bits == BALLS.bits or len(rough) > 1:
                 return Failure.UNKNOWN
-            found = _search(lattice, partial(_precisely, xp, lattice, theta), xp.bits)
+            found = _search(lattice, partial(_precisely, xp, lattice, theta), xp.bits, patient=True)
     return found
 
 
-def _search(lattice: Lattice, heights_of: Heights, bits: int) -> list[Run] | Failure:
+def _search(lattice: Lattice, heights_of: Heights, bits: int, patient: bool) -> list[Run] | Failure:
     depth = min(bits, RULE_BITS) * math.log(2) + _MARGIN
     runs = lattice.scan
     for _ in range(_MOST_ROUNDS):
@@ -132,7 +133,7 @@ def _search(lattice: Lattice, heights_of: Heights, bits: int) -> list[Run] | Fai
         following, start = [], 0
         for run in runs:
             own = slice(start, start := start + run.size)
-            for outcome in _next_runs(lattice, run, heights[:, own], floor[own], noise):
+            for outcome in _next_runs(lattice, run, heights[:, own], floor[own], noise, patient):
                 if isinstance(outcome, Failure):
                     return outcome
                 following.append(outcome)
@@ -157,7 +158,7 @@ def scaled(run: Run, factor: float) -> Run:
 
 
 def _next_runs(
-    lattice: Lattice, run: Run, heights: Array, floor: Array, noise: float
+    lattice: Lattice, run: Run, heights: Array, floor: Array, noise: float, patient: bool
 ) -> Iterator[_Outcome | Failure]:
     """What a run becomes."""
     kept = (heights > floor).any(axis=0)
@@ -167,9 +168,11 @@ def _next_runs(
         fall = middle - np.minimum(left, right)
         peaks = (middle > left) & (middle >= right) & (fall > _SHARP)
         sharp[1:-1] = (peaks & (middle + fall > floor[1:-1])).any(axis=0)
-        if run.step == SCAN_STEP and (wider := _extended(run, kept, heights)) is not None:
-            yield wider
-            return
+        if kept[0] or kept[-1]:
+            wider = _extended(run, lattice.room(run, patient), kept, heights)
+            if wider is not None:
+                yield wider
+                return
     nodes = np.flatnonzero(kept | sharp)
     if not len(nodes):
         return
@@ -202,15 +205,18 @@ def _refinement(weights: Array, floor: float, noise: float) -> float:
     return 1 if quarter > enough else 1 / 2 if eighth > enough else 1 / 4
 
 
-def _extended(run: Run, kept: Any, heights: Array) -> _Outcome | Failure | None:
+def _extended(
+    run: Run, room: Sequence[int | None], kept: Any, heights: Array
+) -> _Outcome | Failure | None:
     """A scan that reaches further, where mass remains at its end."""
-    first, last = (abs(end) * run.step for end in (run.first, run.last))
-    below, above = bool(kept[0]) and first >= SCAN_REACH, bool(kept[-1]) and last >= SCAN_REACH
-    if not (below or above):
-        return None
-    for open_end, reach, node in ((below, first, 0), (above, last, -1)):
-        if open_end and reach >= LAST_REACH:
-            rising = len(heights) == 1 and heights[0, node] == 0
-            return Failure.DIVERGES if rising else Failure.UNKNOWN
-    more = int(8 / SCAN_STEP)
-    return run._replace(first=run.first - more * below, last=run.last + more * above), None
+    more = [0, 0]
+    for end, left in zip((0, -1), room, strict=True):
+        if left is not None and kept[end]:
+            if left <= 0:
+                # The map's own slope grows by a quarter of the step, even as the terms fall.
+                rise = heights[0, end] - heights[0, 1 if end == 0 else -2]
+                rising = len(heights) == 1 and heights[0, end] == 0 and rise > run.step / 4 - 1e-12
+                return Failure.DIVERGES if rising else Failure.UNKNOWN
+            more[end] = min(left, _EXTENSION)
+    wider = run._replace(first=run.first - more[0], last=run.last + more[1])
+    return (wider, None) if any(more) else None
