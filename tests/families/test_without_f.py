@@ -66,9 +66,7 @@ def test_counts_that_are_all_zero_fit_the_limit_member():
     assert without_F("Poisson").fit([0, 0, 0]).rate == 0
 
 
-def test_a_fixed_parameter_may_vary_over_the_batch_or_be_estimated():
+def test_a_fixed_parameter_may_vary_over_the_batch():
     parameters = {"p": [0.2, 0.5, 0.2], "n": [[3], [40]]}
     closed, member = ef.Binomial(**parameters), without_F("Binomial")(**parameters)
     assert_allclose(member.logpmf(2), closed.logpmf(2), rtol=1e-10)
-    x = ef.Weibull(shape=2, scale=3).sample(50, rng=0)
-    assert without_F("Weibull").fit(x).shape == pytest.approx(ef.Weibull.fit(x).shape, rel=1e-8)

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple, cast
 
 import numpy as np
 
-from expfam_runtime.arithmetic import DOUBLED, FLOATS, Arithmetic, Array, Rung, Value
+from expfam_runtime.arithmetic import BALLS, DOUBLED, FLOATS, Arithmetic, Array, Rung, Value
 from expfam_runtime.arithmetic.bounded import UNIT
 from expfam_runtime.integration.integral import EXACT_BITS, Batch, add_up, unknown
 from expfam_runtime.integration.lattice import SCAN_STEP, Lattice, Run, Table
@@ -69,7 +69,7 @@ def natural_from_means(xp: Arithmetic, measure: Measure, *arguments: Value) -> t
 def _solve(xp: Rung, lattice: Lattice, eta: Value) -> Value:
     stop_if_abandoned()
     with np.errstate(all="ignore"):
-        found = _in_floats(lattice, rough := xp.midpoint(eta))
+        found = _in_floats(lattice, rough := xp.midpoint(eta), xp is BALLS)
         coarse = np.any(xp.radius(eta) > DOUBLED.unit / 16 * abs(rough))
     if found is None:
         return unknown(xp)
@@ -81,13 +81,16 @@ def _solve(xp: Rung, lattice: Lattice, eta: Value) -> Value:
         return xp.number(_polished(work, lattice, work.number(eta), *found))
 
 
-def _in_floats(lattice: Lattice, eta: Array) -> tuple[_Point, list[Run]] | None:
+def _in_floats(lattice: Lattice, eta: Array, polished: bool) -> tuple[_Point, list[Run]] | None:
+    """The root and its rule. One that is to be `polished` in floats may lack its last step."""
     if not np.isfinite(eta).all() or _is_extreme(lattice, eta):
         return None
     # Each precision of a fit has the same means to this many bits, and so shares the long search.
     fraction, power = np.frexp(eta)
     nearby = np.ldexp(np.rint(fraction * 2**_SHARED_BITS), power - _SHARED_BITS)
     found = lattice.remembered(nearby.tobytes(), lambda: _from_scratch(lattice, nearby))
+    if polished:
+        return found
     point = found and _newton(lattice.rule(found[1], FLOATS), eta, found[0].theta)
     return (point, found[1]) if found and point else None
 
