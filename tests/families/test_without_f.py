@@ -62,6 +62,19 @@ def test_narrow_peaks_poles_heavy_tails_and_long_series(name, parameters, x):
     assert_allclose(member.expectation, closed.expectation, rtol=1e-10)
 
 
+@pytest.mark.parametrize(
+    ("name", "parameters"),
+    [
+        ("Normal", {"mean": 1e9, "variance": 0.01}),
+        ("Gamma", {"shape": 1e13, "scale": 1e-20}),
+        ("Poisson", {"rate": 1e13}),
+    ],
+)
+def test_a_fit_to_a_peak_whose_terms_cancel_in_floats(name, parameters):
+    x = ef.FAMILIES[name](**parameters).sample(50, rng=0)
+    Example(name).assert_same(without_F(name).fit(x), ef.FAMILIES[name].fit(x))
+
+
 def test_counts_that_are_all_zero_fit_the_limit_member():
     assert without_F("Poisson").fit([0, 0, 0]).rate == 0
 

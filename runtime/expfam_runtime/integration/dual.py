@@ -7,17 +7,18 @@ caller's arithmetic then bound the error.
 """
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
-from typing import Any, NamedTuple, cast
+from typing import Any, cast
 
 import numpy as np
 
 from expfam_runtime.arithmetic import BALLS, DOUBLED, FLOATS, Arithmetic, Array, Rung, Value
 from expfam_runtime.arithmetic.bounded import UNIT
 from expfam_runtime.integration.integral import EXACT_BITS, Batch, add_up, unknown
-from expfam_runtime.integration.lattice import SCAN_STEP, Lattice, Run, Table
+from expfam_runtime.integration.lattice import SCAN_STEP, Lattice, Run
 from expfam_runtime.integration.measure import Measure, within
+from expfam_runtime.integration.newton import Matching, Point, drift
 from expfam_runtime.integration.search import RULE_BITS, Failure, find_rule, scaled
 from expfam_runtime.parallel.blocks import stop_if_abandoned
 
@@ -28,25 +29,16 @@ _WINDOWS = ((1.5, 256), (3.0, 1024), (8.0, 4096), (24.0, 4096))
 _CROWDED = 0.2
 # The nodes with this share or more hold the bulk of the mass.
 _BULK = 1e-4
-# Each node keeps this share in the Hessian, which then gives a direction even if one has the rest.
-_LEAST_SHARE = 1e-250
-# A step that moves no log term by more than this is the last: Newton's method squares it. One
-# below the second number that has stopped shrinking is rounding noise.
-_CONVERGED, _NOISE = 1e-6, 1e-2
 # A window gives only a start, so its last step may be this long.
 _ROUGHLY = 0.5
-# A tiny mean is approached by one nat a step, so this reaches 1e-100.
-_MOST_STEPS, _MOST_POLISHES, _SHARED_BITS = 240, 24, 44
-_MOST_HALVINGS, _MOST_STAGES, _MOST_RULES, _MOST_NODES = 40, 200, 6, 1 << 14
+# One rounding of a log term: above the first, a failure in floats is tried again in Arb. Above the
+# second, the search for a rule would give up.
+_NOISY, _HOPELESS = 1e-9, 3e-6
+_MOST_POLISHES, _SHARED_BITS = 24, 44
+_MOST_STAGES, _MOST_RULES, _MOST_NODES = 200, 6, 1 << 14
 
-
-class _Point(NamedTuple):
-    """Where Newton's method stopped. The covariance of t there is root' root."""
-
-    theta: Array
-    shares: Array
-    root: Array
-    crowded: bool = False
+#: A root, and the rule that serves it.
+_Root = tuple[Point, list[Run]]
 
 
 def natural_from_means(xp: Arithmetic, measure: Measure, *arguments: Value) -> tuple[Value, ...]:
@@ -69,38 +61,45 @@ def natural_from_means(xp: Arithmetic, measure: Measure, *arguments: Value) -> t
 def _solve(xp: Rung, lattice: Lattice, eta: Value) -> Value:
     stop_if_abandoned()
     with np.errstate(all="ignore"):
-        found = _in_floats(lattice, rough := xp.midpoint(eta), xp is BALLS)
-        coarse = np.any(xp.radius(eta) > DOUBLED.unit / 16 * abs(rough))
+        rough = xp.midpoint(eta)
+        if not np.isfinite(rough).all() or _is_extreme(lattice, rough):
+            return unknown(xp)
+        # Each precision of a fit has the same means to this many bits, and so shares the search.
+        fraction, power = np.frexp(rough)
+        nearby = np.ldexp(np.rint(fraction * 2**_SHARED_BITS), power - _SHARED_BITS)
+        found, noisy = lattice.remembered(nearby.tobytes(), lambda: _in_floats(lattice, nearby))
+        work = xp
+        if found is None and noisy and xp.bits > DOUBLED.bits:
+            found = _on(Matching(xp, lattice, eta), *next(_windows(lattice, rough)))
+        elif found is not None and xp is not BALLS:  # There the one polish makes up for the bits.
+            point = Matching(FLOATS, lattice, rough).solve(found[1], found[0].theta)
+            found = None if point is None else (point, found[1])
+            # Means that were summed in double-double gain nothing from Arb, which is far slower.
+            coarse = np.any(xp.radius(eta) > DOUBLED.unit / 16 * abs(rough))
+            work = DOUBLED if DOUBLED.bits < xp.bits < EXACT_BITS and coarse else xp
     if found is None:
         return unknown(xp)
     if xp is FLOATS:
         return found[0].theta
-    # Means that were summed in double-double gain nothing from Arb, which is far slower.
-    work = DOUBLED if DOUBLED.bits < xp.bits < EXACT_BITS and coarse else xp
     with within(work):
         return xp.number(_polished(work, lattice, work.number(eta), *found))
 
 
-def _in_floats(lattice: Lattice, eta: Array, polished: bool) -> tuple[_Point, list[Run]] | None:
-    """The root and its rule. One that is to be `polished` in floats may lack its last step."""
-    if not np.isfinite(eta).all() or _is_extreme(lattice, eta):
-        return None
-    # Each precision of a fit has the same means to this many bits, and so shares the long search.
-    fraction, power = np.frexp(eta)
-    nearby = np.ldexp(np.rint(fraction * 2**_SHARED_BITS), power - _SHARED_BITS)
-    found = lattice.remembered(nearby.tobytes(), lambda: _from_scratch(lattice, nearby))
-    if polished:
-        return found
-    point = found and _newton(lattice.rule(found[1], FLOATS), eta, found[0].theta)
-    return (point, found[1]) if found and point else None
-
-
-def _from_scratch(lattice: Lattice, eta: Array) -> tuple[_Point, list[Run]] | None:
+def _in_floats(lattice: Lattice, eta: Array) -> tuple[_Root | None, bool]:
+    """The root if floats find it, and whether their rounding may be why they do not."""
+    matching, noise = Matching(FLOATS, lattice, eta), None
     for runs, eager in _windows(lattice, eta):
-        point = _on_window(lattice, runs, eta, eager) if runs else None
-        if point is not None and (found := _on_own_rule(lattice, eta, point)) is not None:
-            return found
-    return None
+        if (found := _on(matching, runs, eager)) is not None:
+            return found, False
+        noise = matching.noise if noise is None else noise
+        if noise > _HOPELESS:
+            break
+    return None, bool(noise and noise > _NOISY)
+
+
+def _on(matching: Matching, runs: list[Run], eager: bool) -> _Root | None:
+    point = _on_window(matching, runs, eager) if runs else None
+    return None if point is None else _on_own_rule(matching, point)
 
 
 def _windows(lattice: Lattice, eta: Array) -> Iterator[tuple[list[Run], bool]]:
@@ -167,7 +166,7 @@ def _window(lattice: Lattice, run: Run, crossed: Any, margin: float, nodes: int)
     return Run(run.piece, step, math.floor(first / step), math.ceil(last / step))
 
 
-def _on_window(lattice: Lattice, runs: list[Run], eta: Array, eager: bool) -> _Point | None:
+def _on_window(matching: Matching, runs: list[Run], eager: bool) -> Point | None:
     """Solve on some runs, which close in on the mass for as long as it crowds on a few nodes.
 
     An `eager` window also closes in when most of it is nearly empty. Newton's method would else
@@ -178,7 +177,9 @@ def _on_window(lattice: Lattice, runs: list[Run], eta: Array, eager: bool) -> _P
         smooth = np.repeat([bool(run.step) for run in runs], [run.size for run in runs])
         eager = eager and len(runs) == 1 and bool(runs[0].step)
         crowded = partial(_is_crowded, smooth, eager) if smooth.any() else None
-        point = _newton(lattice.rule(runs, FLOATS), eta, theta, _ROUGHLY, crowded)
+        point = matching.solve(runs, theta, _ROUGHLY, crowded)
+        if matching.noise > _HOPELESS:
+            break
         if point is None or not point.crowded:
             return point
         theta, closer, start = point.theta, [], 0
@@ -192,7 +193,7 @@ def _on_window(lattice: Lattice, runs: list[Run], eta: Array, eager: bool) -> _P
                 spare = max(span // 4 if eager else (run.size // 4 - span) // 2, 8)
                 first, last = run.first + int(held[0]) - spare, run.first + int(held[-1]) + spare
                 part = run._replace(first=max(first, run.first), last=min(last, run.last))
-                closer.append(lattice.as_terms(part) or scaled(part, 4))
+                closer.append(matching.lattice.as_terms(part) or scaled(part, 4))
         runs = closer
         if any(run.size > _MOST_NODES or abs(run.last) > 2**50 for run in runs if run.step):
             break
@@ -206,99 +207,30 @@ def _is_crowded(smooth: Any, eager: bool, shares: Array) -> bool:
     return len(held) > 0 and 5 * (held[-1] - held[0]) < len(shares)
 
 
-def _on_own_rule(lattice: Lattice, eta: Array, start: _Point) -> tuple[_Point, list[Run]] | None:
-    point: _Point | None = start
+def _on_own_rule(matching: Matching, start: Point) -> _Root | None:
+    xp, lattice, theta = matching.xp, matching.lattice, start.theta
     for _ in range(_MOST_RULES):
-        if point is None or isinstance(
-            runs := find_rule(lattice, FLOATS, point.theta[None]), Failure
-        ):
-            return None
-        table, before = lattice.rule(runs, FLOATS), point.theta
-        point = _newton(table, eta, before)
+        runs = find_rule(lattice, xp, theta[None])
+        if isinstance(runs, Failure) or (point := matching.solve(runs, theta)) is None:
+            break
         # Terms that moved by less than a nat leave the rule's margins nearly whole.
-        if point is not None and np.ptp(table.rough_t @ (point.theta - before)) < 1:
+        if drift(xp, lattice.rule(runs, xp).t, point.theta - theta) < 1:
             return point, runs
+        theta = point.theta
     return None
 
 
-def _root(weighted: Array) -> Array:
-    """R with R'R = A'A: by Cholesky's method if that loses under ten digits, and else by QR."""
-    from scipy.linalg import lapack
-
-    gram = weighted.T @ weighted
-    root, failed = lapack.dpotrf(gram)
-    if failed or (root.diagonal() ** 2 < 1e-10 * gram.diagonal()).any():
-        root = np.linalg.qr(weighted, "r")
-    return cast(Array, root)
-
-
-def _newton(
-    table: Table,
-    eta: Array,
-    theta: Array | None,
-    enough: float = _CONVERGED,
-    crowded: Callable[[Array], bool] | None = None,
-) -> _Point | None:
-    """Minimise log sum exp(<t - eta, theta> + log weight), unless the shares become `crowded`."""
-    from scipy.linalg import lapack
-
-    gaps, base, fade = table.rough_t - eta, table.rough_weight, table.fade
-    if len(gaps) <= len(eta):
-        return None
-    # Any law on the nodes whose mean of t is eta bounds the objective from below by this.
-    least, last = base.min() - 1, math.inf
-    if not math.isfinite(gaps.sum() + least):
-        usable = np.isfinite(gaps.sum(axis=1) + base)
-        gaps, base = np.where(usable[:, None], gaps, 0), np.where(usable, base, -math.inf)
-        least, fade = base[usable].min(initial=math.inf) - 1, np.where(usable, fade, -math.inf)
-    if theta is None:  # Start with the nodes as nearly level as can be.
-        centred = gaps - gaps.mean(axis=0)
-        theta = lapack.dpotrs(_root(centred), centred.T @ np.where(base > least, fade - base, 0))[0]
-    heights = gaps @ theta + base
-    top = heights.max()
-    terms = np.exp(heights - top)
-    mass = terms.sum()
-    for _ in range(_MOST_STEPS):
-        objective, shares = top + math.log(mass), terms / mass
-        mean = shares @ gaps
-        centred = gaps - mean
-        root = _root(centred * np.sqrt(shares + _LEAST_SHARE)[:, None])
-        step = -lapack.dpotrs(root, mean)[0]
-        slope, change = mean @ step, centred @ step
-        # Mass that crowds many deviations away from the data has yet to move there.
-        if crowded is not None and slope > -4 * len(eta) and crowded(shares):
-            return _Point(theta, shares, root, crowded=True)
-        size = abs(change).max()
-        if not (size < math.inf and objective > least):
-            return None
-        if size < enough or last / 2 < size < _NOISE:
-            return _Point(theta + step, shares, root)
-        # No term may rise far above the greatest, where the quadratic model knows nothing of it.
-        last, length = size, 1.0 if size < 1 else 1 / max(1, (change / (top + 1 - heights)).max())
-        for _ in range(_MOST_HALVINGS):
-            trial = heights + length * (change + slope)
-            top = trial.max()
-            terms = np.exp(trial - top)
-            mass = terms.sum()
-            if length * size < 1 or top + math.log(mass) < objective + length * slope / 4:
-                break
-            length /= 2
-        else:
-            return None
-        theta, heights = theta + length * step, trial
-    return None
-
-
-def _polished(xp: Rung, lattice: Lattice, eta: Value, point: _Point, runs: Sequence[Run]) -> Value:
+def _polished(xp: Rung, lattice: Lattice, eta: Value, point: Point, runs: Sequence[Run]) -> Value:
     """Take steps with the Hessian of the floats, until what remains is far below what is asked."""
     if xp.bits > FLOATS.bits:
-        finer = find_rule(lattice, xp, xp.number(point.theta[None]))
+        finer = find_rule(lattice, xp, xp.number(point.theta)[None])
         if isinstance(finer, Failure):
             return unknown(xp)
         runs = finer
     with np.errstate(all="ignore"):
-        whitener = np.linalg.inv(point.root)
-        deviations = np.linalg.norm(whitener, axis=1)
+        whitener: Value = np.linalg.inv(point.root)
+        whitener = whitener if point.basis is None else xp.matmul(point.basis, whitener)
+        deviations = np.linalg.norm(xp.midpoint(whitener), axis=1)
     theta, aim = xp.number(point.theta), 2.0 ** -min(0.4 * xp.bits + 20, RULE_BITS)
     for left in reversed(range(1 if xp.bits == FLOATS.bits else _MOST_POLISHES)):
         table, _, terms, mass = add_up(xp, lattice, runs, theta[None])
@@ -306,13 +238,17 @@ def _polished(xp: Rung, lattice: Lattice, eta: Value, point: _Point, runs: Seque
             whitened = xp.matmul(eta - xp.matmul(terms, table.t) / mass, whitener)
         else:  # In this order the errors of the terms are not magnified.
             whitened = xp.matmul(terms, xp.matmul(eta - table.t, whitener)) / mass
-        step = xp.matmul(whitened, whitener.T)[0]
+        step = xp.matmul(whitened, xp.transpose(whitener))[0]
         with np.errstate(all="ignore"):
-            moved, radius = xp.midpoint(theta + step) - point.theta, xp.radius(step)
+            radius = xp.radius(step)
             # The Hessian is off by what rounding and the steps do to the terms. So the step is off
             # by that share of its length, which is measured in standard deviations.
-            size = xp.midpoint(terms[0]) @ abs(table.rough_t) @ (abs(point.theta) + deviations)
-            rate = 64 * UNIT * size / xp.midpoint(mass[0]) + np.ptp(table.rough_t @ moved)
+            if point.basis is None:
+                size = xp.midpoint(terms[0]) @ abs(table.rough_t) @ (abs(point.theta) + deviations)
+                rate = 64 * UNIT * size / xp.midpoint(mass[0])
+                rate += np.ptp(table.rough_t @ (xp.midpoint(theta + step) - point.theta))
+            else:  # Its own last step was 1e-6 at most.
+                rate = 1e-5 + drift(xp, table.t, theta + step - point.theta)
             error = rate * np.linalg.norm(xp.midpoint(whitened)) * deviations
             done = np.all(error <= np.maximum(aim * deviations, radius))
         if not (rate < 0.5 and np.isfinite(radius).all()):
