@@ -203,7 +203,7 @@ def _on_window(matching: Matching, runs: list[Run], eager: bool) -> Point | None
 def _is_crowded(smooth: Any, eager: bool, shares: Array) -> bool:
     if (shares * smooth).max() > _CROWDED:
         return True
-    held = np.flatnonzero(shares > _BULK) if eager else ()
+    held = np.flatnonzero(eager & (shares > _BULK))
     return len(held) > 0 and 5 * (held[-1] - held[0]) < len(shares)
 
 

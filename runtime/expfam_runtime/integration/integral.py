@@ -121,7 +121,7 @@ def _rules(batch: Batch, theta: Value) -> Iterator[tuple[Any, Lattice, list[Run]
         rough = xp.midpoint(theta)
         wide = xp.bits > 106 and not np.isfinite(rough).all()
         sizes = xp.midpoint(xp.log1p(abs(theta))) if wide else rough
-    finite = np.isfinite(sizes).all(axis=1)
+    finite: Any = np.isfinite(sizes).all(axis=1)
     for lattice, rows in batch.lattices:
         if not finite[rows].all():
             # An infinite theta gives inf - inf, so that the ladder takes the limit.

@@ -272,7 +272,7 @@ class Lattice:
         t = np.ascontiguousarray(middle[:, :-1])
         return Table(values[:, :-1], values[:, -1], t, middle[:, -1].copy(), fade, size)
 
-    def _values(self, xp: Rung, run: Run, nodes: Array) -> tuple[Value, Array]:
+    def _values(self, xp: Rung, run: Run, nodes: Any) -> tuple[Value, Array]:
         """A row for each node: the coordinates of t, and the log weight. Also the window's part."""
         measure, piece = self.measure, run.piece
         x, log_weight = xp.number(nodes), xp.number(0)

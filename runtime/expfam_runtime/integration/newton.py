@@ -66,7 +66,7 @@ class Matching:
         for _ in range(_MOST_BASES):
             if not (np.isfinite(rough).all() and len(rough) > rough.shape[1]):
                 return None
-            root = np.linalg.qr(rough - rough.mean(axis=0), "r")
+            root = cast(Array, np.linalg.qr(rough - rough.mean(axis=0), "r"))
             sizes = np.linalg.norm(root, axis=0)
             if (abs(root.diagonal()) > 1e-3 * sizes).all():
                 break

@@ -161,7 +161,7 @@ def _next_runs(
     lattice: Lattice, run: Run, heights: Array, floor: Array, noise: float, patient: bool
 ) -> Iterator[_Outcome | Failure]:
     """What a run becomes."""
-    kept = (heights > floor).any(axis=0)
+    kept: Any = (heights > floor).any(axis=0)
     sharp = np.zeros(run.size, bool)
     if run.step:
         left, middle, right = heights[:, :-2], heights[:, 1:-1], heights[:, 2:]

@@ -1,12 +1,13 @@
 """The values of the nodes that stand for an integral and its moments, to about 12 digits."""
 
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 import sympy as sp
 from mpmath import mp
 
-from expfam_generator.algebra.integrals import Covariance, Integrated, LogIntegral, Mean
+from expfam_generator.algebra.integrals import Covariance, LogIntegral, Mean
 from expfam_generator.algebra.tensors import DIMENSION
 from expfam_generator.reference.coordinates import flatten, multiplicities, unflatten
 from expfam_generator.reference.evaluate import RULES, Number, Values, evaluate_all
@@ -18,7 +19,7 @@ _DIGITS = 12
 
 
 @lru_cache(maxsize=64)
-def _moments(kind: type[Integrated], d: Number, given: tuple[Number, ...], with_t: bool) -> Moments:
+def _moments(kind: Any, d: Number, given: tuple[Number, ...], with_t: bool) -> Moments:
     arrays = (PRECISE.convert(np.frombuffer(data).reshape(shape)) for data, shape in given)
     member = dict(zip(kind.symbols, arrays, strict=True)) | ({DIMENSION: d} if d else {})
     return integrate(kind.card, member, kind.card.t * with_t, _DIGITS).value
