@@ -34,6 +34,16 @@ def span(x: NDArray[Any]) -> NDArray[np.float64] | None:
     return np.arange(least, greatest + 1)
 
 
+def tallied(x: NDArray[Any], weights: NDArray[Any] | None) -> tuple[Any, Any] | None:
+    """The values among some whole numbers, and the weight of each; None if they lie far apart."""
+    least, greatest = extremes(x)
+    if not (greatest - least < _LONGEST_TABLE and max(-least, greatest) < 2**52):
+        return None
+    totals = np.bincount((x - least if least else x).astype(np.intp), weights)
+    seen = np.flatnonzero(totals)
+    return seen + float(least), totals[seen].astype(np.float64)
+
+
 def through_table(function: Callable[[Any], NDArray[Any]], x: NDArray[Any]) -> NDArray[Any]:
     """`function(x)`, for a function that treats each number alone and puts its own axes last."""
     if (values := span(x)) is None:

@@ -12,10 +12,10 @@ from expfam_runtime.arithmetic import Array
 from expfam_runtime.extras import require
 from expfam_runtime.family import Family
 from expfam_runtime.fitting.sources import is_lazy, read_rows, require_paired, require_same_rows
+from expfam_runtime.mixtures.learning.checks import are_counts
 from expfam_runtime.mixtures.learning.fit import fit_mixture
 from expfam_runtime.mixtures.learning.options import observations
 from expfam_runtime.mixtures.learning.result import NO_SAMPLE_SIZE
-from expfam_runtime.mixtures.learning.survey import are_counts
 
 if not TYPE_CHECKING:
     require("sklearn", "sklearn", "MixtureModel")

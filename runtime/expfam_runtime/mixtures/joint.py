@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from expfam_runtime.arithmetic import FLOATS, Array
+from expfam_runtime.compiler.kernel import Kernel
 from expfam_runtime.core.inputs import extremes
 from expfam_runtime.family import Family
 from expfam_runtime.lazy import lazy
@@ -22,6 +23,8 @@ _BLOCKS = 2
 _TABLE_SHARE, _SHORT_TABLE = 4, 4096
 # The most joint densities held at once, or in a table: 32 MiB.
 _MOST_ENTRIES = 1 << 22
+# Products of odds below exp of this would be subnormal, on which some processors are slow.
+_LOWEST = -600.0
 
 
 class _Table(NamedTuple):
@@ -129,12 +132,25 @@ class Joint:
         return table
 
 
+def _odds(joint: Any, top: Any) -> Any:
+    gap = joint - top
+    return np.where(gap < _LOWEST, 0.0, np.exp(np.maximum(gap, _LOWEST)))
+
+
+_ODDS = Kernel(lambda joint, top: ([_odds(joint, top)], False), (0, 0), optimistic=False)
+
+
+def odds_against(joint: Any, top: Any) -> Any:
+    """exp(joint - top), with 0 for what is too small to multiply quickly. It can be traced."""
+    plan = _ODDS.plan((joint, top)) if type(joint) is np.ndarray else None
+    return _odds(joint, top) if plan is None else plan((joint, top))[0][0]
+
+
 def log_total(_: NDArray[Any], joint: Array) -> Array:
     """The log density of the mixture."""
     top = joint.max(axis=0)
     top[np.isinf(top)] = 0
-    joint -= top
-    total: Array = np.exp(joint, out=joint).sum(axis=0)
+    total: Array = odds_against(joint, top).sum(axis=0)
     np.log(total, out=total)
     total += top
     return total

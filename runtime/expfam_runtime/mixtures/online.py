@@ -17,9 +17,9 @@ from expfam_runtime.fitting.sources import named_weights, read_rows, require_pai
 from expfam_runtime.lazy import lazy
 from expfam_runtime.mixtures.coreset import Coreset, reduced
 from expfam_runtime.mixtures.learning import options
+from expfam_runtime.mixtures.learning.checks import prepare
 from expfam_runtime.mixtures.learning.fit import fit_mixture
 from expfam_runtime.mixtures.learning.result import MixtureFit
-from expfam_runtime.mixtures.learning.survey import prepare
 from expfam_runtime.mixtures.mixture import Mixture
 
 # A plain sample of this many rows gives means to half a percent of a standard deviation. Wide rows
@@ -107,7 +107,7 @@ class OnlineMixture:
         rows, given = read_rows(x, weights)
         if rows.ndim and not (len(rows) if given is None else given.any()):
             return self
-        data = prepare(self._family, rows, given, self._fixed)  # Errors name the row of this call.
+        data = prepare(self._family, rows, given, self._fixed).data  # Errors name this call's row.
         if data.worth is None and len(self._counts) > 1:
             raise InputError(
                 "n_components is chosen by BIC, which needs the sample size, so the weights must "

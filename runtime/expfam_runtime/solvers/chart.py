@@ -26,11 +26,22 @@ def expand(move: Array) -> Array:
 
 def placed(position: Array, lower: Any, upper: Any) -> Any:
     """Return the floats with these values of `Chart.position`, strictly between the bounds."""
+    if type(upper) is float and upper == np.inf and type(lower) is not np.ndarray:
+        if lower == -np.inf:
+            return position
+        return np.clip(lower + np.exp(position), np.nextafter(lower, upper), np.nextafter(upper, 0))
     rising, falling, width = np.exp(position), np.exp(-position), upper - lower
     between = np.where(position < 0, lower + width / (1 + falling), upper - width / (1 + rising))
     below = np.where(upper == np.inf, position, upper - falling)
     x = np.where(lower == -np.inf, below, np.where(upper == np.inf, lower + rising, between))
     return np.minimum(np.maximum(x, np.nextafter(lower, upper)), np.nextafter(upper, lower))
+
+
+def position_of(x: Array, lower: float, upper: float) -> Array:
+    """Invert `placed`, for constant bounds."""
+    if upper == np.inf:
+        return x if lower == -np.inf else np.log(x - lower)
+    return np.log((1 if lower == -np.inf else x - lower) / (upper - x))
 
 
 class Chart:

@@ -42,27 +42,32 @@ class Likelihood:
 
     def __call__(self, points: Array, index: int) -> Heights:
         """The heights at a list of points, summed on the rung of that index."""
-        rung, definition = self.rungs[index], self.family.definition
-        fixed, unknown = self.coordinates.values(points), self.coordinates.unknown
-        varies = not unknown.keys().isdisjoint(definition.k.names)
-        work = partial(_sum_chunk, self.family, varies, fixed, tuple(unknown), rung)
+        rung, fixed = self.rungs[index], self.coordinates.values(points)
+        work = partial(summed_trials, self.family, fixed, tuple(self.coordinates.unknown), rung)
         sums = self.source.reduce(work, rung.add)
-        if rung == RUNGS[0] and (
-            run := run_compiled(_bounded_height, definition, SINGLE, sums, fixed, optimistic=False)
-        ):
-            middle, doubt = run[0]
-            level = _surest(middle, doubt)
-            with np.errstate(all="ignore"):
-                rise = middle - level
-        else:
-            with arithmetic(rung.result_bits) as xp:
-                height = _height(definition, xp, sums, fixed)
-                height = xp.broadcast(height, (len(points),))
-                level = _surest(xp.midpoint(height), doubt := xp.radius(height))
-                # Differences are taken before rounding, which would waste a higher precision.
-                rise = xp.midpoint(height - level)
-        usable = (rise < np.inf) & (doubt < np.inf)
-        return Heights(level, np.where(usable, rise, 0.0), np.where(usable, doubt, np.inf))
+        return heights_of(self.family.definition, sums, fixed, rung, len(points))
+
+
+def heights_of(
+    definition: Definition, sums: Any, fixed: Mapping[str, Array], rung: Precision, count: int
+) -> Heights:
+    """The heights at `count` trial values of the fixed parameters, from `summed_trials`."""
+    if rung == RUNGS[0] and (
+        run := run_compiled(_bounded_height, definition, SINGLE, sums, fixed, optimistic=False)
+    ):
+        middle, doubt = run[0]
+        level = _surest(middle, doubt)
+        with np.errstate(all="ignore"):
+            rise = middle - level
+    else:
+        with arithmetic(rung.result_bits) as xp:
+            height = _height(definition, xp, sums, fixed)
+            height = xp.broadcast(height, (count,))
+            level = _surest(xp.midpoint(height), doubt := xp.radius(height))
+            # Differences are taken before rounding, which would waste a higher precision.
+            rise = xp.midpoint(height - level)
+    usable = (rise < np.inf) & (doubt < np.inf)
+    return Heights(level, np.where(usable, rise, 0.0), np.where(usable, doubt, np.inf))
 
 
 def _surest(middle: Array, doubt: Array) -> float:
@@ -93,9 +98,8 @@ def _totals_and_carrier(
     return [*totals(definition, xp, rows, x, fixed), rows.sum(xp.broadcast(carrier, shape))]
 
 
-def _sum_chunk(
+def summed_trials(
     family: type[Fittable],
-    with_carrier: bool,
     fixed: Mapping[str, Array],
     unknown: tuple[str, ...],
     rung: Precision,
@@ -106,5 +110,5 @@ def _sum_chunk(
     """The sums of t, and that of k unless it is the same at every point."""
     given = {name: value for name, value in fixed.items() if name not in unknown}
     data = Observations(family.definition, x, weights, given, first_row)
-    terms = _totals_and_carrier if with_carrier else totals
+    terms = totals if set(unknown).isdisjoint(family.definition.k.names) else _totals_and_carrier
     return sum_rows(terms, data, rung, fixed, trials=len(fixed[unknown[0]]))

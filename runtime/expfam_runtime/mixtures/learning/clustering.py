@@ -5,6 +5,7 @@ same for every centre, so that is the member with the greatest density at x.
 """
 
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -13,15 +14,14 @@ from numpy.typing import ArrayLike, NDArray
 from expfam_runtime.arithmetic import Array
 from expfam_runtime.family import Family
 from expfam_runtime.mixtures.learning import options
-from expfam_runtime.mixtures.learning.conclude import final, in_order, log_likelihood
-from expfam_runtime.mixtures.learning.data import Data
-from expfam_runtime.mixtures.learning.em.climb import Climber
-from expfam_runtime.mixtures.learning.em.collapse import CollapseError
-from expfam_runtime.mixtures.learning.model import State
-from expfam_runtime.mixtures.learning.result import warn_about
-from expfam_runtime.mixtures.learning.starts.search import Effort, Search, sample_size
+from expfam_runtime.mixtures.learning.checks import prepare
+from expfam_runtime.mixtures.learning.em.iterate import EM
+from expfam_runtime.mixtures.learning.em.steps import log_likelihood
+from expfam_runtime.mixtures.learning.parts import CollapseError, Problem, State
+from expfam_runtime.mixtures.learning.result import mixture_of, warn_about
+from expfam_runtime.mixtures.learning.search.search import Effort, Search, sample_size
+from expfam_runtime.mixtures.learning.search.seeding import one_hot
 from expfam_runtime.mixtures.learning.subsample import sample_of
-from expfam_runtime.mixtures.learning.survey import prepare
 from expfam_runtime.mixtures.mixture import Mixture
 from expfam_runtime.parallel.blocks import single_threaded_blas
 
@@ -49,12 +49,12 @@ class Clustering:
         return Mixture(self.centres, self.weights)
 
 
-def _best_start(data: Data, count: int, starts: int, most_steps: int, seed: int) -> State:
-    sample = sample_of(data, sample_size(data.model, count), seed).data
-    search, found = Search(sample, count, False, lambda: None), []
-    search.climber.hard = True
-    for shares in search.partitions(starts, np.random.default_rng(seed)):
-        found += search.attempt(shares, Effort(most_steps, 0))
+def _best_start(problem: Problem, count: int, starts: int, most_steps: int, seed: int) -> State:
+    sample = sample_of(problem.data, sample_size(problem, count), seed)
+    search, found = Search(problem, EM(sample, False, lambda: None, hard=True), count), []
+    partitions = search.seeder.partitions(count, np.random.default_rng(seed))
+    for labels in {labels.tobytes(): labels for labels in islice(partitions, starts)}.values():
+        found += search.attempt(one_hot(labels, count), Effort(most_steps, 0))
     if not found:
         raise search.failure
     return max(found, key=lambda candidate: candidate.score).run.state
@@ -79,15 +79,15 @@ def bregman_clustering(
     n_init = options.whole_number("n_init", n_init, 1)
     max_iter = options.whole_number("max_iter", max_iter, 1)
     with single_threaded_blas(), np.errstate(all="ignore"):
-        data = prepare(family, x, weights, fixed)
+        problem = prepare(family, x, weights, fixed)
+        em = EM(problem.data, False, lambda: None, hard=True)
         try:
-            start = _best_start(data, count, n_init, max_iter, options.seed_from(rng))
-            climber = Climber(data, count, False, lambda: None, hard=True)
-            run = climber.climb(climber.afresh(start) if start.blur else start, max_iter, 0)
-            run = final(climber, run, max_iter, 0)
+            start = _best_start(problem, count, n_init, max_iter, options.seed_from(rng))
+            run = em.run(em.afresh(start) if start.blurred else start, max_iter, 0)
+            run = em.concluded(run, max_iter, 0)
         except CollapseError as failure:
-            raise options.explained(data, count, failure) from None
-        state = in_order(data.model, run.state._replace(weights=run.last.after.weights))
-        mixture, fit = data.model.mixture(state), log_likelihood(data, run.last, hard=True)
-    warn_about(mixture, run.converged, run.steps, state.broadened, len(data))
+            raise options.explained(problem, family.__name__, count, failure) from None
+        state = run.state._replace(weights=run.last.after.weights).in_order()
+        mixture, fit = mixture_of(state), log_likelihood(em.data, run.last)
+    warn_about(mixture, run.converged, run.steps, state.broadened, len(em.data))
     return Clustering(mixture.components, mixture.weights, fit, run.converged, run.steps)

@@ -1,9 +1,9 @@
 """Fit a mixture of any one family by EM (section 1.5.3 of arXiv:0911.4863)."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from numbers import Real
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,20 +11,38 @@ from numpy.typing import ArrayLike
 from expfam_runtime.errors import ArgumentError, DegeneracyWarning, InputError, warn
 from expfam_runtime.fitting.profile import profilable
 from expfam_runtime.mixtures.learning import options
-from expfam_runtime.mixtures.learning.conclude import final, in_order, log_likelihood
-from expfam_runtime.mixtures.learning.data import Data
-from expfam_runtime.mixtures.learning.em.climb import Climber, Run
-from expfam_runtime.mixtures.learning.em.collapse import CollapseError
+from expfam_runtime.mixtures.learning.checks import prepare
+from expfam_runtime.mixtures.learning.em.iterate import EM
+from expfam_runtime.mixtures.learning.em.steps import log_likelihood
+from expfam_runtime.mixtures.learning.parts import CollapseError, Problem, State
 from expfam_runtime.mixtures.learning.progress import Progress
-from expfam_runtime.mixtures.learning.result import NO_SAMPLE_SIZE, MixtureFit, warn_about
-from expfam_runtime.mixtures.learning.starts.best import best_start, refilled
-from expfam_runtime.mixtures.learning.survey import prepare
+from expfam_runtime.mixtures.learning.result import (
+    NO_SAMPLE_SIZE,
+    MixtureFit,
+    mixture_of,
+    warn_about,
+)
+from expfam_runtime.mixtures.learning.search.best import best_start, refilled
 from expfam_runtime.mixtures.mixture import Member, Mixture
 from expfam_runtime.parallel.blocks import single_threaded_blas
 
-# The default tolerance per row. Few rows make steps cheap, and get nearly all the digits; a
-# million are left within 1e-3 of their maximum, far inside the sampling error of 1.
-_TOLERANCE_PER_ROW, _TIGHTEST, _LOOSEST = 1e-15, 1e-13, 1e-9
+# By default EM stops within this much of the maximum log likelihood, whose sampling error is 1.
+_LEFT = 1e-3
+# Few rows make steps cheap, so they get more digits: this much per row for 100 rows or fewer, and
+# from there on a tolerance that grows as the square of their number.
+_TIGHTEST = 1e-13
+
+
+class Settings(NamedTuple):
+    """The checked options of `fit_mixture`."""
+
+    counts: list[int]
+    n_init: int | None
+    max_iter: int
+    tol: float | None
+    accelerate: bool
+    progress: bool | None
+    seed: int
 
 
 def fit_mixture(
@@ -34,7 +52,7 @@ def fit_mixture(
     weights: ArrayLike | None = None,
     rng: int | np.random.Generator | None = 0,
     *,
-    n_init: int = 16,
+    n_init: int | None = None,
     max_iter: int = 3000,
     tol: float | None = None,
     init: Mixture | None = None,
@@ -52,10 +70,10 @@ def fit_mixture(
         n_components: a number, or several, of which the one with the lowest BIC is returned.
         weights: one for each row; a row of weight 0 is ignored. Whole numbers count their rows.
         rng: a seed or a generator. The same seed gives the same fit.
-        n_init: the number of starts, which are compared on samples if the rows are many.
+        n_init: the number of starts. By default they stop once they agree, and at 16.
         max_iter: the most steps of EM from the chosen start.
         tol: stop when the log likelihood, per unit of weight, has about this much left to gain.
-            The default is 1e-13 for a hundred rows and 1e-9 for a million; 0 never stops early.
+            The default is 1e-13 for a hundred rows, and at most 0.001 in all; 0 never stops early.
         init: a mixture to start from, in place of the search. Its order is kept.
         accelerate: whether to extrapolate, which never lowers the likelihood.
         progress: whether to show a bar; by default, only after three seconds.
@@ -79,50 +97,73 @@ def fit_mixture(
         if omitted := family.definition.fixed.keys() - fixed.keys():
             fixed |= options.inherited(init, omitted.difference(profilable(family.definition)))
     counts = options.component_counts(n_components, init)
-    n_init = options.whole_number("n_init", n_init, 1)
+    n_init = None if n_init is None else options.whole_number("n_init", n_init, 1)
     max_iter = options.whole_number("max_iter", max_iter, 0)
     if tol is not None and not (isinstance(tol, Real) and tol >= 0):
         raise InputError(f"tol must be a number >= 0, not {tol!r}")
     seed = options.seed_from(rng) if init is None else 0
+    problem = prepare(family, x, weights, fixed, size)
+    start = None if init is None else options.initial_state(init, problem.parts[0])
+    settings = Settings(counts, n_init, max_iter, tol, accelerate, progress, seed)
+    return fit_parts(problem, settings, family.__name__, mixture_of, start)
+
+
+def fit_parts(
+    problem: Problem,
+    settings: Settings,
+    name: str,
+    assemble: Callable[[State], Any],
+    start: State | None = None,
+) -> MixtureFit[Any]:
+    """`fit_mixture` for rows of any parts. `assemble` makes the mixture; errors call it `name`."""
+    data, counts = problem.data, settings.counts
+    if data.worth is None and len(counts) > 1:
+        raise InputError(f"n_components is chosen by BIC. {NO_SAMPLE_SIZE}")
+    tol = settings.tol
+    if tol is None:
+        tol = min(_TIGHTEST * max(len(data) / 100, 1) ** 2, _LEFT / len(data))
+    limits, smaller = (settings.max_iter, tol), None
     fits: dict[int, MixtureFit[Any]] = {}
     bounded: dict[int, MixtureFit[Any]] = {}
     failures = {}
-    smaller = None
-    with Progress(progress) as bar, single_threaded_blas(), np.errstate(all="ignore"):
-        data = prepare(family, x, weights, fixed, size)
-        if data.worth is None and len(counts) > 1:
-            raise InputError(f"n_components is chosen by BIC. {NO_SAMPLE_SIZE}")
-        if tol is None:
-            tol = min(max(_TOLERANCE_PER_ROW * len(data), _TIGHTEST), _LOOSEST)
+    with Progress(settings.progress) as bar, single_threaded_blas(), np.errstate(all="ignore"):
         for count in counts:
-            climber, discount = Climber(data, count, accelerate, bar.tick), 0.0
+            em, discount = EM(data, settings.accelerate, bar.tick), 0.0
+            bar.stage = f"{count} components"
             try:
-                if init is None:
-                    bar.stage = f"{count} components, starts"
-                    state, discount = best_start(
-                        data, count, n_init, seed, accelerate, bar.tick, smaller
+                if start is None:
+                    em, first, discount = best_start(
+                        problem, em, count, settings.n_init, settings.seed, smaller
                     )
-                    bar.stage = f"{count} components"
-                    run = climber.climb(state, max_iter, tol)
-                    run = refilled(climber, run, max_iter, tol) if run.converged else run
+                    run = em.run(first, *limits)
+                    run = refilled(em, run, *limits) if run.converged else run
                 else:
-                    bar.stage, state = (
-                        f"{count} components",
-                        options.initial_state(init, data.model),
-                    )
-                    run = climber.unmended(state, max_iter, tol) or climber.climb(
-                        climber.afresh(state), max_iter, tol
-                    )
-                fit = _result(data, final(climber, run, max_iter, tol), sort=init is None)
+                    run = em.unmended(start, *limits) or em.run(em.afresh(start), *limits)
+                last = em.concluded(run, *limits)
             except CollapseError as failure:
                 failures[count] = failure
                 continue
-            earned = (run.last.fit - discount) * fit.n_observations
-            excess = fit.log_likelihood - earned if run.state.blur or discount else 0.0
+            state = last.state if start else last.state.in_order()
+            observations = data.weight * data.unit * (data.worth or 1)
+            fit = MixtureFit(
+                assemble(state),
+                log_likelihood(em.data, last.last) / (em.data.weight * em.data.unit) * observations,
+                n_observations=observations,
+                n_parameters=count * (problem.component_size + 1) - 1,
+                converged=last.converged,
+                n_iter=last.steps,
+                broadened=state.broadened,
+                counted=data.worth is not None,
+            )
+            refund = sum(
+                np.sum(m.part.overcharge(m) * run.state.weights) for m in run.state.members
+            )
+            earned = float(run.last.fit + refund - discount) * observations
+            excess = fit.log_likelihood - earned if run.state.blurred or discount else 0.0
             bounded[count] = replace(fit, excess=excess)
             fits[count], smaller = bounded[count] if fit.broadened else fit, run.state
     if not fits:
-        raise options.explained(data, counts[0], failures[counts[0]])
+        raise options.explained(problem, name, counts[0], failures[counts[0]])
     # A true maximum keeps the textbook's BIC, unless that would choose for the sake of a spike.
     if _lowest(fits) != (chosen := _lowest(bounded)):
         fits = bounded
@@ -136,18 +177,3 @@ def fit_mixture(
 
 def _lowest(fits: dict[int, MixtureFit[Any]]) -> int:
     return min(fits, key=lambda count: fits[count].bic) if len(fits) > 1 else next(iter(fits))
-
-
-def _result(data: Data, run: Run, sort: bool) -> MixtureFit:
-    model, count = data.model, len(run.state.weights)
-    state = in_order(model, run.state) if sort else run.state
-    return MixtureFit(
-        model.mixture(state),
-        log_likelihood(data, run.last) * (data.worth or 1),
-        n_observations=data.weight * data.unit * (data.worth or 1),
-        n_parameters=count * (model.component_size + 1) - 1,
-        converged=run.converged,
-        n_iter=run.steps,
-        broadened=state.broadened,
-        counted=data.worth is not None,
-    )

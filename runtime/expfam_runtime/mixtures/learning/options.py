@@ -7,11 +7,9 @@ from typing import Any
 import numpy as np
 
 from expfam_runtime.errors import ArgumentError, InputError
-from expfam_runtime.fitting.fit import fit
-from expfam_runtime.mixtures.learning.data import Data
-from expfam_runtime.mixtures.learning.em.collapse import CollapseError
-from expfam_runtime.mixtures.learning.model import Model, State
-from expfam_runtime.mixtures.learning.starts.search import sample_size
+from expfam_runtime.mixtures.learning.family.model import Model
+from expfam_runtime.mixtures.learning.parts import NO_WEIGHT, CollapseError, Members, Problem, State
+from expfam_runtime.mixtures.learning.search.search import sample_size
 from expfam_runtime.mixtures.learning.subsample import draw
 from expfam_runtime.mixtures.mixture import Mixture
 
@@ -68,24 +66,20 @@ def inherited(init: Mixture, omitted: Iterable[str]) -> dict[str, Any]:
 
 def initial_state(init: Mixture, model: Model) -> State:
     """The state of `init`, which must suit the data and the fixed parameters."""
-    shape = model.columns + model.definition.support.shape(model.dimension)
-    if init.event_shape != shape:
+    if init.event_shape != (shape := model.shape):
         raise InputError(f"init is for rows of shape {init.event_shape}, but x has rows of {shape}")
     for name, value in model.fixed.items():
         if (init.components.fixed[name] != value).any():
             raise InputError(f"init has another value of {name} than the one given")
-    return State.of(init, model)
+    values = {name: init.components.parameters[name] for name in model.domains}
+    return State(np.maximum(init.weights, NO_WEIGHT), (Members(model, values),))
 
 
-def explained(data: Data, count: int, failure: CollapseError) -> ValueError:
+def explained(problem: Problem, name: str, count: int, failure: CollapseError) -> InputError:
     """The error for data that gave no mixture, with the reason why one member fails, if it does."""
-    model = data.model
-    message = f"no {count}-component fit of {model.family.__name__} was found: {failure}"
-    x, weights = draw(data, sample_size(model, count), seed=0)[:2]
-    if x.ndim == 2 and len(x) > 1 and (constant := (x == x[0]).all(axis=0)).any():
-        message += f", and column {constant.argmax()} of x is constant"
-    try:
-        fit(model.family, x, weights, model.fixed)
-    except ValueError as reason:
-        return InputError(f"{message}. Even for one member, {reason}")
+    message = f"no {count}-component fit of {name} was found: {failure}"
+    rows = draw(problem.data, sample_size(problem, count), seed=0).rows
+    for part in problem.parts:
+        if reason := part.why_no_fit(part.own(rows)[0]):
+            return InputError(f"{message}. Even for one member, {reason}")
     return InputError(f"{message}. Try fewer components, or look for ties and far outliers in x")

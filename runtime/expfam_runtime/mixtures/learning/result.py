@@ -8,6 +8,7 @@ from typing import Generic
 import numpy as np
 
 from expfam_runtime.errors import ConvergenceWarning, DegeneracyWarning, InputError, warn
+from expfam_runtime.mixtures.learning.parts import State
 from expfam_runtime.mixtures.mixture import Member, Mixture
 
 # A component that holds less than this part of one average row is empty.
@@ -70,6 +71,12 @@ class MixtureFit(Generic[Member]):
         """The BIC for each number of components that was tried."""
         fits = self.candidates or {self.n_components: self}
         return {count: fit.bic for count, fit in fits.items()}
+
+
+def mixture_of(state: State) -> Mixture:
+    """The checked mixture, for rows of one part."""
+    (members,) = state.members
+    return Mixture(members.part.batch(members), state.weights)
 
 
 def warn_about(

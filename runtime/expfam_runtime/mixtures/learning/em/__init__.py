@@ -1,1 +1,1 @@
-"""EM: a density gives the shares of each row, their statistics give new members, and so on."""
+"""The one EM: a pass over the rows, a step, and the iteration with its acceleration."""

@@ -1,33 +1,20 @@
 """The E step, equation 49 of arXiv:0911.4863: one pass that keeps no array of all the shares."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any, TypeAlias, TypeVar
+from operator import add
+from typing import Any, TypeVar
 
 import numpy as np
 
 from expfam_runtime.arithmetic import Array
-from expfam_runtime.core.inputs import extremes
-from expfam_runtime.mixtures.learning.data import Block, Data
-from expfam_runtime.mixtures.learning.em.densities import Density
+from expfam_runtime.mixtures.joint import odds_against
+from expfam_runtime.mixtures.learning.data import Block, Data, either
+from expfam_runtime.mixtures.learning.parts import Part, Route, Sharing
 from expfam_runtime.parallel.blocks import rows_per_block
 
 T = TypeVar("T")
-#: `collect(block, odds, scale)`: statistics that merge with `+`, for the weighted shares
-#: `odds * scale`. It may overwrite the odds.
-Collect: TypeAlias = Callable[[Block, Array, Array], T]
 
-# Odds whose totals lie within this factor of 1 need no shift to stay clear of overflow.
-_WIDEST_TOTAL = 1e100
-# The shift is skipped on trial if the block's first row is this near to 0.
-_NEAR = 100.0
-# Vector routines for exp fall back to scalar code near underflow, and some processors are slow on
-# subnormal numbers. So lower exponents are raised to this one, whose odds are then taken off.
-_LOWEST = -600.0
-_LEAST_ODDS = float(np.exp(np.full(8, _LOWEST))[0])
-# A share below this changes no sum that it joins, and skipping it lets ties be seen as exact.
-_NEGLIGIBLE = 1e-20
 # A block is this many ordinary ones, 4 MiB. With 50 columns, a fifth of that takes twice as long
 # on two threads, which then mostly wait for each other.
 _BLOCKS = 16
@@ -35,79 +22,125 @@ _BLOCKS = 16
 _FEWEST_ROWS = 128
 
 
-def _exponentiate(joint: Array, far: bool) -> Array:
-    """In place, returning each row's total. With `far`, many of the results underflow."""
-    if far:
-        np.exp(np.maximum(joint, _LOWEST, out=joint), out=joint)
-        joint -= _LEAST_ODDS
-    else:
-        np.exp(joint, out=joint)
-    return np.asarray(np.add.reduce(joint, 0))
+def shares_of(joint: Array, weights: Array | None = None) -> tuple[Array, Array]:
+    """From (k, rows) joint log densities: the weighted shares, and the mixture's log densities."""
+    logs = joint.max(axis=0)
+    shares = odds_against(joint, logs)
+    totals = np.add.reduce(shares, 0)
+    logs += np.log(totals)
+    shares *= np.divide(1.0 if weights is None else weights, totals, out=totals)
+    return shares, logs
 
 
-def _odds(density: Density, block: Block) -> tuple[Array, Array, Array]:
-    """Each row's densities up to a factor, their totals, and the mixture's log density."""
-    joint = density.joint(block)
-    first = joint[:, 0].tolist()
-    best = max(first)
-    far = best - min(first) > _NEAR
-    if abs(best) < _NEAR:
-        totals = _exponentiate(joint, far)
-        least, greatest = extremes(totals)
-        if least > 1 / _WIDEST_TOTAL and greatest < _WIDEST_TOTAL:
-            return joint, totals, np.log(totals)
-        joint = density.joint(block)
-    top = joint.max(axis=0)
-    joint -= top
-    totals = _exponentiate(joint, far)
-    top += np.log(totals)
-    return joint, totals, top
+def _collected(
+    part: Part, collect: Callable[[Block, Array], T], block: Block, shares: Array
+) -> Any:
+    own, present = part.own(block)
+    return collect(own, shares if present is None else shares[:, present]) if len(own) else None
 
 
-def _winners(density: Density, block: Block) -> tuple[Array, Array, Array]:
-    """Like `_odds`, but each row goes wholly to its best component."""
-    joint = density.joint(block)
-    best = joint.argmax(axis=0), np.arange(joint.shape[1])
-    top = joint[best]
-    joint.fill(0)
-    joint[best] = 1
-    return joint, np.ones(len(top)), top
+class Mixing:
+    """A mixture that is ready for blocks of rows. With `hard`, each goes to one component."""
 
+    def __init__(
+        self, parts: Sequence[Part], routes: Sequence[Route], weights: Array, hard: bool = False
+    ) -> None:
+        self.parts, self.routes, self.hard = parts, routes, hard
+        self.log_weights = np.zeros(len(weights)) if hard else np.log(weights)
 
-def significant(block: Block, odds: Array, scale: Array) -> Array:
-    """The weighted shares, with the negligible ones set to 0."""
-    odds *= scale
-    odds *= odds > (_NEGLIGIBLE if block.weights is None else _NEGLIGIBLE * block.weights)
-    return np.fmax(odds, 0, out=odds)  # A NaN is reported by the log likelihood.
+    def joint(self, block: Block) -> Array:
+        """log weight_j + log p_j(row), less what the routes omit, in the shape (k, rows)."""
+        joint = self.log_weights[:, None]
+        for part, route in zip(self.parts, self.routes, strict=True):
+            own, present = part.own(block)
+            if present is None:
+                logs = route.logs(own)
+            else:
+                logs = np.zeros((len(joint), len(block)))
+                logs[:, present] = route.logs(own) if len(own) else 0
+            joint = np.add(logs, joint, out=logs)
+        return joint
 
-
-def _add(a: tuple[float, Any], b: tuple[float, Any]) -> tuple[float, Any]:
-    return a[0] + b[0], a[1] + b[1]
-
-
-@dataclass(frozen=True)
-class Sharing:
-    """How rows are shared among the components."""
-
-    density: Density
-    hard: bool = False
-
-    def _of_block(self, collect: Collect[T], block: Block) -> tuple[float, T]:
-        odds, totals, logs = (_winners if self.hard else _odds)(self.density, block)
-        if block.weights is None:
-            fit, scale = logs.sum(), np.reciprocal(totals, out=totals)
+    def shares(self, block: Block) -> tuple[float, Array]:
+        """The log likelihood of a block, and its weighted shares."""
+        joint, weights = self.joint(block), block.weights
+        if self.hard:
+            logs, shares = joint.max(axis=0), np.zeros_like(joint)
+            shares[joint.argmax(axis=0), np.arange(len(block))] = 1 if weights is None else weights
         else:
-            fit, scale = logs @ block.weights, np.divide(block.weights, totals, out=totals)
-        return float(fit), collect(block, odds, scale)
+            shares, logs = shares_of(joint, weights)
+        return float(logs.sum() if weights is None else logs @ weights), shares
 
-    def gather(self, data: Data, collect: Collect[T]) -> tuple[float, T]:
-        """The mean log likelihood, and the merged statistics."""
-        rows = max(rows_per_block(self.density.footprint / _BLOCKS), _FEWEST_ROWS)
-        fit, statistics = data.reduce(partial(self._of_block, collect), _add, rows)
-        return (fit if self.density.complete else fit + data.carrier) / data.weight, statistics
+    def collected(self, part: Part, collect: Callable[[Block, Array], T], block: Block) -> Any:
+        """What one block adds to `Sharing.gather`."""
+        return _collected(part, collect, block, self.shares(block)[1])
+
+    def totals(
+        self, block: Block, shared: Callable[[Block], tuple[float, Array]] | None = None
+    ) -> Any:
+        """A block's log likelihood, each component's share of it, and each route's sums."""
+        if len(self.parts) == 1 and not self.hard:
+            own, present = self.parts[0].own(block)
+            if present is None and (found := self.routes[0].in_one_loop(own, self.log_weights)):
+                return found
+        fit, shares = (shared or self.shares)(block)
+        pairs = zip(self.parts, self.routes, strict=True)
+        return fit, shares.sum(axis=1), *(_collected(p, r.sums, block, shares) for p, r in pairs)
 
 
-def shares_of(density: Density, block: Block) -> tuple[Array, Array]:
-    """The (k, rows) shares of a few rows, and their log densities under the mixture."""
-    odds, totals, logs = _odds(density, block)
-    return np.divide(odds, totals, out=odds), logs
+def _added(first: Any, second: Any) -> Any:
+    return tuple(map(partial(either, add), first, second))
+
+
+def _fit(mixing: Mixing, block: Block) -> float:
+    return mixing.shares(block)[0]
+
+
+class Expectation(Sharing):
+    """The shares that a mixture gives. Those of data in one block are worked out only once."""
+
+    def __init__(self, data: Data, mixing: Mixing) -> None:
+        self.data, self.mixing, self.count = data, mixing, len(mixing.log_weights)
+        footprint = sum([route.footprint for route in mixing.routes])
+        self._rows = max(rows_per_block(footprint / _BLOCKS), _FEWEST_ROWS)
+        self._shares: tuple[float, Array] | None = None
+
+    def _of_whole(self, block: Block) -> tuple[float, Array]:
+        self._shares = self._shares or self.mixing.shares(block)
+        return self._shares
+
+    def gather(self, part: Part, collect: Callable[[Block, Array], T]) -> T:
+        """One pass: `collect(block, shares)` on the part's own rows, added up."""
+        if self.data.fits_in(self._rows):
+            whole = self.data.whole
+            found: T = _collected(part, collect, whole, self._of_whole(whole)[1])
+        else:
+            work = partial(self.mixing.collected, part, collect)
+            found = self.data.reduce(work, partial(either, add), self._rows)
+        return found
+
+    def totals(self) -> tuple[float, Array, list[Any]]:
+        """The objective per unit of weight, the components' new weights, and each route's sums."""
+        data, mixing = self.data, self.mixing
+        if data.fits_in(self._rows):
+            fit, counts, *sums = mixing.totals(data.whole, self._of_whole)
+        else:
+            fit, counts, *sums = data.reduce(mixing.totals, _added, self._rows)
+        fit += sum([route.omitted(data) for route in mixing.routes])
+        return fit / data.weight, counts / data.weight, sums
+
+    def log_likelihood(self) -> float:
+        """The weighted sum of the rows' log densities, in the data's unit of weight."""
+        return self.data.reduce(partial(_fit, self.mixing), add, self._rows)
+
+
+class Assignment(Sharing):
+    """Given (k, rows) shares of a sample."""
+
+    def __init__(self, sample: Data, shares: Array) -> None:
+        self.data, self.count, self.shares = sample, len(shares), shares * sample.whole.weights
+
+    def gather(self, part: Part, collect: Callable[[Block, Array], T]) -> T:
+        """`collect(block, shares)` on the part's own rows."""
+        found: T = _collected(part, collect, self.data.whole, self.shares)
+        return found

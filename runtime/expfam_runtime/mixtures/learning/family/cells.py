@@ -19,7 +19,8 @@ from expfam_runtime.core.domains import (
 )
 from expfam_runtime.family import Family
 from expfam_runtime.fitting.fit import fit
-from expfam_runtime.mixtures.learning.model import Model, Values, entries_of
+from expfam_runtime.mixtures.learning.family.model import Model, entries_of
+from expfam_runtime.mixtures.learning.parts import Values
 
 #: The standard deviation of a point in a cell of width 1, and so the place of Gauss's nodes.
 SPREAD = 12**-0.5

@@ -9,6 +9,7 @@ A quadratic family just adds the cell's variance in each M step. Any other membe
 cells of its rows, and held there until the rest of the mixture has settled.
 """
 
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 
@@ -17,20 +18,31 @@ import numpy as np
 from expfam_runtime.arithmetic import FLOATS, Array
 from expfam_runtime.arithmetic.interface import Mask
 from expfam_runtime.core.domains import point_masses
-from expfam_runtime.errors import InputError
 from expfam_runtime.family import Family
+from expfam_runtime.fitting.fit import fit
 from expfam_runtime.mixtures.learning.data import Block, Data
-from expfam_runtime.mixtures.learning.em.cells import SPREAD, fit_cells, has_estimate, inward
-from expfam_runtime.mixtures.learning.em.expect import Sharing, significant
-from expfam_runtime.mixtures.learning.em.statistics import COLLINEAR, Scatter
-from expfam_runtime.mixtures.learning.model import Blur, Model, State, Values, chosen
-from expfam_runtime.mixtures.learning.resolution import spacing_of
-from expfam_runtime.mixtures.learning.subsample import guesses_of, resolution_of
+from expfam_runtime.mixtures.learning.family.cells import SPREAD, fit_cells, has_estimate, inward
+from expfam_runtime.mixtures.learning.family.loops import in_floats
+from expfam_runtime.mixtures.learning.family.model import Model, constant_bounds
+from expfam_runtime.mixtures.learning.family.resolution import (
+    ROWS_FOR_STEPS,
+    resolution_of,
+    spacing_of,
+)
+from expfam_runtime.mixtures.learning.family.statistics import COLLINEAR, Scatter, significant
+from expfam_runtime.mixtures.learning.parts import (
+    COLLAPSED,
+    NARROW,
+    Blur,
+    CollapseError,
+    Members,
+    Sharing,
+    Values,
+    chosen,
+)
+from expfam_runtime.mixtures.learning.subsample import draw
+from expfam_runtime.solvers.chart import placed
 
-COLLAPSED = "a component collapses onto a point, onto tied values or into a plane"
-#: Fits are compared with whole cells, but a component that wide takes a share of the next value,
-#: which moves its mean. With this part of each cell, that is seven standard deviations away.
-NARROW = 0.5
 # A held member is fitted to at most this many of its rows, which settle it to a percent of a step.
 _MOST_ROWS = 1 << 14
 # Rows with less of a component's greatest share move it by less than it is refitted for.
@@ -39,8 +51,18 @@ _FAINT = 1e-9
 _ROUGHLY, _CLOSELY = 1e-2, 1e-5
 
 
-class CollapseError(InputError):
-    """A component has no estimate."""
+def guesses_of(model: Model, data: Data) -> Values:
+    """Values for the estimated fixed parameters: those of one member, if it has any."""
+
+    def found() -> Values:
+        with suppress(ValueError):
+            rows = model.own(draw(data.origin, ROWS_FOR_STEPS, seed=0).rows)[0]
+            member = fit(model.family, rows.x, rows.weights, model.fixed)
+            return {name: member.fixed[name] for name in model.estimated}
+        origin, domains = np.zeros(model.columns), model.domains
+        return {name: placed(origin, *constant_bounds(domains[name])) for name in model.estimated}
+
+    return data.origin.once((model, "guesses"), found) if model.estimated else {}
 
 
 @dataclass
@@ -50,15 +72,16 @@ class _Spreads:
     parts: list[Scatter]
 
     @staticmethod
-    def collect(block: Block, odds: Array, scale: Array) -> "_Spreads":
-        shares, x = significant(block, odds, scale), block.x.reshape(len(block.x), -1).T
-        model = block.model
+    def collect(model: Model, block: Block, shares: Array) -> "_Spreads":
+        shares, x = significant(block, shares), block.x.reshape(len(block.x), -1).T
         for atom in point_masses(model.definition.support, model.fixed):  # only densities collapse
             shares = shares * (x != atom).any(axis=0)
         parts = [Scatter.of(x, shares, full=False)]
-        if (quadratic := block.model.quadratic) is not None:
-            plain = not quadratic.full and np.array_equal(x, block.base)
-            parts.append(parts[0] if plain else Scatter.of(block.base, shares, quadratic.full))
+        if (quadratic := model.quadratic) is not None:
+            plain = not quadratic.full and np.array_equal(x, model.base(block))
+            parts.append(
+                parts[0] if plain else Scatter.of(model.base(block), shares, quadratic.full)
+            )
         return _Spreads(parts)
 
     def __add__(self, other: "_Spreads") -> "_Spreads":
@@ -72,9 +95,9 @@ class _Rows:
     parts: dict[int, tuple[Array, ...]]
 
     @staticmethod
-    def collect(wanted: Mask, block: Block, odds: Array, scale: Array) -> "_Rows":
-        major = 2 * odds > odds.sum(axis=0)
-        shares, parts = significant(block, odds, scale), {}
+    def collect(wanted: Mask, block: Block, shares: Array) -> "_Rows":
+        major = 2 * shares > shares.sum(axis=0)
+        shares, parts = significant(block, shares), {}
         for j in np.flatnonzero(wanted).tolist():
             own = shares[j] > _FAINT * shares[j].max()
             parts[j] = _thinned(block.x[own], shares[j, own], major[j, own])
@@ -106,7 +129,7 @@ def _cell_variances(model: Model, means: Array, steps: Array) -> Array:
     """The variance of a quadratic family's linear block over the cell at each mean of x."""
     support, centring = model.definition.support, model.definition.centring
     assert centring is not None
-    shape = (len(means), *model.examples.shape[1:])
+    shape = (len(means), *model.shape)
     x, steps = inward(support, model.context({}), means.reshape(shape), steps.reshape(shape))
     ends = (x + SPREAD * steps, x - SPREAD * steps)
     ahead, behind = (centring.base.within(FLOATS, {"x": end, **model.fixed}) for end in ends)
@@ -151,25 +174,27 @@ class _Mender:
     """One look at the rows that each component holds."""
 
     def __init__(
-        self, data: Data, sharing: Sharing, state: State, width: float, exact: bool
+        self, model: Model, members: Members, sharing: Sharing, width: float, exact: bool
     ) -> None:
+        self.data, self.model, self.sharing, self.members = sharing.data, model, sharing, members
+        self.resolution = resolution_of(model, self.data)
         # With a component for each value there is no shape to fit, and only leaks to avoid.
-        spare = len(state.weights) >= resolution_of(data).n_values
+        spare = sharing.count >= self.resolution.n_values
         self.width = min(width, NARROW) if spare else width
-        self.data, self.model, self.sharing, self.state = data, data.model, sharing, state
-        self.columns, *self.linear = sharing.gather(data, _Spreads.collect)[1].parts
-        self.live, self.blur = self.columns.counts > 0, state.blur or Blur.none(data.model, state)
-        self.steps = resolution_of(data).at(self.columns.locations, self.columns.spreads)
+        self.columns, *self.linear = sharing.gather(model, partial(_Spreads.collect, model)).parts
+        self.live, self.blur = self.columns.counts > 0, members.blur or model.no_blur(sharing.count)
+        self.steps = self.resolution.at(self.columns.locations, self.columns.spreads)
         # One whole row at a step's distance is enough for a true maximum.
-        self.rows = np.maximum(state.weights * data.origin.rows, 1) if exact else 1.0 * self.live
+        rows = self.columns.counts / self.data.weight * self.data.origin.rows
+        self.rows = np.maximum(rows, 1) if exact else 1.0 * self.live
         if spare and not exact:  # Nor is a component on two neighbouring values a rival then.
             self.rows = self.rows * NARROW**2
 
     def _own_rows(self, wanted: Mask) -> dict[int, tuple[Array, ...]]:
         """The rows of some components. Their spacing mends steps that came from a sample."""
-        parts = self.sharing.gather(self.data, partial(_Rows.collect, wanted))[1].parts
+        parts = self.sharing.gather(self.model, partial(_Rows.collect, wanted)).parts
         for j, (x, _, major) in parts.items():
-            if major.any() and not resolution_of(self.data).complete:
+            if major.any() and not self.resolution.complete:
                 columns = x.reshape(len(x), -1)[major.astype(bool)].T
                 for c in np.flatnonzero(self.columns.spreads[j] < self.steps[j] ** 2):
                     self.steps[j, c] = min(self.steps[j, c], spacing_of(columns[c]))
@@ -181,21 +206,21 @@ class _Mender:
         cells = _cell_variances(self.model, self.columns.locations, self.steps)
         return _lacking(self.model, spreads, np.where(self.live[:, None], cells, 0))
 
-    def widened(self, failed: Mask) -> State:
-        """The state with variance added to a quadratic family's components."""
+    def widened(self, failed: Mask) -> Members:
+        """The members with variance added to a quadratic family's components."""
         lacking = self._lacking()
-        if lacking.any() and not resolution_of(self.data).complete:
+        if lacking.any() and not self.resolution.complete:
             self._own_rows(_by_component(lacking))
             lacking = self._lacking()
         changed = _by_component(lacking) | _by_component(failed)
         if not changed.any():
-            return self.state
+            return self.members
         losses = self.blur.losses - np.log(self.width) * _directions(self.model, lacking)
         blur = Blur(self.blur.added + lacking * self.width**2, self.blur.held, losses)
         values, still = self.linear[0].maximise(self.model, blur)
         if still is not None and still[changed].any():
             raise CollapseError(COLLAPSED)
-        return State(self.state.weights, chosen(changed, values, self.state.values), blur)
+        return Members(self.model, chosen(changed, values, self.members.values), blur)
 
     def _tied(self) -> Mask:
         spreads = self.columns.spreads * self.rows[:, None]
@@ -207,32 +232,32 @@ class _Mender:
 
     def _change(self, member: Family, entry: tuple[int, ...], x: Array, shares: Array) -> float:
         """By how much refitting a held member changes the log density of its rows, on average."""
-        old = {name: value[entry] for name, value in self.state.values.items()}
+        old = {name: value[entry] for name, value in self.members.values.items()}
         before = self.model.family(**old, **self.model.fixed_in(entry[1:]))
         return float(np.average(abs(member.logpdf(x) - before.logpdf(x)), weights=shares))
 
-    def hopeless(self) -> Blur | None:
-        """The blur, holding as well the members whose rows are tied and have no estimate."""
-        if not (tied := self._tied() & ~self.blur.held).any():
-            return self.state.blur
-        own, held = self._own_rows(_by_component(tied)), self.blur.held.copy()
-        for entry in map(tuple, np.argwhere(tied & self._tied())):
-            held[entry] = self._collapses(own, entry)
-        return self.blur._replace(held=held)
+    def hopeless(self) -> Mask:
+        """The members that are held, and those whose rows are tied and have no estimate."""
+        held = self.blur.held.copy()
+        if (tied := self._tied() & ~held).any():
+            own = self._own_rows(_by_component(tied))
+            for entry in map(tuple, np.argwhere(tied & self._tied())):
+                held[entry] = self._collapses(own, entry)
+        return held
 
     def _usual(self, column: tuple[int, ...]) -> Values:
-        return {name: value[column] for name, value in guesses_of(self.data).items()}
+        return {name: value[column] for name, value in guesses_of(self.model, self.data).items()}
 
-    def held(self, failed: Mask) -> State:
-        """The state with members fitted to cells. One with no estimate even so stays as it is."""
-        model, state = self.model, self.state
+    def held(self, failed: Mask) -> Members:
+        """The members, with some fitted to cells. One with no estimate even so stays as it is."""
+        model, members = self.model, self.members
         # A vector's held member may have free directions, in which it must follow its rows.
         due = failed | (self.blur.held & (model.definition.support.rank > 0))
         if not (wanted := _by_component(due | self._tied())).any():
-            return state
+            return members
         own, tied = self._own_rows(wanted), self._tied()
         held, losses = self.blur.held | failed, self.blur.losses.copy()
-        values = {name: value.copy() for name, value in state.values.items()}
+        values = {name: value.copy() for name, value in members.values.items()}
         moved, settled = bool(failed.any()), _ROUGHLY if self.width == 1 else _CLOSELY
         for entry in map(tuple, np.argwhere(due | tied)):
             (j, *column), fixed = entry, model.fixed_in(entry[1:])
@@ -242,12 +267,12 @@ class _Mender:
             steps = self.steps[entry].reshape(x.shape[1:])
             spreads = self.columns.spreads[entry].reshape(steps.shape) * self.rows[j]
             narrow = spreads < (SPREAD * steps) ** 2
-            fit = partial(fit_cells, model, x=x, weights=shares, width=self.width)
-            found = fit(fixed, steps * narrow)
+            fitted = partial(fit_cells, model, x=x, weights=shares, width=self.width)
+            found = fitted(fixed, steps * narrow)
             if found is None and not narrow.all() and x.ndim > 1:
-                found = fit(fixed, steps)
+                found = fitted(fixed, steps)
             if found is None and tied[entry] and model.estimated:
-                found = fit(fixed | self._usual(entry[1:]), steps)
+                found = fitted(fixed | self._usual(entry[1:]), steps)
             if found is not None:
                 fresh = moved or not held[entry]
                 moved = fresh or self._change(found[0], entry, x, shares) > settled
@@ -255,25 +280,39 @@ class _Mender:
                 for name, value in values.items():
                     value[entry] = found[0].parameters[name]
         blur = self.blur._replace(held=held, losses=losses)
-        return State(state.weights, values, blur) if moved else state
+        return Members(model, values, blur) if moved else members
 
 
-def without_ties(data: Data, sharing: Sharing, state: State) -> State:
-    """The state with collapsed members held, which spares a solver a long search in vain."""
-    if data.model.discrete or data.model.quadratic:
-        return state
-    return state._replace(blur=_Mender(data, sharing, state, 1.0, exact=True).hopeless())
+def _all_wide(model: Model, members: Members, data: Data) -> bool:
+    """Whether the members plainly span many steps in every direction, which spares a pass."""
+    definition, full = model.definition, model.quadratic and model.quadratic.full
+    formula = definition.variance if full or not model.dimension else definition.entry_variances
+    if formula is None or members.blur is not None:
+        return False
+    (variances,), wide = (
+        in_floats(formula, model.context(members.values)),
+        resolution_of(model, data).wide,
+    )
+    if full:
+        return variances.shape[-1] == len(wide) and bool(
+            np.isfinite(FLOATS.cholesky(variances - np.diag(wide))).all()
+        )
+    return variances.size % len(wide) == 0 and bool(
+        (variances.reshape(-1, len(wide)) > wide).all() and np.isfinite(variances).all()
+    )
+
+
+def hopeless(model: Model, members: Members, sharing: Sharing) -> Mask:
+    """The members that are held, and those whose rows are tied and have no estimate."""
+    if model.discrete:
+        return (members.blur or model.no_blur(sharing.count)).held
+    return _Mender(model, members, sharing, 1.0, exact=True).hopeless()
 
 
 def mended(
-    data: Data,
-    sharing: Sharing,
-    state: State,
-    failed: Mask | None = None,
-    width: float = 1.0,
-    exact: bool = False,
-) -> State:
-    """The state that an M step gave for this sharing, mended; the same object if it needs nothing.
+    model: Model, members: Members, sharing: Sharing, failed: Mask | None, width: float, exact: bool
+) -> Members:
+    """What an M step gave for this sharing, mended; the same object if it needs nothing.
 
     `failed` marks the members that had no estimate. Rows are spread over the part `width` of a
     step, and their density is lowered in proportion. With `exact`, only components that have no
@@ -282,13 +321,9 @@ def mended(
     Raises:
         CollapseError: if the rows show no step in a direction that needs one.
     """
-    model = data.model
-    if model.discrete:  # Probabilities are bounded, so there is nothing to average.
-        if failed is None:
-            return state
-        blur = state.blur or Blur.none(model, state)
-        return state._replace(blur=blur._replace(held=blur.held | failed))
-    mender = _Mender(data, sharing, state, width, exact)
+    if failed is None and _all_wide(model, members, sharing.data):
+        return members
+    mender = _Mender(model, members, sharing, width, exact)
     failed = np.zeros_like(mender.blur.held) if failed is None else failed
     additive = model.quadratic and len(model.centre) == model.row_size
     return mender.widened(failed) if additive else mender.held(failed)

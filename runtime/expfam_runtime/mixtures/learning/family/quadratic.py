@@ -6,16 +6,15 @@ loses nothing to an offset, and in many dimensions avoids forming the square blo
 
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
-from functools import lru_cache
-from typing import TYPE_CHECKING, Any, cast
+from functools import cache, lru_cache
+from typing import Any, cast
 
 import numpy as np
+from numpy.typing import NDArray
 
 from expfam_runtime.arithmetic import FLOATS, Array
 from expfam_runtime.core.definition import Definition
-
-if TYPE_CHECKING:
-    from expfam_runtime.family import Family
+from expfam_runtime.family import Family
 
 
 @dataclass(frozen=True)
@@ -51,8 +50,22 @@ def in_order(definition: Definition, linear: Any, square: Any) -> tuple[Any, Any
     return (square, linear) if definition.centring.linear else (linear, square)
 
 
+@cache
+def upper_triangle(d: int) -> tuple[NDArray[np.intp], ...]:
+    """The rows and columns of the products among a quadratic's features."""
+    return np.triu_indices(d)
+
+
+@cache
+def places_in_triangle(d: int) -> NDArray[np.intp]:
+    """For each entry of a symmetric matrix, its place among those products."""
+    places, (i, j) = np.empty((d, d), np.intp), upper_triangle(d)
+    places[i, j] = places[j, i] = np.arange(len(i))
+    return places
+
+
 def recognise(
-    family: type["Family"], dimension: int | None, fixed: Mapping[str, Array]
+    family: type[Family], dimension: int | None, fixed: Mapping[str, Array]
 ) -> Quadratic | None:
     """The family's quadratic form, if it has one and moving a member gives another."""
     if any(map(np.ndim, fixed.values())):
@@ -63,7 +76,7 @@ def recognise(
 @lru_cache(maxsize=128)
 @np.errstate(all="ignore")
 def _recognise(
-    family: type["Family"], dimension: int | None, fixed: tuple[tuple[str, Array], ...]
+    family: type[Family], dimension: int | None, fixed: tuple[tuple[str, Array], ...]
 ) -> Quadratic | None:
     definition, known = family.definition, dict(fixed)
     centring = definition.centring

@@ -4,11 +4,19 @@ In rounded data that is the rounding. In continuous data it is the spacing of ne
 below which they show no detail. It is local, since one column may span many scales.
 """
 
+from functools import partial
+
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from expfam_runtime.arithmetic import Array
+from expfam_runtime.mixtures.learning.data import Block, Data
+from expfam_runtime.mixtures.learning.parts import Part
+from expfam_runtime.mixtures.learning.subsample import draw
+from expfam_runtime.parallel.blocks import rows_per_block
 
+#: More than the first sample of the search has, so that it shows no finer detail than these do.
+ROWS_FOR_STEPS = 4096
 # The median of this many gaps ignores two odd ones, such as those either side of a far cluster.
 _GAPS = 5
 # Values that agree to twelve digits differ by the rounding of some earlier arithmetic.
@@ -57,18 +65,60 @@ class Resolution:
 
     def __init__(self, x: Array, tallies: Array, complete: bool) -> None:
         #: Whether these are all the rows. If not, a rare cluster may be finer than they show.
-        self.complete = complete
-        tables = (steps_of(column, tallies) for column in x.T)
-        self._tables = [(values[:-1] + np.diff(values) / 2, steps) for values, steps in tables]
-        #: The distinct values, if there is just one column.
-        self.n_values = len(self._tables[0][1]) if x.shape[1] == 1 else np.inf
-        self._usual = np.array([_median(steps) for _, steps in self._tables])
+        self.complete, self._x, self._tallies = complete, x, tallies
+        self._tables: dict[int, tuple[Array, Array]] = {}
+        ordered = np.sort(x.T)
+        gaps = np.diff(ordered, prepend=ordered[:, :1])
+        # Where nearly all values differ, the usual step needs no table.
+        few, usual = np.sort(gaps)[:, [len(x) // 10, len(x) // 2]].T
+        for c in np.flatnonzero(few <= _EQUAL * abs(ordered[:, [0, -1]]).max(axis=1)):
+            usual[c] = _median(self._table(c)[1])
+        #: A cluster whose variance is above this spans many steps.
+        self.wide, self._usual = (_GAPS * usual) ** 2, usual
+
+    def _table(self, column: int) -> tuple[Array, Array]:
+        if column not in self._tables:
+            values, steps = steps_of(self._x[:, column], self._tallies)
+            self._tables[column] = values[:-1] + np.diff(values) / 2, steps
+        return self._tables[column]
+
+    @property
+    def n_values(self) -> float:
+        """The distinct values, if there is just one column."""
+        return len(self._table(0)[1]) if len(self._usual) == 1 else np.inf
 
     def at(self, means: Array, variances: Array) -> Array:
         """The steps for clusters with these moments in each column: those at the nearest values.
 
         One that spans many steps gets the column's usual one, which does not vary by chance.
         """
-        pairs = zip(self._tables, means.T, strict=True)
-        local = np.array([steps[edges.searchsorted(own)] for (edges, steps), own in pairs]).T
-        return np.where(variances > (_GAPS * self._usual) ** 2, self._usual, local)
+        found, narrow = np.tile(self._usual, (len(means), 1)), ~(variances > self.wide)
+        for c in np.flatnonzero(narrow.any(axis=0)):
+            edges, steps = self._table(c)
+            found[narrow[:, c], c] = steps[edges.searchsorted(means[narrow[:, c], c])]
+        return found
+
+
+def _extremes(part: Part, block: Block) -> Array:
+    x = part.own(block)[0].x
+    return np.stack([x.min(axis=0, initial=np.inf), x.max(axis=0, initial=-np.inf)])
+
+
+def _wider(a: Array, b: Array) -> Array:
+    return np.stack([np.minimum(a[0], b[0]), np.maximum(a[1], b[1])])
+
+
+def resolution_of(part: Part, data: Data) -> Resolution:
+    """The steps in which the user's data were recorded, found once for them and all samples."""
+
+    def found() -> Resolution:
+        rows, tallies, complete = draw(data, ROWS_FOR_STEPS, seed=0)
+        own, present = part.own(rows)
+        x, tallies = own.x, tallies if present is None else tallies[present]
+        if not complete and (x == x[:1]).all(axis=0).any():  # The sample may miss a rare flag.
+            ends = data.reduce(partial(_extremes, part), _wider, rows_per_block(part.row_size))
+            x, tallies = np.concatenate([x, ends]), np.r_[tallies, 0, 0]
+        return Resolution(x.reshape(len(x), -1), tallies, complete)
+
+    data = data.origin
+    return data.once((part, "resolution"), found)

@@ -15,13 +15,11 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from expfam_runtime.lazy import lazy
 from expfam_runtime.mixtures.learning.data import Block, Data
-from expfam_runtime.mixtures.learning.em.collapse import CollapseError, mended
-from expfam_runtime.mixtures.learning.em.expect import Sharing
+from expfam_runtime.mixtures.learning.em.expect import Expectation
 from expfam_runtime.mixtures.learning.em.extrapolate import History
 from expfam_runtime.mixtures.learning.em.steps import Step, step
-from expfam_runtime.mixtures.learning.model import State
+from expfam_runtime.mixtures.learning.parts import NARROW, CollapseError, State
 from expfam_runtime.mixtures.learning.subsample import draw
 
 #: After each pass over the rows: the best step so far, and whether it has converged.
@@ -41,10 +39,12 @@ _SHORTEST_LEAP = 1.2
 # The least keeps six digits in the solve, and at the most the step is nearly a plain one. The
 # factors are Marquardt's tenfold, with a failure undoing more than one success.
 _LEAST_DAMPING, _MOST_DAMPING, _RELAX, _TIGHTEN = 1e-10, 0.1, 0.1, 30.0
+# Two sums of the same rows, taken in another order, agree to this part.
+_STILL = 1e-12
 
 
 class Run(NamedTuple):
-    """Where a climb ended."""
+    """Where a run of EM ended."""
 
     last: Step
     steps: int
@@ -56,10 +56,33 @@ class Run(NamedTuple):
         return self.last.before
 
 
+def _steady(first: State, last: State) -> bool:
+    """Whether nothing was mended between two states."""
+    return all(a.blur is b.blur for a, b in zip(first.members, last.members, strict=True))
+
+
+def _is_fixed(last: Step) -> bool:
+    """Whether a step moved nothing beyond rounding, as with clusters that lie far apart."""
+    before, after = last.before, last.after
+    if abs(after.weights - before.weights).max() > _STILL or not _steady(before, after):
+        return False
+    pairs = zip(before.members, after.members, strict=True)
+    return all(
+        np.allclose(
+            a.values[n],
+            b.values[n],
+            _STILL,
+            _STILL * np.median(abs(b.values[n])) * (b.values[n].ndim > 2),
+        )
+        for a, b in pairs
+        for n in a.values
+    )
+
+
 def _settled(first: Step, last: Step, left: float, tol: float) -> bool:
     """Whether the gain between two steps, and that thought to be `left`, are both too small."""
     gain = abs(last.fit - first.fit)
-    steady = first.before.blur is last.after.blur
+    steady = _steady(first.before, last.after)
     return tol > 0 and steady and (gain <= last.noise or max(gain, left) < tol)
 
 
@@ -83,7 +106,7 @@ def _lloyd(advance: Stepper, current: Step) -> Passes:
 
 
 class _Accelerated:
-    """The passes of one accelerated climb."""
+    """The passes of one accelerated run."""
 
     def __init__(self, advance: Stepper, probe: Block, current: Step, tol: float) -> None:
         self.advance, self.history, self.tol = advance, History(probe), tol
@@ -96,7 +119,7 @@ class _Accelerated:
 
     def _try(self, state: State) -> Step | None:
         try:
-            return self.advance(state, like=self.current.density, width=0)
+            return self.advance(state, like=self.current, width=0)
         except CollapseError:
             return None
 
@@ -105,9 +128,11 @@ class _Accelerated:
             first = self.current
             self._keep(self.advance(first.after))
             gain = abs(self.current.fit - first.fit)
-            if first.before.blur is not self.current.after.blur:
+            if not _steady(first.before, self.current.after):
                 self.history = History(self.history.probe)  # Mending has changed the problem.
                 self._keep(self.current)
+                horizon = 1.0
+            elif gain <= self.current.noise:
                 horizon = 1.0
             else:
                 horizon = self.history.horizon()
@@ -146,11 +171,10 @@ class _Accelerated:
 
 
 @dataclass
-class Climber:
-    """EM on one data set, for one number of components."""
+class EM:
+    """EM on one data set."""
 
     data: Data
-    count: int
     accelerate: bool
     #: Called after each step.
     tick: Callable[[], None]
@@ -159,46 +183,64 @@ class Climber:
     #: The part of a step over which a collapsing component's rows are spread; 0 makes it an error.
     width: float = 1.0
 
-    @lazy
-    def _probe(self) -> Block:
-        size = max(_PROBES_PER_COMPONENT * self.count, _FEWEST_PROBES)
-        return Block(self.data.model, *draw(self.data, size, seed=0)[:2])
+    def _probe(self, count: int) -> Block:
+        size = max(_PROBES_PER_COMPONENT * count, _FEWEST_PROBES)
+        return self.data.once(size, lambda: draw(self.data, size, seed=0).rows)
 
     def _mended(self, last: Step, state: State, exact: bool = False) -> State:
-        return mended(self.data, Sharing(last.density, self.hard), state, None, self.width, exact)
+        sharing = Expectation(self.data, last.mixing)
+        members = tuple(m.part.mended(m, sharing, None, self.width, exact) for m in state.members)
+        return state if members == state.members else State(state.weights, members)
 
     def afresh(self, state: State) -> State:
         """The state with just the mending that it needs on these rows, whatever it had before."""
-        last = step(self.data, state, self.hard)
-        return self._mended(last, state._replace(blur=None))
+        return self._mended(step(self.data, state, self.hard), state.unblurred())
 
-    def climb(self, state: State, most_steps: int, tol: float) -> Run:
+    def run(self, start: State | Step, most_steps: int, tol: float) -> Run:
         """Stop once less than `tol` per unit of weight is left to gain; with 0, never early.
+
+        A step that was made on the same rows is carried on from.
 
         Raises:
             CollapseError: if a component has no estimate even when it is mended.
         """
-        rest = run = self._ascend(state, most_steps, tol)
+        rest = run = self._iterate(start, most_steps, tol)
         while rest.steps and (state := self._mended(run.last, run.state)) is not run.state:
-            rest = self._ascend(state, most_steps - run.steps, tol)
+            rest = self._iterate(state, most_steps - run.steps, tol)
             run = rest._replace(steps=run.steps + rest.steps)
         return run
 
     def unmended(self, state: State, most_steps: int, tol: float) -> Run | None:
-        """The climb of the plain likelihood, unless a component collapses on it."""
+        """The run on the plain likelihood, unless a component collapses on it."""
         with suppress(CollapseError):
-            run = replace(self, width=0)._ascend(state._replace(blur=None), most_steps, tol)
+            run = replace(self, width=0)._iterate(state.unblurred(), most_steps, tol)
             if not run.steps or self._mended(run.last, run.state, exact=True) is run.state:
                 return run
         return None
 
-    def _ascend(self, state: State, most_steps: int, tol: float) -> Run:
+    def concluded(self, run: Run, most_steps: int, tol: float) -> Run:
+        """After a mended run: on to a true maximum if one is near, or else with narrower cells."""
+        if not run.state.blurred:
+            return run
+        rest = self.unmended(run.state, most_steps, tol)
+        if rest is None or rest.converged < run.converged:
+            for own in run.state.members:
+                own.part.require_spread(self.data.origin)
+            narrower = replace(self, width=NARROW)
+            rest = narrower.run(narrower.afresh(run.state), most_steps, tol)
+        return rest._replace(steps=min(run.steps + rest.steps, most_steps))
+
+    def _iterate(self, start: State | Step, most_steps: int, tol: float) -> Run:
         advance = partial(step, self.data, hard=self.hard, width=self.width)
-        run = Run(advance(state), 0, False)
+        run = Run(start if isinstance(start, Step) else advance(start), 0, False)
+        if most_steps and tol and _is_fixed(run.last):
+            return Run(run.last, 1, True)
         if self.hard:
             passes = _lloyd(advance, run.last)
         elif self.accelerate:
-            passes = _Accelerated(advance, self._probe, run.last, tol).passes()
+            passes = _Accelerated(
+                advance, self._probe(len(run.state.weights)), run.last, tol
+            ).passes()
         else:
             passes = _plain(advance, run.last, tol)
         for steps, (best, converged) in enumerate(islice(passes, most_steps), 1):

@@ -8,10 +8,10 @@ of the densest other one. A small cluster keeps what it gains by lying apart.
 from math import e, log, pi
 from typing import NamedTuple
 
-from expfam_runtime.mixtures.learning.data import Data
-from expfam_runtime.mixtures.learning.em.climb import Run
-from expfam_runtime.mixtures.learning.em.densities import Careful, blurred
 from expfam_runtime.mixtures.learning.em.expect import shares_of
+from expfam_runtime.mixtures.learning.em.iterate import Run
+from expfam_runtime.mixtures.learning.em.steps import exact_mixing
+from expfam_runtime.mixtures.learning.parts import Problem
 
 #: Mean log likelihoods this close belong to one optimum: a hundred times a finalist's tolerance.
 SAME = 1e-6
@@ -35,27 +35,36 @@ class Candidate(NamedTuple):
 
     @property
     def score(self) -> float:
-        """The merit by which optima are compared."""
+        """The figure by which optima are compared."""
         return self.run.last.fit - self.discount + self.credit
 
 
-def judge(sample: Data, run: Run) -> Candidate:
+def judge(sample: Problem, run: Run) -> Candidate:
     """A run on a sample of distinct rows, as a candidate."""
-    model, rows, state = sample.model, sample.whole, run.state
-    if model.discrete:
+    rows, tallies, state = sample.data.whole, sample.data.tallies, run.state
+    continuous = [part for part in sample.parts if not part.discrete]
+    if not continuous:
         return Candidate(run, 0.0)
-    assert rows.weights is not None
-    shares = shares_of(run.last.density, rows)[0]
-    held, masses = shares @ sample.tallies, shares[list(state.broadened)] * rows.weights
+    fewest = _NUMBERS_PER_PARAMETER * max(p.component_size / p.row_size for p in continuous) + 0.5
+    if (
+        not state.blurred
+        and run.last.after.weights.min() >= fewest * (rows.weights / tallies).max()
+    ):
+        return Candidate(run, 0.0)
+    shares = shares_of(run.last.mixing.joint(rows))[0]
+    held, masses = shares @ tallies, shares[list(state.broadened)] * rows.weights
     tops = masses.max(axis=1)
-    credit = _JENSEN_GAP * model.row_size * float(tops @ (tops > _MOSTLY * masses.sum(axis=1)))
-    small = held < _NUMBERS_PER_PARAMETER * model.component_size / model.row_size + 0.5
+    credit = (
+        _JENSEN_GAP
+        * sum(p.row_size for p in continuous)
+        * float(tops @ (tops > _MOSTLY * masses.sum(axis=1)))
+    )
+    small = held < fewest
     if small.all() or not small.any():
         return Candidate(run, 0.0, credit)
-    shares, logs = shares_of(blurred(Careful(model, state), model, state), rows)
+    shares, logs = shares_of(exact_mixing(state).joint(rows), rows.weights)
     # A true maximum is preferred to a few mended rows, as if these cost BIC two more parameters.
-    credit -= small[list(state.broadened)].sum() * log(sample.tallies.sum()) / sample.tallies.sum()
-    shares *= rows.weights
+    credit -= small[list(state.broadened)].sum() * log(tallies.sum()) / tallies.sum()
     densest = (shares[~small] @ logs / shares[~small].sum(axis=1)).max()
     return Candidate(run, float(shares[small].sum(axis=0) @ (logs - densest).clip(0)), credit)
 

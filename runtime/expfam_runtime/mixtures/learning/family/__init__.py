@@ -1,0 +1,1 @@
+"""The part of a row that follows one family: its densities, its M step, and its collapse."""
