@@ -86,8 +86,12 @@ class FamilyPart(Model):
         if not self.estimated and self._expands(sharing.count):
             sums = sharing.gather(self, lambda block, shares: shares @ self.features(block).T)
             values, failed = from_sums(self, sums, None)
+            if failed is None:
+                linear = None if self.quadratic else routes.Linear(self, Members(self, values))
+                if linear is None or linear.cancelling(sums) < routes.LARGEST_SIZE:
+                    return values, None
             # A part of some counts often has no estimate, and a start is not worth proving that.
-            if failed is None or (self.discrete and self.definition.expectation_domain is None):
+            elif self.discrete and self.definition.expectation_domain is None:
                 return values, failed
         if self.quadratic:
             return sharing.gather(self, partial(routes.scatter_of, self)).maximise(self, None)

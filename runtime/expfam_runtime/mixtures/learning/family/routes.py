@@ -146,14 +146,17 @@ class Linear(Route):
         )
         return found and (found[0], found[1][:, 0], found[1])
 
+    def cancelling(self, sums: Array) -> float:
+        """The size of the terms, which may be known only once a pass has found typical features."""
+        if self.size < inf:
+            return self.size
+        return float((abs(self.coefficients * sums).sum(axis=1) / (sums[:, 0] + NO_WEIGHT)).max())
+
     def maximise(self, sums: Array, members: Members, sharing: Sharing) -> Update | None:
         """Nothing if too much cancels, or if a member fails for what may be only rounding."""
-        counts, size = sums[:, 0], self.size
-        if size == inf:  # The terms are known only once the pass has found the typical features.
-            size = float((abs(self.coefficients * sums).sum(axis=1) / (counts + NO_WEIGHT)).max())
-        if not size < LARGEST_SIZE:
+        if not (size := self.cancelling(sums)) < LARGEST_SIZE:
             return None
-        update = members.updated(*from_sums(self.model, sums, members.blur), counts, size)
+        update = members.updated(*from_sums(self.model, sums, members.blur), sums[:, 0], size)
         return update if update.collapsed is None else None
 
 
