@@ -85,14 +85,15 @@ class FamilyPart(Model):
     def _maximum(self, sharing: Sharing, guess: Members) -> Maximum:
         if not self.estimated and self._expands(sharing.count):
             sums = sharing.gather(self, lambda block, shares: shares @ self.features(block).T)
-            values, failed = from_sums(self, sums, None)
+            values, failed = from_sums(self, sums, None, None)
+            if failed is not None and not self.definition.closed_dual:
+                pooled, lost = from_sums(self, sums.sum(axis=0, keepdims=True), None, None)
+                if lost is None:
+                    values, failed = from_sums(self, sums, None, pooled)
             if failed is None:
                 linear = None if self.quadratic else routes.Linear(self, Members(self, values))
                 if linear is None or linear.cancelling(sums) < routes.LARGEST_SIZE:
                     return values, None
-            # A part of some counts often has no estimate, and a start is not worth proving that.
-            elif self.discrete and self.definition.expectation_domain is None:
-                return values, failed
         if self.quadratic:
             return sharing.gather(self, partial(routes.scatter_of, self)).maximise(self, None)
         return routes.careful_maximum(self, guess, sharing)

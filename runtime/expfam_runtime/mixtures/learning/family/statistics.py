@@ -11,13 +11,14 @@ import numpy as np
 
 from expfam_runtime.arithmetic import FLOATS, Array
 from expfam_runtime.arithmetic.interface import Mask
+from expfam_runtime.core.domains import PositiveDefinite
 from expfam_runtime.errors import NoMaximumError
 from expfam_runtime.fitting.summary import Summary, summarize
 from expfam_runtime.mixtures.learning.data import Block
 from expfam_runtime.mixtures.learning.family.loops import in_floats
 from expfam_runtime.mixtures.learning.family.model import Layout, Model
 from expfam_runtime.mixtures.learning.family.quadratic import in_order, places_in_triangle
-from expfam_runtime.mixtures.learning.parts import Blur, Values
+from expfam_runtime.mixtures.learning.parts import Blur, Values, chosen
 
 Maximum: TypeAlias = tuple[Values, Mask | None]
 
@@ -30,6 +31,9 @@ _CANCELLED = 1e-8
 # A column that the others predict to this part of its variance is collinear: exactly collinear
 # rows leave about 1e-16 times the condition of the other columns.
 COLLINEAR = 1e-11
+# Newton's steps within one M step, the parts of each that are tried, and the rise per row after
+# which, as they converge quadratically, another would show only rounding.
+_NEWTON_STEPS, _DAMPED, _SMALL_RISE = 8, np.r_[0, 0.5 ** np.arange(7)], 1e-12
 
 
 def significant(block: Block, shares: Array) -> Array:
@@ -87,8 +91,8 @@ def _named(model: Model, found: Any) -> Maximum:
     return values, found[0] != 0 if np.count_nonzero(found[0]) else None
 
 
-def from_sums(model: Model, totals: Array, blur: Blur | None) -> Maximum:
-    """The members of greatest likelihood, for each component's weighted sums of the features."""
+def from_sums(model: Model, totals: Array, blur: Blur | None, near: Values | None) -> Maximum:
+    """The best members for each component's sums of the features; or else better than `near`."""
     if model.quadratic:
         added = np.float64(0) if blur is None else blur.added
         ranks = (1, 1, max(added.ndim - 1, 0))
@@ -98,10 +102,51 @@ def from_sums(model: Model, totals: Array, blur: Blur | None) -> Maximum:
         block[blur.held] = np.nan  # type: ignore[union-attr]
     values = from_means(model, means, {})
     for name, domain in model.definition.parameters.items():
-        if domain.rank == 2:  # Rounding can make a singular matrix look definite.
+        if isinstance(domain, PositiveDefinite):  # Rounding can make a singular one look so.
             clear = _room(values[name]).min(axis=1) > 0
             values[name] = np.where(clear[:, None, None], values[name], np.nan)
+    failed = model.failures(values)
+    if failed is None or near is None or model.definition.closed_dual or any(model.blocks):
+        return values, failed
+    lost = failed & np.isfinite(sum(means))
+    values = chosen(lost, _ascended(model, np.stack(means, -1), near, lost), values)
     return values, model.failures(values)
+
+
+def _ascended(model: Model, eta: Array, near: Values, going: Mask) -> Values:
+    """Damped Newton steps in scalar theta, from given members, while <theta, eta> - F rises.
+
+    Means that no member has need no proof of that: the members just move towards the family's edge.
+    """
+    definition = model.definition
+
+    def context(theta: Array) -> dict[str, Any]:
+        return model.context(dict(zip(definition.theta, np.moveaxis(theta, -1, 0), strict=True)))
+
+    def members(theta: Array) -> Values:
+        found = in_floats(definition.natural_to_source, context(theta))
+        return dict(zip(definition.parameters, found, strict=True))
+
+    start = in_floats(definition.source_to_natural, model.context(model.clipped(near, True)))
+    theta = np.stack(np.broadcast_arrays(going, *start)[1:], -1)
+    for _ in range(_NEWTON_STEPS):
+        gap = eta - np.stack(in_floats(definition.grad_F, context(theta)), -1)
+        (hessian,) = in_floats(definition.hess_F, context(theta))
+        root = FLOATS.whitener(hessian)
+        move = np.einsum("...ji,...jk,...k->...i", root, root, gap)
+        trials = theta + np.multiply.outer(_DAMPED, np.where(going[..., None], move, 0))
+        trials[0] = theta
+        heights = (trials * eta).sum(axis=-1) - in_floats(definition.F, context(trials))[0]
+        if (outside := model.failures(members(trials))) is not None:
+            heights[outside] = np.nan
+        rises = np.nan_to_num(heights - heights[0], nan=-1.0, posinf=-1.0)
+        # No step can gain more than its slope promises, unless by rounding.
+        promised = np.multiply.outer(_DAMPED, (move * gap).sum(axis=-1))
+        rises[rises > promised + _SMALL_RISE] = -1
+        theta = np.take_along_axis(trials, rises.argmax(axis=0)[None, ..., None], 0)[0]
+        if not (going := rises.max(axis=0) > _SMALL_RISE).any():
+            break
+    return members(theta)
 
 
 @dataclass
