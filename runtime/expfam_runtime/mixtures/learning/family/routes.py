@@ -156,7 +156,9 @@ class Linear(Route):
         """Nothing if too much cancels, or if a member fails for what may be only rounding."""
         if not (size := self.cancelling(sums)) < LARGEST_SIZE:
             return None
-        update = members.updated(*from_sums(self.model, sums, members.blur, members.values), sums[:, 0], size)
+        update = members.updated(
+            *from_sums(self.model, sums, members.blur, members.values), sums[:, 0], size
+        )
         return update if update.collapsed is None else None
 
 
