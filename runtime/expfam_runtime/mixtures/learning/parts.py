@@ -218,7 +218,7 @@ class Part(ABC):
 
     @abstractmethod
     def route(self, members: Members, level: int) -> Route | None:
-        """The quickest route at level 0, and then more careful ones; None when there are no more."""
+        """The quickest route at level 0, then more careful ones, and None after the last."""
 
     @abstractmethod
     def start(self, sharing: Sharing) -> Members:

@@ -186,13 +186,13 @@ class FamilyPart(Model):
     def mended(
         self, members: Members, sharing: Sharing, collapsed: Mask | None, width: float, exact: bool
     ) -> Members:
-        """Averaged over the recording step. Probabilities are bounded, so counts need none of it."""
+        """Averaged over the recording step. Probabilities are bounded, so counts need not be."""
         if self.discrete:
             return super().mended(members, sharing, collapsed, width, exact)
         return collapse.mended(self, members, sharing, collapsed, width, exact)
 
     def rounding(self, before: Members, after: Members, size: float) -> float:
-        """The quick routes put a limit member just inside, where it admits rows that it should not."""
+        """Quick routes put a limit member just inside, where it admits rows that it should not."""
         inside, values = self.clipped(before.values, margin=True), before.values
         for name in self.closed:
             moved = abs(after.values[name] - values[name]) > _STILL

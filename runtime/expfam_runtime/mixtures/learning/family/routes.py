@@ -147,7 +147,7 @@ class Linear(Route):
         return found and (found[0], found[1][:, 0], found[1])
 
     def cancelling(self, sums: Array) -> float:
-        """The size of the terms, which may be known only once a pass has found typical features."""
+        """The size of the terms, which may depend on the features that a pass has found."""
         if self.size < inf:
             return self.size
         return float((abs(self.coefficients * sums).sum(axis=1) / (sums[:, 0] + NO_WEIGHT)).max())

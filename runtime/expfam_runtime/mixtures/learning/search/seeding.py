@@ -69,7 +69,7 @@ class Geometry:
     def clustered(
         self, weights: Array, count: int, rng: np.random.Generator
     ) -> tuple[float, Labels]:
-        """Greedy seeds, then Lloyd's iteration short of emptying a cluster; and how near rows lie."""
+        """Greedy seeds and then Lloyd's iteration: how near the rows lie, and their clusters."""
         labels, score = self.seeded(weights, count, 2 + int(log(count)), rng), -np.inf
         for _ in range(_LLOYD_STEPS):
             shares = one_hot(labels, count) * weights
