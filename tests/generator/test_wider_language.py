@@ -9,7 +9,9 @@ from numpy.testing import assert_allclose
 from scipy import special, stats
 
 from expfam_generator import driver
+from expfam_generator.derive import derive
 from expfam_generator.errors import CardError
+from expfam_generator.reference.points import satisfies
 from expfam_generator.typeset.formula.typst import translated
 from expfam_generator.typeset.model import Page
 from support.card_text import load, load_text
@@ -147,6 +149,20 @@ def test_a_named_subexpression_is_printed_once(built):
     rows = {row.key: " ".join(row.lines) for row in built("Heaped")[1].rows}
     assert rows["let"].startswith(r"\mathrm{heap} = ")
     assert r"\mathrm{heap}" in rows["F"]
+
+
+def test_the_bounds_of_one_unknown_give_the_domain_of_eta():
+    card = load(
+        support="count",
+        parameters="{w: 0 < x < 1, lam: positive}",
+        natural="{theta1: log(w*exp(lam)/(1 - w) + 1), theta2: log(lam)}",
+        t="[x == 0, x]",
+        F="log(exp(theta1) + expm1(exp(theta2)))",
+        k="-lfactorial(x)",
+    )
+    conditions = derive(card).expectation_domain
+    for zeros, inside in ((0.13, False), (0.14, True)):  # A Poisson of mean 2 has exp(-2) = 0.135.
+        assert satisfies(conditions, dict(zip(card.eta, (zeros, 2), strict=True))) == inside
 
 
 def test_a_named_draw_is_one_draw():

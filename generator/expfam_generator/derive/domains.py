@@ -199,9 +199,36 @@ def expectation_domain(
     if inverse.unknowns:
         hull = _hull(card, expectation, inverse) if steep else None
         if hull is None:
+            hull = _within_bracket(card, expectation, inverse, simplifier)
+        if hull is None:
             return None
         margins += hull
     return _conditions(card, margins, card.eta)
+
+
+def _within_bracket(
+    card: Card, expectation: Blocks, dual: Inverse, simplifier: Simplifier
+) -> list[sp.Expr] | None:
+    """The equation of one scalar unknown has its root if its two sides cross between the bounds."""
+    (left, right), unknown = dual.equations[0], dual.unknowns[0]
+    simple = length(left) <= _LONGEST_LIMIT and not left.atoms(Special, Operation)
+    if dual.unknowns[1:] or shape_of(unknown).rank or not simple:
+        return None
+    member, at = members(card, 1)[0], dict(zip(card.eta, expectation, strict=True))
+    margins = []
+    for end, side in zip(bracket(card, dual, simplifier)[0], "+-", strict=True):
+        try:
+            limit = (
+                left.subs(unknown, end) if end.free_symbols else sp.limit(left, unknown, end, side)
+            )
+        except (NotImplementedError, sp.PoleError):
+            return None
+        if limit not in (sp.oo, -sp.oo):
+            if limit.has(sp.oo, -sp.oo, sp.zoo, sp.nan, sp.Limit, sp.AccumBounds):
+                return None
+            gap = right - limit
+            margins.append(gap if evaluate(gap.xreplace(at), member) > 0 else -gap)
+    return [factor for margin in margins for factor in _signed_factors(margin, simplifier)]
 
 
 def _hull(card: Card, expectation: Blocks, dual: Inverse) -> list[sp.Expr] | None:

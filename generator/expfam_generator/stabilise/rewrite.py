@@ -3,6 +3,7 @@
 import sympy as sp
 
 from expfam_generator.algebra.indicators import Indicator
+from expfam_generator.algebra.rational import length
 from expfam_generator.algebra.special import Expm1, Log1p, Softplus, Where
 from expfam_generator.algebra.tensors import (
     Inv,
@@ -65,7 +66,7 @@ def _cancelled(product: sp.Expr) -> sp.Expr:
     """(a + b exp(u)) exp(-u) as a exp(-u) + b, which overflows only if its value does."""
     for decay in (factor for factor in product.args if isinstance(factor, sp.exp)):
         for total in (factor for factor in product.args if factor.is_Add):
-            if any(1 / decay in sp.Mul.make_args(term) for term in total.args):
+            if any(length(term * decay) < length(term) for term in total.args):
                 rest = (factor for factor in product.args if factor not in (decay, total))
                 return sp.Mul(*rest, sp.Add(*(term * decay for term in total.args)))
     return product

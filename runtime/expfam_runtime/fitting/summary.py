@@ -211,6 +211,9 @@ def _summarize_chunk(
         summary.moments = moments
         if moments is None:
             break
+        searches = definition.support.integer and not definition.closed_dual
+        if searches and everywhere(side_of_edge(definition, moments, fixed) < 0):
+            break  # Counts often have no estimate, and the solver would search long for it.
         precision = SINGLE if moments.bits == SINGLE else moments.finer()
         found = estimate(definition, moments, fixed, precision, grain=grain, strict=wide)
         if everywhere(found.settled):
