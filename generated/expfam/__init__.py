@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from expfam.centered_multivariate_normal import CenteredMultivariateNormal
     from expfam.chi import Chi
     from expfam.chi_squared import ChiSquared
+    from expfam.complex_normal import ComplexNormal
     from expfam.continuous_bernoulli import ContinuousBernoulli
     from expfam.conway_maxwell_poisson import ConwayMaxwellPoisson
     from expfam.diagonal_normal import DiagonalNormal
@@ -42,6 +43,7 @@ if TYPE_CHECKING:
     from expfam.inverse_gaussian import InverseGaussian
     from expfam.inverse_wishart import InverseWishart
     from expfam.ising import Ising
+    from expfam.isotropic_complex_normal import IsotropicComplexNormal
     from expfam.isotropic_normal import IsotropicNormal
     from expfam.laplace import Laplace
     from expfam.levy import Levy
@@ -50,9 +52,12 @@ if TYPE_CHECKING:
     from expfam.logarithmic import Logarithmic
     from expfam.logit_normal import LogitNormal
     from expfam.lomax import Lomax
+    from expfam.matrix_dirichlet import MatrixDirichlet
+    from expfam.matrix_normal import MatrixNormal
     from expfam.maxwell import Maxwell
     from expfam.multinomial import Multinomial
     from expfam.multivariate_normal import MultivariateNormal
+    from expfam.multivariate_normal_gamma import MultivariateNormalGamma
     from expfam.nakagami import Nakagami
     from expfam.negative_binomial import NegativeBinomial
     from expfam.negative_multinomial import NegativeMultinomial
@@ -71,7 +76,9 @@ if TYPE_CHECKING:
     from expfam.skew_logistic import SkewLogistic
     from expfam.softplus_normal import SoftplusNormal
     from expfam.truncated_normal import TruncatedNormal
+    from expfam.unit_variance_complex_normal import UnitVarianceComplexNormal
     from expfam.unit_variance_log_normal import UnitVarianceLogNormal
+    from expfam.unit_variance_multivariate_complex_normal import UnitVarianceMultivariateComplexNormal
     from expfam.unit_variance_multivariate_normal import UnitVarianceMultivariateNormal
     from expfam.unit_variance_normal import UnitVarianceNormal
     from expfam.unit_variance_softplus_normal import UnitVarianceSoftplusNormal
@@ -161,6 +168,7 @@ _CARDS = {
     "CenteredMultivariateNormal": "centered_multivariate_normal",
     "Chi": "chi",
     "ChiSquared": "chi_squared",
+    "ComplexNormal": "complex_normal",
     "ContinuousBernoulli": "continuous_bernoulli",
     "ConwayMaxwellPoisson": "conway_maxwell_poisson",
     "DiagonalNormal": "diagonal_normal",
@@ -181,6 +189,7 @@ _CARDS = {
     "InverseGaussian": "inverse_gaussian",
     "InverseWishart": "inverse_wishart",
     "Ising": "ising",
+    "IsotropicComplexNormal": "isotropic_complex_normal",
     "IsotropicNormal": "isotropic_normal",
     "Laplace": "laplace",
     "Levy": "levy",
@@ -189,9 +198,12 @@ _CARDS = {
     "Logarithmic": "logarithmic",
     "LogitNormal": "logit_normal",
     "Lomax": "lomax",
+    "MatrixDirichlet": "matrix_dirichlet",
+    "MatrixNormal": "matrix_normal",
     "Maxwell": "maxwell",
     "Multinomial": "multinomial",
     "MultivariateNormal": "multivariate_normal",
+    "MultivariateNormalGamma": "multivariate_normal_gamma",
     "Nakagami": "nakagami",
     "NegativeBinomial": "negative_binomial",
     "NegativeMultinomial": "negative_multinomial",
@@ -210,7 +222,9 @@ _CARDS = {
     "SkewLogistic": "skew_logistic",
     "SoftplusNormal": "softplus_normal",
     "TruncatedNormal": "truncated_normal",
+    "UnitVarianceComplexNormal": "unit_variance_complex_normal",
     "UnitVarianceLogNormal": "unit_variance_log_normal",
+    "UnitVarianceMultivariateComplexNormal": "unit_variance_multivariate_complex_normal",
     "UnitVarianceMultivariateNormal": "unit_variance_multivariate_normal",
     "UnitVarianceNormal": "unit_variance_normal",
     "UnitVarianceSoftplusNormal": "unit_variance_softplus_normal",
@@ -321,6 +335,7 @@ __all__ = [
     "Chi",
     "ChiSquared",
     "Clustering",
+    "ComplexNormal",
     "ConjugatePrior",
     "ContinuousBernoulli",
     "ConvergenceError",
@@ -351,6 +366,7 @@ __all__ = [
     "InverseGaussian",
     "InverseWishart",
     "Ising",
+    "IsotropicComplexNormal",
     "IsotropicNormal",
     "Laplace",
     "Levy",
@@ -358,12 +374,15 @@ __all__ = [
     "Logarithmic",
     "LogitNormal",
     "Lomax",
+    "MatrixDirichlet",
+    "MatrixNormal",
     "Maxwell",
     "MissingExtraError",
     "Mixture",
     "MixtureFit",
     "Multinomial",
     "MultivariateNormal",
+    "MultivariateNormalGamma",
     "Nakagami",
     "NegativeBinomial",
     "NegativeMultinomial",
@@ -388,7 +407,9 @@ __all__ = [
     "StaleModuleError",
     "Summary",
     "TruncatedNormal",
+    "UnitVarianceComplexNormal",
     "UnitVarianceLogNormal",
+    "UnitVarianceMultivariateComplexNormal",
     "UnitVarianceMultivariateNormal",
     "UnitVarianceNormal",
     "UnitVarianceSoftplusNormal",

@@ -1,18 +1,21 @@
 """Matrices of second derivatives, over the free coordinates of a tuple of blocks.
 
 A scalar is one coordinate and a vector d of them. A symmetric matrix contributes its upper
-triangle, row by row; a simplex all entries but the last; and a point of a sphere the d - 1
-directions of `tangents`.
+triangle and a rectangular one all its entries, row by row; a simplex all entries but the last; and
+a point of a sphere the d - 1 directions of `tangents`.
 """
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from expfam_runtime.arithmetic import Arithmetic, Array, Value
+from expfam_runtime.arithmetic.interface import Shape
 from expfam_runtime.core.domains import Domain, Simplex, Sphere
 from expfam_runtime.core.formula import BlockFormula
+from expfam_runtime.core.sizes import is_symmetric
 
 
 def pairing(
@@ -26,22 +29,44 @@ def pairing(
     return sum(terms[1:], terms[0])
 
 
+def coordinate_count(shape: Shape, rank: int) -> int:
+    """The number of free entries in each block of an array with this shape."""
+    event = shape[len(shape) - rank :]
+    return event[0] * (event[0] + 1) // 2 if is_symmetric(rank) else math.prod(event)
+
+
+def free_entries(shape: Shape, rank: int) -> Any:
+    """The rows and the columns of the free entries of matrices."""
+    return (
+        np.triu_indices(shape[-1]) if is_symmetric(rank) else np.indices(shape[-2:]).reshape(2, -1)
+    )
+
+
+def positions(shape: Shape, rank: int) -> Any:
+    """For each entry of a block, its position among the block's free coordinates."""
+    if is_symmetric(rank):
+        return triangle_positions(shape[-1])
+    return np.arange(coordinate_count(shape, rank)).reshape(shape[len(shape) - rank :])[()]
+
+
+def occurrences(shape: Shape, rank: int) -> Array:
+    """How often each free coordinate occurs in a block: twice if off a symmetric diagonal."""
+    return np.bincount(np.ravel(positions(shape, rank))).astype(float)
+
+
 def flattened(xp: Arithmetic, blocks: Sequence[Value], ranks: Sequence[int]) -> Value:
     """The free coordinates of blocks of theta or of eta, as one vector."""
     parts = []
     for block, rank in zip(blocks, ranks, strict=True):
-        upper = np.triu_indices(block.shape[-1]) if rank == 2 else ()
-        parts.append(block[(..., *upper)] if rank else block[..., None])
+        free = free_entries(block.shape, rank) if rank == 2 else ()
+        parts.append(block[(..., *free)] if rank else block[..., None])
     return _joined(xp, parts, -1)
 
 
 def multiplicities(blocks: Sequence[Value], ranks: Sequence[int]) -> Array:
-    """How often each of those coordinates enters `pairing`: twice if off a matrix's diagonal."""
-    parts = []
-    for block, rank in zip(blocks, ranks, strict=True):
-        d = block.shape[-1] if rank else 1
-        parts.append((2 - np.eye(d))[np.triu_indices(d)] if rank == 2 else np.ones(d))
-    return np.concatenate(parts)
+    """How often each of those coordinates enters `pairing`."""
+    pairs = zip(blocks, ranks, strict=True)
+    return np.concatenate([occurrences(block.shape if rank else (), rank) for block, rank in pairs])
 
 
 def triangle_positions(d: int) -> Any:
@@ -56,10 +81,9 @@ def unflattened(vector: Array, like: Sequence[Value], ranks: Sequence[int]) -> l
     """Undo `flattened`, for blocks whose vectors and matrices have the sizes of those in `like`."""
     blocks, start = [], 0
     for block, rank in zip(like, ranks, strict=True):
-        d = block.shape[-1] if rank else 1
-        positions = triangle_positions(d) if rank == 2 else np.arange(d) if rank else np.intp(0)
-        blocks.append(vector[..., start + positions])
-        start += positions.max() + 1
+        places = positions(block.shape if rank else (), rank)
+        blocks.append(vector[..., start + places])
+        start += places.max() + 1
     return blocks
 
 
@@ -127,10 +151,8 @@ def basis_of(xp: Arithmetic, block: Value, rank: int, constraint: str | None) ->
         return tangents(xp, block)
     if rank == 1:
         return xp.number(np.eye(d)[:-1] - np.eye(d)[-1] if constraint else np.eye(d))
-    i, j = np.triu_indices(d)
-    steps = np.zeros((len(i), d, d))
-    steps[np.arange(len(i)), i, j] = steps[np.arange(len(i)), j, i] = 1
-    return xp.number(steps)
+    places = positions(block.shape, rank)
+    return xp.number(1.0 * (np.arange(places.max() + 1)[:, None, None] == places))
 
 
 def _along(xp: Arithmetic, image: Value, basis: Value, rank: int, count: int) -> Value:
@@ -142,8 +164,7 @@ def _along(xp: Arithmetic, image: Value, basis: Value, rank: int, count: int) ->
         return image[..., None]
     if rank == 1:
         return xp.matmul(image, xp.transpose(basis))
-    i, j = np.triu_indices(event[0])
-    return image[..., i, j] * xp.number(np.where(i == j, 1.0, 2.0))
+    return image[..., *free_entries(event, rank)] * xp.number(occurrences(event, rank))
 
 
 def _joined(xp: Arithmetic, parts: Sequence[Value], axis: int) -> Value:

@@ -95,7 +95,9 @@ class Distribution:
         if density is None:
             density = LogDensity(self._law, self.context, self.batch_shape)
             vars(self)["_log_density"] = density
-        return density(self.definition.support.snapped(as_real(x, "x")))
+        return density(
+            self.definition.support.snapped(as_real(self.definition.support.as_reals(x), "x"))
+        )
 
     def pdf(self, x: ArrayLike) -> Array:
         """The density at `x`."""

@@ -154,6 +154,7 @@ class Family(Distribution):
         """
         if fixed:
             _refer_to_estimate(cls, fixed)
+        x = cls.definition.support.as_reals(x)
         return fit(cls, x, weights, with_length(cls.definition, x, fixed))
 
     @classmethod
@@ -162,6 +163,7 @@ class Family(Distribution):
         cls, x: ArrayLike, *, weights: ArrayLike | None = None, **fixed: ArrayLike
     ) -> Summary[Self]:
         """All that `fit` needs of these rows, in constant memory. Summaries merge with `+`."""
+        x = cls.definition.support.as_reals(x)
         return summarize(cls, x, weights, with_length(cls.definition, x, fixed))
 
     @property

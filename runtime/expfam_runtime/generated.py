@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, NoReturn
 
 from expfam_runtime.arithmetic import FLOATS, Arithmetic, Array, Value
 from expfam_runtime.coordinates import dense, symmetric
-from expfam_runtime.core.constrained import Corner, Correlation
+from expfam_runtime.core.constrained import Complex, Corner, Correlation, Matrices
 from expfam_runtime.core.definition import (
     Centring,
     Conjugate,
@@ -25,12 +25,23 @@ from expfam_runtime.core.domains import (
     Symmetric,
     Vectors,
 )
-from expfam_runtime.core.formula import BlockFormula, Entries, Formula, Matrix, Scalar, Vector
+from expfam_runtime.core.formula import (
+    BlockFormula,
+    Column,
+    Entries,
+    Formula,
+    Matrix,
+    Rectangle,
+    RowMatrix,
+    Scalar,
+    Table,
+    Vector,
+)
 from expfam_runtime.errors import StaleModuleError
 from expfam_runtime.family import DiscreteFamily, Family
 from expfam_runtime.fitting.rows import Rows
 from expfam_runtime.integration import Measure, natural_from_means
-from expfam_runtime.operations import cumsum, dense_step, length_of
+from expfam_runtime.operations import cumsum, dense_step, length_of, ravel
 from expfam_runtime.sampling import Draws
 from expfam_runtime.solvers import Known, Unknown
 
@@ -44,6 +55,8 @@ __all__ = [
     "BlockFormula",
     "Centring",
     "Circle",
+    "Column",
+    "Complex",
     "Conjugate",
     "Corner",
     "Correlation",
@@ -57,11 +70,14 @@ __all__ = [
     "Interval",
     "Known",
     "Length",
+    "Matrices",
     "Matrix",
     "Measure",
     "Parts",
     "PositiveDefinite",
+    "Rectangle",
     "Region",
+    "RowMatrix",
     "Rows",
     "Scalar",
     "ScipyCall",
@@ -69,6 +85,7 @@ __all__ = [
     "Sphere",
     "Stable",
     "Symmetric",
+    "Table",
     "Unknown",
     "Value",
     "Vector",
@@ -78,6 +95,7 @@ __all__ = [
     "dense_step",
     "length_of",
     "natural_from_means",
+    "ravel",
     "require_version",
     "symmetric",
 ]

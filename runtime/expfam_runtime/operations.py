@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 
 from expfam_runtime.arithmetic import Arithmetic, Value
-from expfam_runtime.coordinates import dense, flattened, unflattened
+from expfam_runtime.coordinates import dense, flattened, free_entries, unflattened
 from expfam_runtime.core.domains import as_length
 from expfam_runtime.core.formula import BlockFormula
+from expfam_runtime.core.sizes import RECTANGLE
 
 
 def cumsum(xp: Arithmetic, v: Value) -> Value:
@@ -44,3 +45,8 @@ def dense_step(
     inverse = xp.inv(xp.matmul(jacobian, xp.transpose(jacobian)))
     weights = xp.matvec(inverse, flattened(xp, gaps, ranks))
     return tuple(unflattened(xp.matvec(xp.transpose(jacobian), weights) / sizes, gaps, ranks))
+
+
+def ravel(matrix: Value) -> Value:
+    """The entries of a matrix as one vector."""
+    return matrix[..., *free_entries(matrix.shape, RECTANGLE)]

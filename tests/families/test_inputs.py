@@ -49,7 +49,11 @@ class TestContainersAndTypes:
         got = member.logpdf(x)
         assert got.dtype == np.float64
         # A point of a simplex or a sphere is off it by a float32 rounding, which shows.
-        constrained = name in ("Dirichlet", "VonMisesFisher", "Categorical", "Multinomial")
+        constrained = "Dirichlet" in name or name in (
+            "VonMisesFisher",
+            "Categorical",
+            "Multinomial",
+        )
         expected = oracles.logpdf(name, narrow, x[0])
         assert got[0] == pytest.approx(expected, rel=1e-5 if constrained else 1e-10)
 

@@ -222,6 +222,32 @@ def _ising(coupling, field):
     return SimpleNamespace(logpmf=logpmf, mean=lambda: np.full(8, ring[1, 1] / ring.trace()))
 
 
+def _matrix_dirichlet(alpha):
+    rows = [stats.dirichlet(row) for row in alpha]
+    return SimpleNamespace(
+        logpdf=lambda x: sum(law.logpdf(row) for law, row in zip(rows, x, strict=True)),
+        mean=[law.mean() for law in rows],
+    )
+
+
+def _matrix_normal(*parameters):
+    law = stats.matrix_normal(*parameters)
+    return SimpleNamespace(logpdf=law.logpdf, mean=law.mean, entropy=law.entropy)
+
+
+def _of_parts(real, imag, covariance):
+    law = stats.multivariate_normal(np.r_[real, imag], covariance)
+    return SimpleNamespace(logpdf=law.logpdf, mean=law.mean, entropy=law.entropy)
+
+
+def _multivariate_normal_gamma(location, precision, shape, rate):
+    def logpdf(x):
+        given = _by_precision(location, x[-1] * precision)
+        return stats.gamma(shape, 0, 1 / rate).logpdf(x[-1]) + given.logpdf(x[:-1])
+
+    return SimpleNamespace(logpdf=logpdf, mean=np.r_[location, shape / rate])
+
+
 def _normal(mean, variance):
     return stats.norm(mean, np.sqrt(variance))
 
@@ -256,6 +282,7 @@ SCIPY = {
     "LogNormal": lambda m, v: stats.lognorm(np.sqrt(v), 0, np.exp(m)),
     "Logarithmic": stats.logser,
     "Lomax": lambda a, s: stats.lomax(a, 0, s),
+    "MatrixNormal": _matrix_normal,
     "Maxwell": lambda s: stats.maxwell(0, s),
     "Multinomial": lambda p, n: stats.multinomial(n, p),
     "MultivariateNormal": stats.multivariate_normal,
@@ -282,6 +309,7 @@ SCIPY = {
 #: The others, put together from SciPy's distributions.
 COMPOSED = {
     "Borel": _borel,
+    "ComplexNormal": lambda x, y, v, a, b: _of_parts(x, y, np.array([[v + a, b], [b, v - a]]) / 2),
     "ContinuousBernoulli": _continuous_bernoulli,
     "ConwayMaxwellPoisson": _conway_maxwell_poisson,
     "GeneralizedInverseGaussian": _generalized_inverse_gaussian,
@@ -289,14 +317,19 @@ COMPOSED = {
     "GeneralizedDirichlet": _generalized_dirichlet,
     "HyperbolicSecant": _hyperbolic_secant,
     "Ising": _ising,
+    "IsotropicComplexNormal": lambda x, y, v: _of_parts(x, y, v / 2),
     "LKJ": _lkj,
     "LogitNormal": _logit_normal,
+    "MatrixDirichlet": _matrix_dirichlet,
+    "MultivariateNormalGamma": _multivariate_normal_gamma,
     "NegativeMultinomial": _negative_multinomial,
     "NormalGamma": _normal_gamma,
     "NormalInverseWishart": _normal_inverse_wishart,
     "Quartic": _quartic,
     "RectifiedNormal": lambda p, m, v: _with_zeros(p, SCIPY["TruncatedNormal"](m, v)),
     "SoftplusNormal": _softplus_normal,
+    "UnitVarianceComplexNormal": lambda x, y: _of_parts(x, y, 0.5),
+    "UnitVarianceMultivariateComplexNormal": lambda x, y: _of_parts(x, y, 0.5),
     "UnitVarianceSoftplusNormal": _softplus_normal,
     "Watson": _watson,
     "ZeroInflatedPoisson": lambda rate, w: _with_zeros(w, stats.poisson(rate)),

@@ -19,9 +19,13 @@ def numerical_distance(p, q):
     return shortest_paths(p, *rows(p, q))[0]
 
 
+def _is_square(block):
+    return np.ndim(block) == 2 and len(block) == len(block.T)
+
+
 def free(blocks):
     """The free coordinates of the blocks of one member."""
-    parts = [b[np.triu_indices(len(b))] if np.ndim(b) == 2 else np.ravel(b) for b in blocks]
+    parts = [b[np.triu_indices(len(b))] if _is_square(b) else np.ravel(b) for b in blocks]
     return np.concatenate(parts)
 
 
@@ -30,7 +34,7 @@ def blocks_like(vector, blocks):
     parts = np.split(vector, np.cumsum([len(free([block])) for block in blocks])[:-1])
     result = []
     for part, block in zip(parts, blocks, strict=True):
-        if np.ndim(block) == 2:
+        if _is_square(block):
             matrix = np.zeros_like(block)
             matrix[np.triu_indices(len(block))] = part
             part = matrix + np.triu(matrix, 1).T

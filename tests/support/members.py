@@ -6,7 +6,7 @@ member is, and are moved into the support where they would round out of it.
 
 import zlib
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import IntEnum
 
 import numpy as np
@@ -159,6 +159,17 @@ DECAY = Kind(_decades((-0.7, -0.2), (-2, 2), (-6, 3)))
 TERM_RATIO = Kind(_decades((0.5, 1), (-2, 1.5), (-6, 2)))
 DISPERSION = Kind(_decades((0, 0.2), (-0.2, 0.6), (-0.15, 1)))
 LOCATIONS, VARIANCES, SHAPES = _vector(LOCATION), _vector(VARIANCE), _vector(SHAPE)
+ROW_DEFINITE = replace(DEFINITE, draw=lambda rng, level, d: _definite(rng, level, 2))
+# Each part of a pseudo-variance is within 0.7 of a variance above 1, so that any two go together.
+ABOVE_ONE = Kind(_decades((0.1, 0.6), (0.1, 9), (0.1, 30)))
+PSEUDO = Kind(_signed(_decades((-1, -0.2), (-6, -0.2), (-30, -0.2))), invalid=(1e40,))
+
+
+def _two_rows(kind):
+    return Kind(
+        lambda rng, level, d: np.array([kind.draw(rng, level, d) for _ in range(2)]),
+        invalid=tuple(lambda m, bad=bad: np.array([m[0], bad(m[1])]) for bad in kind.invalid),
+    )
 
 
 def _positive(x):
@@ -237,6 +248,23 @@ def _sticks(g, alpha, beta):
 
 def _shared_rate(g, p, r):
     return [_poisson(g, rate) for rate in g.gamma(r) * p / (1 - p.sum())]
+
+
+def _matrix_normal(g, mean, rowcov, colcov):
+    return mean + np.linalg.cholesky(rowcov) @ [_normal(g, 0, colcov) for _ in rowcov]
+
+
+def _circular(g, real, imag, variance=1):
+    return g.normal(np.r_[real, imag], np.sqrt(variance / 2))
+
+
+def _complex_normal(g, real, imag, v, a, b):
+    return _normal(g, [real, imag], np.array([[v + a, b], [b, v - a]]) / 2)
+
+
+def _coefficients_and_precision(g, location, precision, shape, rate):
+    tau = _gamma(g, shape) / rate
+    return np.r_[_normal(g, location, _inverse(precision) / tau), tau]
 
 
 def _truncated(g, location, squared_scale):
@@ -331,6 +359,9 @@ RECIPES = {
         lambda g, c: _normal(g, 0, c), ANYWHERE, covariance=DEFINITE),
     "Chi": Recipe(lambda g, df: np.sqrt(2 * _gamma(g, df / 2)), NEGATIVE, df=SHAPE),
     "ChiSquared": Recipe(lambda g, df: 2 * _gamma(g, df / 2), NEGATIVE, df=SHAPE),
+    "ComplexNormal": Recipe(
+        _complex_normal, ANYWHERE, mean_real=LOCATION, mean_imag=LOCATION, variance=ABOVE_ONE,
+        pseudo_real=PSEUDO, pseudo_imag=PSEUDO),
     "ContinuousBernoulli": Recipe(
         lambda g, p: g.beta(0.2 + p, 1.2 - p), BOUNDED, p=OPEN_PROBABILITY),
     "ConwayMaxwellPoisson": Recipe(_conway_maxwell, COUNT, rate=TERM_RATIO, dispersion=DISPERSION),
@@ -364,6 +395,8 @@ RECIPES = {
         mean=VARIANCE, shape=VARIANCE),
     "InverseWishart": Recipe(_inverse_gram, INDEFINITE, df=DF, scale=DEFINITE),
     "Ising": Recipe(_ring, COUNT + BOUNDED, coupling=COEFFICIENT, field=COEFFICIENT),
+    "IsotropicComplexNormal": Recipe(
+        _circular, ANYWHERE, mean_real=LOCATIONS, mean_imag=LOCATIONS, variance=VARIANCE),
     "IsotropicNormal": Recipe(
         lambda g, m, v: g.normal(m, np.sqrt(v)), ANYWHERE, mean=LOCATIONS, variance=VARIANCE),
     "Laplace": Recipe(
@@ -380,10 +413,19 @@ RECIPES = {
         mean_of_logit=LOG_LOCATION, variance_of_logit=LOG_VARIANCE),
     "Lomax": Recipe(
         lambda g, a, s: s * np.expm1(_growth(g, a)), NEGATIVE, ("scale",), shape=TAIL, scale=SCALE),
+    "MatrixDirichlet": Recipe(
+        lambda g, a: [on_simplex(_gamma(g, row)) for row in a], (lambda x: 2 * x, lambda x: x - 1),
+        alpha=_two_rows(SHAPES)),
+    "MatrixNormal": Recipe(
+        _matrix_normal, ANYWHERE, ("rowcov", "colcov"),
+        mean=_two_rows(LOCATIONS), rowcov=ROW_DEFINITE, colcov=DEFINITE),
     "Maxwell": Recipe(lambda g, s: s * np.sqrt(g.chisquare(3)), NEGATIVE, scale=SCALE),
     "Multinomial": Recipe(
         lambda g, p, n: g.multinomial(n, p), OFF_COUNTS, ("n",), p=SIMPLEX, n=TRIALS),
     "MultivariateNormal": Recipe(_normal, ANYWHERE, mean=LOCATIONS, covariance=DEFINITE),
+    "MultivariateNormalGamma": Recipe(
+        _coefficients_and_precision, (lambda x: -x,),
+        location=LOCATIONS, precision=DEFINITE, shape=TAIL, rate=VARIANCE),
     "Nakagami": Recipe(
         lambda g, m, s: np.sqrt(s / m * _gamma(g, m)), NEGATIVE, shape=SHAPE, spread=SCALE),
     "NegativeBinomial": Recipe(
@@ -420,8 +462,12 @@ RECIPES = {
     "SoftplusNormal": Recipe(
         _softened, NEGATIVE, location=LOG_LOCATION, squared_scale=LOG_VARIANCE),
     "TruncatedNormal": Recipe(_truncated, NEGATIVE, location=LOCATION, squared_scale=VARIANCE),
+    "UnitVarianceComplexNormal": Recipe(
+        _circular, ANYWHERE, mean_real=LOCATION, mean_imag=LOCATION),
     "UnitVarianceLogNormal": Recipe(
         lambda g, m: g.lognormal(m), NEGATIVE, mean_of_log=LOG_LOCATION),
+    "UnitVarianceMultivariateComplexNormal": Recipe(
+        _circular, ANYWHERE, mean_real=LOCATIONS, mean_imag=LOCATIONS),
     "UnitVarianceMultivariateNormal": Recipe(lambda g, m: g.normal(m), ANYWHERE, mean=LOCATIONS),
     "UnitVarianceNormal": Recipe(lambda g, m: g.normal(m), ANYWHERE, mean=LOCATION),
     "UnitVarianceSoftplusNormal": Recipe(_softened, NEGATIVE, location=LOG_LOCATION),

@@ -14,7 +14,8 @@ class Structure(Enum):
     BOX = "box"
     CIRCLE = "circle"  # an angle: any real is accepted, and the mass lies on (-pi, pi]
     LENGTH = "length"  # the dimension d, where it is a fixed parameter of the class
-    SIMPLEX = "simplex"  # non-negative entries that add up to `Domain.total`
+    COMPLEX = "complex"  # only while a card is read: it becomes two real variables
+    SIMPLEX = "simplex"  # non-negative entries that add up to `Domain.total`, in each row
     CORNER = "bounded total"  # non-negative entries whose sum is below `Domain.total`
     SPHERE = "sphere"
     SYMMETRIC = "symmetric"

@@ -8,7 +8,8 @@ from expfam_generator.algebra.normalise import transpose
 from expfam_generator.algebra.special import NoDerivative
 from expfam_generator.algebra.tensors import (
     DIMENSION,
-    IDENTITY,
+    IDENTITIES,
+    Across,
     Append,
     CumSum,
     Entry,
@@ -21,9 +22,10 @@ from expfam_generator.algebra.tensors import (
     Operation,
     Outer,
     Roll,
-    Shape,
+    RowTotals,
     Total,
     Trace,
+    Transpose,
     inner,
     shape_of,
 )
@@ -42,12 +44,15 @@ def _through_entry(weight: sp.Expr, value: sp.Expr, *places: sp.Expr) -> list[sp
 # Each rule maps the weight on an operation's result to the weight on each tensor argument.
 _RULES: dict[type, Callable[..., Sequence[sp.Expr]]] = {
     Total: lambda w, v, n: [w],
-    Trace: lambda w, m: [w * IDENTITY],
+    Trace: lambda w, m: [w * IDENTITIES[shape_of(m)]],
     LogDet: lambda w, m: [w * Inv(m)],
     Inv: lambda w, m: [-MatMul(Inv(m), w, Inv(m))],
     Outer: lambda w, u, v: [MatVec(w, v), MatVec(transpose(w), u)],
     MatVec: lambda w, m, v: [Outer(w, v), MatVec(transpose(m), w)],
     MatMul: _through_product,
+    Transpose: lambda w, m: [transpose(w)],
+    RowTotals: lambda w, m: [Across(w)],
+    Across: lambda w, v: [RowTotals(w)],
     Head: lambda w, v: [Append(w, 0)],
     Roll: lambda w, v, n: [Roll(w, -n) if shape_of(w).rank else w],
     CumSum: lambda w, v: [Total(w, DIMENSION) - CumSum(w) + w],
@@ -70,7 +75,7 @@ def gradient(scalar: sp.Expr, symbols: Sequence[sp.Symbol]) -> tuple[sp.Expr, ..
 
     pull(scalar, sp.S.One)
     return tuple(
-        (value + transpose(value)) / 2 if shape_of(key) is Shape.MATRIX else value
+        (value + transpose(value)) / 2 if shape_of(key).is_square else value
         for key, value in found.items()
     )
 
@@ -83,6 +88,8 @@ def _shares(
     if isinstance(node, Operation) and live:
         if type(node) not in _RULES:
             raise NoDerivative(f"{type(node).__name__.lower()} cannot be differentiated")
+        if type(node) in (MatMul, Outer, Transpose) and not shape_of(weight).rank:
+            raise NoDerivative("we lack the gradient of the plain total of a product of matrices")
         shares = _RULES[type(node)](weight, *node.args)
         yield from ((node.args[i], shares[i]) for i in live)
         return

@@ -8,11 +8,17 @@ import sympy as sp
 from expfam_generator.algebra.integrals import OfBlock
 from expfam_generator.algebra.tensors import (
     DIMENSION,
+    IDENTITIES,
     IDENTITY,
+    ROWS,
+    Across,
     Append,
+    Cholesky,
     CumSum,
     Diag,
+    Draw,
     Entry,
+    Flipped,
     Head,
     Inv,
     Last,
@@ -22,10 +28,12 @@ from expfam_generator.algebra.tensors import (
     Operation,
     Outer,
     Roll,
+    RowTotals,
     Shape,
     ShortVector,
     Total,
     Trace,
+    Transpose,
     shape_of,
 )
 
@@ -59,12 +67,16 @@ def terms(value: sp.Expr) -> list[Term]:
 
 
 def transpose(matrix: sp.Expr) -> sp.Expr:
-    """The transpose. Symbols, inverses and diagonals are symmetric."""
+    """The transpose. Square symbols, inverses and diagonals are symmetric."""
     if isinstance(matrix, Outer):
         return Outer(*matrix.args[::-1])
     if isinstance(matrix, MatMul):
         return MatMul(*map(transpose, matrix.args[::-1]))
-    if shape_of(matrix) is Shape.MATRIX and (matrix.is_Add or matrix.is_Mul):
+    if isinstance(matrix, Transpose):
+        return matrix.args[0]
+    if shape_of(matrix) is Shape.RECTANGLE or isinstance(matrix, Cholesky | Draw | Flipped):
+        return Transpose(matrix) if shape_of(matrix).rank == 2 else matrix
+    if shape_of(matrix).rank == 2 and (matrix.is_Add or matrix.is_Mul):
         return matrix.func(*map(transpose, matrix.args))
     return matrix
 
@@ -82,6 +94,8 @@ def expand_operation(node: sp.Expr, sign: Sign) -> sp.Expr:
         return _unscale(node, sign)
     if isinstance(node, Total):
         return _linear(lambda atom: _total(atom, node.args[1]), node.args[0])
+    if isinstance(node, MatMul | MatVec | Outer | Transpose) and any(map(_is_shifted, node.args)):
+        return node
     if type(node) in _MULTILINEAR:
         return _linear(_MULTILINEAR[type(node)], *node.args)
     if isinstance(node, Head | Last):
@@ -89,6 +103,11 @@ def expand_operation(node: sp.Expr, sign: Sign) -> sp.Expr:
     if isinstance(node, Entry | Roll):
         return _moved(node.func, *node.args)
     return node
+
+
+def _is_shifted(value: sp.Expr) -> bool:
+    """Whether a scalar is added to something sized by rows; alone, it would lose that size."""
+    return ROWS in shape_of(value).axes and any(atom == 1 for _, atom in terms(value))
 
 
 def _linear(rule: Callable[..., sp.Expr], *arguments: sp.Expr) -> sp.Expr:
@@ -107,15 +126,16 @@ def _unscale(node: sp.Expr, sign: Sign) -> sp.Expr:
     if len({atom for _, atom in parts}) != 1:
         return node
     atom, scale = parts[0][1], sp.Add(*(scale for scale, _ in parts))
+    size, identity = shape_of(node.args[0]).length, IDENTITIES.get(shape_of(atom))
     side = sign(atom) or (-1 if scale.could_extract_minus_sign() else 1)
     scale *= side
     if isinstance(node, Inv):
         if isinstance(atom, Inv):
             return atom.args[0] * side / scale
-        return (IDENTITY * side if atom == IDENTITY else Inv(side * atom)) / scale
+        return (atom * side if atom == identity else Inv(side * atom)) / scale
     if isinstance(atom, Inv):
-        return DIMENSION * sp.log(scale) - LogDet(atom.args[0])
-    return DIMENSION * sp.log(scale) + (0 if atom == IDENTITY else LogDet(side * atom))
+        return size * sp.log(scale) - LogDet(atom.args[0])
+    return size * sp.log(scale) + (0 if atom == identity else LogDet(side * atom))
 
 
 def _pick(part: type[Operation], vector: sp.Expr) -> sp.Expr:
@@ -149,12 +169,20 @@ def _total(atom: sp.Expr, length: sp.Expr) -> sp.Expr:
         head, last = _pick(Head, atom), _pick(Last, atom)
         if not head.has(Head):
             return _linear(lambda entry: _total(entry, length - 1), head) + last
-    if length != DIMENSION and not atom.atoms(ShortVector, Roll, OfBlock):
+    if length == DIMENSION - 1 and not atom.atoms(ShortVector, Roll, OfBlock):
         whole = atom.replace(Head, lambda vector: vector)
         return _linear(lambda entry: _total(entry, DIMENSION), whole) - _pick(Last, whole)
     pair = (atom.base, atom.base) if atom.is_Pow and atom.exp == 2 else sp.Mul.make_args(atom)
     if len(pair) == 2 and any(isinstance(vector, MatVec) for vector in pair):
         return _bilinear(*pair)
+    if len(pair) == 2 and any(isinstance(matrix, MatMul | Outer) for matrix in pair):
+        return _linear(_trace, _matmul(transpose(pair[0]), pair[1]))
+    across = [factor for factor in sp.Mul.make_args(atom) if isinstance(factor, Across)]
+    if across:
+        rest = across[0].args[0] * _linear(_row_totals, atom / across[0])
+        return _linear(lambda entry: _total(entry, ROWS), rest)
+    if isinstance(atom, RowTotals):
+        return Total(atom.args[0], ROWS * DIMENSION)
     return Total(atom, length)
 
 
@@ -164,7 +192,7 @@ def _bilinear(left: sp.Expr, right: sp.Expr) -> sp.Expr:
     def moved(u: sp.Expr, v: sp.Expr) -> sp.Expr:
         while isinstance(u, MatVec):
             u, v = u.args[1], _linear(_matvec, transpose(u.args[0]), v)
-        return _linear(lambda atom: Total(atom, DIMENSION), u * v)
+        return _linear(lambda atom: Total(atom, shape_of(u * v).length), u * v)
 
     return min(moved(left, right), moved(right, left), key=sp.default_sort_key)
 
@@ -178,12 +206,12 @@ def _cancels(left: sp.Expr, right: sp.Expr) -> int:
 
 
 def _matvec(matrix: sp.Expr, vector: sp.Expr) -> sp.Expr:
-    if matrix == IDENTITY:
+    if matrix in IDENTITIES.values():
         return vector
     if isinstance(matrix, Diag):
         return matrix.args[0] * vector
     if isinstance(matrix, Outer):
-        return matrix.args[0] * _total(matrix.args[1] * vector, DIMENSION)
+        return matrix.args[0] * _total(matrix.args[1] * vector, shape_of(matrix).length)
     if isinstance(matrix, MatMul):
         for factor in matrix.args[::-1]:
             vector = _linear(_matvec, factor, vector)
@@ -195,35 +223,48 @@ def _matvec(matrix: sp.Expr, vector: sp.Expr) -> sp.Expr:
 
 def _matmul(*atoms: sp.Expr) -> sp.Expr:
     word = [f for atom in atoms for f in (atom.args if isinstance(atom, MatMul) else [atom])]
-    word = [factor for factor in word if factor != IDENTITY]
+    word = [factor for factor in word if factor not in IDENTITIES.values()]
     for i, factor in enumerate(word):
         if isinstance(factor, Outer) and len(word) > 1:
             left = _linear(_matvec, _matmul(*word[:i]), factor.args[0])
             right = _linear(_matvec, transpose(_matmul(*word[i + 1 :])), factor.args[1])
             return _linear(Outer, left, right)
         if i and (side := _cancels(word[i - 1], factor)):
-            return side * _matmul(*word[: i - 1], *word[i + 1 :])
-    return MatMul(*word) if len(word) > 1 else word[0] if word else IDENTITY
+            return side * _matmul(*word[: i - 1], IDENTITIES[shape_of(factor)], *word[i + 1 :])
+    return MatMul(*word) if len(word) > 1 else (*word, *atoms, IDENTITY)[0]
 
 
 def _trace(atom: sp.Expr) -> sp.Expr:
-    if atom == IDENTITY:
-        return DIMENSION
+    if atom in IDENTITIES.values():
+        return shape_of(atom).length
     if isinstance(atom, Outer | Diag):
-        return _total(sp.Mul(*atom.args), DIMENSION)
+        return _total(sp.Mul(*atom.args), shape_of(atom).length)
     if not isinstance(atom, MatMul):
         return Trace(atom)
     word = atom.args
     if side := _cancels(word[0], word[-1]):
-        return side * _linear(_trace, _matmul(*word[1:-1]))
+        return side * _linear(_trace, _matmul(IDENTITIES[shape_of(word[0])], *word[1:-1]))
+    if len(word) == 2 and not shape_of(word[0]).is_square:
+        flat = (m if shape_of(m) is Shape.RECTANGLE else transpose(m) for m in word)
+        return Total(sp.Mul(*flat), ROWS * DIMENSION)
     turns = [way[i:] + way[:i] for way in (word, transpose(atom).args) for i in range(len(word))]
     return Trace(min((MatMul(*turn) for turn in turns), key=sp.default_sort_key))
+
+
+def _row_totals(atom: sp.Expr) -> sp.Expr:
+    across = [factor for factor in sp.Mul.make_args(atom) if isinstance(factor, Across)]
+    if across:
+        return across[0].args[0] * _row_totals(atom / across[0])
+    return DIMENSION if atom == 1 else RowTotals(atom)
 
 
 _MULTILINEAR: dict[type, Callable[..., sp.Expr]] = {
     MatVec: _matvec,
     MatMul: _matmul,
     Outer: Outer,
+    Transpose: transpose,
+    RowTotals: _row_totals,
+    Across: lambda atom: atom if atom == 1 else Across(atom),
     CumSum: CumSum,
     Trace: _trace,
 }

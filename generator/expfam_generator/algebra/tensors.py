@@ -1,9 +1,11 @@
 """Symbols with a shape, and the operations that change a shape.
 
-`+`, `*` and the scalar functions act entry by entry on vectors, and a scalar broadcasts against a
-vector. Matrices can only be added and scaled. The operations are inert: `normalise` expands them.
+`+`, `*` and the scalar functions act entry by entry on vectors and rectangular matrices, and a
+scalar broadcasts against those. Square matrices can only be added and scaled. The operations are
+inert: `normalise` expands them.
 """
 
+from collections.abc import Callable
 from enum import Enum
 from functools import lru_cache
 from typing import ClassVar
@@ -12,6 +14,8 @@ import sympy as sp
 
 #: The dimension of a vector or matrix family.
 DIMENSION = sp.Symbol("d", integer=True, positive=True)
+#: The number of rows of its rectangular matrices, which have d columns.
+ROWS = sp.Symbol("n_rows", integer=True, positive=True)
 
 
 class Shape(Enum):
@@ -21,16 +25,52 @@ class Shape(Enum):
     VECTOR = "a vector"
     SHORT = "a vector without its last entry"
     MATRIX = "a matrix"
+    COLUMN = "a vector with an entry for each row"
+    RECTANGLE = "a rectangular matrix"
+    FLIPPED = "a transposed rectangular matrix"
+    ROW_MATRIX = "a rows-by-rows matrix"
+
+    @property
+    def axes(self) -> tuple[sp.Expr, ...]:
+        """The length of each array axis."""
+        return _AXES[self]
 
     @property
     def rank(self) -> int:
         """The number of array axes."""
-        return {Shape.SCALAR: 0, Shape.MATRIX: 2}.get(self, 1)
+        return len(_AXES[self])
 
     @property
     def length(self) -> sp.Expr:
-        """The length of each axis."""
-        return DIMENSION - 1 if self is Shape.SHORT else DIMENSION
+        """The length of the last axis."""
+        return (DIMENSION, *self.axes)[-1]
+
+    @property
+    def is_square(self) -> bool:
+        """Whether it is a matrix whose symbols are symmetric."""
+        return self in (Shape.MATRIX, Shape.ROW_MATRIX)
+
+    @classmethod
+    def of(cls, *axes: sp.Expr) -> "Shape":
+        """The shape with these axes."""
+        return next(shape for shape in cls if shape.axes == axes)
+
+    @classmethod
+    def counting(cls, entries: sp.Expr) -> "Shape":
+        """The shape that has this many entries, among those that can be summed."""
+        return next(shape for shape in cls if sp.Mul(*shape.axes) == entries)
+
+
+_AXES = {
+    Shape.SCALAR: (),
+    Shape.VECTOR: (DIMENSION,),
+    Shape.SHORT: (DIMENSION - 1,),
+    Shape.MATRIX: (DIMENSION, DIMENSION),
+    Shape.COLUMN: (ROWS,),
+    Shape.RECTANGLE: (ROWS, DIMENSION),
+    Shape.FLIPPED: (DIMENSION, ROWS),
+    Shape.ROW_MATRIX: (ROWS, ROWS),
+}
 
 
 class ShapeError(ValueError):
@@ -49,7 +89,27 @@ class Matrix(sp.Symbol):
     """A symmetric d-by-d matrix."""
 
 
+class Column(sp.Symbol):
+    """A vector with an entry for each row of a rectangular matrix."""
+
+
+class Rectangle(sp.Symbol):
+    """A matrix of any entries, with d columns."""
+
+
+class Flipped(sp.Symbol):
+    """The transpose of such a matrix."""
+
+
+class RowMatrix(sp.Symbol):
+    """A symmetric matrix with as many rows as a rectangular one."""
+
+
 _SYMBOLS = {
+    Shape.COLUMN: Column,
+    Shape.RECTANGLE: Rectangle,
+    Shape.FLIPPED: Flipped,
+    Shape.ROW_MATRIX: RowMatrix,
     Shape.SCALAR: sp.Symbol,
     Shape.VECTOR: Vector,
     Shape.SHORT: ShortVector,
@@ -63,7 +123,7 @@ def symbol(name: str, shape: Shape = Shape.SCALAR) -> sp.Symbol:
 
 
 class Operation(sp.Function):
-    """An operation whose result has a fixed shape."""
+    """An operation whose result has a fixed shape, or that shape with the lengths of `_LENGTHS`."""
 
     result: ClassVar[Shape]
     is_real = True
@@ -163,6 +223,24 @@ class MatMul(Operation):
     result = Shape.MATRIX
 
 
+class Transpose(Operation):
+    """Transpose(M)."""
+
+    result = Shape.FLIPPED
+
+
+class RowTotals(Operation):
+    """RowTotals(M): the sum of each row of a rectangular matrix."""
+
+    result = Shape.COLUMN
+
+
+class Across(Operation):
+    """Across(v): the rectangular matrix whose every column is v."""
+
+    result = Shape.RECTANGLE
+
+
 class Inv(Operation):
     """Inv(M), for a positive or negative definite M."""
 
@@ -177,6 +255,18 @@ class Cholesky(Operation):
 
 #: The d-by-d identity. Its name cannot be typed on a card, and it is among `free_symbols`.
 IDENTITY = symbol("@I", Shape.MATRIX)
+#: The identity of each square shape.
+IDENTITIES = {Shape.MATRIX: IDENTITY, Shape.ROW_MATRIX: symbol("@J", Shape.ROW_MATRIX)}
+
+# The axes of a result, from those of the first and the last argument.
+_LENGTHS: dict[type, Callable[..., tuple[sp.Expr, ...]]] = {
+    MatMul: lambda first, last: (first[0], last[-1]),
+    Outer: lambda first, last: (first[0], last[-1]),
+    MatVec: lambda first, last: first[:1],
+    Diagonal: lambda first, last: first[:1],
+    Transpose: lambda first, last: first[::-1],
+    **dict.fromkeys((Inv, Cholesky, Diag, Hadamard), lambda first, last: (first[0], first[-1])),
+}
 
 
 class Transparent(sp.Function):
@@ -201,6 +291,13 @@ class Draw(sp.Function):
 @lru_cache(maxsize=65536)
 def shape_of(expression: sp.Basic) -> Shape:
     """The shape of an expression; `ShapeError` if its parts do not fit entry by entry."""
+    if type(expression) in _LENGTHS:
+        first, last = (shape_of(expression.args[i]).axes for i in (0, -1))
+        if ROWS in first + last:
+            cancelled = (DIMENSION,)
+            return Shape.of(*_LENGTHS[type(expression)](first or cancelled, last or cancelled))
+        if isinstance(expression, Transpose) and first:
+            return Shape.MATRIX
     if isinstance(expression, Operation):
         return expression.result
     if isinstance(expression, Draw):
@@ -211,10 +308,10 @@ def shape_of(expression: sp.Basic) -> Shape:
     tensors = sorted(set(shapes) - {Shape.SCALAR}, key=lambda shape: shape.name)
     if len(tensors) > 1:
         raise ShapeError(f"cannot combine {tensors[0].value} with {tensors[1].value}")
-    if tensors == [Shape.MATRIX]:
+    if tensors and tensors[0].rank == 2 and tensors[0] is not Shape.RECTANGLE:
         if expression.is_Add and Shape.SCALAR in shapes:
             raise ShapeError("cannot add a scalar to a matrix")
-        scaled = expression.is_Mul and shapes.count(Shape.MATRIX) == 1
+        scaled = expression.is_Mul and shapes.count(tensors[0]) == 1
         if not (expression.is_Add or scaled or isinstance(expression, Transparent)):
             raise ShapeError("a matrix can only be added or scaled; use matmul, inv or logdet")
     return tensors[0] if tensors else Shape.SCALAR
@@ -227,7 +324,7 @@ def tagged(original: sp.Symbol, tag: str) -> sp.Symbol:
 
 def total(vector: sp.Expr) -> sp.Expr:
     """The sum of a vector's entries."""
-    return Total(vector, shape_of(vector).length)
+    return Total(vector, sp.Mul(*shape_of(vector).axes or (DIMENSION,)))
 
 
 def inner(left: sp.Expr, right: sp.Expr, shape: Shape | None = None) -> sp.Expr:
@@ -235,11 +332,18 @@ def inner(left: sp.Expr, right: sp.Expr, shape: Shape | None = None) -> sp.Expr:
     shape = shape or max(shape_of(left), shape_of(right), key=lambda s: s.rank)
     if shape is Shape.SCALAR or left == 0 or right == 0:
         return left * right
-    if shape is Shape.MATRIX:
+    if shape.is_square:
         return Trace(MatMul(left, right))
-    return Total(left * right, shape.length)
+    if shape is Shape.FLIPPED:
+        return Trace(MatMul(Transpose(left), right))
+    return Total(left * right, sp.Mul(*shape.axes))
 
 
 def norm(vector: sp.Expr) -> sp.Expr:
     """The Euclidean length of a vector."""
     return sp.sqrt(inner(vector, vector))
+
+
+def spread_shape(shape: Shape) -> Shape:
+    """The shape of a variance: a vector's covariance matrix, and otherwise entry by entry."""
+    return Shape.of(*shape.axes * 2) if shape.rank == 1 else shape

@@ -10,7 +10,8 @@ import sympy as sp
 from expfam_generator.algebra.conditions import Domain, Structure
 from expfam_generator.algebra.indicators import Indicator
 from expfam_generator.algebra.special import Where
-from expfam_generator.algebra.tensors import Shape, shape_of, symbol, total
+from expfam_generator.algebra.tensors import ROWS, Shape, shape_of, symbol, total
+from expfam_generator.card.complexes import Complex, squared_modulus
 from expfam_generator.card.expressions import Comparison, Walker, clauses
 from expfam_generator.card.guards import substitute
 from expfam_generator.card.syntax import parse_tree
@@ -70,6 +71,18 @@ WORDS = {
         Domain(Shape.MATRIX, structure=Structure.CORRELATION),
         "such a matrix with ones on its diagonal; for x and fixed parameters",
     ),
+    "real_matrix": Word(Domain(Shape.RECTANGLE), "a rectangular matrix, `rows` by d"),
+    "positive_matrix": Word(replace(_POSITIVE, shape=Shape.RECTANGLE), "one of positive numbers"),
+    "count_matrix": Word(replace(_COUNT, shape=Shape.RECTANGLE), "one of counts"),
+    "binary_matrix": Word(replace(_UNIT, shape=Shape.RECTANGLE, integer=True), "one of 0s and 1s"),
+    "stochastic_matrix": Word(
+        replace(_NONNEGATIVE, shape=Shape.RECTANGLE, structure=Structure.SIMPLEX),
+        "one whose rows lie in the simplex; for x and fixed parameters",
+    ),
+    "complex": Word(
+        Domain(structure=Structure.COMPLEX), "a complex number; `abs(z) < r` bounds a parameter"
+    ),
+    "complex_vector": Word(Domain(Shape.VECTOR, structure=Structure.COMPLEX), "d complex numbers"),
 }
 
 _OTHER_WORDS = {
@@ -88,7 +101,8 @@ _OTHER_WORDS = {
     "circle": "angle",
     "vector": "real_vector",
     "unit_vector": "sphere",
-    "matrix": "positive_definite",
+    "matrix": "real_matrix",
+    "c": "complex",
     "spd": "positive_definite",
     "correlation": "correlation_matrix",
 }
@@ -108,12 +122,16 @@ def parse_domain(
         raise FormulaError(INTERVAL_ADVICE)
     if sized := re.fullmatch(r"(\w+) *[(\[] *(\d+) *[)\]]", text.strip()):
         raise FormulaError(f"write `{sized[1]}`, and add the key `dimension: {sized[2]}`")
+    if by_rows := re.fullmatch(r"(\w+) *\( *rows *\)(.*)", text.strip(), re.DOTALL):
+        return sized_by_rows(parse_domain("".join(by_rows.groups()), name, scope, misplaced))
     tree, source = parse_tree(text)
     words = [_word(part.id) for part in clauses(tree) if isinstance(part, ast.Name)]
     if len(words) > 1:
         raise FormulaError("a domain takes one word; say the rest with an inequality")
     start = domain = words[0] if words else Domain()
     variable = symbol(name, domain.shape)
+    if domain.structure is Structure.COMPLEX:
+        variable = Complex(variable, symbol("@imag", domain.shape))
     walker = Walker(source, {**(scope or {}), "x": variable, name: variable}, {}, misplaced or {})
     parts = [part for part in clauses(tree) if not isinstance(part, ast.Name)]
     links = [link for part in parts for link in walker.comparisons(part)]
@@ -139,15 +157,31 @@ def excludes(domain: Domain, value: sp.Expr, others: Mapping[sp.Symbol, sp.Expr]
     return outside or (domain.integer and value.is_integer is False)
 
 
+def sized_by_rows(domain: Domain) -> Domain:
+    """The domain of a vector or a square matrix, with `rows` in place of d."""
+    plain = (Structure.BOX, Structure.POSITIVE_DEFINITE)
+    if domain.shape not in (Shape.VECTOR, Shape.MATRIX) or domain.structure not in plain:
+        raise FormulaError("`(rows)` follows only a plain vector's word, or `positive_definite`")
+    return replace(domain, shape=Shape.of(*[ROWS] * domain.shape.rank))
+
+
 def _word(word: str) -> Domain:
     if word in WORDS:
         return WORDS[word].domain
+    if "hermitian" in word.lower() or word.lower() == "complex_matrix":
+        raise FormulaError("we lack complex matrices; there are `complex` and `complex_vector`")
     hint = suggestion(_OTHER_WORDS.get(word.lower().replace(" ", "_"), word), WORDS)
     advice = f"; write an inequality such as `0 < x < 1`, or one of {', '.join(WORDS)}"
     raise FormulaError(f"unknown domain `{word}`{hint or advice}")
 
 
 def _restrict(domain: Domain, comparison: Comparison, variable: sp.Symbol, start: Domain) -> Domain:
+    if domain.structure is Structure.COMPLEX:
+        radius, modulus = comparison.right, sp.sqrt(squared_modulus(variable))
+        plain = not (shape_of(radius).rank or domain.shape.rank or radius.has(*variable.args))
+        if not (plain and comparison.left == modulus and comparison.relation == "<"):
+            raise FormulaError("we lack conditions on a complex value, other than `abs(z) < r`")
+        return replace(domain, lower=-radius, upper=radius)
     if domain.structure is not Structure.BOX:
         raise FormulaError(f"a {domain.structure.value} domain takes no further condition")
     is_lower = comparison.right.has(variable)

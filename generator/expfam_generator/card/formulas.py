@@ -7,7 +7,8 @@ import sympy as sp
 from expfam_generator.algebra.conditions import Condition
 from expfam_generator.algebra.indicators import Indicator
 from expfam_generator.algebra.special import Where
-from expfam_generator.algebra.tensors import Shape, shape_of, symbol, tagged
+from expfam_generator.algebra.tensors import Shape, shape_of, spread_shape, symbol, tagged
+from expfam_generator.card.complexes import SUFFIXES, Complex, split
 from expfam_generator.card.expressions import parse_comparisons
 from expfam_generator.card.guards import check_value
 from expfam_generator.card.model import Card
@@ -21,10 +22,16 @@ def read_natural(node: Node, card: Card) -> dict[sp.Symbol, sp.Expr]:
     """Each block of theta, which takes the shape of its formula."""
     natural = {}
     for name, entry in named_entries(node, card).items():
-        value = source_scope(card).read(entry)
+        value = source_scope(card).read(entry, paired=True)
         if not value.has(*symbols_of(card.parameters)):
             raise entry.error("this is constant; move its term of <t, theta> into k")
-        natural[symbol(name, shape_of(value))] = value
+        if shape_of(value) is Shape.FLIPPED:
+            raise entry.error("a rectangular block is rows by d; transpose this one, and its t")
+        if isinstance(value, Complex):
+            for suffix, part in zip(SUFFIXES, value.args, strict=True):
+                natural[symbol(name + suffix, shape_of(value))] = part
+        else:
+            natural[symbol(name, shape_of(value))] = value
     for parameter in card.parameters:
         if not any(value.has(parameter.symbol) for value in natural.values()):
             cause = "no natural parameter depends on it; use it, or move it under `fixed`"
@@ -43,7 +50,7 @@ def _data_scope(card: Card, key: str) -> Scope:
 
 
 def _of_data(scope: Scope, node: Node, shape: Shape | None = None) -> sp.Expr:
-    value = scope.read(node, shape, piecewise=True)
+    value = scope.read(node, shape, piecewise=True, paired=shape is None)
     if value.has(sp.oo, -sp.oo):
         raise node.error(
             "this formula must be finite: it cannot use inf; narrow the support instead"
@@ -55,8 +62,9 @@ def read_t(node: Node, card: Card) -> tuple[sp.Expr, ...]:
     """The sufficient statistic: a block for each block of theta, of the same shape."""
     data = symbols_of(card.data)
     scope = _data_scope(card, "t")
-    entries = node.entries()
-    blocks = tuple(_of_data(scope, entry) for entry in entries)
+    values = [(entry, _of_data(scope, entry)) for entry in node.entries()]
+    parts = [(e, part) for e, v in values for part in (v.args if isinstance(v, Complex) else [v])]
+    entries, blocks = [entry for entry, _ in parts], tuple(part for _, part in parts)
     if len(blocks) != len(card.theta):
         raise node.error(
             f"t and theta differ in length: t has {len(blocks)} and `natural` has "
@@ -100,6 +108,9 @@ def one_per_part(node: Node, card: Card) -> tuple[Node, ...]:
 
 def read_mean(node: Node, card: Card) -> tuple[sp.Expr, ...]:
     """The mean of each part of the observation."""
+    if card.is_complex and len(entries := node.entries()) == 1:
+        shape = card.data[0].domain.shape
+        return split(source_scope(card).read(entries[0], shape, piecewise=True, paired=True))
     return tuple(
         source_scope(card).read(entry, part.domain.shape, piecewise=True)
         for entry, part in zip(one_per_part(node, card), card.data, strict=True)
@@ -110,7 +121,7 @@ def read_variance(node: Node, card: Card) -> sp.Expr:
     """The variance of a scalar, or a matrix for a vector or a matrix."""
     if len(card.data) > 1:
         raise node.error("an observation with parts takes no variance")
-    shape = Shape.SCALAR if card.data[0].domain.shape is Shape.SCALAR else Shape.MATRIX
+    shape = spread_shape(card.data[0].domain.shape)
     return source_scope(card).read(node, shape, piecewise=True)
 
 

@@ -10,8 +10,8 @@ from expfam_generator.algebra import hypergeometric, special, tensors
 from expfam_generator.algebra.indicators import IsPositive
 from expfam_generator.algebra.special import LogErfc, LogGamma, Polygamma
 from expfam_generator.algebra.tails import logarithm
-from expfam_generator.algebra.tensors import DIMENSION, Shape, ShapeError, shape_of
-from expfam_generator.card import limits
+from expfam_generator.algebra.tensors import DIMENSION, ROWS, Shape, ShapeError, shape_of
+from expfam_generator.card import complexes, limits
 from expfam_generator.card.guards import check_power
 from expfam_generator.errors import FormulaError
 
@@ -45,11 +45,30 @@ def _vector(value: sp.Expr) -> sp.Expr:
 
 
 def _any_vector(value: sp.Expr) -> sp.Expr:
-    return require(value, Shape.VECTOR, Shape.SHORT)
+    return require(value, Shape.VECTOR, Shape.SHORT, Shape.COLUMN, Shape.RECTANGLE)
 
 
 def _matrix(value: sp.Expr) -> sp.Expr:
-    return require(value, Shape.MATRIX)
+    return require(value, Shape.MATRIX, Shape.ROW_MATRIX)
+
+
+def _any_matrix(value: sp.Expr) -> sp.Expr:
+    return require(value, *(shape for shape in Shape if shape.rank == 2))
+
+
+def _whole_vector(value: sp.Expr) -> sp.Expr:
+    return require(value, Shape.VECTOR, Shape.COLUMN)
+
+
+def _product(kind: type[tensors.Operation], left: sp.Expr, right: sp.Expr) -> sp.Expr:
+    sizes = shape_of(_any_matrix(left)).length, shape_of(right).axes[0]
+    if sizes[0] != sizes[1]:
+        raise ShapeError(
+            f"cannot multiply {shape_of(left).value} by {shape_of(right).value}: a rectangular "
+            "matrix is rows by d, and what goes with its rows is declared as "
+            "`positive_definite(rows)` or `real_vector(rows)`"
+        )
+    return kind(left, right)
 
 
 def _scalar(value: sp.Expr) -> sp.Expr:
@@ -74,6 +93,8 @@ def _sqrt(x: sp.Expr) -> sp.Expr:
 
 
 def _abs(x: sp.Expr) -> sp.Expr:
+    if x.has(complexes.Complex):
+        return sp.sqrt(complexes.squared_modulus(x))
     # Where sympy cannot tell that x is real, it would split x into real and imaginary parts.
     return sp.Abs(x, evaluate=bool(x.is_real))
 
@@ -140,7 +161,9 @@ def _size(d: sp.Expr) -> sp.Expr:
 def _inner(u: sp.Expr, v: sp.Expr) -> sp.Expr:
     if shape_of(u) is not shape_of(v):
         raise ShapeError(f"cannot combine {shape_of(u).value} with {shape_of(v).value}")
-    return tensors.inner(u, v)
+    if u == v and u.has(complexes.Complex):
+        return sp.Add(*(tensors.inner(part, part) for part in complexes.split(u)))
+    return tensors.inner(complexes.conjugate(u), v)
 
 
 def _append(v: sp.Expr, s: sp.Expr) -> sp.Expr:
@@ -154,9 +177,9 @@ def _roll(v: sp.Expr, n: sp.Expr) -> sp.Expr:
 
 
 def _identity(d: sp.Expr) -> sp.Expr:
-    if d != DIMENSION:
+    if d not in (DIMENSION, ROWS):
         raise FormulaError("the only size is the card's dimension: write identity(d)")
-    return tensors.IDENTITY
+    return tensors.IDENTITIES[Shape.of(d, d)]
 
 
 FUNCTIONS = {
@@ -250,27 +273,45 @@ FUNCTIONS = {
         lambda test, u, v: special.Where(test, u, v),
         "u where a test such as `a > b` holds, and otherwise v; not in `natural` or F",
     ),
-    "total": Function(lambda v: tensors.total(_any_vector(v)), "the sum of a vector's entries"),
+    "total": Function(
+        lambda v: tensors.total(_any_vector(v)),
+        "the sum of the entries of a vector or a rectangular matrix",
+    ),
     "product": Function(
         lambda v: sp.exp(tensors.total(sp.log(_any_vector(v)))),
         "the product of a vector's entries, which are positive",
     ),
     "inner": Function(_inner, "the inner product of two vectors, or trace(uv) of two matrices"),
-    "norm": Function(lambda v: tensors.norm(_any_vector(v)), "the Euclidean length"),
-    "outer": Function(lambda u, v: tensors.Outer(_vector(u), _vector(v)), "the matrix u v'"),
+    "norm": Function(lambda v: sp.sqrt(_inner(_any_vector(v), v)), "the Euclidean length"),
+    "outer": Function(
+        lambda u, v: tensors.Outer(_whole_vector(u), _whole_vector(v)), "the matrix u v'"
+    ),
     "matvec": Function(
-        lambda M, v: tensors.MatVec(_matrix(M), _vector(v)), "a matrix times a vector"
+        lambda M, v: _product(tensors.MatVec, M, _whole_vector(v)), "a matrix times a vector"
     ),
     "matmul": Function(
-        lambda A, B: tensors.MatMul(_matrix(A), _matrix(B)), "a matrix times a matrix"
+        lambda A, B: _product(tensors.MatMul, A, _any_matrix(B)), "a matrix times a matrix"
     ),
+    "transpose": Function(lambda M: tensors.Transpose(_any_matrix(M)), "the transpose"),
+    "row_totals": Function(
+        lambda M: tensors.RowTotals(require(M, Shape.RECTANGLE)),
+        "the sum of each row of a rectangular matrix",
+    ),
+    "across": Function(
+        lambda v: tensors.Across(require(v, Shape.COLUMN)),
+        "the rectangular matrix whose every column is v",
+    ),
+    "complex": Function(lambda a, b: complexes.Complex(a, b), "the complex number a + b i"),
+    "real": Function(lambda z: complexes.split(z)[0], "the real part"),
+    "imag": Function(lambda z: complexes.split(z)[1], "the imaginary part"),
+    "conj": Function(lambda z: complexes.conjugate(z), "the complex conjugate"),
     "inv": Function(lambda M: tensors.Inv(_matrix(M)), "the inverse of a definite matrix"),
     "logdet": Function(
         lambda M: tensors.LogDet(_matrix(M)), "log(det(M)), for a positive definite M"
     ),
     "det": Function(lambda M: sp.exp(tensors.LogDet(_matrix(M))), "the determinant, likewise"),
     "trace": Function(lambda M: tensors.Trace(_matrix(M)), "the sum of the diagonal"),
-    "diag": Function(lambda v: tensors.Diag(_vector(v)), "the diagonal matrix; for moments"),
+    "diag": Function(lambda v: tensors.Diag(_whole_vector(v)), "the diagonal matrix; for moments"),
     "diagonal": Function(lambda M: tensors.Diagonal(_matrix(M)), "the diagonal; for moments"),
     "hadamard": Function(
         lambda A, B: tensors.Hadamard(_matrix(A), _matrix(B)),
@@ -339,6 +380,9 @@ OTHER_SPELLINGS = {
         "product": "prod",
         "cumsum": "cumulative_sum accumulate",
         "exp(cumsum(log(v)))": "cumprod",
+        "real": "re",
+        "imag": "im",
+        "conj": "conjugate",
         "inner": "dot",
         "trace": "tr",
         "inv": "inverse",

@@ -8,7 +8,7 @@ import sympy as sp
 
 from expfam_generator.algebra.conditions import Condition, Domain
 from expfam_generator.algebra.integrals import LogIntegral
-from expfam_generator.algebra.tensors import Shape, shape_of
+from expfam_generator.algebra.tensors import ROWS, Shape, shape_of
 from expfam_generator.card.cells import Cell
 
 
@@ -108,3 +108,14 @@ class Card:
         """Whether a member must be told d, since neither the card nor a parameter shows it."""
         shown = self.dimension or any(v.domain.shape.rank for v in self.variables)
         return self.has_dimension and not shown
+
+    @property
+    def has_rows(self) -> bool:
+        """Whether anything on the card is sized by the rows of a rectangular matrix."""
+        return any(ROWS in variable.domain.shape.axes for variable in self.data + self.variables)
+
+    @property
+    def is_complex(self) -> bool:
+        """Whether the parts of the observation are those of one complex value."""
+        same = self.data[1:] and self.data[0].domain.shape is self.data[1].domain.shape
+        return bool(same) and [part.name for part in self.data] == ["x_real", "x_imag"]

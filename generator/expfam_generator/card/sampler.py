@@ -9,7 +9,8 @@ import numpy as np
 import sympy as sp
 from sympy.core.symbol import Str
 
-from expfam_generator.algebra.tensors import DIMENSION, Draw, Inv, Shape, ShapeError, shape_of
+from expfam_generator.algebra.tensors import DIMENSION, ROWS, Draw, Inv, Shape, ShapeError, shape_of
+from expfam_generator.card.complexes import split
 from expfam_generator.card.formulas import one_per_part
 from expfam_generator.card.functions import require
 from expfam_generator.card.model import Card
@@ -17,7 +18,11 @@ from expfam_generator.card.reader import Node
 from expfam_generator.card.scopes import scope_of, symbols_of
 from expfam_runtime.sampling import OWN_DRAWS, Draws
 
-_SHAPES_OF_RANK = ((Shape.SCALAR,), (Shape.VECTOR, Shape.SHORT), (Shape.MATRIX,))
+_SHAPES_OF_RANK = (
+    (Shape.SCALAR,),
+    (Shape.VECTOR, Shape.SHORT, Shape.COLUMN, Shape.RECTANGLE),
+    (Shape.MATRIX, Shape.ROW_MATRIX),
+)
 
 #: The scalar distributions of `numpy.random.Generator`, with their arguments and defaults.
 NUMPY_DRAWS = {
@@ -62,6 +67,9 @@ def read_sampler(node: Node, card: Card) -> tuple[sp.Expr, ...]:
     indices = count()
     draws = {f"rng.{name}": _Method(name, call, indices) for name, call in signatures().items()}
     rule = "a sampler may use only the parameters and the parts drawn before"
+    if card.is_complex and len(entries := node.entries()) == 1:
+        scope, shape = scope_of(card, symbols_of(card.parameters), rule), card.data[0].domain.shape
+        return split(scope.read(entries[0], shape, piecewise=True, paired=True, draws=draws))
     formulas = []
     for index, (entry, part) in enumerate(zip(one_per_part(node, card), card.data, strict=True)):
         scope = scope_of(card, symbols_of(card.parameters + card.data[:index]), rule)
@@ -118,6 +126,10 @@ class _Method:
             raise ShapeError("the vectors differ in length")
         if tensors or not result:
             return next(iter(tensors), Shape.SCALAR)
-        if arguments[0] not in (DIMENSION, DIMENSION - 1):
+        if result == 2:
+            if arguments != (ROWS, DIMENSION):
+                raise ShapeError("the sizes of a rectangular matrix are (rows, d)")
+            return Shape.RECTANGLE
+        if arguments[0] not in (DIMENSION, DIMENSION - 1, ROWS):
             raise ShapeError("the length of a vector is d, or d - 1")
-        return Shape.VECTOR if arguments[0] == DIMENSION else Shape.SHORT
+        return Shape.of(arguments[0])

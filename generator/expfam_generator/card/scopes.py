@@ -7,9 +7,10 @@ import sympy as sp
 
 from expfam_generator.algebra.indicators import Indicator, gated
 from expfam_generator.algebra.special import Where
-from expfam_generator.algebra.tensors import DIMENSION, Cholesky, Shape, shape_of
+from expfam_generator.algebra.tensors import DIMENSION, ROWS, Cholesky, Shape, shape_of
+from expfam_generator.card.complexes import Complex, settled, wholes
 from expfam_generator.card.expressions import parse_expression
-from expfam_generator.card.functions import Builder
+from expfam_generator.card.functions import CONSTANTS, Builder
 from expfam_generator.card.model import Card, Variable
 from expfam_generator.card.reader import Node
 
@@ -31,13 +32,18 @@ class Scope:
         shape: Shape | None = None,
         *,
         piecewise: bool = False,
+        paired: bool = False,
         draws: Mapping[str, Builder] | None = None,
     ) -> sp.Expr:
-        """The formula at a node, of that shape. If `piecewise`, it may compare and choose."""
+        """The formula at a node, of that shape. If `piecewise`, it may compare and choose, and if
+        `paired` it may be `Complex`."""
         with node.blame():
             value = parse_expression(
                 node.text(), self.names, draws, self.misplaced, self.dimension, self.let
             )
+            value = settled(value)
+        if isinstance(value, Complex) and not paired:
+            raise node.error("this must be real; take real(...), imag(...) or abs(...) of it")
         if not piecewise and value.has(Where, Indicator, sp.oo, -sp.oo):
             raise node.error(
                 "this formula must be smooth and finite: it cannot use where or inf, or compare"
@@ -61,6 +67,10 @@ def scope_of(card: Card, symbols: Iterable[sp.Symbol], rule: str) -> Scope:
     names = {item.name: item for item in (*symbols, *symbols_of(card.fixed))}
     if card.has_dimension:
         names.setdefault("d", DIMENSION)
+    if card.has_rows:
+        names.setdefault("rows", ROWS)
+    taken = {*CONSTANTS, *card.let}
+    names = {name: z for name, z in wholes(names).items() if name not in taken} | names
     parts = ", ".join(part.name for part in card.data)
     kinds = {
         "x": f"the observation, in the parts {parts}" if card.data[1:] else "the observation",

@@ -1,12 +1,14 @@
 """Read what a card declares: its parameters, its fixed parameters and its support."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 import sympy as sp
 
 from expfam_generator.algebra.conditions import Domain, Structure
-from expfam_generator.algebra.tensors import DIMENSION, Shape, symbol
+from expfam_generator.algebra.tensors import DIMENSION, ROWS, Shape, symbol
 from expfam_generator.card import limits
+from expfam_generator.card.complexes import SUFFIXES
 from expfam_generator.card.domains import INTERVAL_ADVICE, excludes, parse_domain
 from expfam_generator.card.model import Card, Variable
 from expfam_generator.card.names import check_variable_name
@@ -33,6 +35,11 @@ def read_parameters(node: Node, card: Card) -> tuple[Variable, ...]:
     rule = "a domain may use only the fixed parameters and the parameters above it"
     parameters = _read_group(node, card, rule)
     for parameter in parameters:
+        if parameter.domain.shape.rank == 2 and parameter.domain.structure is Structure.SIMPLEX:
+            raise node.mapping()[parameter.name].error(
+                "we lack a stochastic matrix as a source parameter; a batch of members whose "
+                "parameter is a `simplex` is the same model"
+            )
         if parameter.domain.integer:
             raise node.mapping()[parameter.name].error(
                 "a source parameter varies continuously; a whole number belongs under `fixed`"
@@ -59,12 +66,20 @@ def read_support(node: Node, card: Card) -> tuple[Variable, ...]:
             "only a parameter can be `symmetric`; for data there is `positive_definite`"
         )
     shapes = [part.domain.shape for part in parts]
+    if any(part.domain.structure is Structure.COMPLEX for part in parts):
+        if parts[1:] or parts[0].domain.upper != sp.oo:
+            raise node.error("we lack complex observations that have bounds, or further parts")
+        return _real_pair(parts[0])
     if len(parts) == 1 and parts[0].name != "x":
         raise node.error("an observation in one part is called x: write `support: DOMAIN`")
     if len(parts) > 1 and "x" in entries:
         raise entries["x"].error("`x` is the whole observation; call this part `x1`")
-    if parts[1:] and set(shapes) != {Shape.SCALAR} and shapes != [Shape.VECTOR, Shape.MATRIX]:
-        raise node.error("the parts of an observation are all scalars, or a vector then a matrix")
+    flat = set(shapes) <= {Shape.SCALAR, Shape.VECTOR}
+    if parts[1:] and not flat and shapes != [Shape.VECTOR, Shape.MATRIX]:
+        raise node.error(
+            "we lack such parts: those of an observation are scalars and vectors, or a vector "
+            "then a matrix"
+        )
     return parts
 
 
@@ -89,8 +104,26 @@ def _read_group(node: Node, card: Card, rule: str) -> tuple[Variable, ...]:
     misplaced = dict.fromkeys([*entries, *declared], rule)
     group: tuple[Variable, ...] = ()
     for name, entry in entries.items():
-        group += (_read(name, entry, card.fixed + group, misplaced),)
+        variable = _read(name, entry, card.fixed + group, misplaced)
+        if variable.domain.structure is not Structure.COMPLEX:
+            group += (variable,)
+        elif clashes := [name + suffix for suffix in SUFFIXES if name + suffix in misplaced]:
+            raise entry.error(f"`{clashes[0]}` is needed as the name of a part of it; rename that")
+        else:
+            group += _real_pair(variable)
     return group
+
+
+def _real_pair(whole: Variable) -> tuple[Variable, Variable]:
+    """The real and imaginary parts of a complex variable, whose bounds are those of a disc."""
+    box = replace(whole.domain, structure=Structure.BOX)
+    real, imag = (symbol(whole.name + suffix, box.shape) for suffix in SUFFIXES)
+    height = sp.sqrt(box.upper**2 - real**2) if box.upper != sp.oo else sp.oo
+    base = f"{{{whole.latex}}}" if {*"_^'"} & {*whole.latex} else whole.latex
+    return (
+        Variable(real, box, rf"{base}_{{\mathrm{{re}}}}", whole.typical),
+        Variable(imag, replace(box, lower=-height, upper=height), rf"{base}_{{\mathrm{{im}}}}"),
+    )
 
 
 def _read(
@@ -114,6 +147,7 @@ def _read_domain(
         raise node.error(f"a domain takes no square brackets; {INTERVAL_ADVICE}")
     # Whether the card has a dimension is known only once all its domains are read.
     names = {} if "d" in misplaced else {"d": DIMENSION}
+    names |= {} if "rows" in misplaced else {"rows": ROWS}
     names |= {item.name: item.symbol for item in known}
     with node.blame():
         domain = parse_domain(node.text(), name, names, misplaced)

@@ -18,6 +18,7 @@ from expfam_generator.algebra.tensors import (
     Inv,
     LogDet,
     Operation,
+    RowTotals,
     Shape,
     shape_of,
     total,
@@ -94,7 +95,10 @@ def _requirements(
     """What must be positive for each closed value to be real and in its variable's domain."""
     values = inverse.values
     at = {variable.symbol: value for variable, value in zip(variables, values, strict=True)}
-    margins = [margin for variable in variables for margin in _margins(variable, at)]
+    # A disc's condition implies those on the variables that it is bounded by.
+    discs = [v.domain.upper**2 for v in variables if _is_disc(v.domain)]
+    own = [v for v in variables if v.domain.upper**2 - v.symbol**2 not in discs]
+    margins = [margin for variable in own for margin in _margins(variable, at)]
     for node in (node for value in values for node in sp.postorder_traversal(value)):
         if isinstance(node, sp.log | Inv) or (node.is_Pow and not node.exp.is_Integer):
             margins.append(node.args[0])
@@ -122,7 +126,7 @@ def _conditions(card: Card, margins: Sequence[sp.Expr], blocks: Sequence[sp.Symb
             found.append(condition)
         sides = ((condition.larger, "lower", condition.smaller),)
         for block, end, bound in (*sides, (condition.smaller, "upper", condition.larger)):
-            if block in blocks and not bound.has(*blocks) and condition.shape is not Shape.MATRIX:
+            if block in blocks and not bound.has(*blocks) and not condition.shape.is_square:
                 known[block] = replace(known.get(block, Domain()), **{end: bound})
     return tuple(sorted(found, key=lambda c: [c.margin.has(block) for block in blocks[::-1]]))
 
@@ -132,6 +136,8 @@ def _margins(variable: Variable, at: dict[sp.Symbol, sp.Expr]) -> Iterator[sp.Ex
     domain, value = variable.domain, at[variable.symbol]
     if domain.structure is Structure.POSITIVE_DEFINITE:
         yield value
+    elif _is_disc(domain):
+        yield (domain.upper**2).xreplace(at) - value**2
     elif domain.structure is Structure.CORNER:
         yield from (value, domain.total.xreplace(at) - normalise(total(value)))
     elif domain.structure in (Structure.BOX, Structure.SIMPLEX) and not _is_turn(value, domain):
@@ -142,6 +148,16 @@ def _margins(variable: Variable, at: dict[sp.Symbol, sp.Expr]) -> Iterator[sp.Ex
                 yield domain.upper.xreplace(at) - part
 
 
+def _is_disc(domain: Domain) -> bool:
+    """Whether the bounds are a square root and its negative."""
+    return bool(
+        domain.lower == -domain.upper
+        and domain.upper.is_Pow
+        and domain.upper.exp == sp.S.Half
+        and domain.upper.free_symbols
+    )
+
+
 def _is_turn(value: sp.Expr, domain: Domain) -> bool:
     """Whether the value is an angle whose every turn fills the domain."""
     width = domain.upper - domain.lower
@@ -150,7 +166,7 @@ def _is_turn(value: sp.Expr, domain: Domain) -> bool:
 
 def _signed_factors(positive: sp.Expr, simplifier: Simplifier) -> Iterator[sp.Expr]:
     """Split something positive into factors that are each positive throughout the family."""
-    product = positive if shape_of(positive) is Shape.MATRIX else factored(positive)
+    product = positive if shape_of(positive).is_square else factored(positive)
     rest = sp.S.One
     for factor in sp.Mul.make_args(product):
         base, power = factor.as_base_exp()
@@ -248,8 +264,9 @@ def _hull(card: Card, expectation: Blocks, dual: Inverse) -> list[sp.Expr] | Non
     gaps = [right - left for left, right in inverse.equations]
     for part, value in zip(parts, inverse.values, strict=True):
         if part.domain.structure is Structure.SIMPLEX and not isinstance(value, Append):
-            gaps.append(part.domain.total - total(value))
-    if inverse.unknowns or len(gaps) > 1 or any(shape_of(gap).rank > 1 for gap in gaps):
+            sums = RowTotals if part.domain.shape is Shape.RECTANGLE else total
+            gaps.append(part.domain.total - sums(value))
+    if inverse.unknowns or len(gaps) > 1 or any(shape_of(gap).is_square for gap in gaps):
         return None
     member, at = members(card, 1)[0], dict(zip(card.eta, expectation, strict=True))
     gaps = [gap if np.all(evaluate(gap.xreplace(at), member) > 0) else -gap for gap in gaps]

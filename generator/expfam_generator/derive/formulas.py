@@ -20,7 +20,7 @@ from expfam_generator.derive.centring import find_centring
 from expfam_generator.derive.conjugacy import derive_conjugacy
 from expfam_generator.derive.domains import expectation_domain, is_steep, natural_domain
 from expfam_generator.derive.integral import derive_by_integral
-from expfam_generator.derive.invert import invert
+from expfam_generator.derive.invert import at_source, invert
 from expfam_generator.derive.model import Blocks, Derivation, Inverse, SymmetricMap, pairing
 from expfam_generator.derive.moments import Moments
 from expfam_generator.derive.polish import complete_squares, polish
@@ -63,7 +63,7 @@ def _derive(card: Card) -> Derivation:
     grad_F = tuple(map(tidy, gradient(card.F, card.theta)))
     hess_F = _symmetric_map(grad_F, card.theta, card.theta, simplifier)
     F = tidy(card.F.xreplace(card.natural))
-    expectation = tuple(tidy(block.xreplace(card.natural)) for block in grad_F)
+    expectation = tuple(at_source(block, card.natural, simplifier) for block in grad_F)
     simplifier.learn(dict(zip(card.eta, expectation, strict=True)))
 
     from_natural = invert(list(zip(natural, card.theta, strict=True)), card.parameters, simplifier)
@@ -117,14 +117,14 @@ def _require_small_root(card: Card, inverse: Inverse) -> None:
     """Newton's method serves any number of scalars and vectors."""
     shapes = [shape_of(unknown) for unknown in inverse.unknowns]
     square = Counter(shapes) == Counter(shape_of(left) for left, _ in inverse.equations)
-    if not (square and all(shape.rank <= 1 for shape in shapes)):
+    if not (square and not any(shape.is_square for shape in shapes)):
         names = ", ".join(unknown.name for unknown in inverse.unknowns) or "the parameters"
         raise CardError.at(
             card,
             "parameters",
             f"cannot recover {names} from theta and eta: what has no closed form must come down "
-            "to scalars and vectors, with an equation for each; we lack a solver for matrices, so "
-            "try other parameters",
+            "to scalars and vectors, with an equation for each; we lack a solver for square "
+            "matrices, so try other parameters",
         )
 
 
@@ -185,7 +185,7 @@ def _log_density(card: Card, F: sp.Expr, simplifier: Simplifier) -> sp.Expr:
         (point, parameter.symbol)
         for point in points
         for parameter in card.parameters
-        if shape_of(point) is shape_of(parameter.symbol) is not Shape.MATRIX
+        if shape_of(point) is shape_of(parameter.symbol) and not shape_of(point).is_square
     ]
     return polish(complete_squares(exponent, pairs, simplifier) + carrier)
 
@@ -196,7 +196,7 @@ def _kl(card: Card, F: sp.Expr, expectation: Blocks, simplifier: Simplifier) -> 
     change = [block.xreplace(q) - block.xreplace(p) for block in card.natural.values()]
     slope = [block.xreplace(p) for block in expectation]
     divergence = F.xreplace(q) - F.xreplace(p) - pairing(change, slope, card.theta)
-    pairs = [(p[key], q[key]) for key in p if shape_of(key) is not Shape.MATRIX]
+    pairs = [(p[key], q[key]) for key in p if not shape_of(key).is_square]
     return polish(complete_squares(divergence, pairs, simplifier))
 
 

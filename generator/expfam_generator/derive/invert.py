@@ -1,7 +1,7 @@
 """Invert a map between parameters: in closed form where possible, else down to a small root."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 
 import sympy as sp
 
@@ -26,6 +26,8 @@ from expfam_generator.derive.model import Inverse
 from expfam_generator.derive.polish import polish
 from expfam_generator.derive.simplifier import Simplifier
 
+_BELOW = symbol("@below")
+
 
 @dataclass(frozen=True)
 class _Step:
@@ -41,7 +43,42 @@ class _Step:
 def invert(
     equations: Sequence[Equation], variables: Sequence[Variable], simplifier: Simplifier
 ) -> Inverse:
-    """Solve formula(variables) = coordinate, eliminating one variable at a time."""
+    """Solve formula(variables) = coordinate: through a shared denominator, if that closes it."""
+    if (below := _shared_denominator([left for left, _ in equations])) is not None:
+        system = [(left.xreplace({1 / below: 1 / _BELOW}), right) for left, right in equations]
+        system.append((below / _BELOW, sp.S.One))
+        found = _eliminate(system, [*variables, Variable(_BELOW, Domain(), "")], simplifier)
+        if not found.unknowns:
+            return replace(found, values=found.values[:-1])
+    return _eliminate(equations, variables, simplifier)
+
+
+def at_source(
+    formula: sp.Expr, natural: Mapping[sp.Symbol, sp.Expr], simplifier: Simplifier
+) -> sp.Expr:
+    """A formula of theta in the source parameters, with any shared denominator kept short."""
+    below = _shared_denominator(list(natural.values()))
+    if below is None:
+        return simplifier.tidy(formula.xreplace(natural))
+    held = {block: value.xreplace({1 / below: 1 / _BELOW}) for block, value in natural.items()}
+    short = factored(formula.xreplace(held))
+    return simplifier.tidy(factored(short.xreplace({_BELOW: below})))
+
+
+def _shared_denominator(formulas: Sequence[sp.Expr]) -> sp.Expr | None:
+    """A sum in three or more scalars, such as a determinant, that divides as many formulas."""
+    powers = [{p.base for p in formula.atoms(sp.Pow) if p.exp == -1} for formula in formulas]
+    for below in sp.ordered(set().union(*powers)):
+        tied = len(below.free_symbols)
+        if tied > 2 and sum(below in own for own in powers) >= tied and not below.has(Operation):
+            return below
+    return None
+
+
+def _eliminate(
+    equations: Sequence[Equation], variables: Sequence[Variable], simplifier: Simplifier
+) -> Inverse:
+    """Solve for one variable at a time."""
     pending, unknown = list(equations), list(variables)
     values = [variable.symbol for variable in variables]
     coordinates = [right for _, right in equations]

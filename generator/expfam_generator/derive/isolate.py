@@ -6,7 +6,7 @@ from expfam_generator.algebra.factoring import factor
 from expfam_generator.algebra.hypergeometric import LambertW
 from expfam_generator.algebra.normalise import terms
 from expfam_generator.algebra.rational import Hidden, affordable
-from expfam_generator.algebra.tensors import Inv, MatVec, Shape, shape_of
+from expfam_generator.algebra.tensors import Inv, MatMul, MatVec, shape_of
 from expfam_generator.derive.simplifier import Simplifier
 
 _INVERSES = {
@@ -73,7 +73,11 @@ def _undo(
         if power.has(unknown) or side is None:
             return None
         return base, side * (side**power * right) ** (1 / power)
+    if isinstance(left, MatMul):
+        return _undo_product(left, right, unknown, simplifier)
     if isinstance(left, MatVec) and not left.args[0].has(unknown):
+        if not shape_of(left.args[0]).is_square:
+            return None
         side = simplifier.sign(left.args[0]) or 1
         return left.args[1], side * MatVec(Inv(side * left.args[0]), right)
     if left.func in _INVERSES:
@@ -94,6 +98,18 @@ def _below_peak(
     return None
 
 
+def _undo_product(
+    left: sp.Expr, right: sp.Expr, unknown: sp.Symbol, simplifier: Simplifier
+) -> Equation | None:
+    """Take a known definite factor off either end of a product of matrices."""
+    for order in (1, -1):
+        end, *rest = left.args[::order]
+        if shape_of(end).is_square and not end.has(unknown) and (side := simplifier.sign(end)):
+            moved = side * MatMul(*(Inv(side * end), right)[::order])
+            return MatMul(*rest[::order]) if rest[1:] else rest[0], moved
+    return None
+
+
 def _undo_logs(left: sp.Expr, right: sp.Expr) -> Equation | None:
     """c log a - c log b = y, as a/b = exp(y/c)."""
     parts = [term.as_independent(sp.log, as_Add=False) for term in left.args]
@@ -105,7 +121,7 @@ def _undo_logs(left: sp.Expr, right: sp.Expr) -> Equation | None:
 
 def _gather(left: sp.Expr, right: sp.Expr, unknown: sp.Symbol) -> Equation | None:
     """Bring together the places where one function of the unknown stands in a linear fraction."""
-    if shape_of(left) is Shape.MATRIX:
+    if shape_of(left).is_square:
         parts = terms(left)
         if len({atom for _, atom in parts}) != 1 or parts[0][1] == left:
             return None

@@ -9,6 +9,7 @@ from expfam_generator.algebra.normalise import terms
 from expfam_generator.algebra.special import LogGamma
 from expfam_generator.algebra.tensors import (
     IDENTITY,
+    ROWS,
     Diag,
     Diagonal,
     Hadamard,
@@ -82,7 +83,12 @@ class Moments:
         The generating function of such counts gives the mean of k as one integral.
         """
         x, domain = self.card.data[0].symbol, self.card.data[0].domain
-        if self.card.t != (x,) or domain.shape is not Shape.VECTOR or domain.lower != 0:
+        if (
+            self.card.data[1:]
+            or self.card.t != (x,)
+            or domain.shape is not Shape.VECTOR
+            or domain.lower != 0
+        ):
             return None
         constant, rest = sp.expand_mul(self.simplifier.tidy(self.card.k)).as_independent(
             x, as_Add=True
@@ -120,7 +126,7 @@ class Moments:
         return self._finish((self.expectation[i] - offset) / scale)
 
     def _variance_of(self, atom: sp.Expr) -> sp.Expr | None:
-        if (found := self._block(atom)) is None or shape_of(atom) is Shape.MATRIX:
+        if (found := self._block(atom)) is None or shape_of(atom).rank == 2:
             return None
         i, scale, _ = found
         step = self.hess_F.steps[i]
@@ -128,7 +134,9 @@ class Moments:
         image = self.hess_F.image[i].xreplace({**still, **self.card.natural}) / scale**2
         if shape_of(step) is Shape.SCALAR:
             return self._finish(image.xreplace({step: sp.S.One}))
-        whole = sp.Symbol.__new__(type(self.card.data[0].symbol), "@step", real=True)
+        if shape_of(step) is Shape.COLUMN or image.has(ROWS):
+            return None
+        whole = sp.Symbol.__new__(type(atom), "@step", real=True)
         image = self._finish(self.simplifier.tidy(image).xreplace({step: whole}))
         if image is None:
             return None
@@ -137,8 +145,8 @@ class Moments:
         return None if None in parts else self.simplifier.tidy(sp.Add(*parts))
 
     def _mean_of_square(self, atom: sp.Expr) -> sp.Expr | None:
-        x = self.card.data[0].symbol
-        if shape_of(x) is Shape.MATRIX or atom != inner(x, x):
+        x = next((v.symbol for v in self.card.data if atom == inner(v.symbol, v.symbol)), None)
+        if x is None or shape_of(x).rank == 2:
             return None
         mean, variance = self._mean_of(x), self._variance_of(x)
         if mean is None or variance is None:

@@ -49,7 +49,7 @@ def polish(node: sp.Expr) -> sp.Expr:
     if isinstance(node, sp.exp) and len(sp.Add.make_args(node.args[0])) == 2:
         # (a - b)/c keeps the digits that a/c - b/c loses.
         return sp.exp(min(node.args[0], sp.factor_terms(node.args[0]), key=length))
-    if node.is_Add and shape_of(node) is not Shape.MATRIX:
+    if node.is_Add and not shape_of(node).is_square:
         node = _join_logs(_join_totals(node))
         if node.has(sp.sin) and node.has(sp.cos):
             return min(node, TR10i(node), key=length)

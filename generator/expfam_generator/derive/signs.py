@@ -13,7 +13,9 @@ from expfam_generator.algebra.rational import Hidden, affordable
 from expfam_generator.algebra.special import BesselRatio, MvPolygamma, Polygamma, Zeta
 from expfam_generator.algebra.tensors import (
     DIMENSION,
-    IDENTITY,
+    IDENTITIES,
+    ROWS,
+    Across,
     CumSum,
     Entry,
     Head,
@@ -22,7 +24,7 @@ from expfam_generator.algebra.tensors import (
     MatVec,
     Outer,
     Roll,
-    Shape,
+    RowTotals,
     Total,
     shape_of,
 )
@@ -41,7 +43,8 @@ class Signs:
 
     def __init__(self, domains: Iterable[tuple[sp.Symbol, Domain]]) -> None:
         self._charts = {DIMENSION: 1 + sp.Symbol("@d", positive=True)}
-        self._definite = {IDENTITY}
+        self._charts[ROWS] = 1 + sp.Symbol("@rows", positive=True)
+        self._definite = set(IDENTITIES.values())
         for variable, domain in domains:
             if domain.structure in (Structure.POSITIVE_DEFINITE, Structure.CORRELATION):
                 self._definite.add(variable)
@@ -60,7 +63,9 @@ class Signs:
     def _add_chart(self, variable: sp.Symbol, domain: Domain) -> None:
         free = type(variable)(f"@{variable.name}", positive=True)
         lower, upper = (bound.xreplace(self._charts) for bound in (domain.lower, domain.upper))
-        if lower != -sp.oo and upper != sp.oo:
+        if lower == -upper and upper.free_symbols:  # A root then stays a factor, and squares.
+            self._charts[variable] = upper * (free - 1) / (free + 1)
+        elif lower != -sp.oo and upper != sp.oo:
             self._charts[variable] = (lower + upper * free) / (1 + free)
         elif lower != -sp.oo:
             self._charts[variable] = lower + free
@@ -72,7 +77,7 @@ class Signs:
         return self._sign(expression.xreplace(self._charts))
 
     def _sign(self, node: sp.Expr) -> int | None:
-        if shape_of(node) is Shape.MATRIX:
+        if shape_of(node).is_square:
             return _shared(_times(self._sign(c), self._definiteness(m)) for c, m in terms(node))
         if node.is_Mul:
             return _times(*map(self._sign, node.args))
@@ -86,7 +91,9 @@ class Signs:
             return self._sign(node.args[0] - 1)
         if isinstance(node, Total):
             return 1 if _is_quadratic_form(node.args[0]) else self._sign(node.args[0])
-        if isinstance(node, Entry) and len(node.args) == 2:
+        if isinstance(node, Across | RowTotals) or (
+            isinstance(node, Entry) and len(node.args) == 2
+        ):
             return self._sign(node.args[0])
         if isinstance(
             node, Head | Last | Roll | CumSum | LambertW | sp.sinh | sp.tanh | sp.atan | sp.erf

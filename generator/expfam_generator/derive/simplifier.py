@@ -38,7 +38,7 @@ class Simplifier:
             Total(variable**power, DIMENSION): domain.total
             for variable, domain in domains
             for structure, power in ((Structure.SIMPLEX, 1), (Structure.SPHERE, 2))
-            if domain.structure is structure
+            if domain.structure is structure and domain.shape is Shape.VECTOR
         }
         self._meanings = dict(card.natural)
         #: Whether some formula was left long because it was past the budget.
@@ -69,7 +69,7 @@ class Simplifier:
     def is_zero(self, expression: sp.Expr) -> bool:
         """Whether the expression is proved to vanish. False says nothing."""
         rest = self.tidy(sp.sympify(expression, strict=True))
-        if rest == 0 or shape_of(rest) is Shape.MATRIX:
+        if rest == 0 or shape_of(rest).is_square:
             return bool(rest == 0)
         parts = sp.Add.make_args(rest)
         if len(parts) == 2 and (side := self.sign(parts[0])) and side == self.sign(-parts[1]):
@@ -85,7 +85,7 @@ class Simplifier:
             return expression
         if expression.has(sp.oo, -sp.oo, sp.nan):
             return expression
-        if shape_of(expression) is Shape.MATRIX:
+        if shape_of(expression).is_square:
             scales = defaultdict(list)
             for scale, atom in terms(expression):
                 scales[atom].append(scale)
@@ -117,6 +117,8 @@ class Simplifier:
         """Rewrite from the leaves up."""
         if not node.args:
             return node
+        if node.is_Pow and node.exp.is_Integer and _is_over_one_sum(node.base):
+            return factored(self._rewrite(node.base)) ** node.exp
         if node.is_Add or node.is_Mul or (node.is_Pow and node.exp.is_Integer):
             return node.func(*map(self._rewrite, node.args))
         node = node.func(*(self._collect(self._rewrite(argument)) for argument in node.args))
@@ -150,6 +152,12 @@ class Simplifier:
                 factors.append((side * base, power))
                 rest *= side**power
         return factors, rest
+
+
+def _is_over_one_sum(total: sp.Expr) -> bool:
+    """Whether three or more terms share a long denominator, which their sum may well cancel."""
+    below = {sp.denom(term).as_coeff_Mul()[1].as_base_exp()[0] for term in total.args}
+    return bool(total.is_Add and total.args[2:] and len(below) == 1 and below.pop().args[2:])
 
 
 def _renamed(domain: Domain, names: Mapping[sp.Symbol, sp.Symbol]) -> Domain:

@@ -8,6 +8,7 @@ import sympy as sp
 
 from expfam_generator.algebra.tensors import (
     DIMENSION,
+    ROWS,
     Draw,
     Shape,
     shape_of,
@@ -137,5 +138,5 @@ def _operands(node: sp.Expr) -> Iterator[sp.Expr]:
 
 
 def _worth_naming(node: sp.Expr) -> bool:
-    varies = node.free_symbols - {DIMENSION} or node.has(Draw)
+    varies = node.free_symbols - {DIMENSION, ROWS} or node.has(Draw)
     return bool(varies and node.args and not (-node).is_Symbol)

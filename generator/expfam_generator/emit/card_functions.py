@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import sympy as sp
 
 from expfam_generator.algebra.conditions import Structure
-from expfam_generator.algebra.tensors import DIMENSION, Inv, Shape, inner, shape_of
+from expfam_generator.algebra.tensors import DIMENSION, ROWS, Inv, Shape, inner, shape_of
 from expfam_generator.card.model import Card
 from expfam_generator.derive.domains import bracket
 from expfam_generator.derive.model import Blocks, Derivation, Inverse, SymmetricMap
@@ -16,7 +16,8 @@ from expfam_generator.emit.body import WIDTH
 from expfam_generator.emit.code import Printer
 from expfam_generator.emit.function import Function, Writer, annotation, observation
 from expfam_generator.emit.integral_functions import root_by_means
-from expfam_generator.emit.steps import System, step_functions
+from expfam_generator.emit.steps import System, spread, step_functions
+from expfam_generator.errors import CardError
 from expfam_generator.stabilise.rewrite import for_computing
 from expfam_generator.verify.published.text import as_text
 
@@ -36,6 +37,8 @@ def with_fixed(card: Card, arguments: Sequence[sp.Symbol], *used: sp.Basic) -> l
     formulas = sp.Tuple(*used)
     # Where no other argument shows the dimension, a fixed vector or matrix must.
     sizeless = formulas.has(DIMENSION) and not any(shape_of(a).rank for a in arguments)
+    shown = {axis for argument in arguments for axis in shape_of(argument).axes}
+    sizeless |= card.has_rows and not shown >= {ROWS, DIMENSION}
     fixed = [v.symbol for v in card.fixed]
     return [*arguments, *(s for s in fixed if formulas.has(s) or (sizeless and shape_of(s).rank))]
 
@@ -47,7 +50,7 @@ def results(symbols: Sequence[sp.Symbol], values: Blocks) -> list[tuple[str, sp.
 
 def positive_vectors(card: Card) -> list[str]:
     """The vector parameters whose small entries matter as much as their large ones."""
-    vectors = [v for v in card.parameters if v.domain.shape.rank == 1]
+    vectors = [v for v in card.parameters if v.domain.shape.rank and not v.domain.shape.is_square]
     return [v.name for v in vectors if v.domain.lower != -sp.oo or v.domain.upper != sp.oo]
 
 
@@ -126,7 +129,10 @@ class Inversion:
         system = System(unknowns, sides, targets, others, self._objective)
         whole, pairs = system, zip(unknowns, self._bounds, strict=True)
         if not sp.Tuple(*self._bounds).free_symbols:
-            system = system.by_entry()
+            system = system.by_row().by_entry()
+        if any(shape_of(unknown).rank == 2 for unknown in system.unknowns):
+            cause = "we lack a solver for a matrix whose rows are tied; try other parameters"
+            raise CardError.at(card, "parameters", cause)
         yield from step_functions(card, f"_{self._side}", system, self._simplifier)
         extra = []
         if system.objective is not None:
@@ -136,14 +142,14 @@ class Inversion:
             )
             extra = ["_likelihood"]
 
-        helpers, split = root.helpers, system is not whole
+        helpers = root.helpers
+        axes = shape_of(unknowns[0]).rank - shape_of(system.unknowns[0]).rank
         sought = [
             f"{helpers['Unknown']}({self._limits(own, bounds)})"
             for own, (_, bounds) in zip(system.unknowns, pairs, strict=True)
         ]
-        spread = "[..., None]" * split  # A scalar is shared by the entries' systems.
         given = [
-            f"{helpers['Known']}({k.name}{spread * (k == own)}, {shape_of(own).rank})"
+            f"{helpers['Known']}({spread(k, own, axes)}, {shape_of(own).rank})"
             for k, own in zip(whole.known, system.known, strict=True)
         ]
         lists = [layout.Group("[", items, "]") for items in (sought, given)]
@@ -157,7 +163,7 @@ class Inversion:
         texts = [
             "None" if skip else Printer({}).text(b) for b, skip in zip(bounds, free, strict=True)
         ]
-        return ", ".join(texts + ["d"] * shape_of(unknown).rank)
+        return ", ".join(texts + [str(axis) for axis in shape_of(unknown).axes])
 
 
 def second_derivatives(

@@ -6,7 +6,7 @@ import sympy as sp
 
 from expfam_generator.algebra.atoms import between_atoms
 from expfam_generator.algebra.conditions import Condition
-from expfam_generator.algebra.tensors import Outer, Shape, shape_of, tagged
+from expfam_generator.algebra.tensors import Outer, Shape, shape_of, spread_shape, tagged
 from expfam_generator.card.model import Card
 from expfam_generator.derive.centring import Centring
 from expfam_generator.derive.model import Derivation
@@ -21,7 +21,7 @@ from expfam_generator.emit.card_functions import (
     stated,
     with_fixed,
 )
-from expfam_generator.emit.code import RowSum, RowSumOuter
+from expfam_generator.emit.code import Ravel, RowSum, RowSumOuter
 from expfam_generator.emit.function import Function, Writer, annotation, observation
 from expfam_generator.emit.names import Names
 from expfam_generator.stabilise.chords import by_chords
@@ -73,7 +73,7 @@ def member_functions(derivation: Derivation, simplifier: Simplifier) -> Iterator
         ]
         yield Writer(card, "_mean", ["E[x]."], parameters).blocks(means)
     if derivation.variance is not None:
-        shape = Shape.MATRIX if shape_of(observation(card)).rank else Shape.SCALAR
+        shape = spread_shape(shape_of(observation(card)))
         doc = ["Cov[x]." if shape_of(observation(card)).rank == 1 else "Var[x]."]
         yield Writer(card, "_variance", doc, parameters).single(derivation.variance, shape)
         if shape_of(observation(card)).rank == 1:
@@ -99,7 +99,9 @@ def region_function(
     card: Card, name: str, blocks: Sequence[sp.Symbol], conditions: Sequence[Condition]
 ) -> Function:
     """The margins by which some blocks meet the conditions of their domain."""
-    margins = [(f"margin{i + 1}", c.margin, c.shape) for i, c in enumerate(conditions)]
+    # To the runtime, a margin that is a matrix must be positive definite.
+    values = [Ravel(c.margin) if c.shape is Shape.RECTANGLE else c.margin for c in conditions]
+    margins = [(f"margin{i + 1}", value, shape_of(value)) for i, value in enumerate(values)]
     arguments = with_fixed(card, blocks, *(condition.margin for condition in conditions))
     return Writer(card, name, ["What is positive inside the domain."], arguments).blocks(margins)
 
@@ -126,7 +128,7 @@ def fitting_functions(
 
 def _row_sum(statistic: sp.Expr) -> sp.Expr:
     scale, rest = statistic.as_coeff_Mul()
-    if isinstance(rest, Outer) and rest.args[0] == rest.args[1]:
+    if isinstance(rest, Outer) and rest.args[0] == rest.args[1] and shape_of(rest) is Shape.MATRIX:
         return scale * RowSumOuter(rest.args[0])
     return scale * RowSum(rest)
 

@@ -7,7 +7,14 @@ import sympy as sp
 from expfam_generator.algebra import integrals
 from expfam_generator.algebra import tensors as tn
 from expfam_generator.algebra.special import ELEMENTARY, Polygamma, Special
-from expfam_generator.algebra.tensors import DIMENSION, IDENTITY, Draw, Shape, shape_of
+from expfam_generator.algebra.tensors import (
+    DIMENSION,
+    IDENTITIES,
+    ROWS,
+    Draw,
+    Shape,
+    shape_of,
+)
 from expfam_generator.stabilise.functions import Bracket, LogDetGap
 from expfam_generator.stabilise.rewrite import Inner, Mahalanobis
 from expfam_runtime.sampling import OWN_DRAWS
@@ -27,13 +34,19 @@ class RowSumOuter(tn.Operation):
     result = Shape.MATRIX
 
 
+class Ravel(tn.Operation):
+    """Ravel(M): the entries of a matrix as one vector."""
+
+    result = Shape.VECTOR
+
+
 _CONSTANTS = {
     sp.pi: "xp.pi",
     sp.E: "xp.exp(1)",
     sp.EulerGamma: "xp.euler_gamma",
     sp.oo: "xp.inf",
     -sp.oo: "(-xp.inf)",
-    IDENTITY: "xp.identity(d)",
+    **{value: f"xp.identity({shape.length})" for shape, value in IDENTITIES.items()},
 }
 _V, _M = Shape.VECTOR, Shape.MATRIX
 # Each tensor operation's text, and the shapes that its arguments must have.
@@ -46,6 +59,10 @@ _OPERATIONS: dict[type, tuple[str, tuple[Shape, ...]]] = {
     Mahalanobis: ("xp.mahalanobis_squared({}, {})", (_M, _V)),
     tn.MatVec: ("xp.matvec({}, {})", (_M, _V)),
     tn.Outer: ("xp.outer({}, {})", (_V, _V)),
+    tn.Transpose: ("xp.transpose({})", (Shape.RECTANGLE,)),
+    tn.RowTotals: ("xp.total({})", (Shape.RECTANGLE,)),
+    tn.Across: ("xp.outer({}, xp.ones(d))", (Shape.COLUMN,)),
+    Ravel: ("_ravel({})", (Shape.RECTANGLE,)),
     tn.CumSum: ("_cumsum(xp, {})", (_V,)),
     tn.Append: ("xp.append({}, {})", (Shape.SHORT, Shape.SCALAR)),
 }
@@ -57,7 +74,9 @@ def is_plain(node: sp.Expr) -> bool:
         return bool(node.q & (node.q - 1) == 0 and node.q < 2**20)
     if node.is_Pow:
         return is_plain(node.base) and bool(node.exp.is_Integer and node.exp > 0)
-    return node == DIMENSION or ((node.is_Add or node.is_Mul) and all(map(is_plain, node.args)))
+    return node in (DIMENSION, ROWS) or (
+        (node.is_Add or node.is_Mul) and all(map(is_plain, node.args))
+    )
 
 
 class Printer:
@@ -74,16 +93,16 @@ class Printer:
 
     def shaped(self, node: sp.Expr, shape: Shape, binding: int = SUM) -> str:
         """The expression as a value of the arithmetic, of the given shape even if it cancelled."""
-        if shape_of(node) is shape:
+        if shape_of(node).rank or not shape.rank:
             return f"xp.number({self.text(node)})" if is_plain(node) else self.text(node, binding)
-        ones = f"xp.ones({self.text(shape.length)})"
-        ones = f"xp.outer({ones}, {ones})" if shape is Shape.MATRIX else ones
+        ones = ", ".join(f"xp.ones({self.text(axis)})" for axis in shape.axes)
+        ones = f"xp.outer({ones})" if shape.rank == 2 else ones
         text = f"{self._spread(node, shape.rank, PRODUCT)} * {ones}"
         return f"({text})" if binding > PRODUCT else text
 
     def _spread(self, node: sp.Expr, rank: int, binding: int) -> str:
         """An operand of an entry-by-entry operation on values of the given rank."""
-        varies = node.free_symbols - {DIMENSION} or node.has(Draw)
+        varies = node.free_symbols - {DIMENSION, ROWS} or node.has(Draw)
         if rank == 0 or shape_of(node).rank or not varies:
             return self.text(node, binding)
         return f"{self.text(node, ATOM)}[...{', None' * rank}]"
@@ -147,7 +166,7 @@ class Printer:
     def _factors(self, factors: Sequence[sp.Expr], rank: int) -> list[str]:
         factors = sorted((f for f in factors if f != 1), key=lambda f: f.has(*self._data))
         scalars = [factor for factor in factors if not shape_of(factor).rank]
-        if rank and len(scalars) > 1 and sp.Tuple(*scalars).free_symbols - {DIMENSION}:
+        if rank and len(scalars) > 1 and sp.Tuple(*scalars).free_symbols - {DIMENSION, ROWS}:
             joined = " * ".join(self.text(factor, POWER) for factor in scalars)
             rest = [self.text(factor, POWER) for factor in factors if factor not in scalars]
             return [f"({joined})[...{', None' * rank}]", *rest]
@@ -194,11 +213,11 @@ class Printer:
             pattern, shapes = _OPERATIONS[type(node)]
             return pattern.format(*map(self.shaped, node.args, shapes)), ATOM
         if isinstance(node, tn.Total):
-            shape = _V if node.args[1] == DIMENSION else Shape.SHORT
-            return f"xp.total({self.shaped(first, shape)})", ATOM
+            shape = Shape.counting(node.args[1])
+            return "xp.total(" * shape.rank + self.shaped(first, shape) + ")" * shape.rank, ATOM
         if isinstance(node, Inner):
             text = f"xp.inner({self.text(first)}, {self.text(node.args[1])})"
-            return (f"xp.total({text})" if shape_of(first) is _M else text), ATOM
+            return (f"xp.total({text})" if shape_of(first).rank == 2 else text), ATOM
         if isinstance(node, tn.Head | tn.Last):
             entries = ":-1" if isinstance(node, tn.Head) else "-1"
             return f"{self.shaped(first, _V, ATOM)}[..., {entries}]", ATOM
@@ -209,9 +228,15 @@ class Printer:
             shift = f"{'+' if node.args[1] > 0 else '-'} {abs(node.args[1])}"
             return f"{self.shaped(first, _V, ATOM)}[..., [(i {shift}) % d for i in range(d)]]", ATOM
         if isinstance(node, tn.Diag):
-            return f"{self.shaped(first, _V, ATOM)}[..., None] * xp.identity(d)", PRODUCT
+            return (
+                f"{self.shaped(first, _V, ATOM)}[..., None] * xp.identity({shape_of(node).length})",
+                PRODUCT,
+            )
         if isinstance(node, tn.Diagonal):
-            return f"xp.total({self.text(first, POWER)} * xp.identity(d))", ATOM
+            return (
+                f"xp.total({self.text(first, POWER)} * xp.identity({shape_of(node).length}))",
+                ATOM,
+            )
         if isinstance(node, tn.Hadamard):
             return " * ".join(self.text(factor, POWER) for factor in node.args), PRODUCT
         text = self.shaped(first, _M)
@@ -238,7 +263,9 @@ class Printer:
     def _draw(self, node: sp.Expr) -> str:
         method, _, _, *arguments = node.args
         shape = shape_of(node)
-        if method.name in OWN_DRAWS or not shape.rank:
-            return f"rng.{method.name}({', '.join(map(self.text, arguments))})"
-        entries = ", ".join(self._spread(argument, 1, SUM) for argument in arguments)
-        return f"rng.entries({self.text(shape.length)}).{method.name}({entries})"
+        rank = OWN_DRAWS[method.name][1] if method.name in OWN_DRAWS else 0
+        rng = "rng" + "".join(f".entries({self.text(n)})" for n in shape.axes[: shape.rank - rank])
+        if rank or not shape.rank:
+            return f"{rng}.{method.name}({', '.join(map(self.text, arguments))})"
+        entries = ", ".join(self._spread(argument, shape.rank, SUM) for argument in arguments)
+        return f"{rng}.{method.name}({entries})"

@@ -5,7 +5,7 @@ from dataclasses import replace
 import sympy as sp
 
 from expfam_generator.algebra.conditions import Condition, Domain, Structure
-from expfam_generator.algebra.tensors import Shape
+from expfam_generator.algebra.tensors import DIMENSION, Shape
 from expfam_generator.card.model import Card
 from expfam_generator.emit.code import Printer
 from expfam_generator.emit.layout import Group, Item, Quoted, prefixed, tuple_of
@@ -23,6 +23,8 @@ _UNBOUNDED = {
 
 def rule(domain: Domain) -> str:
     """What a value must be, in words."""
+    if domain.shape is Shape.RECTANGLE:
+        return f"a matrix whose every row is {rule(replace(domain, shape=Shape.VECTOR))}"
     if domain.structure is Structure.POSITIVE_DEFINITE:
         return "a symmetric positive definite matrix"
     if domain.structure is Structure.CORRELATION:
@@ -53,7 +55,7 @@ def rule(domain: Domain) -> str:
 
 def inequality(condition: Condition) -> str:
     """A condition on theta or eta, in words."""
-    if condition.shape is Shape.MATRIX:
+    if condition.shape.is_square:
         return f"{as_text(condition.margin)} positive definite"
     if condition.smaller.is_number:
         return f"{as_text(condition.larger)} > {as_text(condition.smaller)}"
@@ -69,6 +71,12 @@ def _bound(bound: sp.Expr) -> str:
 def constructor(domain: Domain) -> Group:
     """The call that builds a domain."""
     arguments: list[Item] = [Quoted(rule(domain))]
+    if domain.shape in (Shape.COLUMN, Shape.ROW_MATRIX):
+        plain = constructor(replace(domain, shape=Shape.of(*[DIMENSION] * domain.shape.rank)))
+        return replace(plain, items=[*plain.items, "by_rows=True"])
+    if domain.shape is Shape.RECTANGLE:
+        row = replace(domain, shape=Shape.VECTOR)
+        return Group("Matrices(", [*arguments, prefixed("row=", constructor(row))])
     if domain.structure in _UNBOUNDED:
         return Group(f"{_UNBOUNDED[domain.structure]}(", arguments)
     if domain.structure is Structure.CORNER:
@@ -96,6 +104,15 @@ def support(card: Card) -> Group:
     if len(card.data) == 1:
         return constructor(card.data[0].domain)
     words = " and ".join(f"{part.name} ({rule(part.domain)})" for part in card.data)
-    order = "the vector above the matrix" if card.has_dimension else "side by side"
+    order = (
+        "the vector above the matrix" if card.data[-1].domain.shape.is_square else "side by side"
+    )
     parts = tuple_of([constructor(part.domain) for part in card.data])
+    if card.is_complex:
+        whole = (
+            "a vector of complex numbers" if card.data[0].domain.shape.rank else "a complex number"
+        )
+        return Group(
+            "Complex(", [Quoted(f"{whole}, or its real and imaginary parts side by side"), parts]
+        )
     return Group("Parts(", [Quoted(f"one array that holds {words}, {order}"), parts])

@@ -7,7 +7,16 @@ from dataclasses import dataclass, replace
 import sympy as sp
 
 from expfam_generator.algebra.conditions import Domain, Structure
-from expfam_generator.algebra.tensors import DIMENSION, Shape, norm, shape_of, symbol, tagged, total
+from expfam_generator.algebra.tensors import (
+    DIMENSION,
+    ROWS,
+    Shape,
+    norm,
+    shape_of,
+    symbol,
+    tagged,
+    total,
+)
 from expfam_generator.card.model import Card, Variable
 from expfam_generator.emit import layout
 from expfam_generator.emit.body import Body
@@ -30,14 +39,15 @@ class Function:
 
 def annotation(shape: Shape) -> str:
     """The runtime's alias for values of a shape."""
-    return ("Scalar", "Vector", "Matrix")[shape.rank]
+    by_rows = {Shape.COLUMN: "Column", Shape.RECTANGLE: "Rectangle", Shape.ROW_MATRIX: "RowMatrix"}
+    return by_rows.get(shape, ("Scalar", "Vector", "Matrix")[shape.rank])
 
 
 def observation(card: Card) -> sp.Symbol:
     """The argument x: the data, or the array that holds their parts."""
     if len(card.data) == 1:
         return card.data[0].symbol
-    return symbol("x", Shape.MATRIX if card.has_dimension else Shape.VECTOR)
+    return symbol("x", Shape.MATRIX if card.data[-1].domain.shape.is_square else Shape.VECTOR)
 
 
 def with_dimension(card: Card) -> Card:
@@ -52,7 +62,9 @@ def with_dimension(card: Card) -> Card:
 def helper_names(card: Card) -> dict[str, str]:
     """What each helper is called in a module, whose parameters may have taken its name."""
     names = Names(variable.name for variable in card.variables + card.data)
-    return {helper: names.fresh(helper) for helper in HELPERS} | {"cumsum": "_cumsum"}
+    return {helper: names.fresh(helper) for helper in HELPERS} | {
+        name: f"_{name}" for name in ("cumsum", "ravel")
+    }
 
 
 class Writer:
@@ -106,7 +118,10 @@ class Writer:
         self.define(named or {}, [value for _, value, _ in results])
         self.names.release(name for name, _, _ in results if name in self._free)
         self.body.give_tuple(results)
-        kinds = ["Entries" if name in entrywise else annotation(s) for name, _, s in results]
+        kinds = [
+            ("Entries", "Table")[s.rank - 1] if name in entrywise else annotation(s)
+            for name, _, s in results
+        ]
         return self.close(f"tuple[{', '.join(kinds)}]", decorator)
 
     def define(self, named: Mapping[sp.Symbol, sp.Expr], later: Sequence[sp.Expr]) -> None:
@@ -132,6 +147,16 @@ class Writer:
     def _uses(self, name: str) -> bool:
         return any(re.search(rf"(?<![\w.]){name}\b", line) for line in self.body.lines)
 
+    def _dimension(self) -> str:
+        """The dimension, as read from an argument."""
+        tensor = next(a for a in self._arguments if shape_of(a).rank and shape_of(a).length != ROWS)
+        if self._card.data[1:] and tensor == symbol("x", Shape.VECTOR):
+            ranks = [part.domain.shape.rank for part in self._card.data]
+            if 1 in ranks:
+                return f"_SUPPORT.split(x)[{ranks.index(1)}].shape[-1]"
+            tensor = next(a for a in self._arguments[1:] if shape_of(a).rank)
+        return f"{tensor.name}.shape[-1]" + " + 1" * (shape_of(tensor) is Shape.SHORT)
+
     def _prelude(self) -> list[str]:
         """Unpack the dimension and the data's parts, and put parameters on their constraints."""
         card, prelude = self._card, []
@@ -142,9 +167,10 @@ class Writer:
         elif needed and not any(shape_of(a).rank for a in self._arguments):
             prelude.append(f"d = {self.helpers['length_of']}(xp, d)")
         elif needed:
-            tensor = next(a for a in self._arguments if shape_of(a).rank)
-            short = " + 1" if shape_of(tensor) is Shape.SHORT else ""
-            prelude.append(f"d = {tensor.name}.shape[-1]{short}")
+            prelude.append(f"d = {self._dimension()}")
+        if card.has_rows and self._uses(ROWS.name):
+            tensor = next(a for a in self._arguments if ROWS in shape_of(a).axes)
+            prelude.append(f"{ROWS} = {tensor.name}.shape[-{shape_of(tensor).rank}]")
         if len(card.data) > 1 and observation(card) in self._arguments:
             names = [part.name if self._uses(part.name) else "_" for part in card.data]
             if set(names) != {"_"}:
@@ -155,6 +181,7 @@ class Writer:
                 if (
                     size
                     and not variable.domain.integer
+                    and variable.domain.shape is Shape.VECTOR
                     and copy in self._arguments
                     and self._uses(copy.name)
                 ):

@@ -19,7 +19,7 @@ class Names:
     """Hands out identifiers that clash with nothing in one scope."""
 
     def __init__(self, taken: Iterable[str]) -> None:
-        self._taken = {*taken, "xp", "d", "abs", "range", *keyword.kwlist}
+        self._taken = {*taken, "xp", "d", "n_rows", "abs", "range", *keyword.kwlist}
 
     def fresh(self, wanted: str) -> str:
         """The name, with a number added if it is in use."""

@@ -7,7 +7,18 @@ import sympy as sp
 
 from expfam_generator.algebra.gradient import gradient
 from expfam_generator.algebra.normalise import normalise
-from expfam_generator.algebra.tensors import DIMENSION, Operation, Total, shape_of, symbol, tagged
+from expfam_generator.algebra.tensors import (
+    DIMENSION,
+    ROWS,
+    Across,
+    Operation,
+    RowTotals,
+    Shape,
+    Total,
+    shape_of,
+    symbol,
+    tagged,
+)
 from expfam_generator.card.model import Card
 from expfam_generator.derive.model import pairing
 from expfam_generator.derive.simplifier import Simplifier
@@ -32,6 +43,37 @@ class System:
         """The arguments that follow the unknowns."""
         return [*self.targets, *self.others]
 
+    def by_row(self) -> "System":
+        """The system of one row, if the unknowns are sized by rows and the rows never meet."""
+        symbols, shapes = (
+            [*self.unknowns, *self.known],
+            {Shape.RECTANGLE: Shape.VECTOR, Shape.COLUMN: Shape.SCALAR},
+        )
+        if not all(shape_of(unknown) in shapes for unknown in self.unknowns):
+            return self
+        row = {s: symbol(s.name, shapes.get(shape_of(s), shape_of(s))) for s in symbols}
+        terms = sp.Add.make_args(sp.expand_mul(normalise(self.objective or sp.S.Zero), deep=False))
+        parts = [term.as_independent(*self.unknowns, as_Add=False) for term in terms]
+        sums = [(scale, part) for scale, part in parts if not part.is_number]
+        if not all(isinstance(part, Total) for _, part in sums):
+            return self
+        inside = sp.Tuple(*self.sides, *(sp.Tuple(scale, part.args[0]) for scale, part in sums))
+        if inside.has(ROWS) or not inside.atoms(Operation) <= inside.atoms(Across, RowTotals):
+            return self
+
+        def of_row(node: sp.Expr) -> sp.Expr:
+            arguments = [of_row(argument) for argument in node.args]
+            if isinstance(node, Across | RowTotals):
+                return arguments[0] if isinstance(node, Across) else Total(arguments[0], DIMENSION)
+            return node.func(*arguments) if arguments else row.get(node, node)
+
+        objective = sp.Add(
+            *(c * of_row(p.args[0] if p.args[1] == ROWS else RowTotals(p.args[0])) for c, p in sums)
+        )
+        groups = (self.unknowns, self.sides, self.targets, self.others)
+        unknowns, sides, targets, others = (list(map(of_row, group)) for group in groups)
+        return System(unknowns, sides, targets, others, self.objective and objective)
+
     def by_entry(self) -> "System":
         """The system of one entry, if the unknowns are vectors whose entries never meet."""
         symbols, objective = [*self.unknowns, *self.known], self.objective
@@ -46,12 +88,23 @@ class System:
         formulas = sp.Tuple(*self.sides, objective or 0)
         if formulas.has(Operation, DIMENSION) or any(shape_of(s).rank > 1 for s in symbols):
             return self
-        if not all(shape_of(unknown).rank for unknown in self.unknowns):
+        if {shape_of(unknown) for unknown in self.unknowns} not in ({Shape.VECTOR}, {Shape.SHORT}):
             return self
         entry = {whole: symbol(whole.name) for whole in symbols}
         groups = (self.unknowns, self.sides, self.targets, self.others)
         unknowns, sides, targets, others = ([u.xreplace(entry) for u in group] for group in groups)
         return System(unknowns, sides, targets, others, objective and objective.xreplace(entry))
+
+
+def spread(whole: sp.Symbol, own: sp.Symbol, axes: int) -> str:
+    """A known value, for systems that were split along this many axes: it is shared along those
+    that it lacks."""
+    missing = axes - (shape_of(whole).rank - shape_of(own).rank)
+    if not missing:
+        return str(whole.name)
+    if DIMENSION in shape_of(whole).axes:
+        return f"{whole.name}[..., None, :]"
+    return f"{whole.name}[...{', None' * missing}]"
 
 
 def step_functions(

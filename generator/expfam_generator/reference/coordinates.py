@@ -1,5 +1,6 @@
 """Coordinates: blocks as flat vectors, intervals as lines, and moves that stay inside a domain."""
 
+import math
 from collections.abc import Callable, Sequence
 
 import numpy as np
@@ -12,26 +13,29 @@ from expfam_generator.card.model import Variable
 from expfam_generator.reference.evaluate import Number, Values, evaluate, evaluate_all
 from expfam_generator.reference.functions import PRECISE, Numbers
 from expfam_generator.reference.matrices import cholesky
-from expfam_generator.reference.points import Point
+from expfam_generator.reference.points import Point, is_square, lengths
 
 
 def entries(value: Number, shape: Shape) -> Number:
-    """A value's free entries along its last axis: of a matrix, the upper triangle by rows."""
-    if shape is Shape.MATRIX:
+    """A value's free entries along its last axis: of a square matrix, the upper triangle."""
+    if shape.is_square:
         return value[(..., *np.triu_indices(value.shape[-1]))]
+    if shape.rank == 2:
+        return value.reshape(*value.shape[:-2], -1)
     return np.asarray(value)[..., None] if shape is Shape.SCALAR else value
 
 
 def flatten(blocks: Sequence[Number]) -> Number:
     """The free entries of blocks without batch axes, one block after another."""
-    shapes = (Shape.SCALAR, Shape.VECTOR, Shape.MATRIX)
-    return np.concatenate([entries(block, shapes[np.ndim(block)]) for block in blocks])
+    return np.concatenate(
+        [entries(b, Shape.MATRIX) if is_square(b) else np.ravel(b) for b in blocks]
+    )
 
 
 def size(shape: Shape, values: Values) -> int:
     """The number of free entries."""
-    length = int(evaluate(shape.length, values)) if shape.rank else 1
-    return length * (length + 1) // 2 if shape is Shape.MATRIX else length
+    axes = lengths(shape, values)
+    return axes[0] * (axes[0] + 1) // 2 if shape.is_square else math.prod(axes)
 
 
 def spans(blocks: Sequence[sp.Expr], values: Values) -> list[slice]:
@@ -50,9 +54,10 @@ def _symmetric(upper: Number) -> Number:
 
 def unflatten(flat: Number, symbols: Sequence[sp.Symbol], values: Values) -> Point:
     """The value of each symbol, from the flat vector."""
-    restore = {Shape.SCALAR: lambda part: part[0], Shape.MATRIX: _symmetric}
     return {
-        symbol: restore.get(shape_of(symbol), np.array)(flat[span])
+        symbol: _symmetric(flat[span])
+        if shape_of(symbol).is_square
+        else np.array(flat[span]).reshape(lengths(shape_of(symbol), values))[()]
         for symbol, span in zip(symbols, spans(symbols, values), strict=True)
     }
 
@@ -61,7 +66,7 @@ def multiplicities(symbols: Sequence[sp.Symbol], values: Values) -> Number:
     """How often each free entry counts in an inner product: twice off a matrix's diagonal."""
     count = spans(symbols, values)[-1].stop
     blocks = unflatten(np.ones(count, dtype=int), symbols, values).values()
-    return flatten([2 - np.eye(len(b), dtype=int) if np.ndim(b) == 2 else b for b in blocks])
+    return flatten([2 - np.eye(len(b), dtype=int) if is_square(b) else b for b in blocks])
 
 
 def from_line(
@@ -97,7 +102,8 @@ def freedom(variable: Variable, values: Values) -> int:
     if variable.domain.structure is Structure.CORRELATION:
         return size(Shape.MATRIX, values) - size(Shape.VECTOR, values)
     curved = variable.domain.structure in (Structure.SIMPLEX, Structure.SPHERE)
-    return size(variable.domain.shape, values) - curved
+    shape = variable.domain.shape
+    return size(shape, values) - curved * math.prod(lengths(shape, values)[:-1])
 
 
 def _move(domain: Domain, value: Number, step: Number, before: Values, after: Values) -> Number:
@@ -122,7 +128,8 @@ def _move(domain: Domain, value: Number, step: Number, before: Values, after: Va
         factor = cholesky(value) @ change
         return factor @ factor.T
     bounds = (domain.lower, domain.upper)
-    y = np.frompyfunc(_to_line, 3, 1)(value, *evaluate_all(bounds, before)) + step
+    y = np.frompyfunc(_to_line, 3, 1)(value, *evaluate_all(bounds, before))
+    y = y + step.reshape(np.shape(y) or 1)
     place = np.frompyfunc(lambda *arguments: from_line(*arguments)[0], 3, 1)
     result = place(y, *evaluate_all(bounds, after))
     return result[0] if domain.shape is Shape.SCALAR else result

@@ -14,11 +14,11 @@ from mpmath import mp
 from expfam_generator.algebra import special, tensors
 from expfam_generator.algebra.indicators import Indicator
 from expfam_generator.algebra.integrals import OfIntegral
-from expfam_generator.algebra.tensors import DIMENSION, IDENTITY, Shape, shape_of
+from expfam_generator.algebra.tensors import DIMENSION, IDENTITIES, Shape, shape_of
 from expfam_generator.reference import matrices
 from expfam_generator.reference.functions import PRECISE, Number, Numbers
 
-__all__ = ["WEIGHTS", "Number", "Program", "Values", "broadcast", "evaluate", "evaluate_all"]
+__all__ = ["WEIGHTS", "Number", "Program", "Values", "evaluate", "evaluate_all"]
 
 Values = Mapping[sp.Symbol, Number]
 _Step = Callable[..., Number]
@@ -56,6 +56,8 @@ def _diagonal_matrix(vector: Number) -> Number:
 _OPERATIONS: dict[type, tuple[tuple[Shape, ...], _Step]] = {
     tensors.Trace: ((Shape.MATRIX,), lambda m: np.trace(m, axis1=-2, axis2=-1)),
     tensors.Last: ((Shape.VECTOR,), lambda v: v[..., -1][()]),
+    tensors.Transpose: ((Shape.RECTANGLE,), lambda m: np.swapaxes(m, -1, -2)),
+    tensors.RowTotals: ((Shape.RECTANGLE,), lambda m: m.sum(axis=-1)),
     tensors.CumSum: ((Shape.VECTOR,), lambda v: np.cumsum(v, axis=-1)),
     tensors.Head: ((Shape.VECTOR,), lambda v: v[..., :-1]),
     tensors.MatVec: ((Shape.MATRIX, Shape.VECTOR), lambda m, v: (m @ v[..., None])[..., 0]),
@@ -71,14 +73,9 @@ def _with_axes(value: Number, count: int) -> Number:
     return np.asarray(value)[(..., *(None,) * count)] if count else value
 
 
-def broadcast(value: Number, has: Shape, wanted: Shape, dimension: Number) -> Number:
-    """A value in the shape that it should have: sympy cancels `v - v` to the scalar 0."""
-    if has is not Shape.SCALAR or wanted is Shape.SCALAR:
-        return value
-    length = int(dimension) - (wanted is Shape.SHORT)
-    return np.broadcast_to(
-        _with_axes(value, wanted.rank), np.shape(value) + (length,) * wanted.rank
-    )
+def _broadcast(value: Number, *axes: Number) -> Number:
+    """A scalar in the shape that it should have: sympy cancels `v - v` to the scalar 0."""
+    return np.broadcast_to(_with_axes(value, len(axes)), (*np.shape(value), *map(int, axes)))
 
 
 def _append(head: Number, last: Number) -> Number:
@@ -130,19 +127,14 @@ class Program:
         return self._slots[node]
 
     def _shaped(self, node: sp.Basic, wanted: Shape) -> int:
-        has = shape_of(node)
-        if has is wanted:
+        if shape_of(node).rank or not wanted.rank:
             return self._slot(node)
-        return self._add(
-            lambda value, d: broadcast(value, has, wanted, d),
-            self._slot(node),
-            self._slot(DIMENSION),
-        )
+        return self._add(_broadcast, self._slot(node), *map(self._slot, wanted.axes))
 
     def _atom(self, node: sp.Basic) -> int:
         convert = self._numbers.convert
-        if node == IDENTITY:
-            return self._add(lambda d: convert(np.eye(int(d))), self._slot(DIMENSION))
+        if node in IDENTITIES.values():
+            return self._add(lambda d: convert(np.eye(int(d))), self._slot(shape_of(node).length))
         if node.is_Symbol:
             return self._add(lambda values: convert(values[node]), 0)
         if node in _CONSTANTS:
@@ -169,6 +161,9 @@ class Program:
             if kind is tensors.Roll:
                 return self._add(lambda v: np.roll(v, -places[0], axis=-1), value)
             return self._add(lambda v: v[(..., *places)][()], value)
+        if kind is tensors.Across:
+            column = self._shaped(node.args[0], Shape.COLUMN)
+            return self._add(_broadcast, column, self._slot(DIMENSION))
         if kind is tensors.Append:
             head, last = node.args
             return self._add(_append, self._shaped(head, Shape.SHORT), self._slot(last))
@@ -176,7 +171,8 @@ class Program:
             vector, length = node.args
             if shape_of(vector) is Shape.SCALAR:
                 return self._slot(vector * length)
-            return self._add(lambda v: numbers.convert(v.sum(axis=-1)), self._slot(vector))
+            axes = tuple(range(-shape_of(vector).rank, 0))
+            return self._add(lambda v: numbers.convert(v.sum(axis=axes)), self._slot(vector))
         if kind is tensors.Average:
             rank = shape_of(node).rank
             return self._add(

@@ -6,7 +6,7 @@ which a wrong formula is apt to be right.
 
 import itertools
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from random import Random
 
 import numpy as np
@@ -14,7 +14,7 @@ import sympy as sp
 from mpmath import mp
 
 from expfam_generator.algebra.conditions import Condition, Domain, Structure
-from expfam_generator.algebra.tensors import DIMENSION, Shape
+from expfam_generator.algebra.tensors import DIMENSION, ROWS, Shape
 from expfam_generator.card.model import Card, Variable
 from expfam_generator.reference.evaluate import Number, Values, evaluate, evaluate_all
 from expfam_generator.reference.functions import PRECISE
@@ -43,6 +43,16 @@ class _Push:
 
     side: int
     reach: Reach
+
+
+def lengths(shape: Shape, values: Values) -> tuple[int, ...]:
+    """The length of each axis."""
+    return tuple(int(evaluate(axis, values)) for axis in shape.axes)
+
+
+def is_square(value: Number) -> bool:
+    """Whether a value is a symmetric matrix. At no test point is a rectangular one square."""
+    return np.ndim(value) == 2 and len(set(np.shape(value))) == 1
 
 
 def _pick(random: Random, options: Sequence[int]) -> int:
@@ -88,8 +98,11 @@ def _value(domain: Domain, values: Values, random: Random, push: _Push | None) -
     lower, upper, total = evaluate_all((domain.lower, domain.upper, domain.total), values)
     if domain.shape is Shape.SCALAR:
         return entry(lower, upper)
+    if domain.shape is Shape.RECTANGLE:
+        row = replace(domain, shape=Shape.VECTOR)
+        return np.array([_value(row, values, random, push) for _ in range(int(values[ROWS]))])
     length = int(evaluate(domain.shape.length, values))
-    if domain.shape is Shape.MATRIX:
+    if domain.shape.is_square:
         matrix = np.full((length, length), mp.zero)
         for i, j in itertools.combinations(range(length), 2):
             matrix[i, j] = matrix[j, i] = mp.mpf(_pick(random, (-7, -4, -3, 2, 3, 6))) / 10
@@ -125,6 +138,9 @@ def contains(domain: Domain, value: Number, values: Values, *, interior: bool = 
     value = PRECISE.convert(value)
     if np.ndim(value) != domain.shape.rank or not all(map(mp.isfinite, np.ravel(value))):
         return False
+    if domain.shape is Shape.RECTANGLE:
+        row = replace(domain, shape=Shape.VECTOR)
+        return all(contains(row, entries, values, interior=interior) for entries in value)
     slack = max(1024 * mp.eps, mp.mpf(10) ** (5 - _DIGITS))  # the rounding of a short sum
     if domain.structure is Structure.CIRCLE:
         return True
@@ -154,7 +170,7 @@ def satisfies(conditions: Sequence[Condition], values: Values) -> bool:
     margins = evaluate_all([condition.margin for condition in conditions], values)
     return all(
         is_positive_definite(margin)
-        if np.ndim(margin) == 2
+        if is_square(margin)
         else all(entry > 0 for entry in np.ravel(margin))
         for margin in margins
     )
@@ -206,6 +222,8 @@ def _member(
     given = {}
     if card.has_dimension:
         given[DIMENSION] = dimension or dimensions(card)[index % len(dimensions(card))]
+    if card.has_rows:
+        given[ROWS] = 3 if given[DIMENSION] == 2 else 2
     point = _fill(card.fixed + card.parameters, given, f"member {index}", choices)
     return point if point is not None and _fill(card.data, point, "support") else None
 

@@ -13,6 +13,7 @@ from expfam_generator.algebra.tensors import (
     Shape,
     Total,
     Trace,
+    Transpose,
     shape_of,
 )
 
@@ -54,10 +55,14 @@ def for_computing(node: sp.Expr) -> sp.Expr:
         return Log1p(u + u**2 / (1 + sp.sqrt(1 + u**2)))
     if isinstance(node, Total):
         return _sum(node)
+    if isinstance(node, MatMul) and node.args[3:] and node.has(Transpose):
+        return MatMul(MatMul(*node.args[:2]), MatMul(*node.args[2:]))  # Each half can be named.
     if isinstance(node, Trace) and isinstance(node.args[0], MatMul):
         # tr(AB) is the sum of A * B when either is symmetric: d**2 operations in place of d**3.
         factors = node.args[0].args
-        if len(factors) == 2 and all(m.is_Symbol or isinstance(m, Inv) for m in factors):
+        if len(factors) == 2 and all(
+            (m.is_Symbol or isinstance(m, Inv)) and shape_of(m).is_square for m in factors
+        ):
             return Inner(*factors)
     return node
 

@@ -78,7 +78,7 @@ class Cells:
             left, right = (self.polished(side) for side in (left, right))
         if is_linear(left) and is_linear(right):
             return self.broken(f"{self.printer.write(left)} = ", right)
-        entry = self.printer.by_entry()
+        entry = self.printer.by_entry(shape_of(left))
         head = right.args[0] if isinstance(right, Append) else right
         *lines, last = broken(entry, f"{entry.write(left)} = ", head, self.column)
         if isinstance(right, Append) or Shape.SHORT in (shape_of(left), shape_of(right)):

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 from mpmath import mp
 
-from expfam_generator.algebra.tensors import DIMENSION
+from expfam_generator.algebra.tensors import DIMENSION, ROWS
 from expfam_generator.card.model import Card
 from expfam_generator.errors import CardError
 from expfam_generator.reference.evaluate import Number, Values
@@ -67,7 +67,7 @@ def show_pair(claim: Number, truth: Number) -> tuple[str, str]:
 
 def place(card: Card, point: Values) -> str:
     """The data, parameters and dimension among some values, as `name = value, ...`."""
-    symbols = [*(variable.symbol for variable in card.data + card.variables), DIMENSION]
+    symbols = [*(variable.symbol for variable in card.data + card.variables), ROWS, DIMENSION]
     return ", ".join(f"{symbol} = {show(point[symbol])}" for symbol in symbols if symbol in point)
 
 

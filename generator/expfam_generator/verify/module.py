@@ -18,6 +18,7 @@ from expfam_generator.reference.functions import PRECISE, floats
 from expfam_generator.reference.points import (
     Point,
     contains,
+    is_square,
     observations,
     sibling,
     stacked,
@@ -145,6 +146,7 @@ class _Module:
         if conditions := getattr(derivation, f"{side}_domain", None):
             margins = getattr(self._family.definition, f"{side}_domain").margins
             truth = evaluate_all([condition.margin for condition in conditions], member)
+            truth = tuple(m if is_square(m) or np.ndim(m) < 2 else np.ravel(m) for m in truth)
             self._same(f"{side} domain", member, _by_name(margins, member), truth)
 
     def check_functions(self, member: Values) -> None:

@@ -94,7 +94,7 @@ class _Inference:
         if (given := self._data.weights) is not None:
             with np.errstate(all="ignore"):
                 require_counts(float(given.sum(dtype=np.float64)), given)
-        dimension = self._data.x.shape[-1] if self._definition.support.rank else None
+        dimension = self._definition.support.dimension_of(self._data.x.shape)
         self._batch = require_broadcast(prior, self._data.batch_shape, dimension)
 
     def posterior(self) -> Family:

@@ -1,13 +1,24 @@
-"""Domains of vectors and matrices that have a further constraint."""
+"""Bounded sums, correlation matrices, rectangular matrices and complex values."""
 
-from dataclasses import dataclass
-from typing import Any
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from expfam_runtime.arithmetic import DOUBLED, FLOATS, Array, trapping
-from expfam_runtime.core.domains import SLACK, Context, Domain, PositiveDefinite, Vectors
+from expfam_runtime.arithmetic.interface import Shape
+from expfam_runtime.core.domains import (
+    SLACK,
+    Context,
+    Domain,
+    Interval,
+    Parts,
+    PositiveDefinite,
+    Vectors,
+)
+from expfam_runtime.core.sizes import RECTANGLE, Dimensions
 
 
 @dataclass(frozen=True)
@@ -54,3 +65,52 @@ class Correlation(PositiveDefinite):
             return value
         near = abs(value - 1) <= 4 * np.finfo(narrow).eps
         return np.where(near & np.eye(value.shape[-1], dtype=bool), 1, value)
+
+
+@dataclass(frozen=True)
+class Matrices(Vectors):
+    """Rectangular matrices whose every row lies in a domain of vectors."""
+
+    entries: Interval = field(init=False)
+    row: Vectors
+    rank: ClassVar[int] = RECTANGLE
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "entries", self.row.entries)
+
+    def contains(self, value: Array, context: Context, closure: bool = False) -> Any:
+        """Which matrices have all their rows in the domain."""
+        return self.row.contains(value, context, closure).all(axis=-1)
+
+    def holds(self, value: Array, context: Context, closure: bool = False) -> bool:
+        """Whether every row is in the domain."""
+        return self.row.holds(value, context, closure)
+
+    def snapped(self, value: NDArray[Any]) -> NDArray[Any]:
+        """Matrices with each row snapped to the domain."""
+        return self.row.snapped(value)
+
+    def shape(self, dimension: int | None) -> Shape:
+        """The numbers of rows and of columns."""
+        return getattr(dimension, "rows", 0), int(dimension or 0)
+
+    def dimension_of(self, shape: Shape) -> int | None:
+        """The numbers of rows and of columns that an array of matrices shows."""
+        return Dimensions(*shape[-2:]) if shape[1:] else None
+
+
+@dataclass(frozen=True)
+class Complex(Parts):
+    """Complex numbers or vectors, held as their real parts followed by their imaginary parts."""
+
+    def as_reals(self, value: Any) -> Any:
+        """An array of complex numbers in that form; anything else as it is."""
+        if not hasattr(value, "shape") or hasattr(value, "to_numpy"):
+            with suppress(ValueError):  # Ragged lists are refused later, by name.
+                value = array if np.iscomplexobj(array := np.asarray(value)) else value
+        if getattr(getattr(value, "dtype", None), "kind", "") != "c":
+            return value
+        if isinstance(value, np.ma.MaskedArray):
+            value = value.filled(np.nan)
+        pair = [value.real, value.imag]
+        return np.concatenate(pair, -1) if self.parts[0].rank and value.ndim else np.stack(pair, -1)

@@ -23,7 +23,7 @@ def log_density_within(law: Law, xp: Rung, x: Value, *parameters: Value) -> Valu
     context: dict[str, Any] = dict(
         zip(formula.names[1:], map(xp.midpoint, parameters), strict=True)
     )
-    context["d"] = x.shape[-1] if support.rank else None
+    context["d"] = support.dimension_of(x.shape)
     value = formula.function(xp, x, *parameters)
     with np.errstate(all="ignore"):
         inside = support.contains(point, context, closure=True)

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import reduce
+from itertools import accumulate
 from math import inf, nextafter, sqrt
 from typing import Any, ClassVar, TypeAlias
 
@@ -13,6 +14,7 @@ from expfam_runtime.arithmetic import DOUBLED, FLOATS, Array, trapping
 from expfam_runtime.arithmetic.bounded import may_differ_from_zero
 from expfam_runtime.arithmetic.interface import Shape
 from expfam_runtime.core.inputs import extremes
+from expfam_runtime.core.sizes import Dimensions
 
 #: The parameters by name, and the dimension as "d".
 Context: TypeAlias = Mapping[str, Any]
@@ -60,7 +62,8 @@ def resolve(bound: Bound, context: Context) -> Any:
     if not callable(bound):
         return bound
     with np.errstate(all="ignore"):  # as in 1/expm1(x), an overflow may give the right limit
-        return bound(**context)
+        d = context.get("d")
+        return bound(**context, n_rows=d.rows) if type(d) is Dimensions else bound(**context)
 
 
 @dataclass(frozen=True)
@@ -68,6 +71,8 @@ class Domain:
     """A set of scalars, vectors or matrices. `rule` completes the sentence "x must be ..."."""
 
     rule: str
+    #: Whether its length is the number of rows of the family's rectangular matrices, and not d.
+    by_rows: bool = field(default=False, kw_only=True)
     rank: ClassVar[int] = 0
     integer: ClassVar[bool] = False
 
@@ -88,7 +93,16 @@ class Domain:
 
     def shape(self, dimension: int | None) -> Shape:
         """The shape of one value."""
-        return (as_length(dimension),) * self.rank if self.rank else ()
+        length = getattr(dimension, "rows", 0) if self.by_rows else dimension
+        return (as_length(length),) * self.rank if self.rank else ()
+
+    def dimension_of(self, shape: Shape) -> int | None:
+        """The dimension that an array of values shows."""
+        return shape[-1] if self.rank and shape else None
+
+    def as_reals(self, value: Any) -> Any:
+        """Observations in the real form that all computations use."""
+        return value
 
 
 @dataclass(frozen=True)
@@ -310,7 +324,7 @@ class PositiveDefinite(Symmetric):
 
 @dataclass(frozen=True)
 class Parts(Domain):
-    """An observation with parts: scalars side by side, or a vector as the row above a matrix."""
+    """An observation with parts: scalars and vectors end to end, or a vector above a matrix."""
 
     parts: tuple[Domain, ...]
 
@@ -321,12 +335,23 @@ class Parts(Domain):
 
     def shape(self, dimension: int | None) -> Shape:
         """The shape of the array that holds the parts."""
-        return (len(self.parts),) if self.rank == 1 else ((dimension or 0) + 1, dimension or 0)
+        d = as_length(dimension)
+        return (sum(d**part.rank for part in self.parts),) if self.rank == 1 else (d + 1, d)
+
+    def dimension_of(self, shape: Shape) -> int | None:
+        """The length of the vectors in an array of observations."""
+        vectors = sum(part.rank for part in self.parts)
+        if not shape or self.rank == 2 or not vectors:
+            return super().dimension_of(shape)
+        return (shape[-1] - len(self.parts)) // vectors + 1
 
     def split(self, value: Any) -> tuple[Any, ...]:
         """The parts of an array, or of a value of any arithmetic."""
         if self.rank == 1:
-            return tuple(value[..., i] for i in range(len(self.parts)))
+            d = as_length(self.dimension_of(value.shape))
+            starts = accumulate((d**part.rank for part in self.parts), initial=0)
+            pairs = zip(self.parts, starts, strict=False)
+            return tuple(value[..., slice(i, i + d) if part.rank else i] for part, i in pairs)
         return tuple(
             value[..., 0, :] if part.rank == 1 else value[..., 1:, :] for part in self.parts
         )
@@ -334,7 +359,10 @@ class Parts(Domain):
     def join(self, *parts: Array) -> Array:
         """The array that holds the parts."""
         if self.rank == 1:
-            return np.stack(np.broadcast_arrays(*parts), axis=-1)
+            pairs = zip(self.parts, map(np.asarray, parts), strict=True)
+            columns = [value if part.rank else value[..., None] for part, value in pairs]
+            batch = np.broadcast_shapes(*(value.shape[:-1] for value in columns))
+            return np.concatenate([np.broadcast_to(v, (*batch, v.shape[-1])) for v in columns], -1)
         vector, matrix = parts if self.parts[0].rank == 1 else parts[::-1]
         row, matrix = np.broadcast_arrays(vector[..., None, :], matrix)
         return np.concatenate([row[..., :1, :], matrix], axis=-2)
@@ -369,7 +397,7 @@ def is_location(domain: Domain) -> bool:
     """
     if type(domain) is Symmetric:
         return True
-    interval = domain.entries if isinstance(domain, Vectors) else domain
+    interval = getattr(domain, "entries", domain)
     if not isinstance(interval, Interval) or callable(interval.lower) or callable(interval.upper):
         return False
     return interval.lower < 0 < interval.upper

@@ -16,7 +16,7 @@ MOST_POINTS = 1 << 16
 
 def is_finite_set(support: Domain) -> bool:
     """Whether the support is a set of vectors of whole numbers with bounds or with a total."""
-    if not (isinstance(support, Vectors) and support.integer):
+    if not (isinstance(support, Vectors) and support.integer and support.rank == 1):
         return False
     bounded = support.entries.lower != -inf and support.entries.upper != inf
     return bounded or isinstance(support, Simplex)

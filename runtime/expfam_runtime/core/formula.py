@@ -10,9 +10,11 @@ import numpy as np
 from expfam_runtime.arithmetic import Arithmetic, Array, Value
 from expfam_runtime.arithmetic.bounded import TINY
 from expfam_runtime.core.inputs import as_real
+from expfam_runtime.core.sizes import RECTANGLE
 from expfam_runtime.errors import InputError
 from expfam_runtime.lazy import lazy
 from expfam_runtime.precision import ENTRYWISE_VECTOR, Accurate
+from expfam_runtime.precision.acceptance import ENTRYWISE_MATRIX
 from expfam_runtime.precision.escalation import per_entry
 
 P = ParamSpec("P")
@@ -24,6 +26,12 @@ Vector: TypeAlias = Annotated[Value, 1]
 Matrix: TypeAlias = Annotated[Value, 2]
 #: A resulting vector whose every entry must be accurate, however small beside the others.
 Entries: TypeAlias = Annotated[Value, ENTRYWISE_VECTOR]
+# A further string says which axes run over the rows of a rectangular matrix, and which over d.
+Column: TypeAlias = Annotated[Value, 1, "r"]
+Rectangle: TypeAlias = Annotated[Value, RECTANGLE, "rd"]
+RowMatrix: TypeAlias = Annotated[Value, 2, "rr"]
+#: A resulting rectangular matrix whose every entry must be accurate.
+Table: TypeAlias = Annotated[Value, ENTRYWISE_MATRIX]
 
 
 def _rank(annotation: Any) -> Any:
@@ -87,13 +95,20 @@ class BaseFormula:
         wanted = {k: v for k, v in kwargs.items() if k in self.names or k not in self.ignored}
         given = self.__signature__.bind(*args, **wanted).arguments
         values = {name: as_real(value, name)[()] for name, value in given.items()}
-        lengths: set[int] = set()
+        lengths: set[tuple[str, int]] = set()
         for name, rank in zip(self.names, self.ranks, strict=True):
             shape = values[name].shape
             if name not in self.parted:
-                lengths.update(shape[len(shape) - rank :])
-            if len(shape) < rank or len(lengths) > 1:
-                kind = "a vector" if rank == 1 else "a square matrix"
+                axes = (*self.__signature__.parameters[name].annotation.__metadata__, "dd")[1]
+                lengths.update(zip(axes, shape[len(shape) - rank :], strict=False))
+            if len(shape) < rank or len(lengths) > len(dict(lengths)):
+                kind = (
+                    "a vector"
+                    if rank == 1
+                    else "a matrix"
+                    if rank is RECTANGLE
+                    else "a square matrix"
+                )
                 raise InputError(f"{name} must be {kind} of the others' size, not of shape {shape}")
         return values
 

@@ -14,6 +14,7 @@ from expfam_runtime.core.definition import Definition, Region
 from expfam_runtime.core.domains import Context, Domain, Length, PositiveDefinite, Symmetric
 from expfam_runtime.core.formula import BlockFormula
 from expfam_runtime.core.inputs import as_real, require_same_labels
+from expfam_runtime.core.sizes import RECTANGLE, Dimensions, is_symmetric
 from expfam_runtime.errors import ArgumentError, InputError
 from expfam_runtime.parallel.blocks import map_blocks, rows_per_block
 
@@ -90,7 +91,7 @@ def _copier(definition: Definition, name: str) -> Kernel:
     domain = definition.domains[name]
 
     def copy(value: Any) -> tuple[list[Any], Any]:
-        inside = domain.contains(value, {"d": value.shape[-1] if domain.rank else None})
+        inside = domain.contains(value, {"d": domain.dimension_of(value.shape)})
         return [symmetrised(value, domain)], np.logical_not(inside)
 
     return Kernel(copy, [domain.rank])
@@ -120,7 +121,7 @@ def layout(
 ) -> tuple[Shape, int | None]:
     """The batch shape and the dimension that the values share."""
     batch: Shape = ()
-    dimension = pinned
+    dimension, rows, first = pinned, None, ""
     for name, value in values.items():
         rank, shape = domains[name].rank, value.shape
         if type(domains[name]) is Length and value.size:
@@ -129,17 +130,27 @@ def layout(
             if np.any(value != dimension):
                 raise InputError(f"{name} must be the same for all members of a batch")
         if rank:
-            if len(shape) < rank or shape[-1] != shape[-rank] or shape[-1] == 0:
-                kind = "a vector" if rank == 1 else "a square matrix"
+            square = is_symmetric(rank)
+            if len(shape) < rank or 0 in shape[-rank:] or (square and shape[-1] != shape[-2]):
+                kind = "a vector" if rank == 1 else "a square matrix" if square else "a matrix"
                 raise InputError(
                     f"{name} must be {kind}, or an array of them; its shape is {shape}"
                 )
-            if dimension not in (None, shape[-1]):
-                like = "" if pinned else ", like the parameters before it"
-                raise InputError(
-                    f"{name} must have dimension {dimension}{like}; its shape is {shape}"
-                )
-            dimension, shape = shape[-1], shape[:-rank]
+            if rank is RECTANGLE or domains[name].by_rows:
+                if rows not in (None, shape[-rank]):
+                    raise InputError(
+                        f"{name} must have {rows} rows, like the parameters before it; its shape "
+                        f"is {shape}"
+                    )
+                rows = shape[-rank]
+            if not domains[name].by_rows:
+                if dimension not in (None, shape[-1]):
+                    like = "" if pinned else f", like {first}"
+                    raise InputError(
+                        f"{name} must have dimension {dimension}{like}; its shape is {shape}"
+                    )
+                dimension, first = shape[-1], first or name
+            shape = shape[:-rank]
         if shape and shape != batch:
             try:
                 batch = np.broadcast_shapes(batch, shape)
@@ -148,7 +159,7 @@ def layout(
                     f"{name} has batch shape {shape}, which does not broadcast with the "
                     f"shape {batch} of the parameters before it"
                 ) from None
-    return batch, dimension
+    return batch, Dimensions(rows, dimension) if rows and dimension else dimension
 
 
 def require_inside(name: str, value: Array, domain: Domain, context: Context) -> None:
@@ -185,7 +196,7 @@ def with_length(
     if "d" in fixed or type(definition.fixed.get("d")) is not Length:
         return fixed
     shape = x.shape if hasattr(x, "shape") else as_real(x, "x").shape
-    return {**fixed, "d": shape[-1] if shape else 0}
+    return {**fixed, "d": definition.support.dimension_of(shape) or 0}
 
 
 def checked_fixed(
@@ -221,7 +232,7 @@ def to_source(
     for (name, block), rank in zip(given.items(), conversion.ranks, strict=False):
         if np.isnan(block).any():
             raise InputError(f"{name} must not be NaN")
-        if rank == 2:
+        if is_symmetric(rank):
             given[name] = PositiveDefinite("").snapped(block)
     try:
         np.broadcast_shapes(
@@ -235,5 +246,7 @@ def to_source(
         raise InputError(f"{', '.join(names)} must satisfy {region.rule}")
     arrays = [values[name].astype(np.float64, copy=False) for name in names]
     pairs = zip(arrays, conversion.ranks, strict=False)
-    arrays = [symmetrised(a, PositiveDefinite("")) if rank == 2 else a for a, rank in pairs]
+    arrays = [
+        symmetrised(a, PositiveDefinite("")) if is_symmetric(rank) else a for a, rank in pairs
+    ]
     return arrays, conversion.blocks(values | dict(zip(names, arrays, strict=True)))

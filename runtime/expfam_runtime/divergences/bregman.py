@@ -197,7 +197,7 @@ def bregman_form(p: Family, x: ArrayLike) -> BregmanForm:
     """
     require_member(p)
     definition, support = p.definition, p.definition.support
-    data = checked(x, "x", p.batch_shape, event=p.event_shape)
+    data = checked(support.as_reals(x), "x", p.batch_shape, event=p.event_shape)
     require_inside("x", data, support, p.context)
     extras = [(data, support.rank)]
     # An edge of the domain has no mass under a density, so G is infinite there.

@@ -77,7 +77,7 @@ def _with_estimates(
         if name not in fixed and isinstance(domain, Interval)
     }
     given = frozen_copies(fixed, {name: definition.fixed[name] for name in fixed})
-    dimension = {"d": shape[-1] if rank and shape else None}
+    dimension = {"d": definition.support.dimension_of(shape)}
     anywhere = Coordinates(unknown, given | dimension).values(np.zeros(len(unknown)))
     checked_fixed(family.__name__, definition, anywhere)
     if not shape or not source.reduce(partial(_count, family, given), operator.add):

@@ -11,6 +11,7 @@ from expfam_runtime.arithmetic import Array
 from expfam_runtime.core.definition import Definition
 from expfam_runtime.core.inputs import extremes
 from expfam_runtime.core.parameters import describe
+from expfam_runtime.core.sizes import RECTANGLE
 from expfam_runtime.errors import InputError
 from expfam_runtime.fitting.sources import read_rows
 from expfam_runtime.parallel.blocks import map_blocks, rows_per_block
@@ -47,10 +48,16 @@ class Observations:
         first_row: int = 0,
     ) -> None:
         self.definition, self.support, self.first_row = definition, definition.support, first_row
-        self.x, self.weights = read_rows(x, weights)
+        self.x, self.weights = read_rows(self.support.as_reals(x), weights)
         shape, rank = self.x.shape, self.support.rank
-        self.context: dict[str, Any] = {"d": shape[-1] if rank and shape else None, **fixed}
-        event = self.support.shape(definition.dimension or self.context["d"])
+        self.context: dict[str, Any] = {"d": self.support.dimension_of(shape), **fixed}
+        event = self.support.shape(self.context["d"])
+        if definition.dimension and rank:
+            event = (
+                self.support.shape(definition.dimension)
+                if rank is not RECTANGLE
+                else (event[0], definition.dimension)
+            )
         if len(shape) <= rank or (rank and shape[-rank:] != event):
             kind = ("numbers", "vectors", "matrices")[rank]
             pinned = rank and (definition.dimension or "d" in fixed)
@@ -62,7 +69,16 @@ class Observations:
         #: The shape of the separate fits.
         self.batch_shape = shape[1 : len(shape) - rank]
         for name, value in fixed.items():
-            self._require_fits(name, value.shape[: value.ndim - definition.fixed[name].rank])
+            domain = definition.fixed[name]
+            self._require_fits(name, value.shape[: value.ndim - domain.rank])
+            wanted = domain.shape(self.context["d"])
+            sized = domain.rank and any(
+                part.rank for part in getattr(self.support, "parts", [self.support])
+            )
+            if sized and all(wanted) and value.shape[-domain.rank :] != wanted:
+                raise InputError(
+                    f"{name} must end in the shape {wanted} to fit x; its shape is {value.shape}"
+                )
         self.block_rows = rows_per_block(prod(shape[1:]))
 
     def _require_fits(self, name: str, shape: tuple[int, ...]) -> None:

@@ -14,7 +14,9 @@ import numpy as np
 from expfam_runtime.arithmetic.bounded import ZERO
 from expfam_runtime.compiler.kernel import Kernel, enabled
 from expfam_runtime.core.definition import Definition
+from expfam_runtime.core.domains import Length
 from expfam_runtime.core.parameters import symmetrised
+from expfam_runtime.core.sizes import RECTANGLE
 from expfam_runtime.fitting.estimate import traced_estimate
 from expfam_runtime.fitting.moments import averaged, totals
 from expfam_runtime.fitting.observations import Observations, typical_index
@@ -64,7 +66,10 @@ def _plans(definition: Definition, bits: int, shape: Any, weighted: bool, *names
     if len(shape) != 1 + definition.support.rank or not 0 < prod(shape) <= LONGEST_BLOCK:
         return None
     scalars = {name for name, domain in definition.fixed.items() if not domain.rank}
-    if not scalars == definition.fixed.keys() == set(names):
+    if not scalars == definition.fixed.keys() == set(names) or any(
+        isinstance(domain, Length) or domain.by_rows or domain.rank is RECTANGLE
+        for domain in definition.domains.values()
+    ):
         return None
     x = Observations(definition, np.broadcast_to(ZERO, shape), None, {}).x  # It checks the shape.
     kind = (names, definition.centring is not None, weighted)

@@ -21,6 +21,7 @@ from expfam_runtime.arithmetic.interface import Shape
 from expfam_runtime.core.definition import Definition
 from expfam_runtime.core.domains import Interval, point_masses
 from expfam_runtime.core.parameters import checked_fixed
+from expfam_runtime.core.sizes import is_symmetric
 from expfam_runtime.errors import ArgumentError, InputError, NoMaximumError
 from expfam_runtime.fitting.estimate import (
     MERGED_TOLERANCE,
@@ -106,7 +107,7 @@ class Summary(Generic[Member]):
             return self.family(**values, **self.fixed)
         except ValueError as failure:
             for name, domain in self.family.definition.parameters.items():
-                if domain.rank == 2 and not np.any(values[name], axis=(-2, -1)).all():
+                if is_symmetric(domain.rank) and not np.any(values[name], axis=(-2, -1)).all():
                     raise self._no_maximum(f"the estimate of {name} is singular") from None
             raise self._no_maximum(f"the estimate breaks the rule that {failure}") from None
 
@@ -275,7 +276,7 @@ def _refuse_infinite_statistics(
 ) -> None:
     """A point on a closed edge of the support may have an infinite t, such as log(0)."""
     t = definition.t
-    if 2 in t.returns:
+    if any(map(is_symmetric, t.returns)):
         return
 
     def work(block: slice) -> None:

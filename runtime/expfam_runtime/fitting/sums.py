@@ -20,6 +20,7 @@ from expfam_runtime.compiler.control import two_sum
 from expfam_runtime.compiler.kernel import Kernel
 from expfam_runtime.core.definition import Definition
 from expfam_runtime.core.domains import Domain, Sphere
+from expfam_runtime.core.sizes import is_symmetric
 from expfam_runtime.fitting.exponentials import Deferred, DeferredRows, Deferring
 from expfam_runtime.fitting.observations import Observations
 from expfam_runtime.fitting.rows import GramRows, OneRow, Rows
@@ -150,11 +151,11 @@ def adder(
     xp, support, words = RUNGS[bits], definition.support, 2 if bits == SINGLE else 3
 
     # Like BLAS, float64 adds up matrices plainly, at half the cost.
-    plain = [bits == SINGLE and rank == 2 for rank in (*definition.totals.returns, 0, 0)]
+    plain = [bits == SINGLE and is_symmetric(rank) for rank in (*definition.totals.returns, 0, 0)]
 
     def one_row(x: Any, *others: Any) -> tuple[list[Any], Any]:
         fixed, weight = dict(zip(names, others, strict=False)), others[-1] if weighted else 1
-        sound = support.contains(x, {"d": x.shape[-1] if support.rank else None, **fixed})
+        sound = support.contains(x, {"d": support.dimension_of(x.shape), **fixed})
         rows, about, results = OneRow(xp, weight), others[len(names) : len(names) + centred], []
         x = _entered(xp, x, support)
         x = x if optimistic else GuardedBall(*x.parts())

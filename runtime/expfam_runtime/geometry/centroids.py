@@ -26,7 +26,6 @@ from expfam_runtime.geometry.solvers.relax import Goal, relax
 from expfam_runtime.geometry.solvers.space import (
     Space,
     at_precision,
-    block_shapes,
     order,
     precisions,
 )
@@ -157,7 +156,7 @@ def _symmetrised(groups: Groups) -> Source:
             rows = rows[~settled[rows]]
 
     # A block holds several Hessians, since each also converts any members that groups share.
-    map_blocks(work, count, rows_per_block(order(block_shapes(like)) ** 2 / 8), blas=True)
+    map_blocks(work, count, rows_per_block(order(like) ** 2 / 8), blas=True)
     for name, value in solved.items():
         found[name][mixed] = value
     pending = np.zeros(groups.batch, bool)

@@ -1,13 +1,12 @@
 """Bregman projection of a member onto an affine set of either coordinates."""
 
-from collections.abc import Sequence
 from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from expfam_runtime.arithmetic import Array, trapping
-from expfam_runtime.arithmetic.interface import Mask, Shape
+from expfam_runtime.arithmetic.interface import Mask
 from expfam_runtime.core.inputs import as_float64
 from expfam_runtime.errors import InputError
 from expfam_runtime.family import Family
@@ -24,7 +23,7 @@ from expfam_runtime.geometry.members import (
     place,
 )
 from expfam_runtime.geometry.solvers.affine import Constraints, descend
-from expfam_runtime.geometry.solvers.space import at_precision, block_shapes, order, precisions
+from expfam_runtime.geometry.solvers.space import at_precision, order, precisions
 from expfam_runtime.information.arguments import require_member
 from expfam_runtime.parallel.blocks import map_blocks, rows_per_block
 
@@ -56,7 +55,7 @@ def project(
     require_member(p)
     if coordinates not in ("natural", "expectation"):
         raise InputError(f"coordinates must be 'natural' or 'expectation', not {coordinates!r}")
-    rows, targets = _independent(*_checked(matrix, values, block_shapes(p)))
+    rows, targets = _independent(*_checked(matrix, values, order(p)))
     try:
         batch = np.broadcast_shapes(p.batch_shape, targets.shape[:-1])
     except ValueError:
@@ -79,8 +78,8 @@ def project(
     return build(p, found | fixed, "the projection is no member of the family")
 
 
-def _checked(matrix: ArrayLike, values: ArrayLike, shapes: Sequence[Shape]) -> tuple[Array, Array]:
-    rows, targets, size = as_float64(matrix, "matrix"), as_float64(values, "values"), order(shapes)
+def _checked(matrix: ArrayLike, values: ArrayLike, size: int) -> tuple[Array, Array]:
+    rows, targets = as_float64(matrix, "matrix"), as_float64(values, "values")
     if rows.ndim not in (1, 2) or rows.shape[-1] != size:
         raise InputError(
             f"matrix must have a column for each of the {size} free coordinates; "

@@ -8,10 +8,11 @@ import numpy as np
 
 from expfam_runtime.arithmetic import FLOATS, Array
 from expfam_runtime.arithmetic.interface import Mask
-from expfam_runtime.coordinates import tangents
+from expfam_runtime.coordinates import coordinate_count, tangents
 from expfam_runtime.core.definition import Definition
 from expfam_runtime.core.domains import Domain, Interval, Simplex, Sphere, Vectors, resolve
 from expfam_runtime.core.parameters import require_inside
+from expfam_runtime.core.sizes import is_symmetric
 from expfam_runtime.family import Family
 
 # An estimate on a closed bound is moved this far inside, where 1 - gap still has three digits.
@@ -82,15 +83,14 @@ class Coordinates:
         self._poles: dict[str, Array] = {}
         bounded: list[bool] = []
         for name in names:
-            domain, d = definition.domains[name], self._d if definition.domains[name].rank else 1
-            count = (
-                d * (d + 1) // 2 if domain.rank == 2 else d - isinstance(domain, Simplex | Sphere)
-            )
+            domain = definition.domains[name]
+            shape = domain.shape(self._d)
+            count = coordinate_count(shape, domain.rank) - isinstance(domain, Simplex | Sphere)
             entries = entries_of(domain)
             self.places[name] = slice(len(bounded), len(bounded) + count)
             bounded += [entries is None or (entries.lower, entries.upper) != (-inf, inf)] * count
             if isinstance(domain, Sphere):
-                self._poles[name] = np.asarray((near or {}).get(name, np.eye(d)[-1]))
+                self._poles[name] = np.asarray((near or {}).get(name, np.eye(shape[0])[-1]))
         #: Which coordinates have no units, so that a step of 1 is a large one.
         self.bounded: Mask = np.array(bounded, bool)
 
@@ -141,13 +141,14 @@ class Coordinates:
         if isinstance(domain, Sphere):
             moved = self._poles[name] + u @ tangents(FLOATS, self._poles[name])
             return moved / np.linalg.norm(moved, axis=1, keepdims=True)
-        if domain.rank == 2:
-            d = self._d
+        if is_symmetric(domain.rank):
+            d = domain.shape(self._d)[0]
             root = np.tile(np.eye(d), (len(u), 1, 1))
             root[:, *np.tril_indices(d, -1)] = u[:, d:]
             root *= np.exp(u[:, :d, None])
             return np.einsum("kij,klj->kil", root, root)
-        return from_line(u if domain.rank else u[:, 0].copy(), *self.bounds(name, values))
+        entries = from_line(u if domain.rank else u[:, 0].copy(), *self.bounds(name, values))
+        return entries.reshape(len(u), *domain.shape(self._d))
 
     @np.errstate(all="ignore")
     def position(self, values: Mapping[str, Any]) -> Array:
@@ -163,10 +164,10 @@ class Coordinates:
                 u = logs[:-1] - logs[-1]
             elif isinstance(domain, Sphere):
                 u = tangents(FLOATS, self._poles[name]) @ value / (self._poles[name] @ value)
-            elif domain.rank == 2:
+            elif is_symmetric(domain.rank):
                 root = np.linalg.cholesky(value)
                 unit = root / root.diagonal()[:, None]
-                u = np.r_[np.log(root.diagonal()), unit[np.tril_indices(self._d, -1)]]
+                u = np.r_[np.log(root.diagonal()), unit[np.tril_indices(len(value), -1)]]
             else:
                 u = to_line(points[name], *self.bounds(name, points))
                 u = np.where(np.isinf(u), -np.sign(u) * np.log(_GAP), u)

@@ -70,7 +70,7 @@ class Data:
         else:
             shape = self._columns["x"].shape
         _require_shapes(family, shape, self._columns)
-        self.dimension = shape[-1] if definition.support.rank else None
+        self.dimension = definition.support.dimension_of(shape)
         #: The known parameters with one value, and the dimension; and those with one for each row.
         self.known: dict[str, Any] = {"d": self.dimension}
         self.own: dict[str, Any] = {}
@@ -217,7 +217,7 @@ def _require_usable(family: Any, columns: Mapping[str, Any], known: Any, size: A
 def _require_shapes(family: type[Family], shape: Any, columns: Mapping[str, Any]) -> None:
     definition = family.definition
     support = definition.support
-    if not shape or shape[1:] != support.shape(definition.dimension or shape[-1]):
+    if not shape or shape[1:] != support.shape(definition.dimension or support.dimension_of(shape)):
         raise InputError(
             f"x must hold one observation in each row, each {support.rule}; its shape is {shape}"
         )

@@ -10,8 +10,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from expfam_runtime.arithmetic import FLOATS, Array
-from expfam_runtime.coordinates import tangents
+from expfam_runtime.coordinates import free_entries, tangents
 from expfam_runtime.core.domains import Circle, PositiveDefinite, Simplex, Sphere
+from expfam_runtime.core.parameters import with_length
+from expfam_runtime.core.sizes import is_symmetric
 from expfam_runtime.errors import ArgumentError, InputError
 from expfam_runtime.family import Family
 from expfam_runtime.fitting.sources import named_weights
@@ -71,6 +73,9 @@ def estimate(
     >>> print(f"{r.member.rate:.3f} {r.standard_errors['rate']:.3f}")
     0.200 0.141
     """
+    if isinstance(family, type) and hasattr(family, "definition"):
+        x = family.definition.support.as_reals(x)
+        known = with_length(family.definition, x, {} if known is None else known)
     columns = columns_of(x, weights, censored, upper, truncated)
     data = Data(family, columns, {} if known is None else known, sample_size)
     return Estimate(search(data, x, weights))
@@ -176,7 +181,7 @@ class Estimate(Generic[Member]):
             if isinstance(domain, Sphere):
                 columns.append(change @ tangents(FLOATS, self.member.context[name]).T)
             elif domain.rank == 2:
-                columns.append(change[:, *np.triu_indices(change.shape[-1])])
+                columns.append(change[:, *free_entries(change.shape, domain.rank)])
             else:
                 columns.append(change[:, :-1] if isinstance(domain, Simplex) else change)
         root = np.column_stack(columns)
@@ -219,7 +224,7 @@ class Estimate(Generic[Member]):
                 b if not np.ndim(b) else s for b, s in zip(bounds, (-inf, inf), strict=True)
             )
             for index in np.ndindex(value.shape):
-                if domain.rank == 2 and index[0] > index[1]:
+                if is_symmetric(domain.rank) and index[0] > index[1]:
                     ends[:, *index] = ends[:, *index[::-1]]
                     continue
                 positive = isinstance(domain, PositiveDefinite) and index[0] == index[1]

@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 
 from expfam_runtime.arithmetic import Array, Rung, Value, arbitrary
 from expfam_runtime.compiler.kernel import compiling
-from expfam_runtime.coordinates import basis_of, multiplicities, triangle_positions
+from expfam_runtime.coordinates import basis_of, coordinate_count, multiplicities, positions
 from expfam_runtime.core.definition import Definition
 from expfam_runtime.core.domains import Domain, Simplex, Sphere
 from expfam_runtime.errors import InputError
@@ -173,9 +173,8 @@ def _deviations(point: Point, names: Sequence[str], information: Value) -> list[
     whitener = _as_limit(xp, xp.whitener(information))
     for name, domain in _domains(point.definition, names).items():
         value = point.source[name]
-        d = value.shape[-1] if domain.rank else 1
         constrained = isinstance(domain, Simplex | Sphere)
-        count = d * (d + 1) // 2 if domain.rank == 2 else d - constrained
+        count = coordinate_count(value.shape, domain.rank) - constrained
         columns, start = whitener[..., start : start + count], start + count
         if isinstance(domain, Sphere):
             unit = value / xp.sqrt(xp.inner(value, value))[..., None]
@@ -221,7 +220,7 @@ def standard_errors(p: Member, n: ArrayLike) -> dict[str, Array]:
     for (name, domain), deviation in zip(domains.items(), deviations, strict=True):
         error = deviation / root
         if domain.rank == 2:
-            error = error[..., triangle_positions(p.context["d"])]
+            error = error[..., positions(domain.shape(p.dimension), domain.rank)]
         errors[name] = error if domain.rank else error[..., 0][()]
     return errors
 

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from expfam_runtime.arithmetic import Array, Value
+from expfam_runtime.core.sizes import is_symmetric
 from expfam_runtime.errors import ArgumentError
 from expfam_runtime.information.arguments import Member, checked, require_member
 from expfam_runtime.information.batches import Extras, at_points
@@ -38,7 +39,7 @@ def _cumulant(point: Point, *steps: Value) -> Value:
     xp = point.xp
     # A matrix block of t is symmetric, so only that part of its step counts.
     blocks = zip(steps, point.ranks, strict=True)
-    u = [(step + xp.transpose(step)) / 2 if rank == 2 else step for step, rank in blocks]
+    u = [(step + xp.transpose(step)) / 2 if is_symmetric(rank) else step for step, rank in blocks]
 
     def rise(point: Point) -> Value:
         return normaliser(point, [a + b for a, b in zip(point.theta, u, strict=True)]) - point.F

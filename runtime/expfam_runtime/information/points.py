@@ -12,9 +12,11 @@ import numpy as np
 
 from expfam_runtime.arithmetic import DOUBLED, Rung, Value, arbitrary
 from expfam_runtime.coordinates import pairing
+from expfam_runtime.core.constrained import Matrices
 from expfam_runtime.core.definition import Definition
 from expfam_runtime.core.domains import Context, Domain, Simplex, Sphere, resolve
 from expfam_runtime.core.formula import BaseFormula
+from expfam_runtime.core.sizes import is_symmetric
 from expfam_runtime.lazy import lazy
 from expfam_runtime.precision.schedule import HIGHEST
 from expfam_runtime.solvers.iteration import POWERS_LOST, SIDESTEP_BITS
@@ -123,7 +125,9 @@ class Point:
             return result
         with arbitrary(xp.bits + POWERS_LOST * SIDESTEP_BITS) as wide:
             step = 1 / wide.number(2**SIDESTEP_BITS)
-            moved = [b if r == 2 else b + step for b, r in zip(blocks, self.ranks, strict=True)]
+            moved = [
+                b if is_symmetric(r) else b + step for b, r in zip(blocks, self.ranks, strict=True)
+            ]
             nearby = Point(wide, self.definition, self.values).at(formula, moved)
         if not isinstance(result, tuple):
             return xp.where(unknown[0], nearby, result)
@@ -140,7 +144,8 @@ class Point:
             return self
         source = dict(self.source)
         for name in definition.locations:
-            zero = np.zeros(source[name].shape[-1:] if definition.parameters[name].rank else ())
+            rank = definition.parameters[name].rank
+            zero = np.zeros(source[name].shape[-rank:] if rank else ())
             source[name] = xp.number(zero) if self is origin else source[name] - origin.source[name]
         return Point(xp, definition, source)
 
@@ -162,6 +167,8 @@ def spread(value: Any, rank: int) -> Any:
 
 def on_support(xp: Rung, support: Domain, x: Value, context: Context) -> Value:
     """An observation scaled to meet exactly the length or the total that its support has."""
+    if isinstance(support, Matrices):
+        return on_support(xp, support.row, x, context)
     if isinstance(support, Sphere):
         return x / xp.sqrt(xp.inner(x, x))[..., None]
     if isinstance(support, Simplex) and not support.integer:

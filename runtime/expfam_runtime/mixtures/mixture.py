@@ -79,6 +79,7 @@ class Mixture(Generic[Member]):
 
     def _rows(self, x: ArrayLike) -> tuple[NDArray[Any], Shape]:
         """The points as rows, and the shape in which they came."""
+        x = self.components.definition.support.as_reals(x)
         points, event = as_real(x, "x"), self.event_shape
         shape = points.shape[: max(points.ndim - len(event), 0)]
         if points.shape[len(shape) :] != event:

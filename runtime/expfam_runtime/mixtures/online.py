@@ -104,7 +104,7 @@ class OnlineMixture:
             InputError: if a row is NaN or outside the support.
         """
         require_paired(self._family.definition, x, None, self._labelled)
-        rows, given = read_rows(x, weights)
+        rows, given = read_rows(self._family.definition.support.as_reals(x), weights)
         if rows.ndim and not (len(rows) if given is None else given.any()):
             return self
         data = prepare(self._family, rows, given, self._fixed).data  # Errors name this call's row.

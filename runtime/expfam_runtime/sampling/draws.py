@@ -12,6 +12,7 @@ from expfam_runtime.sampling import counts, reals, tensors
 
 OWN_DRAWS: dict[str, tuple[tuple[int, ...], int]] = {
     "noise": ((0,), 1),
+    "matrix_noise": ((0, 0), 2),
     "proportions": ((1,), 1),
     "sticks": ((1, 1), 1),
     "counts": ((0, 1), 1),
@@ -44,6 +45,7 @@ _METHODS: dict[str, Callable[..., NDArray[Any]]] = {
         tensors.direction,
         tensors.gram,
         tensors.inverse_gram,
+        tensors.matrix_noise,
         tensors.noise,
         tensors.proportions,
         tensors.sticks,

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from expfam_runtime.arithmetic.floats import FLOATS
 from expfam_runtime.arithmetic.interface import Array, Shape
-from expfam_runtime.core.constrained import Corner, Correlation
+from expfam_runtime.core.constrained import Corner, Correlation, Matrices
 from expfam_runtime.core.domains import (
     Circle,
     Context,
@@ -88,6 +88,8 @@ def _move_inside(draws: Array, support: Domain, context: Context) -> None:
     if isinstance(support, Parts):
         for part, entries in zip(support.parts, support.split(draws), strict=True):
             _move_inside(entries, part, context)
+    elif isinstance(support, Matrices):
+        _move_inside(draws, support.row, context)
     elif isinstance(support, Correlation):
         d = draws.shape[-1]  # Shrinking the rest does what `keep_definite` does to the diagonal.
         draws *= 1 - 2 * d * (d + 1) * _EPSILON

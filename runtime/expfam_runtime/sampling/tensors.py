@@ -23,6 +23,11 @@ def noise(rng: Generator, shape: Shape, d: int) -> Array:
     return rng.standard_normal((*shape, d))
 
 
+def matrix_noise(rng: Generator, shape: Shape, rows: int, d: int) -> Array:
+    """Draw a rectangular matrix of independent standard normal entries."""
+    return rng.standard_normal((*shape, rows, d))
+
+
 def proportions(rng: Generator, shape: Shape, alpha: Array) -> Array:
     """Draw gamma variables of shapes `alpha`, divided by their sum."""
     full = (*shape, alpha.shape[-1])

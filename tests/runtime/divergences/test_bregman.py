@@ -54,7 +54,9 @@ def test_the_log_density_as_a_divergence(name):
     # Nearer an end, the best member for one observation has a p that underflows.
     x = np.clip(x, 0.1, 0.9) if name == "ContinuousBernoulli" else x
     # A density that depends on two numbers or more can pile up on one point.
-    several = len(p.fisher_information()) > 1 and example.free != ("mean",)
+    several = len(p.fisher_information()) > 1 and not all(
+        k.startswith("mean") for k in example.free
+    )
     if several and not is_discrete(name):
         with pytest.raises(ValueError, match="infinite"):
             ef.bregman_form(p, x)

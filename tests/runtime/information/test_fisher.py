@@ -22,6 +22,8 @@ def basis(value, domain=None):
     if np.ndim(value) == 0:
         return np.ones(1)
     eye = np.eye(len(value))
+    if np.ndim(value) == 2 and len(value) != len(value.T):
+        return np.eye(value.size).reshape(-1, *value.shape)
     if np.ndim(value) == 2:
         units = [np.outer(eye[i], eye[j]) for i, j in zip(*np.triu_indices(len(eye)), strict=True)]
         return np.array([np.maximum(unit, unit.T) for unit in units])

@@ -30,9 +30,11 @@ def labels(ax):
 def test_every_family_is_drawn_in_its_least_dimension(name, ax):
     family = ef.FAMILIES[name]
     support = family.definition.support
-    member = family(
-        **draw_parameters(name, seeded(name), d=1 if support.rank == 2 and name != "LKJ" else 2)
+    single = (support.rank == 2 or hasattr(support, "parts")) and name not in (
+        "LKJ",
+        "MatrixDirichlet",
     )
+    member = family(**draw_parameters(name, seeded(name), d=1 if single else 2))
     assert ef.plot(member, member.sample(8, rng=0), ax) is ax
     assert ax.lines and np.isfinite([ax.get_xlim(), ax.get_ylim()]).all()
 

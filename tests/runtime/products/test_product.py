@@ -16,7 +16,8 @@ LEAVING = {
     *("ZeroTruncatedPoisson", "ZeroInflatedPoisson", "Borel", "Erlang", "PoissonWithExposure"),
     *("SoftplusNormal", "UnitVarianceLogNormal", "UnitVarianceNormal"),
     "UnitVarianceSoftplusNormal",
-    *("FixedCovarianceNormal", "NegativeMultinomial"),
+    *("FixedCovarianceNormal", "MatrixNormal", "NegativeMultinomial", "UnitVarianceComplexNormal"),
+    "UnitVarianceMultivariateComplexNormal",
 }
 
 

@@ -3,7 +3,8 @@
 import mpmath as mp
 import numpy as np
 
-from .base import Oracle, average, each, mean_log_rising, positive_root, xlogy
+from .base import NoEstimate, Oracle, average, each, mean_log_rising, positive_root, spread, xlogy
+from .gamma_like import fit_gamma
 from .tensors import (
     Dirichlet,
     MultivariateNormal,
@@ -159,3 +160,112 @@ class NegativeMultinomial(Oracle):
 
     def fit(self, xs):
         return {"p": average(xs) / (self.r + sum(average(xs)))}
+
+
+class MatrixDirichlet(Oracle):
+    def rows(self):
+        return [Dirichlet(alpha=row) for row in self.alpha]
+
+    def logpdf(self, x):
+        return sum(map(Dirichlet.logpdf, self.rows(), x))
+
+    def kl(self, q):
+        return sum(map(Dirichlet.kl, self.rows(), q.rows()))
+
+    def entropy(self):
+        return sum(map(Dirichlet.entropy, self.rows()))
+
+    def fit(self, xs):
+        return {"alpha": [Dirichlet().fit(rows)["alpha"] for rows in xs.swapaxes(0, 1)]}
+
+
+class _Flat(Oracle):
+    """A normal law of the observation's real entries, which `flat` gives."""
+
+    def logpdf(self, x):
+        return self.flat().logpdf(x.ravel())
+
+    def kl(self, q):
+        return self.flat().kl(q.flat())
+
+    def entropy(self):
+        return self.flat().entropy()
+
+
+class MatrixNormal(_Flat):
+    def flat(self):
+        covariance = np.kron(self.rowcov, self.colcov)
+        return MultivariateNormal(mean=self.mean.ravel(), covariance=covariance)
+
+    def fit(self, xs):
+        return {"mean": average(xs)}
+
+
+class ComplexNormal(_Flat):
+    def flat(self):
+        v, a, b = self.variance, self.pseudo_real, self.pseudo_imag
+        mean, covariance = [self.mean_real, self.mean_imag], [[v + a, b], [b, v - a]]
+        return MultivariateNormal(mean=np.array(mean), covariance=np.array(covariance) / 2)
+
+    def fit(self, xs):
+        (real, imag), ((xx, xy), (_, yy)) = MultivariateNormal().fit(xs).values()
+        pseudo = {"pseudo_real": xx - yy, "pseudo_imag": 2 * xy}
+        return {"mean_real": real, "mean_imag": imag, "variance": xx + yy, **pseudo}
+
+
+class UnitVarianceMultivariateComplexNormal(_Flat):
+    variance = mp.mpf(1)
+
+    def flat(self):
+        mean = np.append(self.mean_real, self.mean_imag)
+        covariance = np.eye(len(mean), dtype=object) * (self.variance / 2)
+        return MultivariateNormal(mean=mean, covariance=covariance)
+
+    def fit(self, xs):
+        return dict(zip(("mean_real", "mean_imag"), np.split(average(xs), 2), strict=True))
+
+
+class UnitVarianceComplexNormal(UnitVarianceMultivariateComplexNormal):
+    def fit(self, xs):
+        return {name: value[0] for name, value in super().fit(xs).items()}
+
+
+class IsotropicComplexNormal(UnitVarianceMultivariateComplexNormal):
+    def fit(self, xs):
+        if np.all(xs == xs[0]):
+            raise NoEstimate
+        return super().fit(xs) | {"variance": 2 * average(((xs - average(xs)) ** 2).ravel())}
+
+
+class MultivariateNormalGamma(Oracle):
+    """The Wishart of dimension 1, and the normal given it."""
+
+    def marginal(self):
+        return Wishart(df=2 * self.shape, scale=np.array([[1 / (2 * self.rate)]]))
+
+    def given(self, tau):
+        return PrecisionNormal(mean=self.location, precision=self.precision * tau)
+
+    def logpdf(self, x):
+        return self.marginal().logpdf(x[-1:, None]) + self.given(x[-1]).logpdf(x[:-1])
+
+    def kl(self, q):
+        tau = self.shape / self.rate  # The divergence given tau is linear in it.
+        return self.marginal().kl(q.marginal()) + self.given(tau).kl(q.given(tau))
+
+    def entropy(self):
+        typical = mp.exp(self.marginal().mean_logdet())
+        return self.marginal().entropy() + self.given(typical).entropy()
+
+    def fit(self, xs):
+        spread(xs)
+        ms, taus = xs[:, :-1], xs[:, -1]
+        location = taus @ ms / sum(taus)
+        covariance = ((ms - location).T * taus) @ (ms - location) / len(xs)
+        shape, scale = fit_gamma(taus)
+        return {
+            "location": location,
+            "precision": inv(covariance),
+            "shape": shape,
+            "rate": 1 / scale,
+        }

@@ -10,17 +10,17 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
-import sympy as sp
 from scipy import special
 
 from expfam_generator.algebra.conditions import Structure
-from expfam_generator.algebra.tensors import Shape
+from expfam_generator.algebra.tensors import Shape, shape_of
 from expfam_generator.card.model import Variable
 from expfam_generator.reference.coordinates import from_line
-from expfam_generator.reference.evaluate import Number, evaluate, evaluate_all
+from expfam_generator.reference.evaluate import Number, evaluate_all
 from expfam_generator.reference.functions import FLOAT, floats
 from expfam_generator.reference.integrate.integrand import Integrand
 from expfam_generator.reference.matrices import inverse
+from expfam_generator.reference.points import lengths
 
 #: The most nodes that one rule may have; a few hundred megabytes with their features.
 MOST_NODES = 1_500_000
@@ -166,6 +166,23 @@ def _correlations(length: int) -> Chart:
     return Chart(place, free=len(rows))
 
 
+def _stacked(row: Chart, count: int) -> Chart:
+    """The chart of a matrix, from that of one row."""
+
+    def place(*coordinates: Number) -> tuple[Number, Number]:
+        pieces = (np.split(columns, count, axis=1) for columns in coordinates)
+        rows, jacobians = zip(*map(row.place, *pieces), strict=True)
+        return np.stack(rows, axis=1), sum(jacobians)
+
+    return Chart(
+        place,
+        count * row.listed,
+        count * row.free,
+        count * row.quadratic,
+        rule=lambda level: product(*[row.rule(level)] * count),
+    )
+
+
 def _without_last(chart: Chart) -> Chart:
     def place(*coordinates: Number) -> tuple[Number, Number]:
         entries, jacobian = chart.place(*coordinates)
@@ -192,7 +209,11 @@ def _corner(part: Variable, integrand: Integrand, length: int) -> Number | None:
 def charts(part: Variable, integrand: Integrand) -> list[Chart]:
     """The charts of one part, the most efficient first. The last assumes nothing quadratic."""
     domain, values = part.domain, integrand.values
-    length = int(evaluate(domain.shape.length if domain.shape.rank else sp.S.One, values))
+    axes = lengths(domain.shape, values)
+    if domain.shape is Shape.RECTANGLE:
+        row = replace(part, domain=replace(domain, shape=Shape.VECTOR))
+        return [_stacked(chart, axes[0]) for chart in charts(row, integrand)]
+    length = axes[-1] if axes else 1
     *bounds, total = map(floats, evaluate_all((domain.lower, domain.upper, domain.total), values))
     lower, upper = (np.broadcast_to(bound, length) for bound in bounds)
     simplex = domain.structure is Structure.SIMPLEX
@@ -210,12 +231,12 @@ def charts(part: Variable, integrand: Integrand) -> list[Chart]:
         return [_enumerated(1, _circle)]
     if domain.structure is Structure.SPHERE:
         return [_enumerated(length, lambda level: _sphere(length, level))]
-    if domain.shape is Shape.MATRIX:
+    if domain.shape.is_square:
         options = ((True, False), (True, True), (False, False))
         return [_definite(length, hopeful=h, inverted=i) for h, i in options]
     if np.isfinite(lower).any() or np.isfinite(upper).any():
         return [_box(lower, upper)]
-    corner = _corner(part, integrand, length)
+    corner = None if shape_of(part.symbol).rank == 2 else _corner(part, integrand, length)
     if corner is not None:
         return [_orthants(corner)]
     plain = Chart(lambda listed, free, quadratic: (quadratic, 0.0), quadratic=length)

@@ -11,7 +11,6 @@ import numpy as np
 from mpmath import mp
 from scipy import special
 
-from expfam_generator.algebra.tensors import Shape
 from expfam_generator.reference.evaluate import Number
 from expfam_generator.reference.functions import floats
 from expfam_generator.reference.integrate.charts import Rule, TooManyNodes, charts
@@ -54,7 +53,7 @@ class Cubature:
     def _tails(self, layers: Layers) -> Tails | None:
         found = Tails.light(self._integrand.width)
         parts = self._integrand.card.data
-        matrices = [part for part in parts if part.domain.shape is Shape.MATRIX]
+        matrices = [part for part in parts if part.domain.shape.is_square]
         # Far out, float64 cannot hold the small eigenvalues of a matrix beside its large ones.
         if any(charts(part, self._integrand)[0].quadratic for part in matrices):
             return None

@@ -7,7 +7,7 @@ from typing import Self
 import sympy as sp
 
 from expfam_generator.algebra import tensors as ts
-from expfam_generator.algebra.tensors import shape_of
+from expfam_generator.algebra.tensors import Shape, shape_of
 from expfam_generator.typeset.formula import spelling as book
 from expfam_generator.typeset.formula.notation import Glyph, Notation
 
@@ -31,10 +31,17 @@ class BasePrinter(ABC):
     indices: tuple[str, ...] = ()  # those in use round this place
     in_script: bool = False
 
-    def by_entry(self) -> Self:
-        """A printer for the entries of vectors, under a new index."""
+    def by_entry(self, shape: Shape = Shape.VECTOR) -> Self:
+        """A printer for the entries of vectors under a new index, or of matrices under two."""
+        if shape is Shape.RECTANGLE:
+            return self.by_entry().along_row()
         index = self.notation.free_letter("ijlmrs", self.indices)
         return replace(self, entry=index, indices=(*self.indices, index))
+
+    def along_row(self) -> Self:
+        """A printer for the entries of the row at which this one stands."""
+        inner = self.by_entry()
+        return replace(inner, entry=f"{self.entry},{inner.entry}")
 
     def shifted(self, steps: sp.Expr) -> Self:
         """A printer for the entry that many places on."""
@@ -64,7 +71,7 @@ class BasePrinter(ABC):
         glyph = self.notation.glyph(expression)
         if self.observation and expression in self.notation.data:
             glyph = glyph.indexed(self.observation)
-        if self.entry and shape_of(expression).rank == 1:
+        if self.entry and shape_of(expression).rank and not shape_of(expression).is_square:
             glyph = glyph.indexed(self.entry)
         return glyph
 

@@ -6,7 +6,7 @@ from itertools import pairwise
 import sympy as sp
 
 from expfam_generator.algebra import tensors as ts
-from expfam_generator.algebra.tensors import DIMENSION, shape_of
+from expfam_generator.algebra.tensors import DIMENSION, Shape, shape_of
 from expfam_generator.card.published import SAMPLE_SIZE
 from expfam_generator.typeset.formula import order
 from expfam_generator.typeset.formula import spelling as book
@@ -26,9 +26,9 @@ def operation(printer: BasePrinter, node: sp.Expr) -> str:
         case ts.Total() if pair := inner_pair(node):
             return _inner(whole, *pair)
         case ts.Total() | book.Product():
-            inner = printer.by_entry()
+            inner = printer.by_entry(Shape.counting(node.args[1]))
             sign = r"\sum" if isinstance(node, ts.Total) else r"\prod"
-            last = "" if node.args[1] == DIMENSION else "<d"
+            last = "<d" if node.args[1] == DIMENSION - 1 else ""
             return _under(inner, f"{sign}_{{{inner.entry}{last}}}", first)
         case book.Normalizer():
             return r"F(\boldsymbol{\Theta})"
@@ -43,14 +43,21 @@ def operation(printer: BasePrinter, node: sp.Expr) -> str:
             return printer.shifted(node.args[1]).power(first, sp.S.One)
         case ts.Head():
             return printer.power(first, sp.S.One)
+        case ts.RowTotals() if printer.entry is not None:
+            inner = printer.along_row()
+            return _under(inner, rf"\sum_{{{inner.indices[-1]}}}", first)
+        case ts.Across() if printer.entry is not None:
+            return replace(printer, entry=printer.entry.partition(",")[0]).power(first, sp.S.One)
+        case ts.Transpose():
+            return _raised(whole, first, r"\top")
         case ts.Inv():
             return _raised(whole, first, "-1")
-        case ts.Outer():
+        case ts.Outer() if printer.entry is None or shape_of(node).is_square:
             left, right = _alike(whole, *node.args)
             return _product(_factor(whole, left), _raised(whole, right, r"\top"))
         case ts.Hadamard():
             return fenced(r" \circ ".join(_factor(whole, argument) for argument in node.args))
-        case ts.MatMul() | ts.MatVec() if printer.entry is None or isinstance(node, ts.MatMul):
+        case ts.MatMul() | ts.MatVec() if printer.entry is None or shape_of(node).is_square:
             return _product(*(_factor(whole, argument) for argument in node.args))
     text = whole.write(node)
     return f"{text if isinstance(node, ts.Append) else fenced(text)}_{{{printer.entry}}}"
@@ -109,9 +116,12 @@ def _inner(printer: BasePrinter, left: sp.Expr, right: sp.Expr) -> str:
 
 def is_linear(expression: sp.Expr) -> bool:
     """Whether it can be written without an index: any scalar or matrix, or a sum of vectors."""
-    if shape_of(expression).rank != 1 or expression.is_Symbol or isinstance(expression, ts.MatVec):
+    shape, products = shape_of(expression), (ts.MatVec, ts.MatMul, ts.Outer, ts.Transpose)
+    if shape.rank != 1 and shape is not Shape.RECTANGLE:
         return True
-    vectors = [argument for argument in expression.args if shape_of(argument).rank == 1]
+    if expression.is_Symbol or isinstance(expression, products):
+        return True
+    vectors = [argument for argument in expression.args if shape_of(argument) is shape]
     if expression.is_Add or isinstance(expression, ts.Average):
         return len(vectors) == len(expression.args) and all(map(is_linear, vectors))
     return bool(expression.is_Mul) and len(vectors) == 1 and is_linear(vectors[0])

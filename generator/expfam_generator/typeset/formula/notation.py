@@ -7,7 +7,13 @@ from dataclasses import dataclass, replace
 
 import sympy as sp
 
-from expfam_generator.algebra.tensors import DIMENSION, IDENTITY, Shape, shape_of, tagged
+from expfam_generator.algebra.tensors import (
+    DIMENSION,
+    IDENTITIES,
+    ROWS,
+    shape_of,
+    tagged,
+)
 from expfam_generator.card.model import Card, Variable
 from expfam_generator.card.published import SAMPLE_SIZE
 from expfam_generator.card.symbols import DECORATIONS, default_symbol
@@ -81,7 +87,7 @@ class Notation:
         #: What each printer has made of each expression.
         self.texts: dict[tuple[object, sp.Expr], str] = {}
         for variable in card.data + card.parameters:
-            capital = variable.latex == "x" and variable.domain.shape is Shape.MATRIX
+            capital = variable.latex == "x" and variable.domain.shape.rank == 2
             capital &= all(other.latex != "X" for other in card.variables)
             self._add(variable.symbol, Glyph.parse("X" if capital else variable.latex))
         for block in card.theta + card.eta:
@@ -92,7 +98,11 @@ class Notation:
             self._add(name, Glyph.named(name.name))
         self._taken = {glyph.base for glyph in self._glyphs.values()}
         self._add(DIMENSION, Glyph("d"))
-        self._add(IDENTITY, Glyph("I"))
+        for identity in IDENTITIES.values():
+            self._add(identity, Glyph("I"))
+        if card.has_rows:
+            self._add(ROWS, Glyph(self.free_letter("mrM")))
+            self._taken.add(self._glyphs[ROWS].base)
         self._add(SAMPLE_SIZE, Glyph(self.free_letter("nNmM")))
         self._taken |= {"d", self._glyphs[SAMPLE_SIZE].base}
         for original in (*(variable.symbol for variable in card.parameters), *card.theta):
@@ -141,6 +151,6 @@ class Notation:
 def _block_glyph(block: sp.Symbol) -> Glyph:
     """A block of theta or eta; a matrix takes the capital letter."""
     glyph = Glyph.named(block.name)
-    if shape_of(block) is not Shape.MATRIX:
+    if shape_of(block).rank != 2:
         return glyph
     return replace(glyph, base={r"\theta": r"\Theta", r"\eta": "H"}.get(glyph.base, glyph.base))

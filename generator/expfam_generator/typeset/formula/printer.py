@@ -31,7 +31,7 @@ class Printer(BasePrinter):
 
     def _write(self, expression: sp.Expr) -> str:
         if self.entry is None and not is_linear(expression):
-            inner = self.by_entry()
+            inner = self.by_entry(shape_of(expression))
             last = "<d" if shape_of(expression) is Shape.SHORT else ""
             if isinstance(expression, ts.Append):
                 head, tail = expression.args
@@ -77,9 +77,10 @@ class Printer(BasePrinter):
 
     def has_sign(self, base: sp.Expr) -> bool:
         """Whether it is written with a summation or product sign."""
-        return isinstance(
-            base, ts.Total | ts.CumSum | book.Product | book.SampleSum
-        ) and not inner_pair(base)
+        if isinstance(base, ts.Across):
+            return self.has_sign(base.args[0])
+        sums = (ts.Total, ts.CumSum, ts.RowTotals, book.Product, book.SampleSum)
+        return isinstance(base, sums) and not inner_pair(base)
 
     def power(self, base: sp.Expr, exponent: sp.Expr, closed: bool = False) -> str:
         """One factor. It is `closed` if another follows, which an operator must not swallow."""
@@ -130,8 +131,8 @@ class Printer(BasePrinter):
             smaller = -sp.Add(*(term for term in parts if order.is_negative(term)))
             larger = sp.Add(*(term for term in parts if not order.is_negative(term)))
         shape = shape_of(larger - smaller)
-        printer = self.by_entry() if shape.rank == 1 else self
-        less, more = (r"\prec", r"\succ") if shape is Shape.MATRIX else ("<", ">")
+        printer = self.by_entry(shape) if shape.rank and not shape.is_square else self
+        less, more = (r"\prec", r"\succ") if shape.is_square else ("<", ">")
         blocks = {*self.notation.card.theta, *self.notation.card.eta}
         bounded = smaller in blocks and larger not in blocks
         if bounded or larger.is_number or (smaller.has(*blocks) and not larger.has(*blocks)):

@@ -6,7 +6,7 @@ from dataclasses import replace
 import sympy as sp
 
 from expfam_generator.algebra.conditions import Condition, Domain, Structure
-from expfam_generator.algebra.tensors import Shape, shape_of, total
+from expfam_generator.algebra.tensors import RowTotals, Shape, shape_of, total
 from expfam_generator.typeset.formula.printer import Printer
 from expfam_generator.typeset.formula.spelling import spelled
 
@@ -34,14 +34,17 @@ def membership(printer: Printer, symbol: sp.Symbol, domain: Domain) -> list[str]
         return [*membership(printer, symbol, replace(domain, structure=Structure.BOX)), bound]
     if domain.structure is Structure.CIRCLE:
         return [rf"-\pi < {name} \le \pi"]
-    if shape is Shape.MATRIX:
-        return [rf"{name} \in \mathbb{{R}}^{{d \times d}}"]
-    space = rf"{name} \in \mathbb{{R}}" + (f"^{{{printer.script(shape.length)}}}" * shape.rank)
+    axes = r" \times ".join(map(printer.script, shape.axes))
+    space = rf"{name} \in \mathbb{{R}}" + f"^{{{axes}}}" * bool(shape.rank)
+    if shape.is_square:
+        return [space]
     if domain.structure is Structure.SPHERE:
         return [space, rf"\lVert {name}\rVert = 1"]
     if domain.structure is Structure.SIMPLEX and domain.integer:
         domain = replace(domain, upper=domain.total)
-    bounds = _bounds(printer.by_entry() if shape.rank else printer, symbol, domain)
+    bounds = _bounds(printer.by_entry(shape) if shape.rank else printer, symbol, domain)
+    if domain.structure is Structure.SIMPLEX and shape is Shape.RECTANGLE:
+        return [space, bounds, f"{printer.by_entry().write(RowTotals(symbol))} = 1"]
     if domain.structure is Structure.SIMPLEX:
         return [bounds, f"{printer.write(total(symbol))} = {inline(printer, domain.total)}"]
     if shape.rank and bounds:
@@ -106,7 +109,7 @@ def _narrow(domains: dict[sp.Symbol, Domain], condition: Condition) -> bool:
     slope, domain = varying / block, domains[block]
     if not slope.is_Rational:
         return False
-    if domain.shape is Shape.MATRIX:
+    if domain.shape.is_square:
         if constant == 0 and slope > 0:
             domains[block] = replace(domain, structure=Structure.POSITIVE_DEFINITE)
         return bool(constant == 0 and slope > 0)

@@ -38,6 +38,8 @@ def _interval(part: Variable, member: Values) -> Interval:
 def chart_of(card: Card) -> Chart | None:
     """The chart for a card's support, if it has one."""
     first = card.data[0]
+    if card.has_rows:
+        return None
     if len(card.data) == 1 and first.domain.shape is Shape.VECTOR:
         return _vector_chart(first)
     if len(card.data) == 1 and first.domain.structure is Structure.CORRELATION:

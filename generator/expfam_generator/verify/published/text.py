@@ -12,7 +12,7 @@ from sympy.printing.str import StrPrinter
 from expfam_generator.algebra import hypergeometric, integrals, special, tensors
 from expfam_generator.algebra.conditions import Condition
 from expfam_generator.algebra.indicators import Indicator, compared
-from expfam_generator.algebra.tensors import IDENTITY, Shape
+from expfam_generator.algebra.tensors import IDENTITIES, IDENTITY, Shape
 from expfam_generator.card.published import CONSTANT, SAMPLE_SIZE
 from expfam_generator.reference.evaluate import Number
 from expfam_generator.reference.integrate.integrand import exponent
@@ -21,6 +21,7 @@ NOT_REAL = "not a real number"
 
 _ATOMS = {
     IDENTITY: sp.Symbol("identity(d)"),
+    IDENTITIES[Shape.ROW_MATRIX]: sp.Symbol("identity(rows)"),
     SAMPLE_SIZE: sp.Symbol("N"),
     sp.E: sp.Symbol("e"),
     sp.EulerGamma: sp.Symbol("euler_gamma"),
@@ -65,6 +66,7 @@ _LOGARITHMS = {
 _SPELLINGS: dict[type, Any] = {
     tensors.Total: _total,
     tensors.MatMul: _matmul,
+    tensors.RowTotals: lambda matrix: _call("row_totals", matrix),
     special.Polygamma: _polygamma,
     special.LogErfGap: lambda a, b: _call("log", sp.erf(b) - sp.erf(a)),
     special.BesselRatio: lambda v, x: _call("besseli", v + 1, x) / _call("besseli", v, x),

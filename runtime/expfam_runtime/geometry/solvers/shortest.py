@@ -23,7 +23,6 @@ from expfam_runtime.geometry.solvers.relax import Goal, relax
 from expfam_runtime.geometry.solvers.space import (
     Space,
     at_precision,
-    block_shapes,
     order,
 )
 from expfam_runtime.parallel.blocks import map_blocks, rows_per_block
@@ -97,7 +96,7 @@ def shortest_paths(
                         points[name][kept] = value
             pending[rows] = np.isnan(lengths[rows])
 
-    size = order(block_shapes(like))
+    size = order(like)
     map_blocks(work, count, rows_per_block(_TYPICAL_NODES * size**2 / 4), blas=True)
     return lengths, points
 

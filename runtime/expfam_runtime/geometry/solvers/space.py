@@ -14,7 +14,13 @@ import numpy as np
 from expfam_runtime.arithmetic import BALLS, FLOATS, Array, Rung, Value, trapping
 from expfam_runtime.arithmetic.derived import DerivedOperations
 from expfam_runtime.arithmetic.interface import Mask, Shape
-from expfam_runtime.coordinates import multiplicities, unflattened
+from expfam_runtime.coordinates import (
+    coordinate_count,
+    free_entries,
+    multiplicities,
+    occurrences,
+    unflattened,
+)
 from expfam_runtime.core.definition import Definition
 from expfam_runtime.core.formula import BaseFormula
 from expfam_runtime.family import Family
@@ -39,13 +45,9 @@ def block_shapes(like: Family) -> tuple[Shape, ...]:
     return tuple(block.shape[block.ndim - abs(rank) :] for block, rank in blocks)
 
 
-def order(shapes: Sequence[Shape]) -> int:
-    """The number of free coordinates of blocks with these shapes."""
-    return sum(map(_length, shapes))
-
-
-def _length(shape: Shape) -> int:
-    return shape[0] * (shape[0] + 1) // 2 if len(shape) == 2 else shape[0] if shape else 1
+def order(like: Family) -> int:
+    """The number of free coordinates of theta."""
+    return sum(map(coordinate_count, block_shapes(like), like.definition.source_to_natural.returns))
 
 
 @dataclass(frozen=True)
@@ -85,16 +87,22 @@ class Space:
         """How many times each free coordinate occurs in its block."""
         return multiplicities(*self._like())
 
-    def _like(self) -> tuple[list[Array], list[int]]:
-        return [np.empty(shape) for shape in self.shapes], [len(shape) for shape in self.shapes]
+    @property
+    def _ranks(self) -> Sequence[int]:
+        return self.definition.source_to_natural.returns
+
+    def _like(self) -> tuple[list[Array], Sequence[int]]:
+        return [np.empty(shape) for shape in self.shapes], self._ranks
 
     def pack(self, blocks: Sequence[Value], *, dual: bool = False) -> Value:
         """The vectors of some blocks of theta or, if `dual`, of eta."""
         parts = []
-        for block, shape in zip(map(self.xp.number, blocks), self.shapes, strict=True):
-            if len(shape) == 2:
-                i, j = np.triu_indices(shape[0])
-                block = block[..., i, j] * (1.0 + (i != j)) if dual else block[..., i, j]
+        for block, shape, rank in zip(
+            map(self.xp.number, blocks), self.shapes, self._ranks, strict=True
+        ):
+            if rank == 2:
+                block = block[..., *free_entries(shape, rank)]
+                block = block * occurrences(shape, rank) if dual else block
             parts.append(block if shape else block[..., None])
         rows = np.broadcast_shapes(*(part.shape[:-1] for part in parts))
         return self.joined([self.xp.broadcast(p, rows + p.shape[-1:]) for p in parts], -1)
@@ -189,7 +197,7 @@ def precisions(like: Family, points: int) -> tuple[int, ...]:
     The condition of the Hessian of F is the square of a location over its scale, so the last serves
     a ratio of 1e150. About a third of the Hessians' entries take Arb's time.
     """
-    return SINGLE, *above_float64(points * order(block_shapes(like)) ** 2 / 3)[:-1]
+    return SINGLE, *above_float64(points * order(like) ** 2 / 3)[:-1]
 
 
 @contextmanager

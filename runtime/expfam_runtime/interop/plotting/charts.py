@@ -9,7 +9,7 @@ import numpy as np
 
 from expfam_runtime.arithmetic import Array
 from expfam_runtime.arithmetic.interface import Shape
-from expfam_runtime.core.constrained import Correlation
+from expfam_runtime.core.constrained import Correlation, Matrices
 from expfam_runtime.core.domains import (
     Circle,
     Interval,
@@ -62,6 +62,18 @@ def chart_of(member: Distribution, event: Shape) -> Chart:
             lambda u: np.where(np.eye(2), 1.0, u[:, None]),
             ((-1, 1),),
             False,
+        )
+    elif isinstance(support, Matrices) and isinstance(support.row, Simplex):
+        chart = (
+            None
+            if event[0] > 2 or event[1] != 2
+            else Chart(
+                ("x[0, 0]", "x[1, 0]")[: event[0]],
+                lambda x: x[:, :, 0],
+                lambda u: np.stack([u, 1 - u], axis=-1),
+                ((0, 1),) * event[0],
+                False,
+            )
         )
     else:
         chart = _entries(member, event)

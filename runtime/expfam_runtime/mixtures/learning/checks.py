@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 from expfam_runtime.arithmetic import FLOATS, Array
 from expfam_runtime.core.counts import tallied
 from expfam_runtime.core.domains import Integers
-from expfam_runtime.core.parameters import checked_fixed
+from expfam_runtime.core.parameters import checked_fixed, with_length
 from expfam_runtime.errors import ArgumentError, InputError
 from expfam_runtime.family import Family
 from expfam_runtime.fitting.observations import Observations
@@ -133,6 +133,9 @@ def prepare(
     Raises:
         ValueError: naming the first row that is NaN, outside the support or badly weighted.
     """
+    if isinstance(family, type) and issubclass(family, Family):
+        x = family.definition.support.as_reals(x)
+        fixed = with_length(family.definition, x, fixed)
     reading, weighted = reading_of(family, fixed), weights is not None
     source: Source = open_rows(x, weights)
     require_paired(family.definition, x, weights, fixed)

@@ -9,6 +9,7 @@ from functools import lru_cache
 import numpy as np
 
 from expfam_runtime.arithmetic import Array
+from expfam_runtime.core.constrained import Correlation, Matrices
 from expfam_runtime.core.domains import (
     Domain,
     Parts,
@@ -32,6 +33,10 @@ _HALVINGS = 60
 
 def _onto(support: Domain, x: Array) -> Array:
     """Moved rows, with the length, total or symmetry that the support asks for."""
+    if isinstance(support, Matrices):
+        return _onto(support.row, x)
+    if isinstance(support, Correlation):
+        return np.where(np.eye(x.shape[-1]), 1, (x + x.swapaxes(-1, -2)) / 2)
     if isinstance(support, Sphere):
         return np.asarray(x / np.linalg.norm(x, axis=-1, keepdims=True))
     if isinstance(support, Simplex):

@@ -9,6 +9,7 @@ import numpy as np
 
 from expfam_runtime.arithmetic import FLOATS, Array
 from expfam_runtime.arithmetic.interface import Mask, Shape
+from expfam_runtime.coordinates import coordinate_count
 from expfam_runtime.core.domains import Domain, Interval, Simplex, Sphere, Vectors
 from expfam_runtime.family import Family
 from expfam_runtime.mixtures.learning.data import Block, Data
@@ -73,7 +74,7 @@ class Model(Part):
         self.shape, self.row_size = first.shape[1:], prod(first.shape[1:])
         #: The shape of the independent columns in a row: () or (count,).
         self.columns = first.shape[1 : first.ndim - rank]
-        self.dimension = first.shape[-1] if rank else None
+        self.dimension = definition.support.dimension_of(first.shape)
         self.discrete = definition.support.integer
         t = definition.t.within(FLOATS, {"x": first[:1], **fixed})
         #: The shape of each block of t in one row, after the columns.
@@ -89,9 +90,9 @@ class Model(Part):
             d = len(self.centre)
             self.width = 1 + d + (d * (d + 1) // 2 if self.quadratic.full else d)
         self.layout = Layout(family, self.quadratic, self.columns)
-        d = self.dimension or 0
         self.component_size = prod(self.columns) * sum(
-            (1, d - isinstance(domain, Simplex | Sphere), d * (d + 1) // 2)[domain.rank]
+            coordinate_count(domain.shape(self.dimension), domain.rank)
+            - isinstance(domain, Simplex | Sphere)
             for domain in self.domains.values()
         )
         pairs = ((name, entries_of(domain)) for name, domain in definition.parameters.items())
