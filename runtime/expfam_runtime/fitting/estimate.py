@@ -105,9 +105,9 @@ def _invert(
                 value, accepted = np.where(there, bound, value), accepted | there
         if type(definition.support) is Integers and type(domain) is Interval:
             # Counts can put an estimate exactly on a moving bound, and rounding then picks a side.
-            for bound, closed in zip((domain.lower, domain.upper), domain.closed, strict=True):
-                if callable(bound) and not closed:
-                    gap = abs(value - resolve(bound, {"d": None, **fixed, **values}))
+            for end, closed in zip((domain.lower, domain.upper), domain.closed, strict=True):
+                if callable(end) and not closed:
+                    gap = abs(value - resolve(end, {"d": None, **fixed, **values}))
                     accepted = accepted & (gap > 2 * radius + _BOUND_ROUNDING * abs(value))
         doubt = doubt | per_entry(np.logical_not(accepted), rank if np.ndim(accepted) else 0)
         definite = isinstance(domain, PositiveDefinite)

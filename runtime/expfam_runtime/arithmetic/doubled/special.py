@@ -106,7 +106,7 @@ def _near_erf(x: Doubled) -> Any:
 
 
 def _scaled_erfc(x: Doubled) -> Any:
-    """Return exp(x**2) erfc(x) by Laplace's continued fraction, from a wide guess at its tail."""
+    """Return exp(x**2) erfc(x) by its continued fraction, from a wide guess at its tail."""
     tail = x.xp.widen(0, x.mid / 2) + _ERF_TERMS / 2 / (x + math.sqrt(_ERF_TERMS) / 2)
     for k in range(_ERF_TERMS - 1, 0, -1):
         tail = k / 2 / (x + tail)
