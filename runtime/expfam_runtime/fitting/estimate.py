@@ -90,7 +90,7 @@ def _invert(
     tolerance: float,
     strict: bool,
 ) -> Estimate:
-    formula, values = definition.estimate, {}
+    formula, values = definition.estimate, dict[str, Any]()
     results = formula.function(xp, *means, *lifted(xp, formula.names, fixed))
     doubt: Any = np.False_
     for (name, domain), result, rank in zip(
