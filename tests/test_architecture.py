@@ -48,6 +48,7 @@ def test_importing_the_library_is_light():
     )
     heavy = {"scipy.stats", "scipy.optimize", "scipy.integrate", "flint", "tqdm", "matplotlib"}
     assert "expfam_runtime" in loaded
+    assert loaded & {"torch", "jax"} == set()
     assert loaded & {*SYMBOLIC, *heavy, "sklearn", "dask", "pandas", "expfam_generator"} == set()
 
 

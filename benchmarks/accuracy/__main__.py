@@ -11,7 +11,7 @@ import click
 from tqdm import tqdm
 
 import expfam as ef
-from benchmarks.accuracy import members, peers, report, sweep
+from benchmarks.accuracy import frameworks, members, peers, report, sweep
 from benchmarks.harness import OURS
 
 
@@ -38,18 +38,31 @@ def _peer_errors(peer: Callable[[Any], Any], pairs: list[tuple[Any, Any]]) -> It
 @click.option("--operation", "operations", multiple=True, type=click.Choice(sweep.OPERATIONS))
 @click.option("--rounds", default=30, type=click.IntRange(1), help="Members of each family.")
 @click.option("--peers/--no-peers", "with_peers", default=True, help="Score SciPy and PyTorch too.")
+@click.option(
+    "--framework", type=click.Choice(["torch", "jax"]), help="Score its wrapped families."
+)
+@click.option("--dtype", type=click.Choice(list(frameworks.TOLERANCES)), default="float64")
 @click.option("-o", "--output", type=click.Path(file_okay=False, path_type=Path), default="build")
 def main(
     families: tuple[str, ...],
     operations: tuple[str, ...],
     rounds: int,
     with_peers: bool,
+    framework: str | None,
+    dtype: str,
     output: Path,
 ) -> None:
     """Score expfam and its peers against mpmath, into accuracy.md under build/.
 
     --family and --operation may be repeated. Each miss of expfam is printed, and fails the run.
+    --framework scores expfam.torch or expfam.jax instead, in --dtype, and only counts misses.
     """
+    output.mkdir(parents=True, exist_ok=True)
+    if framework:
+        page = output / f"accuracy-{framework}-{dtype}.md"
+        page.write_text(frameworks.markdown(framework, dtype, families or members.NAMES, rounds))
+        click.echo(f"wrote {page}")
+        return
     errors, misses = {}, 0
     asked = peers.installed() if with_peers else {}
     work = list(product(families or members.NAMES, operations or sweep.OPERATIONS))
@@ -63,7 +76,6 @@ def main(
             if error > sweep.TOLERANCE:
                 misses += 1
                 tqdm.write(f"{name} {operation} off by {error:.0e}: {text}")
-    output.mkdir(parents=True, exist_ok=True)
     (output / "accuracy.md").write_text(report.markdown(errors, rounds), encoding="utf-8")
     click.echo(f"wrote {output / 'accuracy.md'}")
     if misses:

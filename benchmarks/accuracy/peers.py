@@ -73,27 +73,29 @@ def _with_scipy(case: Any) -> Any:
     return distribution.entropy()
 
 
-def _torch_member(name: str, parameters: dict[str, Any]) -> Any:
+def _torch_member(name: str, parameters: dict[str, Any], dtype: Any) -> Any:
     from benchmarks.peers.with_torch import builder
 
     if name == "CenteredMultivariateNormal":  # its builder is tied to one dimension
         mean = np.zeros(len(parameters["covariance"]))
         name, parameters = "MultivariateNormal", {"mean": mean, **parameters}
-    if not (build := builder(Member(name, parameters))):
+    if not (build := builder(Member(name, parameters), dtype)):
         raise NotImplementedError
     return build()
 
 
-def _with_torch(case: Any) -> Any:
+def with_torch(case: Any, dtype: Any = None) -> Any:
+    """The answer of `torch.distributions`, by default in float64."""
     import torch
 
     if case.operation == "fit":
         raise NotImplementedError
-    member = _torch_member(case.name, case.parameters)
+    dtype = dtype or torch.float64
+    member = _torch_member(case.name, case.parameters, dtype)
     if case.operation == "logpdf":
-        return member.log_prob(torch.tensor(case.argument, dtype=torch.float64)).numpy()
+        return member.log_prob(torch.tensor(case.argument, dtype=dtype)).numpy()
     if case.operation == "kl":
-        other = _torch_member(case.name, case.argument)
+        other = _torch_member(case.name, case.argument, dtype)
         return torch.distributions.kl_divergence(member, other).numpy()
     if _is_long(case):
         raise NotImplementedError
@@ -102,4 +104,4 @@ def _with_torch(case: Any) -> Any:
 
 def installed() -> dict[str, Callable[[Any], Any]]:
     """Each peer that can be imported, by name."""
-    return {"SciPy": _with_scipy} | ({"PyTorch": _with_torch} if find_spec("torch") else {})
+    return {"SciPy": _with_scipy} | ({"PyTorch": with_torch} if find_spec("torch") else {})

@@ -25,7 +25,7 @@ def markdown(errors: Errors, rounds: int) -> str:
             library: [error for pair in pairs for error in errors[*pair, library]]
             for library in libraries
         }
-        return [*map(_score, pooled.values()), f"{max(pooled[OURS]):.0e}"]
+        return [*map(score, pooled.values()), f"{max(pooled[OURS]):.0e}"]
 
     versions = ", ".join(
         f"{package} {found.version}"
@@ -40,7 +40,7 @@ def markdown(errors: Errors, rounds: int) -> str:
         f"Cases within {sweep.TOLERANCE:g} relative of the exact value for their float64 inputs, "
         f"from `python -m benchmarks.accuracy --rounds {rounds}` with {versions}.",
         "",
-        *_table(["operation", *head], [*by_operation, ["**all**", *cells(families, operations)]]),
+        *table(["operation", *head], [*by_operation, ["**all**", *cells(families, operations)]]),
         "",
         "The cases are seeded. They span huge and tiny parameters, large offsets, mixed scales, "
         "nearly equal members, concentrated data and limit members, so most are far from everyday "
@@ -51,16 +51,18 @@ def markdown(errors: Errors, rounds: int) -> str:
         f"operation that it lacks, nor for the entropy of more than {LONGEST_SUM:,} trials. "
         "Parameters reach a peer converted to its own, in float64.",
         "",
-        *_table(["family", *head], [[name, *cells([name], operations)] for name in families]),
+        *table(["family", *head], [[name, *cells([name], operations)] for name in families]),
     ]
     return "\n".join(lines) + "\n"
 
 
-def _score(errors: Sequence[float]) -> str:
-    right = sum(error <= sweep.TOLERANCE for error in errors)
+def score(errors: Sequence[float], tolerance: float = sweep.TOLERANCE) -> str:
+    """How many errors are within the tolerance, of how many."""
+    right = sum(error <= tolerance for error in errors)
     return f"{right} of {len(errors)}" if errors else ""
 
 
-def _table(head: list[str], rows: list[list[str]]) -> list[str]:
+def table(head: list[str], rows: list[list[str]]) -> list[str]:
+    """The lines of a Markdown table."""
     rule = ["---"] + ["---:"] * (len(head) - 1)
     return [f"| {' | '.join(row)} |" for row in (head, rule, *rows)]

@@ -21,7 +21,7 @@ def _independent(mean: Any, deviation: Any) -> Any:
     return td.Independent(td.Normal(mean, deviation), 1)
 
 
-_BUILDERS: dict[str, Callable[..., Any]] = {
+BUILDERS: dict[str, Callable[..., Any]] = {
     "Bernoulli": lambda p: td.Bernoulli(p),
     "Beta": lambda alpha, beta: td.Beta(alpha, beta),
     "Binomial": lambda p, n: td.Binomial(n, p),
@@ -59,12 +59,12 @@ _BUILDERS: dict[str, Callable[..., Any]] = {
 }
 
 
-def builder(member: Member) -> Work | None:
+def builder(member: Member, dtype: Any = torch.float64) -> Work | None:
     """What constructs the member from tensors, if PyTorch has the family."""
-    if member.name not in _BUILDERS:
+    if member.name not in BUILDERS:
         return None
-    tensors = {key: _tensor(value) for key, value in member.values.items()}
-    return partial(_BUILDERS[member.name], **tensors)
+    tensors = {key: _tensor(value).to(dtype) for key, value in member.values.items()}
+    return partial(BUILDERS[member.name], **tensors)
 
 
 def log_density(member: Member, x: NDArray[Any], *, construct: bool) -> dict[str, Work]:

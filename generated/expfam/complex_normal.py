@@ -582,7 +582,7 @@ def _sample(
     power = xp.sqrt(variance_plus_pseudo_real * (variance**2 - pseudo_imag**2 - pseudo_real**2))
     subtotal = pseudo_imag * (x_real - mean_real) + xp.sqrt(2) * power * rng.normal() / 2
     x_imag = mean_imag + subtotal / variance_plus_pseudo_real
-    return _SUPPORT.join(x_real, x_imag)
+    return _SUPPORT.join(x_real, x_imag, xp=xp)
 
 
 class ComplexNormal(Family):

@@ -23,6 +23,7 @@ from expfam_runtime.generated import (
     Rows,
     Scalar,
     ScipyCall,
+    Stable,
     require_version,
     symmetric,
 )
@@ -195,6 +196,12 @@ def _scipy_arguments(xp: Arithmetic, scale: Scalar) -> tuple[Scalar]:
     return (scale,)
 
 
+@Formula
+def _regular_log_density(xp: Arithmetic, x: Scalar, scale: Scalar) -> Scalar:
+    """The same as `log_density`, with what vanishes or grows cancelled."""
+    return -xp.log(scale) + xp.log(2 / xp.pi) / 2 - (x / scale) ** 2 / 2
+
+
 class HalfNormal(Family):
     """Half-normal distribution.
 
@@ -243,6 +250,7 @@ class HalfNormal(Family):
         estimate=expectation_to_source,
         sampler=_sample,
         scipy=ScipyCall("halfnorm", ("scale",), _scipy_arguments),
+        stable=Stable(regular={"log_density": _regular_log_density}),
     )
 
     scale: Array

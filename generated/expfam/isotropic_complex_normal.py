@@ -315,7 +315,7 @@ def _sample(
     sqrt_variance = xp.sqrt(variance)
     x_real = (xp.sqrt(2) * sqrt_variance)[..., None] * rng.noise(d) / 2 + mean_real
     x_imag = (xp.sqrt(2) * sqrt_variance)[..., None] * rng.noise(d) / 2 + mean_imag
-    return _SUPPORT.join(x_real, x_imag)
+    return _SUPPORT.join(x_real, x_imag, xp=xp)
 
 
 class IsotropicComplexNormal(Family):

@@ -433,7 +433,7 @@ def _sample(
     m_minus_location = m - location
     subtotal = rate + xp.inner(m_minus_location, xp.matvec(precision, m_minus_location)) / 2
     tau = rng.standard_gamma(d / 2 + shape) / subtotal
-    return _SUPPORT.join(m, tau)
+    return _SUPPORT.join(m, tau, xp=xp)
 
 
 @Formula

@@ -328,7 +328,7 @@ def _sample(
     """Random draws."""
     m = location + xp.sqrt(rate / (pseudocount * shape)) * rng.standard_t(2 * shape)
     tau = rng.standard_gamma(shape + 0.5) / (pseudocount * (m - location) ** 2 / 2 + rate)
-    return _SUPPORT.join(m, tau)
+    return _SUPPORT.join(m, tau, xp=xp)
 
 
 @Formula

@@ -340,7 +340,7 @@ def _sample(
     """Random draws."""
     m = location + xp.sqrt(scale / (pseudocount * shape)) * rng.standard_t(2 * shape)
     v = (pseudocount * (m - location) ** 2 / 2 + scale) / rng.standard_gamma(shape + 0.5)
-    return _SUPPORT.join(m, v)
+    return _SUPPORT.join(m, v, xp=xp)
 
 
 @Formula

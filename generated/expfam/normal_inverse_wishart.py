@@ -449,7 +449,7 @@ def _sample(
     m_minus_location = m - location
     subtotal = scale + pseudocount[..., None, None] * xp.outer(m_minus_location, m_minus_location)
     V = rng.inverse_gram(df + 1, subtotal)
-    return _SUPPORT.join(m, V)
+    return _SUPPORT.join(m, V, xp=xp)
 
 
 @Formula

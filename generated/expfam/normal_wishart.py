@@ -451,7 +451,7 @@ def _sample(
     )
     inv_term = xp.inv(subtotal)
     P = rng.gram(df + 1, inv_term)
-    return _SUPPORT.join(m, P)
+    return _SUPPORT.join(m, P, xp=xp)
 
 
 @Formula

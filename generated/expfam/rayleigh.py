@@ -23,6 +23,7 @@ from expfam_runtime.generated import (
     Rows,
     Scalar,
     ScipyCall,
+    Stable,
     require_version,
     symmetric,
 )
@@ -207,6 +208,12 @@ def _scipy_arguments(xp: Arithmetic, scale: Scalar) -> tuple[Scalar]:
     return (scale,)
 
 
+@Formula
+def _regular_log_density(xp: Arithmetic, x: Scalar, scale: Scalar) -> Scalar:
+    """The same as `log_density`, with what vanishes or grows cancelled."""
+    return -2 * xp.log(scale) - (x / scale) ** 2 / 2 + xp.log(x)
+
+
 class Rayleigh(Family):
     """Rayleigh distribution.
 
@@ -253,6 +260,7 @@ class Rayleigh(Family):
         estimate=expectation_to_source,
         sampler=_sample,
         scipy=ScipyCall("rayleigh", ("scale",), _scipy_arguments),
+        stable=Stable(regular={"log_density": _regular_log_density}),
     )
 
     scale: Array

@@ -183,7 +183,7 @@ def _sample(xp: Arithmetic, rng: Draws, mean_real: Scalar, mean_imag: Scalar) ->
     """Random draws."""
     x_real = mean_real + xp.sqrt(2) * rng.normal() / 2
     x_imag = mean_imag + xp.sqrt(2) * rng.normal() / 2
-    return _SUPPORT.join(x_real, x_imag)
+    return _SUPPORT.join(x_real, x_imag, xp=xp)
 
 
 class UnitVarianceComplexNormal(Family):

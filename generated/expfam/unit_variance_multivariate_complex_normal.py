@@ -230,7 +230,7 @@ def _sample(xp: Arithmetic, rng: Draws, mean_real: Vector, mean_imag: Vector) ->
     d = mean_real.shape[-1]
     x_real = mean_real + xp.sqrt(2) * rng.noise(d) / 2
     x_imag = mean_imag + xp.sqrt(2) * rng.noise(d) / 2
-    return _SUPPORT.join(x_real, x_imag)
+    return _SUPPORT.join(x_real, x_imag, xp=xp)
 
 
 class UnitVarianceMultivariateComplexNormal(Family):

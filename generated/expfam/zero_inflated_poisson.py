@@ -289,7 +289,7 @@ class ZeroInflatedPoisson(DiscreteFamily):
             "rate": Interval("a positive finite number", lower=0),
             "inflation": Interval(
                 "a finite number > -1/(exp(rate) - 1) and < 1",
-                lower=lambda rate, **_: -1 / FLOATS.expm1(rate),
+                lower=lambda rate, xp=FLOATS, **_: -1 / xp.expm1(rate),
                 upper=1,
             ),
         },

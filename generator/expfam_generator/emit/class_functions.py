@@ -182,7 +182,8 @@ def supplied_functions(card: Card) -> Iterator[Function]:
         else:
             draws = dict(zip((part.symbol for part in card.data), card.sampler, strict=True))
             writer.define({part: for_computing(draw) for part, draw in draws.items()}, [])
-            writer.body.lines.append(f"return _SUPPORT.join({', '.join(p.name for p in draws)})")
+            names = ", ".join(part.name for part in draws)
+            writer.body.lines.append(f"return _SUPPORT.join({names}, xp=xp)")
             yield writer.close(annotation(shape_of(observation(card))), "Formula")
     if card.scipy is not None and card.scipy.keywords:
         doc = [

@@ -63,9 +63,10 @@ def inequality(condition: Condition) -> str:
 
 
 def _bound(bound: sp.Expr) -> str:
-    text = Printer({}).text(for_computing(bound)).replace("xp.", "FLOATS.")
-    names = sorted(symbol.name for symbol in bound.free_symbols)
-    return f"lambda {', '.join(names)}, **_: {text}" if names else text
+    text = Printer({}).text(for_computing(bound))
+    if not (names := sorted(symbol.name for symbol in bound.free_symbols)):
+        return text.replace("xp.", "FLOATS.")
+    return f"lambda {', '.join(names + ['xp=FLOATS'] * ('xp.' in text))}, **_: {text}"
 
 
 def constructor(domain: Domain) -> Group:

@@ -13,7 +13,7 @@ from expfam_generator.emit.layout import Group, Item
 from expfam_generator.stabilise import stirling
 from expfam_generator.stabilise.chords import by_chords
 from expfam_generator.stabilise.gaps import Divergence
-from expfam_generator.stabilise.regular import regular, removable_point
+from expfam_generator.stabilise.regular import regular, removable_point, with_ratios
 
 _DOCS = {
     "regular": "The same as `{}`, with what vanishes or grows cancelled.",
@@ -78,8 +78,10 @@ class StableForms:
 
     def _regular(self, name: str, arguments: list[sp.Symbol], formula: sp.Expr) -> sp.Expr:
         form = self._form(formula)
-        self._add("regular", name, arguments, form)
-        return formula if form is None else form
+        form = formula if form is None else form
+        written = with_ratios(form) if name == "log_density" else form
+        self._add("regular", name, arguments, None if written == formula else written)
+        return form
 
     def _blocks(
         self,

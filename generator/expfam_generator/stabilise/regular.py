@@ -65,6 +65,18 @@ def regular(formula: sp.Expr, simplifier: Simplifier, natural: bool = False) -> 
     return min((form.joined(form.centred) for form in forms), key=length, default=None)
 
 
+def with_ratios(formula: sp.Expr) -> sp.Expr:
+    """Write a**2 / b**2 as (a/b)**2 in each term, which overflows only if the term does."""
+    terms = []
+    for term in sp.Add.make_args(formula):
+        powers = {f.exp: f.base for f in sp.Mul.make_args(term) if f.is_Pow and f.base.is_Symbol}
+        if {2, -2} <= powers.keys() and not shape_of(term).rank:
+            ratio = powers[2] / powers[-2]
+            term = term / ratio**2 * fn.Bracket(ratio) ** 2
+        terms.append(term)
+    return sp.Add(*terms)
+
+
 def removable_point(
     formula: sp.Expr, unknown: sp.Symbol, fixed: Sequence[sp.Symbol], domain: Domain | None
 ) -> tuple[sp.Expr, sp.Expr] | None:

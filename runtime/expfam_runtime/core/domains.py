@@ -10,13 +10,13 @@ from typing import Any, ClassVar, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from expfam_runtime.arithmetic import DOUBLED, FLOATS, Array, trapping
+from expfam_runtime.arithmetic import DOUBLED, FLOATS, Arithmetic, Array, trapping
 from expfam_runtime.arithmetic.bounded import may_differ_from_zero
 from expfam_runtime.arithmetic.interface import Shape
 from expfam_runtime.core.inputs import extremes
 from expfam_runtime.core.sizes import Dimensions
 
-#: The parameters by name, and the dimension as "d".
+#: The parameters by name, the dimension as "d", and their arithmetic as "xp" if it is not NumPy.
 Context: TypeAlias = Mapping[str, Any]
 #: A number, or a function that takes the context as keywords.
 Bound: TypeAlias = float | Callable[..., Any]
@@ -356,16 +356,16 @@ class Parts(Domain):
             value[..., 0, :] if part.rank == 1 else value[..., 1:, :] for part in self.parts
         )
 
-    def join(self, *parts: Array) -> Array:
-        """The array that holds the parts."""
+    def join(self, *parts: Any, xp: Arithmetic = FLOATS) -> Any:
+        """The array that holds the parts, or the value of another arithmetic."""
         if self.rank == 1:
-            pairs = zip(self.parts, map(np.asarray, parts), strict=True)
+            pairs = zip(self.parts, map(xp.number, parts), strict=True)
             columns = [value if part.rank else value[..., None] for part, value in pairs]
             batch = np.broadcast_shapes(*(value.shape[:-1] for value in columns))
-            return np.concatenate([np.broadcast_to(v, (*batch, v.shape[-1])) for v in columns], -1)
+            joined = getattr(xp, "ops", np).concatenate  # A framework has its own.
+            return joined([xp.broadcast(v, (*batch, v.shape[-1])) for v in columns], -1)
         vector, matrix = parts if self.parts[0].rank == 1 else parts[::-1]
-        row, matrix = np.broadcast_arrays(vector[..., None, :], matrix)
-        return np.concatenate([row[..., :1, :], matrix], axis=-2)
+        return xp.stack([vector, *(matrix[..., i, :] for i in range(matrix.shape[-2]))], -2)
 
     def snapped(self, value: NDArray[Any]) -> NDArray[Any]:
         """Observations with each part snapped to its domain."""

@@ -46,6 +46,8 @@ def natural_from_means(xp: Arithmetic, measure: Measure, *arguments: Value) -> t
 
     The arguments are the blocks of eta, and then as for `Integral`.
     """
+    if own := getattr(xp, "natural_from_means", None):  # one that differentiates the root
+        return tuple(own(measure, *arguments))
     rung = cast(Rung, xp)
     with within(rung):
         batch = Batch(rung, measure, arguments)

@@ -21,7 +21,7 @@ CONVERGED = 1e-8
 # A relative step this small, and no smaller than the last, is rounding noise.
 _NOISE = 1e-3
 # Shared growth multiplies the gaps by 1/(1 - step), so by at most 20 at a time.
-_MOST_GROWTH = 0.95
+MOST_GROWTH = 0.95
 MOST_STEPS = 40
 #: What converged in floats counts as reached by a step of this relative size, so it is verified
 #: if the step in `xp` agrees with the floats to well within their tolerance times 100.
@@ -51,7 +51,7 @@ def _factor(u: Any, shared: Any) -> Any:
     return (size + u + 2) / ((size - u + 2) * (1 - shared))
 
 
-def _change(s: Any, below: Any, above: Any, shared: Any) -> Any:
+def change(s: Any, below: Any, above: Any, shared: Any) -> Any:
     """Return the change that multiplies the gap to one bound, or the odds between two."""
     unbounded = below + above == 0  # Such a step is not used, but must not divide by zero.
     away = 2 * (below > 0) - 1  # the direction in which that gap grows
@@ -64,9 +64,9 @@ def advance(x: Any, s: Any, lower: Any, upper: Any, last: Any) -> tuple[Any, Any
     below, above = 1 / (x - lower), 1 / (upper - x)
     near = below + above
     growth = np.where(below * above == 0, s * (below - above), 0)
-    shared = np.clip(growth.min(axis=-1, keepdims=True), 0, _MOST_GROWTH)
+    shared = np.clip(growth.min(axis=-1, keepdims=True), 0, MOST_GROWTH)
     size = np.abs(np.where(near > 0, s * near, s / x)).max(axis=-1)
-    x = x + np.where(near > 0, _change(s, below, above, shared), s)
+    x = x + np.where(near > 0, change(s, below, above, shared), s)
     return x, size, (size >= CONVERGED) & ((size < last) | (size > _NOISE))
 
 

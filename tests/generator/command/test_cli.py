@@ -81,7 +81,8 @@ def test_the_catalog_gives_the_package_and_drops_a_removed_card(catalog, monkeyp
     files = {name for name, content in snapshot(Path("generated")).items() if content is not None}
     assert files == {
         *("catalog.md", "errata.md", "card.schema.json", "manifest.txt"),
-        *(f"expfam/{name}" for name in ("__init__.py", "py.typed", "ramp.py", "sklearn.py")),
+        *(f"expfam/{name}" for name in ("__init__.py", "jax.py", "py.typed", "ramp.py")),
+        *(f"expfam/{name}" for name in ("sklearn.py", "torch.py")),
         *(f"expfam/mine.{suffix}" for suffix in ("py", "tex")),
         *(f"flash-cards/{stem}.tex" for stem in ("ramp", "booklet", "errata")),
         "flash-cards/ramp.md",

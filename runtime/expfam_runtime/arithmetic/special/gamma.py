@@ -43,8 +43,8 @@ _DIGAMMA_REMAINDER = (
     0.0833333333333288,
 )
 # Bernoulli numbers B_16 to B_2. At z >= 10 the next term of trigamma is under 6e-18.
-_BERNOULLI = (-3617 / 510, 7 / 6, -691 / 2730, 5 / 66, -1 / 30, 1 / 42, -1 / 30, 1 / 6)
-_TRIGAMMA_SHIFT = 10
+BERNOULLI = (-3617 / 510, 7 / 6, -691 / 2730, 5 / 66, -1 / 30, 1 / 42, -1 / 30, 1 / 6)
+TRIGAMMA_SHIFT = 10
 
 zeta = scipy_function("zeta")
 
@@ -54,29 +54,34 @@ def _on_half_line(x: Any) -> Any:
     return x if everywhere(x > 0) else np.where(x < 0, np.nan, abs(x))[()]
 
 
-def _shifted(x: Any) -> tuple[Any, Any, Any]:
+def shifted(x: Any) -> tuple[Any, Any, Any]:
     """Return 1 / (x + 4), t = x (x + 3), and x (x + 1) (x + 2) (x + 3) = t (t + 2)."""
     t = (x + 3) * x
     return 1 / (x + 4), t, (t + 2) * t
 
 
-def _lgamma_series(step: Any) -> Any:
+def lgamma_series(step: Any) -> Any:
+    """Return lgamma(z) - (z - 1/2) log(z) + z - log(2 pi)/2, at z = 1/step >= 4."""
     return horner(_LGAMMA_REMAINDER, step * step) * step
 
 
-def _digamma_deficit(x: Any, step: Any, t: Any, rising: Any) -> Any:
+def digamma_series(step: Any) -> Any:
+    """Return z (log(z) - digamma(z)), at z = 1/step >= 4."""
+    return fma(horner(_DIGAMMA_REMAINDER, step * step), step, 0.5)
+
+
+def digamma_deficit(x: Any, step: Any, t: Any, rising: Any) -> Any:
     """Return log(x + 4) - digamma(x). The shift's poles are the derivative of log(t (t + 2))."""
-    series = fma(horner(_DIGAMMA_REMAINDER, step * step), step, 0.5)
-    return fma(series, step, fma(x, 4, 6) * (t + 1) / rising)
+    return fma(digamma_series(step), step, fma(x, 4, 6) * (t + 1) / rising)
 
 
 @vectorised
 def lgamma(x: Any) -> Any:
     """Return log Gamma(x)."""
     x = _on_half_line(x)
-    step, _, rising = _shifted(np.minimum(x, GREATEST))
+    step, _, rising = shifted(np.minimum(x, GREATEST))
     value = fma(np.log(x + 4) - 1, x + 3.5, -np.log(rising))
-    value += _lgamma_series(step) + (math.log(2 * math.pi) - 1) / 2
+    value += lgamma_series(step) + (math.log(2 * math.pi) - 1) / 2
     return np.where((x == 1) | (x == 2), 0.0, value)[()]
 
 
@@ -90,7 +95,7 @@ def digamma(x: Any) -> Any:
     """Return the derivative of log Gamma."""
     x = _on_half_line(x)
     near = np.minimum(x, GREATEST)
-    return np.log(x + 4) - _digamma_deficit(near, *_shifted(near))
+    return np.log(x + 4) - digamma_deficit(near, *shifted(near))
 
 
 def enclose_digamma(x: Any) -> Enclosure:
@@ -105,14 +110,14 @@ def enclose_gap(a: Any, b: Any) -> tuple[Any, Any]:
     Each logarithm of the shifted series is taken of a ratio, from the exact difference. The error
     then shrinks with b - a, where that of three separate functions would stay as it is.
     """
-    (step_a, ta, rising_a), (step_b, tb, rising_b) = _shifted(a), _shifted(b)
+    (step_a, ta, rising_a), (step_b, tb, rising_b) = shifted(a), shifted(b)
     change = b - a
     distance = abs(change)
     # The two rising products differ by (b - a) (a + b + 3) (ta + tb + 2).
     shift = np.log1p((a + b + 3) * (ta + tb + 2) * distance / np.minimum(rising_a, rising_b))
     growth = np.log1p(distance / (np.minimum(a, b) + 4)) * (b + 3.5)
-    slope = _digamma_deficit(a, step_a, ta, rising_a)
-    value = fma(slope - 1, change, _lgamma_series(step_b) - _lgamma_series(step_a))
+    slope = digamma_deficit(a, step_a, ta, rising_a)
+    value = fma(slope - 1, change, lgamma_series(step_b) - lgamma_series(step_a))
     value += np.where(change < 0, shift - growth, growth - shift)
     return value, fma(fma(slope + 1, distance, growth + shift), 6 * UNIT, 2 * UNIT)
 
@@ -120,9 +125,9 @@ def enclose_gap(a: Any, b: Any) -> tuple[Any, Any]:
 @vectorised
 def _trigamma(x: Any) -> Any:
     x = _on_half_line(x)
-    step = 1 / (x + _TRIGAMMA_SHIFT)
-    value = horner((horner(_BERNOULLI, step * step), 0.5, 1.0), step) * step
-    for k in reversed(range(_TRIGAMMA_SHIFT)):
+    step = 1 / (x + TRIGAMMA_SHIFT)
+    value = horner((horner(BERNOULLI, step * step), 0.5, 1.0), step) * step
+    for k in reversed(range(TRIGAMMA_SHIFT)):
         pole = 1 / (x + k)
         value = fma(pole, pole, value)
     return value

@@ -1,0 +1,356 @@
+"""The methods that a member has in both frameworks."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, ClassVar, Self, get_args
+
+import numpy as np
+
+from expfam_runtime.arithmetic import Value
+from expfam_runtime.arithmetic.interface import Shape
+from expfam_runtime.core.definition import Definition
+from expfam_runtime.core.domains import Domain
+from expfam_runtime.core.parameters import describe, layout
+from expfam_runtime.errors import ArgumentError, InputError
+from expfam_runtime.family import Family
+from expfam_runtime.information.fisher import Coordinates
+from expfam_runtime.interop.frameworks import domains
+
+Values = dict[str, Value]
+
+
+class BaseMember:
+    """A member of a family, or a batch of them, whose parameters are tensors.
+
+    Each parameter is an attribute, and takes the place of any method with its name. So nothing here
+    calls a public method.
+    """
+
+    _family: ClassVar[type[Family]]
+    _definition: ClassVar[Definition]
+    _values: Values
+
+    @classmethod
+    def _unified(cls, given: Mapping[str, Any]) -> Values:
+        """Tensors of one floating dtype and one device."""
+        raise NotImplementedError
+
+    @classmethod
+    def _compute(cls, operation: str, d: int | None, values: Values, *options: Any) -> Any:
+        """Call a method of `Operations`."""
+        raise NotImplementedError
+
+    @classmethod
+    def _arithmetic(cls, like: Value) -> Any:
+        raise NotImplementedError
+
+    @classmethod
+    def _readable(cls, values: Values, insist: bool = False) -> bool:
+        """Whether to raise an error for a bad value, which means reading it on the host."""
+        raise NotImplementedError
+
+    @classmethod
+    def _to_numpy(cls, value: Value) -> Any:
+        raise NotImplementedError
+
+    @classmethod
+    def _build(cls, values: Values, check: bool) -> Self:
+        raise NotImplementedError
+
+    def _layout(self) -> tuple[Shape, int | None]:
+        """The batch shape and the dimension."""
+        raise NotImplementedError
+
+    @classmethod
+    def _named(
+        cls, given: Mapping[str, Any], wanted: Mapping[str, Domain]
+    ) -> tuple[dict[str, Any], int | None]:
+        """The wanted keywords that are tensors, and the dimension if it is known without them."""
+        if sorted(given) != sorted(wanted):
+            names, found = (", ".join(keys) or "none" for keys in (wanted, given))
+            raise ArgumentError(
+                f"{cls.__name__} needs the keywords: {names}; it was given: {found}"
+            )
+        tensors = {name: given[name] for name in domains.of_tensors(wanted)}
+        if len(tensors) == len(wanted):
+            return tensors, cls._definition.dimension
+        d = given["d"]
+        if not (isinstance(d, int) and d >= getattr(wanted["d"], "lower", 0)):
+            d = layout({"d": np.asarray(d, float)}, wanted)[1]
+        return tensors, d
+
+    @classmethod
+    def _accepted(
+        cls, given: Mapping[str, Any], check: bool, insist: bool = False
+    ) -> tuple[Values, Shape, int | None]:
+        """Parameters as tensors, with their layout. One that is invalid and unreadable is NaN."""
+        tensors, d = cls._named(given, cls._definition.domains)
+        values, wanted = cls._unified(tensors), domains.of_tensors(cls._definition.domains)
+        batch, d = layout(values, wanted, d)
+        if check and cls._readable(values, insist):
+            for name, domain in wanted.items():
+                cls._require_inside(name, values[name], domain, {**values, "d": d})
+        elif check:
+            values = dict(zip(wanted, cls._compute("valid_or_nan", d, values), strict=True))
+        return values, batch, d
+
+    @classmethod
+    def _require_inside(
+        cls, name: str, value: Value, domain: Domain, context: Values, ends: str = "own"
+    ) -> None:
+        xp = cls._arithmetic(value)
+        context = {**context, "xp": xp}
+        if domains.surely_inside(xp, domain, value, context):
+            return
+        inside = cls._to_numpy(domains.contains(xp, domain, xp.number(value), context, ends)) > 0
+        if not inside.all():
+            index = np.unravel_index(inside.argmin(), inside.shape)
+            event = tuple(value.shape[value.ndim - domain.rank :])
+            culprit = np.broadcast_to(cls._to_numpy(value), inside.shape + event)[index]
+            place = f"{name}[{', '.join(map(str, index))}]" if index else "it"
+            raise InputError(f"{name} must be {domain.rule}, but {place} is {describe(culprit)}")
+
+    def _spread(self, value: Value, rank: int, *others: Shape) -> Value:
+        """Broadcast a result over the whole batch."""
+        batch, event = tuple(value.shape[: value.ndim - rank]), value.shape[value.ndim - rank :]
+        whole = _broadcast(batch, self._layout()[0], *others)
+        return value if whole == batch else self._expanded(value, (*whole, *event))
+
+    @classmethod
+    def _expanded(cls, value: Value, shape: Shape) -> Value:
+        raise NotImplementedError
+
+    def _blocks(self, operation: str, ranks: Sequence[int], *options: Any) -> tuple[Value, ...]:
+        found = self._compute(operation, self._layout()[1], self._values, *options)
+        return tuple(self._spread(v, abs(rank)) for v, rank in zip(found, ranks, strict=True))
+
+    def _parameter(self, name: str) -> Value:
+        if name not in self._values:
+            return self._layout()[1]
+        return self._spread(self._values[name], self._definition.domains[name].rank)
+
+    def _log_prob(self, x: Any, check: bool = False, insist: bool = False) -> Value:
+        values, support = self._unified({**self._values, "x": x}), self._definition.support
+        (batch, d), shape = self._layout(), tuple(values["x"].shape)
+        points, event = shape[: len(shape) - support.rank], support.shape(d)
+        if shape[len(points) :] != event:
+            raise InputError(f"x must end in the shape {event} of one point; its shape is {shape}")
+        _broadcast(points, batch)
+        if check and self._readable(values, insist):
+            self._require_inside("x", values["x"], support, {**values, "d": d}, "closed")
+        return self._spread(self._compute("log_prob", d, values)[0], 0, points)
+
+    def _kl(self, other: "BaseMember") -> Value:
+        if not isinstance(other, BaseMember) or other._definition is not self._definition:
+            raise ArgumentError(
+                f"KL needs two members of one family, not {type(self).__name__} and "
+                f"{type(other).__name__}"
+            )
+        (batch, d), (other_batch, other_d) = self._layout(), other._layout()
+        if d != other_d:
+            raise InputError(f"the members have the dimensions {d} and {other_d}")
+        _broadcast(batch, other_batch)
+        sides = (("p", self._values), ("q", other._values))
+        values = self._unified({f"{k}_{tag}": v for tag, side in sides for k, v in side.items()})
+        fixed = domains.of_tensors(self._definition.fixed)
+        for name in fixed if self._readable(values) else ():
+            if (values[f"{name}_p"] != values[f"{name}_q"]).any():
+                raise InputError(f"the members are of two families: their fixed {name} differs")
+        return self._spread(self._compute("kl", d, values)[0], 0, other_batch)
+
+    def entropy(self) -> Value:
+        """Return -E[log p(x)], in nats."""
+        return self._blocks("entropy", [0])[0]
+
+    def kl_divergence(self, other: Self) -> Value:
+        """Return KL(self || other), for a member of the same family. The batches broadcast."""
+        return self._kl(other)
+
+    @property
+    def mean(self) -> Value:
+        """E[x]; for an angle, the direction of E[exp(ix)]."""
+        return self._blocks("mean", [self._definition.support.rank])[0]
+
+    @property
+    def variance(self) -> Value:
+        """The variance of x, or of each of its entries."""
+        return self._blocks("variance", [self._definition.support.rank])[0]
+
+    @property
+    def parameters(self) -> Values:
+        """Every parameter by name, the fixed ones last."""
+        names = (*self._definition.parameters, *self._definition.fixed)
+        return {name: self._parameter(name) for name in names}
+
+    @property
+    def natural(self) -> tuple[Value, ...]:
+        """The natural parameters theta, one tensor per block."""
+        return self._blocks("natural", self._definition.source_to_natural.returns)
+
+    @property
+    def expectation(self) -> tuple[Value, ...]:
+        """The expectation parameters eta = E[t(x)], one tensor per block."""
+        return self._blocks("expectation", self._definition.source_to_expectation.returns)
+
+    def fisher_information(self, coordinates: Coordinates = "source") -> Value:
+        """Return the information in one draw, in "source", "natural" or "expectation" coordinates.
+
+        The rows and columns are those of a NumPy member's `fisher_information`.
+        """
+        if coordinates not in get_args(Coordinates):
+            raise InputError(
+                f'coordinates must be "source", "natural" or "expectation", not {coordinates!r}'
+            )
+        return self._blocks("fisher_information", [2], coordinates)[0]
+
+    def to_member(self) -> Family:
+        """Return the same member as expfam's own, with copies of the parameters in NumPy."""
+        values = {name: self._parameter(name) for name in self._definition.domains}
+        return self._family(**values | {k: self._to_numpy(values[k]) for k in self._values})
+
+    @classmethod
+    def _from_member(cls, member: Family, convert: Callable[[Any], Value]) -> Self:
+        if not isinstance(member, cls._family):
+            raise ArgumentError(f"expected a {cls.__name__} of expfam, not {type(member).__name__}")
+        values = {name: member.context[name] for name in cls._definition.domains}
+        tensors = {
+            k: convert(np.array(values[k])) for k in domains.of_tensors(cls._definition.domains)
+        }
+        return cls._build(values | tensors, True)
+
+    @classmethod
+    def _at_blocks(
+        cls, operation: str, names: Sequence[str], blocks: Sequence[Any], fixed: Mapping[str, Any]
+    ) -> tuple[Any, Values]:
+        """An operation's result at the blocks of theta or of eta, and the fixed parameters."""
+        definition = cls._definition
+        if len(blocks) != len(names):
+            raise ArgumentError(f"expected the blocks {', '.join(names)}, but got {len(blocks)}")
+        tensors, d = cls._named(fixed, definition.fixed)
+        values = cls._unified({**dict(zip(names, blocks, strict=True)), **tensors})
+        for name, rank in zip(names, definition.source_to_natural.returns, strict=True):
+            if values[name].ndim < abs(rank):
+                kind = "a square matrix" if abs(rank) == 2 else "a vector"
+                raise InputError(f"{name} must be {kind}; its shape is {tuple(values[name].shape)}")
+        known = {name: values[name] for name in tensors}
+        d = layout(known, definition.fixed, d)[1]
+        return cls._compute(operation, d, values), {**fixed, **known}
+
+    @classmethod
+    def _from_blocks(
+        cls, side: str, names: Sequence[str], blocks: Sequence[Any], fixed: Mapping[str, Any]
+    ) -> Self:
+        source, known = cls._at_blocks(f"from_{side}", names, blocks, fixed)
+        try:
+            return cls._build(
+                dict(zip(cls._definition.parameters, source, strict=True)) | known, True
+            )
+        except InputError as failure:
+            region = getattr(cls._definition, f"{side}_domain")
+            rule = f", which must satisfy {region.rule}" if region else ""
+            raise InputError(
+                f"no {cls.__name__} was found for {', '.join(names)}{rule}: {failure}"
+            ) from None
+
+    @classmethod
+    def from_natural(cls, *blocks: Any, **fixed: Any) -> Self:
+        """Return the member with these natural parameters, one tensor per block."""
+        return cls._from_blocks("natural", cls._definition.theta, blocks, fixed)
+
+    @classmethod
+    def from_expectation(cls, *blocks: Any, **fixed: Any) -> Self:
+        """Return the member with these expectation parameters, one tensor per block."""
+        return cls._from_blocks("expectation", cls._definition.eta, blocks, fixed)
+
+    @classmethod
+    def F(cls, *theta: Any, **fixed: Any) -> Value:
+        """Return the log normalizer at the blocks of theta; NaN outside its domain."""
+        return cls._at_blocks("F", cls._definition.theta, theta, fixed)[0][0]
+
+    @classmethod
+    def grad_F(cls, *theta: Any, **fixed: Any) -> tuple[Value, ...]:
+        """Return the gradient of F, which is eta, with one tensor per block."""
+        return tuple(cls._at_blocks("grad_F", cls._definition.theta, theta, fixed)[0])
+
+    @classmethod
+    def _free_size(cls, d: int | None) -> int:
+        return sum([domains.free_size(domain, d) for domain in cls._definition.parameters.values()])
+
+    @classmethod
+    def unconstrained_size(cls, dimension: int | None = None) -> int:
+        """Return the length of the vector that `from_unconstrained` takes.
+
+        Args:
+            dimension: the length of the family's vectors and matrices, if it has any.
+        """
+        d = cls._definition.dimension or dimension
+        if cls._free_size(1) != cls._free_size(2) and not (isinstance(d, int) and d > 0):
+            raise ArgumentError(
+                f"the size of {cls.__name__} depends on its dimension: pass one, as in "
+                "unconstrained_size(3)"
+            )
+        return cls._free_size(d)
+
+    @classmethod
+    def from_unconstrained(cls, output: Any, /, **fixed: Any) -> Self:
+        """Return a valid member for any finite reals, such as the last layer of a network.
+
+        The last axis of `output` has `unconstrained_size` entries, which go to the parameters in
+        order, and the other axes are the batch. A bound is kept by softplus, two by the logistic
+        function, a simplex by softmax, a sphere by scaling, and a matrix by its Cholesky factor.
+        """
+        definition = cls._definition
+        tensors, d = cls._named(fixed, definition.fixed)
+        values = cls._unified({"x": output, **tensors})
+        known = {name: values[name] for name in tensors}
+        size = values["x"].shape[-1] if values["x"].ndim else -1
+        d = layout(known, definition.fixed, d)[1]
+        if d is None and cls._free_size(1) != cls._free_size(2):
+            d = 0  # the greatest dimension that needs fewer entries, found bit by bit
+            for bit in range(24, -1, -1):
+                d += 2**bit if cls._free_size(d + 2**bit) < size else 0
+            d += 1
+        if cls._free_size(d) != size:
+            example = f" for dimension {d}" if d else ""
+            raise InputError(
+                f"the last axis of the output must have {cls._free_size(d)} entries{example}; "
+                f"its shape is {tuple(values['x'].shape)}"
+            )
+        source = cls._compute("from_unconstrained", d, values)
+        return cls._build(
+            dict(zip(definition.parameters, source, strict=True)) | fixed | known, bool(known)
+        )
+
+
+def _broadcast(*shapes: Shape) -> Shape:
+    """The shape to which batches broadcast, in plain Python so that a compiler can follow it."""
+    whole = [1] * max([len(shape) for shape in shapes])
+    for shape in shapes:
+        for axis in range(-len(shape), 0):
+            if whole[axis] == 1:
+                whole[axis] = shape[axis]
+            elif shape[axis] != 1 and shape[axis] != whole[axis]:
+                listed = " and ".join([str(tuple(shape)) for shape in shapes])
+                raise InputError(f"the batch shapes {listed} do not broadcast together")
+    return tuple(whole)
+
+
+def require_family(family: Any) -> type[Family]:
+    """Return the class of a family, or raise a TypeError for anything else."""
+    if isinstance(family, type) and issubclass(family, Family) and hasattr(family, "definition"):
+        return family
+    raise ArgumentError(f"wrap takes the class of a family, not {family!r}")
+
+
+def namespace(family: type[Family], module: str) -> dict[str, Any]:
+    """Return the attributes of the class that wraps a family."""
+
+    def attribute(name: str) -> property:
+        return property(lambda self: self._parameter(name), doc=f"The parameter {name}.")
+
+    return {
+        "__doc__": family.__doc__,
+        "__module__": module,
+        "_family": family,
+        "_definition": family.definition,
+        **{name: attribute(name) for name in family.definition.domains},
+    }

@@ -1,0 +1,421 @@
+"""What a member computes, as pure functions of tensors."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from typing import Any
+
+from expfam_runtime.arithmetic import Value
+from expfam_runtime.arithmetic.interface import Shape
+from expfam_runtime.coordinates import multiplicities, pairing
+from expfam_runtime.core import domains as core
+from expfam_runtime.core.definition import Definition
+from expfam_runtime.core.finite import all_points, is_finite_set
+from expfam_runtime.core.formula import BaseFormula, BlockFormula
+from expfam_runtime.errors import UnsupportedError
+from expfam_runtime.interop.frameworks import counts, domains, interpolation
+from expfam_runtime.interop.frameworks.draws import Draws, NoSuchDraw, Source
+from expfam_runtime.interop.frameworks.quadrature import Rule, cell, log_sum, picked, weighed
+
+Values = Mapping[str, Value]
+# Gamma functions below this cancel no more than the logarithms beside them do.
+_SMALL_GAMMA = 32.0
+
+
+def has_smooth_draws(definition: Definition) -> bool:
+    """Tell whether draws can be a differentiable function of the parameters."""
+    parts = getattr(definition.support, "parts", [definition.support])
+    return not any(part.integer or getattr(part, "atoms", ()) for part in parts)
+
+
+def _ranks(formula: BaseFormula) -> dict[str, int]:
+    """The number of event axes of each argument that is a tensor."""
+    return {n: rank for n, rank in zip(formula.names, formula.ranks, strict=True) if n != "d"}
+
+
+def _throughout(xp: Any, mask: Value, rank: int) -> Value:
+    for _ in range(rank):
+        mask = xp.ops.all(mask, -1)
+    return mask
+
+
+def _or_nan(xp: Any, valid: Value, value: Value, rank: int) -> Value:
+    return xp.ops.where(valid[(..., *[None] * rank)], value, math.nan)
+
+
+class Operations:
+    """The formulas of one family, in one arithmetic, at one dimension.
+
+    Each method takes tensors by name, and gives a tuple of tensors.
+    """
+
+    def __init__(self, xp: Any, definition: Definition, d: int | None) -> None:
+        self.xp, self._definition, self._d = xp, definition, d
+        self._domains = domains.of_tensors(definition.domains)
+
+    def _batch(self, formula: BaseFormula, values: Values) -> Shape:
+        pairs = [(values[name], rank) for name, rank in _ranks(formula).items()]
+        batch: Shape = self.xp.broadcast_shapes(*(v.shape[: v.ndim - r] for v, r in pairs))
+        return batch
+
+    def _evaluate(
+        self, xp: Any, formula: BaseFormula, values: Values, skip: int = 0
+    ) -> list[Value]:
+        """A formula's blocks, each with all the axes of the batch, even where it reads 0/0."""
+        holes = self._definition.stable.removable
+        ndim, values = len(self._batch(formula, values)), self._context(values)
+        for place, name in enumerate(formula.names[skip:] if holes else (), skip + 1):
+            if hole := holes.get(name, holes.get(name[:-2]) if name[-2:] in ("_p", "_q") else None):
+                inner = partial(self._evaluate, xp, formula, skip=place)
+                centre = tuple(map(xp.number, hole.within(xp, values)))
+                return interpolation.across(xp, inner, values, name, centre, ndim)
+        found = formula.within(xp, values)
+        blocks = map(xp.number, found if isinstance(formula, BlockFormula) else [found])
+        return [
+            block[(None,) * missing] if (missing := ndim + abs(rank) - block.ndim) > 0 else block
+            for block, rank in zip(blocks, formula.returns, strict=True)
+        ]
+
+    def formula(self, field: str, values: Values, xp: Any = None) -> list[Value]:
+        """Evaluate a field of the definition, in its regular form if it has one."""
+        xp, regular = xp or self.xp, self._definition.stable.regular.get(field)
+        if regular is None:
+            return self._evaluate(xp, getattr(self._definition, field), values)
+        # The second derivative of a root holds the reciprocal of its cube.
+        return self._evaluate(xp.but(root_floor=math.sqrt(xp.tiny)), regular, values)
+
+    def _scalar(
+        self, field: str, values: Values, allowed: Callable[[], Value] | None = None
+    ) -> Value:
+        """A scalar formula, in its asymptotic form wherever its gamma functions cancel."""
+        xp, large = self.xp, self._definition.stable.asymptotic.get(field)
+        if large is None:
+            return self.formula(field, values)[0]
+        ranks = _ranks(large)
+        if field != "log_density" and not all(xp.visible(values[name]) for name in ranks):
+            return self._evaluate(xp, large, values)[0]
+        # With all the batch's axes on every argument, any further axis is known to be an event's.
+        ndim = len(self._batch(large, values))
+        values = {
+            **values,
+            **{k: values[k][(None,) * (ndim + r - values[k].ndim)] for k, r in ranks.items()},
+        }
+        noting = xp.but(gammas=[])
+        (value,) = self.formula(field, values, noting)
+        # The log of a probability is near 0 because the probability is near 1, and a divergence
+        # because the members are near. Other values are near 0 only by chance.
+        discrete = field == "log_density" and self._definition.support.integer
+        floor = 1.0 if field == "kl" else 0.0 if discrete else -_SMALL_GAMMA
+        if floor < 0 and all(xp.surely(gamma, below=_SMALL_GAMMA) for gamma in noting.gammas):
+            return value
+        size = floor
+        for gamma in sorted(map(xp.detach, noting.gammas), key=lambda g: math.prod(g.shape)):
+            if gamma.ndim > ndim:
+                gamma = xp.ops.amax(abs(gamma), tuple(range(ndim, gamma.ndim)))
+            size = size + abs(gamma)
+        # What is kept errs by about 2e-12 in float64, and by 1e-5 in float32.
+        doubtful = abs(xp.detach(value)) < size * (2.0**-13 if xp.eps < 1e-10 else 2.0**-7)
+        if allowed is not None:
+            doubtful = doubtful & allowed()
+
+        def asymptotic(*arguments: Value) -> Value:
+            return self._evaluate(xp, large, dict(zip(ranks, arguments, strict=True)))[0]
+
+        return xp.refined(
+            value, doubtful, asymptotic, [values[k] for k in ranks], [*ranks.values()]
+        )
+
+    def _context(self, values: Values) -> dict[str, Any]:
+        return {**values, "d": self._d, "xp": self.xp}
+
+    def _on_support(self, values: Values, x: Value) -> Value:
+        return self._scalar("log_density", {**values, "x": x})
+
+    def _density(self, values: Values) -> Callable[[Value], Value]:
+        """The log density as a function of x. If F is an integral, it is taken only once."""
+        xp, definition = self.xp, self._definition
+        if definition.integral is not definition.F:
+            return partial(self._on_support, values)
+        theta, ranks = self.natural(values), [abs(rank) for rank in definition.t.returns]
+        (F,) = self.formula("F", {**values, **dict(zip(definition.theta, theta, strict=True))})
+
+        def density(x: Value) -> Value:
+            given = {**self._context(values), "x": x}
+            t, k = definition.t.within(xp, given), definition.k.within(xp, given)
+            return xp.number(pairing(xp, t, theta, ranks) + k - F)
+
+        return density
+
+    def log_prob(self, values: Values) -> list[Value]:
+        """The log density at `x`: its limit on the boundary of the support, and -inf outside."""
+        xp, ops, support = self.xp, self.xp.ops, self._definition.support
+        x, context = values["x"], self._context(values)
+        if domains.surely_inside(xp, support, x, context, closed=False):
+            return [self._on_support(values, x)]
+        inside, interior = (
+            domains.contains(xp, support, x, context, e) for e in ("closed", "open")
+        )
+        event = (..., *[None] * support.rank)
+        moved = ops.where(inside[event], x, domains.some_point(xp, support, context))
+        value = self._scalar("log_density", {**values, "x": moved}, lambda: interior)
+        # Where a pole meets a logarithm on the boundary, the pole wins, and the density vanishes.
+        outside = ~inside | (~interior & (value != value))
+        return [
+            _or_nan(
+                xp, _throughout(xp, x == x, support.rank), ops.where(outside, -math.inf, value), 0
+            )
+        ]
+
+    def kl(self, values: Values) -> list[Value]:
+        """KL(p || q), from parameters whose names end in `_p` and `_q`."""
+        xp, definition, context = self.xp, self._definition, self._context(values)
+        for name, domain in domains.of_tensors(definition.fixed).items():
+            same = _throughout(xp, values[f"{name}_p"] == values[f"{name}_q"], domain.rank)
+            context[name] = values[f"{name}_p"]
+            if not (xp.visible(same) and same.all()):
+                first = f"{next(iter(definition.parameters))}_p"
+                context[first] = _or_nan(xp, same, context[first], definition.kl.ranks[0])
+        if not definition.stable.kl_cancels:
+            return [self._scalar("kl", context)]
+        ranks = _ranks(definition.kl)
+        function = partial(self._scalar, "kl")
+        return [interpolation.near_divergence(xp, function, context, definition.parameters, ranks)]
+
+    def valid_or_nan(self, values: Values) -> list[Value]:
+        """The parameters, with NaN for each that is outside its domain."""
+        xp, context = self.xp, self._context(values)
+        return [
+            _or_nan(
+                xp, domains.contains(xp, domain, values[name], context), values[name], domain.rank
+            )
+            for name, domain in self._domains.items()
+        ]
+
+    def _member_batch(self, values: Values) -> Shape:
+        pairs = [(values[name], domain.rank) for name, domain in self._domains.items()]
+        batch: Shape = self.xp.broadcast_shapes(*(v.shape[: v.ndim - rank] for v, rank in pairs))
+        return batch
+
+    def _rule(self, values: Values, power: int = 0) -> Rule:
+        """The rule of a member on a line, between any atoms."""
+        support, density = self._definition.support, self._density(values)
+        if isinstance(support, core.Circle):
+            bounds: tuple[Value, Value] = (-math.pi, math.pi)
+        else:
+            bounds = domains.bounds_of(support, self._context(values))
+        batch = self._member_batch(values)
+        return Rule(self.xp, density, bounds, batch, integer=support.integer, power=power)
+
+    def _atoms(self, values: Values) -> tuple[Value, Value] | None:
+        """The points of a support of reals that have a mass, and the logarithms of those."""
+        if not (points := core.point_masses(self._definition.support, self._context(values))):
+            return None
+        x = self.xp.stack(
+            [self.xp.broadcast(point, self._member_batch(values)) for point in points], 0
+        )
+        return x, self._on_support(values, x)
+
+    def _nodes(self, values: Values, wanted: str, power: int = 0) -> tuple[Value, Value]:
+        """Points along a first axis, with the shares of the probability that they stand for."""
+        xp, support = self.xp, self._definition.support
+        if not support.rank:
+            x, logs = weighed(xp, [self._rule(values, power)])
+            if atoms := self._atoms(values):
+                x, logs = (
+                    xp.ops.concatenate(pair, 0) for pair in zip((x, logs), atoms, strict=True)
+                )
+        elif is_finite_set(support) and not domains.depends_on_context(support):
+            points = xp.number(all_points(support, {"d": self._d}))
+            x = points.reshape(len(points), *[1] * len(self._member_batch(values)), -1)
+            logs = self._on_support(values, x)
+        else:
+            raise UnsupportedError(
+                f"the {self._definition.title} is multivariate, and its card gives no {wanted}"
+            )
+        return x, xp.ops.exp(logs - log_sum(xp, logs))
+
+    def entropy(self, values: Values) -> list[Value]:
+        """-E[log p(x)]."""
+        if self._definition.entropy is not None:
+            return [self._scalar("entropy", values)]
+        xp, support, context = self.xp, self._definition.support, self._context(values)
+        if self._definition.entropy_terms is not None:
+            return [counts.entropy_from_terms(xp, self._definition, context)]
+        if isinstance(support, core.Simplex) and support.integer and self._definition.mean:
+            n, density = (
+                xp.number(core.resolve(support.total, context)),
+                partial(self._on_support, values),
+            )
+            return [counts.entropy_of_trials(xp, density, n, *self.mean(values))]
+        ops, (x, shares) = xp.ops, self._nodes(values, "entropy")
+        return [-ops.sum(shares * ops.where(shares > 0, self._on_support(values, x), 0), 0)]
+
+    def mean(self, values: Values) -> list[Value]:
+        """E[x]; for an angle, the direction of E[exp(ix)]."""
+        xp, definition, support = self.xp, self._definition, self._definition.support
+        if definition.mean is not None:
+            parts = self.formula("mean", values)
+            return [support.join(*parts, xp=xp)] if isinstance(support, core.Parts) else parts
+        if definition.resultant is not None:
+            return [xp.atan2(*self.formula("resultant", self._off_limits(values))[::-1])]
+        x, shares = self._nodes(values, "mean", 1)
+        if isinstance(support, core.Circle):
+            return [xp.atan2(*(xp.sum(shares * f(x), 0) for f in (xp.sin, xp.cos)))]
+        return [xp.sum(shares[(..., *[None] * support.rank)] * x, 0)]
+
+    def variance(self, values: Values) -> list[Value]:
+        """The variance of x, or of each of its entries. An angle's is about its mean."""
+        xp, definition, support = self.xp, self._definition, self._definition.support
+        if definition.entry_variances is not None:
+            return self.formula("entry_variances", self._off_limits(values))
+        if definition.variance is not None:
+            return self.formula("variance", self._off_limits(values))
+        x, shares = self._nodes(values, "variance", 2)
+        shares = shares[(..., *[None] * support.rank)]
+        if isinstance(support, core.Circle):
+            (centre,) = self.mean(values)
+            turned = Rule(
+                xp, lambda u: self._on_support(values, centre + u), (-math.pi, math.pi), x.shape[1:]
+            )
+            x, logs = weighed(xp, [turned])
+            shares = xp.ops.exp(logs - log_sum(xp, logs))
+        return [xp.sum(shares * (x - xp.sum(shares * x, 0)) ** 2, 0)]
+
+    def _off_limits(self, values: Values) -> Values:
+        """Move a parameter at a closed end of 0 just inside, if the family reads 0/0 there."""
+        xp, moved = self.xp, dict(values)
+        for name, domain in (
+            self._definition.parameters.items() if self._definition.stable.regular else ()
+        ):
+            if isinstance(domain, core.Interval) and domain.lower == 0 and domain.closed[0]:
+                moved[name] = xp.where(values[name] == 0, values[name] + xp.eps, values[name])
+        return moved
+
+    def natural(self, values: Values) -> list[Value]:
+        """The blocks of theta."""
+        return self.formula("source_to_natural", values)
+
+    def expectation(self, values: Values) -> list[Value]:
+        """The blocks of eta."""
+        return self.formula("source_to_expectation", values)
+
+    def F(self, values: Values) -> list[Value]:
+        """The log normalizer at some blocks of theta."""
+        return self._within("natural", self.formula("F", values), [0], values)
+
+    def grad_F(self, values: Values) -> list[Value]:
+        """Its gradient."""
+        ranks = self._definition.grad_F.returns
+        return self._within("natural", self.formula("grad_F", values), ranks, values)
+
+    def _within(
+        self, side: str, blocks: list[Value], ranks: Sequence[int], values: Values
+    ) -> list[Value]:
+        """Results at some theta or eta, with NaN where that lies outside its domain."""
+        xp, region = self.xp, getattr(self._definition, f"{side}_domain")
+        margins = self._evaluate(xp, region.margins, values) if region else ()
+        for margin, rank in zip(margins, region.margins.returns if region else (), strict=True):
+            margin = xp.detach(margin)
+            signs = xp.diagonal(xp.cholesky(margin)) > 0 if rank == 2 else ~(margin < 0)
+            inside = _throughout(xp, signs, min(abs(rank), 1))
+            blocks = [_or_nan(xp, inside, b, abs(r)) for b, r in zip(blocks, ranks, strict=True)]
+        return blocks
+
+    def from_natural(self, values: Values) -> list[Value]:
+        """The source parameters at some blocks of theta."""
+        return self._source("natural", self.formula("natural_to_source", values), values)
+
+    def from_expectation(self, values: Values) -> list[Value]:
+        """The source parameters at some blocks of eta."""
+
+        def some_theta() -> list[Value]:
+            context = self._context(values)
+            shapes = [values[name].shape for name in self._definition.eta]
+            ranks = zip(shapes, self._definition.grad_F.returns, strict=True)
+            context["d"] = self._d or max(
+                [shape[-1] for shape, rank in ranks if rank], default=None
+            )
+            for name, domain in self._definition.parameters.items():
+                context[name] = domains.some_point(self.xp, domain, context)
+            return self.natural(context)
+
+        xp = self.xp.but(some_theta=some_theta)
+        return self._source(
+            "expectation", self.formula("expectation_to_source", values, xp), values
+        )
+
+    def _source(self, side: str, source: Sequence[Value], values: Values) -> list[Value]:
+        """Converted parameters, put back where rounding or a 0/0 took them off their domains."""
+        xp, found = self.xp, []
+        for value, domain in zip(source, self._definition.parameters.values(), strict=True):
+            if isinstance(domain, core.Symmetric):
+                value = (value + xp.transpose(value)) / 2
+            elif isinstance(domain, core.Sphere):
+                # All directions give the same member there.
+                value = xp.where(value != value, xp.arange(value.shape[-1]) == 0, value)
+            found.append(value)
+        ranks = [domain.rank for domain in self._definition.parameters.values()]
+        return self._within(side, found, ranks, values)
+
+    def from_unconstrained(self, values: Values) -> list[Value]:
+        """The source parameters that a vector of any reals, named `x`, stands for."""
+        context, start = self._context(values), 0
+        for name, domain in self._definition.parameters.items():
+            end = start + domains.free_size(domain, self._d)
+            raw, start = values["x"][..., start:end], end
+            context[name] = domains.constrained(self.xp, domain, raw, context)
+        return [context[name] for name in self._definition.parameters]
+
+    def fisher_information(self, values: Values, coordinates: str) -> list[Value]:
+        """The information over the free coordinates of the source parameters, theta or eta."""
+        xp, definition, values = self.xp, self._definition, self._off_limits(values)
+        if coordinates == "source":
+            return self.formula("fisher", values)
+        theta = self.natural(values)
+        (hessian,) = self.formula(
+            "hess_F", {**values, **dict(zip(definition.theta, theta, strict=True))}
+        )
+        if coordinates == "natural":
+            return [hessian]
+        repeats = xp.number(
+            multiplicities(theta, [abs(r) for r in definition.source_to_natural.returns])
+        )
+        return [xp.inv(hessian / xp.outer(repeats, repeats))]
+
+    def sample(self, values: Values, source: Source, shape: Shape, smooth: bool) -> list[Value]:
+        """Draws of a given shape, which ends in the batch's. If `smooth`, they have derivatives."""
+        xp, definition, context = self.xp, self._definition, self._context(values)
+        rng, support = Draws(xp, source, shape, smooth), definition.support
+
+        def choose(test: Value, a: Value, b: Value) -> Value:
+            rng.jumping("a choice between two formulas")
+            return xp.where_positive(test, a, b)
+
+        try:
+            if definition.sampler is None:
+                raise NoSuchDraw("sampler")
+            x = definition.sampler.within(xp.but(where_positive=choose), {**context, "rng": rng})
+        except NoSuchDraw as failure:
+            if support.rank and smooth:
+                raise UnsupportedError(
+                    f"draws of the {definition.title} have no derivative: it needs {failure}"
+                ) from None
+            x = self._by_inversion(values, rng)
+        x = xp.broadcast(x, (*shape, *support.shape(self._d)))
+        return [
+            domains.off_the_ends(xp, support, x, context) if has_smooth_draws(definition) else x
+        ]
+
+    def _by_inversion(self, values: Values, rng: Draws) -> Value:
+        xp, ops = self.xp, self.xp.ops
+        if self._definition.support.rank:
+            points, shares = self._nodes(values, "sampler")
+            rows = cell(xp, shares, rng.random())[0]
+            return points.reshape(len(points), -1)[rows.reshape(-1)].reshape(*rows.shape, -1)
+        rule = self._rule(values)
+        x = rule.quantile(rng.random())
+        if atoms := self._atoms(values):
+            logs = ops.concatenate([log_sum(xp, rule.logs)[None], atoms[1]], 0)
+            row = cell(xp, ops.exp(logs), rng.random())[0]
+            x = ops.where(row == 0, x, picked(xp, atoms[0], ops.clip(row - 1, 0, None)))
+        return x

@@ -1,0 +1,357 @@
+"""Families as subclasses of `torch.distributions.Distribution`."""
+
+import math
+from collections.abc import Mapping
+from functools import cache, partial
+from typing import TYPE_CHECKING, Any, ClassVar, Self
+
+import numpy as np
+
+from expfam_runtime.arithmetic import Value
+from expfam_runtime.arithmetic.interface import Shape
+from expfam_runtime.core import domains as core
+from expfam_runtime.core.definition import Definition
+from expfam_runtime.errors import InputError, UnsupportedError
+from expfam_runtime.extras import require
+from expfam_runtime.family import Family
+from expfam_runtime.interop.frameworks import domains
+from expfam_runtime.interop.frameworks.arithmetic import TensorArithmetic
+from expfam_runtime.interop.frameworks.member import BaseMember, Values, namespace, require_family
+from expfam_runtime.interop.frameworks.operations import Operations, has_smooth_draws
+
+if not TYPE_CHECKING:
+    require("torch", "torch", "expfam.torch")
+
+import torch
+from torch.distributions import Distribution, constraints, register_kl
+
+_PLAIN = (torch.Tensor, torch.nn.Parameter)
+_is_transformed = torch._C._functorch.is_functorch_wrapped_tensor
+#: Every wrapped family. A compiled graph can hold a place in this list, but not an object.
+_DEFINITIONS: list[Definition] = []
+
+
+def _is_concrete(x: Value) -> bool:
+    """Whether a tensor has values of its own, which no trace or transform stands in for."""
+    return type(x) in _PLAIN and not (x.is_meta or _is_transformed(x) or _is_tracing())
+
+
+def _is_tracing() -> bool:
+    mode = torch._C._get_dispatch_mode(torch._C._TorchDispatchModeKey.PROXY)
+    return mode is not None or torch._C._is_tracing()
+
+
+class TorchArithmetic(TensorArithmetic):
+    """PyTorch's tensors of one dtype and device. Only eager ones on the CPU are ever read."""
+
+    ops, special = torch, torch.special
+
+    def __init__(self, dtype: Any, device: Any) -> None:
+        self._device = device
+        super().__init__(dtype, torch.finfo(dtype))
+
+    def tensor(self, value: Any) -> Value:
+        if isinstance(value, torch.Tensor):
+            return value if value.dtype is self.dtype else value.to(self.dtype)
+        if isinstance(value, np.ndarray) and value.ndim:
+            return (
+                torch.tensor(value.tolist(), dtype=self.dtype).reshape(value.shape).to(self._device)
+            )
+        return (
+            None
+            if value is None
+            else torch.full((), float(value), dtype=self.dtype, device=self._device)
+        )
+
+    def detach(self, x: Value) -> Value:
+        return x.detach()
+
+    def visible(self, x: Value) -> bool:
+        return bool(x.is_cpu and _is_concrete(x))
+
+    def surely(self, x: Value, above: float = -math.inf, below: float = math.inf) -> bool:
+        if not self.visible(x):
+            return False
+        if x.numel() < 2:
+            return bool(x.numel() == 0 or above < x.item() < below)
+        least, greatest = torch.aminmax(x.detach())
+        return bool(above < least.item() and greatest.item() < below)
+
+    def arange(self, n: int, whole: bool = False) -> Value:
+        return torch.arange(n, dtype=torch.int64 if whole else self.dtype, device=self._device)
+
+    def factor(self, matrix: Value) -> Value:
+        lower, failure = torch.linalg.cholesky_ex(matrix)
+        if self.visible(failure) and not failure.any():
+            return lower
+        return torch.where(failure[..., None, None] == 0, lower, math.nan)
+
+    def solve_lower(self, lower: Value, right: Value) -> Value:
+        return torch.linalg.solve_triangular(lower, right, upper=False)
+
+
+@cache
+def _arithmetic(dtype: Any, device: Any) -> TorchArithmetic:
+    # Half precision has too few digits for these formulas, and lacks their special functions.
+    return TorchArithmetic(torch.promote_types(dtype, torch.float32), device)  # type: ignore[abstract]
+
+
+class _Source:
+    """PyTorch's global generator for a device."""
+
+    def __init__(self, dtype: Any, device: Any) -> None:
+        self._kind = {"dtype": dtype, "device": device}
+
+    def uniform(self, shape: Shape) -> Value:
+        return torch.rand(shape, **self._kind)
+
+    def normal(self, shape: Shape) -> Value:
+        return torch.randn(shape, **self._kind)
+
+    def gamma(self, a: Value) -> Value:
+        return torch._standard_gamma(a)
+
+    def poisson(self, rate: Value) -> Value:
+        return torch.poisson(rate)
+
+    def binomial(self, n: Value, p: Value) -> Value:
+        # PyTorch has no rule for this on the meta device, where only the shape matters.
+        return n * p if n.is_meta else torch.binomial(n, p)
+
+
+@torch.compiler.allow_in_graph
+def _run(family: int, operation: str, d: Any, names: Any, tensors: Any, options: Any) -> Any:
+    """One operation. `torch.compile` traces its tensors, and does not read its Python."""
+    dtype, device = tensors[0].dtype, tensors[0].device
+    xp = _arithmetic(dtype, device)
+    values = dict(zip(names, map(xp.tensor, tensors), strict=True))
+    if operation == "sample":
+        options = (_Source(xp.dtype, device), *options)
+    operations = Operations(xp, _DEFINITIONS[family], d if d is None else int(d))
+    results = getattr(operations, operation)(values, *options)
+    return tuple(result if dtype is xp.dtype else result.to(dtype) for result in results)
+
+
+class _Rule(constraints.Constraint):
+    """A domain for which PyTorch has no constraint."""
+
+    def __init__(self, domain: core.Domain, context: Mapping[str, Any]) -> None:
+        self._domain, self._context = domain, context
+        self.is_discrete, self.event_dim = domain.integer, domain.rank
+
+    def check(self, value: Value) -> Value:
+        xp = _arithmetic(value.dtype, value.device)
+        return domains.contains(xp, self._domain, xp.number(value), self._context, "closed")
+
+    def __repr__(self) -> str:
+        return f"Constraint({self._domain.rule})"
+
+
+def _constraint(domain: core.Domain, context: Mapping[str, Any], closure: bool = False) -> Any:
+    """PyTorch's own constraint if there is one, so that `transform_to` knows it."""
+    if type(domain) is core.PositiveDefinite:
+        return constraints.positive_definite
+    if type(domain) is core.Simplex and domain.total == 1:
+        return constraints.one_hot if domain.integer else constraints.simplex
+    if type(domain) is core.Vectors and not any(
+        map(callable, (domain.entries.lower, domain.entries.upper))
+    ):
+        return constraints.independent(_constraint(domain.entries, context, closure), 1)
+    if not isinstance(domain, core.Interval):
+        return _Rule(domain, context)
+    lower, upper = domains.bounds_of(domain, context)
+    no_lower, no_upper = domains.is_infinite(lower), domains.is_infinite(upper)
+    if no_lower:
+        if domain.integer or (not no_upper and (closure or domain.closed[1])):
+            return _Rule(domain, context)
+        return constraints.real if no_upper else constraints.less_than(upper)
+    if domain.integer:
+        lower, upper = lower + int(not domain.closed[0]), upper - int(not domain.closed[1])
+        return (
+            constraints._IntegerGreaterThan(lower)
+            if no_upper
+            else constraints.integer_interval(lower, upper)
+        )
+    if not no_upper:
+        return constraints.interval(lower, upper)
+    return (
+        constraints.greater_than_eq if closure or domain.closed[0] else constraints.greater_than
+    )(lower)
+
+
+def _declared(domain: core.Domain, closure: bool = False) -> Any:
+    """A domain's constraint, or None if it depends on the parameters."""
+    if domains.depends_on_context(domain):
+        return None
+    return _constraint(domain, {}, closure)
+
+
+class Member(BaseMember, Distribution):
+    """The base of the classes that `wrap` returns.
+
+    Args:
+        validate_args: by default, tensors on the CPU are checked as PyTorch checks them. Elsewhere
+            a check would wait for the device, so an invalid parameter gives NaN. True raises there
+            too, and False checks nothing.
+        **parameters: those of the family, as tensors or numbers that broadcast.
+    """
+
+    _place: ClassVar[int]
+
+    def __init__(self, /, **parameters: Any) -> None:
+        asked = None
+        if "validate_args" not in self._definition.domains:
+            asked = parameters.pop("validate_args", None)
+        check = Distribution._validate_args if asked is None else asked
+        self._adopt(*self._accepted(parameters, check, bool(asked)))
+        self._validate_args, self._insist = check, bool(asked)
+
+    def _adopt(self, values: Values, batch: Shape, d: int | None) -> None:
+        self._values, self._d, self._insist = values, d, False
+        self._batch_shape = torch.Size(batch)
+        self._event_shape = torch.Size(self._definition.support.shape(d))
+
+    @classmethod
+    def _build(cls, values: Values, check: bool) -> Self:
+        member = cls.__new__(cls)
+        member._adopt(*cls._accepted(values, check and Distribution._validate_args))
+        return member
+
+    @classmethod
+    def _unified(cls, given: Mapping[str, Any]) -> Values:
+        values, dtype, device = dict(given), None, None
+        for name, value in given.items():
+            if isinstance(value, np.ndarray):
+                value = values[name] = torch.tensor(value)
+            if isinstance(value, torch.Tensor):
+                if value.is_complex():
+                    raise InputError(f"{name} must be real, not {value.dtype}")
+                if value.is_floating_point() and value.dtype is not dtype:
+                    dtype = (
+                        value.dtype if dtype is None else torch.promote_types(dtype, value.dtype)
+                    )
+                if device is None or device.type == "cpu":
+                    device = value.device
+        dtype = dtype or torch.get_default_dtype()
+        return {name: torch.as_tensor(v, dtype=dtype, device=device) for name, v in values.items()}
+
+    @classmethod
+    def _compute(cls, operation: str, d: int | None, values: Values, *options: Any) -> Any:
+        return _run(cls._place, operation, d, tuple(values), tuple(values.values()), options)
+
+    @classmethod
+    def _arithmetic(cls, like: Value) -> Any:
+        return _arithmetic(like.dtype, like.device)
+
+    @classmethod
+    def _readable(cls, values: Values, insist: bool = False) -> bool:
+        if torch.compiler.is_compiling():
+            return False
+        return all((insist or value.is_cpu) and _is_concrete(value) for value in values.values())
+
+    @classmethod
+    def _to_numpy(cls, value: Value) -> Any:
+        return value.detach().to("cpu", torch.promote_types(value.dtype, torch.float32)).numpy()
+
+    @classmethod
+    def _expanded(cls, value: Value, shape: Shape) -> Value:
+        return value.expand(shape)
+
+    def _layout(self) -> tuple[Shape, int | None]:
+        return tuple(self._batch_shape), self._d
+
+    @classmethod
+    def from_member(cls, member: Family, *, dtype: Any = torch.float64, device: Any = None) -> Self:
+        """Return one of expfam's NumPy members, or a batch of them, with tensors as parameters."""
+        return cls._from_member(member, partial(torch.tensor, dtype=dtype, device=device))
+
+    def expand(self, batch_shape: Shape, _instance: Any = None) -> Self:
+        """Return the same members over a larger batch, sharing their parameters."""
+        if torch.broadcast_shapes(self._batch_shape, batch_shape) != tuple(batch_shape):
+            raise InputError(f"cannot expand {tuple(self._batch_shape)} to {tuple(batch_shape)}")
+        member = type(self).__new__(type(self)) if _instance is None else _instance
+        member._adopt(self._values, batch_shape, self._d)
+        member._validate_args, member._insist = self._validate_args, self._insist
+        return member
+
+    def log_prob(self, value: Any) -> Value:
+        """Return the log density. Outside the support it is -inf, if validation lets that pass."""
+        return self._log_prob(value, self._validate_args, self._insist)
+
+    def _draw(self, sample_shape: Shape, smooth: bool) -> Value:
+        shape = (*sample_shape, *self._batch_shape)
+        return self._compute("sample", self._d, self._values, shape, smooth)[0]
+
+    def sample(self, sample_shape: Shape = ()) -> Value:
+        """Return draws of the shape `sample_shape + batch_shape + event_shape`."""
+        with torch.no_grad():
+            return self._draw(sample_shape, False)
+
+    def rsample(self, sample_shape: Shape = ()) -> Value:
+        """Return such draws as a differentiable function of the parameters."""
+        if not self.has_rsample:
+            raise UnsupportedError(f"draws of {type(self).__name__} jump, so use `sample`")
+        return self._draw(sample_shape, True)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        base = wrap(self._family)
+        return _empty, (self._family, None if type(self) is base else type(self)), vars(self)
+
+    def __repr__(self) -> str:
+        shown = (f"{k}: {v if v.numel() == 1 else v.size()}" for k, v in self._values.items())
+        return f"{type(self).__name__}({', '.join(shown)})"
+
+
+def _empty(family: type[Family], subclass: type[Member] | None) -> Member:
+    return object.__new__(subclass or wrap(family))
+
+
+@register_kl(Member, Member)
+def _kl(p: Member, q: Member) -> Value:
+    if p._definition is not q._definition:
+        raise UnsupportedError(f"no KL is known from {type(p).__name__} to {type(q).__name__}")
+    return p._kl(q)
+
+
+def wrap(family: type[Family]) -> type[Member]:
+    """Return a family as a subclass of `torch.distributions.Distribution`.
+
+    Args:
+        family: a class of the catalog, or one that was generated from your own card.
+
+    >>> import torch, expfam as ef, expfam.torch
+    >>> rate = torch.tensor(2.0, requires_grad=True)
+    >>> expfam.torch.wrap(ef.Exponential)(rate=rate).log_prob(torch.tensor(1.0)).backward()
+    >>> rate.grad
+    tensor(-0.5000)
+    """
+    return _wrapped(require_family(family))
+
+
+@cache
+def _wrapped(family: type[Family]) -> type[Member]:
+    attributes = namespace(family, "expfam.torch")
+    definition = family.definition
+
+    def dependent(domain: core.Domain) -> Any:
+        return constraints.dependent(is_discrete=domain.integer, event_dim=domain.rank)
+
+    def support(self: Member) -> Any:
+        values = {name: self._parameter(name) for name in self._values}
+        xp = self._arithmetic(next(iter(values.values())))
+        return _constraint(definition.support, {**values, "d": self._d, "xp": xp}, closure=True)
+
+    varying = constraints.dependent_property(
+        support, is_discrete=definition.support.integer, event_dim=definition.support.rank
+    )
+    _DEFINITIONS.append(definition)
+    own = {
+        "_place": _DEFINITIONS.index(definition),
+        "support": _declared(definition.support, closure=True) or varying,
+        "arg_constraints": {
+            name: _declared(domain) or dependent(domain)
+            for name, domain in domains.of_tensors(definition.domains).items()
+        },
+        "has_rsample": has_smooth_draws(definition),
+    }
+    return type(family.__name__, (Member,), own | attributes)
