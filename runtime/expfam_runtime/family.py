@@ -21,9 +21,9 @@ from expfam_runtime.core.parameters import (
 )
 from expfam_runtime.distribution import Distribution
 from expfam_runtime.errors import ArgumentError, InputError
-from expfam_runtime.fitting.fit import fit
+from expfam_runtime.fitting.fit import fit, summary_of
 from expfam_runtime.fitting.sources import named_weights
-from expfam_runtime.fitting.summary import Summary, summarize
+from expfam_runtime.fitting.summary import Summary
 from expfam_runtime.information import fisher, kept
 from expfam_runtime.information.batches import Batch, form_of, restated
 from expfam_runtime.information.points import Kept, block_names, kept_in
@@ -41,6 +41,8 @@ class Family(Distribution):
     _estimated: tuple[str, ...] = ()
     #: The coordinates that it was built from, whose blocks are then in `context` too.
     _kept: Kept = ()
+    #: If it was fitted to rows with their own fixed parameters, whence its standard errors come.
+    _errors: fisher.SharedErrors | None = None
 
     def __init__(self, /, **given: ArrayLike) -> None:
         batch, dimension, context = checked_copies(self.definition, given)
@@ -101,6 +103,16 @@ class Family(Distribution):
             vars(self)["_estimated"] = tuple(k for k in self.definition.fixed if k in names)
         return self
 
+    def _with_rows(self, values: Mapping[str, Any], weights: Array | None) -> Self:
+        """Record, on a member that was just built, the rows whose information it pools."""
+        rows = Batch.of(self.definition, {k: np.asarray(v)[()] for k, v in values.items()})
+        return self._with_errors(fisher.SharedErrors(self.batch_shape, (rows, weights)))
+
+    def _with_errors(self, errors: fisher.SharedErrors | None) -> Self:
+        if errors is not None:
+            vars(self)["_errors"] = errors
+        return self
+
     @classmethod
     def from_natural(cls, *blocks: ArrayLike, **fixed: ArrayLike) -> Self:
         """The member with these natural parameters, one array per block.
@@ -148,6 +160,9 @@ class Family(Distribution):
         continuous number that does not move the support. For censored or truncated rows, or to
         hold any other parameter at a known value, use `expfam.estimate`.
 
+        A fixed parameter may have a value for each row. The result is then a batch with one member
+        for each row, which holds that row's value and the estimate that all rows share.
+
         Raises:
             ValueError: if a row is NaN or outside the support, or the likelihood has no maximum.
             TypeError: if any other fixed parameter is left out.
@@ -164,7 +179,7 @@ class Family(Distribution):
     ) -> Summary[Self]:
         """All that `fit` needs of these rows, in constant memory. Summaries merge with `+`."""
         x = cls.definition.support.as_reals(x)
-        return summarize(cls, x, weights, with_length(cls.definition, x, fixed))
+        return summary_of(cls, x, weights, with_length(cls.definition, x, fixed))
 
     @property
     def parameters(self) -> dict[str, Array]:
@@ -199,6 +214,7 @@ class Family(Distribution):
         """The asymptotic standard error of each parameter, in its own shape, after `n` draws.
 
         Fixed parameters that `fit` estimated are included, and widen the errors of the others.
+        After a fit to rows with their own fixed parameters, `n` counts rows like those together.
         """
         return fisher.standard_errors(self, n)
 
@@ -212,7 +228,8 @@ class Family(Distribution):
             if name not in self.definition.fixed or value.ndim > rank:
                 value = vars(self).get(name, value)[key + (slice(None),) * rank]
             picked[name] = value
-        return self._of(picked)._with_estimated(self._estimated)
+        errors = self._errors and self._errors._replace(keys=(*self._errors.keys, key))
+        return self._of(picked)._with_estimated(self._estimated)._with_errors(errors)
 
     def __eq__(self, other: object) -> bool:
         if type(other) is not type(self) or not isinstance(other, Family):
@@ -227,7 +244,8 @@ class Family(Distribution):
         return hash((type(self), *((value + 0).tobytes() for value in self.parameters.values())))
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _rebuild, (type(self), self._batch.named, self._estimated)
+        errors = self._errors and self._errors.resolved()
+        return _rebuild, (type(self), self._batch.named, self._estimated, errors)
 
     def __repr__(self) -> str:
         maker, blocks, names = type(self).__name__, (), self.parameters
@@ -269,6 +287,9 @@ def _refer_to_estimate(family: type[Family], keywords: Collection[str]) -> None:
 
 
 def _rebuild(
-    family: type[Family], parameters: Mapping[str, Array], estimated: Collection[str] = ()
+    family: type[Family],
+    parameters: Mapping[str, Array],
+    estimated: Collection[str] = (),
+    errors: fisher.SharedErrors | None = None,
 ) -> Family:
-    return family._of(parameters)._with_estimated(estimated)
+    return family._of(parameters)._with_estimated(estimated)._with_errors(errors)

@@ -15,7 +15,7 @@ from numpy.typing import ArrayLike, NDArray
 from expfam_runtime.arithmetic.interface import Shape
 from expfam_runtime.core.inputs import as_real, labels_of
 from expfam_runtime.errors import InputError
-from expfam_runtime.fitting.sources import Source, Work, is_lazy, read_rows, require_one_each
+from expfam_runtime.fitting.arrays import Source, Work, in_memory, is_lazy, require_one_each
 from expfam_runtime.parallel.blocks import inline
 
 T = TypeVar("T")
@@ -111,7 +111,7 @@ class Chunks:
 
 
 def _pick(rows: NDArray[np.intp], x: ArrayLike, weights: ArrayLike | None) -> Any:
-    return read_rows(x, weights).take(rows)
+    return in_memory(x, weights).take(rows)
 
 
 def _attempt(
@@ -121,7 +121,7 @@ def _attempt(
     try:
         # With several chunks, Dask's threads already fill the cores.
         with inline() if shared else nullcontext():
-            return work(*read_rows(x, weights), first)
+            return work(*in_memory(x, weights), first)
     except ValueError as refusal:
         return refusal
 
@@ -147,7 +147,7 @@ def _name(key: Any) -> str:
 def open_chunks(x: Any, weights: Any) -> Source:
     """The source for rows and weights of which at least one is a Dask array, series or frame."""
     if is_lazy(x) and not x.ndim:
-        return read_rows(x.compute())
+        return in_memory(x.compute())
     if weights is None:
         return _opened(x, None, True)
     if is_lazy(weights) and not weights.ndim:
@@ -171,16 +171,21 @@ def _may_optimise(x: Any, others: Mapping[str, Any]) -> bool:
 
 
 class Columns:
-    """A lazy column "x" and any others, all cut at its chunks. `shared` ones may be numbers."""
+    """A lazy column "x" and any others, all cut at its chunks. `shared` ones may be numbers.
 
-    def __init__(self, columns: Mapping[str, Any], shared: Sequence[str]) -> None:
+    `wide` ones may have further axes.
+    """
+
+    def __init__(
+        self, columns: Mapping[str, Any], shared: Sequence[str], wide: Sequence[str] = ()
+    ) -> None:
         self._numbers = {k: v for k, v in columns.items() if k in shared and not np.ndim(v)}
         long = {name: column for name, column in columns.items() if name not in self._numbers}
         optimise = _may_optimise(columns["x"], long)
         self._pieces = {name: _Pieces(column, name, optimise) for name, column in long.items()}
         self.shape = self._pieces["x"].shape
         for name, pieces in self._pieces.items():
-            if name != "x" and pieces.shape != self.shape[:1]:
+            if name != "x" and pieces.shape[: 1 if name in wide else None] != self.shape[:1]:
                 raise InputError(
                     f"{name} must have one entry for each row of x, whose shape is {self.shape}; "
                     f"its shape is {pieces.shape}"
@@ -213,11 +218,11 @@ def _on_columns(
 
 def _opened(x: Any, weights: Any, optimise: bool) -> Source:
     if not is_lazy(x):
-        return read_rows(x, weights.compute() if is_lazy(weights) else weights)
+        return in_memory(x, weights.compute() if is_lazy(weights) else weights)
     rows = _Pieces(x, "x", optimise)
     shares = None if weights is None else _Pieces(weights, "weights", optimise)
     if shares is not None:
         require_one_each(shares.shape, rows.shape)
     if 0 in rows.shape:
-        return read_rows(np.empty(rows.shape), None if shares is None else np.ones(shares.shape))
+        return in_memory(np.empty(rows.shape), None if shares is None else np.ones(shares.shape))
     return Chunks(rows, shares)

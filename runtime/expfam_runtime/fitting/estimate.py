@@ -70,18 +70,18 @@ def estimate(
             return Estimate(dict(zip(definition.parameters, results, strict=True)), settled)
     with arithmetic(bits) as xp:
         means = moments.central(xp, definition)
-        return _invert(definition, xp, means, fixed, grain, tolerance, strict)
+        return invert(definition, xp, means, fixed, grain, tolerance, strict)
 
 
 def traced_estimate(
     definition: Definition, xp: Rung, values: Any, fixed: Any
 ) -> tuple[list[Any], Any]:
     """What a kernel makes of the grain and the means: the parameters, and whether to doubt them."""
-    found = _invert(definition, xp, values[1:], fixed, values[0].mid, TOLERANCE, False)
+    found = invert(definition, xp, values[1:], fixed, values[0].mid, TOLERANCE, False)
     return [*found.values.values()], ~found.settled
 
 
-def _invert(
+def invert(
     definition: Definition,
     xp: Rung,
     means: Sequence[Value],
@@ -90,6 +90,7 @@ def _invert(
     tolerance: float,
     strict: bool,
 ) -> Estimate:
+    """The same from means in an arithmetic, in which the fixed parameters may be too."""
     formula, values = definition.estimate, dict[str, Any]()
     results = formula.function(xp, *means, *lifted(xp, formula.names, fixed))
     doubt: Any = np.False_
@@ -107,7 +108,8 @@ def _invert(
             # Counts can put an estimate exactly on a moving bound, and rounding then picks a side.
             for end, closed in zip((domain.lower, domain.upper), domain.closed, strict=True):
                 if callable(end) and not closed:
-                    gap = abs(value - resolve(end, {"d": None, **fixed, **values}))
+                    known = {k: xp.midpoint(xp.number(v)) for k, v in fixed.items()}
+                    gap = abs(value - resolve(end, {"d": None, **known, **values}))
                     accepted = accepted & (gap > 2 * radius + _BOUND_ROUNDING * abs(value))
         doubt = doubt | per_entry(np.logical_not(accepted), rank if np.ndim(accepted) else 0)
         definite = isinstance(domain, PositiveDefinite)

@@ -14,21 +14,18 @@ from expfam_runtime.arithmetic.interface import Shape
 from expfam_runtime.core.domains import Interval
 from expfam_runtime.core.inputs import as_real
 from expfam_runtime.core.parameters import checked_fixed, frozen_copies
-from expfam_runtime.errors import ArgumentError
+from expfam_runtime.errors import ArgumentError, InputError
+from expfam_runtime.fitting.arrays import Source, Work, is_lazy
+from expfam_runtime.fitting.curved import curved_fit
 from expfam_runtime.fitting.observations import Observations
+from expfam_runtime.fitting.pooled import pooled
 from expfam_runtime.fitting.profile.condense import condensed
 from expfam_runtime.fitting.profile.parameters import Coordinates, profilable
 from expfam_runtime.fitting.profile.search import maximise
 from expfam_runtime.fitting.short import short_fit
-from expfam_runtime.fitting.sources import (
-    Source,
-    Work,
-    is_lazy,
-    open_rows,
-    read_rows,
-    require_paired,
-)
-from expfam_runtime.fitting.summary import Member, summarize, summarize_source
+from expfam_runtime.fitting.sources import open_rows, read_rows, require_paired
+from expfam_runtime.fitting.summary import Member, Summary, summarize, summarize_source
+from expfam_runtime.fitting.varying import Varying, by_row, can_pool
 from expfam_runtime.parallel.blocks import map_blocks
 
 T = TypeVar("T")
@@ -44,6 +41,8 @@ def fit(
         TypeError: if a fixed parameter that cannot be estimated is left out.
     """
     definition, domains = family.definition, family.definition.fixed
+    if fixed and by_row(definition, x, fixed):
+        return _fit_by_row(Varying(family, x, weights, fixed), fixed)  # type: ignore[no-any-return]
     if type(x) is not np.ndarray or weights is not None:
         require_paired(definition, x, weights, fixed)
         if not is_lazy(x):
@@ -63,6 +62,46 @@ def fit(
     source = open_rows(x, weights)
     member = summarize_source(family, source, _with_estimates(family, source, fixed)).fit()
     return member._with_estimated(domains.keys() - fixed.keys())
+
+
+def summary_of(
+    family: type[Member], x: ArrayLike, weights: ArrayLike | None, fixed: Mapping[str, ArrayLike]
+) -> Summary[Member]:
+    """What `Family.summarize` returns."""
+    if not (names := by_row(family.definition, x, fixed)):
+        return summarize(family, x, weights, fixed)
+    if not can_pool(family.definition, names):
+        raise InputError(
+            f"no summary of fixed size holds rows of {family.__name__} that differ in "
+            f"{' and '.join(names)}. `fit` and `posterior` take such rows, in a memory map or a "
+            "Dask array too"
+        )
+    return pooled(Varying(family, x, weights, fixed))
+
+
+def _fit_by_row(rows: Varying, fixed: Mapping[str, Any]) -> Any:
+    """A batch with a member for each row, all of which share the estimate."""
+    definition = rows.family.definition
+    summary = pooled(rows, sufficient := can_pool(definition, rows.names))
+    start = summary.values()[0] if summary.moments is None or not sufficient else {}
+    given = {k: fixed[k].compute() if is_lazy(fixed[k]) else fixed[k] for k in rows.names}
+    own = frozen_copies(given, {name: definition.fixed[name] for name in given})
+    for name, value in own.items():
+        # A row of weight 0 may hold anything, and a member may not.
+        domain, context = definition.fixed[name], {"d": rows.dimension, **rows.shared, **own}
+        if not domain.holds(value, context):
+            inside = domain.contains(value, context)[(..., *[None] * domain.rank)]
+            own[name] = np.where(inside, value, summary.fixed[name])
+    if sufficient:
+        return summary.member(rows.shared | own)
+    values = curved_fit(rows, own, start, summary.weight) | rows.shared
+    *counted, weights = map(np.concatenate, zip(*rows.map(_own_and_weights), strict=True))
+    member = rows.family(**values, **own)
+    return member._with_rows(values | dict(zip(own, counted, strict=True)), weights)
+
+
+def _own_and_weights(block: Observations) -> tuple[Any, ...]:
+    return *block.own.values(), np.ones(len(block)) if block.weights is None else block.weights
 
 
 def _with_estimates(

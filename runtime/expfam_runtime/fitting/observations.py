@@ -26,6 +26,7 @@ class Fittable(Protocol):
     @classmethod
     def _unchecked(cls, context: dict[str, Any]) -> Self: ...
     def _with_estimated(self, names: Collection[str]) -> Self: ...
+    def _with_rows(self, values: Mapping[str, Any], weights: Array | None) -> Self: ...
 
 
 def typical_index(x: Array, weights: Array | None) -> int:
@@ -36,7 +37,8 @@ def typical_index(x: Array, weights: Array | None) -> int:
 class Observations:
     """Rows along axis 0, with one weight each. A row is checked when its block is read.
 
-    Errors number the rows from `first_row`, for a chunk of a larger array.
+    Errors number the rows from `first_row`, for a chunk of a larger array. With `own`, the fixed
+    parameters that have a value in each row, the rows can only be read as one block.
     """
 
     def __init__(
@@ -46,11 +48,14 @@ class Observations:
         weights: ArrayLike | None,
         fixed: Mapping[str, Array],
         first_row: int = 0,
+        own: Mapping[str, Array] | None = None,
     ) -> None:
         self.definition, self.support, self.first_row = definition, definition.support, first_row
         self.x, self.weights = read_rows(self.support.as_reals(x), weights)
         shape, rank = self.x.shape, self.support.rank
         self.context: dict[str, Any] = {"d": self.support.dimension_of(shape), **fixed}
+        self.own = own or {}
+        self.context.update(self.own)
         event = self.support.shape(self.context["d"])
         if definition.dimension and rank:
             event = (
@@ -85,8 +90,9 @@ class Observations:
         pairs = zip(shape[::-1], self.batch_shape[::-1], strict=False)
         if len(shape) > len(self.batch_shape) or any(a not in (1, b) for a, b in pairs):
             raise InputError(
-                f"{name} picks the family, so it takes one value for each fit, not for each row: "
-                f"its shape is {shape}, and that of the fits is {self.batch_shape}"
+                f"{name} has the shape {shape}, which does not broadcast to the shape "
+                f"{self.batch_shape} of the columns of x. A value for each row needs the shape "
+                f"{(len(self.x), *[1] * len(self.batch_shape))}"
             )
 
     def __len__(self) -> int:

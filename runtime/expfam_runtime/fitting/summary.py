@@ -5,7 +5,7 @@ it does for very concentrated data, they are summed again in a higher precision.
 """
 
 import operator
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from functools import partial
 from math import inf
@@ -23,6 +23,7 @@ from expfam_runtime.core.domains import Interval, point_masses
 from expfam_runtime.core.parameters import checked_fixed
 from expfam_runtime.core.sizes import is_symmetric
 from expfam_runtime.errors import ArgumentError, InputError, NoMaximumError
+from expfam_runtime.fitting.arrays import Source, is_lazy
 from expfam_runtime.fitting.estimate import (
     MERGED_TOLERANCE,
     Estimate,
@@ -32,7 +33,7 @@ from expfam_runtime.fitting.estimate import (
 )
 from expfam_runtime.fitting.moments import Moments, lifted, measure, merge
 from expfam_runtime.fitting.observations import Fittable, Observations
-from expfam_runtime.fitting.sources import Source, is_lazy, open_rows, require_paired
+from expfam_runtime.fitting.sources import open_rows, require_paired
 from expfam_runtime.fitting.sums import Precision
 from expfam_runtime.parallel.blocks import map_blocks
 from expfam_runtime.precision.escalation import per_entry
@@ -42,7 +43,7 @@ Member = TypeVar("Member", bound=Fittable)
 
 # A row of counts that leaves a closed bound moves the parameter by at least its share of the weight
 # over its total, and float64 counts to 2**53.
-_GRAIN = 2.0**-54
+GRAIN = 2.0**-54
 
 
 @dataclass(eq=False, repr=False)
@@ -64,22 +65,30 @@ class Summary(Generic[Member]):
         """The total weight of the rows; without weights, their number."""
         return 0.0 if self.moments is None else float(BALLS.midpoint(self.moments.weight))
 
-    def __add__(self, other: "Summary[Member]") -> "Summary[Member]":
-        if not isinstance(other, Summary):
-            return NotImplemented
+    @property
+    def known(self) -> Mapping[str, Any]:
+        """The fixed parameters as the formulas need them."""
+        return self.fixed
+
+    def _require_alike(self, other: "Summary[Member]", free: Collection[str] = ()) -> None:
         if other.family is not self.family:
             raise ArgumentError(
                 f"cannot merge summaries of {self.family.__name__} and {other.family.__name__}"
             )
-        for name, value in self.fixed.items():
-            if not np.array_equal(value, other.fixed[name]):
+        for name in self.fixed.keys() & other.fixed.keys() - set(free):
+            if not np.array_equal(self.fixed[name], other.fixed[name]):
                 raise InputError(f"cannot merge summaries with different values of {name}")
-        if self.moments is None or other.moments is None:
-            return other if self.moments is None else self
-        if other.row_shape != self.row_shape:
+        if self.moments and other.moments and other.row_shape != self.row_shape:
             raise InputError(
                 f"cannot merge summaries of rows of shapes {self.row_shape} and {other.row_shape}"
             )
+
+    def __add__(self, other: "Summary[Member]") -> "Summary[Member]":
+        if not isinstance(other, Summary):
+            return NotImplemented
+        self._require_alike(other)
+        if self.moments is None or other.moments is None:
+            return other if self.moments is None else self
         moments = merge(self.family.definition, self.moments, other.moments, self.fixed)
         return Summary(self.family, self.fixed, self.row_shape, moments)
 
@@ -120,7 +129,7 @@ class Summary(Generic[Member]):
             found = Estimate({}, False)
             if moments.bits < HIGHEST and not _out_of_range(moments):
                 found = estimate(definition, moments, self.fixed, SINGLE)
-            grain = _GRAIN * definition.support.integer
+            grain = GRAIN * definition.support.integer
             for bits in dict.fromkeys([moments.finer(), max(moments.bits, HIGH)]):
                 if not everywhere(found.settled):
                     found = estimate(definition, moments, self.fixed, bits, MERGED_TOLERANCE, grain)
@@ -222,7 +231,7 @@ def _summarize_chunk(
             break
         if bits == SINGLE:  # A pass in double-double costs no more than looking for a cause.
             if definition.support.integer:
-                grain = _GRAIN * data.least_weight() / summary.weight
+                grain = GRAIN * data.least_weight() / summary.weight
             continue
         if constant is None:
             _refuse_infinite_statistics(definition, data, fixed)

@@ -37,6 +37,8 @@ LONGEST_BLOCK = 4 * BLOCK_ELEMENTS
 _ROUNDING = UNIT * product_roundings(512)
 # To start and end one column's sum, a loop takes as long as NumPy does to add this many rows.
 _FEW = 64
+# Room for the sums beyond those of t: the weight, fixed parameters, and the blocks of a prior.
+_MORE = 64
 
 
 class Precision(NamedTuple):
@@ -74,6 +76,10 @@ def sum_rows(
     axis, shared = len(data.batch_shape), [*fixed.values(), *([] if row is None else [row])]
     pairs = zip(shared, _ranks(definition, fixed), strict=False)
     shared = [v[..., None, *[slice(None)] * rank] if v.ndim > rank else v for v, rank in pairs]
+    for k, name in enumerate(fixed) if data.own else ():
+        if name in data.own:
+            whole = (len(data), *data.batch_shape, *data.own[name].shape[axis + 1 :])
+            shared[k] = np.moveaxis(np.broadcast_to(data.own[name], whole), 0, axis)
     matrices = 2 in definition.totals.returns
 
     def compiled(x: Array, weights: Any, optimistic: bool) -> list[Value] | None:
@@ -113,6 +119,8 @@ def sum_rows(
         x, weights = data.block(block)
         return on_numpy(x, weights) if len(x) else []
 
+    if data.own:
+        return work(slice(0, len(data)))
     rows = data.block_rows * (4 if matrices else 1)  # A matrix product blocks for the cache itself.
     if bits == SINGLE and not matrices:
         rows = rows_per_light_block(len(data), prod(data.x.shape[1:]))
@@ -151,7 +159,9 @@ def adder(
     xp, support, words = RUNGS[bits], definition.support, 2 if bits == SINGLE else 3
 
     # Like BLAS, float64 adds up matrices plainly, at half the cost.
-    plain = [bits == SINGLE and is_symmetric(rank) for rank in (*definition.totals.returns, 0, 0)]
+    plain = [
+        bits == SINGLE and is_symmetric(rank) for rank in (*definition.totals.returns, *[0] * _MORE)
+    ]
 
     def one_row(x: Any, *others: Any) -> tuple[list[Any], Any]:
         fixed, weight = dict(zip(names, others, strict=False)), others[-1] if weighted else 1

@@ -8,8 +8,8 @@ import numpy as np
 
 from expfam_runtime.arithmetic import Array
 from expfam_runtime.inference.likelihood import Likelihood, on_valid
-from expfam_runtime.inference.newton import STEP, Objective, Peak
 from expfam_runtime.inference.terms import Terms
+from expfam_runtime.solvers.stencil import STEP, Objective, Peak
 
 # So few rows have their corners well apart.
 _ROWS = 64

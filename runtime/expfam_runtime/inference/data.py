@@ -12,9 +12,9 @@ from expfam_runtime.core.inputs import as_real, labels_of
 from expfam_runtime.core.parameters import frozen_copy
 from expfam_runtime.errors import ArgumentError, InputError, NoMaximumError
 from expfam_runtime.family import Family
+from expfam_runtime.fitting.arrays import is_lazy, require_same_rows
+from expfam_runtime.fitting.coordinates import require_known_inside
 from expfam_runtime.fitting.profile.parameters import profilable
-from expfam_runtime.fitting.sources import is_lazy, require_same_rows
-from expfam_runtime.inference.coordinates import require_known_inside
 from expfam_runtime.inference.rows import WINDOW, Rows, checked_rows
 from expfam_runtime.inference.sample import thinned
 from expfam_runtime.inference.terms import Terms

@@ -16,10 +16,10 @@ from expfam_runtime.arithmetic import Array
 from expfam_runtime.core.domains import Circle
 from expfam_runtime.errors import NoMaximumError
 from expfam_runtime.inference.data import Data
-from expfam_runtime.inference.newton import Peak
 from expfam_runtime.inference.rows import Rows
 from expfam_runtime.inference.search import Found, search
 from expfam_runtime.inference.terms import Terms
+from expfam_runtime.solvers.stencil import Peak
 from expfam_runtime.univariate.angles import circular_mean, nearest
 from expfam_runtime.univariate.masses import Masses
 

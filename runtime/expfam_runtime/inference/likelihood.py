@@ -1,6 +1,6 @@
 """The log likelihood as a function of the free parameters' coordinates."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from functools import partial
 from math import inf
 from typing import Any
@@ -9,24 +9,10 @@ import numpy as np
 
 from expfam_runtime.arithmetic import Array
 from expfam_runtime.family import Family
-from expfam_runtime.inference.coordinates import Coordinates
+from expfam_runtime.fitting.coordinates import Coordinates, on_valid
 from expfam_runtime.inference.data import Data
-from expfam_runtime.inference.newton import Peak, first_frame, maximise
 from expfam_runtime.inference.terms import Terms
-
-
-def on_valid(
-    place: Callable[[Array], Any], function: Callable[..., Any], points: Array, fill: float
-) -> Array:
-    """`function(values, count)` where `place(points)` gives valid values, and `fill` elsewhere."""
-    values, valid = place(points)
-    if valid.all():
-        found = function(values, len(points))
-    else:
-        found = np.full(len(points), fill)
-        if valid.any():
-            found[valid] = function({k: v[valid] for k, v in values.items()}, int(valid.sum()))
-    return np.where(np.isfinite(found), found, fill)
+from expfam_runtime.solvers.stencil import Peak, first_frame, maximise
 
 
 class Likelihood:

@@ -14,7 +14,7 @@ import numpy as np
 from expfam_runtime.arithmetic import Array
 from expfam_runtime.inference.corners import settled
 from expfam_runtime.inference.likelihood import Likelihood
-from expfam_runtime.inference.newton import Objective, Peak, maximise
+from expfam_runtime.solvers.stencil import Objective, Peak, maximise
 
 # The penalty's curvature over the likelihood's. Much more would bend the ridge that is climbed.
 _STIFFNESS = 100.0

@@ -11,12 +11,12 @@ import numpy as np
 from expfam_runtime.arithmetic import Array
 from expfam_runtime.errors import NoMaximumError
 from expfam_runtime.family import Family
-from expfam_runtime.inference.coordinates import Coordinates
+from expfam_runtime.fitting.coordinates import Coordinates, on_valid
 from expfam_runtime.inference.corners import cornered_peak, has_corners, settled
 from expfam_runtime.inference.data import Data
-from expfam_runtime.inference.likelihood import Likelihood, on_valid
-from expfam_runtime.inference.newton import Peak, first_frame, maximise
+from expfam_runtime.inference.likelihood import Likelihood
 from expfam_runtime.inference.rows import Rows
+from expfam_runtime.solvers.stencil import Peak, first_frame, maximise
 from expfam_runtime.univariate.masses import support_ends
 
 # Coordinates at which to try a free fixed parameter, if the search from 0 fails: 1e-13 to 1e13.
@@ -56,6 +56,19 @@ def search(data: Data, x: Any, weights: Any) -> Found:
         if len(fixed) == len(definition.fixed):
             likelihood.sufficient = member, value
         return Found(likelihood, member, value, None)
+
+    fixed = {k: v for k, v in (data.known | data.own).items() if k != "d" or k in definition.fixed}
+    if (
+        data.own
+        and data.census.exact == data.weight
+        and not data.truncated
+        and fixed.keys() == definition.fixed.keys()
+    ):
+        fitted = data.family.fit(x, weights=weights, **fixed).context
+        likelihood = Likelihood(data, fitted)
+        values = {name: fitted[name][None] for name in definition.parameters}
+        member = likelihood.member({name: value[0] for name, value in values.items()})
+        return Found(likelihood, member, float(likelihood.at(values, 1)[0]), None)
 
     best: tuple[Likelihood, Peak, Array] | None = None
     for start in _starts(data):

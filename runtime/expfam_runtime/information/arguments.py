@@ -22,6 +22,7 @@ class Member(Protocol):
     dimension: int | None
     context: Mapping[str, Any]
     _estimated: tuple[str, ...]
+    _errors: Any
 
     @property
     def _batch(self) -> Batch: ...

@@ -6,12 +6,13 @@ inverted inside the formula, so an ill-conditioned one costs precision of the la
 
 from collections.abc import Callable, Sequence
 from functools import cache
-from typing import Literal, TypeAlias, get_args
+from typing import Any, Literal, NamedTuple, TypeAlias, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from expfam_runtime.arithmetic import Array, Rung, Value, arbitrary
+from expfam_runtime.arithmetic.interface import Shape
 from expfam_runtime.compiler.kernel import compiling
 from expfam_runtime.coordinates import basis_of, coordinate_count, multiplicities, positions
 from expfam_runtime.core.definition import Definition
@@ -19,8 +20,9 @@ from expfam_runtime.core.domains import Domain, Simplex, Sphere
 from expfam_runtime.errors import InputError
 from expfam_runtime.information import joint
 from expfam_runtime.information.arguments import Member, checked, require_member
-from expfam_runtime.information.batches import at_points, with_options
+from expfam_runtime.information.batches import Batch, at_points, with_options
 from expfam_runtime.information.points import Blocks, Point, is_arb
+from expfam_runtime.parallel.blocks import map_blocks, rows_per_block
 from expfam_runtime.precision import ENTRYWISE_VECTOR
 from expfam_runtime.precision.schedule import HIGHEST
 
@@ -207,13 +209,58 @@ def _entrywise_deviations(point: Point) -> list[Value]:
     return [deviations[i] for i in range(len(ranks))]
 
 
+def _of_matrix(point: Point, information: Value) -> Blocks:
+    return _deviations(point, tuple(point.definition.parameters), information)
+
+
+def _shared_deviations(rows: Batch, weights: Array | None) -> Sequence[Array]:
+    """The deviations of members, or with `weights` from their mean information along axis 0."""
+    definition = rows.form.definition
+    returns = [ENTRYWISE_VECTOR] * len(definition.parameters)
+    if weights is None:
+        return at_points(_factorising(_of_plain, _deviations, "source"), rows, returns=returns)
+    shape, shares = rows.shape, weights / weights.sum()
+
+    def part(at: slice) -> Array:
+        (matrices,) = definition.fisher.blocks(rows.take(at, shape).named)
+        whole = np.broadcast_to(matrices, (len(shares[at]), *shape[1:], *matrices.shape[-2:]))
+        return np.asarray(np.einsum("i,i...", shares[at], whole))
+
+    mean = np.sum(map_blocks(part, len(shares), rows_per_block(rows.entry_size**2)), axis=0)
+    return at_points(_of_matrix, rows.take(0, shape), extras=[(mean, 2)], returns=returns)
+
+
+class SharedErrors(NamedTuple):
+    """The standard deviations of an estimate that rows with their own fixed parameters share."""
+
+    shape: Shape  # of the fitted batch
+    #: The arguments of `_shared_deviations`; or else its results, as `found`.
+    rows: tuple[Batch, Array | None] | None
+    keys: tuple[Any, ...] = ()  # the indices that were since applied to the batch
+    found: Sequence[Array] = ()
+
+    def resolved(self) -> "SharedErrors":
+        """The same with the deviations computed and indexed, which needs the rows no more."""
+        found = self.found if self.rows is None else _shared_deviations(*self.rows)
+        found = [np.broadcast_to(each, self.shape + each.shape[-1:]) for each in found]
+        for key in self.keys:
+            found = [each[(*key, slice(None))] for each in found]
+        shape = found[0].shape[:-1]
+        # An axis that was only broadcast is kept at length 1.
+        found = [e[(*(slice(None if s else 1) for s in e.strides[:-1]),)] for e in found]
+        return SharedErrors(shape, None, (), found)
+
+
 def standard_errors(p: Member, n: ArrayLike) -> dict[str, Array]:
     """The roots of the Cramér-Rao bound's diagonal, by parameter."""
     root = np.sqrt(_sample_size(p, n))[..., None]
     domains, errors = _domains(p.definition, _unknowns(p)), {}
     returns = [ENTRYWISE_VECTOR] * len(domains)
     deviations: Sequence[Array]
-    if p.definition.entrywise_fisher is None or p._estimated:
+    if p._errors is not None:
+        found = p._errors.resolved().found
+        deviations = [np.broadcast_to(each, p.batch_shape + each.shape[-1:]) for each in found]
+    elif p.definition.entrywise_fisher is None or p._estimated:
         deviations = _from_matrix(p, _deviations, "source", returns)
     else:
         deviations = at_points(_factorising(_entrywise_deviations), p._batch, returns=returns)

@@ -11,7 +11,8 @@ from expfam_runtime import errors
 from expfam_runtime.arithmetic import Array
 from expfam_runtime.extras import require
 from expfam_runtime.family import Family
-from expfam_runtime.fitting.sources import is_lazy, read_rows, require_paired, require_same_rows
+from expfam_runtime.fitting.arrays import is_lazy, require_same_rows
+from expfam_runtime.fitting.sources import read_rows, require_paired
 from expfam_runtime.mixtures.learning.checks import are_counts
 from expfam_runtime.mixtures.learning.fit import fit_mixture
 from expfam_runtime.mixtures.learning.options import observations

@@ -19,11 +19,12 @@ from expfam_runtime.arithmetic import Array
 from expfam_runtime.errors import ArgumentError, InputError
 from expfam_runtime.family import Family
 from expfam_runtime.fitting.profile import profilable
+from expfam_runtime.information.fisher import SharedErrors
 from expfam_runtime.information.kept import is_consistent
 from expfam_runtime.information.points import block_names, kept_in
 from expfam_runtime.mixtures.mixture import Mixture
 
-#: Format 2 adds the keys "estimated" and "kept". A model that needs neither is written as format 1.
+#: Format 2 adds "estimated", "kept" and "deviations". A model with none is written as format 1.
 FORMAT = 2
 _LIBRARY = "expfam"
 _MEMBER_KEYS = {"library", "format", "kind", "family", "parameters"}
@@ -41,7 +42,7 @@ def save(model: Family | Mixture, path: str | os.PathLike[str]) -> None:
     family = type(member)
     record: dict[str, Any] = {
         "library": _LIBRARY,
-        "format": FORMAT if member._estimated or member._kept else 1,
+        "format": FORMAT if member._estimated or member._kept or member._errors else 1,
         "kind": "mixture" if isinstance(model, Mixture) else "member",
         "family": {
             "name": family.__name__,
@@ -52,6 +53,9 @@ def save(model: Family | Mixture, path: str | os.PathLike[str]) -> None:
     }
     if member._estimated:
         record["estimated"] = member._estimated
+    if member._errors:
+        found = zip(family.definition.parameters, member._errors.resolved().found, strict=True)
+        record["deviations"] = {name: _written(value) for name, value in found}
     if member._kept:
         names = (name for name in member._batch.form.ranks if name not in family.definition.domains)
         record["kept"] = {name: _written(member.context[name]) for name in names}
@@ -114,6 +118,11 @@ def load(path: str | os.PathLike[str], *, families: Iterable[type[Family]] = ())
         if "kept" in record:
             member = _keeping(member, record["kept"])
         member._with_estimated(_estimated(record.get("estimated", []), family))
+        if "deviations" in record:
+            names = family.definition.parameters
+            table = _table(record["deviations"], set(names), "deviations")
+            found = [_array(table[name], name) for name in names]
+            member._with_errors(SharedErrors(member.batch_shape, None, (), found).resolved())
         if record["kind"] == "member":
             return member
         return Mixture(member, _array(record["weights"], "weights"))
@@ -140,7 +149,7 @@ def _parsed(content: bytes) -> dict[str, Any]:
         )
     if record.get("kind") not in list(_KEYS):
         raise InputError(f"its kind must be {' or '.join(_KEYS)}")
-    optional = {"estimated", "kept"} & record.keys() if version > 1 else set()
+    optional = {"estimated", "kept", "deviations"} & record.keys() if version > 1 else set()
     return _table(record, _KEYS[record["kind"]] | optional, "the file")
 
 

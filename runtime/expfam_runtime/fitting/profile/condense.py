@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from expfam_runtime.arithmetic import Array
+from expfam_runtime.fitting.arrays import InMemory, Source
 from expfam_runtime.fitting.observations import Fittable, Observations
-from expfam_runtime.fitting.sources import InMemory, Source
 from expfam_runtime.parallel.blocks import reduce_blocks
 
 # Up to this many numbers are searched as they are.

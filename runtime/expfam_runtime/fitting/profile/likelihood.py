@@ -9,11 +9,11 @@ import numpy as np
 
 from expfam_runtime.arithmetic import Array, Rung, Value
 from expfam_runtime.core.definition import Definition
+from expfam_runtime.fitting.arrays import Source
 from expfam_runtime.fitting.moments import lifted, totals
 from expfam_runtime.fitting.observations import Fittable, Observations
 from expfam_runtime.fitting.profile.parameters import Coordinates
 from expfam_runtime.fitting.rows import Rows
-from expfam_runtime.fitting.sources import Source
 from expfam_runtime.fitting.sums import Precision, run_compiled, sum_rows
 from expfam_runtime.precision.schedule import DOUBLE, PASSES, SINGLE, arithmetic
 

@@ -9,13 +9,13 @@ import numpy as np
 
 from expfam_runtime.arithmetic import Array
 from expfam_runtime.errors import NoMaximumError
+from expfam_runtime.fitting.arrays import InMemory, Source
 from expfam_runtime.fitting.observations import Fittable
 from expfam_runtime.fitting.profile.corner import corner
 from expfam_runtime.fitting.profile.likelihood import QUICK_RUNGS, Likelihood
 from expfam_runtime.fitting.profile.newton import Position, refine
 from expfam_runtime.fitting.profile.parameters import Coordinates
 from expfam_runtime.fitting.profile.scan import FLAT, Peak, scan
-from expfam_runtime.fitting.sources import InMemory, Source
 
 # With several unknowns, a scan of one can end on a plateau until the others are about right.
 _SWEEPS = 4

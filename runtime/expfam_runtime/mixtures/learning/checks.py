@@ -13,9 +13,10 @@ from expfam_runtime.core.domains import Integers
 from expfam_runtime.core.parameters import checked_fixed, with_length
 from expfam_runtime.errors import ArgumentError, InputError
 from expfam_runtime.family import Family
+from expfam_runtime.fitting.arrays import InMemory, Source
 from expfam_runtime.fitting.observations import Observations
 from expfam_runtime.fitting.profile import profilable
-from expfam_runtime.fitting.sources import InMemory, Source, open_rows, require_paired
+from expfam_runtime.fitting.sources import open_rows, require_paired
 from expfam_runtime.mixtures.learning.data import Data, either
 from expfam_runtime.mixtures.learning.family.model import entries_of
 from expfam_runtime.mixtures.learning.family.part import FamilyPart

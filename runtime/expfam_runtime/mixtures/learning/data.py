@@ -9,7 +9,7 @@ import numpy as np
 
 from expfam_runtime.arithmetic import Array
 from expfam_runtime.errors import InputError
-from expfam_runtime.fitting.sources import InMemory, Source
+from expfam_runtime.fitting.arrays import InMemory, Source
 from expfam_runtime.lazy import lazy
 from expfam_runtime.parallel.blocks import reduce_blocks
 

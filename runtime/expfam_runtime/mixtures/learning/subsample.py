@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from expfam_runtime.arithmetic import Array
-from expfam_runtime.fitting.sources import InMemory
+from expfam_runtime.fitting.arrays import InMemory
 from expfam_runtime.mixtures.learning.data import Block, Data
 from expfam_runtime.parallel.blocks import reduce_blocks, rows_per_block
 

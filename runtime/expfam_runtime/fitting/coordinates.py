@@ -1,6 +1,6 @@
 """Unbounded coordinates for the parameters that are not known."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from math import inf
 from typing import Any
 
@@ -13,7 +13,7 @@ from expfam_runtime.core.definition import Definition
 from expfam_runtime.core.domains import Domain, Interval, Simplex, Sphere, Vectors, resolve
 from expfam_runtime.core.parameters import require_inside
 from expfam_runtime.core.sizes import is_symmetric
-from expfam_runtime.family import Family
+from expfam_runtime.fitting.observations import Fittable
 
 # An estimate on a closed bound is moved this far inside, where 1 - gap still has three digits.
 _GAP = 1e-13
@@ -58,6 +58,20 @@ def from_line(u: Any, lower: Any, upper: Any) -> Any:
     return lower + np.exp(u) if below else upper - np.exp(-u) if above else u
 
 
+def on_valid(
+    place: Callable[[Array], Any], function: Callable[..., Any], points: Array, fill: float
+) -> Array:
+    """`function(values, count)` where `place(points)` gives valid values, and `fill` elsewhere."""
+    values, valid = place(points)
+    if valid.all():
+        found = function(values, len(points))
+    else:
+        found = np.full(len(points), fill)
+        if valid.any():
+            found[valid] = function({k: v[valid] for k, v in values.items()}, int(valid.sum()))
+    return np.where(np.isfinite(found), found, fill)
+
+
 class Coordinates:
     """Points of R^k, as values of the free parameters.
 
@@ -68,7 +82,7 @@ class Coordinates:
 
     def __init__(
         self,
-        family: type[Family],
+        family: type[Fittable],
         known: Mapping[str, Any],
         own: Mapping[str, Array],
         near: Mapping[str, Any] | None = None,

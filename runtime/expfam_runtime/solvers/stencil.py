@@ -86,7 +86,7 @@ def maximise(
             values = objective(point + offsets @ frame.T)
             continue
         noise = _NOISE * (abs(value) + weight)
-        slope, bend, quartic = differences @ (values[1:] - value).reshape(4, -1)
+        slope, bend, fourth = differences @ (values[1:] - value).reshape(4, -1)
         matrix = np.diag(bend[:k])
         matrix[pairs] = matrix[pairs[::-1]] = (bend[k:] - bend[pairs[0]] - bend[pairs[1]]) / 2
         curvature, axes = np.linalg.eigh(matrix)
@@ -96,7 +96,7 @@ def maximise(
 
         # Each step is scaled to its curvature, but kept short enough for the fourth difference to
         # be a hundredth of the second.
-        rough = np.where(abs(quartic[:k]) > 100 * noise, abs(quartic[:k]), 0)
+        rough = np.where(abs(fourth[:k]) > 100 * noise, abs(fourth[:k]), 0)
         rough = np.sqrt(100 * rough / (abs(bend[:k]) + abs(slope[:k]) / 100 + noise))
         reach = abs(frame[bounded]).max(axis=0, initial=0)
         shrink = np.maximum(np.sqrt(size / (weight + abs(value) / 100)) / STEP, reach / _LONGEST)
