@@ -34,9 +34,9 @@ from expfam_runtime.generated import (
     Vector,
     Vectors,
     dense,
+    ravel as _ravel,
     require_version,
 )
-from expfam_runtime.generated import ravel as _ravel
 
 require_version(2)
 
@@ -302,14 +302,15 @@ def _asymptotic_kl(xp: Arithmetic, alpha_p: Rectangle, alpha_q: Rectangle) -> Sc
     rowtotals_alpha_p = xp.total(alpha_p)
     rowtotals_alpha_q = xp.total(alpha_q)
     bracket_term = rowtotals_alpha_q - rowtotals_alpha_p
+    lgamma_remainder_gap_term = (
+        xp.lgamma_remainder_gap(rowtotals_alpha_p, rowtotals_alpha_q, bracket_term)
+    )
+    total_term = xp.total(lgamma_remainder_gap_term)
     return (
-        xp.inner(rowtotals_alpha_q, xp.log_gap(rowtotals_alpha_p, rowtotals_alpha_q, bracket_term))
-        - xp.total(xp.total(alpha_p))
-        + 2 * xp.total(xp.total(alpha_q))
-        - xp.total(rowtotals_alpha_q**2 / rowtotals_alpha_p)
+        xp.total(xp.inner(alpha_q, xp.log(alpha_q / alpha_p)))
+        + xp.inner(rowtotals_alpha_q, xp.log(rowtotals_alpha_p / rowtotals_alpha_q))
         + xp.total(xp.total(xp.lgamma_remainder_gap(alpha_p, alpha_q)))
-        - xp.total(xp.lgamma_remainder_gap(rowtotals_alpha_p, rowtotals_alpha_q, bracket_term))
-        + xp.total(xp.total(xp.xlogx_gap(alpha_q, alpha_p)))
+        - total_term
     )
 
 

@@ -18,6 +18,10 @@ _STEP = 2e-3
 _STENCILS = np.array([[0, 0, 12, 0, 0], [1, -8, 0, 8, -1], [-1, 16, -30, 16, -1]]) / 12
 
 
+def _total(value):
+    return np.sum(value, -1, keepdims=True) if value.ndim else value
+
+
 class Path:
     """Two members and a point, in which everything continuous moves along a line."""
 
@@ -25,6 +29,7 @@ class Path:
         definition = family.definition
         self.family, self._starts = family, (first, second, {"x": x})
         self._domains = {**definition.domains, "x": definition.support}
+        self._context = family(**first).context
         self._slopes = [
             {key: self._slope(key, np.asarray(value, float), rng) for key, value in start.items()}
             for start in self._starts
@@ -36,21 +41,17 @@ class Path:
         slope = value * rng.uniform(-0.3, 0.3, value.shape)
         if domain.integer:
             return 0 * slope
-        for candidate in (
-            slope,
-            slope - value * slope.sum() / (value.sum() or 1),  # along a simplex
-            *([(slope + slope.T) / 2] if value.ndim == 2 and len(value) == len(value.T) else []),
-            *(
-                [(slope + slope.T) / 2 * (1 - np.eye(len(value)))]
-                if value.ndim == 2 and len(value) == len(value.T)
-                else []
-            ),
-        ):
-            context = {**self._starts[0], "d": value.shape[-1] if value.ndim else 3}
+        candidates = [slope, slope - value * _total(slope) / (_total(value) + (_total(value) == 0))]
+        if value.ndim == 2 and len(value) == len(value.T):
+            candidates += [
+                (slope + slope.T) / 2 * (1 - ones * np.eye(len(value))) for ones in (0, 1)
+            ]
+        # The first that stays in the domain: any, along a simplex, symmetric, or off the diagonal.
+        for candidate in candidates:
             moved = value + np.multiply.outer([-0.01, 0.01], candidate)
-            if isinstance(domain, Sphere) or domain.holds(moved, context):
+            if isinstance(domain, Sphere) or domain.holds(moved, self._context):
                 return candidate
-        return value * 0.3 * domain.holds(value * 1.01, context)
+        return value * 0.3 * domain.holds(value * 1.01, self._context)
 
     def at(self, s, array):
         """The parameters of both members and the point, for a vector of places `s`."""

@@ -120,5 +120,6 @@ def asymptotic_divergence(
     offsets, weights = found
     gaps, rest = _gathered(offsets.centred, weights, simplifier)
     small = sp.Add(*(term for term in sp.Add.make_args(rest) if term.has(*_REMAINDERS)))
-    more, rest = pair.paired(rest - small)
+    more, left = pair.paired(rest - small)
+    more, rest = (sp.S.Zero, rest - small) if pair.cancels(left) else (more, left)
     return pair.with_changes(gaps + more + small) + offsets.joined(rest)

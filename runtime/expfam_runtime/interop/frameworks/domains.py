@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from expfam_runtime.arithmetic import Value
-from expfam_runtime.core.constrained import Corner, Correlation
+from expfam_runtime.core.constrained import Corner, Correlation, Matrices
 from expfam_runtime.core.domains import (
     SLACK,
     Circle,
@@ -49,6 +49,11 @@ def depends_on_context(domain: Domain) -> bool:
     return any(map(callable, bounds)) or any(map(depends_on_context, inner))
 
 
+def _by_row(context: Context) -> Context:
+    """A context whose batch has one more axis, for the rows of a matrix."""
+    return {name: v[..., None] if hasattr(v, "ndim") else v for name, v in context.items()}
+
+
 def _slack(xp: Any, d: int) -> float:
     return max(SLACK, 4 * float(xp.eps) * math.sqrt(d))
 
@@ -71,6 +76,8 @@ def contains(xp: Any, domain: Domain, x: Value, context: Context, ends: str = "o
     ops, x = xp.ops, xp.detach(x)
     if isinstance(domain, Interval):
         return _between(xp, domain, x, bounds_of(domain, context), ends)
+    if isinstance(domain, Matrices):
+        return ops.all(contains(xp, domain.row, x, _by_row(context), ends), -1)
     if isinstance(domain, Vectors):
         entries = domain.entries
         inside = ops.all(_between(xp, entries, x, bounds_of(entries, context, 1), ends), -1)
@@ -119,7 +126,9 @@ def _unknown(domain: Domain) -> UnsupportedError:
 
 def free_size(domain: Domain, d: int | None) -> int:
     """Count the reals that `constrained` takes for one value."""
-    n = d or 0
+    n = (0, *domain.shape(d))[-1]
+    if isinstance(domain, Matrices):
+        return domain.shape(d)[0] * free_size(domain.row, d)
     if isinstance(domain, Parts):
         return sum(free_size(part, d) for part in domain.parts)
     if isinstance(domain, Symmetric):
@@ -160,7 +169,11 @@ def _onto_interval(xp: Any, raw: Value, lower: Value, upper: Value) -> Value:
 
 def constrained(xp: Any, domain: Domain, raw: Value, context: Context) -> Value:
     """Map vectors of `free_size` reals into the interior of a continuous domain."""
-    ops, d = xp.ops, context["d"]
+    ops, shape = xp.ops, domain.shape(context["d"])
+    d = shape[-1] if shape else 0
+    if isinstance(domain, Matrices):
+        rows = raw.reshape(*raw.shape[:-1], shape[0], free_size(domain.row, d))
+        return constrained(xp, domain.row, rows, _by_row(context))
     if isinstance(domain, Interval):
         value = _onto_interval(xp, raw[..., 0], *bounds_of(domain, context))
     elif isinstance(domain, Simplex | Corner):
@@ -216,8 +229,11 @@ def some_point(xp: Any, domain: Domain, context: Context) -> Value:
     if not domain.integer:
         zeros = xp.broadcast(0, (free_size(domain, context["d"]),))
         return xp.detach(constrained(xp, domain, zeros, context))
+    if isinstance(domain, Matrices):
+        row = some_point(xp, domain.row, _by_row(context))
+        return row * xp.ones(domain.shape(context["d"])[0])[:, None]
     if isinstance(domain, Simplex):
         return xp.midpoint(resolve(domain.total, context))[..., None] * xp.identity(context["d"])[0]
     ends = bounds_of(getattr(domain, "entries", domain), context, domain.rank)
     point = xp.midpoint(next((end for end in ends if not is_infinite(end)), 0))
-    return point * xp.ones(context["d"]) if domain.rank else point
+    return point * xp.ones(*domain.shape(context["d"])) if domain.rank else point

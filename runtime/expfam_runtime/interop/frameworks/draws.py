@@ -163,6 +163,9 @@ class Draws:
     def noise(self, d: int) -> Value:
         return self.entries(d).standard_normal()
 
+    def matrix_noise(self, rows: int, d: int) -> Value:
+        return self.entries(rows).noise(d)
+
     def proportions(self, alpha: Value) -> Value:
         ops, logs = self._ops, self.entries(alpha.shape[-1]).log_gamma(alpha)
         shares = ops.exp(logs - self._xp.detach(ops.amax(logs, -1, keepdims=True)))

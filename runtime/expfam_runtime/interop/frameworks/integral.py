@@ -6,7 +6,7 @@ from itertools import pairwise
 from typing import Any
 
 from expfam_runtime.arithmetic import Value
-from expfam_runtime.coordinates import pairing
+from expfam_runtime.coordinates import free_entries, pairing
 from expfam_runtime.core.finite import all_points
 from expfam_runtime.integration.measure import Layout, Measure
 from expfam_runtime.interop.frameworks import roots
@@ -18,7 +18,7 @@ from expfam_runtime.lazy import lazy
 def _flat(xp: Any, blocks: Sequence[Value], ranks: Sequence[int]) -> Value:
     """The free coordinates of some blocks, in the order of `Layout`."""
     vectors = [
-        xp.joined([block[..., i, i:] for i in range(block.shape[-1])]) if rank == 2 else block
+        block[..., *free_entries(block.shape, rank)] if rank == 2 else block
         for block, rank in zip(map(xp.number, blocks), ranks, strict=True)
     ]
     return xp.joined([v if rank else v[..., None] for v, rank in zip(vectors, ranks, strict=True)])

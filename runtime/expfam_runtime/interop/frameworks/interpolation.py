@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from expfam_runtime.arithmetic import Value
-from expfam_runtime.core.domains import Circle, Domain, Interval, Vectors
+from expfam_runtime.core.domains import Circle, Domain, Interval, Symmetric, Vectors
 from expfam_runtime.interop.frameworks.domains import bounds_of
 from expfam_runtime.interop.frameworks.quadrature import is_infinite
 
@@ -68,7 +68,7 @@ def across(
 def _relative_change(xp: Any, domain: Domain, p: Value, q: Value, context: Values) -> Value:
     """How far a parameter moves, beside the distance over which formulas are smooth in it."""
     ops, interval = xp.ops, domain.entries if isinstance(domain, Vectors) else domain
-    if domain.rank == 2 and p.shape[-1] == p.shape[-2]:
+    if isinstance(domain, Symmetric):
         root = ops.sqrt(abs(xp.diagonal(p)))
         scale = xp.outer(root, root)
     elif isinstance(interval, Interval) and not isinstance(interval, Circle):

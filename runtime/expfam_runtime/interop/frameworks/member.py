@@ -7,9 +7,11 @@ import numpy as np
 
 from expfam_runtime.arithmetic import Value
 from expfam_runtime.arithmetic.interface import Shape
+from expfam_runtime.core.constrained import Complex, Matrices
 from expfam_runtime.core.definition import Definition
 from expfam_runtime.core.domains import Domain
 from expfam_runtime.core.parameters import describe, layout
+from expfam_runtime.core.sizes import Dimensions
 from expfam_runtime.errors import ArgumentError, InputError
 from expfam_runtime.family import Family
 from expfam_runtime.information.fisher import Coordinates
@@ -128,8 +130,19 @@ class BaseMember:
             return self._layout()[1]
         return self._spread(self._values[name], self._definition.domains[name].rank)
 
+    def _as_reals(self, support: Complex, x: Any) -> Any:
+        """Complex observations as their real parts followed by their imaginary parts."""
+        if isinstance(x, int | float | complex | list | tuple | np.ndarray):
+            return support.as_reals(x)
+        if "complex" not in str(x.dtype):
+            return x
+        return support.join(x.real, x.imag, xp=self._arithmetic(x.real))
+
     def _log_prob(self, x: Any, check: bool = False, insist: bool = False) -> Value:
-        values, support = self._unified({**self._values, "x": x}), self._definition.support
+        support = self._definition.support
+        if isinstance(support, Complex):
+            x = self._as_reals(support, x)
+        values = self._unified({**self._values, "x": x})
         (batch, d), shape = self._layout(), tuple(values["x"].shape)
         points, event = shape[: len(shape) - support.rank], support.shape(d)
         if shape[len(points) :] != event:
@@ -276,19 +289,31 @@ class BaseMember:
         return sum([domains.free_size(domain, d) for domain in cls._definition.parameters.values()])
 
     @classmethod
-    def unconstrained_size(cls, dimension: int | None = None) -> int:
+    def _dimension(cls, given: Any) -> int | None:
+        """The dimension, if the free parameters have one, from what the caller says of it."""
+        definition = cls._definition
+        rows = any([isinstance(v, Matrices) or v.by_rows for v in definition.parameters.values()])
+        if rows and isinstance(given, tuple | list) and len(given) == 2:
+            return Dimensions(*given)
+        d = definition.dimension or given
+        if rows or cls._free_size(1) != cls._free_size(2):
+            if not (isinstance(d, Dimensions if rows else int) and d > 0):
+                raise ArgumentError(
+                    f"the size of {cls.__name__} depends on its dimension: pass one, such as "
+                    f"dimension={'(2, 3)' if rows else 3}"
+                )
+            return d
+        return None
+
+    @classmethod
+    def unconstrained_size(cls, dimension: int | tuple[int, int] | None = None) -> int:
         """Return the length of the vector that `from_unconstrained` takes.
 
         Args:
-            dimension: the length of the family's vectors and matrices, if it has any.
+            dimension: the length of the family's vectors and matrices, if it has any; for
+                rectangular matrices, their numbers of rows and of columns.
         """
-        d = cls._definition.dimension or dimension
-        if cls._free_size(1) != cls._free_size(2) and not (isinstance(d, int) and d > 0):
-            raise ArgumentError(
-                f"the size of {cls.__name__} depends on its dimension: pass one, as in "
-                "unconstrained_size(3)"
-            )
-        return cls._free_size(d)
+        return cls._free_size(cls._dimension(dimension))
 
     @classmethod
     def from_unconstrained(cls, output: Any, /, **fixed: Any) -> Self:
@@ -297,14 +322,18 @@ class BaseMember:
         The last axis of `output` has `unconstrained_size` entries, which go to the parameters in
         order, and the other axes are the batch. A bound is kept by softplus, two by the logistic
         function, a simplex by softmax, a sphere by scaling, and a matrix by its Cholesky factor.
+        Only rectangular matrices need the keyword `dimension`, which is otherwise inferred.
         """
         definition = cls._definition
+        stated = None if "dimension" in definition.fixed else fixed.pop("dimension", None)
         tensors, d = cls._named(fixed, definition.fixed)
         values = cls._unified({"x": output, **tensors})
         known = {name: values[name] for name in tensors}
         size = values["x"].shape[-1] if values["x"].ndim else -1
         d = layout(known, definition.fixed, d)[1]
-        if d is None and cls._free_size(1) != cls._free_size(2):
+        if d is None and (stated is not None or cls._free_size(2) == 0):
+            d = cls._dimension(stated)
+        elif d is None and cls._free_size(1) != cls._free_size(2):
             d = 0  # the greatest dimension that needs fewer entries, found bit by bit
             for bit in range(24, -1, -1):
                 d += 2**bit if cls._free_size(d + 2**bit) < size else 0

@@ -377,9 +377,7 @@ class Operations:
         )
         if coordinates == "natural":
             return [hessian]
-        repeats = xp.number(
-            multiplicities(theta, [abs(r) for r in definition.source_to_natural.returns])
-        )
+        repeats = xp.number(multiplicities(theta, definition.F.ranks[: len(theta)]))
         return [xp.inv(hessian / xp.outer(repeats, repeats))]
 
     def sample(self, values: Values, source: Source, shape: Shape, smooth: bool) -> list[Value]:

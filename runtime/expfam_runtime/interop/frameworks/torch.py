@@ -11,6 +11,7 @@ from expfam_runtime.arithmetic import Value
 from expfam_runtime.arithmetic.interface import Shape
 from expfam_runtime.core import domains as core
 from expfam_runtime.core.definition import Definition
+from expfam_runtime.core.sizes import Dimensions
 from expfam_runtime.errors import InputError, UnsupportedError
 from expfam_runtime.extras import require
 from expfam_runtime.family import Family
@@ -127,7 +128,9 @@ def _run(family: int, operation: str, d: Any, names: Any, tensors: Any, options:
     values = dict(zip(names, map(xp.tensor, tensors), strict=True))
     if operation == "sample":
         options = (_Source(xp.dtype, device), *options)
-    operations = Operations(xp, _DEFINITIONS[family], d if d is None else int(d))
+    operations = Operations(
+        xp, _DEFINITIONS[family], Dimensions(*d) if isinstance(d, tuple | list) else d and int(d)
+    )
     results = getattr(operations, operation)(values, *options)
     return tuple(result if dtype is xp.dtype else result.to(dtype) for result in results)
 
@@ -237,7 +240,8 @@ class Member(BaseMember, Distribution):
 
     @classmethod
     def _compute(cls, operation: str, d: int | None, values: Values, *options: Any) -> Any:
-        return _run(cls._place, operation, d, tuple(values), tuple(values.values()), options)
+        sizes = (d.rows, int(d)) if isinstance(d, Dimensions) else d
+        return _run(cls._place, operation, sizes, tuple(values), tuple(values.values()), options)
 
     @classmethod
     def _arithmetic(cls, like: Value) -> Any:

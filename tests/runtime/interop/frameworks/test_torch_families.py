@@ -112,12 +112,15 @@ def test_limit_members_keep_their_values_and_finite_gradients(name):
 
 def test_any_output_gives_a_valid_member(name):
     family, fixed = wrap(ef.FAMILIES[name]), members.fixed_of(name, ordinary(name))
-    size = family.unconstrained_size(ef.FAMILIES[name](**ordinary(name)).dimension)
+    dimension = ef.FAMILIES[name](**ordinary(name)).dimension
+    size, fixed = family.unconstrained_size(dimension), tensors(fixed, dtype=torch.float32)
+    if hasattr(dimension, "rows"):
+        fixed["dimension"] = (dimension.rows, int(dimension))
     raw = np.random.default_rng(0).normal(size=(4, size)) * np.array([[0], [1], [30], [1e4]])
     output = tensor(raw, torch.float32).requires_grad_()
-    p = family.from_unconstrained(output, **tensors(fixed, dtype=torch.float32))
+    p = family.from_unconstrained(output, **fixed)
     assert p.to_member().batch_shape == (4,)
-    p = family.from_unconstrained(output[:2], **tensors(fixed, dtype=torch.float32))
+    p = family.from_unconstrained(output[:2], **fixed)
     value = p.log_prob(p.sample())
     assert value.dtype is torch.float32
     assert value.isfinite().all()
