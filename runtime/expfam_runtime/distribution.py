@@ -13,8 +13,10 @@ from expfam_runtime.core.definition import Law
 from expfam_runtime.core.density import LogDensity
 from expfam_runtime.core.domains import Parts
 from expfam_runtime.core.formula import BaseFormula, BlockFormula
+from expfam_runtime.core.frames import Names, by_name
 from expfam_runtime.core.inputs import as_float64, as_real
 from expfam_runtime.core.parameters import describe
+from expfam_runtime.core.sparse import batch_log_density, is_sparse, row_total
 from expfam_runtime.errors import ArgumentError, InputError
 from expfam_runtime.lazy import lazy
 from expfam_runtime.univariate import logs
@@ -34,6 +36,10 @@ class Distribution:
 
     #: Whether the parameters are as good as exact, so that another library can be given them.
     _is_portable: Any = True
+    #: The columns of the frame that it was fitted to, by which those of another are found.
+    _names: Names | None = None
+    #: The fixed parameters that had a value for each row. It holds a typical one.
+    _by_row: tuple[str, ...] = ()
 
     @property
     def _law(self) -> Law:
@@ -89,7 +95,17 @@ class Distribution:
         return formula.accurate(*map(values.__getitem__, formula.names))
 
     def logpdf(self, x: ArrayLike) -> Array:
-        """The log density at `x`: -inf outside the support, and NaN where `x` is NaN."""
+        """The log density at `x`: -inf outside the support, and NaN where `x` is NaN.
+
+        `x` may be a SciPy sparse matrix. After a fit to a frame, a frame's columns go by name.
+        """
+        if self._names is not None:
+            x = by_name(x, self._names)
+        if self._by_row or is_sparse(x):
+            total = row_total(self.definition) if self._by_row else None
+            if is_sparse(x) or total in self._by_row:
+                total = total if total in self._by_row else None
+                return batch_log_density(self._law, self.context, self.batch_shape, x, total)
         # Not a cached_property, whose lock would add a tenth to the time of a first call.
         density: LogDensity | None = vars(self).get("_log_density")
         if density is None:
@@ -107,15 +123,15 @@ class Distribution:
 
     def cdf(self, x: ArrayLike) -> Array:
         """P(X <= x), for scalar data. An angle counts from its mean less pi, and 1 for a turn."""
-        return self._scalar_tails("cdf").probability(as_float64(x, "x"))
+        return self._scalar_tails("cdf").probability(self._numbers(x, "x"))
 
     def sf(self, x: ArrayLike) -> Array:
         """P(X > x), for scalar data."""
-        return self._scalar_tails("sf").probability(as_float64(x, "x"), upper=True)
+        return self._scalar_tails("sf").probability(self._numbers(x, "x"), upper=True)
 
     def ppf(self, q: ArrayLike) -> Array:
         """The least x with P(X <= x) >= q, for scalar data."""
-        return self._scalar_tails("ppf").quantile(as_float64(q, "q"))
+        return self._scalar_tails("ppf").quantile(self._numbers(q, "q"))
 
     def logcdf(self, x: ArrayLike) -> Array:
         """log P(X <= x), for scalar data. It keeps its digits where `cdf` is 0 or 1.
@@ -124,7 +140,7 @@ class Distribution:
         >>> print(ef.Poisson(rate=2000).logcdf(0))
         -2000.0
         """
-        return logs.log_tail(self._scalar_tails("logcdf"), as_float64(x, "x"), False)
+        return logs.log_tail(self._scalar_tails("logcdf"), self._numbers(x, "x"), False)
 
     def logsf(self, x: ArrayLike) -> Array:
         """log P(X > x), for scalar data. It keeps its digits where `sf` is 0 or 1.
@@ -133,7 +149,7 @@ class Distribution:
         >>> print(ef.Gamma(shape=2, scale=1).logsf(999).round(4))
         -992.0922
         """
-        return logs.log_tail(self._scalar_tails("logsf"), as_float64(x, "x"), True)
+        return logs.log_tail(self._scalar_tails("logsf"), self._numbers(x, "x"), True)
 
     def isf(self, q: ArrayLike) -> Array:
         """The least x with P(X > x) <= q, for scalar data.
@@ -142,7 +158,7 @@ class Distribution:
         >>> print(ef.Normal(mean=0, variance=1).isf(1e-30).round(4))
         11.464
         """
-        return self._scalar_tails("isf").quantile(as_float64(q, "q"), upper=True)
+        return self._scalar_tails("isf").quantile(self._numbers(q, "q"), upper=True)
 
     def interval(self, level: ArrayLike = 0.95) -> tuple[Array, Array]:
         """The ends of the interval with equal tails that holds at least this share of the mass.
@@ -161,8 +177,11 @@ class Distribution:
         >>> print(ef.Weibull(scale=1, shape=2).hazard(1000).round(4))
         2000.0
         """
-        tails, points = self._scalar_tails("hazard"), as_float64(x, "x")
+        tails, points = self._scalar_tails("hazard"), self._numbers(x, "x")
         return logs.hazard(tails, points, self.logpdf(points))
+
+    def _numbers(self, x: ArrayLike, name: str) -> Array:
+        return as_float64(by_name(x, self._names), name)
 
     def _scalar_tails(self, wanted: str) -> Tails:
         if self.event_shape:

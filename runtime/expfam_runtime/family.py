@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from expfam_runtime.arithmetic import Array
 from expfam_runtime.core.definition import Definition, Law
 from expfam_runtime.core.formula import BaseFormula
+from expfam_runtime.core.frames import Names, names_of
 from expfam_runtime.core.inputs import require_same_labels
 from expfam_runtime.core.parameters import (
     checked_copies,
@@ -19,10 +20,17 @@ from expfam_runtime.core.parameters import (
     to_source,
     with_length,
 )
+from expfam_runtime.core.sparse import is_sparse
 from expfam_runtime.distribution import Distribution
 from expfam_runtime.errors import ArgumentError, InputError
 from expfam_runtime.fitting.fit import fit, summary_of
 from expfam_runtime.fitting.sources import named_weights
+from expfam_runtime.fitting.sparse import (
+    fit_any_totals,
+    fit_sparse,
+    implied_total,
+    summarize_sparse,
+)
 from expfam_runtime.fitting.summary import Summary
 from expfam_runtime.information import fisher, kept
 from expfam_runtime.information.batches import Batch, form_of, restated
@@ -113,6 +121,14 @@ class Family(Distribution):
             vars(self)["_errors"] = errors
         return self
 
+    def _noting(self, names: Names | None, by_row: Collection[str] = ()) -> Self:
+        """Record, on a member that was just built, its columns' names and what varied by row."""
+        if names is not None:
+            vars(self)["_names"] = tuple(names)
+        if by_row:
+            vars(self)["_by_row"] = tuple(k for k in self.definition.fixed if k in by_row)
+        return self
+
     @classmethod
     def from_natural(cls, *blocks: ArrayLike, **fixed: ArrayLike) -> Self:
         """The member with these natural parameters, one array per block.
@@ -156,7 +172,8 @@ class Family(Distribution):
 
         Further axes before an observation's own are fitted separately, and become the batch
         shape. `weights` has one entry per row; a row of weight 0 is ignored. `x` may be a memory
-        map or a Dask array. A fixed parameter that is left out is estimated too, if it is one
+        map, a Dask array, a sparse matrix or a frame, whose column names are kept. If each row must
+        add up to a fixed parameter and that is left out, each has its own total. Another fixed parameter that is left out is estimated too, if it is one
         continuous number that does not move the support. For censored or truncated rows, or to
         hold any other parameter at a known value, use `expfam.estimate`.
 
@@ -169,8 +186,13 @@ class Family(Distribution):
         """
         if fixed:
             _refer_to_estimate(cls, fixed)
-        x = cls.definition.support.as_reals(x)
-        return fit(cls, x, weights, with_length(cls.definition, x, fixed))
+        names, x = names_of(x), cls.definition.support.as_reals(x)
+        given = with_length(cls.definition, x, fixed)
+        if total := implied_total(cls.definition, given):
+            return fit_any_totals(cls, x, weights, given, total)._noting(names, [total])
+        if type(x) is np.ndarray:
+            return fit(cls, x, weights, given)
+        return (fit_sparse if is_sparse(x) else fit)(cls, x, weights, given)._noting(names)
 
     @classmethod
     @named_weights
@@ -178,8 +200,11 @@ class Family(Distribution):
         cls, x: ArrayLike, *, weights: ArrayLike | None = None, **fixed: ArrayLike
     ) -> Summary[Self]:
         """All that `fit` needs of these rows, in constant memory. Summaries merge with `+`."""
-        x = cls.definition.support.as_reals(x)
-        return summary_of(cls, x, weights, with_length(cls.definition, x, fixed))
+        names, x = names_of(x), cls.definition.support.as_reals(x)
+        work = summarize_sparse if is_sparse(x) else summary_of
+        summary = work(cls, x, weights, with_length(cls.definition, x, fixed))
+        summary.names = names
+        return summary
 
     @property
     def parameters(self) -> dict[str, Array]:
@@ -229,7 +254,11 @@ class Family(Distribution):
                 value = vars(self).get(name, value)[key + (slice(None),) * rank]
             picked[name] = value
         errors = self._errors and self._errors._replace(keys=(*self._errors.keys, key))
-        return self._of(picked)._with_estimated(self._estimated)._with_errors(errors)
+        member = self._of(picked)._with_estimated(self._estimated)._with_errors(errors)
+        # A scalar family's columns are its last axis, which is whole if the index stops short.
+        indexed = sum(0 if k is None else np.ndim(k) if _is_mask(k) else 1 for k in key)
+        whole = indexed < len(self.batch_shape) and not any(k is Ellipsis for k in key)
+        return member._noting(self._names if whole or self.event_shape else None, self._by_row)
 
     def __eq__(self, other: object) -> bool:
         if type(other) is not type(self) or not isinstance(other, Family):
@@ -245,7 +274,8 @@ class Family(Distribution):
 
     def __reduce__(self) -> tuple[Any, ...]:
         errors = self._errors and self._errors.resolved()
-        return _rebuild, (type(self), self._batch.named, self._estimated, errors)
+        notes = (self._estimated, errors, self._names, self._by_row)
+        return _rebuild, (type(self), self._batch.named, *notes)
 
     def __repr__(self) -> str:
         maker, blocks, names = type(self).__name__, (), self.parameters
@@ -271,6 +301,10 @@ class DiscreteFamily(Family):
         return self.pdf(x)
 
 
+def _is_mask(index: Any) -> bool:
+    return isinstance(index, np.ndarray) and index.dtype == bool
+
+
 def _refer_to_estimate(family: type[Family], keywords: Collection[str]) -> None:
     """Raise a TypeError for a keyword of `fit` that only `estimate` can honour."""
     name, definition = family.__name__, family.definition
@@ -291,5 +325,7 @@ def _rebuild(
     parameters: Mapping[str, Array],
     estimated: Collection[str] = (),
     errors: fisher.SharedErrors | None = None,
+    names: Names | None = None,
+    by_row: Collection[str] = (),
 ) -> Family:
-    return family._of(parameters)._with_estimated(estimated)._with_errors(errors)
+    return family._of(parameters)._with_estimated(estimated)._with_errors(errors)._noting(names, by_row)

@@ -56,6 +56,7 @@ from expfam_runtime.mixtures.learning.fit import fit_mixture
 from expfam_runtime.mixtures.learning.result import MixtureFit
 from expfam_runtime.mixtures.mixture import Mixture
 from expfam_runtime.mixtures.online import OnlineMixture
+from expfam_runtime.mixtures.tables.mixture import TableMixture
 from expfam_runtime.products.product import product
 
 __all__ = [
@@ -80,6 +81,7 @@ __all__ = [
     "Ranking",
     "StaleModuleError",
     "Summary",
+    "TableMixture",
     "UnsupportedError",
     "bhattacharyya",
     "bregman_F",

@@ -13,6 +13,7 @@ from expfam_runtime.bayes.general import ConjugatePrior
 from expfam_runtime.bayes.pairs import require_broadcast, require_counts, require_pair
 from expfam_runtime.core.definition import Conjugate, Definition
 from expfam_runtime.core.domains import is_location
+from expfam_runtime.core.frames import by_name, names_of
 from expfam_runtime.core.parameters import checked_fixed
 from expfam_runtime.errors import InputError
 from expfam_runtime.family import Family
@@ -54,7 +55,9 @@ def posterior(
         prior.require_for(family, fixed)
         result = prior.update(x, weights=weights)
     else:
-        result = _Inference(prior, family, x, weights, fixed).posterior()
+        names = getattr(prior, "_names", None)
+        result = _Inference(prior, family, by_name(x, names), weights, fixed).posterior()
+        result = result if result is prior else result._noting(names or names_of(x))
     updated: Prior = result
     return updated
 
@@ -72,6 +75,7 @@ def log_evidence(
 
     The arguments are those of `posterior`. A row of weight w counts as w rows.
     """
+    x = by_name(x, getattr(prior, "_names", None))
     return _Inference(prior, family, x, weights, fixed).log_evidence()
 
 

@@ -49,6 +49,7 @@ class Predictive(Distribution):
         context = {"d": prior.dimension, **dict(zip(names, values, strict=True)), **known}
         vars(self).update(
             prior=prior,
+            _names=prior._names,
             family=family,
             fixed=known,
             definition=_law(likelihood),

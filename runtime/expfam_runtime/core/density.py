@@ -34,7 +34,8 @@ def log_density_within(law: Law, xp: Rung, x: Value, *parameters: Value) -> Valu
 
 
 @cache
-def _accurate(law: Law) -> Accurate:
+def accurate_log_density(law: Law) -> Accurate:
+    """The log density at any points, with the arguments of `law.log_density`."""
     formula = law.log_density
     movable = [name != "x" and name not in law.fixed for name in formula.names]
     return Accurate(partial(log_density_within, law), formula.ranks, (0,), movable=movable)
@@ -44,7 +45,7 @@ class LogDensity:
     """The log density of one member, or of a batch, as a function of x."""
 
     def __init__(self, law: Law, context: Context, batch_shape: Shape) -> None:
-        self._accurate = _accurate(law)
+        self._accurate = accurate_log_density(law)
         self._parameters = [context[name] for name in law.log_density.names[1:]]
         self._batch_shape = batch_shape
         self._event_shape = law.support.shape(context["d"])

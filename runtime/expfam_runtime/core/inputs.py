@@ -21,6 +21,8 @@ def as_real(value: ArrayLike, name: str) -> NDArray[Any]:
     """
     if type(value) is np.ndarray and value.dtype.kind in "fiub":
         return value
+    if hasattr(value, "tocsr"):
+        raise InputError(f"{name} is a sparse matrix, but this call takes only dense arrays")
     try:
         array = np.asarray(value)
         if array.dtype.kind == "O":

@@ -20,6 +20,7 @@ from expfam_runtime.arithmetic.bounded import TINY, everywhere
 from expfam_runtime.arithmetic.interface import Shape
 from expfam_runtime.core.definition import Definition
 from expfam_runtime.core.domains import Interval, point_masses
+from expfam_runtime.core.frames import Names, listed
 from expfam_runtime.core.parameters import checked_fixed
 from expfam_runtime.core.sizes import is_symmetric
 from expfam_runtime.errors import ArgumentError, InputError, NoMaximumError
@@ -59,6 +60,8 @@ class Summary(Generic[Member]):
     row_shape: Shape
     moments: Moments | None  # None if no row had any weight
     _estimate: Estimate | None = None
+    #: The columns of the frame that the rows came from.
+    names: Names | None = None
 
     @property
     def weight(self) -> float:
@@ -82,6 +85,11 @@ class Summary(Generic[Member]):
             raise InputError(
                 f"cannot merge summaries of rows of shapes {self.row_shape} and {other.row_shape}"
             )
+        if self.names and other.names and self.names != other.names:
+            raise InputError(
+                f"cannot merge summaries of the columns {listed(self.names)} and of "
+                f"{listed(other.names)}; select the same columns, in one order, from each frame"
+            )
 
     def __add__(self, other: "Summary[Member]") -> "Summary[Member]":
         if not isinstance(other, Summary):
@@ -90,7 +98,9 @@ class Summary(Generic[Member]):
         if self.moments is None or other.moments is None:
             return other if self.moments is None else self
         moments = merge(self.family.definition, self.moments, other.moments, self.fixed)
-        return Summary(self.family, self.fixed, self.row_shape, moments)
+        return Summary(
+            self.family, self.fixed, self.row_shape, moments, None, self.names or other.names
+        )
 
     def __radd__(self, other: int) -> "Summary[Member]":
         return self if isinstance(other, int) and other == 0 else NotImplemented
@@ -108,12 +118,12 @@ class Summary(Generic[Member]):
             raise NoMaximumError("there is nothing to fit: no row has a weight above 0")
         values = (self._estimate or self._settle(self.moments)).values
         try:
-            return self.family(**values, **self.fixed)
+            return self.family(**values, **self.fixed)._noting(self.names)
         except ValueError:
             inside = side_of_edge(self.family.definition, self.moments, self.fixed) > 0
             values = clipped(self.family.definition, values, self.fixed, everywhere(inside))
         try:
-            return self.family(**values, **self.fixed)
+            return self.family(**values, **self.fixed)._noting(self.names)
         except ValueError as failure:
             for name, domain in self.family.definition.parameters.items():
                 if is_symmetric(domain.rank) and not np.any(values[name], axis=(-2, -1)).all():

@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 from expfam_runtime.arithmetic import FLOATS, Array
 from expfam_runtime.coordinates import free_entries, tangents
 from expfam_runtime.core.domains import Circle, PositiveDefinite, Simplex, Sphere
+from expfam_runtime.core.frames import names_of
 from expfam_runtime.core.parameters import with_length
 from expfam_runtime.core.sizes import is_symmetric
 from expfam_runtime.errors import ArgumentError, InputError
@@ -73,12 +74,15 @@ def estimate(
     >>> print(f"{r.member.rate:.3f} {r.standard_errors['rate']:.3f}")
     0.200 0.141
     """
+    names = names_of(x)
     if isinstance(family, type) and hasattr(family, "definition"):
         x = family.definition.support.as_reals(x)
         known = with_length(family.definition, x, {} if known is None else known)
     columns = columns_of(x, weights, censored, upper, truncated)
     data = Data(family, columns, {} if known is None else known, sample_size)
-    return Estimate(search(data, x, weights))
+    result = Estimate[Member](search(data, x, weights))
+    result.member._noting(names)
+    return result
 
 
 class Estimate(Generic[Member]):

@@ -23,47 +23,107 @@ from expfam_runtime.information.fisher import SharedErrors
 from expfam_runtime.information.kept import is_consistent
 from expfam_runtime.information.points import block_names, kept_in
 from expfam_runtime.mixtures.mixture import Mixture
+from expfam_runtime.mixtures.tables.mixture import TableMixture
 
-#: Format 2 adds "estimated", "kept" and "deviations". A model with none is written as format 1.
+#: Format 2 adds tables, and the keys `_NOTES` and "missing". Any other model is written as format 1.
 FORMAT = 2
 _LIBRARY = "expfam"
+# A whole number of this many characters may not be exact as a float.
+_LONG = 16
 _MEMBER_KEYS = {"library", "format", "kind", "family", "parameters"}
-_KEYS = {"member": _MEMBER_KEYS, "mixture": _MEMBER_KEYS | {"weights"}}
+_NOTES = {"estimated", "kept", "deviations", "columns", "by_row"}
+_KEYS = {
+    "member": _MEMBER_KEYS,
+    "mixture": _MEMBER_KEYS | {"weights"},
+    "table": {"library", "format", "kind", "components", "weights", "frames"},
+}
+_OPTIONAL = {"member": _NOTES, "mixture": _NOTES | {"missing"}, "table": {"missing"}}
+_COLUMN_KEYS = {"key", "family", "parameters"}
+_COLUMN_NOTES = _NOTES | {"categories", "unseen", "reads"}
 
 
-def save(model: Family | Mixture, path: str | os.PathLike[str]) -> None:
-    """Write a member, a batch or a mixture. A file at `path` is replaced whole or not at all."""
-    member = model.components if isinstance(model, Mixture) else model
-    if not isinstance(member, Family):
+def save(model: Family | Mixture | TableMixture, path: str | os.PathLike[str]) -> None:
+    """Write a member, a batch or a mixture. A file at `path` is replaced whole or not at all.
+
+    A column's name or a category that JSON cannot hold, such as a date, is kept as its text.
+    """
+    record: dict[str, Any] = {"library": _LIBRARY, "format": 1}
+    if isinstance(model, TableMixture):
+        columns = [_column_record(model, key) for key in model.components]
+        record |= {"kind": "table", "components": columns, "frames": model.library}
+    elif isinstance(model, Mixture):
+        record |= {"kind": "mixture", **_member_record(model.components)}
+    elif isinstance(model, Family):
+        record |= {"kind": "member", **_member_record(model)}
+    else:
         hint = "; save its `mixture`" if hasattr(model, "mixture") else ""
         raise ArgumentError(
             f"save(model, path) takes a member or a Mixture, not {type(model).__name__}{hint}"
         )
+    if not isinstance(model, Family):
+        record |= {"weights": _written(model.weights)} | (
+            {"missing": True} if model.missing else {}
+        )
+    if not record.keys() <= _KEYS["mixture"]:
+        record["format"] = FORMAT
+    # Python prints the shortest decimal that reads back as the same float.
+    lines = (f'  "{key}": {json.dumps(value, allow_nan=False)}' for key, value in record.items())
+    _replace(Path(path), ("{\n" + ",\n".join(lines) + "\n}\n").encode("ascii"))
+
+
+def _member_record(member: Family) -> dict[str, Any]:
     family = type(member)
-    record: dict[str, Any] = {
-        "library": _LIBRARY,
-        "format": FORMAT if member._estimated or member._kept or member._errors else 1,
-        "kind": "mixture" if isinstance(model, Mixture) else "member",
+    kept = (name for name in member._batch.form.ranks if name not in family.definition.domains)
+    found = member._errors.resolved().found if member._errors else ()
+    deviations = zip(family.definition.parameters, found, strict=False)
+    notes = {
+        "estimated": member._estimated,
+        "kept": {name: _written(member.context[name]) for name in kept},
+        "deviations": {name: _written(value) for name, value in deviations},
+        "columns": _label(member._names or ()),
+        "by_row": member._by_row,
+    }
+    return {
         "family": {
             "name": family.__name__,
             "module": family.__module__,
             "density": family.definition.latex,
         },
         "parameters": {name: _written(member.context[name]) for name in member.parameters},
-    }
-    if member._estimated:
-        record["estimated"] = member._estimated
-    if member._errors:
-        found = zip(family.definition.parameters, member._errors.resolved().found, strict=True)
-        record["deviations"] = {name: _written(value) for name, value in found}
-    if member._kept:
-        names = (name for name in member._batch.form.ranks if name not in family.definition.domains)
-        record["kept"] = {name: _written(member.context[name]) for name in names}
-    if isinstance(model, Mixture):
-        record["weights"] = _written(model.weights)
-    # Python prints the shortest decimal that reads back as the same float.
-    lines = (f'  "{key}": {json.dumps(value, allow_nan=False)}' for key, value in record.items())
-    _replace(Path(path), ("{\n" + ",\n".join(lines) + "\n}\n").encode("ascii"))
+    } | {key: value for key, value in notes.items() if value}
+
+
+def _column_record(model: TableMixture, key: Any) -> dict[str, Any]:
+    record = {"key": _label(key), **_member_record(model.components[key])}
+    if key in model.categories:
+        record["categories"] = _label(model.categories[key])
+    if key in model.unseen:
+        record["unseen"] = _written(model.unseen[key])
+    if key in model.by_row:
+        record["reads"] = {option: _label(name) for option, name in model.by_row[key].items()}
+    return record
+
+
+def _label(value: Any) -> Any:
+    """A name or a category, or a tuple of them, as JSON holds it."""
+    if isinstance(value, tuple):
+        return [*map(_label, value)]
+    value = value.item() if isinstance(value, np.number | np.bool_) else value
+    if type(value) is int and len(str(value)) >= _LONG:
+        return {"integer": str(value)}
+    plain = isinstance(value, str | int) or (isinstance(value, float) and np.isfinite(value))
+    return value if plain else str(value)
+
+
+def _labelled(saved: Any, depth: int = 3) -> Any:
+    """Invert `_label`."""
+    if isinstance(saved, list) and depth:
+        return tuple(_labelled(entry, depth - 1) for entry in saved)
+    if isinstance(saved, dict) and isinstance(saved.get("integer"), str):
+        return int(saved["integer"])
+    if not isinstance(saved, str | int | float):
+        raise InputError(f"a name or a category must be text or a number, not {saved!r:.80}")
+    return saved
 
 
 def _written(value: Array) -> dict[str, Any]:
@@ -112,22 +172,56 @@ def load(path: str | os.PathLike[str], *, families: Iterable[type[Family]] = ())
     content = Path(path).read_bytes()
     try:
         record = _parsed(content)
-        family = _family(_table(record["family"], {"name", "module", "density"}, "family"), offered)
-        given = _table(record["parameters"], set(family.definition.domains), "parameters")
-        member = family(**{name: _array(value, name) for name, value in given.items()})
-        if "kept" in record:
-            member = _keeping(member, record["kept"])
-        member._with_estimated(_estimated(record.get("estimated", []), family))
-        if "deviations" in record:
-            names = family.definition.parameters
-            table = _table(record["deviations"], set(names), "deviations")
-            found = [_array(table[name], name) for name in names]
-            member._with_errors(SharedErrors(member.batch_shape, None, (), found).resolved())
         if record["kind"] == "member":
-            return member
-        return Mixture(member, _array(record["weights"], "weights"))
+            return _member(record, offered)
+        weights, missing = _array(record["weights"], "weights"), record.get("missing", False)
+        if record["kind"] == "mixture":
+            return Mixture(_member(record, offered), weights, missing)
+        columns = _columns(record["components"], offered)
+        return TableMixture(weights=weights, missing=missing, library=record["frames"], **columns)
     except ValueError as failure:
         raise InputError(f"cannot load {os.fspath(path)}: {failure}") from None
+
+
+def _member(record: dict[str, Any], offered: list[type[Family]]) -> Family:
+    family = _family(_table(record["family"], {"name", "module", "density"}, "family"), offered)
+    given = _table(record["parameters"], set(family.definition.domains), "parameters")
+    member = family(**{name: _array(value, name) for name, value in given.items()})
+    if "kept" in record:
+        member = _keeping(member, record["kept"])
+    names, by_row = (_labelled(record.get(key, [])) for key in ("columns", "by_row"))
+    if not isinstance(names, tuple) or len(set(names)) < len(names):
+        raise InputError("columns must be a list of different names")
+    if not isinstance(by_row, tuple) or not set(by_row) <= family.definition.fixed.keys():
+        raise InputError("by_row must list fixed parameters")
+    member._with_estimated(_estimated(record.get("estimated", []), family))
+    if "deviations" in record:
+        parameters = family.definition.parameters
+        table = _table(record["deviations"], set(parameters), "deviations")
+        found = [_array(table[name], name) for name in parameters]
+        member._with_errors(SharedErrors(member.batch_shape, None, (), found).resolved())
+    return member._noting(names or None, by_row)
+
+
+def _columns(records: Any, offered: list[type[Family]]) -> dict[str, Any]:
+    """The arguments of `TableMixture` that have an entry for each key."""
+    if not (isinstance(records, list) and records and all(isinstance(r, dict) for r in records)):
+        raise InputError("components must be a list with a record for each column")
+    found: dict[str, Any] = {"components": {}, "categories": {}, "unseen": {}, "by_row": {}}
+    for record in records:
+        _table(record, _COLUMN_KEYS | (_COLUMN_NOTES & record.keys()), "a column")
+        if (key := _labelled(record["key"])) in found["components"]:
+            raise InputError(f"the column {key!r:.80} appears twice")
+        found["components"][key] = _member(record, offered)
+        reads, categories = record.get("reads", {}), record.get("categories", [])
+        if not (isinstance(reads, dict) and isinstance(categories, list)):
+            raise InputError("a column's reads must be a table, and its categories a list")
+        found["by_row"][key] = {option: _labelled(name) for option, name in reads.items()}
+        if categories:
+            found["categories"][key] = _labelled(categories)
+        if "unseen" in record:
+            found["unseen"][key] = _array(record["unseen"], "unseen")
+    return found
 
 
 def _parsed(content: bytes) -> dict[str, Any]:
@@ -149,7 +243,9 @@ def _parsed(content: bytes) -> dict[str, Any]:
         )
     if record.get("kind") not in list(_KEYS):
         raise InputError(f"its kind must be {' or '.join(_KEYS)}")
-    optional = {"estimated", "kept", "deviations"} & record.keys() if version > 1 else set()
+    optional = _OPTIONAL[record["kind"]] & record.keys() if version > 1 else set()
+    if type(record.get("missing", False)) is not bool:
+        raise InputError("missing must be true or false")
     return _table(record, _KEYS[record["kind"]] | optional, "the file")
 
 
@@ -178,7 +274,7 @@ def _estimated(names: Any, family: type[Family]) -> list[str]:
 
 def _number(text: str) -> int | float:
     """Other tools write whole floats without a point; a long one or -0 must stay a float."""
-    return int(text) if len(text) < 16 and text != "-0" else float(text)
+    return int(text) if len(text) < _LONG and text != "-0" else float(text)
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

@@ -37,7 +37,10 @@ def stack(members: Iterable[Family]) -> Family:
         if all(np.array_equal(m.context[name], first.context[name]) for m in listed):
             values[name] = first.context[name]
     values |= stacked([member._batch for member in listed])
-    return first._of(values)._with_estimated({k for m in listed for k in m._estimated})
+    batch = first._of(values)._with_estimated({k for m in listed for k in m._estimated})
+    if len(names := {member._names for member in listed} - {None}) > 1:
+        raise InputError("components were fitted to frames with other columns, or in another order")
+    return batch._noting(next(iter(names), None), {k for m in listed for k in m._by_row})
 
 
 def _shape(member: Family) -> str:

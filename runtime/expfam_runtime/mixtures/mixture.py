@@ -1,6 +1,6 @@
 """A finite mixture of members of one family."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from math import inf
 from typing import TYPE_CHECKING, Any, Generic, NoReturn
 
@@ -10,13 +10,17 @@ from numpy.typing import ArrayLike, NDArray
 from expfam_runtime.arithmetic import Array
 from expfam_runtime.arithmetic.interface import Shape
 from expfam_runtime.core.domains import Circle
+from expfam_runtime.core.frames import Names, by_name
 from expfam_runtime.core.inputs import as_float64, as_real, require_same_labels
 from expfam_runtime.core.parameters import describe
+from expfam_runtime.core.sparse import as_csr, is_sparse
 from expfam_runtime.distribution import share_in_each_tail
 from expfam_runtime.errors import ArgumentError, InputError
 from expfam_runtime.family import Family
 from expfam_runtime.lazy import lazy
 from expfam_runtime.mixtures.components import checked_components, checked_weights
+from expfam_runtime.mixtures.description import Description, features_of
+from expfam_runtime.mixtures.irregular import IrregularRows, require_assigned
 from expfam_runtime.mixtures.joint import Joint, log_total
 from expfam_runtime.mixtures.odds import log_odds
 from expfam_runtime.mixtures.tails import MixtureTails
@@ -45,17 +49,26 @@ class Mixture(Generic[Member]):
         components: a member of batch shape (k,), or a list of k members. For a scalar family the
             batch shape (k, columns) makes each component a product over independent columns.
         weights: k numbers that add up to 1. They are equal by default.
+        missing: whether a NaN in x is a missing value, to be integrated out.
+
+    `logpdf`, `pdf`, `responsibilities` and `labels` take a sparse matrix too, and keywords with a
+    value for each row: a fixed parameter, or `censored` and `upper` as in `estimate`. Their keyword
+    `missing` overrides the mixture's own. After a fit to a frame, a frame's columns go by name.
     """
 
     components: Member
     weights: Array
+    missing: bool
     # Only the components of positive weight take part: 0 times a pole, or an infinite mean, is 0.
     _active: NDArray[np.intp]
     _shares: Array
     _joint: Joint
 
     def __init__(
-        self, components: Member | Iterable[Member], weights: ArrayLike | None = None
+        self,
+        components: Member | Iterable[Member],
+        weights: ArrayLike | None = None,
+        missing: bool = False,
     ) -> None:
         require_same_labels([("components", components, 0), ("weights", weights, 0)])
         members = checked_components(components)
@@ -66,6 +79,7 @@ class Mixture(Generic[Member]):
         vars(self).update(
             components=members, weights=given, _active=active, _shares=shares, _joint=joint
         )
+        vars(self)["missing"] = bool(missing)
 
     @property
     def n_components(self) -> int:
@@ -77,9 +91,40 @@ class Mixture(Generic[Member]):
         """The shape of one observation."""
         return self._joint.columns + self.components.event_shape
 
+    @property
+    def columns(self) -> Names | None:
+        """The names of the columns of the frame that it was fitted to, if it was."""
+        return self.components._names
+
+    def _irregular(self, x: Any, options: Mapping[str, Any]) -> IrregularRows | None:
+        """The rows, unless they are just an array of points."""
+        members, options = self._joint.components, dict(options)
+        missing = self.missing
+        if "missing" not in members.definition.domains:
+            missing = options.pop("missing", missing)
+        if not (options or missing or members._by_row or is_sparse(x)):
+            return None
+        x = by_name(x, self.columns)
+        rows, shape = (as_csr(x), x.shape[:1]) if is_sparse(x) else self._rows(x)
+        if rows.shape[1:] != self.event_shape:
+            raise InputError(
+                f"x must have rows of shape {self.event_shape}; its shape is {x.shape}"
+            )
+        if not (options or members._by_row or is_sparse(x) or np.isnan(rows).any()):
+            return None
+        return IrregularRows(members, self._shares, x, rows, shape, options, missing)
+
+    def _padded(self, shares: Array) -> Array:
+        """(rows, k) shares, from those of the components of positive weight."""
+        if shares.shape[1] == self.n_components:
+            return shares
+        padded = np.zeros((len(shares), self.n_components))
+        padded[:, self._active] = shares
+        return padded
+
     def _rows(self, x: ArrayLike) -> tuple[NDArray[Any], Shape]:
         """The points as rows, and the shape in which they came."""
-        x = self.components.definition.support.as_reals(x)
+        x = self.components.definition.support.as_reals(by_name(x, self.columns))
         points, event = as_real(x, "x"), self.event_shape
         shape = points.shape[: max(points.ndim - len(event), 0)]
         if points.shape[len(shape) :] != event:
@@ -88,63 +133,65 @@ class Mixture(Generic[Member]):
             )
         return self.components.definition.support.snapped(points).reshape(-1, *event), shape
 
-    def logpdf(self, x: ArrayLike) -> Array:
+    def logpdf(self, x: ArrayLike, **by_row: Any) -> Array:
         """The log density at `x`: -inf outside the support, and NaN where `x` is NaN."""
+        if irregular := self._irregular(x, by_row):
+            return irregular.logpdf()
         rows, shape = self._rows(x)
         values = np.empty(len(rows))
         self._joint.map(rows, log_total, values)
         result: Array = values.reshape(shape)[()]
         return result
 
-    def pdf(self, x: ArrayLike) -> Array:
+    def pdf(self, x: ArrayLike, **by_row: Any) -> Array:
         """The density at `x`."""
-        values = self.logpdf(x)
+        values = self.logpdf(x, **by_row)
         with np.errstate(over="ignore", under="ignore"):
             return np.exp(values, out=values if values.ndim else None)
 
-    def logpmf(self, x: ArrayLike) -> Array:
+    def logpmf(self, x: ArrayLike, **by_row: Any) -> Array:
         """The log probability of `x`, for a family on whole numbers."""
         self._require_discrete("logpmf")
-        return self.logpdf(x)
+        return self.logpdf(x, **by_row)
 
-    def pmf(self, x: ArrayLike) -> Array:
+    def pmf(self, x: ArrayLike, **by_row: Any) -> Array:
         """The probability of `x`, for a family on whole numbers."""
         self._require_discrete("pmf")
-        return self.pdf(x)
+        return self.pdf(x, **by_row)
 
     def _require_discrete(self, wanted: str) -> None:
         if not self.components.definition.support.integer:
             name = type(self.components).__name__
             raise ArgumentError(f"{name} is continuous, so it has {wanted[:-2]}df and no {wanted}")
 
-    def responsibilities(self, x: ArrayLike) -> Array:
+    def responsibilities(self, x: ArrayLike, **by_row: Any) -> Array:
         """P(component j | x), with j along a new last axis.
 
         Raises:
             ValueError: if a point is NaN or outside the support.
         """
+        if irregular := self._irregular(x, by_row):
+            return self._padded(irregular.shares()).reshape(*irregular.shape, self.n_components)
         rows, shape = self._rows(x)
 
         def finish(part: NDArray[Any], joint: Array) -> Array:
             shares = np.exp(log_odds(self._joint, part, joint), out=joint)
             shares /= shares.sum(axis=0)
-            if len(shares) == self.n_components:
-                return shares.T
-            padded = np.zeros((len(part), self.n_components))
-            padded[:, self._active] = shares.T
-            return padded
+            return self._padded(shares.T)
 
         values = np.empty((len(rows), self.n_components))
         self._joint.map(rows, finish, values)
-        self._require_assigned(rows, shape, np.isnan(values[:, self._active[0]]))
+        require_assigned(self.components, rows, shape, np.isnan(values[:, self._active[0]]))
         return values.reshape(*shape, self.n_components)
 
-    def labels(self, x: ArrayLike) -> NDArray[np.intp]:
+    def labels(self, x: ArrayLike, **by_row: Any) -> NDArray[np.intp]:
         """The most probable component for each point.
 
         Raises:
             ValueError: if a point is NaN or outside the support.
         """
+        if irregular := self._irregular(x, by_row):
+            return self._active[irregular.shares().argmax(axis=1).reshape(irregular.shape)]
         rows, shape = self._rows(x)
 
         def finish(part: NDArray[Any], joint: Array) -> NDArray[np.intp]:
@@ -153,18 +200,40 @@ class Mixture(Generic[Member]):
 
         values = np.empty(len(rows), np.intp)
         self._joint.map(rows, finish, values)
-        self._require_assigned(rows, shape, values < 0)
+        require_assigned(self.components, rows, shape, values < 0)
         result: NDArray[np.intp] = values.reshape(shape)[()]
         return result
 
-    def _require_assigned(self, rows: NDArray[Any], shape: Shape, lost: NDArray[np.bool_]) -> None:
-        if lost.any():
-            row = int(lost.argmax())
-            place = f"x[{', '.join(map(str, np.unravel_index(row, shape)))}]" if shape else "x"
+    def impute(self, x: ArrayLike, **by_row: Any) -> Any:
+        """A copy of the array or frame, with each NaN replaced by its mean given the rest of the row.
+
+        For a family of whole numbers the mean is rounded.
+
+        >>> import expfam as ef
+        >>> mixture = ef.Mixture(ef.Poisson(rate=[[1, 5], [30, 50]]))
+        >>> mixture.impute([[0, np.nan], [31, np.nan]]).tolist()
+        [[0.0, 5.0], [31.0, 50.0]]
+        """
+        rows, shape = self._rows(x)
+        members = self._joint.components
+        return IrregularRows(members, self._shares, x, rows, shape, by_row, True).imputed(
+            self.columns
+        )
+
+    def describe(self, names: Sequence[str] | None = None) -> Description:
+        """What sets each cluster apart, and its mean in each column, under any given `names`.
+
+        >>> import expfam as ef
+        >>> ef.Mixture(ef.Poisson(rate=[1, 9])).describe(["visits"]).traits(0)
+        ['low visits (1 against 5)']
+        """
+        places = [f"x{list(index) or ''}" for index in np.ndindex(self.event_shape)]
+        shown = (self.columns or places) if names is None else list(names)
+        if len(shown) != len(places):
             raise InputError(
-                f"{place} is {describe(rows[row])}, which belongs to no component: an observation "
-                f"must be {self.components.definition.support.rule}"
+                f"names must be one for each of {len(places)} columns, not {len(shown)}"
             )
+        return Description(self.weights, [*features_of(self.components, self.weights, shown, None)])
 
     def sample(
         self, size: int | Shape | None = None, rng: int | np.random.Generator | None = None
@@ -268,7 +337,7 @@ class Mixture(Generic[Member]):
 
     def _numbers(self, x: ArrayLike) -> Array:
         """Points of one column may come with that axis, as for `logpdf`, or without it."""
-        points = as_float64(x, "x")
+        points = as_float64(by_name(x, self.columns), "x")
         return points[..., 0] if self.event_shape == points.shape[-1:] == (1,) else points
 
     def cdf(self, x: ArrayLike) -> Array:
@@ -338,7 +407,8 @@ class Mixture(Generic[Member]):
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Mixture):
             return NotImplemented
-        return self.components == other.components and np.array_equal(self.weights, other.weights)
+        alike = self.components == other.components and self.missing == other.missing
+        return alike and np.array_equal(self.weights, other.weights)
 
     def __hash__(self) -> int:
         return hash((self.components, *self.weights.tolist()))
@@ -350,7 +420,8 @@ class Mixture(Generic[Member]):
         self.__setattr__(name, None)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self.components, self.weights)
+        return type(self), (self.components, self.weights, self.missing)
 
     def __repr__(self) -> str:
-        return f"Mixture({self.components!r}, weights={describe(self.weights)})"
+        missing = ", missing=True" * self.missing
+        return f"Mixture({self.components!r}, weights={describe(self.weights)}{missing})"

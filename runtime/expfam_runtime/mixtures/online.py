@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from expfam_runtime.arithmetic import Array
+from expfam_runtime.core.frames import by_name, names_of
 from expfam_runtime.core.inputs import labels_of
 from expfam_runtime.core.parameters import checked_fixed
 from expfam_runtime.errors import ArgumentError, InputError, held_back, warn
@@ -86,6 +87,7 @@ class OnlineMixture:
         self._labelled = {name: value for name, value in fixed.items() if labels_of(value)}
         self._seed = options.seed_from(rng)
         self._shape = None if init is None else init.event_shape
+        self._names = None if init is None else init.columns
         self._kept: Coreset | None = None
         #: The rows since the last reduction, with their weights, in pieces of falling length.
         self._waiting: list[tuple[Array, Array]] = []
@@ -103,6 +105,7 @@ class OnlineMixture:
         Raises:
             InputError: if a row is NaN or outside the support.
         """
+        x = by_name(x, self._names)
         require_paired(self._family.definition, x, None, self._labelled)
         rows, given = read_rows(self._family.definition.support.as_reals(x), weights)
         if rows.ndim and not (len(rows) if given is None else given.any()):
@@ -117,6 +120,7 @@ class OnlineMixture:
         if self._shape not in (None, rows.shape[1:]):
             raise InputError(f"rows must have the shape {self._shape}, not {rows.shape[1:]}")
         after = copy(self)
+        after._names = self._names or names_of(x)
         after._counted &= data.worth is not None
         after._shape, after._waiting = rows.shape[1:], self._waiting.copy()
         size = min(max(_KEPT_NUMBERS // prod(rows.shape[1:]), _FEWEST_ROWS), _KEPT_ROWS)
@@ -178,6 +182,7 @@ class OnlineMixture:
                 best = self._improved(best, rows)
         for warning in best.warnings:
             warn(*warning)
+        best.fit.mixture.components._noting(self._names)
         return best.fit.mixture
 
     def _improved(self, best: _Attempt, rows: Coreset) -> _Attempt:

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from expfam_runtime.arithmetic.interface import Shape
 from expfam_runtime.bayes.predictive import Predictive
 from expfam_runtime.core.domains import Interval
+from expfam_runtime.core.frames import by_name
 from expfam_runtime.core.inputs import as_float64
 from expfam_runtime.core.parameters import require_inside
 from expfam_runtime.distribution import Distribution
@@ -24,8 +25,10 @@ from expfam_runtime.interop.plotting.charts import Chart, chart_of
 from expfam_runtime.interop.plotting.line import draw_line
 from expfam_runtime.interop.plotting.plane import draw_plane
 from expfam_runtime.interop.plotting.scene import Layer, Points, Scene
+from expfam_runtime.interop.plotting.table import plot_table
 from expfam_runtime.mixtures.components import WEIGHT
 from expfam_runtime.mixtures.mixture import Mixture
+from expfam_runtime.mixtures.tables.mixture import TableMixture
 
 # Matplotlib has ten colours. More densities than that share one, and go unnamed.
 _MOST_NAMED = 10
@@ -33,8 +36,8 @@ _MOST_LAYERS = 100
 
 
 def plot(
-    model: Distribution | Mixture,
-    data: ArrayLike | None = None,
+    model: Distribution | Mixture | TableMixture,
+    data: Any = None,
     ax: Any = None,
     *,
     weights: ArrayLike | None = None,
@@ -45,14 +48,26 @@ def plot(
     that hold 50% and 90% of each member's mass, over a scatter. A mixture shows its density and
     its heaviest 100 components. `weights` has one entry per row of `data`.
 
+    A mixture over a table gets a panel for each column or pair of columns. `ax` and the result are
+    then arrays of axes.
+
     Raises:
         ValueError: if the observations have more than two dimensions, or the data do not fit.
     """
+    if isinstance(model, TableMixture):
+        return plot_table(model, data, ax, weights, plot)
     member = model.components if isinstance(model, Mixture) else model
     if not isinstance(member, Distribution):
         hint = "; plot its `mixture`" if hasattr(model, "mixture") else ""
         hint = "; call its own `plot`" if isinstance(model, Estimate | Ranking) else hint
         raise ArgumentError(f"plot takes a member or a Mixture, not {type(model).__name__}{hint}")
+    data = by_name(data, member._names)
+    if isinstance(model, Mixture) and (model.missing or member._by_row):
+        if data is not None and model.missing:  # Only whole rows have a place in the picture.
+            x, given = read_rows(data, weights)
+            whole = ~np.isnan(x).reshape(len(x), -1).any(axis=1)
+            weights = whole * (1.0 if given is None else given)
+        model = Mixture(type(model.components)(**model.components.parameters), model.weights)
     chart = _with_columns(chart_of(member, model.event_shape), data)
     if data is None and weights is not None:
         raise InputError("weights belong to the rows of data, but no data were given")
