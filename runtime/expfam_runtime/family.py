@@ -170,12 +170,13 @@ class Family(Distribution):
     def fit(cls, x: ArrayLike, *, weights: ArrayLike | None = None, **fixed: ArrayLike) -> Self:
         """The maximum likelihood member for the observations along axis 0 of `x`.
 
-        Further axes before an observation's own are fitted separately, and become the batch
-        shape. `weights` has one entry per row; a row of weight 0 is ignored. `x` may be a memory
-        map, a Dask array, a sparse matrix or a frame, whose column names are kept. If each row must
-        add up to a fixed parameter and that is left out, each has its own total. Another fixed parameter that is left out is estimated too, if it is one
-        continuous number that does not move the support. For censored or truncated rows, or to
-        hold any other parameter at a known value, use `expfam.estimate`.
+        Further axes before an observation's own are fitted separately, and become the batch shape.
+        `weights` has one entry per row; a row of weight 0 is ignored. `x` may be a memory map, a
+        Dask array, a sparse matrix or a frame, whose column names are kept. If rows must add up to
+        a fixed parameter and that is left out, each has its own total. Any other fixed parameter
+        that is left out is estimated too, if it is one continuous number that does not move the
+        support. For censored or truncated rows, or to hold any other parameter at a known value,
+        use `expfam.estimate`.
 
         A fixed parameter may have a value for each row. The result is then a batch with one member
         for each row, which holds that row's value and the estimate that all rows share.

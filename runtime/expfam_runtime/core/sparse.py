@@ -20,7 +20,7 @@ from expfam_runtime.core.definition import Definition, Law
 from expfam_runtime.core.density import accurate_log_density
 from expfam_runtime.core.domains import SLACK, Interval, Simplex, Sphere, Vectors, resolve
 from expfam_runtime.core.inputs import as_float64
-from expfam_runtime.errors import InputError
+from expfam_runtime.errors import ArgumentError, InputError
 
 # The numbers in one block of dense rows (4 MiB).
 _DENSE = 1 << 19
@@ -28,6 +28,7 @@ _DENSE = 1 << 19
 _CANCELLATION = 1e-10 / (4 * FLOATS.unit)
 # Log probabilities nearer to 0 than this are judged by their absolute error.
 _SMALL = 1e-2
+_DENSE_ONLY = "this formula needs dense rows"
 # Stand-ins for a parameter of 0. A row's log density differs between them only if it is -inf.
 _NEARLY_ZERO = (1e-100, 1e-200)
 
@@ -122,19 +123,25 @@ class _Entries(NDArrayOperatorsMixin):
         return tuple(self.stored.shape)
 
     def __array__(self, *_: Any, **__: Any) -> Any:
-        raise TypeError("this needs dense rows")
+        raise ArgumentError(_DENSE_ONLY)
 
     def __array_ufunc__(self, ufunc: Any, method: str, *values: Any, **options: Any) -> "_Entries":
-        alike = (v.stored.nnz == self.stored.nnz if type(v) is _Entries else np.size(v) == 1 for v in values)  # fmt: skip
+        alike = (
+            v.stored.nnz == self.stored.nnz if type(v) is _Entries else np.size(v) == 1
+            for v in values
+        )
         if method != "__call__" or options or not all(alike):
-            raise TypeError("this needs dense rows")
-        pairs = [(v.stored.data, v.rest) if type(v) is _Entries else (np.ravel(v)[0],) * 2 for v in values]  # fmt: skip
+            raise ArgumentError(_DENSE_ONLY)
+        pairs = [
+            (v.stored.data, v.rest) if type(v) is _Entries else (np.ravel(v)[0],) * 2
+            for v in values
+        ]
         data, rest = (ufunc(*side) for side in zip(*pairs, strict=True))
         return _Entries(with_entries(self.stored, data), rest)
 
     def __getitem__(self, index: Any) -> "_Entries":
         if index != (..., slice(None, -1)):
-            raise TypeError("this needs dense rows")
+            raise ArgumentError(_DENSE_ONLY)
         return _Entries(self.stored[:, :-1], self.rest)
 
 

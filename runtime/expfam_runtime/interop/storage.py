@@ -25,7 +25,7 @@ from expfam_runtime.information.points import block_names, kept_in
 from expfam_runtime.mixtures.mixture import Mixture
 from expfam_runtime.mixtures.tables.mixture import TableMixture
 
-#: Format 2 adds tables, and the keys `_NOTES` and "missing". Any other model is written as format 1.
+#: Format 2 adds tables, and the keys `_NOTES` and "missing". Other models are written as format 1.
 FORMAT = 2
 _LIBRARY = "expfam"
 # A whole number of this many characters may not be exact as a float.

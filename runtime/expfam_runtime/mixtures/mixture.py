@@ -205,7 +205,7 @@ class Mixture(Generic[Member]):
         return result
 
     def impute(self, x: ArrayLike, **by_row: Any) -> Any:
-        """A copy of the array or frame, with each NaN replaced by its mean given the rest of the row.
+        """A copy of the array or frame, with each NaN replaced by its mean given its row.
 
         For a family of whole numbers the mean is rounded.
 

@@ -53,9 +53,9 @@ def one_for_each_row(name: str, value: Any, x: Any, shape: tuple[int, ...], rank
     batch, event = values.shape[: values.ndim - rank], values.shape[values.ndim - rank :]
     if batch not in ((), shape[:1], (shape[0], 1), shape):
         raise InputError(
-            f"{name} must have one value for each of the {shape[0]} rows; its shape is {values.shape}"
+            f"{name} must have a value for each of {shape[0]} rows; its shape is {values.shape}"
         )
-    values = values.reshape((batch + (1, 1))[: len(shape)] + event)
+    values = values.reshape((*batch, 1, 1)[: len(shape)] + event)
     return np.broadcast_to(values, shape[:1] + values.shape[1:])
 
 

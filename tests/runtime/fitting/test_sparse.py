@@ -29,7 +29,7 @@ CASES = [
     (ef.Binomial, counts(), {"n": 30}),
     (ef.NegativeBinomial, counts(200, 2), {}),
     (ef.ZeroInflatedPoisson, counts(200, 2), {}),
-    (ef.Normal, counts() + [1e8, 0, 0, 0, 0, 0, 0], {}),
+    (ef.Normal, counts() + 1e8 * np.eye(7)[0], {}),
     (ef.Categorical, np.eye(5)[np.arange(60) % 4], {}),
     (ef.Multinomial, counts(), {}),
     (ef.Multinomial, np.c_[counts(), np.zeros((60, 2))], {}),
@@ -118,7 +118,7 @@ def test_a_member_finds_its_columns_by_name(family, library, tmp_path):
 
 
 def test_posteriors_and_streams_find_their_columns_by_name():
-    frame = pd.DataFrame(counts(columns=2) + [0, 20], columns=["a", "b"])
+    frame = pd.DataFrame(counts(columns=2) + np.array([0, 20]), columns=["a", "b"])
     swapped, prior = frame[["b", "a"]], ef.Gamma(shape=1, scale=1)
     first = ef.posterior(prior, ef.Poisson, frame)
     assert ef.posterior(first, ef.Poisson, swapped) == ef.posterior(first, ef.Poisson, frame)

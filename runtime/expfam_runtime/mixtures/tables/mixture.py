@@ -221,8 +221,8 @@ class TableMixture:
             row = lost[:1]
             key = min(read, key=lambda key: self._joint({key: read[key]}, row).max())
             raise InputError(
-                f"row {row[0]}, column {key!r} is {describe(read[key].x[row[0]])}, which belongs to "
-                f"no component: it must be {self.components[key].definition.support.rule}"
+                f"row {row[0]}, column {key!r} is {describe(read[key].x[row[0]])}, which belongs "
+                f"to no component: it must be {self.components[key].definition.support.rule}"
             )
         return shares
 
@@ -232,7 +232,7 @@ class TableMixture:
         Here and below, `missing` overrides the mixture's own setting.
 
         Raises:
-            ValueError: for an absent column, and a missing value or unseen category not allowed for.
+            ValueError: for an absent column, or a gap or new category that is not allowed for.
         """
         joint = self._joint(self._read(self._frame(x), missing))
         return np.asarray(np.logaddexp.reduce(joint, axis=0))
@@ -257,8 +257,8 @@ class TableMixture:
         a family of whole numbers. A Dask frame stays lazy.
 
         >>> import expfam as ef
-        >>> mixture = ef.TableMixture({"a": ef.Poisson(rate=[1, 30]), "b": ef.Poisson(rate=[5, 50])})
-        >>> mixture.impute({"a": [0, 31], "b": [None, None]})["b"].tolist()
+        >>> members = {"a": ef.Poisson(rate=[1, 30]), "b": ef.Poisson(rate=[5, 50])}
+        >>> ef.TableMixture(members).impute({"a": [0, 31], "b": [None, None]})["b"].tolist()
         [5.0, 50.0]
         """
         if is_lazy(x):
@@ -330,8 +330,14 @@ class TableMixture:
         if not isinstance(other, TableMixture):
             return NotImplemented
         first, second = (
-            (m.components, m.weights.tolist(), m.categories, m.by_row, m.missing)
-            + ({name: odds.tolist() for name, odds in m.unseen.items()},)
+            (
+                m.components,
+                m.weights.tolist(),
+                m.categories,
+                m.by_row,
+                m.missing,
+                {name: odds.tolist() for name, odds in m.unseen.items()},
+            )
             for m in (self, other)
         )
         return first == second
@@ -377,5 +383,5 @@ def _require_suited(key: Hashable, members: Family, count: int, categories: Any)
         wanted = [(count, 1)]
     if shape not in wanted:
         raise InputError(
-            f"the components for {key!r} must have the batch and event shape {wanted[0]}, not {shape}"
+            f"the components for {key!r} must have the whole shape {wanted[0]}, not {shape}"
         )
