@@ -329,4 +329,9 @@ def _rebuild(
     names: Names | None = None,
     by_row: Collection[str] = (),
 ) -> Family:
-    return family._of(parameters)._with_estimated(estimated)._with_errors(errors)._noting(names, by_row)
+    return (
+        family._of(parameters)
+        ._with_estimated(estimated)
+        ._with_errors(errors)
+        ._noting(names, by_row)
+    )

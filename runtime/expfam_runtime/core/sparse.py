@@ -17,6 +17,7 @@ from expfam_runtime.arithmetic import FLOATS, Array
 from expfam_runtime.arithmetic.interface import Mask, Shape
 from expfam_runtime.arithmetic.special.table import FUNCTIONS
 from expfam_runtime.core.definition import Definition, Law
+from expfam_runtime.core.degree import degree
 from expfam_runtime.core.density import accurate_log_density
 from expfam_runtime.core.domains import SLACK, Interval, Simplex, Sphere, Vectors, resolve
 from expfam_runtime.core.inputs import as_float64
@@ -171,7 +172,7 @@ class _OnEntries:
 class Statistics(NamedTuple):
     """t(x) of some rows is `origin + excess`, with its blocks side by side; k(x) is `carrier`.
 
-    For a scalar family, each block has an entry for each column, and k is summed over them.
+    For a scalar family, each block has an entry for each column.
     """
 
     excess: Any
@@ -180,8 +181,13 @@ class Statistics(NamedTuple):
 
 
 @np.errstate(all="ignore")
-def statistics(definition: Definition, x: Any, fixed: Mapping[str, Any]) -> Statistics | None:
-    """The statistics of sparse rows; None unless they are sparse too, and finite at 0."""
+def statistics(
+    definition: Definition, x: Any, fixed: Mapping[str, Any], carrier: bool = True
+) -> Statistics | None:
+    """The statistics of sparse rows; None unless they are sparse too, and finite at 0.
+
+    Only for vectors, and with `carrier`, is k worked out. Else it is given as 0.
+    """
     from scipy.sparse import csr_array, hstack
 
     count, d = x.shape
@@ -189,7 +195,8 @@ def statistics(definition: Definition, x: Any, fixed: Mapping[str, Any]) -> Stat
         xp: Any = _OnEntries()
         values = {**fixed, "x": _Entries(x, 0.0)}
         try:
-            t, carrier = definition.t.within(xp, values), definition.k.within(xp, values)
+            t = definition.t.within(xp, values)
+            k = definition.k.within(xp, values) if carrier else 0.0
         except (TypeError, AttributeError, InputError):
             return None
         if any(type(b) is not _Entries and np.shape(b) != (count,) for b in t):
@@ -203,25 +210,23 @@ def statistics(definition: Definition, x: Any, fixed: Mapping[str, Any]) -> Stat
         origins = [np.broadcast_to(1.0 * b, d) for b in definition.t.within(FLOATS, zero)]
         pairs = zip(definition.t.within(FLOATS, stored), origins, strict=True)
         blocks = [with_entries(x, block - origin[x.indices]) for block, origin in pairs]
-        at_zero = np.atleast_1d(definition.k.within(FLOATS, zero))
-        carrier = definition.k.within(FLOATS, stored) - at_entries(x, at_zero)
-        carrier = row_sums(x, np.broadcast_to(carrier, x.nnz)) + d * at_zero.mean(axis=-1)
+        k = 0.0
     if not np.isfinite(origin := np.concatenate(origins)).all():
         return None
     excess = blocks[0] if len(blocks) == 1 else hstack(blocks, format="csr")
-    return Statistics(excess, origin, np.broadcast_to(carrier, count))
+    return Statistics(excess, origin, np.broadcast_to(k, count))
 
 
 @cache
 def counts_trials(definition: Definition, name: str) -> bool:
     """Whether a fixed parameter only multiplies E[t], as a number of trials or an exposure does."""
     others = (definition.t, definition.source_to_natural)
-    if definition.fixed[name].rank or any(name in formula.names for formula in others):
+    if definition.fixed[name].rank or any(degree(formula, name) for formula in others):
         return False
     formula = definition.grad_F
-    if max(formula.ranks) > 1:
+    if max(formula.ranks) > 1 or degree(definition.source_to_expectation, name) != 1:
         return False
-    # Any theta will do, and this one is inside the domains of the usual families of counts.
+    # It remains to see that there is no constant term. Any theta inside the domain will do.
     values = {n: np.full((3,) * r, -2.0) for n, r in zip(formula.names, formula.ranks, strict=True)}
     values |= dict.fromkeys(definition.fixed, np.array(1.0))
     with np.errstate(all="ignore"):
@@ -324,8 +329,15 @@ def batch_log_density(
     own = {total: np.asarray(x.sum(axis=-1))} if total else {}
     if not is_sparse(x):
         return density(x, values | own)
-    if not event and batch in ((), (1,), x.shape[1:]):
+    if not event and batch in ((), (1,), x.shape[1:], (x.shape[0], 1), x.shape):
         return _entry_by_entry(density, x, values)
+    if event and isinstance(law, Definition) and batch == x.shape[:1]:
+        first = {
+            k: np.reshape(values[k], (-1, *np.shape(values[k])[np.ndim(values[k]) - ranks[k] :]))
+            for k in law.parameters
+        }
+        if all((v == v[0]).all() for v in first.values()):  # Only fixed parameters vary by row.
+            return log_densities(law, x, [values | {k: v[0] for k, v in first.items()} | own])[0]
     if not event or batch[-1:] not in ((), (1,)):
         raise InputError(
             f"a sparse x of shape {x.shape} takes one member, one for each column of a scalar "

@@ -25,11 +25,13 @@ from expfam_runtime.core.sparse import (
     surely_inside,
 )
 from expfam_runtime.errors import InputError, NoMaximumError
+from expfam_runtime.fitting.arrays import Work, require_one_each
 from expfam_runtime.fitting.estimate import clipped
 from expfam_runtime.fitting.fit import fit
 from expfam_runtime.fitting.observations import Observations
-from expfam_runtime.fitting.sources import Work, open_rows, require_one_each
+from expfam_runtime.fitting.sources import open_rows
 from expfam_runtime.fitting.summary import Member, Summary, summarize_source
+from expfam_runtime.fitting.varying import by_row, can_pool
 
 T = TypeVar("T")
 
@@ -83,10 +85,16 @@ def typical(definition: Definition, name: str, mean: Any) -> Any:
     return np.maximum(np.rint(mean), 1) if definition.fixed[name].integer else mean
 
 
-def _require_inside(definition: Definition, rows: SparseRows, fixed: Mapping[str, Array]) -> None:
+def _require_inside(
+    definition: Definition,
+    rows: SparseRows,
+    fixed: Mapping[str, Array],
+    varying: tuple[str, ...] = (),
+) -> None:
     doubted = ~surely_inside(definition, rows.x, fixed) & (rows.weights is None or rows.weights > 0)
     for row in np.flatnonzero(doubted).tolist():
-        Observations(definition, rows.x[[row]].toarray(), None, fixed, row).block(slice(0, 1))
+        own = {k: v[row] if k in varying else v for k, v in fixed.items()}
+        Observations(definition, rows.x[[row]].toarray(), None, own, row).block(slice(0, 1))
 
 
 def _pooled(definition: Definition, x: Any, weights: Any, first: int) -> Array:
@@ -129,7 +137,10 @@ def fit_any_totals(
     return family(**clipped(definition, values, fixed, False), **fixed)
 
 
-def _from_means(family: type[Member], rows: SparseRows, fixed: Mapping[str, Array]) -> Member:
+def _from_means(
+    family: type[Member], rows: SparseRows, fixed: Mapping[str, Array], own: Mapping[str, Array]
+) -> Member:
+    """The fixed parameters that are each row's `own` have their means in `fixed`."""
     definition, (count, d) = family.definition, rows.shape
     x, weights = rows.x, np.ones(count)
     if rows.weights is not None:
@@ -143,7 +154,7 @@ def _from_means(family: type[Member], rows: SparseRows, fixed: Mapping[str, Arra
     values = dict(
         zip(definition.parameters, definition.estimate.blocks({**fixed, **eta}), strict=True)
     )
-    return family(**clipped(definition, values, fixed, False), **fixed)
+    return family(**clipped(definition, values, fixed, False), **{**fixed, **own})
 
 
 def _by_column(family: type[Member], rows: SparseRows, given: Mapping[str, Any]) -> Member:
@@ -165,6 +176,23 @@ def _by_column(family: type[Member], rows: SparseRows, given: Mapping[str, Any])
     return family(**values | dict(given))._with_estimated(family.definition.fixed.keys() - given)
 
 
+def _fit_by_row(
+    family: type[Member], rows: SparseRows, given: Mapping[str, Any], varying: tuple[str, ...]
+) -> Member:
+    """A member for each row, as `fit` gives where each has its own trials or exposure."""
+    definition = family.definition
+    if not (definition.support.integer and can_pool(definition, varying)):
+        raise InputError(f"with {' and '.join(varying)} for each row, this family needs a dense x")
+    fixed = checked_fixed(family.__name__, definition, given)
+    own = {name: fixed[name] for name in varying}
+    for name, value in own.items():
+        if len(value) != rows.shape[0]:
+            raise InputError(f"{name} must have a value for each of the {rows.shape[0]} rows of x")
+    _require_inside(definition, rows, fixed, varying)
+    means = {name: np.average(value, 0, rows.weights) for name, value in own.items()}
+    return _from_means(family, rows, fixed | means, own)
+
+
 def summarize_sparse(
     family: type[Member], x: Any, weights: ArrayLike | None, given: Mapping[str, Any]
 ) -> Summary[Member]:
@@ -179,6 +207,8 @@ def fit_sparse(
     """What `fit` gives for the dense matrix."""
     definition, rows = family.definition, SparseRows.of(x, weights)
     support = definition.support
+    if varying := by_row(definition, rows.x, given):
+        return _fit_by_row(family, rows, given, varying)
     if not support.rank and given.keys() < definition.fixed.keys():
         with suppress(TypeError):  # The support may need what is left out.
             _require_inside(definition, rows, {k: as_float64(v, k) for k, v in given.items()})
@@ -191,7 +221,7 @@ def fit_sparse(
         _require_inside(definition, rows, fixed)
     if direct:
         with suppress(ValueError):  # The slower ways say what is wrong.
-            return _from_means(family, rows, fixed)
+            return _from_means(family, rows, fixed, {})
     if not support.rank:
         return _by_column(family, rows, fixed)
     return summarize_source(family, rows, fixed).fit()

@@ -12,7 +12,7 @@ from expfam_runtime.core.parameters import describe
 from expfam_runtime.core.sparse import is_sparse
 from expfam_runtime.errors import InputError
 from expfam_runtime.family import Family
-from expfam_runtime.fitting.sources import is_lazy
+from expfam_runtime.fitting.arrays import is_lazy
 from expfam_runtime.mixtures.rows import (
     PASS_MISSING,
     component_logs,

@@ -20,8 +20,8 @@ from expfam_runtime.core.parameters import require_inside
 from expfam_runtime.core.sparse import is_sparse, log_densities, row_total
 from expfam_runtime.errors import ArgumentError, InputError
 from expfam_runtime.family import Family
-from expfam_runtime.fitting.sources import require_same_rows
-from expfam_runtime.inference.coordinates import entries_of
+from expfam_runtime.fitting.arrays import require_same_rows
+from expfam_runtime.fitting.coordinates import entries_of
 from expfam_runtime.inference.rows import checked_rows
 from expfam_runtime.inference.terms import Terms
 from expfam_runtime.mixtures.gaps import Completion, Gaps, are_normal, moments_of

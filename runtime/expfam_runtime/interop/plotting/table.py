@@ -12,7 +12,7 @@ from expfam_runtime.core.inputs import as_float64
 from expfam_runtime.errors import InputError
 from expfam_runtime.extras import require
 from expfam_runtime.family import Family
-from expfam_runtime.fitting.sources import require_one_each
+from expfam_runtime.fitting.arrays import require_one_each
 from expfam_runtime.interop.plotting.charts import chart_of
 from expfam_runtime.mixtures.description import features_of
 from expfam_runtime.mixtures.mixture import Mixture

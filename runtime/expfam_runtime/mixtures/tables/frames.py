@@ -12,7 +12,7 @@ from expfam_runtime.core.frames import columns_of, require_columns
 from expfam_runtime.core.inputs import as_float64
 from expfam_runtime.errors import ArgumentError, InputError
 from expfam_runtime.extras import require
-from expfam_runtime.fitting.sources import is_lazy
+from expfam_runtime.fitting.arrays import is_lazy
 
 #: The code of a value that is none of the known categories.
 UNSEEN = -1.0
@@ -58,7 +58,7 @@ def _series(frame: Any, name: Hashable) -> Any:
 
 def is_numeric(frame: Any, name: Hashable) -> bool:
     """Whether a column's type is one of numbers, which excludes booleans and categorical types."""
-    return bool(_series(frame._meta if is_lazy(frame) else frame, name).dtype.is_numeric())
+    return bool(_series(frame, name).dtype.is_numeric())
 
 
 def numbers(frame: Any, name: Hashable) -> Array:

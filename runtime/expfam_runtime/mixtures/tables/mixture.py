@@ -16,7 +16,7 @@ from expfam_runtime.core.parameters import describe, frozen_copy
 from expfam_runtime.core.sparse import as_csr
 from expfam_runtime.errors import ArgumentError, InputError
 from expfam_runtime.family import Family
-from expfam_runtime.fitting.sources import is_lazy
+from expfam_runtime.fitting.arrays import is_lazy
 from expfam_runtime.lazy import lazy
 from expfam_runtime.mixtures.components import checked_components, checked_weights
 from expfam_runtime.mixtures.description import Description, features_of
