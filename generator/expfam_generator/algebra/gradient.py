@@ -41,6 +41,12 @@ def _through_entry(weight: sp.Expr, value: sp.Expr, *places: sp.Expr) -> list[sp
     return [weight * (Outer(*axes) if axes[1:] else axes[0])]
 
 
+def _through_append(weight: sp.Expr, head: sp.Expr, last: sp.Expr) -> list[sp.Expr]:
+    share, rest = (Head(weight), Last(weight)) if shape_of(weight).rank else (weight, weight)
+    # A scalar stands for every entry of the head, and collects their weights.
+    return [share if shape_of(head).rank else Total(share, DIMENSION - 1), rest]
+
+
 # Each rule maps the weight on an operation's result to the weight on each tensor argument.
 _RULES: dict[type, Callable[..., Sequence[sp.Expr]]] = {
     Total: lambda w, v, n: [w],
@@ -58,7 +64,7 @@ _RULES: dict[type, Callable[..., Sequence[sp.Expr]]] = {
     CumSum: lambda w, v: [Total(w, DIMENSION) - CumSum(w) + w],
     Entry: _through_entry,
     Last: lambda w, v: [Append(0, w)],
-    Append: lambda w, v, s: [Head(w), Last(w)] if shape_of(w).rank else [w, w],
+    Append: _through_append,
 }
 
 

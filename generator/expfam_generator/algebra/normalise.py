@@ -170,7 +170,7 @@ def _total(atom: sp.Expr, length: sp.Expr) -> sp.Expr:
         if not head.has(Head):
             return _linear(lambda entry: _total(entry, length - 1), head) + last
     if length == DIMENSION - 1 and not atom.atoms(ShortVector, Roll, OfBlock):
-        whole = atom.replace(Head, lambda vector: vector)
+        whole = _lengthened(atom)
         return _linear(lambda entry: _total(entry, DIMENSION), whole) - _pick(Last, whole)
     pair = (atom.base, atom.base) if atom.is_Pow and atom.exp == 2 else sp.Mul.make_args(atom)
     if len(pair) == 2 and any(isinstance(vector, MatVec) for vector in pair):
@@ -184,6 +184,13 @@ def _total(atom: sp.Expr, length: sp.Expr) -> sp.Expr:
     if isinstance(atom, RowTotals):
         return Total(atom.args[0], ROWS * DIMENSION)
     return Total(atom, length)
+
+
+def _lengthened(short: sp.Expr) -> sp.Expr:
+    """The whole vector whose head this is."""
+    if isinstance(short, Head):
+        return short.args[0]
+    return short.func(*map(_lengthened, short.args)) if shape_of(short).rank else short
 
 
 def _bilinear(left: sp.Expr, right: sp.Expr) -> sp.Expr:

@@ -6,7 +6,16 @@ from expfam_generator.algebra.factoring import factor
 from expfam_generator.algebra.hypergeometric import LambertW
 from expfam_generator.algebra.normalise import terms
 from expfam_generator.algebra.rational import Hidden, affordable
-from expfam_generator.algebra.tensors import Inv, MatMul, MatVec, shape_of
+from expfam_generator.algebra.tensors import (
+    Append,
+    CumSum,
+    Head,
+    Inv,
+    MatMul,
+    MatVec,
+    Roll,
+    shape_of,
+)
 from expfam_generator.derive.simplifier import Simplifier
 
 _INVERSES = {
@@ -17,6 +26,7 @@ _INVERSES = {
     sp.tanh: lambda y: sp.log((1 + y) / (1 - y)) / 2,
     sp.sinh: lambda y: sp.log(y + sp.sqrt(1 + y**2)),
     Inv: Inv,
+    CumSum: lambda y: y - Roll(Append(Head(y), 0), -1),
 }
 
 Equation = tuple[sp.Expr, sp.Expr]

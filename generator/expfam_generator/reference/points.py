@@ -14,7 +14,7 @@ import sympy as sp
 from mpmath import mp
 
 from expfam_generator.algebra.conditions import Condition, Domain, Structure
-from expfam_generator.algebra.tensors import DIMENSION, ROWS, Shape
+from expfam_generator.algebra.tensors import DIMENSION, ROWS, Shape, Total
 from expfam_generator.card.model import Card, Variable
 from expfam_generator.reference.evaluate import Number, Values, evaluate, evaluate_all
 from expfam_generator.reference.functions import PRECISE
@@ -209,7 +209,11 @@ def dimensions(card: Card) -> tuple[int, ...]:
     kinds = (Structure.SIMPLEX, Structure.SPHERE, Structure.CORRELATION)
     curved = any(domain.structure in kinds for domain in domains)
     short = any(domain.shape is Shape.SHORT for domain in domains)
-    return (3, 2, 4) if curved or short else (2, 3, 1)
+    if curved or short:
+        return (3, 2, 4)
+    # At d = 1 a sum over the entries is the entry, so that two blocks of t may be the same.
+    alone = [block.replace(Total, lambda entries, _: entries) for block in card.t]
+    return (2, 3, 1) if len(set(alone)) == len(alone) else (2, 3)
 
 
 def _member(
