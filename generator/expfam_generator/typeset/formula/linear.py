@@ -26,9 +26,13 @@ def operation(printer: BasePrinter, node: sp.Expr) -> str:
         case ts.Total() if pair := inner_pair(node):
             return _inner(whole, *pair)
         case ts.Total() | book.Product():
-            inner = printer.by_entry(Shape.counting(node.args[1]))
+            inner = printer.by_entry(shape_of(first))
             sign = r"\sum" if isinstance(node, ts.Total) else r"\prod"
-            last = "<d" if node.args[1] == DIMENSION - 1 else ""
+            last = (
+                "<d"
+                if (node.args[1] - DIMENSION).is_negative and node.args[1].has(DIMENSION)
+                else ""
+            )
             return _under(inner, f"{sign}_{{{inner.entry}{last}}}", first)
         case book.Normalizer():
             return r"F(\boldsymbol{\Theta})"
