@@ -163,18 +163,15 @@ _MEASURE = Measure(t, k, _SUPPORT)
 def _log_density(xp: Arithmetic, x: Vector, coupling: Scalar, field: Scalar) -> Scalar:
     """The log density, on the support.
 
-        log p(x) = 4*coupling*total(x*roll(x, 1)) - 2*coupling*total(roll(x, 1))
-            + d*(coupling - field) - 2*(coupling - field)*total(x) - F(coupling, field)
+        log p(x) = coupling*total((2*x - 1)*(2*roll(x, 1) - 1)) + field*total(2*x - 1)
+            - F(coupling, field)
     """
     d = 8
-    coupling_minus_field = coupling - field
-    roll_x = x[..., [(i - 1) % d for i in range(d)]]
+    subtotal_x = 2 * x - 1
     return (
-        d * coupling_minus_field
-        - xp.integral(_MEASURE, coupling, field, d).log
-        + 4 * coupling * xp.inner(roll_x, x)
-        - 2 * coupling * xp.total(roll_x)
-        - 2 * coupling_minus_field * xp.total(x)
+        -xp.integral(_MEASURE, coupling, field, d).log
+        + coupling * xp.inner(2 * x[..., [(i - 1) % d for i in range(d)]] - 1, subtotal_x)
+        + field * xp.total(subtotal_x)
     )
 
 
@@ -229,8 +226,8 @@ class Ising(DiscreteFamily):
     Each site is 0 or 1, and its spin is 2x - 1. A positive coupling makes neighbours agree,
     and a positive field favours 1.
 
-        log p(x) = 4*coupling*total(x*roll(x, 1)) - 2*coupling*total(roll(x, 1))
-            + d*(coupling - field) - 2*(coupling - field)*total(x) - F(coupling, field)
+        log p(x) = coupling*total((2*x - 1)*(2*roll(x, 1) - 1)) + field*total(2*x - 1)
+            - F(coupling, field)
 
     An observation is a vector of whole numbers >= 0 and <= 1.
 
@@ -242,8 +239,8 @@ class Ising(DiscreteFamily):
     definition = Definition(
         title="Ising model on a ring of eight sites",
         latex=(
-            r"\exp(4J\sum_{i}x_{i}x_{i-1} - 2(J - h)\sum_{i}x_{i} - 2J\sum_{i}x_{i-1} - "
-            r"F(\boldsymbol{\Theta}) + d(J - h))"
+            r"\exp(J\sum_{i}(2x_{i} - 1)(2x_{i-1} - 1) + h\sum_{i}(2x_{i} - 1) - "
+            r"F(\boldsymbol{\Theta}))"
         ),
         support=_SUPPORT,
         dimension=8,

@@ -177,9 +177,9 @@ _MEASURE = Measure(t, k, _SUPPORT, landmarks=_landmarks)
 def _log_density(xp: Arithmetic, x: Scalar, a: Scalar, b: Scalar, c: Scalar, q: Scalar) -> Scalar:
     """The log density, on the support.
 
-        log p(x) = x*(a + b*x + c*x**2) - q*x**4 - F(a, b, c, -q)
+        log p(x) = a*x + b*x**2 + c*x**3 - q*x**4 - F(a, b, c, -q)
     """
-    return -xp.integral(_MEASURE, a, b, c, -q).log - q * x**4 + x * (a + b * x + c * x**2)
+    return -xp.integral(_MEASURE, a, b, c, -q).log + a * x + b * x**2 + c * x**3 - q * x**4
 
 
 @Formula
@@ -298,7 +298,7 @@ class Quartic(Family):
 
     The law of greatest entropy on the line with four given moments. It has one mode or two.
 
-        log p(x) = x*(a + b*x + c*x**2) - q*x**4 - F(a, b, c, -q)
+        log p(x) = a*x + b*x**2 + c*x**3 - q*x**4 - F(a, b, c, -q)
 
     An observation is a finite number.
 
@@ -311,7 +311,7 @@ class Quartic(Family):
 
     definition = Definition(
         title="Quartic exponential distribution",
-        latex=r"\exp(x(bx + cx^{2} + a) - qx^{4} - F(\boldsymbol{\Theta}))",
+        latex=r"\exp(ax + bx^{2} + cx^{3} - qx^{4} - F(\boldsymbol{\Theta}))",
         support=_SUPPORT,
         parameters={
             "a": Interval("a finite number"),

@@ -43,7 +43,8 @@ def derive_by_integral(card: Card, from_natural: Inverse, simplifier: Simplifier
     slope = pairing(change, [block.xreplace(p) for block in expectation], card.theta)
 
     def log_density(case: Card) -> sp.Expr:
-        return polish(simplifier.tidy(pairing(natural, case.t, card.theta) + case.k)) - F
+        exponent = pairing(natural, case.t, card.theta) + case.k
+        return polish(exponent if card.lacks_F else simplifier.tidy(exponent)) - F
 
     moments = Moments(card, expectation, hess_F, simplifier)
     scalar = card.data[0].domain.shape is Shape.SCALAR
