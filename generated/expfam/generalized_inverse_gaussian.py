@@ -22,7 +22,6 @@ from expfam_runtime.generated import (
     Region,
     Rows,
     Scalar,
-    ScipyCall,
     Stable,
     Value,
     natural_from_means,
@@ -275,14 +274,6 @@ def _natural_margins(
     return -theta2, -theta3
 
 
-@BlockFormula
-def _scipy_arguments(
-    xp: Arithmetic, p: Scalar, a: Scalar, b: Scalar
-) -> tuple[Scalar, Scalar, Scalar]:
-    """The arguments (p, b, scale) of scipy.stats.geninvgauss."""
-    return p, xp.sqrt(a * b), xp.sqrt(b / a)
-
-
 class GeneralizedInverseGaussian(Family):
     """Generalized inverse Gaussian distribution.
 
@@ -339,7 +330,6 @@ class GeneralizedInverseGaussian(Family):
         variance=_variance,
         totals=_totals,
         estimate=expectation_to_source,
-        scipy=ScipyCall("geninvgauss", ("p", "b", "scale"), _scipy_arguments),
         stable=Stable(kl_cancels=True),
     )
 

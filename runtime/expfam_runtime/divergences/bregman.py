@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
-from expfam_runtime.arithmetic import Array, Value
+from expfam_runtime.arithmetic import FLOATS, Array, Value
 from expfam_runtime.core.definition import Definition
 from expfam_runtime.core.inputs import as_float64
 from expfam_runtime.core.parameters import checked_fixed, require_inside, to_source
@@ -188,6 +188,22 @@ def _split(point: Point, x: Value) -> tuple[Value, Value]:
     return remainder - point.log_density(x), remainder
 
 
+def _require_estimates(p: Family, x: Array) -> None:
+    """Where no rule gives the expectation domain, the solver in floats finds its edge quickly."""
+    definition = p.definition
+    with np.errstate(all="ignore"):
+        t = definition.t.within(FLOATS, {**p.context, "x": x})
+        dual = definition.G.within(
+            FLOATS, {**p.context, **dict(zip(definition.eta, t, strict=True))}
+        )
+    if np.isnan(dual).any():
+        value = "cannot be computed" if definition.support.integer else "is infinite"
+        raise InputError(
+            f"G(t(x)) {value}, since t(x) lies on the edge of the expectation domain: one "
+            f"observation does not determine a member of {type(p).__name__}"
+        )
+
+
 def bregman_form(p: Family, x: ArrayLike) -> BregmanForm:
     """Split log p(x) into G(t(x)) + k(x), which is free of the member, less B_G(t(x) || eta).
 
@@ -209,6 +225,8 @@ def bregman_form(p: Family, x: ArrayLike) -> BregmanForm:
                     "G(t(x)) is infinite, since t(x) lies on the edge of the expectation domain: "
                     f"one observation does not determine a member of {type(p).__name__}"
                 )
+    if definition.integral is not None and definition.expectation_domain is None:
+        _require_estimates(p, data)
     floor = 0.0 if definition.closed_dual or not support.integer else _NEGLIGIBLE
     form = BregmanForm(*at_points(_split, p._batch, extras=extras, returns=(0, 0), floor=floor))
     if np.isnan(form.remainder).any():

@@ -34,6 +34,8 @@ _ROUGHLY = 0.5
 # One rounding of a log term: above the first, a failure in floats is tried again in Arb. Above the
 # second, the search for a rule would give up.
 _NOISY, _HOPELESS = 1e-9, 3e-6
+# More bits than these resolve no peak that the lattice can, and make each failure slow.
+_MOST_BITS = 1280
 _MOST_POLISHES, _SHARED_BITS = 24, 44
 _MOST_STAGES, _MOST_RULES, _MOST_NODES = 200, 6, 1 << 14
 
@@ -71,7 +73,7 @@ def _solve(xp: Rung, lattice: Lattice, eta: Value) -> Value:
         nearby = np.ldexp(np.rint(fraction * 2**_SHARED_BITS), power - _SHARED_BITS)
         found, noisy = lattice.remembered(nearby.tobytes(), lambda: _in_floats(lattice, nearby))
         work = xp
-        if found is None and noisy and xp.bits > DOUBLED.bits:
+        if found is None and noisy and DOUBLED.bits < xp.bits <= _MOST_BITS:
             found = _on(Matching(xp, lattice, eta), *next(_windows(lattice, rough)))
         elif found is not None and xp is not BALLS:  # There the one polish makes up for the bits.
             point = Matching(FLOATS, lattice, rough).solve(found[1], found[0].theta)

@@ -68,6 +68,8 @@ def test_catalog_rows_keep_their_value(stem):
     formulas["fisher_rao"] = card.fisher_rao
     if len(card.parameters) == 1:
         formulas["fisher"] = derived.fisher.image[0].diff(derived.fisher.steps[0])
+    if derived.integral is not None:  # Its other rows are the general ones, in F.
+        formulas = {"k": card.k}
     for key, formula in formulas.items():
         if formula is not None:
             between_atoms = row(derived, key).split(r"\text{otherwise }")[-1]

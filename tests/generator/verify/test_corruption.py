@@ -13,9 +13,9 @@ from expfam_generator.verify.card import check_definition
 from support.card_text import ROOT
 
 SMALL = sp.Rational(1, 10**6)
-every_card = pytest.mark.parametrize(
-    "path", sorted((ROOT / "catalog").glob("*.yaml")), ids=lambda path: path.stem
-)
+# Without F, any t and k are a family.
+_CARDS = [p for p in sorted((ROOT / "catalog").glob("*.yaml")) if b"\nF:" in p.read_bytes()]
+every_card = pytest.mark.parametrize("path", _CARDS, ids=lambda path: path.stem)
 loaded = cache(load_card)
 
 

@@ -61,6 +61,10 @@ def test_the_log_density_as_a_divergence(name):
         with pytest.raises(ValueError, match="infinite"):
             ef.bregman_form(p, x)
         return
+    if p.definition.integral is not None:
+        with pytest.raises(ValueError, match="on the edge of the expectation domain"):
+            ef.bregman_form(p, x)
+        return
     divergence, remainder = ef.bregman_form(p, x)
     expected = [oracles.logpdf(name, example.parameters, row) for row in x]
     assert_digits(remainder - divergence, expected, 9)

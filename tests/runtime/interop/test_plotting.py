@@ -11,7 +11,7 @@ from scipy import stats
 
 import expfam as ef
 from support.bare import bare
-from support.catalog import every_family
+from support.catalog import families
 from support.members import draw_parameters, seeded
 
 PAIR = ef.Mixture(ef.Normal(mean=[0, 50], variance=[4, 1e-4]), [0.9, 0.1])
@@ -26,7 +26,7 @@ def labels(ax):
     return [text.get_text() for text in ax.get_legend().get_texts()]
 
 
-@every_family
+@families(lambda name: ef.FAMILIES[name].definition.dimension is None)
 def test_every_family_is_drawn_in_its_least_dimension(name, ax):
     family = ef.FAMILIES[name]
     support = family.definition.support
