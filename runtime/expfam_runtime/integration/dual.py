@@ -41,6 +41,7 @@ _MOST_STAGES, _MOST_RULES, _MOST_NODES = 200, 6, 1 << 14
 
 #: A root, and the rule that serves it.
 _Root = tuple[Point, list[Run]]
+_Windows = tuple[tuple[float, int], ...]
 
 
 def natural_from_means(xp: Arithmetic, measure: Measure, *arguments: Value) -> tuple[Value, ...]:
@@ -71,10 +72,13 @@ def _solve(xp: Rung, lattice: Lattice, eta: Value) -> Value:
         # Each precision of a fit has the same means to this many bits, and so shares the search.
         fraction, power = np.frexp(rough)
         nearby = np.ldexp(np.rint(fraction * 2**_SHARED_BITS), power - _SHARED_BITS)
-        found, noisy = lattice.remembered(nearby.tobytes(), lambda: _in_floats(lattice, nearby))
+        # Plain floats serve iterations such as EM, which meet many means that no member has.
+        windows = _WINDOWS[:2] if xp is FLOATS else _WINDOWS
+        key, search = (nearby.tobytes(), windows), partial(_in_floats, lattice, nearby, windows)
+        found, noisy = lattice.remembered(key, search)
         work = xp
         if found is None and noisy and DOUBLED.bits < xp.bits <= _MOST_BITS:
-            found = _on(Matching(xp, lattice, eta), *next(_windows(lattice, rough)))
+            found = _on(Matching(xp, lattice, eta), *next(_windows(lattice, rough, windows)))
         elif found is not None and xp is not BALLS:  # There the one polish makes up for the bits.
             point = Matching(FLOATS, lattice, rough).solve(found[1], found[0].theta)
             found = None if point is None else (point, found[1])
@@ -89,10 +93,10 @@ def _solve(xp: Rung, lattice: Lattice, eta: Value) -> Value:
         return xp.number(_polished(work, lattice, work.number(eta), *found))
 
 
-def _in_floats(lattice: Lattice, eta: Array) -> tuple[_Root | None, bool]:
+def _in_floats(lattice: Lattice, eta: Array, windows: _Windows) -> tuple[_Root | None, bool]:
     """The root if floats find it, and whether their rounding may be why they do not."""
     matching, noise = Matching(FLOATS, lattice, eta), None
-    for runs, eager in _windows(lattice, eta):
+    for runs, eager in _windows(lattice, eta, windows):
         if (found := _on(matching, runs, eager)) is not None:
             return found, False
         noise = matching.noise if noise is None else noise
@@ -106,7 +110,7 @@ def _on(matching: Matching, runs: list[Run], eager: bool) -> _Root | None:
     return None if point is None else _on_own_rule(matching, point)
 
 
-def _windows(lattice: Lattice, eta: Array) -> Iterator[tuple[list[Run], bool]]:
+def _windows(lattice: Lattice, eta: Array, windows: _Windows) -> Iterator[tuple[list[Run], bool]]:
     """Windows to try, from the narrowest, and whether each is eager to close in."""
     if all(run.piece.listed for run in lattice.scan):
         yield lattice.scan, False
@@ -123,9 +127,9 @@ def _windows(lattice: Lattice, eta: Array) -> Iterator[tuple[list[Run], bool]]:
             and lattice.measure.smooth
             and len(met := np.flatnonzero((passed[:, 1:] | passed[:, :-1]).all(axis=0)))
         ):
-            yield [_window(lattice, run, np.array([met[0], met[-1] + 1]), *_WINDOWS[0])], True
+            yield [_window(lattice, run, np.array([met[0], met[-1] + 1]), *windows[0])], True
     crossings = [_crossings(*pair) for pair in zip(lattice.scan, passes, strict=True)]
-    for attempt, window in enumerate(_WINDOWS):
+    for attempt, window in enumerate(windows):
         pairs = zip(lattice.scan, crossings, strict=True)
         tried = ((run, at) for run, at in pairs if len(at) or attempt or run.size == 1)
         runs = [_window(lattice, run, at, *window) for run, at in tried]
