@@ -34,9 +34,9 @@ from expfam_runtime.generated import (
     Vector,
     Vectors,
     dense,
+    ravel as _ravel,
     require_version,
 )
-from expfam_runtime.generated import ravel as _ravel
 
 require_version(2)
 
