@@ -30,6 +30,13 @@ class Fittable(Protocol):
     def _noting(self, names: Any, by_row: Collection[str] = ()) -> Self: ...
 
 
+class MissingValueError(InputError):
+    """An observation is NaN."""
+
+    #: Its row and, if the rows are a matrix, its column.
+    place: tuple[int, int | None]
+
+
 def typical_index(x: Array, weights: Array | None) -> int:
     """The number of a row that counts: the heaviest, or else the middle one."""
     return len(x) // 2 if weights is None else int(weights.argmax())
@@ -159,7 +166,12 @@ class Observations:
         place += f", column {', '.join(map(str, column))}" if column else ""
         value = x[i][column]
         if np.isnan(value).any():
-            raise InputError(f"x is NaN or masked in {place}; drop the row or give it weight 0")
+            failure = MissingValueError(
+                f"x is NaN or masked in {place}; drop the row or give it weight 0"
+            )
+            entry = int(np.isnan(x[i]).argmax()) if x.ndim == 2 else None
+            failure.place = self.first_row + rows.start + i, entry
+            raise failure
         if inside[i][column]:
             raise InputError(f"x is {describe(value)} in {place}, {reason}")
         raise InputError(f"x must be {self.support.rule}, but {place} is {describe(value)}")

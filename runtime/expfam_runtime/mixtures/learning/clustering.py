@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from expfam_runtime.arithmetic import Array
+from expfam_runtime.core.frames import names_of
 from expfam_runtime.family import Family
 from expfam_runtime.mixtures.learning import options
 from expfam_runtime.mixtures.learning.checks import prepare
@@ -89,5 +90,6 @@ def bregman_clustering(
             raise options.explained(problem, family.__name__, count, failure) from None
         state = run.state._replace(weights=run.last.after.weights).in_order()
         mixture, fit = mixture_of(state), log_likelihood(em.data, run.last)
+    mixture.components._noting(names_of(x))
     warn_about(mixture, run.converged, run.steps, state.broadened, len(em.data))
     return Clustering(mixture.components, mixture.weights, fit, run.converged, run.steps)

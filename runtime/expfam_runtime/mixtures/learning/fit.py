@@ -1,14 +1,17 @@
 """Fit a mixture of any one family by EM (section 1.5.3 of arXiv:0911.4863)."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from numbers import Real
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, overload
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from expfam_runtime.core.frames import by_name, names_of
 from expfam_runtime.errors import ArgumentError, DegeneracyWarning, InputError, warn
+from expfam_runtime.family import Family
+from expfam_runtime.fitting.observations import MissingValueError
 from expfam_runtime.fitting.profile import profilable
 from expfam_runtime.mixtures.learning import options
 from expfam_runtime.mixtures.learning.checks import prepare
@@ -19,11 +22,15 @@ from expfam_runtime.mixtures.learning.progress import Progress
 from expfam_runtime.mixtures.learning.result import (
     NO_SAMPLE_SIZE,
     MixtureFit,
+    TableFit,
     mixture_of,
     warn_about,
 )
 from expfam_runtime.mixtures.learning.search.best import best_start, refilled
+from expfam_runtime.mixtures.learning.tables import inputs
 from expfam_runtime.mixtures.mixture import Member, Mixture
+from expfam_runtime.mixtures.rows import PASS_MISSING
+from expfam_runtime.mixtures.tables.mixture import TableMixture
 from expfam_runtime.parallel.blocks import single_threaded_blas
 
 # By default EM stops within this much of the maximum log likelihood, whose sampling error is 1.
@@ -45,11 +52,12 @@ class Settings(NamedTuple):
     seed: int
 
 
+@overload
 def fit_mixture(
     family: type[Member],
-    x: ArrayLike,
+    x: Any,
     n_components: int | Iterable[int] | None = None,
-    weights: ArrayLike | None = None,
+    weights: ArrayLike | str | None = None,
     rng: int | np.random.Generator | None = 0,
     *,
     n_init: int | None = None,
@@ -59,16 +67,41 @@ def fit_mixture(
     accelerate: bool = True,
     progress: bool | None = None,
     sample_size: ArrayLike | None = None,
-    **fixed: ArrayLike,
-) -> MixtureFit[Member]:
+    missing: Any = None,
+    smoothing: Any = None,
+    **fixed: Any,
+) -> MixtureFit[Member]: ...
+@overload
+def fit_mixture(family: Mapping[Any, Any], x: Any, *args: Any, **options: Any) -> TableFit: ...
+def fit_mixture(  # type: ignore[misc]
+    family: type[Family] | Mapping[Any, Any],
+    x: Any,
+    n_components: int | Iterable[int] | None = None,
+    weights: ArrayLike | str | None = None,
+    rng: int | np.random.Generator | None = 0,
+    *,
+    n_init: int | None = None,
+    max_iter: int = 3000,
+    tol: float | None = None,
+    init: Mixture | TableMixture | None = None,
+    accelerate: bool = True,
+    progress: bool | None = None,
+    sample_size: ArrayLike | None = None,
+    missing: Any = None,
+    smoothing: Any = None,
+    **fixed: Any,
+) -> Any:
     """The mixture of greatest likelihood that EM finds for the observations along axis 0 of `x`.
 
     Args:
         family: the class of the components. A family of scalars takes the columns of an
-            n-by-d array as independent within each component.
-        x: an array, a memory map or a Dask array.
+            n-by-d array as independent within each component. For a table, a dict from each
+            column, or tuple of columns, to a family or to a pair of one and its own keywords. A
+            string among those names a column. The result then holds a `TableMixture`.
+        x: an array, a memory map, a sparse matrix, a frame, or a Dask array or frame.
         n_components: a number, or several, of which the one with the lowest BIC is returned.
         weights: one for each row; a row of weight 0 is ignored. Whole numbers count their rows.
+            For a table, the name of a column will do.
         rng: a seed or a generator. The same seed gives the same fit.
         n_init: the number of starts. By default they stop once they agree, and at 16.
         max_iter: the most steps of EM from the chosen start.
@@ -79,8 +112,12 @@ def fit_mixture(
         progress: whether to show a bar; by default, only after three seconds.
         sample_size: the number of observations, to which the weights are scaled to add up. BIC and
             AIC, and so a choice of `n_components`, need it if the weights are not whole numbers.
-        **fixed: the family's fixed parameters. One that `fit` can estimate may be left out, and
-            is then estimated for each component.
+        missing: if True, missing values are integrated out, here and by the mixture's methods.
+        smoothing: the weight of a conjugate prior on each component, in rows' worth. It is centred
+            on all the rows, and gives every point of the support a density above 0.
+        **fixed: the family's fixed parameters, each with one value or one for each row. One that
+            `fit` can estimate may be left out, and is then estimated for each component; so may
+            one that is each row's total. Also `censored` and `upper`, as in `estimate`.
 
     Raises:
         ValueError: if a row is NaN or outside the support, or the data allow no such mixture.
@@ -89,12 +126,22 @@ def fit_mixture(
         ConvergenceWarning: if `max_iter` steps were not enough.
         DegeneracyWarning: if a component is empty or had to be kept from collapsing, or a number
             of components gave no fit.
+
+    >>> import expfam as ef
+    >>> pets = {"kind": ["cat", "cat", None, "dog", "dog"], "walks": [0, 1, 0, 14, None]}
+    >>> fit = ef.fit_mixture({"kind": ef.Categorical, "walks": ef.Poisson}, pets, 2, missing=True)
+    >>> fit.mixture.impute(pets).to_dict("list")
+    {'kind': ['cat', 'cat', 'cat', 'dog', 'dog'], 'walks': [0.0, 1.0, 0.0, 14.0, 14.0]}
     """
     size = options.observations(sample_size, family, fixed)
-    if init is not None:
+    family = family if isinstance(init, Mixture) else inputs.as_table(family, x)
+    given = inputs.options_of(family, weights, fixed, missing, smoothing, size, init)
+    fixed = given.keywords
+    if init is not None and not isinstance(family, Mapping):
         if not isinstance(init, Mixture) or type(init.components) is not family:
             raise ArgumentError(f"init must be a Mixture of members of the family, not {init!r}")
-        if omitted := family.definition.fixed.keys() - fixed.keys():
+        x = by_name(x, init.columns)
+        if omitted := family.definition.fixed.keys() - {*fixed, *init.components._by_row}:
             fixed |= options.inherited(init, omitted.difference(profilable(family.definition)))
     counts = options.component_counts(n_components, init)
     n_init = None if n_init is None else options.whole_number("n_init", n_init, 1)
@@ -102,10 +149,36 @@ def fit_mixture(
     if tol is not None and not (isinstance(tol, Real) and tol >= 0):
         raise InputError(f"tol must be a number >= 0, not {tol!r}")
     seed = options.seed_from(rng) if init is None else 0
-    problem = prepare(family, x, weights, fixed, size)
-    start = None if init is None else options.initial_state(init, problem.parts[0])
     settings = Settings(counts, n_init, max_iter, tol, accelerate, progress, seed)
-    return fit_parts(problem, settings, family.__name__, mixture_of, start)
+    with np.errstate(all="ignore"):
+        if isinstance(family, Mapping):
+            name, (problem, assemble, start) = "the table", inputs.prepare_table(family, x, given)
+        else:
+            read = _prepare_plain if inputs.is_plain(family, x, given) else inputs.prepare_array
+            (problem, assemble, start), name = read(family, x, given), family.__name__
+    return fit_parts(problem, settings, name, assemble, start)
+
+
+def _prepare_plain(family: Any, x: Any, given: inputs.Options) -> inputs.Prepared:
+    names = names_of(x)
+    try:
+        problem = prepare(family, x, given.weights, given.keywords, given.sample_size)
+    except MissingValueError as failure:
+        row, entry = failure.place
+        column = "" if entry is None else f", column {names[entry] if names else entry!r}"
+        message = f"x is NaN or masked in row {row}{column}; {PASS_MISSING}, or give it weight 0"
+        raise InputError(message) from None
+
+    def assemble(state: State) -> Mixture:
+        mixture = mixture_of(state)
+        return (
+            mixture
+            if names is None
+            else Mixture(mixture.components._noting(names), mixture.weights)
+        )
+
+    start = None if given.init is None else options.initial_state(given.init, problem.parts[0])  # type: ignore[arg-type]
+    return inputs.Prepared(problem, assemble, start)
 
 
 def fit_parts(

@@ -21,7 +21,7 @@ def whole_number(name: str, value: Any, least: int) -> int:
     return int(value)
 
 
-def component_counts(n_components: int | Iterable[int] | None, init: Mixture | None) -> list[int]:
+def component_counts(n_components: int | Iterable[int] | None, init: Any) -> list[int]:
     """The numbers of components to try, in rising order."""
     if n_components is None:
         if init is None:

@@ -198,6 +198,8 @@ class Part(ABC):
     row_size: int
     #: Whether densities are probabilities, so that the likelihood is bounded.
     discrete: bool
+    #: The products that a row takes for each component, if they are not one for each parameter.
+    work: float | None = None
 
     def select(self, x: Any) -> tuple[Any, Mask | None]:
         """The part's columns of some rows, and which rows to count; None for all."""
@@ -300,6 +302,11 @@ class Problem(NamedTuple):
     def component_size(self) -> int:
         """The free parameters of one component."""
         return sum(part.component_size for part in self.parts)
+
+    @property
+    def work(self) -> float:
+        """The products that a row takes for each component."""
+        return sum(part.work or part.component_size for part in self.parts)
 
     @property
     def row_size(self) -> int:

@@ -3,13 +3,14 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from math import log
-from typing import Generic
+from typing import TYPE_CHECKING, Generic
 
 import numpy as np
 
 from expfam_runtime.errors import ConvergenceWarning, DegeneracyWarning, InputError, warn
 from expfam_runtime.mixtures.learning.parts import State
 from expfam_runtime.mixtures.mixture import Member, Mixture
+from expfam_runtime.mixtures.tables.mixture import TableMixture
 
 # A component that holds less than this part of one average row is empty.
 _EMPTY = 1e-6
@@ -71,6 +72,17 @@ class MixtureFit(Generic[Member]):
         """The BIC for each number of components that was tried."""
         fits = self.candidates or {self.n_components: self}
         return {count: fit.bic for count, fit in fits.items()}
+
+
+if TYPE_CHECKING:
+
+    class TableFit(MixtureFit):
+        """A `MixtureFit`, as a type checker is to see one for a table."""
+
+        mixture: TableMixture  # type: ignore[assignment]
+
+else:
+    TableFit = MixtureFit
 
 
 def mixture_of(state: State) -> Mixture:

@@ -86,7 +86,7 @@ def _merged(x: Array, weights: Any, tallies: Array) -> tuple[Array, Array, Array
     if (np.diff(flat[order, 0]) > 0).all():
         return x[order], weights[order], tallies[order]
     order = np.lexsort(flat.T[::-1])
-    flat = flat[order]
+    flat = np.nan_to_num(flat[order], nan=np.inf, posinf=np.inf)  # Gaps are alike.
     starts = np.flatnonzero(np.r_[True, (flat[1:] != flat[:-1]).any(axis=1)])
     return x[order[starts]], *(np.add.reduceat(a[order], starts) for a in (weights, tallies))  # type: ignore[return-value]
 

@@ -58,7 +58,15 @@ def _series(frame: Any, name: Hashable) -> Any:
 
 def is_numeric(frame: Any, name: Hashable) -> bool:
     """Whether a column's type is one of numbers, which excludes booleans and categorical types."""
-    return bool(_series(frame, name).dtype.is_numeric())
+    return bool(_series(frame._meta if is_lazy(frame) else frame, name).dtype.is_numeric())
+
+
+def holds_text(frame: Any, name: Hashable) -> bool:
+    """Whether a column has a categorical type, or any value but a number or a boolean."""
+    if is_numeric(frame, name):
+        return False
+    _, values, declared = _factorised(frame, name)
+    return declared or not all(isinstance(value, int | float) for value in values)
 
 
 def numbers(frame: Any, name: Hashable) -> Array:

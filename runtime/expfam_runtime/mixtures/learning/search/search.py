@@ -64,9 +64,7 @@ class Search:
         self.sample, self.em, self.count = problem._replace(data=em.data), em, count
         self.failure = CollapseError("no start was found")
         #: The steps that it may still begin a run with.
-        self.steps_left = (
-            _MOST_WORK / (rows * count * problem.component_size) if thrifty else np.inf
-        )
+        self.steps_left = _MOST_WORK / (rows * count * problem.work) if thrifty else np.inf
         #: Whether all the starts led to one optimum.
         self.agreed = False
 
