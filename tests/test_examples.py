@@ -26,6 +26,9 @@ CLAIMS = {
         and found["low"] < found["truth"].ppf(0.99) < found["high"]
     ),
     "choose_components": lambda found: found["fit"].n_components == 3,
+    "cluster_table": lambda found: (
+        found["fit"].n_components == 3 and found["filled"].notna().all(axis=None)
+    ),
     "cluster_digits": lambda found: found["purity"] > 0.7,
     "simplify_colours": lambda found: 0 < found["losses"][0] < found["losses"][1] < 1,
 }
