@@ -24,6 +24,7 @@ from expfam_runtime.generated import (
     Rows,
     Scalar,
     ScipyCall,
+    Stable,
     require_version,
     symmetric,
 )
@@ -211,6 +212,12 @@ def _scipy_arguments(xp: Arithmetic, shape: Scalar, scale: Scalar) -> tuple[Scal
     return shape, scale
 
 
+@Formula
+def _regular_log_density(xp: Arithmetic, x: Scalar, shape: Scalar, scale: Scalar) -> Scalar:
+    """The same as `log_density`, with what vanishes or grows cancelled."""
+    return xp.log(shape) - shape * xp.log1p(x / scale) - xp.log(scale + x)
+
+
 @BlockFormula
 def _posterior(
     xp: Arithmetic,
@@ -314,6 +321,7 @@ class Lomax(Family):
         conjugate=Conjugate(
             "Gamma", ("shape", "scale"), _posterior, _log_evidence, _log_predictive
         ),
+        stable=Stable(regular={"log_density": _regular_log_density}),
     )
 
     shape: Array

@@ -192,9 +192,8 @@ def _expectation_step(
     )
     subtotal = location + sqrt_squared_scale
     subtotal2 = sqrt_squared_scale - location
-    subtotal3 = xp.pi * exp_term2 * xp.exp(product + twice_log_erfc_term) - exp_term2
     slope21 = (
-        -2 * location * subtotal3 / xp.pi
+        -2 * location * (xp.pi * xp.exp(product + twice_log_erfc_term) - 1) * exp_term2 / xp.pi
         - xp.sqrt(2) * subtotal2 * subtotal * exp_term / (xp.sqrt(xp.pi) * sqrt_squared_scale)
     )
     slope22 = (
@@ -326,15 +325,15 @@ def source_to_expectation(
     """The expectation parameters of a member."""
     sqrt_squared_scale = xp.sqrt(squared_scale)
     one_minus_p = 1 - p
-    log_erfc_term = xp.log_erfc(-xp.sqrt(2) * location / (2 * sqrt_squared_scale))
     location_squared = location**2
     product = location_squared / (2 * squared_scale)
+    log_erfc_term = xp.log_erfc(-xp.sqrt(2) * location / (2 * sqrt_squared_scale))
     exp_term = xp.exp(-product - log_erfc_term)
     subtotal = (
-        xp.sqrt(xp.pi) * location * sqrt_squared_scale * exp_term * xp.exp(product + log_erfc_term)
-        + xp.sqrt(2) * squared_scale * exp_term
+        xp.sqrt(xp.pi) * location * sqrt_squared_scale * xp.exp(product + log_erfc_term)
+        + xp.sqrt(2) * squared_scale
     )
-    eta2 = one_minus_p * subtotal / (xp.sqrt(xp.pi) * sqrt_squared_scale)
+    eta2 = one_minus_p * subtotal * exp_term / (xp.sqrt(xp.pi) * sqrt_squared_scale)
     eta3 = (
         xp.sqrt(2) * location * sqrt_squared_scale * one_minus_p * exp_term / xp.sqrt(xp.pi)
         + one_minus_p * (location_squared + squared_scale)
@@ -417,24 +416,24 @@ def _fisher(xp: Arithmetic, p: Scalar, location: Scalar, squared_scale: Scalar) 
     twice_log_erfc_term = 2 * log_erfc_term
     location_squared = location**2
     product = location_squared / squared_scale
-    exp_term = xp.exp(-product - twice_log_erfc_term)
-    exp_term2 = xp.exp(product + twice_log_erfc_term)
+    exp_term = xp.exp(product + twice_log_erfc_term)
+    exp_term2 = xp.exp(-product - twice_log_erfc_term)
     exp_term3 = xp.exp(-location_squared / (2 * squared_scale) - log_erfc_term)
     entry22 = (
-        one_minus_p * (xp.pi * exp_term * exp_term2 - 2 * exp_term) / (xp.pi * squared_scale)
+        one_minus_p * (xp.pi * exp_term - 2) * exp_term2 / (xp.pi * squared_scale)
         - xp.sqrt(2) * location * one_minus_p * exp_term3 / (xp.sqrt(xp.pi) * squared_scale ** 1.5)
     )
     subtotal = location_squared + squared_scale
     power_squared_scale = squared_scale ** 2.5
     entry23 = (
-        location * one_minus_p * exp_term / (xp.pi * squared_scale**2)
+        location * one_minus_p * exp_term2 / (xp.pi * squared_scale**2)
         + xp.sqrt(2) * one_minus_p * subtotal * exp_term3
         / (2 * xp.sqrt(xp.pi) * power_squared_scale)
     )
-    subtotal2 = xp.pi * squared_scale * exp_term * exp_term2 - location_squared * exp_term
+    subtotal2 = xp.pi * squared_scale * exp_term - location_squared
     power_squared_scale2 = squared_scale ** 3.5
     entry33 = (
-        one_minus_p * subtotal2 / (2 * xp.pi * squared_scale**3)
+        one_minus_p * subtotal2 * exp_term2 / (2 * xp.pi * squared_scale**3)
         - xp.sqrt(2) * location * one_minus_p * subtotal * exp_term3
         / (4 * xp.sqrt(xp.pi) * power_squared_scale2)
     )
@@ -466,14 +465,14 @@ def _entropy(xp: Arithmetic, p: Scalar, location: Scalar, squared_scale: Scalar)
 def _mean(xp: Arithmetic, p: Scalar, location: Scalar, squared_scale: Scalar) -> tuple[Scalar]:
     """E[x]."""
     sqrt_squared_scale = xp.sqrt(squared_scale)
-    log_erfc_term = xp.log_erfc(-xp.sqrt(2) * location / (2 * sqrt_squared_scale))
     product = location**2 / (2 * squared_scale)
-    exp_term = xp.exp(-product - log_erfc_term)
+    log_erfc_term = xp.log_erfc(-xp.sqrt(2) * location / (2 * sqrt_squared_scale))
     subtotal = (
-        xp.sqrt(xp.pi) * location * sqrt_squared_scale * exp_term * xp.exp(product + log_erfc_term)
-        + xp.sqrt(2) * squared_scale * exp_term
+        xp.sqrt(xp.pi) * location * sqrt_squared_scale * xp.exp(product + log_erfc_term)
+        + xp.sqrt(2) * squared_scale
     )
-    mean_x = (1 - p) * subtotal / (xp.sqrt(xp.pi) * sqrt_squared_scale)
+    exp_term = xp.exp(-product - log_erfc_term)
+    mean_x = (1 - p) * subtotal * exp_term / (xp.sqrt(xp.pi) * sqrt_squared_scale)
     return (mean_x,)
 
 

@@ -24,6 +24,7 @@ from expfam_runtime.generated import (
     Rows,
     Scalar,
     ScipyCall,
+    Stable,
     require_version,
     symmetric,
 )
@@ -208,6 +209,12 @@ def _scipy_arguments(xp: Arithmetic, shape: Scalar) -> tuple[Scalar]:
     return (shape,)
 
 
+@Formula
+def _regular_log_density(xp: Arithmetic, x: Scalar, shape: Scalar) -> Scalar:
+    """The same as `log_density`, with what vanishes or grows cancelled."""
+    return xp.log(shape) - shape * xp.softplus(-x) - xp.softplus(x)
+
+
 @BlockFormula
 def _posterior(
     xp: Arithmetic, prior_shape: Scalar, prior_scale: Scalar, weight: Scalar, eta: Scalar
@@ -305,6 +312,7 @@ class SkewLogistic(Family):
         conjugate=Conjugate(
             "Gamma", ("shape", "scale"), _posterior, _log_evidence, _log_predictive, _carrier_total
         ),
+        stable=Stable(regular={"log_density": _regular_log_density}),
     )
 
     shape: Array

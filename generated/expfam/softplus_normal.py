@@ -255,17 +255,12 @@ def _regular_log_density(
     xp: Arithmetic, x: Scalar, location: Scalar, squared_scale: Scalar
 ) -> Scalar:
     """The same as `log_density`, with what vanishes or grows cancelled."""
-    log_x = xp.log(x)
     log_exprel_x = xp.log_exprel(-x)
-    subtotal = -location + squared_scale + x
     return (
         -xp.log(2 * xp.pi * squared_scale) / 2
-        - (x - location) ** 2 / (2 * squared_scale)
-        - subtotal * log_exprel_x / squared_scale
-        - subtotal * log_x / squared_scale
-        - log_exprel_x**2 / (2 * squared_scale)
-        - log_exprel_x * log_x / squared_scale
-        - log_x**2 / (2 * squared_scale)
+        - log_exprel_x
+        - xp.log(x)
+        - (-location + x + xp.log(x * xp.exp(log_exprel_x))) ** 2 / (2 * squared_scale)
     )
 
 

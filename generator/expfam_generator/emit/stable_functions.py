@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import sympy as sp
 
+from expfam_generator.algebra.special import LogGamma
 from expfam_generator.algebra.tensors import Shape, shape_of, tagged
 from expfam_generator.derive.model import Derivation
 from expfam_generator.derive.simplifier import Simplifier
@@ -13,7 +14,12 @@ from expfam_generator.emit.layout import Group, Item
 from expfam_generator.stabilise import stirling
 from expfam_generator.stabilise.chords import by_chords
 from expfam_generator.stabilise.gaps import Divergence
-from expfam_generator.stabilise.regular import regular, removable_point, with_ratios
+from expfam_generator.stabilise.regular import (
+    regular,
+    removable_point,
+    with_joined_logs,
+    with_ratios,
+)
 
 _DOCS = {
     "regular": "The same as `{}`, with what vanishes or grows cancelled.",
@@ -79,7 +85,10 @@ class StableForms:
     def _regular(self, name: str, arguments: list[sp.Symbol], formula: sp.Expr) -> sp.Expr:
         form = self._form(formula)
         form = formula if form is None else form
-        written = with_ratios(form) if name == "log_density" else form
+        written = form
+        if name == "log_density" and not form.has(LogGamma):
+            written = with_joined_logs(form, arguments[1:], self._simplifier)
+        written = with_ratios(written) if name == "log_density" else written
         self._add("regular", name, arguments, None if written == formula else written)
         return form
 

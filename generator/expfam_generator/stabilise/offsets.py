@@ -8,7 +8,10 @@ from expfam_generator.derive.simplifier import Simplifier
 
 
 class Offsets:
-    """A formula with a symbol in place of each a - b whose a and b appear in no other way."""
+    """A formula with a symbol in place of each difference that must not be multiplied out.
+
+    Those are each a - b whose a and b appear in no other way, and squared sums of functions.
+    """
 
     def __init__(self, formula: sp.Expr, simplifier: Simplifier) -> None:
         self._simplifier = simplifier
@@ -25,6 +28,11 @@ class Offsets:
             }
             if multiples and not (trial := formula.xreplace(multiples)).has(a, b):
                 formula, self.meanings[offset] = trial, a - b
+        for node in sp.ordered(formula.atoms(sp.Pow)):
+            if node.exp == 2 and node.base.is_Add and node.base.atoms(sp.Function):
+                offset = symbol(f"@offset{len(self.meanings)}", shape_of(node))
+                formula = formula.xreplace({node: offset**2})
+                self.meanings[offset] = node.base.xreplace(self.meanings)
         #: What is left where every offset is 0, and what the offsets add.
         self.centred = simplifier.tidy(formula.xreplace(dict.fromkeys(self.meanings, sp.S.Zero)))
         self.added = simplifier.tidy(formula - self.centred) if self.meanings else sp.S.Zero

@@ -5,9 +5,16 @@ from collections.abc import Iterator, Sequence
 import sympy as sp
 
 from expfam_generator.algebra.conditions import Domain
-from expfam_generator.algebra.rational import length
-from expfam_generator.algebra.special import BesselRatio, LogBesselI, LogGamma
-from expfam_generator.algebra.tensors import shape_of
+from expfam_generator.algebra.rational import factored, length
+from expfam_generator.algebra.special import (
+    BesselRatio,
+    Log1p,
+    LogBesselI,
+    LogGamma,
+    Softplus,
+    Special,
+)
+from expfam_generator.algebra.tensors import Operation, shape_of
 from expfam_generator.derive.simplifier import Simplifier
 from expfam_generator.stabilise import functions as fn
 from expfam_generator.stabilise.offsets import Offsets
@@ -63,6 +70,24 @@ def regular(formula: sp.Expr, simplifier: Simplifier, natural: bool = False) -> 
     trials = dict.fromkeys(expanded.xreplace(way | logs) for way in ways)
     forms = [Offsets(trial, simplifier) for trial in trials if trial != formula]
     return min((form.joined(form.centred) for form in forms), key=length, default=None)
+
+
+def with_joined_logs(
+    formula: sp.Expr, parameters: Sequence[sp.Symbol], simplifier: Simplifier
+) -> sp.Expr:
+    """Write w log(a) - w log(b) as -w log1p((b - a)/a), for a parameter w that may be large."""
+    for weight in parameters:
+        if shape_of(weight).rank or not formula.atoms(sp.log):
+            continue
+        terms = [term for term in sp.Add.make_args(formula) if term.is_polynomial(weight)]
+        slope = sp.Add(*terms).diff(weight)
+        if not (slope.is_Add and slope.has(sp.log)) or slope.has(weight, Operation, Special):
+            continue
+        excess = factored(simplifier.tidy(sp.exp(-slope)) - 1)
+        if simplifier.sign(excess) == 1:
+            joined = Softplus(excess.args[0]) if isinstance(excess, sp.exp) else Log1p(excess)
+            formula = formula - sp.Add(*terms) + sp.Add(*terms).subs(weight, 0) - weight * joined
+    return formula
 
 
 def with_ratios(formula: sp.Expr) -> sp.Expr:

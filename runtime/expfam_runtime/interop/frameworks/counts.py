@@ -42,15 +42,15 @@ def entropy_of_trials(
 
 
 def entropy_from_terms(xp: Any, definition: Definition, values: Mapping[str, Value]) -> Value:
-    """Return the entropy as `univariate.gamma_means` does, to two thirds of the digits."""
+    """Return the entropy as `univariate.gamma_means` does, to three quarters of the digits."""
     ops, terms, F = xp.ops, definition.entropy_terms, definition.F
     assert terms is not None
     constant, u, a, v, b = map(xp.number, terms.within(xp, values))
     theta = xp.number(definition.source_to_natural.within(xp, values)[0])
     means = xp.number(definition.source_to_expectation.within(xp, values)[0])
     start, total = F.within(xp, {**values, F.names[0]: theta}), xp.total(means)
-    # Below its first node the integrand is lost in the rounding of F, and is a multiple of s.
-    least, step = xp.detach(xp.eps ** (1 / 3) / (1 + total + a + b)), 0.25
+    # Below its first node the integrand is lost in the rounding of F, and is a parabola in s.
+    least, step = xp.detach(xp.eps**0.25 / (1 + total + a + b)), 0.25
     nodes = xp.arange(math.ceil(-2 * math.log(xp.eps) / step)).reshape(-1, *[1] * least.ndim)
     s = least * ops.exp(step * nodes)
 
@@ -58,7 +58,10 @@ def entropy_from_terms(xp: Any, definition: Definition, values: Mapping[str, Val
         moved = F.within(xp, {**values, F.names[0]: theta - s[..., None] * entries})
         lost = ops.expm1(xp.number(moved - start)) / ops.expm1(-s)
         heights = mean * ops.exp(-s) - ops.exp(-offset * s) * lost
-        return xp.lgamma(offset) + step * (ops.sum(heights, 0) + heights[0] / math.expm1(step))
+        growth = math.exp(step)
+        bend = (heights[1] - growth * heights[0]) / (growth**2 - growth)
+        below = (heights[0] - bend) / (growth - 1) + bend / (growth**2 - 1)
+        return xp.lgamma(offset) + step * (ops.sum(heights, 0) + below)
 
     d = means.shape[-1]
     each = sum(mean_lgamma(b, means[..., i], xp.identity(d)[i]) for i in range(d))

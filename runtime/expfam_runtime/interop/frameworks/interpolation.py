@@ -73,7 +73,8 @@ def _relative_change(xp: Any, domain: Domain, p: Value, q: Value, context: Value
         scale = xp.outer(root, root)
     elif isinstance(interval, Interval) and not isinstance(interval, Circle):
         ends = [end for end in bounds_of(interval, context, domain.rank) if not is_infinite(end)]
-        scale = ops.amin(xp.stack([abs(p - end) for end in ends or [0]], 0), 0)
+        gaps = [abs(p - end) for end in ends] or [ops.clip(abs(p), 1, None)]
+        scale = ops.amin(xp.stack(gaps, 0), 0)
     else:
         scale = 1
     change = ops.where(p == q, 0, abs(q - p) / scale)
@@ -114,5 +115,5 @@ def near_divergence(
     arguments = [size, value, *(values[name] for name in ranks)]
     near = (size > xp.eps**2) & (size < reach / 5)
     value = xp.refined(value, near, stretched, arguments, [0, 0, *ranks.values()])
-    # Between equal members, what is left is rounding.
-    return ops.where(size == 0, value - xp.detach(value), value)
+    # Between equal members, and below 0, what is left is rounding.
+    return ops.where((size == 0) | (value < 0), value - xp.detach(value), value)

@@ -292,7 +292,7 @@ class BaseMember:
     def _dimension(cls, given: Any) -> int | None:
         """The dimension, if the free parameters have one, from what the caller says of it."""
         definition = cls._definition
-        rows = any([isinstance(v, Matrices) or v.by_rows for v in definition.parameters.values()])
+        rows = any(isinstance(v, Matrices) or v.by_rows for v in definition.parameters.values())
         if rows and isinstance(given, tuple | list) and len(given) == 2:
             return Dimensions(*given)
         d = definition.dimension or given

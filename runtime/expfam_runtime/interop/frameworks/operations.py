@@ -232,7 +232,9 @@ class Operations:
             raise UnsupportedError(
                 f"the {self._definition.title} is multivariate, and its card gives no {wanted}"
             )
-        return x, xp.ops.exp(logs - log_sum(xp, logs))
+        # Where floats cannot hold the points that have the mass, the terms do not add up to 1.
+        total = log_sum(xp, logs)
+        return x, xp.ops.exp(logs - _or_nan(xp, abs(total) < 0.01, total, 0))
 
     def entropy(self, values: Values) -> list[Value]:
         """-E[log p(x)]."""
