@@ -17,8 +17,18 @@ LAYERS = {
     ),
     "runtime": (
         *("errors", "lazy", "extras", "parallel", "compiler", "arithmetic", "precision"),
-        *("solvers", "core", "coordinates", "univariate", "sampling", "fitting", "information"),
-        *("distribution", "family", "generated", "definition", "divergences", "geometry"),
+        *(
+            "solvers",
+            "core",
+            "coordinates",
+            "operations",
+            "integration",
+            "univariate",
+            "sampling",
+            "fitting",
+        ),
+        "information",
+        *("distribution", "family", "generated", "definition", "geometry", "divergences"),
         *("products", "bayes", "inference", "mixtures", "interop", "public"),
     ),
 }

@@ -161,26 +161,57 @@ def _log_density(xp: Arithmetic, x: Scalar, p: Scalar) -> Scalar:
 
         log p(x) = x*log(p) + (1 - x)*log(1 - p) - log((2*p - 1)/log(p/(1 - p)))
     """
-    return -xp.log((2 * p - 1) / xp.log(p / (1 - p))) + xp.log(p) * x + xp.log1p(-p) * (1 - x)
+    subtotal_p = 2 * p - 1
+    at_zero_p = xp.at_zero(subtotal_p, 0.75, p)
+    subtotal = (
+        -xp.log((2 * at_zero_p - 1) / xp.log(at_zero_p / (1 - at_zero_p)))
+        + xp.log(at_zero_p) * x
+        + xp.log1p(-at_zero_p) * (1 - x)
+    )
+    return xp.at_zero(subtotal_p, 0, subtotal)
 
 
 @Formula
 def _kl(xp: Arithmetic, p_p: Scalar, p_q: Scalar) -> Scalar:
     """KL(p || q), the Bregman divergence of F from theta(q) to theta(p)."""
-    one_minus_p_p = 1 - p_p
-    log_p_p_over_one_minus_p_p = xp.log(p_p / one_minus_p_p)
     subtotal_p_p = 2 * p_p - 1
-    p_p_over_subtotal_p_p = p_p / subtotal_p_p
-    log_one_minus_p_p_over_p_p = xp.log(one_minus_p_p / p_p)
-    product = (2 * p_q - 1) * log_p_p_over_one_minus_p_p / (subtotal_p_p * xp.log(p_q / (1 - p_q)))
-    return (
-        (1 / log_p_p_over_one_minus_p_p - p_p_over_subtotal_p_p) * xp.log(p_q)
-        - p_p * log_one_minus_p_p_over_p_p / subtotal_p_p
-        + (p_p_over_subtotal_p_p - 1 + 1 / log_one_minus_p_p_over_p_p) * xp.log1p(-p_q)
-        + xp.log1p(-p_p)
-        + xp.log(product)
+    subtotal_p_q = 2 * p_q - 1
+    at_zero_p_q = xp.at_zero(subtotal_p_q, 0.75, p_q)
+    log1p_at_zero_p_q = xp.log1p(-at_zero_p_q)
+    log_at_zero_p_q = xp.log(at_zero_p_q)
+    log_p_q = xp.log(at_zero_p_q / (1 - at_zero_p_q))
+    at_zero_p_p = xp.at_zero(subtotal_p_p, 0.75, p_p)
+    one_minus_at_zero_p_p = 1 - at_zero_p_p
+    log_p_p = xp.log(at_zero_p_p / one_minus_at_zero_p_p)
+    log_p_p2 = xp.log(1 / at_zero_p_p - 1)
+    subtotal_p_p2 = 2 * at_zero_p_p - 1
+    log1p_at_zero_p_p = xp.log1p(-at_zero_p_p)
+    product_p_p = at_zero_p_p / subtotal_p_p2
+    log_p_p3 = xp.log(one_minus_at_zero_p_p / at_zero_p_p)
+    subtotal = (
+        (1 / log_p_p - product_p_p) * log_at_zero_p_q
+        + (1 / log_p_p3 - 1 + product_p_p) * log1p_at_zero_p_q
+        + log1p_at_zero_p_p
+        + xp.log((2 * at_zero_p_q - 1) * log_p_p / (subtotal_p_p2 * log_p_q))
         - 1
+        - at_zero_p_p * log_p_p3 / subtotal_p_p2
     )
+    subtotal_p_p3 = (
+        log1p_at_zero_p_p
+        + xp.log(log_p_p / subtotal_p_p2)
+        - 1
+        - xp.log(2) / log_p_p2
+        - xp.log(2) / log_p_p
+        - at_zero_p_p * log_p_p2 / subtotal_p_p2
+    )
+    at_zero_term = xp.at_zero(subtotal_p_q, subtotal_p_p3, subtotal)
+    subtotal_p_q2 = (
+        xp.log(2 * at_zero_p_q / log_p_q - 1 / log_p_q)
+        - log1p_at_zero_p_q / 2
+        - log_at_zero_p_q / 2
+    )
+    at_zero_p_q2 = xp.at_zero(subtotal_p_q, 0, subtotal_p_q2)
+    return xp.at_zero(subtotal_p_p, at_zero_p_q2, at_zero_term)
 
 
 @Formula

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import sympy as sp
 
 from expfam_generator.algebra.atoms import between_atoms
-from expfam_generator.algebra.conditions import Condition
+from expfam_generator.algebra.conditions import Condition, Domain
 from expfam_generator.algebra.tensors import Outer, Shape, shape_of, spread_shape, tagged
 from expfam_generator.card.model import Card
 from expfam_generator.derive.centring import Centring
@@ -26,6 +26,7 @@ from expfam_generator.emit.function import Function, Writer, annotation, observa
 from expfam_generator.emit.names import Names
 from expfam_generator.stabilise.chords import by_chords
 from expfam_generator.stabilise.gaps import Divergence
+from expfam_generator.stabilise.removable import with_limits
 from expfam_generator.stabilise.rewrite import for_computing
 
 
@@ -33,10 +34,15 @@ def _parameters(card: Card) -> list[sp.Symbol]:
     return [variable.symbol for variable in card.variables]
 
 
+def _domains(card: Card) -> dict[sp.Symbol, Domain]:
+    return {variable.symbol: variable.domain for variable in card.parameters}
+
+
 def density_function(derivation: Derivation) -> Function:
     """The log density."""
     card, x = derivation.card, observation(derivation.card)
-    log_density = by_chords(derivation.log_density, card)
+    stable = by_chords(derivation.log_density, card)
+    log_density = with_limits(derivation.log_density, stable, _domains(card))
     doc = ["The log density, on the support.", stated("log p(x)", derivation.log_density)]
     return Writer(card, "_log_density", doc, [x, *_parameters(card)]).single(log_density)
 
@@ -50,7 +56,8 @@ def member_functions(derivation: Derivation, simplifier: Simplifier) -> Iterator
     doc = ["KL(p || q), the Bregman divergence of F from theta(q) to theta(p)."]
     p_to_q = {tagged(parameter, "p"): tagged(parameter, "q") for parameter in source}
     kl = Divergence(p_to_q, simplifier).with_gaps(derivation.kl)
-    yield Writer(card, "_kl", doc, pair + fixed).single(kl)
+    both = {tagged(s, tag): domain for tag in "pq" for s, domain in _domains(card).items()}
+    yield Writer(card, "_kl", doc, pair + fixed).single(with_limits(derivation.kl, kl, both))
     if card.fisher_rao is not None:
         doc = ["The Fisher-Rao distance between p and q."]
         yield Writer(card, "_fisher_rao", doc, pair + fixed).single(card.fisher_rao)

@@ -51,6 +51,9 @@ class DerivedOperations(Rung):
         uncertain = ~(doubt < 1)
         return self.widen(chosen, np.where(uncertain, np.inf, 0)) if uncertain.any() else chosen
 
+    def at_zero(self, gap: Value, limit: Value, formula: Value, /) -> Value:
+        return self.where_positive(abs(gap), formula, limit)
+
     def broadcast(self, v: Value, shape: Shape, /) -> Value:
         v = self.number(v)
         if v.shape == tuple(shape):

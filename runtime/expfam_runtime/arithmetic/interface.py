@@ -81,6 +81,9 @@ class Arithmetic(StableOperations, Protocol):
     def where_positive(self, test: Value, a: Value, b: Value, /) -> Value:
         """Choose `a` where test > 0, else `b`; unknown where the sign is uncertain."""
 
+    def at_zero(self, gap: Value, limit: Value, formula: Value, /) -> Value:
+        """Return a formula that is 0/0 where the gap is 0, with its limit there."""
+
     def broadcast(self, v: Value, shape: Shape, /) -> Value:
         """Broadcast to a shape, without copying."""
 

@@ -25,7 +25,7 @@ from expfam_runtime.precision.shared_matrix import SharedFactors
 _SHORTEST_BLOCK, _LONGEST_BLOCK = BLOCK_ELEMENTS, 8 * BLOCK_ELEMENTS
 # Beside a removable point, two powers of this step may cancel within double-double's 32 digits, and
 # a smooth function departs from its chord by the step's square: both leave over 12 digits.
-_STEP = 2.0**-30
+_STEP = 2.0**-26
 _EITHER = DOUBTFUL | IRREGULAR
 
 

@@ -37,6 +37,9 @@ def test_a_removable_point(no_arrays):
     mean = p / (2 * p - 1) + 1 / (2 * np.arctanh(1 - 2 * p))
     expected = np.log(scale) + mean * np.log(p) + (1 - mean) * np.log1p(-p)
     assert_allclose(ef.kl(ef.ContinuousBernoulli(p=p), q), expected, rtol=1e-11)
+    assert q.logpdf(p).tolist() == [0, 0, 0]
+    # The generator gives this one no limit, so it is taken from both sides.
+    assert_allclose(ef.continuous_bernoulli.grad_F(np.zeros(3)), [[0.5] * 3], rtol=1e-11)
 
 
 def test_a_concentrated_member(no_arrays):
