@@ -628,8 +628,12 @@ class ComplexNormal(Family):
                     "a finite number > -sqrt(variance**2 - pseudo_real**2) and < "
                     "sqrt(variance**2 - pseudo_real**2)"
                 ),
-                lower=lambda pseudo_real, variance, xp=FLOATS, **_: -xp.sqrt(variance**2 - pseudo_real**2),
-                upper=lambda pseudo_real, variance, xp=FLOATS, **_: xp.sqrt(variance**2 - pseudo_real**2),
+                lower=lambda pseudo_real, variance, xp=FLOATS, **_: -xp.sqrt(
+                    variance**2 - pseudo_real**2
+                ),
+                upper=lambda pseudo_real, variance, xp=FLOATS, **_: xp.sqrt(
+                    variance**2 - pseudo_real**2
+                ),
             ),
         },
         theta=("theta1_real", "theta1_imag", "theta2", "theta3_real", "theta3_imag"),

@@ -30,10 +30,10 @@ from expfam_runtime.generated import (
     Value,
     Vector,
     Vectors,
+    cumsum,
     dense,
     require_version,
 )
-from expfam_runtime.generated import cumsum as _cumsum
 
 require_version(2)
 
@@ -49,7 +49,7 @@ def t(xp: Arithmetic, x: Vector) -> tuple[Vector, Vector]:
 
         t(x) = (log(x) - log(x - cumsum(x) + 1), log(1 - cumsum(x)) - log(x - cumsum(x) + 1))
     """
-    cumsum_x = _cumsum(xp, x)
+    cumsum_x = cumsum(xp, x)
     log1p_x_minus_cumsum_x = xp.log1p(x - cumsum_x)
     return xp.log(x) - log1p_x_minus_cumsum_x, xp.log1p(-cumsum_x) - log1p_x_minus_cumsum_x
 
@@ -60,7 +60,7 @@ def k(xp: Arithmetic, x: Vector) -> Scalar:
 
         k(x) = -total(log(x - cumsum(x) + 1))
     """
-    return -xp.total(xp.log1p(x - _cumsum(xp, x)))
+    return -xp.total(xp.log1p(x - cumsum(xp, x)))
 
 
 @Formula
@@ -203,7 +203,7 @@ expectation_to_natural = grad_G
 @Formula
 def _log_density(xp: Arithmetic, x: Vector, alpha: Vector, beta: Vector) -> Scalar:
     """The log density, on the support."""
-    cumsum_x = _cumsum(xp, x)
+    cumsum_x = cumsum(xp, x)
     return (
         -xp.total(xp.lgamma(alpha))
         - xp.total(xp.lgamma(beta))
@@ -253,8 +253,8 @@ def _entropy(xp: Arithmetic, alpha: Vector, beta: Vector) -> Scalar:
     return (
         xp.inner(digamma_beta_plus_alpha - digamma_alpha, alpha)
         + xp.inner(digamma_beta_plus_alpha - digamma_beta, beta)
-        + xp.total(_cumsum(xp, digamma_beta))
-        - xp.total(_cumsum(xp, digamma_beta_plus_alpha))
+        + xp.total(cumsum(xp, digamma_beta))
+        - xp.total(cumsum(xp, digamma_beta_plus_alpha))
         + xp.total(digamma_alpha)
         - xp.total(digamma_beta_plus_alpha)
         + xp.total(xp.lgamma(alpha))
@@ -266,13 +266,13 @@ def _entropy(xp: Arithmetic, alpha: Vector, beta: Vector) -> Scalar:
 @BlockFormula
 def _mean(xp: Arithmetic, alpha: Vector, beta: Vector) -> tuple[Vector]:
     """E[x]."""
-    return (alpha * xp.exp(_cumsum(xp, xp.log(beta / (alpha + beta)))) / beta,)
+    return (alpha * xp.exp(cumsum(xp, xp.log(beta / (alpha + beta)))) / beta,)
 
 
 @BlockFormula
 def _totals(xp: Arithmetic, rows: Rows, x: Vector) -> tuple[Vector, Vector]:
     """The weighted sum of each block of t."""
-    cumsum_x = _cumsum(xp, x)
+    cumsum_x = cumsum(xp, x)
     log1p_x_minus_cumsum_x = xp.log1p(x - cumsum_x)
     sum1 = rows.sum(xp.log(x) - log1p_x_minus_cumsum_x)
     sum2 = rows.sum(xp.log1p(-cumsum_x) - log1p_x_minus_cumsum_x)
@@ -300,7 +300,7 @@ def _sample(xp: Arithmetic, rng: Draws, alpha: Vector, beta: Vector) -> Vector:
 @Formula
 def _asymptotic_log_density(xp: Arithmetic, x: Vector, alpha: Vector, beta: Vector) -> Scalar:
     """The same as `log_density`, with the large parts of the gamma functions cancelled."""
-    cumsum_x = _cumsum(xp, x)
+    cumsum_x = cumsum(xp, x)
     subtotal_x = 1 + x - cumsum_x
     beta_plus_alpha = alpha + beta
     subtotal = (
@@ -356,10 +356,10 @@ def _asymptotic_entropy(xp: Arithmetic, alpha: Vector, beta: Vector) -> Scalar:
     return (
         xp.inner(digamma_remainder_term - digamma_remainder_alpha, alpha)
         + xp.inner(digamma_remainder_term - digamma_remainder_beta, beta)
-        + xp.total(_cumsum(xp, digamma_remainder_beta))
-        - xp.total(_cumsum(xp, digamma_remainder_term))
-        + xp.total(_cumsum(xp, xp.log(beta)))
-        - xp.total(_cumsum(xp, log_beta_plus_alpha))
+        + xp.total(cumsum(xp, digamma_remainder_beta))
+        - xp.total(cumsum(xp, digamma_remainder_term))
+        + xp.total(cumsum(xp, xp.log(beta)))
+        - xp.total(cumsum(xp, log_beta_plus_alpha))
         + xp.total(digamma_remainder_alpha)
         - xp.total(digamma_remainder_term)
         + xp.total(xp.lgamma_remainder(alpha))

@@ -34,7 +34,7 @@ from expfam_runtime.generated import (
     Vector,
     Vectors,
     dense,
-    ravel as _ravel,
+    ravel,
     require_version,
 )
 
@@ -264,7 +264,7 @@ def _totals(xp: Arithmetic, rows: Rows, x: Rectangle) -> tuple[Rectangle]:
 @BlockFormula
 def _natural_margins(xp: Arithmetic, theta: Rectangle) -> tuple[Vector]:
     """What is positive inside the domain."""
-    return (_ravel(theta + 1),)
+    return (ravel(theta + 1),)
 
 
 @BlockFormula

@@ -265,13 +265,17 @@ def _row_totals(atom: sp.Expr) -> sp.Expr:
     return DIMENSION if atom == 1 else RowTotals(atom)
 
 
+def _across(atom: sp.Expr) -> sp.Expr:
+    return atom if atom == 1 else Across(atom)
+
+
 _MULTILINEAR: dict[type, Callable[..., sp.Expr]] = {
     MatVec: _matvec,
     MatMul: _matmul,
     Outer: Outer,
     Transpose: transpose,
     RowTotals: _row_totals,
-    Across: lambda atom: atom if atom == 1 else Across(atom),
+    Across: _across,
     CumSum: CumSum,
     Trace: _trace,
 }

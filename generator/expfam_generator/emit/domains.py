@@ -1,5 +1,6 @@
 """Write a domain as the runtime's object, with the rule that its error messages state."""
 
+import re
 from dataclasses import replace
 
 import sympy as sp
@@ -69,6 +70,13 @@ def _bound(bound: sp.Expr) -> str:
     return f"lambda {', '.join(names + ['xp=FLOATS'] * ('xp.' in text))}, **_: {text}"
 
 
+def _keyword(name: str, bound: sp.Expr) -> Item:
+    """`name=bound`, in a form that can be broken if it is a function that ends in a call."""
+    text = f"{name}={_bound(bound)}"
+    call = re.fullmatch(r"(.*: -?[\w.]+\()([^()]*)\)", text)
+    return Group(call[1], [call[2]]) if call else text
+
+
 def constructor(domain: Domain) -> Group:
     """The call that builds a domain."""
     arguments: list[Item] = [Quoted(rule(domain))]
@@ -89,8 +97,8 @@ def constructor(domain: Domain) -> Group:
             return Group("Vectors(", arguments)
         arguments += [] if domain.total == 1 else [f"total={_bound(domain.total)}"]
         return Group("Simplex(", arguments)
-    arguments += [f"lower={_bound(domain.lower)}"] if domain.lower != -sp.oo else []
-    arguments += [f"upper={_bound(domain.upper)}"] if domain.upper != sp.oo else []
+    arguments += [_keyword("lower", domain.lower)] if domain.lower != -sp.oo else []
+    arguments += [_keyword("upper", domain.upper)] if domain.upper != sp.oo else []
     if domain.lower_closed or domain.upper_closed:
         arguments.append(f"closed={(domain.lower_closed, domain.upper_closed)}")
     if domain.atoms:

@@ -26,7 +26,8 @@ from expfam_generator.reference.points import dimensions
 from expfam_generator.stabilise.rewrite import for_computing
 
 #: What a function's body may call of the runtime's, so that no variable may take these names.
-HELPERS = ("Known", "Unknown", "dense", "symmetric", "dense_step", "length_of")
+HELPERS = ("Known", "Unknown", "dense", "symmetric", "dense_step", "length_of", "cumsum", "ravel")
+_MARKED = re.compile(r"\b_(cumsum|ravel)(?=\()")
 
 
 @dataclass(frozen=True)
@@ -62,9 +63,7 @@ def with_dimension(card: Card) -> Card:
 def helper_names(card: Card) -> dict[str, str]:
     """What each helper is called in a module, whose parameters may have taken its name."""
     names = Names(variable.name for variable in card.variables + card.data)
-    return {helper: names.fresh(helper) for helper in HELPERS} | {
-        name: f"_{name}" for name in ("cumsum", "ravel")
-    }
+    return {helper: names.fresh(helper) for helper in HELPERS}
 
 
 class Writer:
@@ -140,7 +139,9 @@ class Writer:
         ]
         first = ["xp: Arithmetic", *filter(None, [self._leading])]
         signature = layout.Group(f"def {self._name}(", first + arguments, f") -> {returns}:")
-        inside = [*layout.docstring(self._doc, 4), *self._prelude(), *self.body.lines]
+        # The printer marks a helper's call with an underscore, which no variable starts with.
+        body = [_MARKED.sub(lambda call: self.helpers[call[1]], line) for line in self.body.lines]
+        inside = [*layout.docstring(self._doc, 4), *self._prelude(), *body]
         text = [*layout.lines(signature), *(f"    {line}".rstrip() for line in inside)]
         return Function(self._name, (*([f"@{decorator}"] if decorator else []), *text))
 

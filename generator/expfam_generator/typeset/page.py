@@ -48,7 +48,10 @@ def build_page(derivation: Derivation, report: Report) -> Page:
         stem=card.stem,
         title=card.title or card.name,
         notes=card.notes,
-        arguments=tuple((v.name, cells.printer.write(v.symbol)) for v in card.variables),
+        arguments=(
+            *((v.name, cells.printer.write(v.symbol)) for v in card.variables),
+            *[("d", "d")] * card.is_given_dimension,
+        ),
         stretch=stretch,
         glossary=glossary(cells.written.values()),
         rows=rows,

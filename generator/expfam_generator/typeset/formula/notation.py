@@ -150,6 +150,9 @@ class Notation:
 
 def _block_glyph(block: sp.Symbol) -> Glyph:
     """A block of theta or eta; a matrix takes the capital letter."""
+    stem, _, part = block.name.rpartition("_")
+    if stem and part in ("real", "imag"):
+        return Glyph.named(stem).indexed(rf"\mathrm{{{part[:2]}}}")
     glyph = Glyph.named(block.name)
     if shape_of(block).rank != 2:
         return glyph
