@@ -12,13 +12,14 @@ from typing import Any
 
 from expfam_runtime.compiler.control import Routine
 from expfam_runtime.compiler.graph import Node, Term, UntraceableError, needed_for
-from expfam_runtime.compiler.llvm import compiled
+from expfam_runtime.compiler.llvm import c_address, compiled
 
 LANES = 8
 F, I, B = (f"<{LANES} x {kind}>" for kind in ("double", "i64", "i1"))  # noqa: E741
 
-# The smallest stack that a supported platform gives a thread is 1 MiB.
-_MOST_STACK_BYTES = 768 << 10
+# More vectors than this go on the heap, since a thread's stack may be small. Past the second limit
+# they leave the processor's cache, and whole-array passes do as well.
+_MOST_ON_STACK, _MOST_ON_HEAP = 32, 1 << 17
 _BINARY = {"add": "fadd", "sub": "fsub", "mul": "fmul", "div": "fdiv"}
 _COMPARISONS = {"lt": "olt", "le": "ole", "eq": "oeq", "ne": "une"}
 _INTRINSICS = {"abs": "fabs", "sqrt": "sqrt", "floor": "floor", "rint": "rint", "fma": "fma"}
@@ -63,7 +64,7 @@ class Printer:
     def __init__(self) -> None:
         self.lines: list[str] = []
         self.stack: list[str] = []
-        self.vectors = 0
+        self.on_heap = 0
         #: The values that stand for nodes which were computed in an earlier loop.
         self.reloaded: dict[Term, str] = {}
 
@@ -76,10 +77,14 @@ class Printer:
         return name
 
     def slots(self, count: int) -> str:
-        name, self.vectors = f"%s{len(self.stack)}", self.vectors + count
-        if self.vectors * LANES * 8 > _MOST_STACK_BYTES:
-            raise UntraceableError("its vectors would not fit on the stack")
-        self.stack.append(f"{name} = alloca {F}, i32 {max(count, 1)}, align 32")
+        name = f"%s{len(self.stack)}"
+        if count <= _MOST_ON_STACK:
+            self.stack.append(f"{name} = alloca {F}, i32 {max(count, 1)}, align 32")
+            return name
+        self.stack.append(f"{name} = getelementptr {F}, ptr %heap, i64 {self.on_heap}")
+        self.on_heap += count
+        if self.on_heap > _MOST_ON_HEAP:
+            raise UntraceableError("its vectors are too long")
         return name
 
     def at(self, base: str, index: int | str, kind: str = F) -> str:
@@ -179,7 +184,16 @@ class Printer:
 
     def function(self, signature: str) -> int:
         """Compile the lines, and return their address."""
-        body = "\n".join(["entry:", *self.stack, *self.lines])
+        *lines, returning = self.stack + self.lines
+        if self.on_heap:
+            size = 8 * LANES * (self.on_heap + 1)
+            lines[:0] = [
+                f"%block = call ptr {pointer(c_address('malloc'))}(i64 {size})",
+                "%past = getelementptr i8, ptr %block, i64 63",
+                "%heap = call ptr @llvm.ptrmask(ptr %past, i64 -64)",
+            ]
+            lines.append(f"call void {pointer(c_address('free'))}(ptr %block)")
+        body = "\n".join(["entry:", *lines, returning])
         attributes = 'nounwind "probe-stack"="inline-asm" "min-legal-vector-width"="512"'
         return compiled(f"{_DECLARATIONS}define {signature} {attributes} {{\n{body}\n}}\n")
 

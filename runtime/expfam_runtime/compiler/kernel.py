@@ -71,7 +71,7 @@ def _entry() -> Any:
     types = {"FLOAT64": ir.pointer(id(np.float64)), "NDARRAY": ir.pointer(id(np.ndarray))}
     try:
         address = _support("entry", HEAD=object.__basicsize__, **types)
-    except (ImportError, OSError):
+    except (ImportError, OSError, RuntimeError):  # The last is a version of LLVM that is too old.
         return None
     name = ctypes.create_string_buffer(b"run")
     method = (ctypes.c_int64 * 4)(ctypes.addressof(name), address, _FASTCALL, 0)
@@ -79,7 +79,7 @@ def _entry() -> Any:
     return build(("PyCFunction_NewEx", ctypes.pythonapi))(method, (name, method), None)
 
 
-class _Loop(NamedTuple):
+class _Compiled(NamedTuple):
     """Machine code, the event shapes of its results, and the most numbers in an entry's array."""
 
     address: int
@@ -91,7 +91,7 @@ class Plan:
     """How to run a kernel on arguments of given shapes."""
 
     def __init__(
-        self, loop: _Loop, shape: Shape, summed: bool, layout: Any, stretched: Any
+        self, loop: _Compiled, shape: Shape, summed: bool, layout: Any, stretched: Any
     ) -> None:
         self.shape, self.size, self.events = shape, math.prod(shape), loop.events
         #: The numbers that the call reads or writes, in the largest of its arrays.
@@ -154,7 +154,7 @@ class Kernel:
     ) -> None:
         self.function, self.ranks, self.only = function, ranks, only
         self.optimistic, self.compensated = optimistic, compensated
-        self._loops: dict[Any, _Loop | None] = {}
+        self._loops: dict[Any, _Compiled | None] = {}
         self._plans: dict[Any, Plan | None] = {}
         #: Why the last attempt to compile failed, if one has.
         self.failure: Exception | None = None
@@ -209,13 +209,15 @@ class Kernel:
         layout += [length, 1]
         return Plan(loop, shape, bool(self.compensated), np.array(layout, np.int64), stretched)
 
-    def _loop(self, events: tuple[Shape, ...], varies: tuple[bool, ...]) -> _Loop | None:
+    def _loop(self, events: tuple[Shape, ...], varies: tuple[bool, ...]) -> _Compiled | None:
         if (events, varies) not in self._loops:
             found = None
             for longest in (LONGEST_UNROLLED, _LONGEST_VECTOR):
                 try:
                     found = self._compiled(events, varies, longest)
                     break
+                except (MemoryError, RecursionError):  # These may pass, and must not be remembered.
+                    raise
                 except Exception as failure:  # If it is a real error, NumPy raises it again.
                     self.failure = failure.with_traceback(None)
                 if not any(len(e) == 1 and longest < e[0] <= _LONGEST_VECTOR for e in events):
@@ -223,7 +225,7 @@ class Kernel:
             self._loops[events, varies] = found
         return self._loops[events, varies]
 
-    def _compiled(self, events: Sequence[Shape], varies: Sequence[bool], longest: int) -> _Loop:
+    def _compiled(self, events: Sequence[Shape], varies: Sequence[bool], longest: int) -> _Compiled:
         graph, arguments = Graph(self.optimistic), []
         for k, event in enumerate(events):
             if event and event[-1] > (longest if len(event) == 1 else LONGEST_UNROLLED):
@@ -246,7 +248,7 @@ class Kernel:
         address = lay_out(events, numbers, marks, self.compensated)
         shapes = [result.shape for result in results]
         moving = [event for event, flag in zip(events, varies, strict=True) if flag]
-        return _Loop(address, shapes, max(map(math.prod, shapes + moving)))
+        return _Compiled(address, shapes, max(map(math.prod, shapes + moving)))
 
 
 def _runs(shape: Shape, batches: Sequence[Shape]) -> list[tuple[int, tuple[bool, ...]]]:

@@ -168,7 +168,7 @@ def adder(
         sound = support.contains(x, {"d": support.dimension_of(x.shape), **fixed})
         rows, about, results = OneRow(xp, weight), others[len(names) : len(names) + centred], []
         x = _entered(xp, x, support)
-        x = x if optimistic else GuardedBall(*x.parts())
+        x = GuardedBall(*x.parts()) if xp is BALLS and not optimistic else x
         sums = [*terms(definition, xp, rows, x, fixed, *about), *[rows.weight] * weighted]
         for term, rough in zip(sums, plain, strict=False):
             high, low, radius = np.broadcast_arrays(*term.expansion())

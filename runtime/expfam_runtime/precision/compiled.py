@@ -2,14 +2,16 @@
 
 import math
 from collections.abc import Callable, Sequence
+from copy import copy
 from functools import partial, reduce
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 
 from expfam_runtime.arithmetic.balls.arithmetic import BALLS
 from expfam_runtime.arithmetic.doubled.arithmetic import DOUBLED
 from expfam_runtime.arithmetic.interface import Array, Rung, Shape, Value
+from expfam_runtime.compiler.graph import UntraceableError
 from expfam_runtime.compiler.kernel import LONGEST_UNROLLED, Kernel, Plan
 from expfam_runtime.compiler.loop import DOUBTFUL, IRREGULAR
 from expfam_runtime.compiler.traced import Traced
@@ -56,11 +58,11 @@ class Accurate:
         self.on_arrays = partial(
             evaluate, function, ranks=ranks, returns=returns, tolerance=tolerance, floor=floor
         )
-        self._formula = formula = Request.checked(function, ranks, returns, tolerance, floor)
-        self.ordinary = Kernel(partial(_in_arithmetic, formula, BALLS), ranks)
+        self._request = request = Request.checked(function, ranks, returns, tolerance, floor)
+        self.ordinary = Kernel(partial(_in_arithmetic, request, BALLS), ranks)
         self.general = Kernel(self.ordinary.function, ranks, False, only=IRREGULAR)
-        self.doubled = Kernel(partial(_in_arithmetic, formula, DOUBLED), ranks, only=_EITHER)
-        self.removable = Kernel(partial(_from_both_sides, formula, movable), ranks, only=IRREGULAR)
+        self.doubled = Kernel(partial(_in_arithmetic, request, DOUBLED), ranks, only=_EITHER)
+        self.removable = Kernel(partial(_from_both_sides, request, movable), ranks, only=IRREGULAR)
 
     def __call__(self, *arguments: Any) -> tuple[Array, ...]:
         """Return the results, each a fresh array with the whole batch shape."""
@@ -87,7 +89,7 @@ class Accurate:
 
     @lazy
     def _factorised(self) -> "Accurate":
-        request, place = self._formula, list(self.ranks).index(2)
+        request, place = self._request, list(self.ranks).index(2)
 
         def function(xp: Rung, *values: Value) -> Value:
             *values, whitener, numbers = values  # type: ignore[assignment]
@@ -100,7 +102,7 @@ class Accurate:
 
     def _in_blocks(self, plan: Plan, arguments: Sequence[Any]) -> tuple[Array, ...]:
         longest = min(max(plan.elements // 4, _SHORTEST_BLOCK), _LONGEST_BLOCK)
-        batch = Batch(arguments, self.ranks, max(map(abs, self._formula.returns)), longest)
+        batch = Batch(arguments, self.ranks, max(map(abs, self._request.returns)), longest)
         outputs = [np.empty((plan.size, *event)) for event in plan.events]
         axis, rows, count = batch.split()
 
@@ -153,24 +155,29 @@ def _entries(argument: Any, rank: int, shape: Shape, rows: Any) -> Any:
     return np.broadcast_to(argument, shape + event)[np.unravel_index(rows, shape)]
 
 
-def _judged(formula: Request, xp: Rung, results: Sequence[Value]) -> tuple[list[Any], Any]:
-    verdicts = formula.verdicts(xp, results)
+def _judged(request: Request, xp: Rung, results: Sequence[Value]) -> tuple[list[Any], Any]:
+    verdicts = request.verdicts(xp, results)
     doubts = [
         per_entry(np.logical_not(verdict.accepted), rank if np.ndim(verdict.accepted) else 0)
-        for verdict, rank in zip(verdicts, formula.returns, strict=True)
+        for verdict, rank in zip(verdicts, request.returns, strict=True)
     ]
     return [verdict.midpoint for verdict in verdicts], reduce(np.logical_or, doubts)
 
 
-def _in_arithmetic(formula: Request, xp: Rung, *arguments: Any) -> tuple[list[Any], Any]:
-    return _judged(formula, xp, formula.results(xp, [xp.number(a) for a in arguments]))
+def _in_arithmetic(request: Request, xp: Rung, *arguments: Any) -> tuple[list[Any], Any]:
+    return _judged(request, xp, request.results(xp, [xp.number(a) for a in arguments]))
+
+
+def _refuse_branch(*values: Value) -> NoReturn:
+    raise UntraceableError("a step aside could change the branch that it takes")
 
 
 def _from_both_sides(
-    formula: Request, movable: Sequence[bool] | None, *arguments: Any
+    request: Request, movable: Sequence[bool] | None, *arguments: Any
 ) -> tuple[list[Any], Any]:
     """Take the mean of the values a step to each side. A third point shows a bend or a pole."""
-    xp, trials = DOUBLED, []
+    xp: Any = copy(DOUBLED)
+    xp.where_positive, trials = _refuse_branch, []
     # Each argument moves at a rate of its own, so that equal ones part.
     steps = [_STEP * math.sqrt(k) * np.where(a == 0, 1, a) for k, a in enumerate(arguments, 1)]
     for multiple in (1, -1, 2):
@@ -178,12 +185,12 @@ def _from_both_sides(
             xp.number(a) + multiple * step if movable is None or movable[k] else xp.number(a)
             for k, (a, step) in enumerate(zip(arguments, steps, strict=True))
         ]
-        trials.append(map(xp.number, formula.results(xp, moved)))
+        trials.append(map(xp.number, request.results(xp, moved)))
     means = [
         xp.widen((up + down) / 2, far - up - (up - down) / 2)
         for up, down, far in zip(*trials, strict=True)
     ]
-    results, doubt = _judged(formula, xp, means)
+    results, doubt = _judged(request, xp, means)
     # A step off a closed end of a domain gives NaN, which says nothing of the point itself.
-    undefined = map(per_entry, map(np.isnan, results), formula.returns)
+    undefined = map(per_entry, map(np.isnan, results), request.returns)
     return results, reduce(np.logical_or, undefined, doubt)

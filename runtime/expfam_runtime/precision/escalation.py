@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from expfam_runtime.arithmetic.arb.arithmetic import arbitrary, nudged
+from expfam_runtime.arithmetic.arb.arithmetic import arbitrary, holding_branches, nudged
 from expfam_runtime.arithmetic.balls.arithmetic import trapping
 from expfam_runtime.arithmetic.bounded import UNIT, Bounded
 from expfam_runtime.arithmetic.doubled.arithmetic import DOUBLED
@@ -95,8 +95,8 @@ def has_nan(group: Group, ranks: Sequence[int]) -> Mask:
 class Escalation:
     """The results for a group of entries, which start as NaN and fill in as rungs settle them."""
 
-    def __init__(self, formula: Request, group: Group, events: Sequence[tuple[int, ...]]) -> None:
-        self.formula, self.group = formula, group
+    def __init__(self, request: Request, group: Group, events: Sequence[tuple[int, ...]]) -> None:
+        self.request, self.group = request, group
         self.midpoints = [np.full((group.size, *event), np.nan) for event in events]
         self.radii = [np.full((group.size, *event), np.inf) for event in events]
 
@@ -105,8 +105,8 @@ class Escalation:
         rows = np.arange(self.group.size)
         if DOUBLE in above_float64(self.group.size * self._entry_cost()):
             with trapping():
-                results = self.formula.results(DOUBLED, self.formula.lift(DOUBLED, self.group))
-            rows = self._record(rows, self.formula.verdicts(DOUBLED, results))
+                results = self.request.results(DOUBLED, self.request.lift(DOUBLED, self.group))
+            rows = self._record(rows, self.request.verdicts(DOUBLED, results))
         if not len(rows):
             return
         distinct, copies = self._distinct(rows)
@@ -144,19 +144,19 @@ class Escalation:
                 radius = radius + np.where(np.isfinite(mid), UNIT * abs(mid), 0.0)
             self.midpoints[j][rows] = np.where(accepted, mid, self.midpoints[j][rows])
             radii = self.radii[j][rows] = np.where(accepted, radius, self.radii[j][rows])
-            lacking |= per_entry(radii == np.inf, self.formula.returns[j])
+            lacking |= per_entry(radii == np.inf, self.request.returns[j])
         return rows[lacking]
 
     def _run_arb(self, rows: Any) -> None:
-        formula = self.formula
+        request = self.request
         for bits in above_float64(0):
             with arbitrary(bits) as xp:
-                results = formula.results(xp, formula.lift(xp, self.group.take(rows)))
-                left = self._record(rows, formula.verdicts(xp, results))
+                results = request.results(xp, request.lift(xp, self.group.take(rows)))
+                left = self._record(rows, request.verdicts(xp, results))
                 if not len(left):
                     return
                 stuck = np.zeros(len(rows), bool)
-                for result, rank in zip(results, formula.returns, strict=True):
+                for result, rank in zip(results, request.returns, strict=True):
                     stuck |= per_entry(xp.number(result).indeterminate(), rank)
             if stuck.any():
                 limits = np.intersect1d(rows[stuck], left)
@@ -166,7 +166,7 @@ class Escalation:
                 return
 
     def _take_limits(self, rows: Any) -> None:
-        formula = self.formula
+        request = self.request
         for exponent, bits, drift in _LIMIT_SCHEDULES:
             if not len(rows):
                 return
@@ -178,16 +178,16 @@ class Escalation:
                         nudged(xp, a, multiple * exponent, drift * rate)
                         for rate, a in enumerate(arguments, 1)
                     ]
-                    results = formula.results(xp, moved)
-                    trials.append(formula.verdicts(xp, results))
-            rows = self._record(rows, [_trend(formula, *t) for t in zip(*trials, strict=True)])
+                    results = request.results(holding_branches(xp), moved)
+                    trials.append(request.verdicts(xp, results))
+            rows = self._record(rows, [_trend(request, *t) for t in zip(*trials, strict=True)])
 
 
-def _trend(formula: Request, first: Verdict, second: Verdict, third: Verdict) -> Verdict:
+def _trend(request: Request, first: Verdict, second: Verdict, third: Verdict) -> Verdict:
     """Read a limit off the values at epsilon, epsilon**2 and epsilon**4."""
     early, late = second.midpoint - first.midpoint, third.midpoint - second.midpoint
     noise = first.radius + second.radius + third.radius
-    allowed = formula.tolerance * abs(third.midpoint) + formula.floor + noise
+    allowed = request.tolerance * abs(third.midpoint) + request.floor + noise
     settles = (second.midpoint == third.midpoint) | (abs(late) < allowed)
     # The slowest divergence recognised is log(epsilon), whose steps double.
     diverges = ~settles & (abs(early) > noise) & (late / early > 1.99)

@@ -58,11 +58,11 @@ def _steady_blas(arguments: Sequence[Value], ranks: Sequence[int]) -> AbstractCo
 
 
 def _first_rung(
-    formula: Request, arguments: Sequence[Value]
+    request: Request, arguments: Sequence[Value]
 ) -> tuple[Sequence[Value], list[Verdict]]:
     with trapping():
-        results = formula.results(BALLS, [lift(a) for a in arguments])
-    return results, formula.verdicts(BALLS, results)
+        results = request.results(BALLS, [lift(a) for a in arguments])
+    return results, request.verdicts(BALLS, results)
 
 
 def _event(result: Any, rank: int) -> Shape:
@@ -74,21 +74,21 @@ def _owned(array: Any) -> Any:
     return array.copy() if type(array) is np.ndarray and array.ndim else array[()]
 
 
-def _unbatched(formula: Request, arguments: list[Value], radii: bool) -> list[tuple[Any, Any]]:
-    with _steady_blas(arguments, formula.ranks):
-        results, verdicts = _first_rung(formula, arguments)
+def _unbatched(request: Request, arguments: list[Value], radii: bool) -> list[tuple[Any, Any]]:
+    with _steady_blas(arguments, request.ranks):
+        results, verdicts = _first_rung(request, arguments)
         if all(everywhere(verdict.accepted) for verdict in verdicts):
             return [
                 (_owned(verdict.midpoint), BALLS.radius(result) if radii else None)
                 for verdict, result in zip(verdicts, results, strict=True)
             ]
         group = Group(arguments, [False] * len(arguments), 1)
-        if has_nan(group, formula.ranks)[0]:
+        if has_nan(group, request.ranks)[0]:
             return [
                 (np.where(ok, mid, np.nan)[()], np.where(ok, BALLS.radius(result), np.inf)[()])
                 for (mid, _, ok), result in zip(verdicts, results, strict=True)
             ]
-        escalation = Escalation(formula, group, [verdict.midpoint.shape for verdict in verdicts])
+        escalation = Escalation(request, group, [verdict.midpoint.shape for verdict in verdicts])
         escalation.run()
     return [
         (mid[0], radius[0])
@@ -99,8 +99,8 @@ def _unbatched(formula: Request, arguments: list[Value], radii: bool) -> list[tu
 class _Evaluation:
     """One batched call. Its outputs are flat along the batch, and blocks fill disjoint parts."""
 
-    def __init__(self, formula: Request, batch: Batch) -> None:
-        self.formula, self.batch = formula, batch
+    def __init__(self, request: Request, batch: Batch) -> None:
+        self.request, self.batch = request, batch
         self._allocated: dict[None, list[Array]] = {}
 
     @property
@@ -134,8 +134,8 @@ class _Evaluation:
 
     def _fill(self, block: Block) -> list[Any]:
         """Write a block's float64 results, and list the flat indices of its failing entries."""
-        returns = self.formula.returns
-        _, verdicts = _first_rung(self.formula, block.arguments)
+        returns = self.request.returns
+        _, verdicts = _first_rung(self.request, block.arguments)
         if not self._allocated:  # Of two threads that get here, `setdefault` heeds the first.
             events = (_event(v.midpoint, r) for v, r in zip(verdicts, returns, strict=True))
             self._allocated.setdefault(None, [np.empty((self.batch.size, *e)) for e in events])
@@ -157,12 +157,12 @@ class _Evaluation:
 
     def _escalate_group(self, rows: Any) -> None:
         group = self.batch.gather(rows)
-        hopeful = np.flatnonzero(~has_nan(group, self.formula.ranks))
+        hopeful = np.flatnonzero(~has_nan(group, self.request.ranks))
         if not len(hopeful):
             return
         if len(hopeful) < len(rows):
             rows, group = rows[hopeful], group.take(hopeful)
-        escalation = Escalation(self.formula, group, [output.shape[1:] for output in self.outputs])
+        escalation = Escalation(self.request, group, [output.shape[1:] for output in self.outputs])
         escalation.run()
         for output, midpoints in zip(self.outputs, escalation.midpoints, strict=True):
             output[rows] = midpoints
@@ -187,12 +187,12 @@ def evaluate(
     sqrt(|M_ii M_jj|) for a matrix. `ENTRYWISE_VECTOR` and `ENTRYWISE_MATRIX` in `returns` hold each
     entry to it. An absolute error below `floor` is always acceptable.
     """
-    formula = Request.checked(function, ranks, returns, tolerance, floor)
+    request = Request.checked(function, ranks, returns, tolerance, floor)
     values, batched = _as_arguments(arguments, ranks)
     if not batched:
-        return tuple([mid for mid, _ in _unbatched(formula, values, radii=False)])
+        return tuple([mid for mid, _ in _unbatched(request, values, radii=False)])
     with _steady_blas(values, ranks):
-        return _Evaluation(formula, Batch(values, ranks, max(map(abs, returns)))).run()
+        return _Evaluation(request, Batch(values, ranks, max(map(abs, returns)))).run()
 
 
 def enclose(

@@ -12,7 +12,7 @@ _MOST_DOUBLINGS = 8
 # raises the objective visibly, before this precision is given up. With no root, steps of the second
 # kind go on for ever; with one far away, a higher precision sees the rise and leaps there.
 _MOST_FAILURES = 3
-# The grids of `survey`, in the logarithm of a gap. The first spans 1e±260.
+# The grids of `best_start`, in the logarithm of a gap. The first spans 1e±260.
 _SPACINGS = (40.0, 4.0, 0.4)
 _GRID = np.arange(-15, 16)
 
@@ -162,7 +162,7 @@ def merit_of(problem: Problem, x: Value) -> Array:
     return np.where(np.isfinite(merit) & chart.inside, merit, -np.inf)
 
 
-def survey(problem: Problem, start: Array) -> Array:
+def best_start(problem: Problem, start: Array) -> Array:
     """Improve a start, and return the best of several tries.
 
     Unbounded unknowns wait until the others have set the scale. They wait at 0, which suits every

@@ -11,7 +11,7 @@ from expfam_runtime.arithmetic.interface import Array, Mask, Rung, Value
 from expfam_runtime.compiler.traced import graph_of
 from expfam_runtime.parallel.blocks import rows_per_block
 from expfam_runtime.solvers import newton, traced
-from expfam_runtime.solvers.ascent import survey
+from expfam_runtime.solvers.ascent import best_start
 from expfam_runtime.solvers.iteration import Outcome, iterate, sidestepped
 from expfam_runtime.solvers.problem import Known, Objective, Problem, Step, Unknown
 from expfam_runtime.solvers.restarts import restart
@@ -71,7 +71,7 @@ def _settle(problem: Problem, points: Array, converged: Mask) -> Value:
         part = problem if rows.size == count else problem.take(rows)
         record(rows, iterate(part, xp.number(points[rows]), np.full(rows.size, newton.ARRIVAL)))
     rest = np.flatnonzero(~solved)
-    # The survey holds some thirty copies of each row.
+    # Choosing a start holds some thirty copies of each row.
     block = rows_per_block(8 * columns)
     for rows in np.split(rest, range(block, rest.size, block)) if rest.size else ():
         record(rows, _search(problem.take(rows)))
@@ -84,7 +84,7 @@ def _search(problem: Problem) -> Outcome:
     coarse = problem.rounded(BALLS)
     start = newton.starts(coarse)
     if columns > 1:
-        start = survey(coarse, start)
+        start = best_start(coarse, start)
     outcome = iterate(coarse, BALLS.number(start), np.zeros(count))
     if scalars := columns > 1 and len(problem.blocks) == columns:
         outcome = _with_restarts(coarse, outcome)
@@ -93,7 +93,7 @@ def _search(problem: Problem) -> Outcome:
     reached = np.array(BALLS.midpoint(outcome.reached))
     # A row that floats could not move at all may be too narrow for them to have found a start.
     if scalars and (blind := np.flatnonzero((reached == start).all(axis=1))).size:
-        reached[blind] = survey(problem.take(blind), newton.starts(coarse)[blind])
+        reached[blind] = best_start(problem.take(blind), newton.starts(coarse)[blind])
     return iterate(problem, xp.number(reached), np.zeros(count))
 
 

@@ -7,7 +7,8 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 import expfam as ef
-from expfam_runtime.precision import ladder
+from expfam_runtime.compiler.kernel import compiling
+from expfam_runtime.precision import Accurate, ladder
 from support.command import python
 
 RNG = np.random.default_rng(0)
@@ -72,3 +73,21 @@ def test_without_llvmlite_the_same_formulas_run_on_numpy():
     shape, _, scale = stats.gamma.fit([1, 2, 4], floc=0)
     got = np.array(python("-c", code).stdout.split(), float)
     assert_allclose(got, [shape, stats.gamma.logpdf(1, shape, scale=scale), 0], rtol=1e-10)
+
+
+@pytest.mark.parametrize("on", [True, False])
+def test_a_limit_does_not_step_off_an_atom(on):
+    def function(xp, x, y):
+        return xp.expm1(x) / x + xp.where_positive(abs(y), 0, 1)
+
+    with compiling(on):
+        assert Accurate(function, [0, 0], [0])(np.zeros(2), np.arange(2.0))[0].tolist() == [2, 1]
+
+
+def test_long_vectors_need_no_large_stack():
+    code = (
+        "import threading, numpy as np, expfam as ef; x = np.ones((8, 4000));"
+        "p = ef.DiagonalNormal(mean=x[0], variance=x[0]); threading.stack_size(1 << 18);"
+        "threading.Thread(target=lambda: print(p.logpdf(x)[0])).start()"
+    )
+    assert_allclose(float(python("-c", code).stdout), -2000 * np.log(2 * np.pi))

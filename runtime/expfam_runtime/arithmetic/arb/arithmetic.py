@@ -2,7 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from copy import copy
 from functools import partial
+from typing import Any, cast
 
 from expfam_runtime.arithmetic.arb.precision import holding
 from expfam_runtime.arithmetic.interface import Rung, Value
@@ -34,6 +36,15 @@ def through_arb(function: Function, arguments: Sequence[Value], bits: int) -> Va
         from expfam_runtime.arithmetic.arb.values import at_precision
 
         return at_precision(bits + _GUARD_BITS).implementation(function)(*arguments)
+
+
+def holding_branches(xp: Rung) -> Rung:
+    """The arithmetic for `nudged` arguments, in which a test such as x == 0 keeps its answer."""
+    held: Any = copy(xp)
+    # Every nudge is far below this, and every difference of floats far above.
+    least = 1 / xp.number(2**1100)
+    held.where_positive = lambda test, a, b: xp.where_positive(xp.number(test) - least, a, b)
+    return cast(Rung, held)
 
 
 def nudged(xp: Rung, argument: Value, exponent: int, drift: float) -> Value:

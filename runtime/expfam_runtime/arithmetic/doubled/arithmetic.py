@@ -26,7 +26,7 @@ from expfam_runtime.compiler.traced import graph_of
 _FEW_ENTRIES = 8
 
 
-class _Kernel(NamedTuple):
+class _Method(NamedTuple):
     """A function of exact double-doubles, and the open range of each argument that it covers."""
 
     evaluate: Callable[..., Doubled]
@@ -37,42 +37,42 @@ class _Kernel(NamedTuple):
 _POSITIVE, _MODERATE = (1e-250, 1e290), (-1e100, 1e100)
 _EXPONENT, _ANGLE = (-600.0, 600.0), (-1e14, 1e14)
 _BESSEL = ((-0.51, 1e100), (1e-100, 1e100))
-_KERNELS = {
-    "exp": _Kernel(elementary.exp, (_EXPONENT,)),
-    "expm1": _Kernel(elementary.expm1, (_EXPONENT,)),
-    "log": _Kernel(elementary.log, (_POSITIVE,)),
-    "log1p": _Kernel(elementary.log1p, ((-1.0, 1e290),)),
-    "softplus": _Kernel(elementary.softplus, (_MODERATE,)),
-    "sqrt": _Kernel(elementary.sqrt, (_POSITIVE,)),
-    "sin": _Kernel(elementary.sin, (_ANGLE,)),
-    "cos": _Kernel(elementary.cos, (_ANGLE,)),
-    "tan": _Kernel(lambda x: elementary.sin(x) / elementary.cos(x), (_ANGLE,)),
-    "sinh": _Kernel(elementary.sinh, (_EXPONENT,)),
-    "cosh": _Kernel(elementary.cosh, (_EXPONENT,)),
-    "tanh": _Kernel(elementary.tanh, ((-300.0, 300.0),)),
-    "atan": _Kernel(lambda x: elementary.atan2(x, lift(1)), (_MODERATE,)),
-    "atan2": _Kernel(elementary.atan2, (_MODERATE, _MODERATE)),
-    "lgamma": _Kernel(special.lgamma, (_POSITIVE,)),
-    "digamma": _Kernel(special.digamma, (_POSITIVE,)),
-    "erf": _Kernel(special.erf, (_MODERATE,)),
-    "erfc": _Kernel(special.erfc, (_MODERATE,)),
-    "log_erfc": _Kernel(special.log_erfc, (_MODERATE,)),
-    "log_besseli": _Kernel(special.log_besseli, _BESSEL),
-    "bessel_ratio": _Kernel(special.bessel_ratio, _BESSEL),
+_METHODS = {
+    "exp": _Method(elementary.exp, (_EXPONENT,)),
+    "expm1": _Method(elementary.expm1, (_EXPONENT,)),
+    "log": _Method(elementary.log, (_POSITIVE,)),
+    "log1p": _Method(elementary.log1p, ((-1.0, 1e290),)),
+    "softplus": _Method(elementary.softplus, (_MODERATE,)),
+    "sqrt": _Method(elementary.sqrt, (_POSITIVE,)),
+    "sin": _Method(elementary.sin, (_ANGLE,)),
+    "cos": _Method(elementary.cos, (_ANGLE,)),
+    "tan": _Method(lambda x: elementary.sin(x) / elementary.cos(x), (_ANGLE,)),
+    "sinh": _Method(elementary.sinh, (_EXPONENT,)),
+    "cosh": _Method(elementary.cosh, (_EXPONENT,)),
+    "tanh": _Method(elementary.tanh, ((-300.0, 300.0),)),
+    "atan": _Method(lambda x: elementary.atan2(x, lift(1)), (_MODERATE,)),
+    "atan2": _Method(elementary.atan2, (_MODERATE, _MODERATE)),
+    "lgamma": _Method(special.lgamma, (_POSITIVE,)),
+    "digamma": _Method(special.digamma, (_POSITIVE,)),
+    "erf": _Method(special.erf, (_MODERATE,)),
+    "erfc": _Method(special.erfc, (_MODERATE,)),
+    "log_erfc": _Method(special.log_erfc, (_MODERATE,)),
+    "log_besseli": _Method(special.log_besseli, _BESSEL),
+    "bessel_ratio": _Method(special.bessel_ratio, _BESSEL),
 }
 # Stirling's series, shifted by 16, loses about a digit with each further derivative.
 _HIGHEST_POLYGAMMA = 6
 
 
 @cache
-def _kernels() -> dict[Function, _Kernel]:
-    kernels = {table.FUNCTIONS[name]: kernel for name, kernel in _KERNELS.items()}
+def _methods() -> dict[Function, _Method]:
+    methods = {table.FUNCTIONS[name]: method for name, method in _METHODS.items()}
     for n in range(1, _HIGHEST_POLYGAMMA + 1):
-        kernels[table.polygamma(n)] = _Kernel(partial(special.polygamma, n), (_POSITIVE,))
-    return kernels
+        methods[table.polygamma(n)] = _Method(partial(special.polygamma, n), (_POSITIVE,))
+    return methods
 
 
-def _with_carried_error(function: Function, kernel: _Kernel, *arguments: Doubled) -> Doubled:
+def _with_carried_error(function: Function, method: _Method, *arguments: Doubled) -> Doubled:
     """Evaluate at the centres, then add what the arguments' own errors can do."""
 
     def evaluate(*xs: Doubled) -> Doubled:
@@ -84,12 +84,12 @@ def _with_carried_error(function: Function, kernel: _Kernel, *arguments: Doubled
         return rough.implement(function)(*xs)
 
     centres = [Doubled(x.mid, x.low) for x in arguments]
-    y = number.guarded(partial(call, kernel.evaluate), evaluate_roughly, *centres)
+    y = number.guarded(partial(call, method.evaluate), evaluate_roughly, *centres)
     return number.guarded(evaluate, evaluate_roughly, *arguments)
 
 
 class DoubledArithmetic(DerivedOperations):
-    """Double-doubles. A function or a range with no kernel keeps the accuracy of float64."""
+    """Double-doubles. A function or a range with no method keeps the accuracy of float64."""
 
     unit, bits = DOUBLED_UNIT, 106
     pi = elementary.PI
@@ -97,7 +97,7 @@ class DoubledArithmetic(DerivedOperations):
     inf = lift(math.inf)
 
     def implement(self, function: Function) -> Callable[..., Value]:
-        kernel, on_balls = _kernels().get(function), rough.implement(function)
+        method, on_balls = _methods().get(function), rough.implement(function)
 
         def apply(*values: Value) -> Value:
             arguments = [lift(v) for v in values]
@@ -105,12 +105,12 @@ class DoubledArithmetic(DerivedOperations):
             few = all(mid.size <= _FEW_ENTRIES for mid in mids) and not graph_of(mids)
             if function.floats is None or few:
                 return lift(through_arb(function, arguments, self.bits))
-            if kernel is None:
+            if method is None:
                 return lift(on_balls(*arguments))
             covered = np.True_
-            for x, (low, high) in zip(arguments, kernel.ranges, strict=True):
+            for x, (low, high) in zip(arguments, method.ranges, strict=True):
                 covered = covered & (x.mid > low) & (x.mid < high)
-            precise = partial(_with_carried_error, function, kernel)
+            precise = partial(_with_carried_error, function, method)
             if everywhere(covered):
                 return precise(*arguments)
             return lift(elementary.piecewise(covered, precise, on_balls, *arguments))

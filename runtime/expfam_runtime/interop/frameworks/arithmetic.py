@@ -141,6 +141,10 @@ class TensorArithmetic(Backend, DerivedOperations):
     def where(self, condition: Any, a: Value, b: Value, /) -> Value:
         return self.ops.where(condition, self.number(a), self.number(b))
 
+    def at_zero(self, gap: Value, limit: Value, formula: Value, /) -> Value:
+        """The limit has no derivative across the point, so removable points have their own rule."""
+        return formula
+
     def where_positive(self, test: Value, a: Value, b: Value, /) -> Value:
         return self.where(self.number(test) > 0, a, b)
 
