@@ -1,5 +1,6 @@
 """The names that `expfam` offers beside the generated families."""
 
+from expfam_runtime.bayes.empirical import fit_prior
 from expfam_runtime.bayes.general import ConjugatePrior
 from expfam_runtime.bayes.named import log_evidence, posterior
 from expfam_runtime.bayes.predictive import Predictive, predictive
@@ -102,6 +103,7 @@ __all__ = [
     "fisher_inner",
     "fisher_rao",
     "fit_mixture",
+    "fit_prior",
     "geodesic",
     "hellinger",
     "jeffreys",

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from expfam_runtime.arithmetic import Array, Rung, Value
-from expfam_runtime.bayes.pairs import require_counts, require_family
+from expfam_runtime.bayes.pairs import require_counts, require_family, require_summary
 from expfam_runtime.compiler.kernel import compiling
 from expfam_runtime.core.inputs import as_float64, peak
 from expfam_runtime.core.parameters import checked_fixed
@@ -125,9 +125,12 @@ class ConjugatePrior(Generic[Member]):
         return [xp.exact(xp.number(moments.weight) * block) for block in eta]
 
     @named_weights
-    def update(self, x: ArrayLike, *, weights: ArrayLike | None = None) -> Self:
+    def update(self, x: ArrayLike | Summary[Any], *, weights: ArrayLike | None = None) -> Self:
         """The posterior, with g + sum of t(x) and v + n. The data are checked as in `fit`."""
-        summary = self.family.summarize(x, weights=weights, **self.fixed)
+        summary = (
+            x if isinstance(x, Summary) else self.family.summarize(x, weights=weights, **self.fixed)
+        )
+        require_summary(summary, self.family, summary is not x or weights is None, self.fixed)
         require_counts(summary.weight, weights)
         seen, old = summary.moments, self._moments
         result = type(self)(self.family, None, 0.0, **self.fixed)

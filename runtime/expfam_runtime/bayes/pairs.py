@@ -1,5 +1,8 @@
 """Check that a prior goes with a family."""
 
+from collections.abc import Mapping
+from typing import Any
+
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -7,6 +10,7 @@ from expfam_runtime.arithmetic.interface import Shape
 from expfam_runtime.core.definition import Conjugate
 from expfam_runtime.errors import ArgumentError, InputError
 from expfam_runtime.family import Family
+from expfam_runtime.fitting.summary import Summary
 
 # Fewer fractional weights than this, such as two halves, may add up to 1 by chance.
 _NOT_BY_CHANCE = 10
@@ -18,8 +22,8 @@ def require_family(family: object) -> None:
         raise ArgumentError(f"the likelihood must be a family's class, not {family!r}")
 
 
-def require_pair(prior: object, family: type[Family]) -> Conjugate:
-    """The family's conjugate formulas, or a TypeError if they are not for this prior."""
+def require_conjugate(family: type[Family]) -> Conjugate:
+    """The family's conjugate formulas, or a TypeError if it has none."""
     require_family(family)
     conjugate, name = family.definition.conjugate, family.__name__
     if conjugate is None:
@@ -27,6 +31,12 @@ def require_pair(prior: object, family: type[Family]) -> Conjugate:
             f"the card of {name} names no `prior`; ConjugatePrior gives the update and the mode "
             "of the general one"
         )
+    return conjugate
+
+
+def require_pair(prior: object, family: type[Family]) -> Conjugate:
+    """The same, or a TypeError if they are not for this prior."""
+    conjugate, name = require_conjugate(family), family.__name__
     if not isinstance(prior, Family):
         raise ArgumentError(
             f"the prior of {name} must be a member of {conjugate.name}, not {prior!r}"
@@ -38,6 +48,19 @@ def require_pair(prior: object, family: type[Family]) -> Conjugate:
             f", not {type(prior).__name__}({', '.join(prior.definition.parameters)})"
         )
     return conjugate
+
+
+def require_summary(
+    summary: Summary[Any], family: type[Family], alone: bool, fixed: Mapping[str, Any]
+) -> None:
+    """Raise an error unless the summary is of this family, and what came with it agrees."""
+    if summary.family is not family:
+        raise ArgumentError(f"this is a summary for {summary.family.__name__}, not for {family!r}")
+    if not alone:
+        raise ArgumentError("a Summary has no rows left to take `weights` or `groups`")
+    for name, value in fixed.items():
+        if name in getattr(summary, "means", ()) or not np.all(value == summary.fixed.get(name)):
+            raise InputError(f"this summary was made with another value of {name}; leave it out")
 
 
 def require_broadcast(prior: Family, batch: Shape, dimension: int | None) -> Shape:
