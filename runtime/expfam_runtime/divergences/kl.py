@@ -4,6 +4,7 @@ import numpy as np
 
 from expfam_runtime.arithmetic import Array, Value
 from expfam_runtime.coordinates import flattened
+from expfam_runtime.divergences.across import are_apart, kl_across
 from expfam_runtime.family import Family
 from expfam_runtime.information.batches import Batch, at_points
 from expfam_runtime.information.kl import kl_of, kl_or_zero, kl_within
@@ -15,9 +16,14 @@ from expfam_runtime.information.points import Point, difference
 def kl(p: Family, q: Family) -> Array:
     """KL(p || q) = E_p[log p(x) - log q(x)], in nats. The batches broadcast.
 
-    It keeps ten digits however near the members are, so it is never negative.
+    It keeps ten digits however near the members are, so it is never negative. Their families or
+    fixed parameters may differ, if both are scalar or both are normal vectors.
+
+    >>> import expfam as ef
+    >>> print(ef.kl(ef.Weibull(scale=1, shape=2), ef.Exponential(rate=1)).round(4))
+    0.2908
     """
-    return kl_of(*pair_of(p, q))
+    return kl_across(p, q) if are_apart(p, q) else kl_of(*pair_of(p, q))
 
 
 @vanishing
@@ -34,6 +40,8 @@ def jeffreys_of(p: Batch, q: Batch) -> Array:
 
 def jeffreys(p: Family, q: Family) -> Array:
     """KL(p || q) + KL(q || p)."""
+    if are_apart(p, q):
+        return np.add(kl_across(p, q), kl_across(q, p))
     return jeffreys_of(*pair_of(p, q))
 
 
@@ -49,6 +57,8 @@ def closed_cross_entropy(p: Batch, q: Batch) -> Array:
 
 def cross_entropy(p: Family, q: Family) -> Array:
     """-E_p[log q(x)], which is the entropy of p plus KL(p || q)."""
+    if are_apart(p, q):
+        return np.add(kl_across(p, q), p.entropy())
     pair = pair_of(p, q)
     if p.definition.entropy is not None:
         return closed_cross_entropy(*pair)

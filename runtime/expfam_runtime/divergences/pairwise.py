@@ -9,7 +9,13 @@ from expfam_runtime.arithmetic import Array
 from expfam_runtime.arithmetic.interface import Mask
 from expfam_runtime.divergences.chernoff import chernoff_of
 from expfam_runtime.divergences.inner_products import factorised
-from expfam_runtime.divergences.kl import closed_cross_entropy, jeffreys_of
+from expfam_runtime.divergences.kl import (
+    closed_cross_entropy,
+    cross_entropy,
+    jeffreys,
+    jeffreys_of,
+    kl,
+)
 from expfam_runtime.divergences.renyi import (
     bhattacharyya_of,
     checked_order,
@@ -20,6 +26,7 @@ from expfam_runtime.divergences.tiles import Grid
 from expfam_runtime.errors import InputError
 from expfam_runtime.family import Family
 from expfam_runtime.geometry.distance import fisher_rao
+from expfam_runtime.information.arguments import is_member
 from expfam_runtime.information.batches import Batch
 from expfam_runtime.information.kl import kl_of
 from expfam_runtime.information.pairs import require_alike
@@ -81,7 +88,21 @@ _TILED: dict[str, Callable[[Batch, Batch], Array]] = {
     "hellinger": hellinger_of,
     "chernoff": chernoff_of,
 }
-_NAMES = ("kl", "jeffreys", "cross_entropy", "renyi", *_TILED, "fisher_rao")
+_ACROSS = {"kl": kl, "jeffreys": jeffreys, "cross_entropy": cross_entropy}
+_NAMES = (*_ACROSS, "renyi", *_TILED, "fisher_rao")
+
+
+def _in_several_families(ps: Family, qs: Family) -> bool:
+    if not (is_member(ps) and is_member(qs)):
+        return False
+    if type(ps) is not type(qs):
+        return True
+    for name, domain in ps.definition.fixed.items() if ps.dimension == qs.dimension else ():
+        event = domain.shape(ps.dimension)
+        values = np.concatenate([np.reshape(m.context[name], (-1, *event)) for m in (ps, qs)])
+        if (values != values[:1]).any():
+            return True
+    return False
 
 
 def pairwise(
@@ -94,12 +115,16 @@ def pairwise(
 
     Args:
         ps: the first arguments.
-        qs: the second arguments, with the same fixed parameters.
+        qs: the second arguments, of the same family and fixed parameters unless the divergence is
+            one of the first three.
         divergence: "kl", "jeffreys", "cross_entropy", "bhattacharyya", "hellinger", "renyi",
             "chernoff" or "fisher_rao".
         alpha: the order, for "renyi" only.
     """
     qs = ps if qs is None else qs
+    if divergence in _ACROSS and alpha is None and _in_several_families(ps, qs):
+        rows = ps[(..., *[None] * len(qs.batch_shape))] if ps.batch_shape else ps
+        return _ACROSS[divergence](rows, qs)
     require_alike(ps, qs)
     if divergence not in _NAMES:
         raise InputError(f"divergence must be one of {', '.join(_NAMES)}; not {divergence!r}")

@@ -7,6 +7,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from expfam_runtime.arithmetic import Array, Rung, Value
+from expfam_runtime.arithmetic.interface import Shape
 from expfam_runtime.core.definition import Definition
 from expfam_runtime.errors import ArgumentError, InputError
 from expfam_runtime.information.arguments import Member, is_member
@@ -71,6 +72,18 @@ def require_same_fixed(name: str, first: Array, second: Array) -> None:
         raise InputError(f"{name} picks the family, so it must be the same in both members")
 
 
+def joint_shape(p: Member, q: Member) -> Shape:
+    """The shape to which two batches broadcast, or a ValueError."""
+    if p.batch_shape == q.batch_shape or not (p.batch_shape and q.batch_shape):
+        return p.batch_shape or q.batch_shape
+    try:
+        return np.broadcast_shapes(p.batch_shape, q.batch_shape)
+    except ValueError:
+        raise InputError(
+            f"the batch shapes {p.batch_shape} and {q.batch_shape} do not broadcast together"
+        ) from None
+
+
 def pair_of(p: Member, q: Member) -> Pair:
     """Two members, checked.
 
@@ -79,13 +92,7 @@ def pair_of(p: Member, q: Member) -> Pair:
         ValueError: if their fixed parameters, dimensions or batch shapes do not fit.
     """
     require_alike(p, q)
-    if p.batch_shape != q.batch_shape and p.batch_shape and q.batch_shape:
-        try:
-            np.broadcast_shapes(p.batch_shape, q.batch_shape)
-        except ValueError:
-            raise InputError(
-                f"the batch shapes {p.batch_shape} and {q.batch_shape} do not broadcast together"
-            ) from None
+    joint_shape(p, q)
     for name in p.definition.fixed:
         require_same_fixed(name, p.context[name], q.context[name])
     return p._batch, q._batch

@@ -73,10 +73,11 @@ def test_cross_entropy_where_the_entropy_cancels_kl():
 
 @pytest.mark.parametrize("divergence", [*DIVERGENCES, ef.cross_entropy, ef.chernoff_exponent])
 def test_members_must_fit(divergence):
-    with pytest.raises(TypeError, match="one family"):
+    with pytest.raises(TypeError, match=r"one family|a mass on whole numbers"):
         divergence(ef.Poisson(rate=1), ef.Exponential(rate=1))
-    with pytest.raises(ValueError, match="n picks the family"):
-        divergence(ef.Binomial(p=0.5, n=3), ef.Binomial(p=0.5, n=4))
+    if divergence not in (ef.kl, ef.jeffreys, ef.cross_entropy):
+        with pytest.raises(ValueError, match="n picks the family"):
+            divergence(ef.Binomial(p=0.5, n=3), ef.Binomial(p=0.5, n=4))
     with pytest.raises(ValueError, match="do not broadcast"):
         divergence(ef.Poisson(rate=[1, 2]), ef.Poisson(rate=[1, 2, 3]))
     assert divergence(ef.Poisson(rate=np.ones((0, 2))), ef.Poisson(rate=2)).shape == (0, 2)

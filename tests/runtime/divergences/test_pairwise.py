@@ -119,7 +119,7 @@ def test_bad_calls():
     with pytest.raises(TypeError, match="one family"):
         ef.pairwise([ps[0], ps[1]])
     with pytest.raises(ValueError, match="n picks the family"):
-        ef.pairwise(ef.Binomial(p=0.5, n=[3, 4]))
+        ef.pairwise(ef.Binomial(p=0.5, n=[3, 4]), divergence="hellinger")
 
 
 @pytest.mark.parametrize("bins", [5, 100])

@@ -88,7 +88,6 @@ def test_columns_are_a_diagonal_vector_and_weights_of_zero_are_ignored(method):
         (ef.Poisson(rate=1), ef.Poisson(rate=2), "unscented", "real numbers"),
         (ef.Gamma(shape=0.5, scale=1), ef.Gamma(shape=2, scale=1), "unscented", "in the support"),
         (ef.Pareto(shape=1, minimum=1), F, "unscented", "finite variance"),
-        (ef.Weibull(scale=1, shape=1), ef.Weibull(scale=1, shape=2), "bound", "picks the family"),
     ],
 )
 def test_what_cannot_be_compared(f, g, method, message):
