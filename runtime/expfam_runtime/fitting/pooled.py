@@ -53,7 +53,9 @@ class Pooled(Summary[Member]):
                 k: (a * xp.number(self.known[k]) + b * xp.number(other.known[k])) / (a + b)
                 for k in self.means
             }
-        return Pooled(self.family, self.fixed, self.row_shape, moments, None, means)
+        return Pooled(
+            self.family, self.fixed, self.row_shape, moments, names=self.names, means=means
+        )
 
     def __radd__(self, other: Any) -> Summary[Member]:
         return self + other if isinstance(other, Summary) else Summary.__radd__(self, other)
@@ -71,7 +73,7 @@ class Pooled(Summary[Member]):
 
     def fit(self) -> Member:
         """The maximum likelihood member, with the fixed parameters of the first row."""
-        return self.member(self.fixed)
+        return self.member(self.fixed)._noting(self.names)
 
     def member(self, fixed: Mapping[str, Any]) -> Member:
         """The same with any values of the fixed parameters."""
@@ -103,7 +105,7 @@ def _of_block(family: type[Member], bits: int, block: Observations) -> Summary[M
     with arithmetic(bits) as xp:
         means = {k: total / sums[0] for k, total in zip(names, sums[-len(names) :], strict=True)}
         moments = averaged(definition, xp, sums[: -len(names)], fixed)
-    return Pooled(family, fixed, block.x.shape[1:], moments, None, means)
+    return Pooled(family, fixed, block.x.shape[1:], moments, means=means)
 
 
 def pooled(rows: Varying, sufficient: bool = True) -> Pooled[Any]:
