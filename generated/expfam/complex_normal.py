@@ -628,11 +628,11 @@ class ComplexNormal(Family):
                     "a finite number > -sqrt(variance**2 - pseudo_real**2) and < "
                     "sqrt(variance**2 - pseudo_real**2)"
                 ),
-                lower=lambda pseudo_real, variance, xp=FLOATS, **_: -xp.sqrt(
-                    variance**2 - pseudo_real**2
+                lower=lambda pseudo_real, variance, xp=FLOATS, **_: (
+                    -xp.sqrt(variance - pseudo_real) * xp.sqrt(pseudo_real + variance)
                 ),
-                upper=lambda pseudo_real, variance, xp=FLOATS, **_: xp.sqrt(
-                    variance**2 - pseudo_real**2
+                upper=lambda pseudo_real, variance, xp=FLOATS, **_: (
+                    xp.sqrt(variance - pseudo_real) * xp.sqrt(pseudo_real + variance)
                 ),
             ),
         },

@@ -1,15 +1,15 @@
 """Write a domain as the runtime's object, with the rule that its error messages state."""
 
-import re
 from dataclasses import replace
 
 import sympy as sp
 
 from expfam_generator.algebra.conditions import Condition, Domain, Structure
 from expfam_generator.algebra.tensors import DIMENSION, Shape
+from expfam_generator.card.complexes import SUFFIXES
 from expfam_generator.card.model import Card
 from expfam_generator.emit.code import Printer
-from expfam_generator.emit.layout import Group, Item, Quoted, prefixed, tuple_of
+from expfam_generator.emit.layout import LINE, Group, Item, Quoted, prefixed, tuple_of
 from expfam_generator.stabilise.rewrite import for_computing
 from expfam_generator.verify.published.text import as_text
 
@@ -70,11 +70,22 @@ def _bound(bound: sp.Expr) -> str:
     return f"lambda {', '.join(names + ['xp=FLOATS'] * ('xp.' in text))}, **_: {text}"
 
 
+def _two_roots(root: sp.Expr) -> sp.Expr:
+    """sqrt(a**2 - b**2) as sqrt(a - b) sqrt(a + b), which neither cancels nor underflows."""
+    squares = sorted(sp.Add.make_args(root.base), key=lambda term: term.could_extract_minus_sign())
+    if len(squares) != 2 or not all(s.is_Pow and s.exp == 2 for s in (squares[0], -squares[1])):
+        return root
+    a, b = squares[0].base, (-squares[1]).base
+    return sp.sqrt(a - b) * sp.sqrt(a + b)
+
+
 def _keyword(name: str, bound: sp.Expr) -> Item:
-    """`name=bound`, in a form that can be broken if it is a function that ends in a call."""
+    """`name=bound`, in a form that can be broken if it is a long function."""
+    if any(s.name.endswith(SUFFIXES[0]) for s in bound.free_symbols):  # A disc, of radius a > 0.
+        bound = bound.replace(lambda node: node.is_Pow and node.exp == sp.S.Half, _two_roots)
     text = f"{name}={_bound(bound)}"
-    call = re.fullmatch(r"(.*: -?[\w.]+\()([^()]*)\)", text)
-    return Group(call[1], [call[2]]) if call else text
+    head, _, body = text.partition(": ")
+    return Group(f"{head}: (", [body]) if body and len(text) > LINE - 16 else text
 
 
 def constructor(domain: Domain) -> Group:
