@@ -33,7 +33,7 @@ def _forms() -> dict[str, Any]:
     """The forms of value to which the keys refer."""
     reserved = (*CODE_NAMES, *MEMBER_ATTRIBUTES)
     words = [{"const": name, "description": word.meaning} for name, word in WORDS.items()]
-    inequality = {"type": "string", "pattern": "[<>]|=="}
+    inequality = {"type": "string", "pattern": r"[<>]|==|\( *rows *\)"}
     fields = {
         "domain": form("domain"),
         "symbol": {"type": "string", "maxLength": limits.SYMBOL_LENGTH},

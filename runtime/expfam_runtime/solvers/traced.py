@@ -12,11 +12,15 @@ from expfam_runtime.arithmetic.balls.arithmetic import BALLS
 from expfam_runtime.arithmetic.floats import FLOATS
 from expfam_runtime.arithmetic.interface import Rung, Value
 from expfam_runtime.compiler.control import repeat
+from expfam_runtime.compiler.graph import UntraceableError
 from expfam_runtime.solvers import newton
 from expfam_runtime.solvers.iteration import noise
 from expfam_runtime.solvers.problem import Known, Step, Unknown
 
 Lengths = tuple[int | None, ...]
+
+# Each system is a loop of its own, which takes some 20 ms to compile.
+_MOST_SYSTEMS = 8
 
 
 def _scalars(value: Any) -> Any:
@@ -50,10 +54,28 @@ def _turn(step: Step, lengths: Lengths) -> Callable[..., Any]:
     return turn
 
 
+def _one_by_one(
+    xp: Rung, step: Step, unknowns: Sequence[Unknown], known: Sequence[Known], depth: int
+) -> tuple[Value, ...]:
+    """Solve the separate systems along the first of `depth` axes that lie before their own."""
+
+    def picked(value: Value, rank: int, i: int) -> Known:
+        has_axis = len(getattr(value, "shape", ())) - rank == depth
+        return Known(value[min(i, value.shape[0] - 1)] if has_axis else value, rank)
+
+    count = max(v.shape[0] for v, rank in known if len(getattr(v, "shape", ())) - rank == depth)
+    if count * depth > _MOST_SYSTEMS:
+        raise UntraceableError("too many systems for one loop")
+    roots = [solve(xp, step, unknowns, [picked(*k, i) for k in known]) for i in range(count)]
+    return tuple(xp.stack(parts, 0) for parts in zip(*roots, strict=True))
+
+
 def solve(
     xp: Rung, step: Step, unknowns: Sequence[Unknown], known: Sequence[Known]
 ) -> tuple[Value, ...]:
     """Iterate in plain floats, and then verify the root by a step or two in `xp`."""
+    if depth := max(len(getattr(value, "shape", ())) - rank for value, rank in known):
+        return _one_by_one(xp, step, unknowns, known, depth)
     lengths = tuple(unknown.length for unknown in unknowns)
     bounds = [
         (

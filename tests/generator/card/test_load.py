@@ -132,7 +132,7 @@ BAD_CARDS = [
     ({"support": "{domain: real, typical: 1}"}, "2: support", "only parameters"),
     ({"support": "{y: real}"}, "2: support", "is called x"),
     ({"support": "{domian: real, symbol: y}"}, "2: support.domian", "did you mean `domain`"),
-    ({"support": "{a: real, b: real_vector}"}, "2: support", "all scalars"),
+    ({"support": "{a: real, b: positive_definite}"}, "2: support", "scalars and vectors"),
     ({"support": "{a: real, b: real}"}, "10: t.1", "in the parts a, b"),
     ({"natural": "{theta1: shape, theta2: -shape}"}, "5: parameters.scale", "no natural parameter"),
     ({"natural": "{theta1: shape*scale, theta2: 1}"}, "6: natural.theta2", "constant"),

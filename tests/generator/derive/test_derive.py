@@ -62,9 +62,9 @@ def test_an_unknown_keeps_the_other_parameters_in_their_domains():
     assert bracket(card, found.expectation_to_source, simplifier) == [(0, 1 / card.eta[1])]
 
 
-def test_the_dimension_must_show_in_a_parameter():
-    with pytest.raises(CardError, match="takes its dimension from a vector or matrix parameter"):
-        load(RAMP, support="real_vector", t="-norm(x)")
+def test_a_dimension_that_no_parameter_shows_must_be_given():
+    assert load(RAMP, support="real_vector", t="-norm(x)").is_given_dimension
+    assert not load(RAMP, support="real_vector", t="-norm(x)", dimension="3").is_given_dimension
 
 
 def test_a_users_card_gets_its_conjugate_update():
