@@ -118,11 +118,15 @@ class TensorArithmetic(Backend, DerivedOperations):
             self.ops.where(x == 0, x + self.root_floor, x) if self.root_floor else x
         )
 
+    def gammaln(self, x: Value) -> Value:
+        """Return log Gamma of a tensor, in the way that is quickest for the framework."""
+        return self.special.gammaln(x)
+
     def lgamma(self, x: Value) -> Value:
         """Return log Gamma(x)."""
         if _is_number(x) and x > 0:
             return math.lgamma(x)
-        value = self.special.gammaln(self.number(x))
+        value = self.gammaln(self.number(x))
         if self.gammas is not None:
             self.gammas.append(value)
         return value

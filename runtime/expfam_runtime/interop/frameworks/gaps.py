@@ -13,10 +13,10 @@ from expfam_runtime.arithmetic import Value
 from expfam_runtime.compiler.control import horner
 from expfam_runtime.interop.frameworks import special
 
-# Six terms of (u - log1p(u)) / u**2 and of (expm1(u) - u) / u**2. They reach full precision for
-# |u| < eps**(1/6). Beyond that the plain forms err by eps / |u|: 1e-13 in float64.
-_LOG_SERIES = [(-1) ** k / k for k in range(7, 1, -1)]
-_EXP_SERIES = [1 / math.factorial(k) for k in range(7, 1, -1)]
+# Five terms of (u - log1p(u)) / u**2 and of (expm1(u) - u) / u**2. They reach full precision for
+# |u| < 2 eps**(1/4). Beyond that the plain forms err by eps / |u|: 1e-12 in float64.
+_LOG_SERIES = [(-1) ** k / k for k in range(6, 1, -1)]
+_EXP_SERIES = [1 / math.factorial(k) for k in range(6, 1, -1)]
 # The integral of (1 - t) f(t) over [0, 1], by Gauss's rule.
 _ROOTS, _WEIGHTS = np.polynomial.legendre.leggauss(5)
 _SHARES, _TAPERED = (1 + _ROOTS) / 2, _WEIGHTS * (1 - _ROOTS) / 4
@@ -24,7 +24,7 @@ _SHARES, _TAPERED = (1 + _ROOTS) / 2, _WEIGHTS * (1 - _ROOTS) / 4
 
 def _near(xp: Any) -> float:
     """The gap below which a series takes over."""
-    return float(xp.eps ** (1 / 3) / 2)
+    return 2 * math.sqrt(xp.eps)
 
 
 def _series(xp: Any, a: Value, b: Value, change: Value) -> Value:

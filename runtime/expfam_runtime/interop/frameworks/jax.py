@@ -17,6 +17,7 @@ from expfam_runtime.interop.frameworks.arithmetic import TensorArithmetic
 from expfam_runtime.interop.frameworks.domains import of_tensors
 from expfam_runtime.interop.frameworks.member import BaseMember, Values, namespace, require_family
 from expfam_runtime.interop.frameworks.operations import Operations, has_smooth_draws
+from expfam_runtime.interop.frameworks.special import shifted_lgamma
 
 if not TYPE_CHECKING:
     require("jax", "jax", "expfam.jax")
@@ -40,6 +41,9 @@ class JaxArithmetic(TensorArithmetic):
 
     def arange(self, n: int, whole: bool = False) -> Value:
         return jnp.arange(n, dtype=int if whole else self.dtype)
+
+    def gammaln(self, x: Value) -> Value:
+        return shifted_lgamma(self, x)  # JAX's own also takes a sine, for negative x.
 
     def factor(self, matrix: Value) -> Value:
         return jnp.linalg.cholesky(matrix)

@@ -113,8 +113,10 @@ class Operations:
             if gamma.ndim > ndim:
                 gamma = xp.ops.amax(abs(gamma), tuple(range(ndim, gamma.ndim)))
             size = size + abs(gamma)
-        # What is kept errs by about 2e-12 in float64, and by 1e-5 in float32.
-        doubtful = abs(xp.detach(value)) < size * (2.0**-13 if xp.eps < 1e-10 else 2.0**-7)
+        # What is kept errs by about 1e-11 in float64, and by 1e-5 in float32. A density has other
+        # terms as large as these.
+        share = 2.0**-7 if xp.eps > 1e-10 else 2.0**-16 if field == "kl" else 2.0**-13
+        doubtful = abs(xp.detach(value)) < size * share
         if allowed is not None:
             doubtful = doubtful & allowed()
 

@@ -30,12 +30,22 @@ _TRAPEZOIDS = 256
 _KUMMER_TERMS = 400
 
 
+def shifted_lgamma(xp: Any, x: Value) -> Value:
+    """Return log Gamma(x) for x >= 0, in two logarithms. Its derivative needs no more."""
+    ops = xp.ops
+    # Beyond this the rising product would overflow, and is far below one rounding of the rest.
+    step, _, rising = gamma.shifted(ops.clip(x, None, xp.huge**0.24))
+    value = (ops.log(x + 4) - 1) * (x + 3.5) - ops.log(ops.where(x < 0, math.nan, rising))
+    value = value + (gamma.lgamma_series(step) + _HALF_LOG_2_PI - 0.5)
+    return ops.where((x == 1) | (x == 2), value - xp.detach(value), value)
+
+
 def lgamma_remainder(xp: Any, z: Value) -> Value:
     """Return lgamma(z) - z log(z) + z."""
     log = xp.ops.log
     return xp.piecewise(
         z < _STIRLING,
-        lambda z: xp.special.gammaln(z) - z * (log(z) - 1),
+        lambda z: xp.gammaln(z) - z * (log(z) - 1),
         lambda z: gamma.lgamma_series(1 / z) + (_HALF_LOG_2_PI - log(z) / 2),
         z,
     )
