@@ -58,7 +58,8 @@ def _gathered(
     rest: sp.Expr, weights: Sequence[sp.Expr], simplifier: Simplifier
 ) -> tuple[sp.Expr, sp.Expr]:
     """Join all the logarithms that each weight multiplies. Return the gaps, and the rest."""
-    scales, names = coefficients(rest, sp.log, LogDet), {}
+    scales = coefficients(rest, sp.log, LogDet)
+    names: dict[sp.Expr, sp.Symbol] = {}
     # The weights become coordinates, in which the coefficients can be differentiated.
     moves: dict[sp.Expr, sp.Expr] = {}
     for weight in weights:

@@ -374,7 +374,7 @@ class Parts(Domain):
         if value.shape[-2:] != self.shape(value.shape[-1]):
             return value
         pairs = zip(self.parts, self.split(value), strict=True)
-        return self.join(*(part.snapped(entries) for part, entries in pairs))
+        return np.asarray(self.join(*(part.snapped(entries) for part, entries in pairs)))
 
     def contains(self, value: Array, context: Context, closure: bool = False) -> Any:
         """Which observations have every part in its domain."""

@@ -59,7 +59,8 @@ def _points(domain: Domain, context: Context, rng: Any, count: int, span: float)
     """Points of a support in general position; on a sphere or a real simplex, up to scale."""
     shape = (count, *domain.shape(context["d"]))
     if isinstance(domain, Parts):
-        return domain.join(*(_points(part, context, rng, count, span) for part in domain.parts))
+        parts = (_points(part, context, rng, count, span) for part in domain.parts)
+        return np.asarray(domain.join(*parts))
     if isinstance(domain, Simplex) and domain.integer:
         total = resolve(domain.total, context)
         counts = rng.multinomial(int(total), rng.dirichlet(np.ones(shape[1]), count))

@@ -12,7 +12,7 @@ from expfam_runtime.arithmetic.interface import Shape
 from expfam_runtime.interop.frameworks.domains import kept_definite, unit_gram
 from expfam_runtime.interop.frameworks.quadrature import Rule
 
-# Beyond this mean some of the frameworks' Poisson samplers run out of digits, and a normal draw
+# Beyond this mean the frameworks' `poisson` may run out of digits, and a normal draw
 # with the right skew is off by under 1e-6 in probability.
 _NEARLY_NORMAL = 2e4
 

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from functools import partial
 from itertools import pairwise
 from typing import Any
 
@@ -51,7 +52,7 @@ class Integral:
             x, logs = weighed(xp, [Rule(xp, exponent, p, batch, integer=integer) for p in pieces])
         #: The logarithm of the integral: F.
         self.log = log_sum(xp, logs)
-        self._logs, self._t = logs, lambda: measure.t.within(xp, {**context, "x": x})
+        self._logs, self._t = logs, partial(measure.t.within, xp, {**context, "x": x})
 
     @lazy
     def _terms(self) -> tuple[Value, Value, Value]:

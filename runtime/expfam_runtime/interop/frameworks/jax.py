@@ -210,7 +210,7 @@ class Member(BaseMember):
         return f"{type(self).__name__}({', '.join(shown)})"
 
 
-def _from_leaves(kind: tuple[type[Family], int | None], leaves: Any) -> Member:
+def _from_leaves(kind: tuple[Any, int | None], leaves: Any) -> Member:
     """A member with no checks: transformations put tangents and placeholders in its leaves."""
     member = object.__new__(_wrapped(kind[0]))
     member._values = dict(zip(of_tensors(kind[0].definition.domains), leaves, strict=True))

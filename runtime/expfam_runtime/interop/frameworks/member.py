@@ -363,7 +363,7 @@ def _broadcast(*shapes: Shape) -> Shape:
     return tuple(whole)
 
 
-def require_family(family: Any) -> type[Family]:
+def require_family(family: Any) -> Any:
     """Return the class of a family, or raise a TypeError for anything else."""
     if isinstance(family, type) and issubclass(family, Family) and hasattr(family, "definition"):
         return family

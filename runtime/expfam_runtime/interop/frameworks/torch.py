@@ -19,6 +19,7 @@ from expfam_runtime.interop.frameworks import domains
 from expfam_runtime.interop.frameworks.arithmetic import TensorArithmetic
 from expfam_runtime.interop.frameworks.member import BaseMember, Values, namespace, require_family
 from expfam_runtime.interop.frameworks.operations import Operations, has_smooth_draws
+from expfam_runtime.interop.frameworks.quadrature import is_infinite
 
 if not TYPE_CHECKING:
     require("torch", "torch", "expfam.torch")
@@ -120,7 +121,7 @@ class _Source:
         return n * p if n.is_meta else torch.binomial(n, p)
 
 
-@torch.compiler.allow_in_graph
+@torch.compiler.allow_in_graph  # type: ignore[untyped-decorator]
 def _run(family: int, operation: str, d: Any, names: Any, tensors: Any, options: Any) -> Any:
     """One operation. `torch.compile` traces its tensors, and does not read its Python."""
     dtype, device = tensors[0].dtype, tensors[0].device
@@ -163,7 +164,7 @@ def _constraint(domain: core.Domain, context: Mapping[str, Any], closure: bool =
     if not isinstance(domain, core.Interval):
         return _Rule(domain, context)
     lower, upper = domains.bounds_of(domain, context)
-    no_lower, no_upper = domains.is_infinite(lower), domains.is_infinite(upper)
+    no_lower, no_upper = is_infinite(lower), is_infinite(upper)
     if no_lower:
         if domain.integer or (not no_upper and (closure or domain.closed[1])):
             return _Rule(domain, context)
@@ -310,7 +311,7 @@ def _empty(family: type[Family], subclass: type[Member] | None) -> Member:
     return object.__new__(subclass or wrap(family))
 
 
-@register_kl(Member, Member)
+@register_kl(Member, Member)  # type: ignore[untyped-decorator]
 def _kl(p: Member, q: Member) -> Value:
     if p._definition is not q._definition:
         raise UnsupportedError(f"no KL is known from {type(p).__name__} to {type(q).__name__}")
