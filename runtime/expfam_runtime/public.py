@@ -4,6 +4,7 @@ from expfam_runtime.bayes.empirical import fit_prior
 from expfam_runtime.bayes.general import ConjugatePrior
 from expfam_runtime.bayes.named import log_evidence, posterior
 from expfam_runtime.bayes.predictive import Predictive, predictive
+from expfam_runtime.divergences.alpha import alpha_divergence
 from expfam_runtime.divergences.bregman import (
     bregman_cross_entropy,
     bregman_F,
@@ -31,10 +32,12 @@ from expfam_runtime.errors import (
 from expfam_runtime.family import Family
 from expfam_runtime.fitting.summary import Summary
 from expfam_runtime.geometry.centroids import centroid
+from expfam_runtime.geometry.connections import alpha_connection, parallel_transport
 from expfam_runtime.geometry.distance import fisher_rao
 from expfam_runtime.geometry.geodesics import geodesic
 from expfam_runtime.geometry.projection import project
 from expfam_runtime.inference.compare import Ranking, compare
+from expfam_runtime.inference.kernel_family import KernelFamily
 from expfam_runtime.inference.result import Estimate, estimate
 from expfam_runtime.information.fisher import (
     covariance_of_t,
@@ -73,6 +76,7 @@ __all__ = [
     "Family",
     "Hierarchy",
     "InputError",
+    "KernelFamily",
     "MissingExtraError",
     "Mixture",
     "MixtureFit",
@@ -84,6 +88,8 @@ __all__ = [
     "Summary",
     "TableMixture",
     "UnsupportedError",
+    "alpha_connection",
+    "alpha_divergence",
     "bhattacharyya",
     "bregman_F",
     "bregman_G",
@@ -115,6 +121,7 @@ __all__ = [
     "mixture_kl",
     "moment_generating_function",
     "pairwise",
+    "parallel_transport",
     "plot",
     "posterior",
     "predictive",

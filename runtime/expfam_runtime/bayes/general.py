@@ -1,24 +1,31 @@
 """The conjugate prior that every family has, in its natural parameter."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import Any, Generic, Self, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from expfam_runtime.arithmetic import Array, Rung, Value
+from expfam_runtime.arithmetic import FLOATS, Array, Rung, Value
 from expfam_runtime.bayes.pairs import require_counts, require_family, require_summary
 from expfam_runtime.compiler.kernel import compiling
+from expfam_runtime.core.definition import Definition
 from expfam_runtime.core.inputs import as_float64, peak
 from expfam_runtime.core.parameters import checked_fixed
 from expfam_runtime.errors import ArgumentError, InputError, NoMaximumError
 from expfam_runtime.family import Family
 from expfam_runtime.fitting.moments import Moments, lifted, merge
+from expfam_runtime.fitting.observations import Observations
+from expfam_runtime.fitting.rows import Rows
 from expfam_runtime.fitting.sources import named_weights
 from expfam_runtime.fitting.summary import Summary
+from expfam_runtime.fitting.sums import Precision, sum_rows
 from expfam_runtime.information.batches import at_points
 from expfam_runtime.information.points import Point
-from expfam_runtime.precision.schedule import HIGH, arithmetic
+from expfam_runtime.information.volume import NaturalSpace
+from expfam_runtime.lazy import lazy
+from expfam_runtime.precision.schedule import DOUBLE, HIGH, arithmetic
 
 Member = TypeVar("Member", bound=Family)
 
@@ -158,17 +165,89 @@ class ConjugatePrior(Generic[Member]):
     def _summary(self) -> Summary[Member]:
         return Summary(self.family, self.fixed, (), self._moments)
 
-    def log_density(self, member: Member) -> Array:
-        """<theta, g> - v F(theta) at a member, or at a batch of them."""
+    def log_density(self, member: Member, *, normalised: bool = False) -> Array:
+        """<theta, g> - v F(theta) at a member, or at a batch of them.
+
+        With `normalised`, `log_normaliser` is subtracted, which gives a log density over theta.
+        """
         self.require_for(type(member), member.fixed)
-        if self._moments is None:
+        if self._moments is None and not normalised:
             flat: Array = np.zeros(member.batch_shape)[()]
             return flat
+        extras = [(self._log_totals if normalised else np.zeros(()), 0), *self._extras()]
+        with compiling(False):  # The sums are more precise than floats.
+            return at_points(_exponent_less, member._batch, extras=extras)[0]
+
+    def _extras(self) -> list[tuple[Value, int]]:
+        """v and the blocks of g, each with its rank."""
+        ranks = (0, *self.family.definition.t.returns)
+        if self._moments is None:
+            return [(np.zeros((self.family.definition.dimension or 1,) * r), r) for r in ranks]
         with arithmetic(max(self._moments.bits, HIGH)) as xp:
             sums = [xp.exact(xp.number(self._moments.weight)), *self._sums(xp, self._moments)]
-        extras = list(zip(sums, (0, *member.definition.t.returns), strict=True))
-        with compiling(False):  # The sums are more precise than floats.
-            return at_points(_exponent, member._batch, extras=extras)[0]
+        return list(zip(sums, ranks, strict=True))
+
+    def log_normaliser(self) -> Array:
+        """The log of the prior's integral over the free coordinates of theta, found numerically.
+
+        Raises:
+            ValueError: if the prior is improper, or its integral is out of reach.
+
+        >>> import expfam as ef
+        >>> print(ef.ConjugatePrior(ef.Poisson, g=(3,), v=1).log_normaliser().round(6))  # log 2!
+        0.693147
+        """
+        return np.asarray(FLOATS.number(self._log_totals))[()]
+
+    @lazy
+    def _log_totals(self) -> Value:
+        """`log_normaliser` in high precision, since it cancels against other large terms."""
+        d, extras = self.family.definition, self._extras()
+        title = f"the conjugate prior for {self.family.__name__} with this g and v = {self.v:g}"
+        fixed = [(self.fixed[name], domain.rank) for name, domain in d.fixed.items()]
+        events = [value.shape[len(value.shape) - rank :] for value, rank in extras + fixed]
+        batch = np.broadcast_shapes(*(v.shape[: len(v.shape) - r] for v, r in extras + fixed))
+        modes, totals = None, []
+        with suppress(NoMaximumError):
+            modes = self.mode() if self.v else None
+        for index in np.ndindex(batch):
+            with arithmetic(HIGH) as xp:
+                own = [
+                    (xp.broadcast(xp.number(value), batch + event)[index], rank)
+                    for (value, rank), event in zip(extras + fixed, events, strict=True)
+                ]
+            known = {k: FLOATS.number(v) for k, (v, _) in zip(d.fixed, own[len(extras) :], strict=True)}
+            size = max((event[-1] for event in events if event), default=d.dimension)
+            mode = modes[index] if modes is not None and index else modes
+            dimension = size if mode is None else mode.dimension
+            space = NaturalSpace(d, known, events[1 : len(extras)], dimension)
+            start = None if mode is None else space.position(mode.context, mode.natural)
+            if start is not None and not np.isfinite(start).all():
+                raise InputError(f"{title} is improper: g / v is the mean of t of a limit member")
+            totals.append(space.log_total(title, _exponent, own[: len(extras)], start, self.v > 0))
+        with arithmetic(HIGH) as xp:
+            return xp.exact(xp.stack(totals, 0)[np.arange(len(totals)).reshape(batch)])
+
+    @named_weights
+    def log_evidence(self, x: ArrayLike, *, weights: ArrayLike | None = None) -> Array:
+        """The log of the rows' joint density, averaged over the normalised prior.
+
+        `x` and `weights` are those of `update`. The errors are those of `log_normaliser`.
+
+        >>> import expfam as ef
+        >>> print(ef.ConjugatePrior(ef.Poisson, g=(1,), v=1).log_evidence([0]).round(6))  # log 1/2
+        -0.693147
+        """
+        after, d = self.update(x, weights=weights), self.family.definition
+        before = self._log_totals
+        if after._moments is self._moments:
+            return np.zeros(before.shape)[()]
+        data = Observations(d, x, weights, self.fixed)
+        # Large terms cancel between the carrier and the totals, so it gets 32 digits.
+        carrier = sum_rows(_carrier, data, Precision(DOUBLE), self.fixed)[1]
+        totals = after._log_totals
+        with arithmetic(HIGH) as xp:
+            return np.asarray(xp.midpoint(totals - before + xp.number(carrier)))[()]
 
     def require_for(self, family: type[Family], fixed: Mapping[str, Any]) -> None:
         """Raise an error unless this is a prior for that family, with those fixed parameters."""
@@ -184,3 +263,13 @@ class ConjugatePrior(Generic[Member]):
 
 def _exponent(point: Point, v: Value, *g: Value) -> Value:
     return point.pair(point.theta, g) - v * point.F
+
+
+def _exponent_less(point: Point, total: Value, *sums: Value) -> Value:
+    return _exponent(point, *sums) - total
+
+
+def _carrier(definition: Definition, xp: Rung, rows: Rows, x: Value, fixed: Any) -> list[Value]:
+    formula, rank = definition.k, definition.support.rank
+    values = xp.number(formula.function(xp, x, *lifted(xp, formula.names, fixed)))
+    return [rows.sum(xp.broadcast(values, x.shape[: len(x.shape) - rank]))]

@@ -99,7 +99,7 @@ def posterior(
 
 @named_weights
 def log_evidence(
-    prior: Family,
+    prior: Family | ConjugatePrior[Any],
     family: type[Family],
     x: ArrayLike | Summary[Any],
     *,

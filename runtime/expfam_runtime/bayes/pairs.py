@@ -28,8 +28,8 @@ def require_conjugate(family: type[Family]) -> Conjugate:
     conjugate, name = family.definition.conjugate, family.__name__
     if conjugate is None:
         raise ArgumentError(
-            f"the card of {name} names no `prior`; ConjugatePrior gives the update and the mode "
-            "of the general one"
+            f"the card of {name} names no `prior`; ConjugatePrior gives the update, the mode and "
+            "the evidence of the general one"
         )
     return conjugate
 

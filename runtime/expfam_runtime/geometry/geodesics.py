@@ -1,4 +1,4 @@
-"""The straight lines between two members: in theta, in eta, and in the Fisher metric."""
+"""The straight lines between two members: in theta, in eta, and for any alpha-connection."""
 
 from typing import Literal
 
@@ -8,10 +8,10 @@ from numpy.typing import ArrayLike
 from expfam_runtime.arithmetic import Array
 from expfam_runtime.arithmetic.interface import Shape
 from expfam_runtime.core.inputs import as_float64
-from expfam_runtime.errors import InputError
+from expfam_runtime.errors import ArgumentError, InputError
 from expfam_runtime.family import Family
 from expfam_runtime.geometry.averages import Groups, average, leaves_domain
-from expfam_runtime.geometry.failure import require_paths
+from expfam_runtime.geometry.failure import require_paths, single_alpha
 from expfam_runtime.geometry.members import (
     Member,
     Source,
@@ -27,11 +27,16 @@ from expfam_runtime.geometry.solvers.shortest import Stops, shortest_paths
 from expfam_runtime.information.pairs import pair_of
 from expfam_runtime.information.points import spread
 
-_KINDS = ("exponential", "mixture", "fisher_rao")
+_KINDS = {"exponential": 1.0, "mixture": -1.0, "fisher_rao": 0.0}
 
 
 def geodesic(
-    p: Member, q: Member, s: ArrayLike, kind: Literal["exponential", "mixture", "fisher_rao"]
+    p: Member,
+    q: Member,
+    s: ArrayLike,
+    kind: Literal["exponential", "mixture", "fisher_rao"] | None = None,
+    *,
+    alpha: float | None = None,
 ) -> Member:
     """The members at positions `s` on the line from p, at 0, to q, at 1. All three broadcast.
 
@@ -39,13 +44,24 @@ def geodesic(
     - "mixture" is straight in eta: it has the mean of t of the mixture (1 - s) p + s q.
     - "fisher_rao" is the shortest path, at constant speed.
 
-    The first two go on beyond p and q for as long as they stay in the family.
+    The first two go on beyond p and q for as long as they stay in the family. In place of a
+    `kind`, give the `alpha` of any alpha-connection: those three have 1, -1 and 0.
 
     Raises:
-        ValueError: if the line has no member at a position, or no shortest path is found.
+        ValueError: if the line has no member at a position, or no path is found.
+
+    >>> import expfam as ef
+    >>> print(ef.geodesic(ef.Poisson(rate=1), ef.Poisson(rate=81), 0.5, alpha=0.5).rate.round(6))
+    16.0
     """
-    if kind not in _KINDS:
-        raise InputError(f"kind must be 'exponential', 'mixture' or 'fisher_rao', not {kind!r}")
+    if (kind is None) == (alpha is None):
+        raise ArgumentError("a geodesic needs either a `kind` or an `alpha`, and not both")
+    if alpha is None and not (isinstance(kind, str) and kind in _KINDS):
+        raise InputError(
+            f"kind must be 'exponential', 'mixture' or 'fisher_rao', not {kind!r}; "
+            "for another connection, give `alpha=` instead"
+        )
+    alpha = _KINDS[str(kind)] if alpha is None else single_alpha(alpha)
     pair_of(p, q)
     position = as_float64(s, "s")
     if not np.isfinite(position).all():
@@ -58,11 +74,11 @@ def geodesic(
             f"s has shape {position.shape}, which does not broadcast with the batch shape {pairs}"
         ) from None
     fixed = {k: np.broadcast_arrays(p.context[k], q.context[k])[0] for k in p.definition.fixed}
-    if kind == "fisher_rao":
-        found = _shortest(p, q, position, pairs)
+    if abs(alpha) != 1:
+        found = _curved(p, q, position, pairs, alpha)
     else:
-        found = _straight(p, q, position, fixed, natural=kind == "exponential")
-    return build(p, found | fixed, f"the {kind} geodesic leaves the family")
+        found = _straight(p, q, position, fixed, natural=alpha == 1)
+    return build(p, found | fixed, f"the {kind or 'alpha'} geodesic leaves the family")
 
 
 def _straight(p: Family, q: Family, s: Array, fixed: Source, *, natural: bool) -> Source:
@@ -89,9 +105,10 @@ def _straight(p: Family, q: Family, s: Array, fixed: Source, *, natural: bool) -
     return found
 
 
-def _shortest(p: Family, q: Family, s: Array, pairs: Shape) -> Source:
+def _curved(p: Family, q: Family, s: Array, pairs: Shape, alpha: float) -> Source:
     if (extended := (s < 0) | (s > 1)).any():
-        raise InputError(f"the Fisher-Rao geodesic needs 0 <= s <= 1, not s = {s[extended][0]:g}")
+        name = f"geodesic with alpha = {alpha:g}" if alpha else "Fisher-Rao geodesic"
+        raise InputError(f"the {name} needs 0 <= s <= 1, not s = {s[extended][0]:g}")
     batch = np.broadcast_shapes(pairs, s.shape)
     s, ends = np.broadcast_to(s, batch), (broadcast(p, batch), broadcast(q, batch))
     found: Source = {
@@ -106,11 +123,11 @@ def _shortest(p: Family, q: Family, s: Array, pairs: Shape) -> Source:
     _, example, pair = np.unique(pair, return_index=True, return_inverse=True)
     first, second = (picked(end, wanted) for end in ends)
     lengths, points = shortest_paths(
-        p, picked(first, example), picked(second, example), Stops(pair, s[wanted])
+        p, picked(first, example), picked(second, example), Stops(pair, s[wanted]), alpha
     )
     everywhere = np.zeros(batch)
     everywhere[wanted] = lengths[pair]
-    require_paths(everywhere)
+    require_paths(everywhere, alpha)
     for name, value in outward(p, points, first, second).items():
         found[name][wanted] = value
     return found

@@ -11,7 +11,7 @@ from typing import Any, Literal, NamedTuple, TypeAlias, get_args
 import numpy as np
 from numpy.typing import ArrayLike
 
-from expfam_runtime.arithmetic import Array, Rung, Value, arbitrary
+from expfam_runtime.arithmetic import FLOATS, Array, Rung, Value, arbitrary
 from expfam_runtime.arithmetic.interface import Shape
 from expfam_runtime.compiler.kernel import compiling
 from expfam_runtime.coordinates import basis_of, coordinate_count, multiplicities, positions
@@ -20,8 +20,9 @@ from expfam_runtime.core.domains import Domain, Simplex, Sphere
 from expfam_runtime.errors import InputError
 from expfam_runtime.information import joint
 from expfam_runtime.information.arguments import Member, checked, require_member
-from expfam_runtime.information.batches import Batch, at_points, with_options
+from expfam_runtime.information.batches import Batch, at_points, form_of, with_options
 from expfam_runtime.information.points import Blocks, Point, is_arb
+from expfam_runtime.information.volume import NaturalSpace
 from expfam_runtime.parallel.blocks import map_blocks, rows_per_block
 from expfam_runtime.precision import ENTRYWISE_VECTOR
 from expfam_runtime.precision.schedule import HIGHEST
@@ -34,7 +35,8 @@ _LOG_FLOOR = 1e-12
 _GAP_BITS = 2400
 
 
-def _require_known(coordinates: str) -> None:
+def require_known(coordinates: str) -> None:
+    """Raise a ValueError unless this names a system of coordinates."""
     if not isinstance(coordinates, str) or coordinates not in get_args(Coordinates):
         raise InputError(
             f'coordinates must be "source", "natural" or "expectation", not {coordinates!r}'
@@ -144,7 +146,7 @@ def _from_matrix(
 def _matrix(p: Member, coordinates: Coordinates, inverse: bool) -> Array:
     """The information, or its inverse."""
     require_member(p)
-    _require_known(coordinates)
+    require_known(coordinates)
     function = _itself if inverse == (coordinates == "expectation") else _inverse
     return _mirrored(*_from_matrix(p, function, coordinates, [2]))
 
@@ -277,18 +279,49 @@ def _half_logdet(point: Point, coordinates: Coordinates) -> Blocks:
     return [logdet / (-2 if coordinates == "expectation" else 2)]
 
 
-def log_jeffreys_prior(p: Member, coordinates: Coordinates = "source") -> Array:
-    """log sqrt(det I) at `p`: the log density of the Jeffreys prior, not normalised."""
+def _log_volumes(p: Member) -> Array:
+    """The log of the Fisher volume of the family, for each value of the fixed parameters."""
+    d, size = p.definition, len(p.batch_shape)
+    family = Batch(form_of(d, (), only_fixed=True), [p.context[name] for name in d.fixed])
+    shapes = [block.shape[size:] for block in p.natural]
+    logs, known = np.empty(family.shape), {}
+    for index in np.ndindex(family.shape):
+        fixed = family.take(index, family.shape).named
+        if (key := tuple(value.tobytes() for value in fixed.values())) not in known:
+            space = NaturalSpace(d, fixed, shapes, p.dimension)
+            known[key] = space.log_total(f"the Jeffreys prior of {type(p).__name__}")
+        logs[index] = FLOATS.number(known[key])
+    return logs
+
+
+def log_jeffreys_prior(
+    p: Member, coordinates: Coordinates = "source", *, normalised: bool = False
+) -> Array:
+    """The logarithm of `jeffreys_prior`, which takes the same arguments."""
     require_member(p)
-    _require_known(coordinates)
+    require_known(coordinates)
     function = _factorising(_half_logdet, coordinates, limits=False)
-    return at_points(function, p._batch, floor=_LOG_FLOOR)[0]
+    logs = at_points(function, p._batch, floor=_LOG_FLOOR)[0]
+    return logs - _log_volumes(p) if normalised else logs
 
 
-def jeffreys_prior(p: Member, coordinates: Coordinates = "source") -> Array:
-    """sqrt(det I) at `p`: the density of the Jeffreys prior, whose total is often infinite."""
+def jeffreys_prior(
+    p: Member, coordinates: Coordinates = "source", *, normalised: bool = False
+) -> Array:
+    """sqrt(det I) at `p`: the density of the Jeffreys prior over the free coordinates.
+
+    With `normalised` it is divided by its total, which is integrated numerically.
+
+    Raises:
+        ValueError: if that total is infinite, as it is for most families, or out of reach.
+
+    >>> import expfam as ef
+    >>> print(ef.jeffreys_prior(ef.Bernoulli(p=0.5), normalised=True).round(6))  # 2 / pi
+    0.63662
+    """
+    logs = log_jeffreys_prior(p, coordinates, normalised=normalised)
     with np.errstate(over="ignore", under="ignore"):
-        return np.exp(log_jeffreys_prior(p, coordinates))
+        return np.exp(logs)
 
 
 def _inner(coordinates: Coordinates, point: Point, a: Value, b: Value) -> Value:
@@ -306,7 +339,7 @@ def fisher_inner(
 ) -> Array:
     """u' I v, the inner product at `p` of two tangent vectors, given in free coordinates."""
     require_member(p)
-    _require_known(coordinates)
+    require_known(coordinates)
     first = checked(u, "u", p.batch_shape, event=(None,))
     second = checked(v, "v", np.broadcast_shapes(p.batch_shape, first.shape[:-1]), event=(None,))
     return at_points(with_options(_inner, coordinates), p._batch, extras=[(first, 1), (second, 1)])[

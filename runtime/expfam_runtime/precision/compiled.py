@@ -79,7 +79,8 @@ class Accurate:
     def _without_plan(self, arguments: Sequence[Any]) -> tuple[Array, ...]:
         """A loop may yet do, if LAPACK first factorises a large matrix that all entries share."""
         places = [k for k, rank in enumerate(self.ranks) if rank == 2]
-        if len(places) == 1 and np.ndim(matrix := arguments[places[0]]) == 2:
+        matrix = arguments[places[0]] if len(places) == 1 else None
+        if isinstance(matrix, np.ndarray) and matrix.ndim == 2:
             factorised, stand_ins = self._factorised, SharedFactors.stand_ins(matrix)
             if len(matrix) > LONGEST_UNROLLED and factorised.ordinary.plan(
                 [*arguments, *stand_ins]

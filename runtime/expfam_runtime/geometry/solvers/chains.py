@@ -25,6 +25,8 @@ class Chains:
     theta: Value
     eta: Value
     position: Array
+    #: The connection whose geodesics they approach. Only for 0 do those have the least energy.
+    alpha: float = 0.0
 
     @classmethod
     def of_three(cls, space: Space, thetas: list[Value], etas: list[Value]) -> Self:
@@ -84,7 +86,7 @@ class Chains:
         if chosen.all():
             return self
         i = np.flatnonzero(chosen[self.owner])
-        return Chains(self.space.take(i), self.theta[i], self.eta[i], self.position[i])
+        return Chains(self.space.take(i), self.theta[i], self.eta[i], self.position[i], self.alpha)
 
     def with_nodes(self, nodes: NDArray[np.intp], theta: Value, eta: Value) -> "Chains":
         """The chains with some nodes replaced."""

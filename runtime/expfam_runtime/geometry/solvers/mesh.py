@@ -1,5 +1,7 @@
 """Chains with enough nodes to follow a geodesic."""
 
+from dataclasses import replace
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -21,6 +23,10 @@ _MOST_NODES = 20_000
 # Long links follow the geodesic only loosely, so their own minimum is not worth many steps.
 # The drift watches the parts that add little to the energy, but still decide where links split.
 _ROUGHLY = Goal(gain=0.1, drift=0.5, saddle=True)
+# Steps of alpha. The shortest moves the speed by a factor of 2 or less across 20 decades.
+_LONGEST_TURN, _SHORTEST_TURN = 0.5, 2.0**-6
+# Beside position 1, floats can still halve a link of this width seven times.
+_LEAST_WIDTH = 2.0**-44
 
 
 def resolved(chains: Chains, barrier: float) -> tuple[Chains, Mask]:
@@ -36,7 +42,9 @@ def resolved(chains: Chains, barrier: float) -> tuple[Chains, Mask]:
         sound &= np.bincount(chains.owner) < _MOST_NODES
         distortion = np.zeros(len(chains.position))
         distortion[active[chains.owner]] = _distortions(part)
-        links = np.flatnonzero((distortion > _MOST_DISTORTION) & sound[chains.owner])
+        # The error of a link grows with alpha, and a long one may leave no solution at all.
+        most = _MOST_DISTORTION / (1 + 2 * abs(chains.alpha))
+        links = np.flatnonzero((distortion > most) & sound[chains.owner])
         links = links[chains.width(links) > _NARROWEST]
         active = np.bincount(chains.owner[links], minlength=len(chains)) > 0
         if len(links):
@@ -45,6 +53,56 @@ def resolved(chains: Chains, barrier: float) -> tuple[Chains, Mask]:
                 chains, links, _balanced(chains, links, theta, distortion[links] > _WILD)
             )
     return chains, sound
+
+
+def turned(chains: Chains, sound: Mask, alpha: float) -> tuple[Chains, Mask]:
+    """Follow the `sound` ones among resolved chains to another alpha, and tell which arrive."""
+    sound, step = sound.copy(), _LONGEST_TURN
+    while chains.alpha != alpha and sound.any():
+        reached = float(np.clip(alpha, chains.alpha - step, chains.alpha + step))
+        part, arrived = resolved(_retimed(chains.take(sound), reached), 0.0)
+        if arrived.all() or step <= _SHORTEST_TURN:
+            chains = _merged(replace(chains, alpha=reached), sound, part)
+            sound[sound], step = arrived, min(2 * step, _LONGEST_TURN)
+        else:
+            step /= 4
+    return chains, sound
+
+
+def _merged(chains: Chains, chosen: Mask, part: Chains) -> Chains:
+    """The chains with some replaced by others of any positions."""
+    if chosen.all():
+        return part
+    others = np.flatnonzero(~chosen[chains.owner])
+    owner = np.concatenate([chains.owner[others], np.flatnonzero(chosen)[part.owner]])
+    index, space = np.argsort(owner, kind="stable"), chains.space
+    return Chains(
+        space.take(chains.starts[owner[index]]),
+        space.joined([chains.theta[others], part.theta])[index],
+        space.joined([chains.eta[others], part.eta])[index],
+        np.concatenate([chains.position[others], part.position])[index],
+        chains.alpha,
+    )
+
+
+def _retimed(chains: Chains, alpha: float) -> Chains:
+    """The same nodes, at the positions where a geodesic of another alpha would pass them.
+
+    Its curve changes slowly with alpha, but its speed quickly: along a link that is multiplied by
+    the growth of the metric in the link's direction, to the power alpha / 2.
+    """
+    xp, i = chains.space.xp, chains.links
+    metric, step = chains.space.metric(chains.theta), chains.theta[i + 1] - chains.theta[i]
+    before, after = (xp.inner(step, xp.matvec(metric[k], step)) for k in (i, i + 1))
+    growth = np.nan_to_num(xp.midpoint(xp.log(after / before)))
+    growth = growth.clip(-_MOST_DISTORTION, _MOST_DISTORTION) * (alpha - chains.alpha) / 2
+    positions, cuts = [], np.searchsorted(i, chains.starts[1:])
+    for rises, widths in zip(np.split(growth, cuts), np.split(chains.width(i), cuts), strict=True):
+        speed = np.cumsum(rises) - rises / 2
+        times = widths * np.exp(speed.min() - speed)
+        times = np.cumsum(np.maximum(times, _LEAST_WIDTH * (np.cumsum(times) + 2.0**-900)))
+        positions.append(np.r_[0, times / times[-1]])
+    return replace(chains, position=np.concatenate(positions), alpha=alpha)
 
 
 def _distortions(chains: Chains) -> Array:
@@ -91,4 +149,5 @@ def _split(chains: Chains, links: NDArray[np.intp], theta: Value) -> Chains:
         space.joined([chains.theta, theta])[index],
         space.joined([chains.eta, eta])[index],
         position[index],
+        chains.alpha,
     )

@@ -7,6 +7,9 @@ With ' for the difference along a link over its width, minus the gradient at a n
 H theta' + eta' there. The Hessian is the covariant one, which stays definite far from the minimum.
 Its third derivatives of F occur only as a derivative of H along one direction, which is one more
 evaluation of H.
+
+A geodesic of the alpha-connection has no jump in (1 + alpha) H theta' + (1 - alpha) eta'. That is
+the gradient of no energy, so its steps are limited by how much they change the metric instead.
 """
 
 from typing import Any, NamedTuple
@@ -18,7 +21,7 @@ from expfam_runtime.arithmetic.interface import Mask
 from expfam_runtime.geometry.solvers.barrier import barrier_rise, barrier_terms
 from expfam_runtime.geometry.solvers.chains import Chains
 from expfam_runtime.geometry.solvers.space import Space
-from expfam_runtime.geometry.solvers.tridiagonal import solve_tridiagonal
+from expfam_runtime.geometry.solvers.tridiagonal import solve_tridiagonal, solve_unsymmetric
 
 # Far from the minimum a step changes the metric by a factor of 2 or more, and floats span 2**2100.
 _MOST_STEPS = 2000
@@ -31,6 +34,9 @@ _UNSEEN = 1e-9
 _PROBE = 1e-4
 # A probe that is far too long is shortened 1e3 times, and may be too long by 1e150.
 _MOST_PROBES = 50
+# With no energy to judge it, a step may change the metric by this logarithm, and a search that has
+# taken this many is going round in circles.
+_TRUSTED, _MOST_BLIND_STEPS = 1.0, 20
 
 
 class Goal(NamedTuple):
@@ -62,7 +68,7 @@ def relax(
     arrived, active = np.zeros(len(chains), bool), np.ones(len(chains), bool)
     calm, part, energy = np.zeros(len(chains), int), chains, chains.energy()
     reach, scales = np.broadcast_to(goal.step, len(chains)), np.full((1, 1), np.inf)
-    for _ in range(_MOST_STEPS if len(chains) else 0):
+    for _ in range((_MOST_BLIND_STEPS if chains.alpha else _MOST_STEPS) if len(chains) else 0):
         step = _newton(part, barrier * energy, (former or barrier) * energy)
         drift = part.each(np.maximum, abs(step.scales - scales).max(axis=1), part.inner)
         short = step.longest <= reach[active]
@@ -90,7 +96,7 @@ def relax(
 def _newton(chains: Chains, push: Array, firmness: Array) -> _Step:
     i = chains.inner
     space, theta = chains.space.take(i), chains.theta[i]
-    xp, size = space.xp, theta.shape[1]
+    xp, size, alpha = space.xp, theta.shape[1], chains.alpha
     metric = xp.exact(space.metric(theta))
     factor, whitener = xp.exact(xp.cholesky(metric)), xp.exact(xp.whitener(metric))
     back, ahead = 1 / chains.width(i - 1), 1 / chains.width(i)
@@ -113,25 +119,35 @@ def _newton(chains: Chains, push: Array, firmness: Array) -> _Step:
     along = (of_theta - of_eta) / stiffness
     length = np.maximum(abs(along).max(axis=1, keepdims=True), 1)
     bend = _slope(space, theta, metric, whitener, unwhitened(along / length)) * length[:, :, None]
+    if alpha:  # Only on long links is the bend large, and there it must not reverse the step.
+        bend *= 1 - alpha**2
+        bend /= np.maximum(np.linalg.norm(bend, axis=(1, 2), keepdims=True), 1)
     diagonal = stiffness[:, :, None] * (np.eye(size) - bend / 2) + wall
-    above = np.zeros((len(i) - 1, size, size))
+    above, below = np.zeros((2, len(i) - 1, size, size))
     if len(j := np.flatnonzero(np.diff(i) == 1)):
         # W (H + H') W'^T, with H = L L^T and W the inverse of L.
         forward = xp.midpoint(xp.matmul(whitener[j], factor[j + 1]))
         backward = xp.midpoint(xp.matmul(whitener[j + 1], factor[j]))
-        above[j] = -ahead[j, None, None] * (forward + backward.swapaxes(1, 2))
+        above[j] = -ahead[j, None, None] * ((1 - alpha) * forward + (1 + alpha) * backward.mT)
+        if alpha:
+            below[j] = -ahead[j, None, None] * ((1 - alpha) * backward + (1 + alpha) * forward.mT)
     pivots = np.arange(size)
     scales = 2 * xp.midpoint(xp.log(factor[:, pivots, pivots]))
 
-    right = of_theta + of_eta
+    right = (1 + alpha) * of_theta + (1 - alpha) * of_eta
     checksum = right.sum(axis=1) + diagonal.sum(axis=(1, 2))
     checksum[:-1] += above.sum(axis=(1, 2))
     sound = chains.each(np.logical_and, np.isfinite(checksum), i)
     void = ~sound[chains.owner[i]]
     right[void], diagonal[void], above[void[:-1]] = 0, np.eye(size), 0
-    move, definite = solve_tridiagonal(diagonal, above, right)
+    if alpha:
+        below[void[:-1]] = 0
+        move, definite = solve_unsymmetric(diagonal, above, below, right), ~void
+    else:
+        move, definite = solve_tridiagonal(diagonal, above, right)
     definite = chains.each(np.logical_and, definite, i)
     gain = np.where(sound, chains.each(np.add, (move * right).sum(axis=1), i), np.nan)
+    gain = abs(gain) if alpha else gain
     longest = chains.each(np.maximum, abs(move).max(axis=1), i)
     return _Step(unwhitened(move), scales, gain, longest, definite & sound)
 
@@ -178,8 +194,12 @@ def _search(chains: Chains, step: _Step, slack: Array, push: Array) -> tuple[Cha
         rise = part.rise(trial)
         if (push > 0).any():
             rise = rise + push[pending] * barrier_rise(part, trial)
-        # A tenth of the fall that the slope promises; the full Newton step gives a half.
-        good &= np.isfinite(rise) & (rise <= (slack - share * step.gain / 10)[pending])
+        if chains.alpha:
+            change = space.distortion(xp.whitener(space.metric(part.theta[i])), space.metric(theta))
+            good &= np.isfinite(rise) & (part.each(np.maximum, change, i) < _TRUSTED)
+        else:
+            # A tenth of the fall that the slope promises; the full Newton step gives a half.
+            good &= np.isfinite(rise) & (rise <= (slack - share * step.gain / 10)[pending])
         if good.any():
             accepted = np.zeros_like(pending)
             accepted[pending] = good

@@ -1,4 +1,4 @@
-"""Fisher-Rao geodesics of any family, as the limit of chains of least energy.
+"""Geodesics of any family, as the limit of chains: for the Fisher metric, those of least energy.
 
 The Jeffreys divergence is symmetric, so the error of a chain, in its energy and in its nodes, is a
 series in even powers of the width of its links. Halving them and extrapolating, as in Romberg's
@@ -18,7 +18,7 @@ from expfam_runtime.family import Family
 from expfam_runtime.geometry.members import Source, inward, picked
 from expfam_runtime.geometry.solvers.chains import Chains
 from expfam_runtime.geometry.solvers.halfway import balanced, middle
-from expfam_runtime.geometry.solvers.mesh import halved, resolved
+from expfam_runtime.geometry.solvers.mesh import halved, resolved, turned
 from expfam_runtime.geometry.solvers.relax import Goal, relax
 from expfam_runtime.geometry.solvers.space import (
     Space,
@@ -30,8 +30,8 @@ from expfam_runtime.precision.schedule import HIGH, PRECISIONS
 
 # The last two extrapolations must agree to this share of the length. The later one is then better
 # by two digits or more.
-_AGREEMENT = 1e-8
-_MOST_HALVINGS = 7
+AGREEMENT = 1e-8
+MOST_HALVINGS = 7
 # The worst case of rounding, as a share of the length, and in the metric.
 _NOISE, _METRIC_NOISE = 1e-9, 1e-7
 # The last step is still taken, which leaves 1e-4 of its gain and 1e-3 of its length, or less.
@@ -43,6 +43,8 @@ _BARRIERS = (1e-3, 1e-5, 1e-7, 1e-9)
 _TYPICAL_NODES = 32
 # Few distances are longer than this.
 _FAR = 30.0
+# Rounding that is this far below what is allowed is not why a search fails.
+_AMPLE = 1e-2
 
 
 class Stops(NamedTuple):
@@ -61,11 +63,12 @@ NO_STOPS = Stops(np.zeros(0, np.intp), np.zeros(0))
 
 
 def shortest_paths(
-    like: Family, first: Source, second: Source, stops: Stops = NO_STOPS
+    like: Family, first: Source, second: Source, stops: Stops = NO_STOPS, alpha: float = 0.0
 ) -> tuple[Array, Source]:
     """The distances between rows of distinct members, and the parameters at the stops.
 
     `first` and `second` include the fixed parameters. A distance is NaN if it did not converge.
+    With an `alpha`, the paths are that connection's, and the "distances" the roots of their energies.
     """
     d = like.definition
     count = len(next(iter(first.values())))
@@ -75,65 +78,76 @@ def shortest_paths(
         for name, domain in d.parameters.items()
     }
 
-    attempts = [(bits, False) for bits in PRECISIONS[:-1]]
+    attempts = [(bits, 0.0) for bits in PRECISIONS[:-1]]
     # A path along an edge has a length, but no members there to stop at.
     if d.natural_domain is not None and not len(stops.pair):
-        attempts.append((HIGH, True))
+        attempts.append((HIGH, _BARRIERS[0]))
 
     def work(block: slice) -> None:
         pending = np.zeros(count, bool)
         pending[block] = True
-        for bits, along_edge in attempts:
+        for bits, barrier in attempts:
             rows = np.flatnonzero(pending)
             if not len(rows):
                 return
             own, kept = stops.take(pending)
             ends = picked(first, rows), picked(second, rows)
             with at_precision(bits, like, {name: ends[0][name] for name in d.fixed}) as space:
-                lengths[rows], theta = _attempt(space, like, ends, own, along_edge)
-                if len(own.pair):
-                    for name, value in space.take(own.pair).source(theta).items():
-                        points[name][kept] = value
-            pending[rows] = np.isnan(lengths[rows])
+                chains, live, precise = started(space, like, ends, alpha, barrier)
+                if chains is not None and barrier:
+                    lengths[rows[live]] = _along_edge(chains)
+                elif chains is not None:
+                    reached, kept[kept] = own.take(live)
+                    lengths[rows[live]], theta = _extrapolate(chains, reached)
+                    if len(reached.pair):
+                        for name, value in space.take(live).take(reached.pair).source(theta).items():
+                            points[name][kept] = value
+            pending[rows] = np.isnan(lengths[rows]) & ~precise
 
     size = order(like)
     map_blocks(work, count, rows_per_block(_TYPICAL_NODES * size**2 / 4), blas=True)
     return lengths, points
 
 
-def _attempt(
-    space: Space, like: Family, ends: tuple[Source, Source], stops: Stops, along_edge: bool
-) -> tuple[Array, Value]:
-    """The lengths at one precision, NaN where it is not enough, and theta at the stops."""
+def started(
+    space: Space, like: Family, ends: tuple[Source, Source], alpha: float, barrier: float = 0.0
+) -> tuple[Chains | None, Mask, Mask]:
+    """Resolved chains, the pairs that have one, and those that no more precision would help."""
     (theta_p, eta_p, noise_p), (theta_q, eta_q, noise_q) = (
         _end(space, like, source) for source in ends
     )
     xp, noise = space.xp, np.maximum(noise_p, noise_q)
-    lengths, theta = np.full(len(noise), np.nan), theta_p[stops.pair]
     # The root of the Jeffreys divergence bounds the distance, but grows exponentially with it.
     bound = xp.midpoint(xp.sqrt(xp.inner(theta_q - theta_p, eta_q - eta_p)))
     live = noise < _NOISE * np.minimum(bound, _FAR)
+    # A shortest path exists, so its search goes on to the last precision.
+    precise = (noise < _AMPLE * _NOISE * np.minimum(bound, _FAR)) & bool(alpha)
     if not live.any():
-        return lengths, theta
+        return None, live, precise
     start = space.rounded(middle(theta_p, theta_q))
     if (far := bound > _FAR).any():
         start = xp.where(far[:, None], balanced(space, (theta_p, theta_q), (eta_p, eta_q)), start)
     chains = Chains.of_three(space, [theta_p, start, theta_q], [eta_p, space.eta(start), eta_q])
-    chains, sound = resolved(chains.take(live), _BARRIERS[0] if along_edge else 0.0)
+    chains, sound = turned(*resolved(chains.take(live), barrier), alpha)
     on_the_way = chains.each(
         np.maximum,
         _noise(chains.space.take(chains.inner), chains.theta[chains.inner]),
         chains.inner,
     )
-    sound &= np.maximum(noise[live], on_the_way) < _NOISE * np.sqrt(chains.energy())
-    live[live] = sound
-    if live.any() and along_edge:
-        lengths[live] = _along_edge(chains.take(sound))
-    elif live.any():
-        own, kept = stops.take(live)
-        lengths[live], found = _extrapolate(chains.take(sound), own)
-        theta = space.replaced(theta, kept, found)
-    return lengths, theta
+    quiet = np.maximum(noise[live], on_the_way) < _NOISE * _lengths(chains, chains.energy())
+    precise[live] &= quiet | ~sound
+    live[live] = sound = sound & quiet
+    return (chains.take(sound) if sound.any() else None), live, precise
+
+
+def _lengths(chains: Chains, energy: Array) -> Array:
+    """What errors are measured against. An uneven speed raises the energy, but not the length."""
+    return np.asarray(np.sqrt(energy).clip(max=_FAR if chains.alpha else np.inf))
+
+
+def goal_for_points(chains: Chains) -> Goal:
+    """The goal at which the nodes are as accurate as the energy."""
+    return Goal(_GAIN, _STEP * _lengths(chains, chains.energy()))
 
 
 def _end(space: Space, like: Family, source: Mapping[str, Array]) -> tuple[Value, Value, Array]:
@@ -158,28 +172,28 @@ def _extrapolate(chains: Chains, stops: Stops) -> tuple[Array, Value]:
     found, at_stops = chains.theta[node], space.take(node)
     energies: list[Array] = []
     points: list[Value] = []
-    for level in range(_MOST_HALVINGS + 1):
+    for level in range(MOST_HALVINGS + 1):
         own, kept = stops.take(active)
-        goal = Goal(_GAIN, _STEP * np.sqrt(chains.energy()) if len(own.pair) else np.inf)
-        chains, going = relax(chains, goal)
-        older, energies = energies, _next_row(energies, chains.energy())
+        chains, going = relax(chains, goal_for_points(chains) if len(own.pair) else Goal(_GAIN))
+        older, energies = energies, next_row(energies, chains.energy())
         earlier = points
         if len(own.pair):
             first = chains.starts[own.pair] + (link[kept] << level)
-            points = _next_row(points, _interpolated(chains, first, share[kept], 1 << level))
+            points = next_row(points, _interpolated(chains, first, share[kept], 1 << level))
             found = space.replaced(found, kept, points[-1])
         if level >= 2:
             energy = energies[-1]
-            done = going & (abs(energy - older[-1]) < 2 * _AGREEMENT * energy)
+            done = going & ((abs(energy - older[-1]) < 2 * AGREEMENT * energy) | bool(chains.alpha))
             if len(own.pair):
                 here = at_stops.take(kept)
                 gap = xp.inner(
                     points[-1] - earlier[-1], here.eta(points[-1]) - here.eta(earlier[-1])
                 )
-                done[own.pair[~(abs(xp.midpoint(gap)) < _AGREEMENT**2 * energy[own.pair])]] = False
+                allowed = AGREEMENT * _lengths(chains, energy)[own.pair]
+                done[own.pair[~(abs(xp.midpoint(gap)) < allowed**2)]] = False
             lengths[np.flatnonzero(active)[done]] = np.sqrt(energy[done])
             going &= ~done
-        if not going.any() or level == _MOST_HALVINGS:
+        if not going.any() or level == MOST_HALVINGS:
             break
         active[active] = going
         energies = [column[going] for column in energies]
@@ -198,7 +212,7 @@ def _along_edge(chains: Chains) -> Array:
     lengths, active = np.full(len(chains), np.nan), np.ones(len(chains), bool)
     row: list[Array] = []
     change = np.full(len(chains), np.inf)
-    for level in range(_MOST_HALVINGS + 2):
+    for level in range(MOST_HALVINGS + 2):
         if level:
             chains = halved(chains)
         # New nodes find their places under a barrier that is still soft.
@@ -207,10 +221,10 @@ def _along_edge(chains: Chains) -> Array:
         for former, barrier in pairwise(_BARRIERS):
             pressed, arrived = relax(pressed, Goal(barrier), barrier, former)
             going &= arrived
-        older, row = row, _next_row(row[:1], pressed.energy())
+        older, row = row, next_row(row[:1], pressed.energy())
         if older:
             before, change = change, abs(older[-1] / row[-1] - 1) / 2
-            done = going & (np.maximum(change, before / 30) < _AGREEMENT)
+            done = going & (np.maximum(change, before / 30) < AGREEMENT)
             lengths[np.flatnonzero(active)[done]] = np.sqrt(row[-1][done])
             going &= ~done
         if not going.any():
@@ -220,7 +234,7 @@ def _along_edge(chains: Chains) -> Array:
     return lengths
 
 
-def _next_row(row: list[Value], value: Value) -> list[Value]:
+def next_row(row: list[Value], value: Value) -> list[Value]:
     """The next row of Romberg's table, whose last entry is the best estimate."""
     new = [value]
     for power, old in enumerate(row, 1):

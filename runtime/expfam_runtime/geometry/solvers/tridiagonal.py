@@ -20,6 +20,22 @@ def solve_tridiagonal(diagonal: Array, above: Array, right: Array) -> tuple[Arra
     return solution[..., 0], definite
 
 
+def solve_unsymmetric(diagonal: Array, above: Array, below: Array, right: Array) -> Array:
+    """The same with `below[i]` at (i + 1, i), by elimination with pivoting; NaN if singular."""
+    from scipy.linalg import solve_banded
+
+    count, size = right.shape
+    width, (i, j) = 2 * size - 1, np.indices((size, size))
+    bands = np.zeros((2 * width + 1, count, size))
+    for blocks, shift, first in ((diagonal, 0, 0), (above, -size, 1), (below, size, 0)):
+        bands[width + shift + i - j, first + np.arange(len(blocks))[:, None, None], j] = blocks
+    try:
+        solution = solve_banded((width, width), bands.reshape(len(bands), -1), right.ravel())
+    except np.linalg.LinAlgError:
+        return np.full(right.shape, np.nan)
+    return np.asarray(solution).reshape(right.shape)
+
+
 def _reduce(diagonal: Array, above: Array, right: Array) -> tuple[Array, Mask]:
     """Eliminate the even rows, which touch only odd ones."""
     odd, definite = len(diagonal) // 2, np.empty(len(diagonal), bool)
