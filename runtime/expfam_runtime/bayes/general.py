@@ -23,7 +23,7 @@ from expfam_runtime.fitting.summary import Summary
 from expfam_runtime.fitting.sums import Precision, sum_rows
 from expfam_runtime.information.batches import at_points
 from expfam_runtime.information.points import Point
-from expfam_runtime.information.volume import NaturalSpace
+from expfam_runtime.information.volume import log_total
 from expfam_runtime.lazy import lazy
 from expfam_runtime.precision.schedule import DOUBLE, HIGH, arithmetic
 
@@ -216,15 +216,14 @@ class ConjugatePrior(Generic[Member]):
                     (xp.broadcast(xp.number(value), batch + event)[index], rank)
                     for (value, rank), event in zip(extras + fixed, events, strict=True)
                 ]
-            known = {k: FLOATS.number(v) for k, (v, _) in zip(d.fixed, own[len(extras) :], strict=True)}
+            known = {
+                k: FLOATS.number(v) for k, (v, _) in zip(d.fixed, own[len(extras) :], strict=True)
+            }
             size = max((event[-1] for event in events if event), default=d.dimension)
             mode = modes[index] if modes is not None and index else modes
             dimension = size if mode is None else mode.dimension
-            space = NaturalSpace(d, known, events[1 : len(extras)], dimension)
-            start = None if mode is None else space.position(mode.context, mode.natural)
-            if start is not None and not np.isfinite(start).all():
-                raise InputError(f"{title} is improper: g / v is the mean of t of a limit member")
-            totals.append(space.log_total(title, _exponent, own[: len(extras)], start, self.v > 0))
+            space = d, known, events[1 : len(extras)], dimension
+            totals.append(log_total(title, *space, _exponent, own[: len(extras)], mode, not self.v))
         with arithmetic(HIGH) as xp:
             return xp.exact(xp.stack(totals, 0)[np.arange(len(totals)).reshape(batch)])
 

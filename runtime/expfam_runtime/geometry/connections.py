@@ -22,7 +22,7 @@ from expfam_runtime.errors import InputError
 from expfam_runtime.family import Family
 from expfam_runtime.geometry.failure import require_paths, single_alpha
 from expfam_runtime.geometry.members import broadcast, picked, place, same
-from expfam_runtime.geometry.solvers.space import block_shapes, order
+from expfam_runtime.geometry.solvers.space import order
 from expfam_runtime.geometry.solvers.transport import transports
 from expfam_runtime.information.arguments import checked, require_member
 from expfam_runtime.information.batches import at_points, with_options
@@ -31,8 +31,9 @@ from expfam_runtime.information.pairs import pair_of
 from expfam_runtime.information.points import Point, spread
 from expfam_runtime.precision import ENTRYWISE_VECTOR
 
-# In units of the information, a coefficient below this counts as 0.
-_FLAT = 1e-30
+# In units of the information, a coefficient below this counts as 0. The skewness of a sum of
+# 1e308 terms is 1e-154.
+_FLAT = 1e-170
 
 
 def alpha_connection(
@@ -63,12 +64,18 @@ def alpha_connection(
         scaled, logs = at_points(
             function, p._batch, extras=extras, returns=(1, ENTRYWISE_VECTOR), floor=_FLAT
         )
-    logs = logs[..., :, None, None] + logs[..., None, :, None] + (
-        logs[..., None, None, :] * (-1 if raised else 1)
+    logs = (
+        logs[..., :, None, None]
+        + logs[..., None, :, None]
+        + (logs[..., None, None, :] * (-1 if raised else 1))
     )
     with np.errstate(all="ignore"):
         scaled = scaled.reshape(logs.shape)
-        return np.where(abs(scaled) > _FLAT, scaled * np.exp(logs), 0 * scaled + 0.0)
+        return np.where(
+            abs(scaled) > _FLAT,
+            np.sign(scaled) * np.exp(np.log(abs(scaled)) + logs),
+            0 * scaled + 0.0,
+        )
 
 
 def parallel_transport(
@@ -100,7 +107,7 @@ def parallel_transport(
     pair, alpha = pair_of(p, q), single_alpha(alpha)
     for member in (p, q):
         _require_regular(member, coordinates)
-    batch, size = np.broadcast_shapes(p.batch_shape, q.batch_shape), order(block_shapes(p))
+    batch, size = np.broadcast_shapes(p.batch_shape, q.batch_shape), order(p)
     given = checked(vector, "vector", batch, event=(size,))
     matrices = np.broadcast_to(np.eye(size), (*batch, size, size)).copy()
     distinct = np.broadcast_to(~same(p, p.context, q.context), batch)
@@ -151,7 +158,9 @@ def _theta_at(point: Point, steps: Value) -> Value:
 
 def _differenced(xp: Rung, quotient: Callable[[Value], Value]) -> Value:
     """A difference quotient with its error. A step that leaves the domain settles nothing."""
-    step = 1 / xp.number(2 ** (xp.bits // 4)) if xp.bits > 256 else xp.number(2.0 ** -(xp.bits // 4))
+    step = (
+        1 / xp.number(2 ** (xp.bits // 4)) if xp.bits > 256 else xp.number(2.0 ** -(xp.bits // 4))
+    )
     fine, coarse = quotient(step), quotient(2 * step)
     value = xp.widen(fine, xp.exact(coarse - fine))
     return xp.where(np.isnan(xp.midpoint(coarse - fine)), xp.widen(0, np.inf), value)
@@ -210,7 +219,9 @@ def _hessian_slopes(point: Point, hessian: Value, rows: Value) -> Value:
     units = xp.exact(1 / xp.sqrt(squares))[..., None]
 
     def quotient(step: Value) -> Value:
-        moved = (blocks_of(theta + rows * units * h, point.theta, point.ranks) for h in (step, -step))
+        moved = (
+            blocks_of(theta + rows * units * h, point.theta, point.ranks) for h in (step, -step)
+        )
         ahead, back = (xp.number(beside.smooth(point.definition.hess_F, b)) for b in moved)
         return (ahead - back) / (2 * step * units[..., None])
 
@@ -235,6 +246,8 @@ def _coefficients(
     values = values / scale[..., None, :]
     if raised:
         values = xp.matmul(values, xp.inv(metric / xp.outer(scale, scale)))
+    zero = abs(xp.midpoint(values)) <= (radius := xp.radius(values))
+    values = xp.where(zero, xp.widen(0, 2 * radius), values)
     return values[(..., *np.divmod(np.arange(size**3), size))], xp.log(scale)
 
 

@@ -109,6 +109,8 @@ def _curved(p: Family, q: Family, s: Array, pairs: Shape, alpha: float) -> Sourc
     if (extended := (s < 0) | (s > 1)).any():
         name = f"geodesic with alpha = {alpha:g}" if alpha else "Fisher-Rao geodesic"
         raise InputError(f"the {name} needs 0 <= s <= 1, not s = {s[extended][0]:g}")
+    if alpha and not all(np.isfinite(block).all() for end in (p, q) for block in end.natural):
+        raise InputError(f"a geodesic with alpha = {alpha:g} cannot end at a limit member")
     batch = np.broadcast_shapes(pairs, s.shape)
     s, ends = np.broadcast_to(s, batch), (broadcast(p, batch), broadcast(q, batch))
     found: Source = {

@@ -56,7 +56,7 @@ class KernelFamily(Distribution):
     """A smooth density of one variable, exp(<t(x), theta> - F + k(x)). Build one with `fit`.
 
     In the variable z = asinh((x - location) / scale), each entry of t is the kernel
-    exp(-(z - centre)**2 / (2 bandwidth**2)), and exp(k) is a bell with the data's mean and variance.
+    exp(-(z - centre)**2 / (2 bandwidth**2)), and exp(k) is a bell with the data's two moments.
     It has `logpdf`, `pdf`, `cdf`, `sf`, `ppf`, `sample`, `mean`, `variance` and `entropy`.
 
     >>> import expfam as ef
@@ -131,7 +131,9 @@ class KernelFamily(Distribution):
             if given is not None and not 0 < _number(given, name) < inf:
                 raise InputError(f"{name} must be a positive finite number, not {given}")
         values, counts = _counted(x, weights, lower, upper)
-        first, location, third = values[np.searchsorted(counts.cumsum(), counts.sum() * np.r_[1:4] / 4)]
+        first, location, third = values[
+            np.searchsorted(counts.cumsum(), counts.sum() * np.r_[1:4] / 4)
+        ]
         spread = third - first or np.average(abs(values - location), weights=counts)
         best = -inf
         for scale in spread * np.array(_SCALES):
@@ -154,7 +156,9 @@ class KernelFamily(Distribution):
         points = as_float64(x, "x")
         outside = (points < self.lower) | (points > self.upper) | np.isinf(points)
         inside = np.where(outside, self.location, points)
-        return np.where(outside, -inf, _log_density.accurate(inside, *vars(self)["_arguments"])[0])[()]
+        return np.where(outside, -inf, _log_density.accurate(inside, *vars(self)["_arguments"])[0])[
+            ()
+        ]
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (vars(self)["_state"],)
@@ -182,11 +186,15 @@ def _counted(
     rows, counts = FLOATS.number(rows), np.ones(len(rows)) if given is None else given.astype(float)
     if (bad := ~((counts >= 0) & (counts < inf))).any():
         i = bad.argmax()
-        raise InputError(f"weights must be finite and not negative, but that of row {i} is {counts[i]}")
+        raise InputError(
+            f"weights must be finite and not negative, but that of row {i} is {counts[i]}"
+        )
     require_counts(counts.sum(), given)
     if (bad := ~(np.isfinite(rows) & (rows >= lower) & (rows <= upper)) & (counts > 0)).any():
         i = bad.argmax()
-        raise InputError(f"x must be finite and in [{lower:g}, {upper:g}], but row {i} is {rows[i]}")
+        raise InputError(
+            f"x must be finite and in [{lower:g}, {upper:g}], but row {i} is {rows[i]}"
+        )
     values, index = np.unique(rows[counts > 0], return_inverse=True)
     if len(values) < 2:
         raise NoMaximumError("a smooth density needs at least two different values of x")

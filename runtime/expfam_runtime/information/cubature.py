@@ -32,12 +32,16 @@ _NEGLIGIBLE = 1e-11
 # A mixed difference this small is the error of its four terms.
 _UNLINKED = 1e-8
 # The rule of twice the step must be this good. The rule itself has about twice those digits.
-_COARSE_ERROR = 3e-5
+# On a line nodes are cheap, and three more digits are asked for.
+_COARSE_ERROR = 1e-4
+# When the nodes run out this will do, which leaves three digits even if the rule gains slowly.
+_LAST_ERROR = 2e-3
+_FEW_RULES = 3
 _FIRST_STEP, _LEAST_STEP, _FARTHEST = 0.6, 0.02, 60.0
 # A few seconds of work, and the most dimensions in which that many nodes can resolve a peak.
 _MOST_NODES, _MOST_DIMENSIONS = 1 << 19, 4
 # Sobol's points stop at this relative standard error, which the spread of the scrambles estimates.
-_SAMPLED_ERROR, _SCRAMBLES, _MOST_POINTS = 3e-4, 8, 1 << 15
+_SAMPLED_ERROR, _SCRAMBLES, _MOST_POINTS = 1e-3, 8, 1 << 15
 # Beyond this many dimensions, the weights of so many points are too uneven for that.
 _MOST_SAMPLED = 12
 
@@ -78,14 +82,20 @@ def peak_of(function: LogIntegrand, start: Array, limits: Array) -> tuple[Array,
     return None
 
 
-def log_integral(function: LogIntegrand, masses: Masses, centre: Array, frame: Array) -> float:
-    """The logarithm of the integral, given what `peak_of` found. The function is 0 at the peak."""
+def log_integral(
+    function: LogIntegrand, masses: Masses, centre: Array, frame: Array, patient: bool = True
+) -> float:
+    """The logarithm of the integral, given what `peak_of` found. The function is 0 at the peak.
+
+    Unless `patient`, it is NaN if a few trapezoid rules are not enough.
+    """
     total = 0.0
     for group in _independent(function, centre, frame):
         # The other coordinates stay at the peak, where their factors are 1.
         root = np.linalg.qr(frame[:, group], mode="r") if len(group) < len(frame) else frame
         rows = root @ np.eye(len(frame))[group]
-        total += _over(partial(_stretched, masses, rows), len(group)) + np.linalg.slogdet(root)[1]
+        total += _over(partial(_stretched, masses, rows), len(group), patient)
+        total += np.linalg.slogdet(root)[1]
     return float(total)
 
 
@@ -112,27 +122,27 @@ def _stretched(masses: Masses, rows: Array, z: Array, logs: Any, error: float) -
     return masses(_KNEE * np.sinh(z / _KNEE) @ rows, logs + slopes, error)
 
 
-def _over(stretched: Masses, size: int) -> float:
-    step = _FIRST_STEP
-    while size <= _MOST_DIMENSIONS and step > _LEAST_STEP:
+def _over(stretched: Masses, size: int, patient: bool) -> float:
+    step, rules = _FIRST_STEP, 0
+    while size <= _MOST_DIMENSIONS:
         if (found := _trapezoid(stretched, size, step)) is None:
             break
         total, error, count = found
-        if error < _COARSE_ERROR:
+        if error < (_COARSE_ERROR if size > 1 else _COARSE_ERROR / 1000):
             return total
         # The digits of the coarse rule grow as 1 / step.
         ratio = float(np.clip(np.log(error / 2) / np.log(_COARSE_ERROR / 4), 0.4, 0.8))
-        if count / ratio**size > _MOST_NODES:
-            if error < _SAMPLED_ERROR**0.5 / 4:
+        if count / ratio**size > _MOST_NODES or step * ratio < _LEAST_STEP:
+            if error < _LAST_ERROR:
                 return total
             break
-        step *= ratio
+        step, rules = step * ratio, rules + 1
+        if rules == _FEW_RULES and not patient:
+            return np.nan
     return _sampled(stretched, size)
 
 
-def _trapezoid(
-    function: Masses, size: int, step: float
-) -> tuple[float, float, int] | None:
+def _trapezoid(function: Masses, size: int, step: float) -> tuple[float, float, int] | None:
     """The log of the sum, the relative error of twice the step, and the number of nodes."""
     reach = int(_FARTHEST / step)
     shape = (2 * reach + 9,) * size

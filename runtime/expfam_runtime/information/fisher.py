@@ -22,7 +22,7 @@ from expfam_runtime.information import joint
 from expfam_runtime.information.arguments import Member, checked, require_member
 from expfam_runtime.information.batches import Batch, at_points, form_of, with_options
 from expfam_runtime.information.points import Blocks, Point, is_arb
-from expfam_runtime.information.volume import NaturalSpace
+from expfam_runtime.information.volume import log_total
 from expfam_runtime.parallel.blocks import map_blocks, rows_per_block
 from expfam_runtime.precision import ENTRYWISE_VECTOR
 from expfam_runtime.precision.schedule import HIGHEST
@@ -288,8 +288,8 @@ def _log_volumes(p: Member) -> Array:
     for index in np.ndindex(family.shape):
         fixed = family.take(index, family.shape).named
         if (key := tuple(value.tobytes() for value in fixed.values())) not in known:
-            space = NaturalSpace(d, fixed, shapes, p.dimension)
-            known[key] = space.log_total(f"the Jeffreys prior of {type(p).__name__}")
+            title = f"the Jeffreys prior of {type(p).__name__}"
+            known[key] = log_total(title, d, fixed, shapes, p.dimension)
         logs[index] = FLOATS.number(known[key])
     return logs
 

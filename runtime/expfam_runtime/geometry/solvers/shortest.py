@@ -68,7 +68,7 @@ def shortest_paths(
     """The distances between rows of distinct members, and the parameters at the stops.
 
     `first` and `second` include the fixed parameters. A distance is NaN if it did not converge.
-    With an `alpha`, the paths are that connection's, and the "distances" the roots of their energies.
+    With an `alpha`, the paths are that connection's, and a distance is the root of an energy.
     """
     d = like.definition
     count = len(next(iter(first.values())))
@@ -100,7 +100,9 @@ def shortest_paths(
                     reached, kept[kept] = own.take(live)
                     lengths[rows[live]], theta = _extrapolate(chains, reached)
                     if len(reached.pair):
-                        for name, value in space.take(live).take(reached.pair).source(theta).items():
+                        for name, value in (
+                            space.take(live).take(reached.pair).source(theta).items()
+                        ):
                             points[name][kept] = value
             pending[rows] = np.isnan(lengths[rows]) & ~precise
 

@@ -21,13 +21,13 @@ from expfam_runtime.geometry.solvers.shortest import (
     next_row,
     started,
 )
-from expfam_runtime.geometry.solvers.space import at_precision, block_shapes, order
+from expfam_runtime.geometry.solvers.space import at_precision, order
 from expfam_runtime.precision.schedule import PRECISIONS
 
 
 def transports(like: Family, first: Source, second: Source, *, alpha: float) -> Array:
     """For rows of distinct members, the matrices that carry L'v, where H = L L'; else NaN."""
-    count, size = len(next(iter(first.values()))), order(block_shapes(like))
+    count, size = len(next(iter(first.values()))), order(like)
     matrices, rows = np.full((count, size, size), np.nan), np.arange(count)
     for bits in PRECISIONS[:-1]:
         if not len(rows):
