@@ -228,15 +228,19 @@ class ConjugatePrior(Generic[Member]):
             return xp.exact(xp.stack(totals, 0)[np.arange(len(totals)).reshape(batch)])
 
     @named_weights
-    def log_evidence(self, x: ArrayLike, *, weights: ArrayLike | None = None) -> Array:
+    def log_evidence(
+        self, x: ArrayLike | Summary[Any], *, weights: ArrayLike | None = None
+    ) -> Array:
         """The log of the rows' joint density, averaged over the normalised prior.
 
-        `x` and `weights` are those of `update`. The errors are those of `log_normaliser`.
+        The rows and `weights` are those of `update`. The errors are those of `log_normaliser`.
 
         >>> import expfam as ef
         >>> print(ef.ConjugatePrior(ef.Poisson, g=(1,), v=1).log_evidence([0]).round(6))  # log 1/2
         -0.693147
         """
+        if isinstance(x, Summary):
+            raise ArgumentError("the evidence needs k(x) of the rows, which a Summary has lost")
         after, d = self.update(x, weights=weights), self.family.definition
         before = self._log_totals
         if after._moments is self._moments:

@@ -79,10 +79,7 @@ def posterior(
     """
     result: Any
     if isinstance(prior, ConjugatePrior):
-        groups = labels_or_fixed(prior.family, groups, fixed)
-        prior.require_for(family, fixed)
-        if groups is not None:
-            raise ArgumentError("a ConjugatePrior counts one set of rows, so it takes no `groups`")
+        _require_general(prior, family, groups, fixed)
         result = prior.update(x, weights=weights)
     else:
         values = _by_group(_Inference.posterior, prior, family, x, weights, groups, fixed)
@@ -112,7 +109,19 @@ def log_evidence(
     The arguments are those of `posterior`. A row of weight w counts as w rows. A `Summary` will do
     if k(x) is constant and its rows share their fixed parameters.
     """
+    if isinstance(prior, ConjugatePrior):
+        _require_general(prior, family, groups, fixed)
+        return prior.log_evidence(x, weights=weights)
     return _by_group(_Inference.log_evidence, prior, family, x, weights, groups, fixed)[""][()]
+
+
+def _require_general(
+    prior: ConjugatePrior[Any], family: type[Family], groups: Any, fixed: dict[str, Any]
+) -> None:
+    groups = labels_or_fixed(prior.family, groups, fixed)
+    prior.require_for(family, fixed)
+    if groups is not None:
+        raise ArgumentError("a ConjugatePrior counts one set of rows, so it takes no `groups`")
 
 
 def _by_group(
