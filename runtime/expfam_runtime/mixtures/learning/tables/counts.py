@@ -73,6 +73,9 @@ class CountsPart(FamilyPart):
         )
         if stored is not None:
             self.work = _SPARSE_COST * stored
+        origin = self._flat(self._at(np.zeros(1)))[0] if self.sparse else np.zeros(0)
+        #: t(0), if `table` has it taken off.
+        self.origin = origin if origin.any() else None
 
     def select(self, x: Any) -> tuple[Any, Mask | None]:
         """Whole rows, since gaps are left out by their number of trials."""
@@ -122,11 +125,6 @@ class CountsPart(FamilyPart):
         x = np.broadcast_to(point, (1, *self.shape))
         return [1.0 * b for b in self.definition.t.within(FLOATS, self.fixed | {"x": x})]
 
-    def origin(self) -> Array | None:
-        """t(0), if `table` has it taken off."""
-        origin = self._flat(self._at(np.zeros(1)))[0] if self.sparse else np.zeros(0)
-        return origin if origin.any() else None
-
     def sums(self, block: Block, shares: Array) -> Array:
         """Each component's weighted sums of the `table`."""
         table = self.table(block)
@@ -141,7 +139,7 @@ class CountsPart(FamilyPart):
         trials = sums[:, : self.n_trials] if self.columns else sums[:, 0]
         blocks = self.unflatten(sums[:, self.n_trials - 1 :])
         means = [b / trials[(..., *[None] * (b.ndim - trials.ndim))] for b in blocks]
-        if self.origin() is not None:
+        if self.origin is not None:
             means = [mean + zero for mean, zero in zip(means, self._at(np.zeros(1)), strict=True)]
         context = self.context(dict(zip(self.definition.eta, means, strict=True)))
         found = self._blocks(self.definition.estimate, context)
@@ -156,8 +154,8 @@ class CountsPart(FamilyPart):
         flat = self._flat(theta)
         normaliser = self._blocks(definition.F, context)[0].reshape(len(flat), self.n_trials, -1)
         offsets = -normaliser.sum(axis=2)
-        if (origin := self.origin()) is not None:
-            offsets += (flat @ origin)[:, None]
+        if self.origin is not None:
+            offsets += (flat @ self.origin)[:, None]
         return np.concatenate([offsets, flat], axis=1)
 
     def _weighted(self, block: Block) -> Array:
@@ -180,7 +178,7 @@ class CountsPart(FamilyPart):
             t = self._flat(self._at(np.full(1, HALF)))
             if isinstance(support, Simplex):
                 trials = HALF * self.shape[-1] / resolve(support.total, self.context({}))
-        t = t if (origin := self.origin()) is None else t - trials * origin
+        t = t if self.origin is None else t - trials * self.origin
         return np.c_[np.full((1, self.n_trials), trials), t]
 
     def prior(self, data: Data) -> tuple[Array, Array]:

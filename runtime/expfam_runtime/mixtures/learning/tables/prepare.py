@@ -19,6 +19,7 @@ from expfam_runtime.mixtures.gaps import are_normal
 from expfam_runtime.mixtures.learning.data import Data
 from expfam_runtime.mixtures.learning.parts import NO_WEIGHT, Members, Part, Problem, State, Values
 from expfam_runtime.mixtures.learning.tables.censored import NewtonPart
+from expfam_runtime.mixtures.learning.tables.columns import ColumnsPart
 from expfam_runtime.mixtures.learning.tables.counts import MOST_DENSE_OUTCOMES, CountsPart
 from expfam_runtime.mixtures.learning.tables.gaps import GapsPart, PlainPart
 from expfam_runtime.mixtures.learning.tables.smoothing import SmoothedPart
@@ -83,7 +84,10 @@ def _bundle_key(variable: Variable, tally: Tally, kind: type[Part]) -> Hashable:
     family, fixed, _ = variable.reading
     if variable.shape or variable.outcomes > MOST_DENSE_OUTCOMES:
         return None
-    if not (kind is CountsPart or (kind is PlainPart and not tally.gaps)):
+    gaps = kind is PlainPart and tally.gaps
+    if kind not in (CountsPart, PlainPart) or (
+        gaps and (variable.smoothing or variable.reading.estimated)
+    ):
         return None
     values = tuple((name, np.asarray(value).tobytes()) for name, value in fixed.items())
     others = (
@@ -92,7 +96,7 @@ def _bundle_key(variable: Variable, tally: Tally, kind: type[Part]) -> Hashable:
         variable.outcomes,
         variable.smoothing,
     )
-    return kind, family, values, others
+    return kind, family, values, others, gaps
 
 
 def _joined(variables: Sequence[Variable]) -> Variable:
@@ -170,6 +174,8 @@ class Plan:
             stored = 1.0 if variable.outcomes > MOST_DENSE_OUTCOMES else None
             stored = stored if sparse is None else max(sparse.nnz / sparse.shape[0], 1)
             return CountsPart(variable, trials, any(own.gaps for own in tallies), stored)
+        if tally.gaps and bundle[1:]:
+            return ColumnsPart([*map(PlainPart, variables, (own.first for own in tallies))])
         if kind is NewtonPart:
             part = NewtonPart(variable, _typical(variable, tally))
         else:
