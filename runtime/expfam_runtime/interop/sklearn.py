@@ -20,8 +20,10 @@ from expfam_runtime.mixtures.learning.checks import are_counts
 from expfam_runtime.mixtures.learning.fit import fit_mixture
 from expfam_runtime.mixtures.learning.options import observations
 from expfam_runtime.mixtures.learning.result import NO_SAMPLE_SIZE
-from expfam_runtime.mixtures.learning.tables.inputs import as_table, family_and_options
+from expfam_runtime.mixtures.learning.tables.frames import as_table
+from expfam_runtime.mixtures.learning.tables.inputs import family_and_options
 from expfam_runtime.mixtures.mixture import Mixture
+from expfam_runtime.mixtures.rows import PASS_MISSING
 from expfam_runtime.mixtures.tables.mixture import TableMixture
 
 if not TYPE_CHECKING:
@@ -185,10 +187,13 @@ class MixtureModel(DensityMixin, BaseEstimator):
     def _array(self, X: ArrayLike, **checks: Any) -> Any:
         """One column of a scalar family is scalar data, so that the mixture has quantiles."""
         sparse = self.__sklearn_tags__().input_tags.sparse and "csr"
-        finite = "allow-nan" if self.missing else True
         x = validate_data(
-            self, X, accept_sparse=sparse, allow_nd=True, ensure_all_finite=finite, **checks
+            self, X, accept_sparse=sparse, allow_nd=True, ensure_all_finite="allow-nan", **checks
         )
+        if not self.missing and np.isnan(x.data if is_sparse(x) else x).any():
+            row, column = (int(axis[0]) for axis in (x != x).nonzero()[:2])
+            name = (names_of(X) or range(x.shape[1]))[column]
+            raise errors.InputError(f"X has NaN in row {row}, column {name!r}; {PASS_MISSING}")
         scalar = hasattr(self.family, "definition") and not self.family.definition.support.rank
         if not (scalar and x.shape[1:] == (1,)):
             return x

@@ -115,11 +115,14 @@ def plot_table(
         ax.set_title(
             f"{title}: {type(panel.members).__name__}", fontsize="medium", parse_math=False
         )
+        notes: dict[str, Any] = {}
         for handle, label in zip(*ax.get_legend_handles_labels(), strict=True):
-            if label == "data" or label.startswith(("component", "mixture")):
-                entries.setdefault(label, handle)
+            common = label == "data" or label.startswith(("component", "mixture"))
+            (entries if common else notes).setdefault(label, handle)
         if figure is not None and ax.get_legend():
             ax.get_legend().remove()
+            if notes:
+                ax.legend(notes.values(), notes, fontsize="small", frameon=False)
     if figure is not None:
         labels, columns = sorted(entries), min(len(entries), 2 * across)
         handles = [entries[label] for label in labels]

@@ -84,4 +84,5 @@ def merged(mixture: Mixture, labels: Indices, side: Side) -> Mixture:
     groups = order[np.cumsum(sizes) - sizes + np.minimum(rank, sizes - 1)]
     weights = np.where(rank < sizes, mixture.weights[groups], 0)
     centres = centroids(mixture.components, weights, groups, side)
-    return Mixture(centres, np.bincount(labels, mixture.weights))
+    centres._noting(mixture.columns, mixture.components._by_row)
+    return Mixture(centres, np.bincount(labels, mixture.weights), mixture.missing)

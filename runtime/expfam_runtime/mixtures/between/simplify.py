@@ -49,7 +49,7 @@ def simplify_mixture(
     if size == mixture.n_components:
         return mixture
     kept = np.sort(np.argsort(-mixture.weights)[: max(size, np.count_nonzero(mixture.weights))])
-    mixture = Mixture(mixture.components[kept], mixture.weights[kept])
+    mixture = Mixture(mixture.components[kept], mixture.weights[kept], mixture.missing)
     if size in (1, len(kept)):
         return merged(mixture, np.arange(len(kept)) % size, side)
     generator = np.random.default_rng(rng)

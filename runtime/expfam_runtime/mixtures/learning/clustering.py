@@ -12,17 +12,17 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from expfam_runtime.arithmetic import Array
-from expfam_runtime.core.frames import names_of
 from expfam_runtime.family import Family
 from expfam_runtime.mixtures.learning import options
-from expfam_runtime.mixtures.learning.checks import prepare
 from expfam_runtime.mixtures.learning.em.iterate import EM
 from expfam_runtime.mixtures.learning.em.steps import log_likelihood
 from expfam_runtime.mixtures.learning.parts import CollapseError, Problem, State
-from expfam_runtime.mixtures.learning.result import mixture_of, warn_about
+from expfam_runtime.mixtures.learning.result import warn_about
 from expfam_runtime.mixtures.learning.search.search import Effort, Search, sample_size
 from expfam_runtime.mixtures.learning.search.seeding import one_hot
 from expfam_runtime.mixtures.learning.subsample import sample_of
+from expfam_runtime.mixtures.learning.tables.arrays import prepare_array
+from expfam_runtime.mixtures.learning.tables.inputs import checked_family, options_of
 from expfam_runtime.mixtures.mixture import Mixture
 from expfam_runtime.parallel.blocks import single_threaded_blas
 
@@ -39,15 +39,17 @@ class Clustering:
     log_likelihood: float
     converged: bool
     n_iter: int
+    #: Whether missing values are integrated out.
+    missing: bool = False
 
-    def labels(self, x: ArrayLike) -> NDArray[Any]:
-        """The number of the nearest centre to each row."""
-        return Mixture(self.centres).labels(x)
+    def labels(self, x: ArrayLike, **by_row: Any) -> NDArray[Any]:
+        """The number of the nearest centre to each row. The keywords are those of `Mixture`."""
+        return Mixture(self.centres, None, self.missing).labels(x, **by_row)
 
     @property
     def mixture(self) -> Mixture:
         """The centres with their weights."""
-        return Mixture(self.centres, self.weights)
+        return Mixture(self.centres, self.weights, self.missing)
 
 
 def _best_start(problem: Problem, count: int, starts: int, most_steps: int, seed: int) -> State:
@@ -80,7 +82,9 @@ def bregman_clustering(
     n_init = options.whole_number("n_init", n_init, 1)
     max_iter = options.whole_number("max_iter", max_iter, 1)
     with single_threaded_blas(), np.errstate(all="ignore"):
-        problem = prepare(family, x, weights, fixed)
+        missing, smoothing = fixed.pop("missing", None), fixed.pop("smoothing", None)
+        given = options_of(family, weights, fixed, missing, smoothing, None, None)
+        problem, assemble, _ = prepare_array(checked_family(family), x, given)
         em = EM(problem.data, False, lambda: None, hard=True)
         try:
             start = _best_start(problem, count, n_init, max_iter, options.seed_from(rng))
@@ -89,7 +93,8 @@ def bregman_clustering(
         except CollapseError as failure:
             raise options.explained(problem, family.__name__, count, failure) from None
         state = run.state._replace(weights=run.last.after.weights).in_order()
-        mixture, fit = mixture_of(state), log_likelihood(em.data, run.last)
-    mixture.components._noting(names_of(x))
+        mixture, fit = assemble(state), log_likelihood(em.data, run.last)
     warn_about(mixture, run.converged, run.steps, state.broadened, len(em.data))
-    return Clustering(mixture.components, mixture.weights, fit, run.converged, run.steps)
+    return Clustering(
+        mixture.components, mixture.weights, fit, run.converged, run.steps, given.missing
+    )

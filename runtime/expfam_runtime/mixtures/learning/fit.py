@@ -8,13 +8,11 @@ from typing import Any, NamedTuple, overload
 import numpy as np
 from numpy.typing import ArrayLike
 
-from expfam_runtime.core.frames import by_name, names_of
+from expfam_runtime.core.frames import by_name
 from expfam_runtime.errors import ArgumentError, DegeneracyWarning, InputError, warn
 from expfam_runtime.family import Family
-from expfam_runtime.fitting.observations import MissingValueError
 from expfam_runtime.fitting.profile import profilable
 from expfam_runtime.mixtures.learning import options
-from expfam_runtime.mixtures.learning.checks import prepare
 from expfam_runtime.mixtures.learning.em.iterate import EM
 from expfam_runtime.mixtures.learning.em.steps import log_likelihood
 from expfam_runtime.mixtures.learning.parts import CollapseError, Problem, State
@@ -23,13 +21,11 @@ from expfam_runtime.mixtures.learning.result import (
     NO_SAMPLE_SIZE,
     MixtureFit,
     TableFit,
-    mixture_of,
     warn_about,
 )
 from expfam_runtime.mixtures.learning.search.best import best_start, refilled
-from expfam_runtime.mixtures.learning.tables import inputs
+from expfam_runtime.mixtures.learning.tables import arrays, frames, inputs
 from expfam_runtime.mixtures.mixture import Member, Mixture
-from expfam_runtime.mixtures.rows import PASS_MISSING
 from expfam_runtime.mixtures.tables.mixture import TableMixture
 from expfam_runtime.parallel.blocks import single_threaded_blas
 
@@ -134,7 +130,7 @@ def fit_mixture(  # type: ignore[misc]
     {'kind': ['cat', 'cat', 'cat', 'dog', 'dog'], 'walks': [0.0, 1.0, 0.0, 14.0, 14.0]}
     """
     size = options.observations(sample_size, family, fixed)
-    family = family if isinstance(init, Mixture) else inputs.as_table(family, x)
+    family = family if isinstance(init, Mixture) else frames.as_table(family, x)
     given = inputs.options_of(family, weights, fixed, missing, smoothing, size, init)
     fixed = given.keywords
     if init is not None and not isinstance(family, Mapping):
@@ -150,35 +146,10 @@ def fit_mixture(  # type: ignore[misc]
         raise InputError(f"tol must be a number >= 0, not {tol!r}")
     seed = options.seed_from(rng) if init is None else 0
     settings = Settings(counts, n_init, max_iter, tol, accelerate, progress, seed)
-    with np.errstate(all="ignore"):
-        if isinstance(family, Mapping):
-            name, (problem, assemble, start) = "the table", inputs.prepare_table(family, x, given)
-        else:
-            read = _prepare_plain if inputs.is_plain(family, x, given) else inputs.prepare_array
-            (problem, assemble, start), name = read(family, x, given), family.__name__
+    read = frames.prepare_table if isinstance(family, Mapping) else arrays.prepare_array
+    problem, assemble, start = read(family, x, given)
+    name = getattr(family, "__name__", "the table")
     return fit_parts(problem, settings, name, assemble, start)
-
-
-def _prepare_plain(family: Any, x: Any, given: inputs.Options) -> inputs.Prepared:
-    names = names_of(x)
-    try:
-        problem = prepare(family, x, given.weights, given.keywords, given.sample_size)
-    except MissingValueError as failure:
-        row, entry = failure.place
-        column = "" if entry is None else f", column {names[entry] if names else entry!r}"
-        message = f"x is NaN or masked in row {row}{column}; {PASS_MISSING}, or give it weight 0"
-        raise InputError(message) from None
-
-    def assemble(state: State) -> Mixture:
-        mixture = mixture_of(state)
-        return (
-            mixture
-            if names is None
-            else Mixture(mixture.components._noting(names), mixture.weights)
-        )
-
-    start = None if given.init is None else options.initial_state(given.init, problem.parts[0])  # type: ignore[arg-type]
-    return inputs.Prepared(problem, assemble, start)
 
 
 def fit_parts(

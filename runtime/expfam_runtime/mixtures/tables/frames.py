@@ -61,12 +61,12 @@ def is_numeric(frame: Any, name: Hashable) -> bool:
     return bool(_series(frame._meta if is_lazy(frame) else frame, name).dtype.is_numeric())
 
 
-def holds_text(frame: Any, name: Hashable) -> bool:
-    """Whether a column has a categorical type, or any value but a number or a boolean."""
+def holds_text(frame: Any, name: Hashable, categorical: bool = True) -> bool:
+    """Whether a column has any value but a number or a boolean, or else a `categorical` type."""
     if is_numeric(frame, name):
         return False
     _, values, declared = _factorised(frame, name)
-    return declared or not all(isinstance(value, int | float) for value in values)
+    return (declared and categorical) or not all(isinstance(value, int | float) for value in values)
 
 
 def numbers(frame: Any, name: Hashable) -> Array:

@@ -11,6 +11,7 @@ from sklearn.model_selection import GridSearchCV
 
 import expfam as ef
 from expfam.sklearn import MixtureModel
+from support.theory import user_family
 
 COLUMNS = {
     "pay": ef.LogNormal,
@@ -327,3 +328,48 @@ def test_the_estimator_takes_a_table(fitted):
     assert np.isfinite(model.score(frame.assign(job="spy")))
     assert model.bic(frame) == pytest.approx(model.result_.bic)
     assert list(model.sample(2)[0]) == list(frame)
+
+
+@pytest.mark.parametrize("name", ["missing", "smoothing", "upper"])
+def test_a_card_keeps_the_name_of_an_option(name, tmp_path):
+    (path := tmp_path / "card.yaml").write_text(
+        f"name: With{name.title()}\nsupport: count\nparameters: {{rate: positive}}\n"
+        f"fixed: {{{name}: positive}}\nnatural: {{theta: log(rate)}}\nt: x\nF: {name}*exp(theta)\n"
+        f"k: x*log({name}) - log(factorial(x))\n"
+    )
+    family, x = user_family(path), np.array([1, 2, 9])
+    assert ef.fit_mixture(family, x, 1, **{name: 2}).mixture.components.rate == pytest.approx(2)
+    each = {name: [1, 1, 2]}
+    mixture = ef.fit_mixture(family, x, 1, **each).mixture
+    np.testing.assert_allclose(mixture.logpdf(x, **each), stats.poisson.logpmf(x, [3, 3, 6]))
+
+
+def test_columns_with_gaps_may_be_tied_or_far_apart():
+    rng = np.random.default_rng(0)
+    x = rng.normal(np.repeat([[0, 0], [1e9, 5]], 100, axis=0)).round(1)
+    x[:100, 1] = 0
+    x[rng.uniform(size=x.shape) < [0.1, 0]] = np.nan
+    x[:5, 1] = np.nan
+    with pytest.warns(ef.DegeneracyWarning, match=r"components \[0\] would collapse"):
+        members = ef.fit_mixture(ef.Normal, x, 2, missing=True).mixture.components
+    assert members.variance[0, 0] == pytest.approx(np.nanvar(x[:100, 0]))
+    assert 0.1**2 / 100 < members.variance[0, 1] < 0.1**2
+
+
+@pytest.mark.parametrize(
+    ("family", "options"),
+    [(ef.IsotropicNormal, {}), (ef.DiagonalNormal, {"smoothing": 1}), (ef.VonMisesFisher, {})],
+)
+def test_sparse_densities_are_fitted_as_dense_ones_are(family, options):
+    x = documents(90, 30)[0].toarray() * (np.random.default_rng(1).uniform(size=(90, 30)) < 0.5)
+    x = x[x.any(axis=1)][:, x.any(axis=0)]
+    x = x / np.linalg.norm(x, axis=1, keepdims=True)
+    fit = ef.fit_mixture(family, sparse.csr_array(x), 2, n_init=1, **options)
+    dense = ef.fit_mixture(family, x, init=fit.mixture, **options)
+    assert dense.log_likelihood == pytest.approx(fit.log_likelihood, rel=1e-6)
+
+
+def test_hard_clusters_of_sparse_documents():
+    x, z = documents()
+    labels = ef.bregman_clustering(ef.Multinomial, x, 3, smoothing=1.0, n_init=2).labels(x)
+    assert pd.crosstab(z, labels).max().sum() > 0.9 * len(z)

@@ -6,6 +6,7 @@ trial, plus a term that all components share. So the M step is the member whose 
 sum of t over the sum of m, and the conjugate prior (45) just adds to both sums.
 """
 
+from math import prod
 from operator import add
 from typing import Any
 
@@ -64,6 +65,8 @@ class CountsPart(FamilyPart):
         super().__init__(
             family, {**fixed, **dict.fromkeys(typical, np.float64(1))}, (), np.zeros((1, *shape))
         )
+        if self.quadratic:  # Its features would be about a centre, and so not sparse.
+            self.quadratic, self.width = None, 1 + prod(self.columns) * sum(map(prod, self.blocks))
         self.variable, self.trials = variable, next(iter(typical), None)
         self.usual_trials = typical[self.trials] if self.trials else 1.0
         self.sparse = stored is not None
@@ -141,6 +144,10 @@ class CountsPart(FamilyPart):
         means = [b / trials[(..., *[None] * (b.ndim - trials.ndim))] for b in blocks]
         if self.origin is not None:
             means = [mean + zero for mean, zero in zip(means, self._at(np.zeros(1)), strict=True)]
+        if (centring := self.definition.centring) is not None:
+            known = map(self.fixed.get, centring.form.names[1:])
+            square = centring.form.function(FLOATS, means[centring.linear], *known)
+            means[centring.square] = means[centring.square] - square
         context = self.context(dict(zip(self.definition.eta, means, strict=True)))
         found = self._blocks(self.definition.estimate, context)
         values = self.clipped(dict(zip(self.definition.parameters, found, strict=True)))
@@ -268,8 +275,9 @@ class CountsPart(FamilyPart):
         """Any counts will do."""
 
     def why_no_fit(self, rows: Block) -> str | None:
-        """Nothing is known."""
-        return None
+        """Only that no row has any trials."""
+        empty = not self.table(rows)[:, : self.n_trials].sum()
+        return "every row is empty" if empty else None
 
 
 def _principal(table: Any, weights: Any) -> Array:

@@ -1,11 +1,13 @@
 """Normal vectors with gaps, whose sums EM takes in expectation (Ghahramani and Jordan, 1994)."""
 
+import re
 from typing import Any
 
 import numpy as np
 
 from expfam_runtime.arithmetic import FLOATS, Array
 from expfam_runtime.arithmetic.interface import Mask
+from expfam_runtime.core.frames import listed
 from expfam_runtime.mixtures.gaps import Completion, Gaps, moments_of
 from expfam_runtime.mixtures.learning.data import Block, Data
 from expfam_runtime.mixtures.learning.family.part import FamilyPart
@@ -45,7 +47,10 @@ class PlainPart(FamilyPart):
 
     def why_no_fit(self, rows: Block) -> str | None:
         reason, names = super().why_no_fit(rows), self.variable.names
-        return (reason and names and f"for {', '.join(map(repr, names[:8]))}: {reason}") or reason
+        if not (reason and names):
+            return reason
+        named = re.sub(r"column (\d+)( of x)?", lambda m: f"column {names[int(m[1])]!r}", reason)
+        return named if named != reason else f"in column {listed(names)}, {reason}"
 
 
 def _pivots(covariances: Array) -> Array:

@@ -24,7 +24,7 @@ from expfam_runtime.mixtures.learning.tables.counts import MOST_DENSE_OUTCOMES, 
 from expfam_runtime.mixtures.learning.tables.gaps import GapsPart, PlainPart
 from expfam_runtime.mixtures.learning.tables.smoothing import SmoothedPart
 from expfam_runtime.mixtures.learning.tables.variables import Survey, Tally, Variable, as_matrix
-from expfam_runtime.mixtures.rows import partly_missing
+from expfam_runtime.mixtures.rows import off_limits, partly_missing
 
 # Equal rows are merged if half of the first so many are repeats.
 _GLANCE = 8192
@@ -57,17 +57,26 @@ def _is_normal(variable: Variable) -> bool:
     return are_normal(stack([member]))
 
 
+def _spreads_safely(variable: Variable, x: Any) -> bool:
+    """Whether densities of sparse rows neither collapse onto a column's zeros nor lose digits."""
+    ranks = variable.definition.t.returns
+    if len(ranks) == 1:
+        return bool(variable.definition.support.rank or variable.smoothing)
+    # In a column that is mostly 0, the squared mean is below the variance.
+    mostly_zero = 2 * np.bincount(x.indices, minlength=1).max() <= x.shape[0]
+    return bool(mostly_zero and (variable.smoothing or sorted(ranks) == [0, 1]))
+
+
 def _kind(variable: Variable, tally: Tally, sparse: Any) -> type[Part]:
     definition, by_row = variable.definition, variable.by_row
     if tally.partly:
         if not _is_normal(variable):
             raise partly_missing(variable.reading.family, variable.place(*tally.partly))
         return GapsPart
-    linear = not (variable.censored or variable.reading.estimated or definition.centring)
-    linear = linear and all(counts_trials(definition, name) for name in by_row) and len(by_row) < 2
+    linear = not (variable.censored or variable.reading.estimated or len(by_row) > 1)
+    linear = linear and all(counts_trials(definition, name) for name in by_row)
     if sparse is not None:
-        # Other densities could collapse onto the zeros, which takes dense rows to mend.
-        linear = linear and (definition.support.integer or len(definition.eta) == 1)
+        linear = linear and (definition.support.integer or _spreads_safely(variable, sparse))
         if linear and statistics(definition, variable.x(sparse[:1]), variable.reading.fixed):
             return CountsPart
         if by_row:
@@ -198,7 +207,9 @@ class Plan:
             for name in variable.reading.fixed.keys() - values.keys():
                 found[name] = found[name][0] if np.ptp(found[name]) == 0 else found[name]
         family, _, estimated = variable.reading
-        return family(**found)._with_estimated(estimated)._noting(None, variable.by_row)
+        # A prior at the mean of the rows is on a limit if they all are, as when none is an atom.
+        batch = off_limits(family(**found)) if variable.smoothing else family(**found)
+        return batch._with_estimated(estimated)._noting(None, variable.by_row)
 
     def state(self, weights: Array, given: Mapping[int, Family]) -> State:
         """The state that has these members for each variable."""
