@@ -11,6 +11,7 @@ from expfam_runtime.arithmetic import FLOATS, Array, Rung, Value
 from expfam_runtime.bayes.pairs import require_counts, require_family, require_summary
 from expfam_runtime.compiler.kernel import compiling
 from expfam_runtime.core.definition import Definition
+from expfam_runtime.core.frames import Names, by_name
 from expfam_runtime.core.inputs import as_float64, peak
 from expfam_runtime.core.parameters import checked_fixed
 from expfam_runtime.errors import ArgumentError, InputError, NoMaximumError
@@ -40,6 +41,9 @@ class ConjugatePrior(Generic[Member]):
     array for each block of t. With no g and v = 0 it is flat. The sums are held in extended
     precision, so that data with a large offset keep their digits through any number of updates.
     """
+
+    #: The columns of the frames that it has seen, by which those of another are found.
+    _names: Names | None = None
 
     def __init__(
         self,
@@ -134,6 +138,7 @@ class ConjugatePrior(Generic[Member]):
     @named_weights
     def update(self, x: ArrayLike | Summary[Any], *, weights: ArrayLike | None = None) -> Self:
         """The posterior, with g + sum of t(x) and v + n. The data are checked as in `fit`."""
+        x = by_name(x, self._names)
         summary = (
             x if isinstance(x, Summary) else self.family.summarize(x, weights=weights, **self.fixed)
         )
@@ -141,6 +146,7 @@ class ConjugatePrior(Generic[Member]):
         require_counts(summary.weight, weights)
         seen, old = summary.moments, self._moments
         result = type(self)(self.family, None, 0.0, **self.fixed)
+        result._names = self._names or summary.names
         if seen is None or old is None:
             result._moments = seen or old
             return result
@@ -163,7 +169,7 @@ class ConjugatePrior(Generic[Member]):
             ) from None
 
     def _summary(self) -> Summary[Member]:
-        return Summary(self.family, self.fixed, (), self._moments)
+        return Summary(self.family, self.fixed, (), self._moments, names=self._names)
 
     def log_density(self, member: Member, *, normalised: bool = False) -> Array:
         """<theta, g> - v F(theta) at a member, or at a batch of them.
@@ -241,6 +247,7 @@ class ConjugatePrior(Generic[Member]):
         """
         if isinstance(x, Summary):
             raise ArgumentError("the evidence needs k(x) of the rows, which a Summary has lost")
+        x = by_name(x, self._names)
         after, d = self.update(x, weights=weights), self.family.definition
         before = self._log_totals
         if after._moments is self._moments:
