@@ -102,7 +102,7 @@ def surely_inside(definition: Definition, x: Any, context: Mapping[str, Any]) ->
         return np.zeros(x.shape[0], bool)
     stored = context if support.rank else {k: at_entries(x, v) for k, v in context.items()}
     inside = row_sums(x, ~entries.contains(x.data, stored)) == 0
-    if not np.all(entries.contains(np.float64(0), context)):
+    if not np.all(entries.contains(np.zeros(()), context)):
         inside &= np.diff(x.indptr) == x.shape[1]
     if isinstance(support, Simplex):
         total = resolve(support.total, context)
@@ -337,7 +337,8 @@ def batch_log_density(
             for k in law.parameters
         }
         if all((v == v[0]).all() for v in first.values()):  # Only fixed parameters vary by row.
-            return log_densities(law, x, [values | {k: v[0] for k, v in first.items()} | own])[0]
+            only = values | {k: v[0] for k, v in first.items()} | own
+            return log_densities(law, x, [only]).reshape(-1)
     if not event or batch[-1:] not in ((), (1,)):
         raise InputError(
             f"a sparse x of shape {x.shape} takes one member, one for each column of a scalar "

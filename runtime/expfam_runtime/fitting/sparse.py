@@ -108,7 +108,7 @@ def _pooled(definition: Definition, x: Any, weights: Any, first: int) -> Array:
         i = entries.contains(x.data, {}).argmin()
         place = f"row {first + kept[x.row[i]]}, column {x.col[i]}"
         raise InputError(f"each count must be {entries.rule}, but {place} is {x.data[i]}")
-    return np.r_[weights[kept] @ x, weights.sum()]
+    return np.append(weights[kept] @ x, weights.sum())
 
 
 def fit_any_totals(

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from expfam_runtime import errors
 from expfam_runtime.arithmetic import Array
+from expfam_runtime.core.domains import Sphere
 from expfam_runtime.core.frames import names_of
 from expfam_runtime.core.sparse import is_sparse
 from expfam_runtime.extras import require
@@ -19,7 +20,7 @@ from expfam_runtime.fitting.sources import read_rows, require_paired
 from expfam_runtime.mixtures.learning.checks import are_counts
 from expfam_runtime.mixtures.learning.fit import fit_mixture
 from expfam_runtime.mixtures.learning.options import observations
-from expfam_runtime.mixtures.learning.result import NO_SAMPLE_SIZE
+from expfam_runtime.mixtures.learning.result import NO_SAMPLE_SIZE, MixtureFit
 from expfam_runtime.mixtures.learning.tables.frames import as_table
 from expfam_runtime.mixtures.learning.tables.inputs import family_and_options
 from expfam_runtime.mixtures.mixture import Mixture
@@ -118,8 +119,10 @@ class MixtureModel(DensityMixin, BaseEstimator):
             # This is scikit-learn's only way to ask for whole numbers.
             tags.input_tags.categorical = definition.support.integer
             tags.input_tags.three_d_array = definition.support.rank == 2
-            zeros = callable(lower) or lower < 0 or (lower == 0 and entries.closed[0])
-            tags.input_tags.sparse = zeros and definition.support.rank < 2
+            # scikit-learn's checks of sparse input take any `predict_proba` for a classifier's, so
+            # it is declared only where it is usual: for counts and for directions.
+            support = definition.support
+            tags.input_tags.sparse = support.integer or isinstance(support, Sphere)
         return tags
 
     def __sklearn_is_fitted__(self) -> bool:
@@ -159,7 +162,7 @@ class MixtureModel(DensityMixin, BaseEstimator):
         settings: dict[str, Any] = {k: v for k, v in given.items() if v is not None}
         settings.update(self.fixed or {})
         with errors.held_back() as warnings:
-            self.result_: Any = fit_mixture(
+            self.result_: MixtureFit = fit_mixture(
                 family,
                 x,
                 self.n_components,

@@ -81,3 +81,12 @@ def checked_weights(weights: ArrayLike | None, count: int) -> Array:
     if not abs(total - 1) <= SLACK:
         raise InputError(f"weights must add up to 1, but their sum is {total!r}")
     return values
+
+
+def padded(shares: Array, weights: Array) -> Array:
+    """(rows, k) shares, from those of the components of positive weight."""
+    if shares.shape[1] == len(weights):
+        return shares
+    whole = np.zeros((len(shares), len(weights)))
+    whole[:, weights > 0] = shares
+    return whole

@@ -2,12 +2,14 @@
 
 from collections.abc import Hashable, Iterator, Sequence
 from html import escape
+from math import prod
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from expfam_runtime.arithmetic import Array
 from expfam_runtime.core.domains import Circle, Integers, Simplex
+from expfam_runtime.errors import InputError
 from expfam_runtime.extras import require
 from expfam_runtime.family import Family
 
@@ -63,12 +65,10 @@ def features_of(
         overall = np.angle(weights @ np.exp(1j * means))
         gaps = np.angle(np.exp(1j * (means - overall)))
     distances = np.nan_to_num(gaps / np.sqrt(weights @ (gaps**2 + spreads**2)))
-    kind = kind if kind != "share" or categories is None else "category"
     for i, name in enumerate(names):
-        shown = "share" if kind == "category" else kind
         # That one category is rare says no more than that the others are common.
-        own = np.maximum(distances[:, i], 0) if kind in ("category", "count") else distances[:, i]
-        yield Feature(str(name), shown, means[:, i], spreads[:, i], float(overall[i]), own)
+        own = np.maximum(distances[:, i], 0) if categories or kind == "count" else distances[:, i]
+        yield Feature(str(name), kind, means[:, i], spreads[:, i], float(overall[i]), own)
 
 
 class Description:
@@ -90,7 +90,7 @@ class Description:
                 word = "" if f.kind == "share" else "high " if distance > 0 else "low "
                 figures = f"{f.shown(f.means[cluster])} against {f.shown(f.overall)}"
                 found.append((abs(distance), f"{word}{f.name} ({figures})"))
-            elif f.kind == "number" and (usual := np.sqrt(self.weights @ f.spreads**2)) > 0:
+            elif f.kind == "number" and (usual := float(self.weights @ f.spreads**2) ** 0.5) > 0:
                 ratio = f.spreads[cluster] / usual
                 if not 1 / _WIDER < ratio < _WIDER:
                     figures = f"s.d. {f.shown(f.spreads[cluster])} against {f.shown(usual)}"
@@ -140,3 +140,12 @@ class Description:
         return (
             f"<ul>{items}</ul><table>{row(head, 'th')}{''.join(row(c, 'td') for c in body)}</table>"
         )
+
+
+def described(members: Family, weights: Array, names: Sequence[Hashable] | None) -> Description:
+    """The description of a mixture of one family, whose columns have any such names."""
+    shape = members.batch_shape[1:] + members.event_shape
+    shown = [f"x{list(at) or ''}" for at in np.ndindex(shape)] if names is None else list(names)
+    if len(shown) != prod(shape):
+        raise InputError(f"names must be one for each of {prod(shape)} columns, not {len(shown)}")
+    return Description(weights, [*features_of(members, weights, shown, None)])

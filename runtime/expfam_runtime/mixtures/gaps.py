@@ -6,7 +6,7 @@ lack equally many are done together, however many patterns they have.
 """
 
 from math import log, tau
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -77,7 +77,7 @@ class Completion:
         total = (self.deviations * shares[:, None]) @ self.deviations.mT
         for (rows, places, pattern), spread in zip(self._groups, self._spreads, strict=True):
             weights = np.array([np.bincount(pattern, own[rows]) for own in shares])
-            at = (slice(None), places[:, :, None], places[:, None])
+            at: Any = (slice(None), places[:, :, None], places[:, None])
             np.add.at(total, at, spread * weights[:, :, None, None])
         return np.asarray(total)
 

@@ -1,15 +1,15 @@
 """A mixture of one family at rows that are sparse, lack values, or come with keywords."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
 
 from expfam_runtime.arithmetic import Array
 from expfam_runtime.arithmetic.interface import Mask, Shape
-from expfam_runtime.core.frames import Names, columns_of
+from expfam_runtime.core.frames import columns_of
 from expfam_runtime.core.parameters import describe
-from expfam_runtime.core.sparse import is_sparse
+from expfam_runtime.core.sparse import as_csr, is_sparse
 from expfam_runtime.errors import InputError
 from expfam_runtime.family import Family
 from expfam_runtime.fitting.arrays import is_lazy
@@ -42,18 +42,25 @@ def require_assigned(members: Family, rows: Any, shape: Shape, lost: Mask) -> No
 
 
 class IrregularRows:
-    """The `rows` that `x` gave in some `shape`, under components of positive weight."""
+    """The rows of `x`, under components of positive weight. `read` flattens a dense x to rows."""
 
     def __init__(
         self,
         members: Family,
         weights: Array,
         x: Any,
-        rows: Any,
-        shape: Shape,
+        read: Callable[[Any], tuple[Any, Shape]],
         options: Mapping[str, Any],
         missing: bool,
     ) -> None:
+        rows, shape = (as_csr(x), x.shape[:1]) if is_sparse(x) else read(x)
+        if rows.shape[1:] != (event := members.batch_shape[1:] + members.event_shape):
+            raise InputError(f"x must have rows of shape {event}; its shape is {x.shape}")
+        if "missing" not in members.definition.domains:
+            options = dict(options)
+            missing = options.pop("missing", missing)
+        #: Whether they are just points after all.
+        self.are_plain = not (options or members._by_row or is_sparse(x) or np.isnan(rows).any())
         self.members, self.log_weights = members, np.log(weights)[:, None]
         self.given, self.shape, self.missing, self.own = x, shape, missing, {}
         self.rows = rows if is_sparse(rows) else rows.astype(np.float64, copy=False)
@@ -86,8 +93,15 @@ class IrregularRows:
         require_assigned(self.members, self.rows, self.shape, np.isnan(shares[:, 0]))
         return shares
 
-    def imputed(self, names: Names | None) -> Any:
-        """What was given, with its gaps filled. In a frame, the columns have any such `names`."""
+    def labels(self) -> Any:
+        """The most probable component for each point."""
+        return self.shares().argmax(axis=1).reshape(self.shape)
+
+    def imputed(self) -> Any:
+        """What was given, with its gaps filled."""
+        if is_sparse(self.rows):
+            raise InputError("a sparse matrix has no missing values to impute")
+        names = self.members._names
         filled = imputed(self.members, self.rows, self.own, self.shares())
         labels = columns_of(self.given)
         if labels is None or is_lazy(self.given):

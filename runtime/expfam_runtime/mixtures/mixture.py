@@ -13,13 +13,13 @@ from expfam_runtime.core.domains import Circle
 from expfam_runtime.core.frames import Names, by_name
 from expfam_runtime.core.inputs import as_float64, as_real, require_same_labels
 from expfam_runtime.core.parameters import describe
-from expfam_runtime.core.sparse import as_csr, is_sparse
+from expfam_runtime.core.sparse import is_sparse
 from expfam_runtime.distribution import share_in_each_tail
 from expfam_runtime.errors import ArgumentError, InputError
 from expfam_runtime.family import Family
 from expfam_runtime.lazy import lazy
-from expfam_runtime.mixtures.components import checked_components, checked_weights
-from expfam_runtime.mixtures.description import Description, features_of
+from expfam_runtime.mixtures.components import checked_components, checked_weights, padded
+from expfam_runtime.mixtures.description import Description, described
 from expfam_runtime.mixtures.irregular import IrregularRows, require_assigned
 from expfam_runtime.mixtures.joint import Joint, log_total
 from expfam_runtime.mixtures.odds import log_odds
@@ -98,29 +98,11 @@ class Mixture(Generic[Member]):
 
     def _irregular(self, x: Any, options: Mapping[str, Any]) -> IrregularRows | None:
         """The rows, unless they are just an array of points."""
-        members, options = self._joint.components, dict(options)
-        missing = self.missing
-        if "missing" not in members.definition.domains:
-            missing = options.pop("missing", missing)
-        if not (options or missing or members._by_row or is_sparse(x)):
+        members = self._joint.components
+        if not (options or self.missing or members._by_row or is_sparse(x)):
             return None
-        x = by_name(x, self.columns)
-        rows, shape = (as_csr(x), x.shape[:1]) if is_sparse(x) else self._rows(x)
-        if rows.shape[1:] != self.event_shape:
-            raise InputError(
-                f"x must have rows of shape {self.event_shape}; its shape is {x.shape}"
-            )
-        if not (options or members._by_row or is_sparse(x) or np.isnan(rows).any()):
-            return None
-        return IrregularRows(members, self._shares, x, rows, shape, options, missing)
-
-    def _padded(self, shares: Array) -> Array:
-        """(rows, k) shares, from those of the components of positive weight."""
-        if shares.shape[1] == self.n_components:
-            return shares
-        padded = np.zeros((len(shares), self.n_components))
-        padded[:, self._active] = shares
-        return padded
+        rows = IrregularRows(members, self._shares, x, self._rows, options, self.missing)
+        return None if rows.are_plain else rows
 
     def _rows(self, x: ArrayLike) -> tuple[NDArray[Any], Shape]:
         """The points as rows, and the shape in which they came."""
@@ -171,13 +153,15 @@ class Mixture(Generic[Member]):
             ValueError: if a point is NaN or outside the support.
         """
         if irregular := self._irregular(x, by_row):
-            return self._padded(irregular.shares()).reshape(*irregular.shape, self.n_components)
+            return padded(irregular.shares(), self.weights).reshape(
+                *irregular.shape, self.n_components
+            )
         rows, shape = self._rows(x)
 
         def finish(part: NDArray[Any], joint: Array) -> Array:
             shares = np.exp(log_odds(self._joint, part, joint), out=joint)
             shares /= shares.sum(axis=0)
-            return self._padded(shares.T)
+            return padded(shares.T, self.weights)
 
         values = np.empty((len(rows), self.n_components))
         self._joint.map(rows, finish, values)
@@ -191,7 +175,7 @@ class Mixture(Generic[Member]):
             ValueError: if a point is NaN or outside the support.
         """
         if irregular := self._irregular(x, by_row):
-            return self._active[irregular.shares().argmax(axis=1).reshape(irregular.shape)]
+            return self._active.take(irregular.labels())
         rows, shape = self._rows(x)
 
         def finish(part: NDArray[Any], joint: Array) -> NDArray[np.intp]:
@@ -214,11 +198,8 @@ class Mixture(Generic[Member]):
         >>> mixture.impute([[0, np.nan], [31, np.nan]]).tolist()
         [[0.0, 5.0], [31.0, 50.0]]
         """
-        rows, shape = self._rows(x)
         members = self._joint.components
-        return IrregularRows(members, self._shares, x, rows, shape, by_row, True).imputed(
-            self.columns
-        )
+        return IrregularRows(members, self._shares, x, self._rows, by_row, True).imputed()
 
     def describe(self, names: Sequence[str] | None = None) -> Description:
         """What sets each cluster apart, and its mean in each column, under any given `names`.
@@ -227,13 +208,7 @@ class Mixture(Generic[Member]):
         >>> ef.Mixture(ef.Poisson(rate=[1, 9])).describe(["visits"]).traits(0)
         ['low visits (1 against 5)']
         """
-        places = [f"x{list(index) or ''}" for index in np.ndindex(self.event_shape)]
-        shown = (self.columns or places) if names is None else list(names)
-        if len(shown) != len(places):
-            raise InputError(
-                f"names must be one for each of {len(places)} columns, not {len(shown)}"
-            )
-        return Description(self.weights, [*features_of(self.components, self.weights, shown, None)])
+        return described(self.components, self.weights, self.columns if names is None else names)
 
     def sample(
         self, size: int | Shape | None = None, rng: int | np.random.Generator | None = None

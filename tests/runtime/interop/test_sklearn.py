@@ -20,7 +20,13 @@ from expfam_runtime.interop.sklearn import MixtureModel
 TRUTH = ef.Mixture(ef.MultivariateNormal(mean=[[0, 0], [5, 3]], covariance=np.eye(2) + 0.4))
 X, LABELS = TRUTH.sample_with_labels(300, rng=0)
 NO_ESTIMATE = {"check_sample_weight_equivalence_on_dense_data": "15 rows of 30 columns are flat"}
-NOT_WHOLE = dict.fromkeys(NO_ESTIMATE, "it passes fractions, whatever the tags say")
+NOT_WHOLE = dict.fromkeys(
+    [*NO_ESTIMATE, "check_sample_weight_equivalence_on_sparse_data"],
+    "it passes fractions, whatever the tags say",
+) | dict.fromkeys(
+    ["check_estimator_sparse_array", "check_estimator_sparse_matrix"],
+    "it takes anything with predict_proba for a classifier",
+)
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")

@@ -69,7 +69,7 @@ def fit_mixture(
 ) -> MixtureFit[Member]: ...
 @overload
 def fit_mixture(family: Mapping[Any, Any], x: Any, *args: Any, **options: Any) -> TableFit: ...
-def fit_mixture(  # type: ignore[misc]
+def fit_mixture(
     family: type[Family] | Mapping[Any, Any],
     x: Any,
     n_components: int | Iterable[int] | None = None,

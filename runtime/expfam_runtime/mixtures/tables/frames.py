@@ -82,7 +82,7 @@ def numbers(frame: Any, name: Hashable) -> Array:
             f"column {name!r} must hold numbers, but it holds {text[0]!r}; convert it, or give it "
             "a family of categories"
         )
-    return np.array([*values, np.nan], np.float64)[codes]
+    return np.array([*values, np.nan], np.float64).take(np.asarray(codes))
 
 
 def _plain(value: Any) -> Any:
@@ -151,7 +151,9 @@ class Slot(NamedTuple):
         places = {category: place for place, category in enumerate(self.categories)}
         # A saved model has the text of any category that is not text or a number.
         values = [v if v in places or isinstance(v, int | float) else str(v) for v in values]
-        return np.array([*(places.get(value, UNSEEN) for value in values), np.nan])[codes]
+        return np.array([*(places.get(value, UNSEEN) for value in values), np.nan]).take(
+            np.asarray(codes)
+        )
 
     def written(self, column: Any) -> Any:
         """Numbers without gaps, as the values that they stand for."""

@@ -130,7 +130,12 @@ class TableMixture:
             if is_one_hot(member.definition) and not isinstance(key, tuple):
                 named.setdefault(key, tuple(range(member.event_shape[0])))
             _require_suited(key, member, count, named.get(key))
-        mappings = {"components": members, "categories": named, "by_row": own, "unseen": odds}
+        mappings: dict[str, Any] = {
+            "components": members,
+            "categories": named,
+            "by_row": own,
+            "unseen": odds,
+        }
         vars(self).update({name: MappingProxyType(value) for name, value in mappings.items()})
         given = checked_weights(weights, count)
         vars(self).update(weights=given, missing=bool(missing), library=library)
@@ -290,14 +295,14 @@ class TableMixture:
             raise InputError(f"size must be a number of rows, not {size!r}")
         generator = np.random.default_rng(rng)
         labels = generator.choice(self.n_components, size, p=self.weights / self.weights.sum())
-        columns, others = {}, {}
+        columns, others = dict[Hashable, Any](), dict[Hashable, Any]()
         for key, members in self.components.items():
             slots = self._slots(key)
             draws = np.zeros(
                 (size, len(slots)), int if members.definition.support.integer else float
             )
             for j in np.unique(labels).tolist():
-                count = np.count_nonzero(labels == j)
+                count = int(np.count_nonzero(labels == j))
                 if key in self.categories:
                     odds = np.exp(self._tables[key][j])
                     own = generator.choice(len(odds), count, p=odds / odds.sum())

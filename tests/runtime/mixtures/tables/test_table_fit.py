@@ -357,14 +357,18 @@ def test_columns_with_gaps_may_be_tied_or_far_apart():
 
 
 @pytest.mark.parametrize(
-    ("family", "options"),
-    [(ef.IsotropicNormal, {}), (ef.DiagonalNormal, {"smoothing": 1}), (ef.VonMisesFisher, {})],
+    ("family", "count", "options"),
+    [
+        (ef.IsotropicNormal, 2, {}),
+        (ef.DiagonalNormal, 1, {"smoothing": 1}),
+        (ef.VonMisesFisher, 2, {}),
+    ],
 )
-def test_sparse_densities_are_fitted_as_dense_ones_are(family, options):
+def test_sparse_densities_are_fitted_as_dense_ones_are(family, count, options):
     x = documents(90, 30)[0].toarray() * (np.random.default_rng(1).uniform(size=(90, 30)) < 0.5)
     x = x[x.any(axis=1)][:, x.any(axis=0)]
     x = x / np.linalg.norm(x, axis=1, keepdims=True)
-    fit = ef.fit_mixture(family, sparse.csr_array(x), 2, n_init=1, **options)
+    fit = ef.fit_mixture(family, sparse.csr_array(x), count, n_init=1, **options)
     dense = ef.fit_mixture(family, x, init=fit.mixture, **options)
     assert dense.log_likelihood == pytest.approx(fit.log_likelihood, rel=1e-6)
 

@@ -102,7 +102,7 @@ def _prepare_parts(family: Any, x: Any, options: Options) -> Prepared:
     if not support.rank < len(shape) <= max(support.rank, 1) + 1 or 0 in shape[1:]:
         row = ("a number, or a row of them,", "one vector", "one matrix")[support.rank]
         raise InputError(f"x must have {row} for each observation; its shape is {shape}")
-    width, own, columns = prod(shape[1:]), {}, []
+    width, own, columns = prod(shape[1:]), dict[str, list[int]](), []
     for name, value in varying.items():
         value = value if is_lazy(value) and is_lazy(x) else as_real(value, name)
         given = open_rows(value).shape
@@ -136,10 +136,10 @@ def _prepare_parts(family: Any, x: Any, options: Options) -> Prepared:
         raise InputError(
             f"init is for rows of shape {init.event_shape}, but x has rows of {shape[1:]}"
         )
-    given = {
+    start_of = {
         c: init.components[:, c] if stacked else init.components for c in range(len(variables))
     }
-    return Prepared(plan.problem, assemble, plan.state(init.weights, given))
+    return Prepared(plan.problem, assemble, plan.state(init.weights, start_of))
 
 
 def _prepare_plain(family: Any, x: Any, given: Options) -> Prepared:

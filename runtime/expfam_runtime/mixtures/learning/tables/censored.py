@@ -109,7 +109,7 @@ class NewtonPart(Part):
             fit = estimate(self.family, x, weights=block.weights, known=self.known | own, **marks)
             point = self.chart.position(fit.member.context)
             units = np.where(self.chart.bounded, 1.0, np.maximum(abs(point), 1))
-            shares, count = block.weights / block.weights.sum(), len(point)  # type: ignore[operator, union-attr]
+            shares, count = block.weights / block.weights.sum(), len(point)  # type: ignore[union-attr]
             for _ in range(8):  # Each round mends a unit by up to a thousandfold.
                 sums = self.totals((point + self.stencil * units)[None], block, shares[None])[0]
                 bends = np.nan_to_num(abs(self._derivatives(sums[None])[1][0].diagonal()), nan=1e6)
@@ -155,7 +155,7 @@ class NewtonPart(Part):
         sums = sharing.gather(self, partial(self._sums, points[:, None] + self.stencil * units))
         weights = sums[:, :1] + NO_WEIGHT
         slopes, matrices = self._derivatives(sums[:, 3:] / weights)
-        sound = np.isfinite(matrices).all(axis=(1, 2))
+        sound = np.asarray(np.isfinite(matrices).all(axis=(1, 2)))
         bends, axes = np.linalg.eigh(np.where(sound[:, None, None], matrices, 0))
         along = np.einsum("kij,ki->kj", axes, np.where(sound[:, None], slopes, 0))
         # Where the likelihood bends upwards or is flat, the step still goes uphill.
@@ -208,7 +208,7 @@ class NewtonPart(Part):
         if self.variable.censored:  # The score of a spread would put both tails together.
             rows = self.terms(self.own(sample.whole)[0]).rows
             ends = np.where(np.isfinite(rows.low), rows.low, rows.high)
-            scores = np.unique(ends, return_inverse=True)[1][:, None] * 1.0
+            scores = np.unique(ends, return_inverse=True)[1][:, None].astype(np.float64)
         return scores, None
 
     def coordinates(self, members: Members) -> Array:

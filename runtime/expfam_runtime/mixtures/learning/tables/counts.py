@@ -63,7 +63,10 @@ class CountsPart(FamilyPart):
         family, fixed, _ = variable.reading
         shape = variable.shape + (variable.outcomes,) * bool(variable.outcomes)
         super().__init__(
-            family, {**fixed, **dict.fromkeys(typical, np.float64(1))}, (), np.zeros((1, *shape))
+            family,
+            {**fixed, **dict.fromkeys(typical, np.array(1.0)[()])},
+            (),
+            np.zeros((1, *shape)),
         )
         if self.quadratic:  # Its features would be about a centre, and so not sparse.
             self.quadratic, self.width = None, 1 + prod(self.columns) * sum(map(prod, self.blocks))
@@ -106,13 +109,15 @@ class CountsPart(FamilyPart):
     def _table(self, block: Block) -> Any:
         x, own = self.observations(block)
         present = self._present(block, x)
-        trials = np.where(present, own[self.trials].reshape(present.shape) if own else 1.0, 0)
+        trials = np.where(
+            present, own[self.trials].reshape(present.shape) if self.trials else 1.0, 0
+        )
         if self.sparse:
             from scipy.sparse import csr_array, hstack
 
-            t = statistics(self.definition, x, self.fixed, carrier=False)
-            assert t is not None
-            return hstack([csr_array(trials[:, None]), t.excess], format="csr")
+            found = statistics(self.definition, x, self.fixed, carrier=False)
+            assert found is not None
+            return hstack([csr_array(trials[:, None]), found.excess], format="csr")
         flat = np.empty((len(block), self.n_trials + self.width - 1), order="F")
         t = self.definition.t.within(FLOATS, self.fixed | {"x": x})
         t = [np.where(present[(..., *[None] * (b.ndim - present.ndim))], b, 0) for b in t]
@@ -186,7 +191,7 @@ class CountsPart(FamilyPart):
             if isinstance(support, Simplex):
                 trials = HALF * self.shape[-1] / resolve(support.total, self.context({}))
         t = t if self.origin is None else t - trials * self.origin
-        return np.c_[np.full((1, self.n_trials), trials), t]
+        return np.hstack([np.full((1, self.n_trials), trials), t])
 
     def prior(self, data: Data) -> tuple[Array, Array]:
         """The sums of one row at the mean of all the data, and the coefficients that fit it."""
@@ -219,7 +224,7 @@ class CountsPart(FamilyPart):
         def found() -> float:
             values = self.estimates(self.prior(data)[0][None])[0]
             whole, linear = _Exact(self, values), _Linear(self, values)
-            return data.reduce(_Difference(self, whole, linear), add, self._rows())
+            return float(data.reduce(_Difference(self, whole, linear), add, self._rows()))
 
         return data.once((self, "shared"), found)
 
@@ -293,7 +298,7 @@ def _principal(table: Any, weights: Any) -> Array:
     lengths = np.sqrt((rows * rows).sum(axis=1))
     rows = csr_array(rows * (1 / np.maximum(lengths, 1e-300))[:, None])
     if rows.shape[1] <= _DIRECTIONS:
-        return np.c_[rows @ np.eye(rows.shape[1]), np.zeros(rows.shape[0])]
+        return np.column_stack([rows @ np.eye(rows.shape[1]), np.zeros(rows.shape[0])])
     basis = np.random.default_rng(0).standard_normal((rows.shape[0], _DIRECTIONS))
     for _ in range(_POWER_STEPS):
         basis = np.linalg.qr(rows @ (rows.T @ (basis - basis.mean(axis=0))))[0]

@@ -201,9 +201,11 @@ def prepare_table(spec: Any, x: Any, options: Options) -> Prepared:
             frames.library_of(frame),
         )
 
-    start = init and {
+    if init is None:
+        return Prepared(plan.problem, assemble, None)
+    start = {
         i: init.components[key][:, c] if stacked[key] else init.components[key]
         for key, own in chosen.items()
         for c, i in enumerate(own)
     }
-    return Prepared(plan.problem, assemble, start and plan.state(init.weights, start))
+    return Prepared(plan.problem, assemble, plan.state(init.weights, start))

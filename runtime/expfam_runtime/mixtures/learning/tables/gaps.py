@@ -43,7 +43,7 @@ class PlainPart(FamilyPart):
     def select(self, x: Any) -> tuple[Any, Mask | None]:
         own = self.variable.x(x)
         own = own if isinstance(own, np.ndarray) else own.toarray()  # One block of sparse rows.
-        return own, ~np.isnan(own).reshape(len(own), -1).all(axis=1)
+        return own, np.asarray(~np.isnan(own).reshape(len(own), -1).all(axis=1))
 
     def why_no_fit(self, rows: Block) -> str | None:
         reason, names = super().why_no_fit(rows), self.variable.names
@@ -57,7 +57,7 @@ def _pivots(covariances: Array) -> Array:
     """Each entry's variance, given those before it; 0 from the first that has none."""
     pivots = np.zeros(covariances.shape[:2])
     rest = covariances.copy()
-    for i in range(pivots.shape[1]):
+    for i in range(covariances.shape[1]):
         pivots[:, i] = np.maximum(rest[:, i, i], 0)
         slopes = np.where(pivots[:, i, None] > 0, rest[:, :, i] / pivots[:, i, None], 0)
         rest -= slopes[:, :, None] * rest[:, None, i]

@@ -105,8 +105,8 @@ def reading_with(
 def family_and_options(key: Hashable, entry: Any) -> tuple[type[Family], dict[str, Any]]:
     """What a table's dict holds for one key: a family, or a pair of one and its keywords."""
     family, own = entry if isinstance(entry, tuple) and len(entry) == 2 else (entry, {})
-    if isinstance(family, partial) and not family.args:
-        family, own = family.func, family.keywords
+    if isinstance(entry, partial) and not entry.args:
+        family, own = entry.func, entry.keywords
     if not (isinstance(family, type) and issubclass(family, Family) and isinstance(own, Mapping)):
         raise ArgumentError(
             f"for column {key!r}, give a family's class, or a pair of one and a dict of its "

@@ -88,7 +88,7 @@ def _kind(variable: Variable, tally: Tally, sparse: Any) -> type[Part]:
     return NewtonPart if variable.own else PlainPart
 
 
-def _bundle_key(variable: Variable, tally: Tally, kind: type[Part]) -> Hashable:
+def _bundle_key(variable: Variable, tally: Tally, kind: type[Part]) -> Any:
     """Single columns with equal keys are fitted as one part, which saves a call for each."""
     family, fixed, _ = variable.reading
     if variable.shape or variable.outcomes > MOST_DENSE_OUTCOMES:
@@ -156,7 +156,7 @@ class Plan:
         kinds = [_kind(v, tally, sparse) for v, tally in zip(variables, self.tallies, strict=True)]
         for i, kind in enumerate(kinds):
             bundles.setdefault(_bundle_key(variables[i], self.tallies[i], kind) or i, []).append(i)
-        parts, homes = [], {}
+        parts, homes = list[Part](), dict[int, _Home]()
         for bundle in bundles.values():
             homes |= {i: _Home(len(parts), c if bundle[1:] else None) for c, i in enumerate(bundle)}
             parts.append(self._part(kinds[bundle[0]], bundle, sparse))

@@ -101,7 +101,7 @@ class Tally(NamedTuple):
     def __add__(self, other: Any) -> "Tally":
         sums = (a + b for a, b in zip(self[:3], other[:3], strict=True))
         first = self.first if len(self.first) else other.first
-        return Tally(*sums, self.gaps or other.gaps, self.partly or other.partly, first)  # type: ignore[arg-type, call-arg]
+        return Tally(*sums, self.gaps or other.gaps, self.partly or other.partly, first)  # type: ignore[call-arg]
 
 
 class Survey(NamedTuple):
@@ -178,7 +178,7 @@ def _tally(variable: Variable, missing: bool, matrix: Any, weights: Array, rows:
     first = np.nan_to_num(x[whole if whole.any() else seen][:_FIRST_ROWS])
     own = {name: value[whole] for name, value in own.items()}
     _require_own(variable, own, rows[whole])
-    outcomes = np.zeros(0)
+    outcomes: Any = np.zeros(0)
     if variable.outcomes:
         outcomes = np.bincount(x[whole].astype(np.intp), weights[whole], variable.outcomes)
     elif variable.censored:
