@@ -76,10 +76,8 @@ class Mixture(Generic[Member]):
         active = np.flatnonzero(given)
         shares = given[active] / given.sum()
         joint = Joint(members if len(active) == len(given) else members[active], shares)
-        vars(self).update(
-            components=members, weights=given, _active=active, _shares=shares, _joint=joint
-        )
-        vars(self)["missing"] = bool(missing)
+        vars(self).update(components=members, weights=given, missing=bool(missing))
+        vars(self).update(_active=active, _shares=shares, _joint=joint)
 
     @property
     def n_components(self) -> int:
