@@ -10,8 +10,8 @@ from numpy.typing import ArrayLike
 
 from expfam_runtime.arithmetic import Array, Value
 from expfam_runtime.bayes.evidence import VALUE_ERROR, Evidence, Model, Source
-from expfam_runtime.bayes.gains import gain_terms, of_one_row
-from expfam_runtime.bayes.groups import labels_or_fixed, tables
+from expfam_runtime.bayes.gains import Gains, of_one_row
+from expfam_runtime.bayes.groups import labels_or_fixed, tables, with_totals
 from expfam_runtime.bayes.pairs import require_conjugate, require_summary
 from expfam_runtime.errors import ArgumentError, InputError, NoMaximumError
 from expfam_runtime.family import Family
@@ -70,7 +70,8 @@ def fit_prior(
     [0.18 0.54 0.23 0.64 0.22]
     """
     prior = _prior_class(family)
-    evidence = _read(family, prior, x, weights, labels_or_fixed(family, groups, fixed), fixed)
+    groups = labels_or_fixed(family, groups, fixed)
+    evidence = _read(family, prior, x, weights, groups, with_totals(family, x, fixed))
     peak = None
     if (stride := len(evidence.counts) // _SAMPLE) > 1:
         sample = evidence.every(stride)
@@ -107,8 +108,12 @@ def _prior_class(family: type[Family]) -> type[Family]:
     packages = owner.__module__.rpartition(".")[0], "expfam"  # Each loads a class when asked.
     own, catalog = (getattr(sys.modules.get(name), conjugate.name, None) for name in packages)
     for found in (own, catalog, *reversed(Family.__subclasses__())):
-        named = isinstance(found, type) and found.__name__ == conjugate.name
-        if named and (*found.definition.parameters,) == conjugate.parameters:
+        if (
+            isinstance(found, type)
+            and issubclass(found, Family)
+            and found.__name__ == conjugate.name
+            and (*found.definition.parameters,) == conjugate.parameters
+        ):
             return found
     raise ArgumentError(f"import {conjugate.name}, the prior of {family.__name__}, first")
 
@@ -190,7 +195,7 @@ def _read(
             if not batch:
                 parts += rows.map(_of_rows)
             elif rows.names:
-                model, gains = Model(prior, None), rows.sums(gain_terms(prior, False), DOUBLE)[1:]
+                model, gains = Model(prior, None), rows.sums(Gains(prior, False), DOUBLE)[1:]
                 parts += [(np.ones(batch), _floats(gains))] if gains else []
             else:
                 data = Observations(family.definition, table[0], table[1], rows.shared)
@@ -236,7 +241,7 @@ def _joined(parts: Sequence[tuple[Any, Sequence[Any]]], k: int, rank: int) -> Ar
     return np.concatenate([array.reshape(-1, *event) for array in whole])
 
 
-def _tallied(arrays: list[Array], counts: Array) -> tuple[list[Array], Array]:
+def _tallied(arrays: list[Array], counts: Array) -> tuple[list[Array], Any]:
     """Equal groups merged, if they are told apart by whole numbers with few combinations."""
     if len(counts) <= _SAMPLE or any(a.ndim > 1 for a in arrays):
         return arrays, counts

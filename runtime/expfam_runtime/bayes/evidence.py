@@ -6,8 +6,9 @@ in which the prior's own information is the identity, so that no units or offset
 """
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import cache, partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -34,7 +35,8 @@ _RUNGS = (SINGLE, DOUBLE, HIGH)
 Source = Sequence[Any]
 
 
-class Model(NamedTuple):
+@dataclass(frozen=True)
+class Model:
     """The prior's class, and how a group is given: as a summary for `conjugate`, or as gains."""
 
     prior: type[Family]

@@ -1,6 +1,7 @@
 """What each row adds to a prior's natural parameter. These gains add up whatever the rows are."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
@@ -11,7 +12,6 @@ from expfam_runtime.core.definition import Conjugate, Definition
 from expfam_runtime.family import Family
 from expfam_runtime.fitting.coordinates import Coordinates
 from expfam_runtime.fitting.rows import Rows
-from expfam_runtime.fitting.sums import Terms
 from expfam_runtime.information.points import Blocks, Point, difference
 
 
@@ -21,12 +21,12 @@ def point_of(xp: Rung, prior: Definition, source: Sequence[Value]) -> Point:
 
 
 @cache
-def _origin(prior: type[Family], dimension: int | None) -> list[Any]:
+def _origin(prior: Any, dimension: int | None) -> list[Any]:
     coordinates = Coordinates(prior, {"d": dimension}, {})
     return [v[0] for v in coordinates.values(np.zeros((1, len(coordinates))))[0].values()]
 
 
-def origin(xp: Rung, prior: type[Family], dimension: int | None) -> Point:
+def origin(xp: Rung, prior: Any, dimension: int | None) -> Point:
     """Some ordinary prior. The gains are the same from any."""
     return point_of(xp, prior.definition, _origin(prior, dimension))
 
@@ -54,19 +54,24 @@ def of_one_row(definition: Definition, t: Blocks) -> list[Value]:
     return [0 * block if centring and k == centring.square else block for k, block in enumerate(t)]
 
 
-@cache
-def gain_terms(prior: type[Family], evidence: bool) -> Terms:
-    """The sums of the gains and, for the `evidence`, of what that has beside the change in F."""
+@dataclass(frozen=True)
+class Gains:
+    """The terms whose sums are the gains and, for the `evidence`, what it has beside F's change."""
 
-    def terms(definition: Definition, xp: Rung, rows: Rows, x: Value, fixed: Any) -> list[Value]:
+    prior: type[Family]
+    evidence: bool
+
+    def __call__(
+        self, definition: Definition, xp: Rung, rows: Rows, x: Value, fixed: Any
+    ) -> list[Value]:
         conjugate, rank = definition.conjugate, definition.support.rank
         assert conjugate is not None
         known = {name: xp.number(fixed[name]) for name in definition.fixed}
-        before = origin(xp, prior, definition.support.dimension_of(x.shape))
+        before = origin(xp, self.prior, definition.support.dimension_of(x.shape))
         means = of_one_row(definition, definition.t.within(xp, {"x": x, **known}))
         after = updated(conjugate, before, xp.number(1), *means, *known.values())
-        values = difference(after.theta, before.theta)
-        if evidence:
+        values = [*difference(after.theta, before.theta)]
+        if self.evidence:
             formula, source = conjugate.log_predictive, [*before.source.values()]
             own = [known[name] for name in formula.names[1 + len(source) :]]
             values.append(formula.function(xp, x, *source, *own) - (after.F - before.F))
@@ -75,5 +80,3 @@ def gain_terms(prior: type[Family], evidence: bool) -> Terms:
             rows.sum(xp.broadcast(value, batch + value.shape[len(value.shape) - abs(r) :]))
             for value, r in zip(values, (*before.ranks, 0), strict=False)
         ]
-
-    return terms

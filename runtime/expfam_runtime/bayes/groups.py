@@ -13,6 +13,8 @@ from expfam_runtime.errors import ArgumentError, InputError
 from expfam_runtime.family import Family
 from expfam_runtime.fitting.arrays import is_lazy, require_one_each, require_same_rows
 from expfam_runtime.fitting.sources import require_paired
+from expfam_runtime.fitting.sparse import implied_total
+from expfam_runtime.fitting.summary import Summary
 from expfam_runtime.fitting.varying import Varying, axes_of, by_row
 
 
@@ -33,6 +35,16 @@ def labels_or_fixed(family: type[Family], groups: Any, fixed: dict[str, Any]) ->
     return None
 
 
+def with_totals(family: type[Family], x: Any, fixed: dict[str, Any]) -> dict[str, Any]:
+    """The fixed parameters, with each row's total if that is one of them and was left out."""
+    if isinstance(x, Summary) or (name := implied_total(family.definition, fixed)) is None:
+        return fixed
+    if isinstance(x, list | tuple) and any(isinstance(each, Summary) for each in x[:1]):
+        return fixed
+    rows = x if is_lazy(x) else as_real(x, "x")
+    return {**fixed, name: rows.sum(axis=max(rows.ndim - 1, 0))}
+
+
 def tables(
     family: type[Family], x: Any, weights: Any, groups: Any, fixed: Mapping[str, Any]
 ) -> list[Table] | None:
@@ -40,6 +52,14 @@ def tables(
     definition = family.definition
     if groups is None and (weights is None or axes_of(weights, "weights") != 2):
         return None
+    if is_lazy(x):
+        from expfam_runtime.fitting.chunks import computed
+
+        given = {"x": x, "weights": weights, "groups": groups, **fixed}
+        long = {"x", "weights", "groups", *by_row(definition, x, fixed)}
+        given |= computed({k: v for k, v in given.items() if k in long and is_lazy(v)})
+        x, weights, fixed = given["x"], given["weights"], {name: given[name] for name in fixed}
+        groups = None if groups is None else given["groups"]
     x, weights, groups = (v.compute() if is_lazy(v) else v for v in (x, weights, groups))
     fixed = {name: v.compute() if is_lazy(v) else v for name, v in fixed.items()}
     require_paired(definition, x, weights, fixed)

@@ -9,9 +9,9 @@ from numpy.typing import ArrayLike
 
 from expfam_runtime.arithmetic import Array, Rung, Value
 from expfam_runtime.arithmetic.bounded import everywhere
-from expfam_runtime.bayes.gains import gain_terms, moved
+from expfam_runtime.bayes.gains import Gains, moved
 from expfam_runtime.bayes.general import ConjugatePrior
-from expfam_runtime.bayes.groups import labels_or_fixed, tables
+from expfam_runtime.bayes.groups import labels_or_fixed, tables, with_totals
 from expfam_runtime.bayes.pairs import (
     require_broadcast,
     require_counts,
@@ -41,7 +41,7 @@ from expfam_runtime.precision.schedule import DOUBLE, PASSES, SINGLE, arithmetic
 
 Prior = TypeVar("Prior", bound=Family | ConjugatePrior[Any])
 T = TypeVar("T")
-#: The moments; or, of rows with their own fixed parameters, the weight and the `gain_terms`.
+#: The moments; or, of rows with their own fixed parameters, the weight and the sums of `Gains`.
 _Sums: TypeAlias = Moments | list[Value]
 
 
@@ -136,6 +136,7 @@ def _by_group(
     """The answer for the data, with any groups along the last axis of the batch."""
     require_pair(prior, family)
     x, groups = by_name(x, prior._names), labels_or_fixed(family, groups, fixed)
+    fixed = with_totals(family, x, fixed)
     if isinstance(x, Summary):
         require_summary(x, family, weights is None and groups is None, fixed)
     elif (parts := tables(family, x, weights, groups, fixed)) is not None:
@@ -148,7 +149,8 @@ def _by_group(
             for name, value in ask(_inference(own, family, *table)).items():
                 if name not in found:
                     found[name] = np.empty(batch + value.shape[len(batch) :])
-                found[name][(*[slice(None)] * (len(batch) - 1), places)] = value
+                axis = len(batch) - 1
+                found[name].swapaxes(0, axis)[places] = value.swapaxes(0, axis)
         return found
     inference = _inference(prior, family, x, weights, fixed)
     if weights is not None:
@@ -264,7 +266,7 @@ class _Inference:
     def _sums(self, bits: int, evidence: bool) -> _Sums | None:
         data = self._data
         if isinstance(data, Varying):
-            return data.sums(gain_terms(type(self._prior), evidence), bits) or None
+            return data.sums(Gains(type(self._prior), evidence), bits) or None
         if isinstance(data, _Summarised):
             return data.moments(bits)
         return measure(data, self._fixed, Precision(bits))

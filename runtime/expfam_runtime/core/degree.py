@@ -31,7 +31,7 @@ class _Degree:
         return self * _function(other)
 
     def __rtruediv__(self, other: Any) -> "_Degree":
-        return _function(self) * other
+        return _Degree(_function(self).degree + _of(other))
 
     def __pow__(self, power: Any) -> "_Degree":
         whole = isinstance(power, int) and power > 0
@@ -69,7 +69,7 @@ class _Degrees:
     pi = euler_gamma = inf = _Degree(0)
 
     def mahalanobis_squared(self, matrix: Any, v: Any) -> _Degree:
-        return _function(matrix) * v * v
+        return _Degree(_function(matrix).degree + 2 * _of(v))
 
     def __getattr__(self, name: str) -> Callable[..., _Degree]:
         if name in _LINEAR:

@@ -165,7 +165,7 @@ class _Pairs:
         barred = (log_q == -inf) & (log_p > -inf) & ~(log_size < inf)
         self._infinite[rows[barred & self._whole]] = True
         terms = np.where(barred, -inf, _log_terms(log_p, log_q, log_size))
-        return np.stack([log_p, terms]) + (0 if sign is None else offset)
+        return np.asarray(np.stack([log_p, terms]) + (0 if sign is None else offset))
 
     def _diverges(self, rows: Indices) -> Any:
         """Whether, towards an end of the range, r grows as a power and as fast as p falls."""

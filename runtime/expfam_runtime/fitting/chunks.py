@@ -206,6 +206,17 @@ class Columns:
         return list(results)
 
 
+def computed(columns: Mapping[str, Any]) -> dict[str, Any]:
+    """A lazy column "x" and any others in memory, from one pass, so that their rows stay paired."""
+    parts = Columns(columns, (), wide=[*columns]).map(_itself, {})
+    whole = [slice(None)] * len(parts)
+    return {name: _joined(whole, *(part[name] for part in parts)) for name in columns}
+
+
+def _itself(columns: Mapping[str, Any], *_: Any) -> Mapping[str, Any]:
+    return columns
+
+
 def _on_columns(
     work: Callable[..., T], names: Sequence[str], numbers: Any, arrays: Any, first: int, *parts: Any
 ) -> T | ValueError:

@@ -57,7 +57,10 @@ def _column(value: Any, batch: Shape, rank: int, index: Shape, rows: int = 0) ->
 def _total(index: Shape, free: Mapping[str, Array], steps: Any, block: Observations) -> Array:
     """One column's log likelihood at each member or, with `steps`, its slope along each."""
     definition, (x, weights) = block.definition, block.unchecked(slice(None))
-    formula, values = definition.log_density, {"x": x[:, *index]}
+    formula, values = (
+        definition.log_density,
+        {"x": _column(x, block.batch_shape, definition.support.rank, index, 1)},
+    )
     for name, domain in definition.fixed.items():
         value = block.context[name]
         values[name] = _column(value, block.batch_shape, domain.rank, index, name in block.own)

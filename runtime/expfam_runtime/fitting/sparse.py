@@ -133,8 +133,9 @@ def fit_any_totals(
         key: np.where((counts == 0) & (abs(v) < 1e-14), 0, v) if v.shape == counts.shape else v
         for key, v in zip(definition.parameters, found, strict=True)
     }
-    fixed[name] = typical(definition, name, total / sums[-1])
-    return family(**clipped(definition, values, fixed, False), **fixed)
+    fixed[name] = typical(definition, name, mean := total / sums[-1])
+    values = clipped(definition, values, fixed, False)
+    return family(**values, **fixed)._with_rows(values | fixed | {name: mean}, None)
 
 
 def _from_means(

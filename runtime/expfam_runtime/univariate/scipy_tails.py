@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from expfam_runtime.arithmetic.interface import Array, Mask
+from expfam_runtime.core.inputs import lowest
 from expfam_runtime.parallel.blocks import map_blocks, rows_per_block
 from expfam_runtime.univariate.line import Indices, Line, Member
 
@@ -19,6 +20,7 @@ _LEAST_ORDINARY, _GREATEST_ORDINARY, _GREATEST_FOR_COUNTS, _BULK = 0.1, 30.0, 1e
 # Its search for a quantile may give up, with a warning, beyond this level or this size of a shape.
 _LEAST_LEVEL, _GREATEST_SEARCHED = 1e-9, 1e6
 _PROBES = 32
+_FIRST = np.zeros(1, np.intp)
 _TOLERANCE = 1e-10
 # Log densities at which a tail is well above underflow, or above the rounding of 1.
 _NOT_ZERO, _NOT_ONE = -700.0, -25.0
@@ -58,12 +60,79 @@ class ScipyTails:
         limit = _GREATEST_FOR_COUNTS if line.discrete else _GREATEST_ORDINARY
         self._extreme = (least < _LEAST_ORDINARY) | (greatest > limit)
         self._searchable = (least >= _LEAST_ORDINARY) & (greatest < _GREATEST_SEARCHED)
+        self._standard = self._standardised() if self._searchable.all() else None
+        #: Whether it is one member, whose results in the bulk need no test.
+        self._sound = len(line) == 1 and not self._extreme[0]
+        if len(line) == 1 and self._extreme[0] and self._searchable[0] and not line.discrete:
+            self._sound = self._passes_probes()
+            self._extreme[0] = not self._sound
+
+    @np.errstate(all="ignore")
+    def _standardised(self) -> tuple[list[Array], Array, Array] | None:
+        """The shapes, location and scale, if SciPy's checks of them can be spared on each call."""
+        shapes, loc, scale = self._scipy._parse_args(**self._arguments)
+        valid = self._scipy._argcheck(*shapes) & (scale > 0) & np.isfinite(loc + scale)
+        loc, scale = (np.broadcast_to(value, len(self._line)) for value in (loc, scale))
+        return (list(shapes), loc, scale) if np.all(valid) else None
+
+    def _passes_probes(self) -> bool:
+        """Whether both tails and the quantiles are right at points all over the bulk."""
+        rows, levels = np.zeros(_PROBES, np.intp), 1 / (1 + _BULK ** np.linspace(-1, 1, _PROBES))
+        x, line = self.quantile(rows, levels), self._line
+        if len(self.methods) < 3 or not ((x > line.lower) & (x < line.upper)).all():
+            return False
+        for upper, wanted in (False, levels), (True, 1 - levels):
+            tails = self.tail(rows, x, upper)
+            if (
+                not (abs(tails / wanted - 1) < _TOLERANCE / 10).all()
+                or self._wrong(rows, x, tails, upper).any()
+            ):
+                return False
+        return True
+
+    @np.errstate(all="ignore")
+    def _direct(self, method: str, rows: Indices, values: Array) -> Any:
+        """SciPy's own formula, without the 40 us of its checks; None if those may matter."""
+        if self._standard is None or method not in self.methods or not len(values):
+            return None
+        shapes, loc, scale = self._standard
+        if len(self._line) > 1:
+            shapes, loc, scale = [shape[rows] for shape in shapes], loc[rows], scale[rows]
+        formula = getattr(self._scipy, f"_{method}")
+        if method == "ppf":
+            return formula(values, *shapes) * scale + loc if lowest(values) > 0 else None
+        points, (low, high) = (values - loc) / scale, self._scipy._get_support(*shapes)
+        inside = (points >= low if self._line.discrete else points > low) & (points < high)
+        return formula(points, *shapes) if inside.all() else None
+
+    def of_one(self, method: str, value: float) -> Any:
+        """A single member's result at one number, if that is in the bulk; or else None."""
+        line = self._line
+        if not self._sound or (
+            method == "ppf" and (line.discrete or not abs(value - 0.5) < 0.5 - _BULK)
+        ):
+            return None
+        if line.discrete:
+            if not abs(value) < _GREATEST_FOR_COUNTS:
+                return None
+            value //= 1
+        try:
+            found = self._direct(method, _FIRST, np.array([value]))
+        except (ArithmeticError, RecursionError):
+            return None
+        if found is None:
+            return None
+        result = found.flat[0]
+        sound = abs(result) < np.inf if method == "ppf" else abs(result - 0.5) < 0.5 - _BULK
+        return result if sound else None
 
     @np.errstate(all="ignore")
     def _call(self, method: str, rows: Indices, values: Array) -> Array:
         def work(block: slice) -> Any:
-            given = {k: self._line.pick(v, rows[block]) for k, v in self._arguments.items()}
             try:
+                if (found := self._direct(method, rows[block], values[block])) is not None:
+                    return found
+                given = {k: self._line.pick(v, rows[block]) for k, v in self._arguments.items()}
                 return getattr(self._scipy, method)(values[block], **given)
             except (ArithmeticError, RecursionError):  # as some formulas fail far out
                 return values[block] * np.nan

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import cache
 from math import inf
 from typing import Any
 
@@ -20,6 +21,8 @@ _DEEP = Demand(depth=750.0, zone=8192, tails=True)
 # This one has a tenth of the pieces. It errs by 5e-15, and by what its total mass lacks.
 _SHALLOW, _SHALLOW_ERROR = Demand(tails=True), 5e-15
 _TOLERANCE = 3e-11
+# Newton's error is the square of its last step, so after one this small only rounding is left.
+_NEWTON_STEPS, _LAST_STEP = 6, 1e-9
 _FLOAT = np.finfo(np.float64)
 # A row of a table holds up to some ten thousand numbers, and a query fifty.
 _ROWS, _QUERIES = 128, 8192
@@ -188,14 +191,37 @@ class Table:
         offset = segments.left[found]
         inside = np.flatnonzero(segments.panel[found] >= 0)
         panel = segments.panel[found[inside]]
-        share, end = np.clip(share / mass, 0, 1)[inside], np.ones(len(inside))
-        t = crossing(lambda t, at: _chebyshev(t, self._share[:, panel[at]]) - share[at], -end, end)
+        t = _inverted(self._share[:, panel], np.clip(share / mass, 0, 1)[inside])
         y, slope = self._half[panel] * (t + 1), self._first_slope[panel]
         near, far = offset[inside] + slope * np.expm1(y), self._base[panel] + slope * np.exp(y)
         offset[inside] = np.where(y > -1, near, far)
         if self._line.discrete:
             offset = np.ceil(offset - 0.5)
         return np.asarray(segments.anchor[found] + offset)
+
+
+def _inverted(coefficients: Array, share: Array) -> Array:
+    """Where each rising series reaches its share: by Newton's steps, or else within a bracket."""
+    basis, derivative = _calculus(len(coefficients))
+    slopes = derivative @ coefficients
+    # The guess takes the density to be an exponential between its two ends.
+    rate = np.log(np.divide(*(basis @ slopes)))
+    t: Array = 2 * np.where(abs(rate) > 1e-6, np.log1p(share * np.expm1(rate)) / rate, share) - 1
+    for _ in range(_NEWTON_STEPS):
+        step = (_chebyshev(t, coefficients) - share) / _chebyshev(t, slopes)
+        t = np.clip(t - step, -1, 1)
+        if not (at := np.flatnonzero(~(abs(step) < _LAST_STEP))).size:
+            return t
+    end = np.ones(len(at))
+    t[at] = crossing(lambda t, i: _chebyshev(t, coefficients[:, at[i]]) - share[at[i]], -end, end)
+    return t
+
+
+@cache
+def _calculus(count: int) -> tuple[Any, Any]:
+    """The matrices that take a series of one term less to its ends, and a series to its slope."""
+    chebyshev = np.polynomial.chebyshev
+    return chebyshev.chebvander([1.0, -1.0], count - 2), chebyshev.chebder(np.eye(count))
 
 
 def _chebyshev(t: Array, coefficients: Array) -> Array:

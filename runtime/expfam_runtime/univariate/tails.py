@@ -11,7 +11,6 @@ from expfam_runtime.core.domains import Circle
 from expfam_runtime.core.formula import Formula
 from expfam_runtime.core.inputs import extremes
 from expfam_runtime.errors import ConvergenceError, InputError
-from expfam_runtime.precision import evaluate
 from expfam_runtime.solvers.crossing import crossing, on_steps
 from expfam_runtime.univariate.angles import centred, circular_mean
 from expfam_runtime.univariate.atoms import Split, split_of
@@ -65,6 +64,8 @@ class Tails:
 
     def probability(self, x: Array, upper: bool = False, rows: Indices | None = None) -> Array:
         """The tail at points that broadcast with the batch, or with some of its `rows`."""
+        if (found := self._of_one("sf" if upper else "cdf", x, rows)) is not None:
+            return found  # type: ignore[no-any-return]
         rows, x, shape = self._flat(rows, x)
         if self.centre is None:
             return self._tail(rows, x, upper).reshape(shape)[()]
@@ -75,7 +76,11 @@ class Tails:
 
     def quantile(self, q: Array, upper: bool = False, rows: Indices | None = None) -> Array:
         """The least x whose tail reaches q: the support's ends at 0 and 1, and NaN outside."""
+        if (found := self._of_one("ppf", 1 - q if upper else q, rows)) is not None:
+            return found  # type: ignore[no-any-return]
         rows, q, shape = self._flat(rows, q)
+        if len(q) and self.centre is None and (span := extremes(q))[0] > 0 and span[1] < 1:
+            return self._quantile(rows, q, upper).reshape(shape)[()]
         x = np.where(q == upper, self.line.lower[rows], np.nan)
         x = np.where(q == (not upper), self.line.upper[rows], x)
         if (inner := (q > 0) & (q < 1)).any():
@@ -87,6 +92,18 @@ class Tails:
         rows, u, _ = self._flat(None, generator.random(shape))
         x = self._tables.quantile(rows, u, 1 - u, exact=False)
         return (x if self.centre is None else x + self.centre[rows]).reshape(shape)
+
+    def _of_one(self, method: str, value: Array, rows: Indices | None) -> Any:
+        """The result for one member at one ordinary number, without any arrays; or else None."""
+        if value.ndim or self.rows.ndim or rows is not None or self.has_atoms:
+            return None
+        if self._closed is not None and method != "ppf":
+            line = self.line
+            x = np.floor(value) if line.discrete else value[()]
+            if not line.lower[0] < x < line.upper[0]:
+                return None
+            return self._closed[method == "sf"].accurate(x, *line.parameters_of(self.rows))[0]
+        return None if self._scipy is None else self._scipy.of_one(method, float(value))
 
     def _flat(self, rows: Indices | None, values: Array) -> tuple[Indices, Array, Shape]:
         try:
@@ -120,8 +137,7 @@ class Tails:
             return self._tables.tail(rows[at], x[at], upper)
 
         if self._closed is not None:
-            arguments = [x, *self.line.parameters_of(rows)]
-            return evaluate(self._closed[upper].function, arguments, [0] * len(arguments), (0,))[0]
+            return self._closed[upper].accurate(x, *self.line.parameters_of(rows))[0]
         if self._scipy is None or ("sf" if upper else "cdf") not in self._scipy.methods:
             return from_table(slice(None))
         tails = self._scipy.tail(rows, x, upper)
@@ -139,6 +155,17 @@ class Tails:
 
     def _quantile(self, rows: Indices, q: Array, upper: bool) -> Array:
         sign, scipy = -1 if upper else 1, self._scipy
+        if scipy is not None:
+            # SciPy's own quantiles will do for the span, if the checked tails bear them out.
+            below = 1 - q if upper else q
+            counts = self._counts(
+                below, lambda span: scipy.quantile(rows[:2], span) + np.array([-1, 1])
+            )
+            if counts is not None:
+                levels = sign * self._tail(rows[: len(counts)], counts, upper)
+                at = levels.searchsorted(sign * q)
+                if at.min() > 0 and at.max() < len(counts):
+                    return counts[at]
         counts = self._counts(q, lambda span: self._quantile(rows[:2], span[::sign], upper))
         if counts is not None:
             levels = sign * self._tail(rows[: len(counts)], counts, upper)
@@ -148,6 +175,8 @@ class Tails:
         if scipy is not None:
             x = scipy.quantile(rows, below)
             unsure = scipy.doubtful(rows, x, below)
+            if not (self.line.discrete or unsure.any()):
+                return x
         if self._closed is not None or (scipy is not None and scipy.methods >= {"cdf", "sf"}):
             for side, level, chosen in ((False, below, below <= 0.5), (True, above, below > 0.5)):
                 if (at := np.flatnonzero(unsure & chosen)).size:

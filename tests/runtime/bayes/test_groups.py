@@ -86,6 +86,13 @@ def test_groups_by_labels_by_weights_and_by_row():
         ef.posterior(GAMMA, ef.Poisson, [1, 2], groups=[1, np.nan])
 
 
+def test_labels_stay_with_their_rows_through_a_shuffle():
+    dd, pd = pytest.importorskip("dask.dataframe"), pytest.importorskip("pandas")
+    frame = dd.from_pandas(pd.DataFrame({"x": HITS, "n": N, "label": LABELS}), 3).shuffle("n")
+    found = ef.posterior(BETA, ef.Binomial, frame.x, n=frame.n, groups=frame.label)
+    assert_same(found, ef.posterior(BETA, ef.Binomial, HITS, n=N, groups=LABELS))
+
+
 def test_the_fitted_beta_solves_the_likelihood_equations():
     def scores(a, b):
         both = mp.fsum(mp.psi(0, a + b) - mp.psi(0, a + b + n) for n in N)
@@ -96,7 +103,7 @@ def test_the_fitted_beta_solves_the_likelihood_equations():
     expected = ef.Beta(alpha=alpha, beta=beta)
     assert_same(ef.fit_prior(ef.Binomial, HITS, n=N), expected, 1e-10)
     assert_same(ef.fit_prior(ef.Binomial, np.tile(HITS, 200), n=np.tile(N, 200)), expected, 1e-10)
-    shares = ef.fit_prior(ef.Multinomial, np.column_stack([HITS, N - HITS]), n=N)
+    shares = ef.fit_prior(ef.Multinomial, np.column_stack([HITS, N - HITS]))
     assert_allclose(shares.alpha, [alpha, beta], rtol=1e-10)
 
 

@@ -51,6 +51,10 @@ def test_vectors_and_matrices():
     counts = RNG.multinomial(N, [0.2, 0.0, 0.8, 0.0])
     shares = ef.Multinomial.fit(counts, n=N).p[0]
     assert_allclose(shares, counts.sum(0) / N.sum(), rtol=1e-12)
+    counts = RNG.multinomial(N, [0.2, 0.8])
+    shares = counts.sum(0) / N.sum()
+    for fit in ef.Multinomial.fit(counts, n=N)[0], ef.Multinomial.fit(counts):
+        assert_allclose(fit.standard_errors(40)["p"] ** 2, shares.prod() / N.sum(), rtol=1e-10)
     x, roots = RNG.normal(size=(40, 2)), RNG.normal(size=(40, 2, 4))
     precision = np.linalg.inv(covariance := roots @ roots.mT)
     mean = np.linalg.solve(precision.sum(0), np.einsum("nij,nj->i", precision, x))

@@ -191,3 +191,25 @@ def test_many_points(member, oracle):
     np.testing.assert_allclose(member.cdf(x), oracle.cdf(x), rtol=1e-10, atol=1e-290)
     np.testing.assert_allclose(member.sf(x), oracle.sf(x), rtol=1e-10)
     np.testing.assert_allclose(member.ppf(q), oracle.ppf(q), rtol=1e-10)
+
+
+@pytest.mark.parametrize(
+    "member",
+    [
+        ef.Normal(mean=1, variance=2),
+        ef.Gamma(shape=50, scale=2),
+        ef.Beta(alpha=40, beta=6e4),
+        ef.Binomial(p=0.3, n=20),
+        ef.Poisson(rate=0),
+        ef.ZeroTruncatedPoisson(rate=3),
+    ],
+    ids=repr,
+)
+def test_a_number_and_a_long_list_get_the_results_of_a_batch(member):
+    pair = type(member)(**{name: np.full(2, value) for name, value in member.parameters.items()})
+    levels = np.r_[0, 1e-12, np.linspace(1e-4, 1 - 1e-4, 77), 1]
+    points = np.r_[-np.inf, np.nan, -0.5, member.ppf(levels) + 1e-6]
+    for name, values in ("ppf", levels), ("isf", levels), ("cdf", points), ("sf", points):
+        method, expected = getattr(member, name), getattr(pair, name)(values[:, None])[:, 0]
+        np.testing.assert_allclose([*map(method, values)], expected, rtol=1e-10)
+        np.testing.assert_allclose(method(values[2:-1]), expected[2:-1], rtol=1e-10)
