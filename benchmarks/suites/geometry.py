@@ -63,6 +63,7 @@ def _batches(member: Member, count: int) -> list[Any]:
 def _searches(p: Any, q: Any) -> Iterator[tuple[str, Work]]:
     """Work that solves an equation for each pair."""
     yield "fisher_rao geodesic", partial(ef.geodesic, p, q, 0.3, "fisher_rao")
+    yield "alpha geodesic", partial(ef.geodesic, p, q, 0.3, alpha=0.5)
     first = np.eye(p.fisher_information("natural").shape[-1])[0]
     for coordinates in ("natural", "expectation"):
         values = getattr(q, coordinates)[0].reshape(*q.batch_shape, -1)[..., 0]
@@ -73,6 +74,13 @@ def _cases(settings: Settings) -> Iterator[Case]:
     for member in members(settings):
         if (name := member.name) not in _PAIRS:
             continue
+        if name == "MultivariateNormal":
+            d, rng = settings.either(30, 2), np.random.default_rng(0)
+            p, q = (
+                member.family(mean=rng.normal(size=d), covariance=x @ x.T / (2 * d))
+                for x in rng.normal(size=(2, d, 2 * d))
+            )
+            yield Case(name, f"fisher_rao, d = {d}", partial(ef.fisher_rao, p, q), {}, close(0))
         pairs, few, many = settings.either((_PAIRS[name], 20, 10_000), (3, 2, 50))
         for count in (1, pairs):
             p, q = (batch[0] if count == 1 else batch for batch in _batches(member, count))

@@ -5,12 +5,27 @@ import numpy as np
 from expfam_runtime.arithmetic import Array, Value
 from expfam_runtime.family import Family
 from expfam_runtime.geometry.failure import require_paths
-from expfam_runtime.geometry.members import broadcast, picked, same
+from expfam_runtime.geometry.members import Source, broadcast, picked, same
 from expfam_runtime.geometry.solvers.arc import arc_lengths, has_one_parameter
+from expfam_runtime.geometry.solvers.matrix_free import matrix_free_length
 from expfam_runtime.geometry.solvers.shortest import shortest_paths
+from expfam_runtime.geometry.solvers.space import order
 from expfam_runtime.information.batches import at_points
 from expfam_runtime.information.pairs import pair_of, suffixed, vanishing
 from expfam_runtime.information.points import Point
+
+# From this many coordinates on, factorising the metric at each node is the slower way.
+_MANY = 110
+
+
+def _searched(like: Family, first: Source, second: Source) -> Array:
+    """The distances between rows of distinct members, along numerical geodesics."""
+    lengths = np.full(len(next(iter(first.values()))), np.nan)
+    for i in range(len(lengths) if order(like) >= _MANY else 0):
+        lengths[i] = matrix_free_length(like, picked(first, i), picked(second, i))
+    if (left := np.isnan(lengths)).any():
+        lengths[left] = shortest_paths(like, picked(first, left), picked(second, left))[0]
+    return lengths
 
 
 @vanishing
@@ -39,6 +54,6 @@ def fisher_rao(p: Family, q: Family) -> Array:
             if has_one_parameter(p):
                 distance[distinct] = arc_lengths(p, first, second)
             else:
-                distance[distinct] = shortest_paths(p, first, second)[0]
+                distance[distinct] = _searched(p, first, second)
     require_paths(distance)
     return distance[()]

@@ -127,6 +127,10 @@ class Space:
         """The gradient of F."""
         return self.pack(self._at(self.definition.grad_F, theta), dual=True)
 
+    def theta(self, eta: Value) -> Value:
+        """The gradient of G."""
+        return self.pack(self._at(self.definition.grad_G, eta / self.doubling()))
+
     def potential(self, theta: Value) -> Value:
         """F."""
         return self._at(self.definition.F, theta)
