@@ -51,7 +51,7 @@ class Sample(NamedTuple):
         cell = np.minimum((position := (self.z - grid[0]) / step).astype(int), _MOST_VALUES - 2)
         upper = self.counts * (position - cell)
         counts = np.bincount(cell, self.counts - upper, len(grid)) + np.bincount(cell + 1, upper)
-        return self._replace(z=grid, counts=counts)
+        return self._replace(z=grid, counts=counts.astype(float))
 
 
 class Smooth(NamedTuple):

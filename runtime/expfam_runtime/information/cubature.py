@@ -156,7 +156,7 @@ def _trapezoid(function: Masses, size: int, step: float) -> tuple[float, float, 
             raise ConvergenceError("its tails fall too slowly to be integrated, if at all")
         if len(seen) > _MOST_NODES:
             return None
-        values.append(function(nodes[-1] * step, 0.0, _NEGLIGIBLE))
+        values.append(function(np.asarray(nodes[-1] * step, float), 0.0, _NEGLIGIBLE))
         near = np.unique(fresh[values[-1] > _NEGLIGIBLE, None] + moves)
         places = np.searchsorted(seen, near)
         new = seen[places.clip(max=len(seen) - 1)] != near
