@@ -17,8 +17,8 @@ _HALF_LOG_2_PI = math.log(2 * math.pi) / 2
 _STIRLING = 4
 # From here on, this many levels of its continued fraction give erfc to 1e-17.
 _ERFC_TAIL, _ERFC_LEVELS = 5.0, 18
-# log(sinh(u/2) / (u/2)) / u**2 is the sum of B_2k u**(2k - 2) / (2k (2k)!). At |u| < 1/2 the
-# eight terms leave 1e-18.
+# log(sinh(u/2) / (u/2)) / u**2 is the sum of B_2k u**(2k - 2) / (2k (2k)!), where B are the
+# Bernoulli numbers. At |u| < 1/2 the eight terms leave 1e-18.
 _LOG_SINHC = [
     b / (n * math.factorial(n)) for b, n in zip(gamma.BERNOULLI, range(16, 0, -2), strict=True)
 ]
