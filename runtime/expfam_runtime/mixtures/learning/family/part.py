@@ -86,12 +86,6 @@ class FamilyPart(Model):
         if not self.estimated and self._expands(sharing.count):
             sums = sharing.gather(self, lambda block, shares: shares @ self.features(block).T)
             values, failed = from_sums(self, sums, None, None)
-            if failed is not None and not self.definition.closed_dual:
-                # Newton's steps can begin at the member of all the rows, or at any other.
-                near, lost = from_sums(self, np.r_[sums.sum(axis=0)[None], sums], None, None)
-                first = 0 if lost is None else lost.reshape(len(lost), -1).any(axis=1).argmin()
-                near = {name: value[first] for name, value in near.items()}
-                values, failed = from_sums(self, sums, None, near)
             if failed is None:
                 linear = None if self.quadratic else routes.Linear(self, Members(self, values))
                 if linear is None or linear.cancelling(sums) < routes.LARGEST_SIZE:

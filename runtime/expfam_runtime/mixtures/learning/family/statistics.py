@@ -11,7 +11,7 @@ import numpy as np
 
 from expfam_runtime.arithmetic import FLOATS, Array
 from expfam_runtime.arithmetic.interface import Mask
-from expfam_runtime.core.domains import PositiveDefinite
+from expfam_runtime.core.domains import Interval, PositiveDefinite
 from expfam_runtime.errors import NoMaximumError
 from expfam_runtime.fitting.summary import Summary, summarize
 from expfam_runtime.mixtures.learning.data import Block
@@ -19,6 +19,7 @@ from expfam_runtime.mixtures.learning.family.loops import in_floats
 from expfam_runtime.mixtures.learning.family.model import Layout, Model
 from expfam_runtime.mixtures.learning.family.quadratic import in_order, places_in_triangle
 from expfam_runtime.mixtures.learning.parts import Blur, Values, chosen
+from expfam_runtime.solvers import newton
 
 Maximum: TypeAlias = tuple[Values, Mask | None]
 
@@ -33,7 +34,9 @@ _CANCELLED = 1e-8
 COLLINEAR = 1e-11
 # Newton's steps within one M step, the parts of each that are tried, and the rise per row after
 # which, as they converge quadratically, another would show only rounding.
-_NEWTON_STEPS, _DAMPED, _SMALL_RISE = 8, np.r_[0, 0.5 ** np.arange(7)], 1e-12
+_NEWTON_STEPS, _DAMPED, _SMALL_RISE = 60, np.r_[0, 0.5 ** np.arange(10)], 1e-12
+# Steps that had to be cut short and rise less than this are creeping along the family's edge.
+_SMALL_DAMPED_RISE = 1e-4
 
 
 def significant(block: Block, shares: Array) -> Array:
@@ -106,8 +109,13 @@ def from_sums(model: Model, totals: Array, blur: Blur | None, near: Values | Non
             clear = _room(values[name]).min(axis=1) > 0
             values[name] = np.where(clear[:, None, None], values[name], np.nan)
     failed = model.failures(values)
-    if failed is None or near is None or model.definition.closed_dual or any(model.blocks):
+    if failed is None or model.definition.closed_dual or any(model.blocks):
         return values, failed
+    if near is None:  # The height is concave in theta, so any member will do.
+        near = {}
+        for name, domain in model.definition.parameters.items():
+            bounds = domain.bounds(model.context(near)) if isinstance(domain, Interval) else (0, 1)
+            near[name] = np.full(values[name].shape, newton.start(*bounds))
     lost = failed & np.isfinite(sum(means))
     values = chosen(lost, _ascended(model, np.stack(means, -1), near, lost), values)
     return values, model.failures(values)
@@ -143,8 +151,10 @@ def _ascended(model: Model, eta: Array, near: Values, going: Mask) -> Values:
         # No step can gain more than its slope promises, unless by rounding.
         promised = np.multiply.outer(_DAMPED, (move * gap).sum(axis=-1))
         rises[rises > promised + _SMALL_RISE] = -1
-        theta = np.take_along_axis(trials, rises.argmax(axis=0)[None, ..., None], 0)[0]
-        if not (going := rises.max(axis=0) > _SMALL_RISE).any():
+        best = rises.argmax(axis=0)
+        theta = np.take_along_axis(trials, best[None, ..., None], 0)[0]
+        going = rises.max(axis=0) > np.where(best == 1, _SMALL_RISE, _SMALL_DAMPED_RISE)
+        if not going.any():
             break
     return members(theta)
 

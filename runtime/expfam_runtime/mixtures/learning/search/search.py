@@ -41,8 +41,8 @@ SHORT, _LONG = Effort(20, 1e-5), Effort(200, SAME / 100)
 _MOST_STARTS, FINALISTS, _MOVES = 16, 3, 3
 # Starts end once there are this many for each optimum that they have found.
 _STARTS_PER_OPTIMUM = 3
-# By default no start or move begins after this many products of a coefficient and a feature, about a
-# quarter of a second. Only large matrices get there, and EM hardly moves rows among those.
+# By default no start or move begins after this many products of a coefficient and a feature, about
+# a quarter of a second. Only large matrices get there, and EM hardly moves rows among those.
 _MOST_WORK = 1e9
 # A component is distinct if its rows would each lose this much without it, as with 3 deviations
 # between two bells.
