@@ -146,7 +146,7 @@ def odds_against(joint: Any, top: Any) -> Any:
     return _odds(joint, top) if plan is None else plan((joint, top))[0][0]
 
 
-def log_total(_: NDArray[Any], joint: Array) -> Array:
+def log_total(_: object, joint: Array) -> Array:
     """The log density of the mixture."""
     top = joint.max(axis=0)
     top[np.isinf(top)] = 0

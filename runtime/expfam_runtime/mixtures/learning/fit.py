@@ -29,10 +29,11 @@ from expfam_runtime.mixtures.mixture import Member, Mixture
 from expfam_runtime.mixtures.tables.mixture import TableMixture
 from expfam_runtime.parallel.blocks import single_threaded_blas
 
-# By default EM stops within this much of the maximum log likelihood, whose sampling error is 1.
-_LEFT = 1e-3
-# Few rows make steps cheap, so they get more digits: this much per row for 100 rows or fewer, and
-# from there on a tolerance that grows as the square of their number.
+# Chance moves a log likelihood by a half for each parameter. By default EM stops when this much is
+# left for each, and at most a hundredth of what other libraries leave in a row.
+_LEFT, _LOOSEST = 1e-4, 1e-5
+# Cheap steps get more digits: this tolerance for 100 rows with two parameters in each component,
+# and from there on one that grows as the cube of the work.
 _TIGHTEST = 1e-13
 
 
@@ -102,7 +103,7 @@ def fit_mixture(
         n_init: the number of starts. By default they stop once they agree, and at 16.
         max_iter: the most steps of EM from the chosen start.
         tol: stop when the log likelihood, per unit of weight, has about this much left to gain.
-            The default is 1e-13 for a hundred rows, and at most 0.001 in all; 0 never stops early.
+            The default is 1e-13 for a hundred rows, and less tight for more; 0 never stops early.
         init: a mixture to start from, in place of the search. Its order is kept.
         accelerate: whether to extrapolate, which never lowers the likelihood.
         progress: whether to show a bar; by default, only after three seconds.
@@ -163,16 +164,18 @@ def fit_parts(
     data, counts = problem.data, settings.counts
     if data.worth is None and len(counts) > 1:
         raise InputError(f"n_components is chosen by BIC. {NO_SAMPLE_SIZE}")
-    tol = settings.tol
-    if tol is None:
-        tol = min(_TIGHTEST * max(len(data) / 100, 1) ** 2, _LEFT / len(data))
-    limits, smaller = (settings.max_iter, tol), None
+    smaller = None
     fits: dict[int, MixtureFit[Any]] = {}
     bounded: dict[int, MixtureFit[Any]] = {}
     failures = {}
     with Progress(settings.progress) as bar, single_threaded_blas(), np.errstate(all="ignore"):
         for count in counts:
             em, discount = EM(data, settings.accelerate, bar.tick), 0.0
+            parameters, tol = count * (problem.component_size + 1) - 1, settings.tol
+            if tol is None:
+                work = max(len(data) * problem.component_size / 200, 1)
+                tol = min(_TIGHTEST * work**3, _LEFT * parameters / len(data), _LOOSEST)
+            limits = settings.max_iter, tol
             bar.stage = f"{count} components"
             try:
                 if start is None:
@@ -193,7 +196,7 @@ def fit_parts(
                 assemble(state),
                 log_likelihood(em.data, last.last) / (em.data.weight * em.data.unit) * observations,
                 n_observations=observations,
-                n_parameters=count * (problem.component_size + 1) - 1,
+                n_parameters=parameters,
                 converged=last.converged,
                 n_iter=last.steps,
                 broadened=state.broadened,

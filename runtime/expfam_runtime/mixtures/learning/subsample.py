@@ -79,6 +79,16 @@ def draw(data: Data, size: int, seed: int) -> Drawn:
     return Drawn(Block(data.convert(x), np.maximum(weights, floor)), tallies, complete)
 
 
+def evenly_drawn(data: Data, size: int) -> Block:
+    """About so many rows; of a sample, those at equal steps of its weight."""
+    if data.parent is None or data.whole.weights is None:
+        return draw(data, size, seed=0).rows
+    if len(data) <= size:
+        return data.whole
+    rows = np.cumsum(data.whole.weights).searchsorted((np.arange(size) + 0.5) / size)
+    return Block(data.whole.x[rows], None)
+
+
 def _merged(x: Array, weights: Any, tallies: Array) -> tuple[Array, Array, Array]:
     """The distinct rows in order, with their totals."""
     flat = x.reshape(len(x), -1)

@@ -39,13 +39,19 @@ class _Trace:
     def end(self) -> Array:
         return np.concatenate(self.pieces)
 
+    def _joint(self, state: State) -> Array:
+        """On the probe. Most steps start where another ended, so it is kept with the state."""
+        key = (self.probe, state.weights.tobytes(), *state.members[1:], *self.step.levels)
+        return state.members[0].once(
+            key, lambda: mixing_of(state, self.step.levels).joint(self.probe)
+        )
+
     @lazy
     def change(self) -> Array:
         """The step, in coordinates in which the metric is the plain one."""
         probe, step = self.probe, self.step
-        before, after = step.mixing.joint(probe), mixing_of(step.after, step.levels).joint(probe)
-        after -= before
-        change: Array = (after * np.sqrt(shares_of(before, probe.weights)[0])).ravel()
+        before, after = (self._joint(state) for state in (step.before, step.after))
+        change: Array = ((after - before) * np.sqrt(shares_of(before, probe.weights)[0])).ravel()
         return change if change @ change < inf else np.where(abs(change) < 1e100, change, 0.0)
 
 

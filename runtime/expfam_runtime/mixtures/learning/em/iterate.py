@@ -20,7 +20,7 @@ from expfam_runtime.mixtures.learning.em.expect import Expectation
 from expfam_runtime.mixtures.learning.em.extrapolate import History
 from expfam_runtime.mixtures.learning.em.steps import Step, step
 from expfam_runtime.mixtures.learning.parts import NARROW, CollapseError, State
-from expfam_runtime.mixtures.learning.subsample import draw
+from expfam_runtime.mixtures.learning.subsample import evenly_drawn
 
 #: After each pass over the rows: the best step so far, and whether it has converged.
 Passes: TypeAlias = Iterator[tuple[Step, bool]]
@@ -28,11 +28,13 @@ Passes: TypeAlias = Iterator[tuple[Step, bool]]
 Stepper: TypeAlias = Callable[..., Step]
 
 # The rows on which steps are measured, for each component and at least. A poor measure costs only
-# speed, and 256 rows give a mean square to about a tenth.
-_PROBES_PER_COMPONENT, _FEWEST_PROBES = 8, 256
+# speed, and 128 rows give a mean square to about an eighth.
+_PROBES_PER_COMPONENT, _FEWEST_PROBES = 8, 128
 # The longest leap allowed grows by this factor when it succeeds, and shrinks by it after a failure.
 # Four is the default of the SQUAREM package for R.
 _GROWTH = 4.0
+# While each gain is under this part of the last, extrapolating costs more than it saves.
+_QUICK = 0.2
 # A leap costs two steps, and saves less than that below this length.
 _SHORTEST_LEAP = 1.2
 # The damping of Anderson's steps: its range, and its factors after a success and after a failure.
@@ -86,15 +88,20 @@ def _settled(first: Step, last: Step, left: float, tol: float) -> bool:
     return tol > 0 and steady and (gain <= last.noise or max(gain, left) < tol)
 
 
-def _plain(advance: Stepper, current: Step, tol: float) -> Passes:
+def _passes(
+    advance: Stepper, current: Step, tol: float, probe: Callable[[], Block] | None
+) -> Passes:
+    """Plain steps; given rows to measure them on, only for as long as they converge quickly."""
     previous = inf
     while True:
         first, current = current, advance(current.after)
         gain = abs(current.fit - first.fit)
         # Gains fall geometrically, so this is their sum from here on.
         left = gain / (1 - gain / previous) if gain < previous else inf
-        previous = gain
         yield current, _settled(first, current, left, tol)
+        if probe and gain > _QUICK * previous:
+            yield from _Accelerated(advance, probe(), current, tol).passes()
+        previous = gain
 
 
 def _lloyd(advance: Stepper, current: Step) -> Passes:
@@ -185,7 +192,7 @@ class EM:
 
     def _probe(self, count: int) -> Block:
         size = max(_PROBES_PER_COMPONENT * count, _FEWEST_PROBES)
-        return self.data.once(size, lambda: draw(self.data, size, seed=0).rows)
+        return self.data.once(size, lambda: evenly_drawn(self.data, size))
 
     def _mended(self, last: Step, state: State, exact: bool = False) -> State:
         sharing = Expectation(self.data, last.mixing)
@@ -235,14 +242,8 @@ class EM:
         run = Run(start if isinstance(start, Step) else advance(start), 0, False)
         if most_steps and tol and _is_fixed(run.last):
             return Run(run.last, 1, True)
-        if self.hard:
-            passes = _lloyd(advance, run.last)
-        elif self.accelerate:
-            passes = _Accelerated(
-                advance, self._probe(len(run.state.weights)), run.last, tol
-            ).passes()
-        else:
-            passes = _plain(advance, run.last, tol)
+        probe = partial(self._probe, len(run.state.weights)) if self.accelerate else None
+        passes = _lloyd(advance, run.last) if self.hard else _passes(advance, run.last, tol, probe)
         for steps, (best, converged) in enumerate(islice(passes, most_steps), 1):
             self.tick()
             run = Run(best, steps, converged)

@@ -173,7 +173,8 @@ class FamilyPart(Model):
             elif isinstance(domain, Sphere):
                 value = value / np.linalg.norm(value, axis=-1, keepdims=True)
             values[name] = value
-        if (failed := self.failures(values)) is not None:
+        # A quadratic's routes give NaN for what is no member, and so reject the guess themselves.
+        if not self.quadratic and (failed := self.failures(values)) is not None:
             values = chosen(failed, near.values, values)
         return Members(self, values, near.blur)
 

@@ -5,9 +5,8 @@ loses nothing to an offset, and in many dimensions avoids forming the square blo
 """
 
 from collections.abc import Hashable, Mapping
-from dataclasses import dataclass
 from functools import cache, lru_cache
-from typing import Any, cast
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,8 +16,7 @@ from expfam_runtime.core.definition import Definition
 from expfam_runtime.family import Family
 
 
-@dataclass(frozen=True)
-class Quadratic:
+class Quadratic(NamedTuple):
     """The square block is `factor` times u**2, inner(u, u) or outer(u, u), as `ranks` tell.
 
     `ranks` are those of the two blocks. Less its carrier, the log density at the location is

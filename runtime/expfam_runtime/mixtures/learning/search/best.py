@@ -13,7 +13,6 @@ from expfam_runtime.mixtures.learning.em.steps import Step, step
 from expfam_runtime.mixtures.learning.parts import CollapseError, Problem, State
 from expfam_runtime.mixtures.learning.search.candidates import SAME, Candidate, ranked
 from expfam_runtime.mixtures.learning.search.search import (
-    FINALISTS,
     SHORT,
     Effort,
     Search,
@@ -119,15 +118,18 @@ def _searched(
         search = on(size)
     except CollapseError:  # It has too few distinct rows.
         search = on(_LARGER * size)
-    found = search.starts(starts, np.random.default_rng([seed, count]))
-    complete = search.em.data.complete
-    if complete or not search.agreed:
-        found = search.finalists([c.run.last for c in found], FINALISTS if complete else 1)
-    if not complete and count > 1:
-        first, search = search, on(_LARGER * size)
-        search.agreed = first.agreed
-        found = search.finalists([c.run.state for c in found], 1)
-    return search, found
+    found = search.optima(starts, np.random.default_rng([seed, count]))
+    if search.em.data.complete:
+        return search, found
+    if (
+        search.margin or count == 1 or search.steps_left < 0
+    ):  # Unless rows that the sample missed weigh as much as a merger.
+        whole = step(data, found[0].run.state)
+        if not search.margin or found[0].run.last.fit - whole.fit < search.margin:
+            search.whole = whole
+            return search, found
+    search = on(_LARGER * size)
+    return search, search.finalists([c.run.state for c in found], [])
 
 
 def best_start(
@@ -146,9 +148,11 @@ def best_start(
         with suppress(CollapseError):
             smaller = smaller or _searched(problem, em, count - 1, starts, seed)[1][0].run.state
         found = _no_worse_than(search, found, found[0].run.state)
-    if smaller is not None:
+    if smaller is not None and not search.margin:
         found = _no_worse_than(search, found, smaller)
     run = found[0].run
     if search.em.data.complete:  # It holds the same rows, with equal ones merged.
         return search.em, run.last, found[0].discount
-    return em, em.afresh(run.state) if run.state.blurred else run.state, 0.0
+    if run.state.blurred:
+        return em, em.afresh(run.state), 0.0
+    return em, search.whole if search.whole and search.whole.before is run.state else run.state, 0.0

@@ -17,6 +17,8 @@ Labels: TypeAlias = NDArray[np.intp]
 
 # A start needs only a rough partition.
 _LLOYD_STEPS, _LLOYD_GAIN = 12, 0.01
+# The first start is the best of this many clusterings, or of fewer where EM is nearly as cheap.
+_MOST_TRIES = 4
 # Ranking sorts each coordinate, and in many of them no single one dominates the distances anyway.
 _MOST_RANKED = 32
 # Power iterations for the direction in which to cut a cluster.
@@ -94,7 +96,8 @@ class Geometry:
 
 def _outside(distances: Array, weights: Array) -> Mask:
     """The rows beyond the core of a cluster."""
-    order = distances.argsort()
+    held = np.flatnonzero(weights > _CORE * weights.mean() / len(weights))  # Sorting is the cost.
+    order = held[distances[held].argsort()]
     totals = np.cumsum(weights[order])
     return np.asarray(distances > distances[order[totals.searchsorted(_CORE * totals[-1])]])
 
@@ -166,6 +169,12 @@ class Seeder:
 
     def _partition(self, count: int, turn: int, rng: np.random.Generator) -> Labels:
         geometry = self.ranked if turn % 2 else self.bregman
+        if not turn:  # This may be the only start, and k-means costs little beside EM.
+            tries = (
+                geometry.clustered(self.weights, count, rng)
+                for _ in range(min(1 + len(geometry.points) // 4, _MOST_TRIES))
+            )
+            return max(tries, key=lambda found: found[0])[1]
         if turn % 8 < 2:  # This gives the best single start, but nearly always the same one.
             return geometry.clustered(self.weights, count, rng)[1]
         if turn % 8 < 5:
@@ -189,6 +198,7 @@ class Seeder:
 
     def halves(self, shares: Array, nested: bool) -> Array:
         """One component's shares in two: its core and its tails, or either side of its middle."""
+        shares = shares + 1e-300
         weights, points = shares * self.weights, self.standard.points
         points = points - (points @ weights / weights.sum())[:, None]
         distances = np.einsum("ij,ij->j", points, points)
