@@ -1,15 +1,16 @@
 """The joint log densities log w_j + log p_j(x), a block of rows at a time."""
 
 from collections.abc import Callable
+from functools import cache, partial
 from math import inf, prod
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from expfam_runtime.arithmetic import FLOATS, Array
-from expfam_runtime.compiler.kernel import Kernel
-from expfam_runtime.core.inputs import extremes
+from expfam_runtime.compiler.kernel import LONGEST_UNROLLED, Kernel
+from expfam_runtime.core.counts import span, through_table
 from expfam_runtime.family import Family
 from expfam_runtime.lazy import lazy
 from expfam_runtime.parallel.blocks import map_blocks, rows_per_block
@@ -17,32 +18,16 @@ from expfam_runtime.parallel.blocks import map_blocks, rows_per_block
 #: Turns some rows and their (k, rows) joint log densities, which it may overwrite, into results.
 Finish: TypeAlias = Callable[[NDArray[Any], Array], NDArray[Any]]
 
+#: Log densities beyond this size are rounded by 1e-11 or more, which their differences inherit.
+LARGE = 2.0**16
 # Few temporaries are alive at once, so a block can be this many ordinary ones.
 _BLOCKS = 2
-# Whole numbers go through a table if it is much shorter than the data, or short anyway.
-_TABLE_SHARE, _SHORT_TABLE = 4, 4096
-# The most joint densities held at once, or in a table: 32 MiB.
+# The most joint densities in a table: 32 MiB.
 _MOST_ENTRIES = 1 << 22
 # Products of odds below exp of this would be subnormal, on which some processors are slow.
 _LOWEST = -600.0
-
-
-class _Table(NamedTuple):
-    """Log densities by column, by each of consecutive whole numbers, and by component."""
-
-    span: Array
-    values: Array
-
-    def places(self, x: NDArray[Any]) -> NDArray[np.intp]:
-        """Where points lie in the span."""
-        return x.astype(np.intp, copy=False) - int(self.span[0])
-
-    def look_up(self, x: NDArray[Any]) -> Array:
-        """The log densities of rows, by component and row."""
-        columns, length, count = self.values.shape
-        places = self.places(x.T.reshape(columns, -1)) + length * np.arange(columns)[:, None]
-        totals = self.values.reshape(-1, count).take(places, axis=0).sum(axis=0)
-        return np.ascontiguousarray(totals.T)
+# A loop that is unrolled over more components takes over a tenth of a second to compile.
+_MOST_UNROLLED = 64
 
 
 class Joint:
@@ -52,7 +37,6 @@ class Joint:
         self.components = components
         self.log_weights = np.log(weights)[:, None]
         self.columns = components.batch_shape[1:]
-        self._table: _Table | None = None
 
     @lazy
     def singles(self) -> list[Family]:
@@ -64,40 +48,46 @@ class Joint:
         """The components, with an axis for the rows after their own."""
         return self.components[:, None]
 
-    def map(self, x: NDArray[Any], finish: Finish, out: NDArray[Any]) -> None:
-        """Fill `out` with the results for the rows of `x`."""
-        if not len(x):
-            return
-        count, width = len(self.log_weights), prod(x.shape[1:])
-        route, rows = self._together, rows_per_block(count * width / _BLOCKS)
-        if table := self._spanning(x):
-            route = table.look_up
-            if not self.columns and len(table.span) < len(x):
-                results = np.empty((len(table.span), *out.shape[1:]), out.dtype)
-                self._map(table.span, route, rows, finish, results)
-
-                def spread(block: slice) -> None:
-                    results.take(table.places(x[block]), axis=0, out=out[block], mode="clip")
-
-                map_blocks(spread, len(x), rows_per_block(prod(out.shape[1:])))
-                return
-        self._map(x, route, rows, finish, out)
+    def map(self, x: NDArray[Any], finish: Finish) -> NDArray[Any]:
+        """The results for the rows of `x`, along axis 0."""
+        members, route = self.components, self._together
+        rows = rows_per_block(len(self.log_weights) * prod(x.shape[1:]) / _BLOCKS)
+        if members.event_shape and members.event_shape[-1] > LONGEST_UNROLLED:
+            # A large matrix is factorised once, and compiled, only for a member by itself.
+            route, rows = self._in_turn, rows * len(self.log_weights)
+        elif members.definition.support.integer and not members.event_shape:
+            if not self.columns:
+                return through_table(partial(self._map, route, rows, finish), x)
+            values = span(x)
+            if values is not None and len(values) < min(
+                len(x), _MOST_ENTRIES / prod(members.batch_shape)
+            ):
+                table = np.ascontiguousarray(self.across.logpdf(values[:, None]).T)
+                route = partial(_looked_up, table, int(values[0]))
+        return self._map(route, rows, finish, x)
 
     def _map(
-        self,
-        x: NDArray[Any],
-        route: Callable[[NDArray[Any]], Array],
-        rows: int,
-        finish: Finish,
-        out: NDArray[Any],
-    ) -> None:
+        self, route: Callable[[NDArray[Any]], Array], rows: int, finish: Finish, x: NDArray[Any]
+    ) -> NDArray[Any]:
         @np.errstate(all="ignore")
-        def work(block: slice) -> None:
+        def results(block: slice) -> NDArray[Any]:
             joint = route(x[block])
             joint += self.log_weights
-            out[block] = finish(x[block], joint)
+            return finish(x[block], joint)
 
-        map_blocks(work, len(x), rows, blas=bool(self.components.event_shape) and len(x) > rows)
+        first = results(slice(rows))
+        if len(x) <= rows:
+            return first
+        out = np.empty((len(x), *first.shape[1:]), first.dtype)
+
+        def work(block: slice) -> None:
+            out[block] = results(block) if block.start else first
+
+        map_blocks(work, len(x), rows, blas=bool(self.components.event_shape))
+        return out
+
+    def _in_turn(self, x: NDArray[Any]) -> Array:
+        return np.array([single.logpdf(x) for single in self.singles])
 
     def _together(self, x: NDArray[Any]) -> Array:
         values = self.across.logpdf(x)
@@ -108,28 +98,12 @@ class Joint:
             joint[undefined & ~np.isnan(x).any(axis=1)] = -inf
         return joint
 
-    def _spanning(self, x: NDArray[Any]) -> _Table | None:
-        """A table that holds every point, if they are whole and so close that one pays."""
-        if self.components.event_shape or not self.components.definition.support.integer:
-            return None
 
-        def survey(block: slice) -> tuple[float, float]:
-            part = x[block]
-            whole = part.dtype.kind != "f" or not np.count_nonzero(np.floor(part) != part)
-            return extremes(part) if whole else (-inf, inf)
-
-        lows, highs = zip(*map_blocks(survey, len(x), 8 * rows_per_block(x[0].size)), strict=True)
-        least, greatest, table = float(min(lows)), float(max(highs)), self._table
-        if table and table.span[0] <= least and greatest <= table.span[-1]:
-            return table
-        cells = prod(self.components.batch_shape)
-        longest = min(max(len(x) / _TABLE_SHARE, _SHORT_TABLE / cells), _MOST_ENTRIES / cells)
-        if not (greatest - least < longest and max(-least, greatest) < 2**52):
-            return None
-        span = np.arange(least, greatest + 1)
-        values = np.atleast_3d(self.across.logpdf(span[:, None] if self.columns else span))
-        self._table = table = _Table(span, np.ascontiguousarray(values.T))
-        return table
+def _looked_up(table: Array, start: int, x: NDArray[Any]) -> Array:
+    """The log densities of rows of counts, from those by column, by count and by component."""
+    columns, length, count = table.shape
+    places = x.T.astype(np.intp) + (length * np.arange(columns) - start)[:, None]
+    return np.ascontiguousarray(table.reshape(-1, count).take(places, axis=0).sum(axis=0).T)
 
 
 def _odds(joint: Any, top: Any) -> Any:
@@ -146,11 +120,32 @@ def odds_against(joint: Any, top: Any) -> Any:
     return _odds(joint, top) if plan is None else plan((joint, top))[0][0]
 
 
+@cache
+def _across_components(function: Callable[[Any, Any], Any], count: int) -> Kernel:
+    def traced(*logs: Any) -> tuple[list[Any], Any]:
+        top = (joint := np.stack(logs)).max()
+        return [function(joint, top)], ~(abs(top) < LARGE)
+
+    return Kernel(traced, (0,) * count, optimistic=False)
+
+
+def for_each_row(function: Callable[[Any, Any], Any], joint: Array) -> Array | None:
+    """`function(a row's k logs, their greatest)` in one loop; None if any of those is extreme."""
+    if len(joint) > _MOST_UNROLLED:
+        return None
+    plan = _across_components(function, len(joint)).plan(logs := list(joint))
+    results, extreme = (None, True) if plan is None else plan(logs)
+    return results[0] if results and extreme is None else None
+
+
+def _log_total(joint: Any, top: Any) -> Any:
+    return top + np.log(_odds(joint, top).sum(axis=0))
+
+
 def log_total(_: object, joint: Array) -> Array:
     """The log density of the mixture."""
+    if (found := for_each_row(_log_total, joint)) is not None:
+        return found
     top = joint.max(axis=0)
     top[np.isinf(top)] = 0
-    total: Array = odds_against(joint, top).sum(axis=0)
-    np.log(total, out=total)
-    total += top
-    return total
+    return np.asarray(top + np.log(odds_against(joint, top).sum(axis=0)))

@@ -1,6 +1,7 @@
 """A finite mixture of members of one family."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
 from math import inf
 from typing import TYPE_CHECKING, Any, Generic, NoReturn
 
@@ -22,7 +23,7 @@ from expfam_runtime.mixtures.components import checked_components, checked_weigh
 from expfam_runtime.mixtures.description import Description, described
 from expfam_runtime.mixtures.irregular import IrregularRows, require_assigned
 from expfam_runtime.mixtures.joint import Joint, log_total
-from expfam_runtime.mixtures.odds import log_odds
+from expfam_runtime.mixtures.odds import best_in, shares_in
 from expfam_runtime.mixtures.tails import MixtureTails
 from expfam_runtime.univariate.angles import circular_mean, nearest
 from expfam_runtime.univariate.integrals import moments_about
@@ -118,9 +119,7 @@ class Mixture(Generic[Member]):
         if irregular := self._irregular(x, by_row):
             return irregular.logpdf()
         rows, shape = self._rows(x)
-        values = np.empty(len(rows))
-        self._joint.map(rows, log_total, values)
-        result: Array = values.reshape(shape)[()]
+        result: Array = self._joint.map(rows, log_total).reshape(shape)[()]
         return result
 
     def pdf(self, x: ArrayLike, **by_row: Any) -> Array:
@@ -155,14 +154,7 @@ class Mixture(Generic[Member]):
                 *irregular.shape, self.n_components
             )
         rows, shape = self._rows(x)
-
-        def finish(part: NDArray[Any], joint: Array) -> Array:
-            shares = np.exp(log_odds(self._joint, part, joint), out=joint)
-            shares /= shares.sum(axis=0)
-            return padded(shares.T, self.weights)
-
-        values = np.empty((len(rows), self.n_components))
-        self._joint.map(rows, finish, values)
+        values = padded(self._joint.map(rows, partial(shares_in, self._joint)), self.weights)
         require_assigned(self.components, rows, shape, np.isnan(values[:, self._active[0]]))
         return values.reshape(*shape, self.n_components)
 
@@ -175,14 +167,9 @@ class Mixture(Generic[Member]):
         if irregular := self._irregular(x, by_row):
             return self._active.take(irregular.labels())
         rows, shape = self._rows(x)
-
-        def finish(part: NDArray[Any], joint: Array) -> NDArray[np.intp]:
-            odds = log_odds(self._joint, part, joint)
-            return np.where(np.isnan(odds[0]), -1, self._active[odds.argmax(axis=0)])
-
-        values = np.empty(len(rows), np.intp)
-        self._joint.map(rows, finish, values)
+        values = self._joint.map(rows, partial(best_in, self._joint))
         require_assigned(self.components, rows, shape, values < 0)
+        values = values if len(self._active) == self.n_components else self._active[values]
         result: NDArray[np.intp] = values.reshape(shape)[()]
         return result
 

@@ -8,20 +8,41 @@ from numpy.typing import NDArray
 
 from expfam_runtime.arithmetic import Array, Rung, Value
 from expfam_runtime.arithmetic.interface import Mask
-from expfam_runtime.mixtures.joint import Joint
+from expfam_runtime.mixtures.joint import LARGE, Joint, for_each_row
 from expfam_runtime.precision import evaluate
 from expfam_runtime.precision.ladder import TOLERANCE
 
-# Log densities beyond this size are rounded by 1e-11 or more, which their differences inherit.
-_LARGE = 2.0**16
 # exp is 0 below this, so a component so far behind has no share however it was rounded.
 _HOPELESS = -800.0
 
 
-def log_odds(mixture: Joint, x: NDArray[Any], joint: Array) -> Array:
+def _shares(joint: Any, top: Any) -> Any:
+    odds = np.exp(joint - top)
+    return odds / odds.sum(axis=0)
+
+
+def _first_best(joint: Any, top: Any) -> Any:
+    return np.where(joint == top, np.arange(len(joint)), len(joint)).min()
+
+
+def shares_in(mixture: Joint, x: NDArray[Any], joint: Array) -> Array:
+    """Each component's share of each row, in the shape (rows, k); NaN if undefined."""
+    found = for_each_row(_shares, joint)
+    return _shares(_log_odds(mixture, x, joint), 0).T if found is None else found
+
+
+def best_in(mixture: Joint, x: NDArray[Any], joint: Array) -> NDArray[np.intp]:
+    """The number of each row's most probable component; -1 if undefined."""
+    if (found := for_each_row(_first_best, joint)) is not None:
+        return found.astype(np.intp)
+    odds = _log_odds(mixture, x, joint)
+    return np.where(np.isnan(odds[0]), -1, odds.argmax(axis=0))
+
+
+def _log_odds(mixture: Joint, x: NDArray[Any], joint: Array) -> Array:
     """Overwrite the joint log densities with their excess over the greatest; NaN if undefined."""
     top = joint.max(axis=0)
-    extreme = np.flatnonzero(~(abs(top) < _LARGE))
+    extreme = np.flatnonzero(~(abs(top) < LARGE))
     joint -= top
     if len(extreme):
         rivals = ~(joint[:, extreme] < _HOPELESS - 4 * TOLERANCE * abs(top[extreme]))
@@ -51,7 +72,7 @@ def _carefully(mixture: Joint, x: Array, rough: Array) -> Array:
         gaps = _gaps(mixture, x[rows], leader, inside[:, rows])
         top = gaps.max(axis=0)
         odds[:, rows] = gaps - top
-        again = top >= _LARGE
+        again = top >= LARGE
         rows, leader = rows[again], gaps.argmax(axis=0)[again]
     return odds
 

@@ -227,9 +227,7 @@ class Careful(Route):
 
     def logs(self, block: Block) -> Array:
         """With the carrier."""
-        logs = np.empty((self.count, len(block)))
-        self.joint.map(block.x, lambda _, part: part.T - self.losses, logs.T)
-        return logs
+        return self.joint.map(block.x, lambda _, logs: logs.T - self.losses).T
 
     def sums(self, block: Block, shares: Array) -> Array:
         """Only the weights, since it takes a pass to learn which members to summarise."""

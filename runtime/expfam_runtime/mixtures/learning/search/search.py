@@ -47,6 +47,8 @@ _IN_REACH = 1.0
 # A spare component gains about as much log likelihood as it has parameters, and a few units more
 # from being free to pick its rows. One that gains this much (base, per parameter) is needed.
 _NEEDED = 8.0, 1.5
+# Components touch if their shares have this cosine, as two bells 4 deviations apart do.
+_TOUCHING = 0.04
 # A sharp cut falls short of what EM would make of it by up to this much for each of its rows.
 _UNSMOOTHED = 0.25
 # By default no start or move begins after this many products, which take a few seconds. A component
@@ -95,7 +97,6 @@ class Search:
         self.margin = 0.0
         #: The step on all the rows from that mixture, if one has been made.
         self.whole: Step | None = None
-
 
     @lazy
     def seeder(self) -> Seeder:
@@ -211,14 +212,16 @@ class Search:
         merged = np.delete(shares, b, axis=0)
         merged[a] += shares[b]
         fewer = step(data, from_shares(self.sample, merged))
-        if needed < last.fit - fewer.fit < 4 * needed:  # The neighbours may make up for the rest.
-            fewer = self.em.run(fewer, SHORT.steps // 2, needed / 10).last
+        if needed < last.fit - fewer.fit < 4 * needed or overlaps[a, b] > _TOUCHING:
+            fewer = self.em.run(fewer, SHORT.steps // 2, needed / 10).last  # The rest may adapt.
         if (loss := min(loss, last.fit - fewer.fit)) < needed:
             return False
         halves = [self.seeder.halves(own, nested) for nested in (False, True) for own in shares]
         finer = mixing_of(from_shares(self.sample, np.concatenate(halves)), last.levels)
         rises = _paired(finer.joint(data.whole)).reshape(2, *joint.shape) - joint
-        if (shares * weights * (rises + _UNSMOOTHED)).sum(axis=-1, where=shares > 0).max() < loss:
+        if (shares * weights * (rises + _UNSMOOTHED)).sum(
+            axis=-1, where=shares > 0
+        ).max() < loss - needed / 2:
             self.margin = loss
         return bool(self.margin)
 
