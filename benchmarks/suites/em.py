@@ -13,6 +13,12 @@ from benchmarks.harness import Case, Settings, Suite, Work
 from benchmarks.peers import with_mixtures
 
 _STEPS = 10
+_PEERS = (
+    with_mixtures.scikit_learn,
+    with_mixtures.pomegranate,
+    with_mixtures.gmmx,
+    with_mixtures.mlpack_gmm,
+)
 # pomegranate's gamma shapes are approximate, and it keeps some sums in float32.
 _TOLERANCE = 1e-5
 
@@ -69,7 +75,7 @@ def ours(start: ef.Mixture, x: NDArray[Any], steps: int, accelerate: bool = Fals
 
 def theirs(start: ef.Mixture, x: NDArray[Any], steps: int) -> Mapping[str, Work]:
     """The same plain steps by each peer that has the family."""
-    works = with_mixtures.scikit_learn(start, x, steps) | with_mixtures.pomegranate(start, x, steps)
+    works = {name: work for peer in _PEERS for name, work in peer(start, x, steps).items()}
     return {name: partial(quietly, work) for name, work in works.items()}
 
 
@@ -90,6 +96,6 @@ def _cases(settings: Settings) -> Iterator[Case]:
 SUITE = Suite(
     "em",
     f"{_STEPS} plain EM steps from one start, with the input checks, beside scikit-learn's "
-    "`GaussianMixture` and pomegranate's `GeneralMixtureModel`, in float64.",
+    "`GaussianMixture`, pomegranate's `GeneralMixtureModel`, gmmx and mlpack. All but gmmx work in float64.",
     _cases,
 )

@@ -1,4 +1,4 @@
-"""The default call beside scikit-learn's, each with its own search and its own rule for stopping."""
+"""The default call beside scikit-learn's, each with its own search and rule for stopping."""
 
 from collections.abc import Iterator
 from functools import partial

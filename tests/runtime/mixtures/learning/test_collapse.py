@@ -1,5 +1,7 @@
 """A collapse is mended where it occurs, moves no mean, and invents no component."""
 
+import warnings
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -112,6 +114,22 @@ def test_rounding_invents_no_component(family, x):
     fit = ef.fit_mixture(family, x, range(1, 4), n_init=2, max_iter=100)
     assert (fit.n_components, fit.broadened) == (1, ())
     assert_allclose(fit.log_likelihood, family.fit(x).logpdf(x).sum(), rtol=1e-10)
+
+
+@pytest.mark.parametrize("share", [0.04, 0.06, 0.085])
+@pytest.mark.parametrize("family", [ef.Normal, ef.MultivariateNormal])
+def test_a_column_just_narrower_than_its_step_invents_no_component(family, share):
+    x = np.c_[R(0).normal(size=20_000), np.arange(20_000) < 20_000 * share]
+    with warnings.catch_warnings(action="ignore", category=ef.DegeneracyWarning):
+        fit = ef.fit_mixture(family, x, [1, 2], n_init=2)
+    assert fit.n_components == 1
+
+
+@pytest.mark.parametrize("deviation", [0.26, 0.29, 0.32])
+def test_a_spread_near_a_third_of_the_step_invents_no_component(deviation):
+    x = R(0).normal(50, deviation, 100_000).round()
+    with warnings.catch_warnings(action="ignore", category=ef.DegeneracyWarning):
+        assert ef.fit_mixture(ef.Normal, x, [1, 2, 3], n_init=2).n_components == 1
 
 
 TIMES = np.arange(40) * 100.1

@@ -34,7 +34,7 @@ _CANCELLED = 1e-8
 COLLINEAR = 1e-11
 # Newton's steps within one M step, the parts of each that are tried, and the rise per row after
 # which, as they converge quadratically, another would show only rounding.
-_NEWTON_STEPS, _DAMPED, _SMALL_RISE = 60, np.r_[0, 0.5 ** np.arange(10)], 1e-12
+_NEWTON_STEPS, _DAMPED, _SMALL_RISE = 60, 0.5 ** np.arange(8), 1e-12
 # Steps that had to be cut short and rise less than this are creeping along the family's edge.
 _SMALL_DAMPED_RISE = 1e-4
 
@@ -111,6 +111,8 @@ def from_sums(model: Model, totals: Array, blur: Blur | None, near: Values | Non
     failed = model.failures(values)
     if failed is None or model.definition.closed_dual or any(model.blocks):
         return values, failed
+    if model.closed and len(means) == 1:  # The edge may be a limit member, which `fit` finds.
+        return values, failed
     if near is None:  # The height is concave in theta, so any member will do.
         near = {}
         for name, domain in model.definition.parameters.items():
@@ -138,19 +140,25 @@ def _ascended(model: Model, eta: Array, near: Values, going: Mask) -> Values:
     start = in_floats(definition.source_to_natural, model.context(model.clipped(near, True)))
     theta = np.stack(np.broadcast_arrays(going, *start)[1:], -1)
     for _ in range(_NEWTON_STEPS):
-        gap = eta - np.stack(in_floats(definition.grad_F, context(theta)), -1)
-        (hessian,) = in_floats(definition.hess_F, context(theta))
+        gap = eta - np.stack(definition.grad_F.blocks(context(theta)), -1)
+        (hessian,) = definition.hess_F.blocks(context(theta))
         root = FLOATS.whitener(hessian)
-        move = np.einsum("...ji,...jk,...k->...i", root, root, gap)
-        trials = theta + np.multiply.outer(_DAMPED, np.where(going[..., None], move, 0))
-        trials[0] = theta
-        heights = (trials * eta).sum(axis=-1) - in_floats(definition.F, context(trials))[0]
+        # Where the edge blocks the whole step, one in a single coordinate can still move along it.
+        moves = [np.einsum("...ji,...jk,...k->...i", root, root, gap)]
+        moves += [axis * gap / hessian.diagonal(0, -2, -1) for axis in np.eye(len(model.blocks))]
+        moves.append(theta * (_DAMPED[-1] - 1))  # A far wider member is many Newton steps away.
+        steps = np.concatenate([[0 * gap], *(np.multiply.outer(_DAMPED, move) for move in moves)])
+        trials = theta + np.where(going[..., None] & np.isfinite(steps), steps, 0)
         if (outside := model.failures(members(trials))) is not None:
-            heights[outside] = np.nan
-        rises = np.nan_to_num(heights - heights[0], nan=-1.0, posinf=-1.0)
-        # No step can gain more than its slope promises, unless by rounding.
-        promised = np.multiply.outer(_DAMPED, (move * gap).sum(axis=-1))
-        rises[rises > promised + _SMALL_RISE] = -1
+            trials = np.where(outside[..., None], theta, trials)
+        (exact,), (rough,) = (
+            definition.F.blocks(context(trials)),
+            in_floats(definition.F, context(trials)),
+        )
+        heights = (trials * eta).sum(axis=-1) - exact
+        # Near the edge F may cancel, and EM must not gain by its rounding.
+        sound = abs(rough - exact) < _SMALL_RISE * (1 + abs(trials * eta).sum(axis=-1))
+        rises = np.where(sound, heights - heights[0], 0)
         best = rises.argmax(axis=0)
         theta = np.take_along_axis(trials, best[None, ..., None], 0)[0]
         going = rises.max(axis=0) > np.where(best == 1, _SMALL_RISE, _SMALL_DAMPED_RISE)

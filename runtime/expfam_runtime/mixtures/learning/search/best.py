@@ -82,7 +82,8 @@ def _grown(search: Search, smaller: State, rival: float) -> list[Candidate]:
         state, score = trials[0].run.state, trials[0].score
     # A short run that is within one unit of log likelihood may yet pass.
     promising = len(state.weights) == search.count and score > rival - 1 / len(search.em.data)
-    return search.finish(state) if promising else []
+    found = search.finish(state) if promising else []
+    return found and search.improved(found)
 
 
 def _no_worse_than(search: Search, found: list[Candidate], smaller: State) -> list[Candidate]:
