@@ -164,7 +164,7 @@ class Search:
         if not (found := ranked(found + finished)):
             raise self.failure
         for best in [c for c in found if not any(c is old for old in known)][
-            : 1 if self.hurried else 2
+            : 1 if self.hurried else _FINALISTS
         ]:
             if self.margin:
                 break

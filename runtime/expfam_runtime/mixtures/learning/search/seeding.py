@@ -16,7 +16,7 @@ from expfam_runtime.mixtures.learning.parts import Problem
 Labels: TypeAlias = NDArray[np.intp]
 
 # A start needs only a rough partition.
-_LLOYD_STEPS, _LLOYD_GAIN = 12, 0.01
+_LLOYD_STEPS, _LLOYD_GAIN = 12, 0.003
 # The first start is the best of this many clusterings, or of fewer where EM is nearly as cheap.
 _MOST_TRIES = 4
 # Ranking sorts each coordinate, and in many of them no single one dominates the distances anyway.
