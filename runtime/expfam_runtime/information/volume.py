@@ -160,7 +160,9 @@ class _Integrand:
 
     def logs(self, centre: Array, offsets: Array) -> Array:
         """As `cubature.LogIntegrand`."""
-        if self._is_summed and self.density is not None:
+        # A sum over a finite set of vectors is never too long, and its determinant needs digits.
+        finite = self.density is None and self.family.form.definition.support.rank
+        if self._is_summed and not finite:
             values = self._rough(centre, offsets)
         else:
             values = self._accurate(self._formula, [(centre, 1), (offsets, 1)], floor=_FLOOR)

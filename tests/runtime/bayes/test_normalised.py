@@ -28,7 +28,8 @@ def test_the_jeffreys_prior_of_shares(d):
 
 
 @pytest.mark.parametrize(
-    "name", ["Poisson", "Normal", "Logarithmic", "Watson", "ZeroInflatedPoisson", "Wishart"]
+    "name",
+    ["Poisson", "Normal", "Logarithmic", "ConwayMaxwellPoisson", "ZeroInflatedPoisson", "Wishart"],
 )
 def test_an_improper_jeffreys_prior_is_refused(name):
     with pytest.raises(ef.InputError, match=f"Jeffreys prior of {name} is improper"):
