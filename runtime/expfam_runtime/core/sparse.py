@@ -248,17 +248,19 @@ def _summed_columns(density: Callable[..., Array], x: Any, values: Any) -> tuple
 
 def _canonical(definition: Definition, t: Statistics, values: Any) -> tuple[Array, Array]:
     """<t, theta> - F + k, and the size of those terms."""
-    theta = definition.source_to_natural.blocks(values)
+    theta = definition.source_to_natural.within(FLOATS, values)
     values = values | dict(zip(definition.theta, theta, strict=True))
-    by_row = any(np.ndim(values[name]) for name in definition.fixed)
-    normaliser = definition.F.within(FLOATS, values) if by_row else definition.F.blocks(values)[0]
+    normaliser = definition.F.within(FLOATS, values)
+    if not (definition.support.integer and np.isfinite(normaliser).all()):
+        normaliser = definition.F.blocks(values)[0]  # Its Bessel functions may leave floats' range.
     flat = np.concatenate([np.ravel(block) for block in theta])
-    size = abs(t.excess) @ abs(flat) + abs(t.origin) @ abs(flat) + abs(normaliser) + abs(t.carrier)
+    sizes = abs(flat) + 1  # A logarithm near 0 has the rounding of its argument.
+    size = abs(t.excess) @ sizes + abs(t.origin) @ sizes + abs(normaliser) + abs(t.carrier)
     return t.excess @ flat + (t.origin @ flat - normaliser + t.carrier), size
 
 
 def _of_vectors(definition: Definition, t: Statistics, values: Any) -> tuple[Array, Array]:
-    if all(np.isfinite(b).all() for b in definition.source_to_natural.blocks(values)):
+    if all(np.isfinite(b).all() for b in definition.source_to_natural.within(FLOATS, values)):
         return _canonical(definition, t, values)
     names = definition.parameters
     (rough, _), (logs, size) = (

@@ -216,7 +216,7 @@ class CountsPart(FamilyPart):
         wanted = self.variable.smoothing * data.weight / data.origin.rows
         if data.parent is None or data.complete:
             return wanted
-        return max(wanted, data.weight / float(data.tallies.sum()))
+        return max(wanted, data.once("one row", lambda: data.weight / float(data.tallies.sum())))
 
     def shared(self, data: Data) -> float:
         """The weighted sum of the terms that no component's parameters affect."""
