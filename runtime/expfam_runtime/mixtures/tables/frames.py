@@ -105,7 +105,8 @@ def _factorised(frame: Any, name: Hashable) -> tuple[Any, list[Any], bool]:
     values = list(series.dtype.categories) if declared else None
     if series.dtype.is_float():
         present &= ~np.isnan(series.to_numpy())
-    series = series.filter(present)
+        series = series.filter(~series.is_nan().fill_null(True))
+    series = series.drop_nulls()
     if declared or series.dtype == narwhals.Categorical:
         series = series.cast(narwhals.String)
     values, codes = values or series.unique().to_list(), np.full(len(present), -1)

@@ -53,6 +53,7 @@ KINDS = {
     "polars": pl.from_pandas,
     "enum": lambda f: pl.from_pandas(f).cast({"job": pl.Enum(JOBS[::-1]), "visits": pl.Int32}),
     "polars categorical": lambda f: pl.from_pandas(f).cast({"job": pl.Categorical}),
+    "arrow": lambda f: pl.from_pandas(f).to_arrow(),
     "dask": lambda f: dd.from_pandas(f, npartitions=3),
 }
 
@@ -67,6 +68,8 @@ def test_missing_values_are_integrated_out_and_imputed(frame, kind):
     np.testing.assert_array_equal(MIXTURE.labels(given), shares.argmax(axis=1))
     filled = MIXTURE.impute(given)
     assert type(filled) is type(given)
+    if kind == "arrow":
+        filled, given = pl.from_arrow(filled), pl.from_arrow(given)
     assert list(filled.dtypes) == list(given.dtypes)
     filled = filled.compute() if kind == "dask" else filled
     expected = np.einsum("rk,rkd->rd", shares, means)
