@@ -83,14 +83,14 @@ def test_only_the_catalog_knows_a_family(package):
 
 
 def is_a_function(match, text):
-    """Whether this names one of NumPy's draws, which samplers call, or the Bernoulli numbers."""
+    """Whether this names one of NumPy's draws, a kind of column, or the Bernoulli numbers."""
     before = text[: match.start()]
     if re.search(r"""[=!]= ["']$""", before[-4:]):
         return False
-    if before.endswith("input_tags."):  # scikit-learn's word for whole numbers
-        return True
+    if match[0].lower() == "categorical" and ("input_tags" in text or "narwhals" in text):
+        return True  # scikit-learn's and the data frames' word for a kind of column
     if match[0].lower() == "bernoulli":
-        return before.endswith("mp.") or "Bernoulli number" in text
+        return before.endswith("mp.") or "Bernoulli number" in text or match[0].isupper()
     return hasattr(np.random.Generator, match[0])
 
 

@@ -17,25 +17,23 @@ def families(tmp_path_factory):
 
 
 def test_every_edge_in_the_catalog_is_a_true_one():
-    regions = [family.definition.natural_domain for family in ef.FAMILIES.values()]
-    assert all(r.edges == ("diverges",) * len(r.margins.returns) for r in regions if r)
+    regions = {name: family.definition.natural_domain for name, family in ef.FAMILIES.items()}
+    unsure = {
+        name for name, region in regions.items() if region and {*region.edges} != {"diverges"}
+    }
+    assert unsure == {"ComplexNormal"}  # Past its curved edge a call raises, and never gives inf.
 
 
 def test_a_finite_integral_that_F_misses_is_not_called_infinite(families):
     well, ramp = families["half_well"], families["falling_ramp"]
     p = well(a=1, b=2)
-    for call in (
-        lambda: ef.renyi(p, well(a=3, b=2), 2),
-        lambda: ef.moment_generating_function(p, 2, 0),
-        lambda: ef.cumulant_generating_function(p, [0.5, 2], 0),
-    ):
-        with pytest.raises(ef.InputError, match="outside the natural domain"):
-            call()
     assert ef.moment_generating_function(p, [0, 2], 3).tolist() == [np.inf] * 2
-    inside = integrate.quad(lambda x: np.exp(x**2 / 2) * p.pdf(x), 0, 9)[0]
-    assert_allclose(ef.moment_generating_function(p, 0.5, 0), inside, 1e-9)
-    with pytest.raises(ef.InputError, match="outside the natural domain"):
-        ef.renyi(ramp(rate=1), ramp(rate=3), 2)
+    for u in (0.5, 2):
+        expected = integrate.quad(lambda x, u=u: np.exp(u * x**2) * p.pdf(x), 0, 9)[0]
+        assert_allclose(ef.moment_generating_function(p, u, 0), expected, 1e-9)
+    p, q = ramp(rate=1), ramp(rate=3)
+    expected = np.log(integrate.quad(lambda x: p.pdf(x) ** 2 / q.pdf(x), 0, 1)[0])
+    assert_allclose(ef.renyi(p, q, 2), expected, 1e-9)
 
 
 def test_a_formula_that_holds_past_the_declared_domain(families):

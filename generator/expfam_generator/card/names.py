@@ -17,13 +17,14 @@ MEMBER_ATTRIBUTES = (
     *("standard_errors", "context", "evaluate"),
 )
 
-#: What a generated module defines or imports, beside its class.
+#: What a generated module defines or imports, beside its class. Any other import of the runtime is
+#: used only before the class is bound, so a family may take its name.
 MODULE_NAMES = (
     *("Family", "DiscreteFamily", "Definition", "Centring", "Region", "ScipyCall"),
     *("Circle", "Integers", "Interval", "Parts", "PositiveDefinite", "Simplex", "Sphere"),
     *("Vectors", "Formula", "BlockFormula", "Entries", "Scalar", "Vector", "Matrix", "Rows"),
     *("Array", "ArrayLike", "Arithmetic", "Value", "FLOATS", "Draws", "Known", "Unknown"),
-    *("Conjugate", "require_version", "Measure", "Symmetric", "natural_from_means"),
+    *("Conjugate", "require_version"),
     *("dense", "symmetric", "t", "k", "F", "G", "grad_F", "hess_F", "grad_G"),
     *("source_to_natural", "natural_to_source", "source_to_expectation", "expectation_to_source"),
     *("natural_to_expectation", "expectation_to_natural"),

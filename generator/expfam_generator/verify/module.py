@@ -55,6 +55,7 @@ def verify_module(derivation: Derivation, source: str) -> tuple[Check, ...]:
             module.check_integrals(case, survey.cases[0])
         for member in survey.ordinary[:3] if closed else ():
             module.check_functions(with_expectation(derivation, member))
+            module.check_stable_forms(member)
             module.check_fit(member)
             if derivation.conjugacy is not None:
                 module.check_prior(derivation.conjugacy, member)
@@ -192,6 +193,20 @@ class _Module:
         found = module.natural_to_source(*theta, **fixed)
         self._same("natural_to_source", member, found, tuple(member[s] for s in self._source))
         self.check_class(member)
+
+    def check_stable_forms(self, member: Values) -> None:
+        """The forms that PyTorch and JAX use, against the plain ones of the module."""
+        card, definition = self._card, self._family.definition
+        (observation,) = observations(card, member, 1)
+        values = {**member, **pair(card, member, sibling(card, member))}
+        x = self._x({**member, **observation})
+        for forms in (definition.stable.regular, definition.stable.asymptotic):
+            for name, formula in forms.items():
+                truth = _by_name(getattr(definition, name), values, x=x)
+                claim = _by_name(formula, values, x=x)
+                # A count of 0 lies on the boundary, where an asymptotic density is not used.
+                if name != "log_density" or np.isfinite(claim[0]):
+                    self._same(f"stable {name}", member, claim, truth)
 
     def check_class(self, member: Values) -> None:
         """The density, KL, the entropy, the moments and the Fisher information of one member."""

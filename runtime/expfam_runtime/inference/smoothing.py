@@ -1,8 +1,7 @@
 """The penalised fit of a kernel family, and the choice of its smoothness by the evidence.
 
 Everything here is in the variable z, where the density is a normal one times exp(f), and f is a sum
-of kernels. A penalty on the norm of f is a prior on f, whose evidence Laplace's method
-gives.
+of kernels. A penalty on the norm of f is a prior on f, whose evidence a saddle point gives.
 """
 
 from collections.abc import Iterator, Sequence

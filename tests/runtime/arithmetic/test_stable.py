@@ -43,7 +43,7 @@ def test_stable_formulas_equal_the_plain_ones(name):
     # A count of 0 needs 0 log(0) = 0, which plain floats lack.
     values = {**p.context, "x": members.observations(name, first, rng, 50).mean(axis=0)}
     values |= {f"{k}_{tag}": v for tag, m in (("p", first), ("q", second)) for k, v in m.items()}
-    values = {key: FLOATS.number(value) for key, value in values.items() if key != "d"}
+    values = {key: FLOATS.number(value) for key, value in values.items() if value is not None}
     if definition.support.rank == 1 and "direction" in first:
         values["x"] /= np.linalg.norm(values["x"])
     values |= zip(

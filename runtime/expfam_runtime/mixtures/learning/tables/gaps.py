@@ -135,7 +135,7 @@ class GapsPart(PlainPart):
         return Members(self, values)
 
     def points(self, sample: Data) -> tuple[Array, Array | None]:
-        """The rows, completed under one normal distribution of them all."""
+        """The rows, completed under one mean and covariance for them all."""
         x = self.own(sample.whole)[0].x
         centred = np.nan_to_num(x - np.nanmean(x, axis=0))
         covariance = centred.T @ centred / len(x) + np.diag(np.nanvar(x, axis=0) / 10 + 1e-300)
