@@ -45,6 +45,8 @@ HALF = 0.5
 _DIRECTIONS, _POWER_STEPS = 48, 4
 # A product with a stored entry takes about as long as this many in a dense matrix.
 _SPARSE_COST = 8
+# The logarithms and copies for a parameter take some 128, which a sample's 2048 rows share.
+_PARAMETER_COST = 1 / 16
 
 
 class CountsPart(FamilyPart):
@@ -78,7 +80,7 @@ class CountsPart(FamilyPart):
             self.columns[0] if self.columns and not self.sparse and (gaps or typical) else 1
         )
         if stored is not None:
-            self.work = _SPARSE_COST * stored
+            self.work = _SPARSE_COST * stored + _PARAMETER_COST * self.width
         origin = self._flat(self._at(np.zeros(1)))[0] if self.sparse else np.zeros(0)
         #: t(0), if `table` has it taken off.
         self.origin = origin if origin.any() else None
