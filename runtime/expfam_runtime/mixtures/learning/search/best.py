@@ -2,7 +2,6 @@
 
 from contextlib import suppress
 from dataclasses import replace
-from math import inf
 
 import numpy as np
 
@@ -75,15 +74,15 @@ def _split(search: Search, state: State) -> list[Candidate]:
     return ranked(found)
 
 
-def _grown(search: Search, smaller: State, rival: float) -> list[Candidate]:
-    """The optima that split after split leads to, unless they fall short of a rival's score."""
-    state, score = _repeated(smaller, _occupied(search.em, smaller)), -inf
+def _grown(search: Search, smaller: State) -> list[Candidate]:
+    """The optima that split after split leads to."""
+    state = _repeated(smaller, _occupied(search.em, smaller))
     while len(state.weights) < search.count and (trials := _split(search, state)):
-        state, score = trials[0].run.state, trials[0].score
-    # A short run that is within one unit of log likelihood may yet pass.
-    promising = len(state.weights) == search.count and score > rival - 1 / len(search.em.data)
-    found = search.finish(state) if promising else []
-    return found and search.improved(found)
+        state = trials[0].run.state
+        if len(state.weights) == search.count:
+            with suppress(CollapseError):
+                return search.finalists([trial.run.last for trial in trials], [])
+    return []
 
 
 def _no_worse_than(search: Search, found: list[Candidate], smaller: State) -> list[Candidate]:
@@ -100,7 +99,7 @@ def _no_worse_than(search: Search, found: list[Candidate], smaller: State) -> li
     kept = list(filter(sound, found))
     # The search's own moves have already cut a single component in both ways.
     if not kept or (search.count > 2 and search.steps_left > 0):
-        kept += filter(sound, _grown(search, smaller, kept[0].score if kept else -inf))
+        kept += filter(sound, _grown(search, smaller))
     return ranked(kept) or padded
 
 

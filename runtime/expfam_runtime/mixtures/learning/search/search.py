@@ -37,9 +37,8 @@ _FEWEST_ROWS, _ROWS_PER_COMPONENT, _ROWS_PER_NEEDED_ROW = 2048, 100, 20
 #: A short run only ranks starts, so it stops within 0.04 of log likelihood on the first sample.
 #: A finalist's must tell optima apart, so it stops well within SAME. The steps only cap the cost.
 SHORT, _LONG = Effort(20, 2e-5), Effort(200, SAME / 10)
-# Budgets, to which the cost is proportional: the most starts by default, the starts that are
-# finished, and the moves of each kind that are tried from one optimum.
-_MOST_STARTS, _FINALISTS, _MOVES = 16, 3, 3
+# Budgets, to which the cost is proportional: the most starts by default, and the finalists.
+_MOST_STARTS, _FINALISTS = 16, 3
 # Starts end once there are this many for each optimum that they have found.
 _STARTS_PER_OPTIMUM = 3
 # A short run that is within this much log likelihood of a finished one may yet pass it.
@@ -246,8 +245,8 @@ class Search:
             gains = self.cuts(run.last, nested)[1]
             moves = list(permutations(range(count), 2))
             moves.sort(key=lambda move: costs[move[0]] - gains[move[1]])
-            # With two components, either move cuts all the rows.
-            for turn, (dissolved, cut) in enumerate(moves[: _MOVES if count > 2 else 1]):
+            # As many of each kind as components; but with two, either move cuts all the rows.
+            for turn, (dissolved, cut) in enumerate(moves[: count if count > 2 else 1]):
                 if turn and self.hurried and gains[cut] < self.needed / 2:
                     continue
                 rest = np.fmax(joint, -1e300)
