@@ -153,7 +153,12 @@ def component_logs(members: Family, x: Any, own: Mapping[str, Array], missing: b
     logs = np.empty((members.batch_shape[0], len(x)))
     for rows in _blocks(members, x):
         part, ours = x[rows], {name: value[rows] for name, value in own.items()}
-        found, absent = _dense(members, part, ours), np.isnan(part)
+        absent = np.isnan(part)
+        # A NaN is slow to evaluate, so a gap borrows its column's greatest value.
+        plain = missing and not (ours or members.event_shape)
+        found = _dense(
+            members, np.where(absent, np.fmax.reduce(part), part) if plain else part, ours
+        )
         if missing and members.event_shape:
             absent = absent.reshape(len(part), -1)
             partly, absent = absent.any(axis=1) & ~absent.all(axis=1), absent.all(axis=1)

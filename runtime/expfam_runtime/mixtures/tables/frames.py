@@ -56,9 +56,16 @@ def _series(frame: Any, name: Hashable) -> Any:
     return _wrapped(frame).get_column(name)
 
 
+def _of_numpy(frame: Any, name: Hashable) -> Any:
+    """A pandas column that is one array of numbers, which needs no conversion; or else None."""
+    values = frame[name].values if hasattr(frame, "iloc") else None
+    return values if type(values) is np.ndarray and values.dtype.kind in "fiu" else None
+
+
 def is_numeric(frame: Any, name: Hashable) -> bool:
     """Whether a column's type is one of numbers, which excludes booleans and categorical types."""
-    return bool(_series(frame._meta if is_lazy(frame) else frame, name).dtype.is_numeric())
+    frame = frame._meta if is_lazy(frame) else frame
+    return _of_numpy(frame, name) is not None or bool(_series(frame, name).dtype.is_numeric())
 
 
 def holds_text(frame: Any, name: Hashable, categorical: bool = True) -> bool:
@@ -73,6 +80,8 @@ def numbers(frame: Any, name: Hashable) -> Array:
     """A column as float64, with NaN for what is missing."""
     import narwhals
 
+    if (array := _of_numpy(frame, name)) is not None:
+        return as_float64(array, f"column {name!r}")
     series = _series(frame, name)
     if series.dtype.is_numeric() or series.dtype == narwhals.Boolean:
         return as_float64(series.cast(narwhals.Float64).to_numpy(), f"column {name!r}")

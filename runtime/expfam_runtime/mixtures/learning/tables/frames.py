@@ -36,6 +36,10 @@ def _holds_categories(family: type[Family], frame: Any, names: Any) -> bool:
     definition = family.definition
     if not (is_one_hot(definition) or is_binary(definition)):
         return False
+    if is_binary(definition) and all(frames.is_numeric(frame, name) for name in names):
+        return False
+    if len(names) == 1 and is_one_hot(definition):
+        return True
     frame = frame[list(names)].partitions[0].compute() if is_lazy(frame) else frame
     head = frame.head(_GLANCE) if hasattr(frame, "head") else frame.slice(0, _GLANCE)
     if any(frames.holds_text(head, name) for name in names):
@@ -44,7 +48,7 @@ def _holds_categories(family: type[Family], frame: Any, names: Any) -> bool:
         return False
     x = frames.encoded(head, [*map(frames.Slot, names)])
     x = x[~np.isnan(x).all(axis=1)]
-    return len(names) == 1 or not (np.isin(x, (0, 1)).all() and (x.sum(axis=1) == 1).all())
+    return not (np.isin(x, (0, 1)).all() and (x.sum(axis=1) == 1).all())
 
 
 def as_table(family: Any, x: Any) -> Any:
