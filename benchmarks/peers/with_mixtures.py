@@ -1,4 +1,4 @@
-"""Plain EM from a given start in scikit-learn, pomegranate, gmmx and mlpack, in float64 if they can.
+"""Plain EM from one start in scikit-learn, pomegranate, gmmx and mlpack, in float64 if they can.
 
 Each piece of work returns a function for the log likelihood reached, which is called off the clock.
 """
@@ -66,7 +66,7 @@ def _as_matrices(start: ef.Mixture) -> tuple[Any, Any] | None:
 
 
 def gmmx(start: ef.Mixture, x: NDArray[Any], steps: int) -> dict[str, Work]:
-    """`EMFitter`, whose whole loop is compiled by JAX. It refuses float64, so it has half the bytes."""
+    """`EMFitter`, whose whole loop is compiled by JAX. It refuses anything but float32."""
     if (moments := _as_matrices(start)) is None or x.size * start.n_components > 1e8:
         return {}
     *given, rows = (

@@ -96,6 +96,7 @@ def _cases(settings: Settings) -> Iterator[Case]:
 SUITE = Suite(
     "em",
     f"{_STEPS} plain EM steps from one start, with the input checks, beside scikit-learn's "
-    "`GaussianMixture`, pomegranate's `GeneralMixtureModel`, gmmx and mlpack. All but gmmx work in float64.",
+    "`GaussianMixture`, pomegranate's `GeneralMixtureModel`, gmmx and mlpack. "
+    "All but gmmx work in float64.",
     _cases,
 )

@@ -140,8 +140,8 @@ def _ascended(model: Model, eta: Array, near: Values, going: Mask) -> Values:
     start = in_floats(definition.source_to_natural, model.context(model.clipped(near, True)))
     theta = np.stack(np.broadcast_arrays(going, *start)[1:], -1)
     for _ in range(_NEWTON_STEPS):
-        gap = eta - np.stack(definition.grad_F.blocks(context(theta)), -1)
-        (hessian,) = definition.hess_F.blocks(context(theta))
+        gap = eta - np.stack(in_floats(definition.grad_F, context(theta)), -1)
+        (hessian,) = in_floats(definition.hess_F, context(theta))
         root = FLOATS.whitener(hessian)
         # Where the edge blocks the whole step, one in a single coordinate can still move along it.
         moves = [np.einsum("...ji,...jk,...k->...i", root, root, gap)]
@@ -151,17 +151,16 @@ def _ascended(model: Model, eta: Array, near: Values, going: Mask) -> Values:
         trials = theta + np.where(going[..., None] & np.isfinite(steps), steps, 0)
         if (outside := model.failures(members(trials))) is not None:
             trials = np.where(outside[..., None], theta, trials)
-        (exact,), (rough,) = (
-            definition.F.blocks(context(trials)),
-            in_floats(definition.F, context(trials)),
-        )
-        heights = (trials * eta).sum(axis=-1) - exact
-        # Near the edge F may cancel, and EM must not gain by its rounding.
-        sound = abs(rough - exact) < _SMALL_RISE * (1 + abs(trials * eta).sum(axis=-1))
-        rises = np.where(sound, heights - heights[0], 0)
+        heights = (trials * eta).sum(axis=-1) - in_floats(definition.F, context(trials))[0]
+        rises = np.nan_to_num(heights - heights[0], nan=0.0, posinf=0.0)
         best = rises.argmax(axis=0)
-        theta = np.take_along_axis(trials, best[None, ..., None], 0)[0]
-        going = rises.max(axis=0) > np.where(best == 1, _SMALL_RISE, _SMALL_DAMPED_RISE)
+        moved = np.take_along_axis(trials, best[None, ..., None], 0)[0]
+        # Near the edge F may cancel, and EM must not gain by its rounding.
+        there = context(moved)
+        error = definition.F.blocks(there)[0] - in_floats(definition.F, there)[0]
+        sound = abs(error) < _SMALL_RISE * (1 + abs(moved * eta).sum(axis=-1))
+        theta = np.where(sound[..., None], moved, theta)
+        going = sound & (rises.max(axis=0) > np.where(best == 1, _SMALL_RISE, _SMALL_DAMPED_RISE))
         if not going.any():
             break
     return members(theta)
