@@ -28,7 +28,7 @@ def documents(rows: int, words: int, length: int) -> Any:
 
 def _by_hand(x: Any, start: ef.Mixture) -> float:
     """The same steps as a user would write them with SciPy, without the multinomial coefficient."""
-    p, weights = start.components.p, start.weights
+    p, weights = start.components.parameters["p"], start.weights
     for _ in range(_STEPS + 1):
         joint = x @ np.log(np.maximum(p, 1e-150)).T + np.log(weights)
         shares = np.exp(joint - (top := joint.max(axis=1, keepdims=True)))

@@ -172,7 +172,7 @@ class MixtureModel(DensityMixin, BaseEstimator):
             )
         for message, kind in warnings:
             errors.warn(message, ConvergenceWarning if kind is errors.ConvergenceWarning else kind)
-        self.mixture_ = self.result_.mixture
+        self.mixture_: Mixture | TableMixture = self.result_.mixture
         if isinstance(self.mixture_, Mixture) and self.mixture_.event_shape:
             self.mixture_.components._noting(names)
         self.components_, self.weights_ = self.mixture_.components, self.mixture_.weights

@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from expfam_runtime.arithmetic import Array
 from expfam_runtime.arithmetic.interface import Mask, Shape
@@ -93,9 +94,9 @@ class IrregularRows:
         require_assigned(self.members, self.rows, self.shape, np.isnan(shares[:, 0]))
         return shares
 
-    def labels(self) -> Any:
+    def labels(self) -> NDArray[np.intp]:
         """The most probable component for each point."""
-        return self.shares().argmax(axis=1).reshape(self.shape)
+        return np.reshape(self.shares().argmax(axis=1), self.shape)
 
     def imputed(self) -> Any:
         """What was given, with its gaps filled."""
