@@ -84,7 +84,7 @@ UNIVARIATE = {
         {"shape": 2.5, "scale": 1.3},
         {"power": 1.7},
     ),
-    "generalized_inverse_gaussian": (
+    "fixed_order_inverse_gaussian": (
         lambda a, b, order: stats.geninvgauss(order, np.sqrt(a * b), 0, np.sqrt(b / a)),
         {"a": 1.5, "b": 4.0},
         {"order": 0.7},

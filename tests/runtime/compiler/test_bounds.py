@@ -11,8 +11,13 @@ from support.enclosures import log_uniform
 from support.special_cases import CASES
 
 RUNGS = {"ordinary": (BALLS, True), "general": (BALLS, False), "doubled": (DOUBLED, True)}
-# SciPy's zeta function has no C interface.
-UNTRACEABLE = ("polygamma2", "polygamma5", "zeta0", "zeta2")
+# SciPy's zeta function has no C interface, and the others sum series until they converge.
+UNTRACEABLE = (
+    *("polygamma2", "polygamma5", "zeta0", "zeta2"),
+    *("log_lowergamma", "log_uppergamma", "log_lowerbeta", "log_hyp1f1"),
+)
+# These have no version in double-double.
+FLOAT_ONLY = ("log_besselk", "lambertw")
 
 
 def enclosures(function, arguments, ranks, rung):
@@ -53,7 +58,7 @@ def test_functions(name, rung):
     call, _, draw = CASES[name]
     arguments = draw(np.random.default_rng(0), 100 if name == "log_besselk" else 1500)
     radius, value = assert_bounds_hold(call, arguments, [0] * len(arguments), rung)
-    tightness = 1e-22 if rung == "doubled" and name != "log_besselk" else 1e-12
+    tightness = 1e-22 if rung == "doubled" and name not in FLOAT_ONLY else 1e-12
     assert np.median(radius / np.maximum(abs(value), 1)) < tightness
 
 
