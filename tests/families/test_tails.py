@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from scipy import integrate, special
 
 import expfam as ef
 from support import members
@@ -22,6 +23,24 @@ HARD = [
     ("TruncatedNormal", {"location": -1.3e8, "squared_scale": 1.4e-9}),
     ("TruncatedNormal", {"location": -29, "squared_scale": 1}),
 ]
+# The parameters, the log density up to a constant, and a point below all the mass.
+WITHOUT_F = {
+    "ConwayMaxwellPoisson": (
+        {"rate": 5, "dispersion": 0.7},
+        lambda x: x * np.log(5) - 0.7 * special.gammaln(x + 1),
+        -1,
+    ),
+    "GeneralizedInverseGaussian": (
+        {"p": -0.7, "a": 2, "b": 3},
+        lambda x: -1.7 * np.log(x) - x - 1.5 / x,
+        0,
+    ),
+    "Quartic": (
+        {"a": 0.5, "b": 2, "c": 0.1, "q": 1},
+        lambda x: 0.5 * x + 2 * x**2 + 0.1 * x**3 - x**4,
+        -9,
+    ),
+}
 
 
 def seeded(name):
@@ -33,7 +52,7 @@ def seeded(name):
 
 
 def test_every_scalar_family_has_an_oracle():
-    assert set(filter(is_univariate, ef.FAMILIES)) == {*NAMES, "VonMises"}
+    assert set(filter(is_univariate, ef.FAMILIES)) == {*NAMES, *WITHOUT_F, "VonMises"}
 
 
 @pytest.mark.parametrize(("name", "parameters"), [*(c for n in NAMES for c in seeded(n)), *HARD])
@@ -96,3 +115,18 @@ def test_the_variance_of_a_million_entries():
     p = np.full((2, 10**6), 1e-6)  # The covariance would take terabytes.
     assert_allclose(ef.Mixture(ef.Categorical(p=p)).variance, 1e-6 * (1 - 1e-6), rtol=1e-10)
     assert_allclose(ef.Dirichlet(alpha=p[0]).variance, 1e-6 * (1 - 1e-6) / 2, rtol=1e-10)
+
+
+@pytest.mark.parametrize("name", WITHOUT_F)
+def test_tails_of_a_family_whose_F_is_an_integral(name):
+    parameters, exponent, start = WITHOUT_F[name]
+    p = ef.FAMILIES[name](**parameters)
+
+    def mass(a, b):
+        if p.definition.support.integer:
+            return np.exp(exponent(np.arange(a + 1, b + 1))).sum()
+        return integrate.quad(lambda x: np.exp(exponent(x)), a, b, epsabs=0, epsrel=1e-13)[0]
+
+    for x in p.ppf([1e-12, 0.3, 1 - 1e-12]):
+        sides = np.array([mass(start, x), mass(x, 200 if start > -9 else 9)])
+        assert_allclose([p.cdf(x), p.sf(x)], sides / sides.sum(), rtol=1e-10)
