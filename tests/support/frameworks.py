@@ -66,6 +66,7 @@ class Path:
                 if isinstance(self._domains[key], Sphere):
                     value = value / (value * value).sum(-1)[..., None] ** 0.5
                 moved[-1][key] = value if slope.any() or key == "x" else array(start[key])
+        moved[1] |= {key: moved[0][key] for key in self.family.definition.fixed}
         return moved[0], moved[1], moved[2]["x"]
 
     def expected(self):

@@ -21,6 +21,13 @@ def tensor_ranks(formula: BaseFormula) -> dict[str, int]:
     return {n: rank for n, rank in zip(formula.names, formula.ranks, strict=True) if n != "d"}
 
 
+def throughout(xp: Any, mask: Value, rank: int) -> Value:
+    """Tell where a mask holds on all of its last `rank` axes."""
+    for _ in range(rank):
+        mask = xp.ops.all(mask, -1)
+    return mask
+
+
 class Formulas:
     """The formulas of one family, in one arithmetic, at one dimension."""
 

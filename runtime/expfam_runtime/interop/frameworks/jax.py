@@ -15,9 +15,10 @@ from expfam_runtime.extras import require
 from expfam_runtime.family import Family
 from expfam_runtime.interop.frameworks.arithmetic import TensorArithmetic
 from expfam_runtime.interop.frameworks.domains import of_tensors
-from expfam_runtime.interop.frameworks.member import BaseMember, Values, namespace, require_family
+from expfam_runtime.interop.frameworks.member import BaseMember, Values
 from expfam_runtime.interop.frameworks.operations import Operations, has_smooth_draws
 from expfam_runtime.interop.frameworks.special import shifted_lgamma
+from expfam_runtime.interop.frameworks.wrapping import namespace, require_family
 
 if not TYPE_CHECKING:
     require("jax", "jax", "expfam.jax")
@@ -125,12 +126,13 @@ class Member(BaseMember):
 
     def __init__(self, /, **parameters: Any) -> None:
         self._adopt(*self._accepted(parameters, True))
+        self._given = {name: parameters[name] for name in self._definition.fixed}
 
     def _adopt(self, values: Values, batch: Shape, d: int | None) -> None:
         # Every leaf has the batch's axes, so that `vmap` can map over a member.
         shapes = {name: batch + self._definition.domains[name].shape(d) for name in values}
         self._values = {name: jnp.broadcast_to(values[name], shapes[name]) for name in values}
-        self._d = d
+        self._d, self._kept, self._given = d, {}, {}
 
     @classmethod
     def _build(cls, values: Values, check: bool) -> Self:
@@ -159,6 +161,10 @@ class Member(BaseMember):
         # Inside `jit` even the result of an operation on constants is traced.
         traced = (*values.values(), lax.stop_gradient(jnp.zeros(())))
         return not any(isinstance(value, jax.core.Tracer) for value in traced)
+
+    @classmethod
+    def _tracked(cls, value: Any) -> bool | None:
+        return None if isinstance(value, jax.core.Tracer) else False
 
     @classmethod
     def _to_numpy(cls, value: Value) -> Any:
@@ -203,7 +209,7 @@ class Member(BaseMember):
         return _run(self._definition, "sample", d, (shape, False), held, key)[0]
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _from_leaves, ((self._family, self._d), tuple(self._values.values()))
+        return _from_leaves, ((self._family, self._d), tuple((self._values | self._kept).values()))
 
     def __repr__(self) -> str:
         shown = (f"{name}={value}" for name, value in self._values.items())
@@ -213,13 +219,16 @@ class Member(BaseMember):
 def _from_leaves(kind: tuple[Any, int | None], leaves: Any) -> Member:
     """A member with no checks: transformations put tangents and placeholders in its leaves."""
     member = object.__new__(_wrapped(kind[0]))
-    member._values = dict(zip(of_tensors(kind[0].definition.domains), leaves, strict=True))
-    member._d = kind[1]
+    definition, leaves = kind[0].definition, list(leaves)
+    member._values = dict(zip(of_tensors(definition.domains), leaves, strict=False))
+    member._kept = dict(zip(member._kept_names, leaves[len(member._values) :], strict=False))
+    member._d, member._given = kind[1], {}
     return member
 
 
 def _leaves(member: Member) -> tuple[Any, Any]:
-    keyed = [(jax.tree_util.GetAttrKey(name), value) for name, value in member._values.items()]
+    leaves = member._values | member._kept
+    keyed = [(jax.tree_util.GetAttrKey(name), value) for name, value in leaves.items()]
     return keyed, (member._family, member._d)
 
 

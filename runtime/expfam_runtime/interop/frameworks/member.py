@@ -12,10 +12,11 @@ from expfam_runtime.core.definition import Definition
 from expfam_runtime.core.domains import Domain
 from expfam_runtime.core.parameters import describe, layout
 from expfam_runtime.core.sizes import Dimensions
-from expfam_runtime.errors import ArgumentError, InputError
+from expfam_runtime.errors import ArgumentError, InputError, UnsupportedError
 from expfam_runtime.family import Family
 from expfam_runtime.information.fisher import Coordinates
 from expfam_runtime.interop.frameworks import domains
+from expfam_runtime.interop.frameworks.wrapping import broadcast
 
 Values = dict[str, Value]
 
@@ -29,7 +30,13 @@ class BaseMember:
 
     _family: ClassVar[type[Family]]
     _definition: ClassVar[Definition]
+    _kept_names: ClassVar[list[str]]
+    _can_cross: ClassVar[bool]
     _values: Values
+    #: The blocks of theta, if the member was made from them and its parameters can saturate.
+    _kept: Values
+    #: The fixed parameters as the caller gave them, where that is known.
+    _given: Mapping[str, Any]
 
     @classmethod
     def _unified(cls, given: Mapping[str, Any]) -> Values:
@@ -51,12 +58,24 @@ class BaseMember:
         raise NotImplementedError
 
     @classmethod
+    def _tracked(cls, value: Any) -> bool | None:
+        """Whether a derivative is being taken in a value; None if a transformation hides that."""
+        raise NotImplementedError
+
+    @classmethod
     def _to_numpy(cls, value: Value) -> Any:
         raise NotImplementedError
 
     @classmethod
     def _build(cls, values: Values, check: bool) -> Self:
         raise NotImplementedError
+
+    def _keeping(self, theta: Sequence[Value], fixed: Mapping[str, Any]) -> Self:
+        names, ranks = self._kept_names, self._definition.source_to_natural.returns
+        blocks = zip(names, theta, ranks, strict=False)
+        self._kept = {name: self._spread(block, abs(rank)) for name, block, rank in blocks}
+        self._given = fixed
+        return self
 
     def _layout(self) -> tuple[Shape, int | None]:
         """The batch shape and the dimension."""
@@ -114,7 +133,7 @@ class BaseMember:
     def _spread(self, value: Value, rank: int, *others: Shape) -> Value:
         """Broadcast a result over the whole batch."""
         batch, event = tuple(value.shape[: value.ndim - rank]), value.shape[value.ndim - rank :]
-        whole = _broadcast(batch, self._layout()[0], *others)
+        whole = broadcast(batch, self._layout()[0], *others)
         return value if whole == batch else self._expanded(value, (*whole, *event))
 
     @classmethod
@@ -142,12 +161,12 @@ class BaseMember:
         support = self._definition.support
         if isinstance(support, Complex):
             x = self._as_reals(support, x)
-        values = self._unified({**self._values, "x": x})
+        values = self._unified({**self._values, **self._kept, "x": x})
         (batch, d), shape = self._layout(), tuple(values["x"].shape)
         points, event = shape[: len(shape) - support.rank], support.shape(d)
         if shape[len(points) :] != event:
             raise InputError(f"x must end in the shape {event} of one point; its shape is {shape}")
-        _broadcast(points, batch)
+        broadcast(points, batch)
         if check and self._readable(values, insist):
             self._require_inside("x", values["x"], support, {**values, "d": d}, "closed")
         return self._spread(self._compute("log_prob", d, values)[0], 0, points)
@@ -161,14 +180,31 @@ class BaseMember:
         (batch, d), (other_batch, other_d) = self._layout(), other._layout()
         if d != other_d:
             raise InputError(f"the members have the dimensions {d} and {other_d}")
-        _broadcast(batch, other_batch)
-        sides = (("p", self._values), ("q", other._values))
+        broadcast(batch, other_batch)
+        sides = (("p", self._values | self._kept), ("q", other._values | other._kept))
         values = self._unified({f"{k}_{tag}": v for tag, side in sides for k, v in side.items()})
         fixed = domains.of_tensors(self._definition.fixed)
-        for name in fixed if self._readable(values) else ():
-            if (values[f"{name}_p"] != values[f"{name}_q"]).any():
-                raise InputError(f"the members are of two families: their fixed {name} differs")
-        return self._spread(self._compute("kl", d, values)[0], 0, other_batch)
+        apart = tuple([name for name in fixed if self._apart(other, name, values)])
+        return self._spread(self._compute("kl", d, values, apart)[0], 0, other_batch)
+
+    def _apart(self, other: "BaseMember", name: str, values: Values) -> bool:
+        """Whether the KL must allow for a fixed parameter that two members do not share."""
+        a, b = [member._given.get(name, member._values[name]) for member in (self, other)]
+        if a is b or (isinstance(a, int | float) and isinstance(b, int | float) and a == b):
+            return False
+        whole, readable = self._definition.fixed[name].integer, self._readable(values)
+        differs = readable and bool((values[f"{name}_p"] != values[f"{name}_q"]).any())
+        tracked: list[bool | None] = [] if whole else [self._tracked(a), self._tracked(b)]
+        if not whole and self._can_cross:
+            return differs or not readable or any(tracked) or None in tracked
+        if differs:
+            raise InputError(f"the members are of two families: their fixed {name} differs")
+        if any(tracked):
+            raise UnsupportedError(
+                f"this KL has no known derivative in the fixed {name} of one member alone: give "
+                f"both members the same tensor, or detach it"
+            )
+        return None in tracked
 
     def entropy(self) -> Value:
         """Return -E[log p(x)], in nats."""
@@ -267,12 +303,17 @@ class BaseMember:
     @classmethod
     def from_natural(cls, *blocks: Any, **fixed: Any) -> Self:
         """Return the member with these natural parameters, one tensor per block."""
-        return cls._from_blocks("natural", cls._definition.theta, blocks, fixed)
+        member = cls._from_blocks("natural", cls._definition.theta, blocks, fixed)
+        names = cls._kept_names
+        values = cls._unified(dict(zip(names, blocks, strict=False)) | member._values)
+        return member._keeping([values[name] for name in names], fixed)
 
     @classmethod
     def from_expectation(cls, *blocks: Any, **fixed: Any) -> Self:
         """Return the member with these expectation parameters, one tensor per block."""
-        return cls._from_blocks("expectation", cls._definition.eta, blocks, fixed)
+        return cls._from_blocks("expectation", cls._definition.eta, blocks, fixed)._keeping(
+            (), fixed
+        )
 
     @classmethod
     def F(cls, *theta: Any, **fixed: Any) -> Value:
@@ -345,41 +386,5 @@ class BaseMember:
                 f"its shape is {tuple(values['x'].shape)}"
             )
         source = cls._compute("from_unconstrained", d, values)
-        return cls._build(
-            dict(zip(definition.parameters, source, strict=True)) | fixed | known, bool(known)
-        )
-
-
-def _broadcast(*shapes: Shape) -> Shape:
-    """The shape to which batches broadcast, in plain Python so that a compiler can follow it."""
-    whole = [1] * max([len(shape) for shape in shapes])
-    for shape in shapes:
-        for axis in range(-len(shape), 0):
-            if whole[axis] == 1:
-                whole[axis] = shape[axis]
-            elif shape[axis] != 1 and shape[axis] != whole[axis]:
-                listed = " and ".join([str(tuple(shape)) for shape in shapes])
-                raise InputError(f"the batch shapes {listed} do not broadcast together")
-    return tuple(whole)
-
-
-def require_family(family: Any) -> Any:
-    """Return the class of a family, or raise a TypeError for anything else."""
-    if isinstance(family, type) and issubclass(family, Family) and hasattr(family, "definition"):
-        return family
-    raise ArgumentError(f"wrap takes the class of a family, not {family!r}")
-
-
-def namespace(family: type[Family], module: str) -> dict[str, Any]:
-    """Return the attributes of the class that wraps a family."""
-
-    def attribute(name: str) -> property:
-        return property(lambda self: self._parameter(name), doc=f"The parameter {name}.")
-
-    return {
-        "__doc__": family.__doc__,
-        "__module__": module,
-        "_family": family,
-        "_definition": family.definition,
-        **{name: attribute(name) for name in family.definition.domains},
-    }
+        given = dict(zip(definition.parameters, source, strict=False)) | fixed | known
+        return cls._build(given, bool(known))._keeping(source[len(definition.parameters) :], fixed)

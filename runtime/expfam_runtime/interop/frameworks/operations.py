@@ -12,10 +12,11 @@ from expfam_runtime.core import domains as core
 from expfam_runtime.core.definition import Definition
 from expfam_runtime.core.finite import all_points, is_finite_set
 from expfam_runtime.errors import UnsupportedError
-from expfam_runtime.interop.frameworks import counts, domains, interpolation
+from expfam_runtime.interop.frameworks import counts, domains
 from expfam_runtime.interop.frameworks.draws import Draws, NoSuchDraw, Source
-from expfam_runtime.interop.frameworks.formulas import Formulas, Values, tensor_ranks
+from expfam_runtime.interop.frameworks.formulas import Values, throughout
 from expfam_runtime.interop.frameworks.quadrature import Rule, cell, log_sum, picked, weighed
+from expfam_runtime.interop.frameworks.saturation import Saturation, kept_names, unrounded
 
 
 def has_smooth_draws(definition: Definition) -> bool:
@@ -24,17 +25,19 @@ def has_smooth_draws(definition: Definition) -> bool:
     return not any(part.integer or getattr(part, "atoms", ()) for part in parts)
 
 
-def _throughout(xp: Any, mask: Value, rank: int) -> Value:
-    for _ in range(rank):
-        mask = xp.ops.all(mask, -1)
-    return mask
+def can_cross(definition: Definition) -> bool:
+    """Tell whether quadrature gives the KL, and its derivatives, between two fixed values."""
+    support, density = definition.support, definition.log_density
+    # A corner that moves with a fixed value falls inside a panel of the rule.
+    corners = {"abs", "sign", "where_positive"} & {*density.function.__code__.co_names}
+    return not (support.rank or domains.depends_on_context(support) or corners)
 
 
 def _or_nan(xp: Any, valid: Value, value: Value, rank: int) -> Value:
     return xp.ops.where(valid[(..., *[None] * rank)], value, math.nan)
 
 
-class Operations(Formulas):
+class Operations(Saturation):
     """Each public method takes tensors by name, and gives a list of tensors."""
 
     def _on_support(self, values: Values, x: Value) -> Value:
@@ -60,35 +63,56 @@ class Operations(Formulas):
         xp, ops, support = self.xp, self.xp.ops, self._definition.support
         x, context = values["x"], self._context(values)
         if domains.surely_inside(xp, support, x, context, closed=False):
-            return [self._on_support(values, x)]
+            return [self._log_density(values)]
         inside, interior = (
             domains.contains(xp, support, x, context, e) for e in ("closed", "open")
         )
         event = (..., *[None] * support.rank)
         moved = ops.where(inside[event], x, domains.some_point(xp, support, context))
-        value = self._scalar("log_density", {**values, "x": moved}, lambda: interior)
+        value = self._log_density({**values, "x": moved}, lambda: interior)
         # Where a pole meets a logarithm on the boundary, the pole wins, and the density vanishes.
         outside = ~inside | (~interior & (value != value))
         return [
             _or_nan(
-                xp, _throughout(xp, x == x, support.rank), ops.where(outside, -math.inf, value), 0
+                xp, throughout(xp, x == x, support.rank), ops.where(outside, -math.inf, value), 0
             )
         ]
 
-    def kl(self, values: Values) -> list[Value]:
-        """KL(p || q), from parameters whose names end in `_p` and `_q`."""
+    def kl(self, values: Values, apart: tuple[str, ...] = ()) -> list[Value]:
+        """KL(p || q), from names that end in `_p` and `_q`. Fixed ones `apart` may move alone."""
         xp, definition, context = self.xp, self._definition, self._context(values)
+        crossing, squares = apart and can_cross(definition), xp.number(0)
         for name, domain in domains.of_tensors(definition.fixed).items():
-            same = _throughout(xp, values[f"{name}_p"] == values[f"{name}_q"], domain.rank)
+            same = throughout(xp, values[f"{name}_p"] == values[f"{name}_q"], domain.rank)
             context[name] = values[f"{name}_p"]
-            if not (xp.visible(same) and same.all()):
+            if name in apart:
+                gap = (values[f"{name}_p"] - values[f"{name}_q"]) ** 2
+                squares = squares + (
+                    xp.sum(gap, tuple(range(-domain.rank, 0))) if domain.rank else gap
+                )
+            if not ((crossing and name in apart) or (xp.visible(same) and same.all())):
                 first = f"{next(iter(definition.parameters))}_p"
                 context[first] = _or_nan(xp, same, context[first], definition.kl.ranks[0])
-        if not definition.stable.kl_cancels:
-            return [self._scalar("kl", context)]
-        ranks = tensor_ranks(definition.kl)
-        function = partial(self._scalar, "kl")
-        return [interpolation.near_divergence(xp, function, context, definition.parameters, ranks)]
+        value = self._kl_within(context)
+        if not apart:
+            return [value]
+        # What is added is E_p[log q' - log q], where q' has p's fixed values. If that is not known,
+        # it is still 0 at equal values, and the root of a square gives it the derivative NaN.
+        change = self._crossing(values) if crossing else xp.number(math.nan)
+        lost = (change != change) & (squares == 0)
+        return [value + xp.where(lost, xp.ops.sqrt(xp.where(lost, squares, 1)), change)]
+
+    def _side(self, values: Values, tag: str) -> dict[str, Value]:
+        return {name: values[name + tag] for name in self._domains}
+
+    def _crossing(self, values: Values) -> Value:
+        xp, p, q = self.xp, self._side(values, "_p"), self._side(values, "_q")
+        batch = xp.broadcast_shapes(self._member_batch(p), self._member_batch(q))
+        p = {k: v[(None,) * (len(batch) + self._domains[k].rank - v.ndim)] for k, v in p.items()}
+        x, shares = self._nodes(p, "KL", 2)
+        twin = q | {name: p[name] for name in domains.of_tensors(self._definition.fixed)}
+        gaps = self._on_support(twin, x) - self._on_support(q, x)
+        return xp.sum(shares * xp.where(shares > 0, gaps, 0), 0)
 
     def valid_or_nan(self, values: Values) -> list[Value]:
         """The parameters, with NaN for each that is outside its domain."""
@@ -228,13 +252,22 @@ class Operations(Formulas):
         for margin, rank in zip(margins, region.margins.returns if region else (), strict=True):
             margin = xp.detach(margin)
             signs = xp.diagonal(xp.cholesky(margin)) > 0 if rank == 2 else ~(margin < 0)
-            inside = _throughout(xp, signs, min(abs(rank), 1))
+            inside = throughout(xp, signs, min(abs(rank), 1))
             blocks = [_or_nan(xp, inside, b, abs(r)) for b, r in zip(blocks, ranks, strict=True)]
         return blocks
 
     def from_natural(self, values: Values) -> list[Value]:
         """The source parameters at some blocks of theta."""
-        return self._source("natural", self.formula("natural_to_source", values), values)
+        xp, source = self.xp, self.formula("natural_to_source", values)
+        for place, domain in enumerate(self._definition.parameters.values()):
+            if not (isinstance(domain, core.Interval) and (domain.lower, domain.upper) == (0, 1)):
+                continue
+            for end, inner in ((0, xp.tiny), (1, 1 - xp.eps / 2)):
+                if not domain.closed[end] and not xp.surely(source[place], 0, 1):
+                    # Only rounding can take a theta that has a finite F to an open end.
+                    rounded = (source[place] == end) & (abs(self.F(values)[0]) < math.inf)
+                    source[place] = xp.where(rounded, inner, source[place])
+        return self._source("natural", source, values)
 
     def from_expectation(self, values: Values) -> list[Value]:
         """The source parameters at some blocks of eta."""
@@ -269,13 +302,20 @@ class Operations(Formulas):
         return self._within(side, found, ranks, values)
 
     def from_unconstrained(self, values: Values) -> list[Value]:
-        """The source parameters that a vector of any reals, named `x`, stands for."""
-        context, start = self._context(values), 0
+        """The source parameters that a vector of any reals, named `x`, stands for.
+
+        The blocks of theta follow them, if the family can saturate.
+        """
+        context, start, exact = self._context(values), 0, {}
+        keeps = kept_names(self._definition)
         for name, domain in self._definition.parameters.items():
             end = start + domains.free_size(domain, self._d)
             raw, start = values["x"][..., start:end], end
             context[name] = domains.constrained(self.xp, domain, raw, context)
-        return [context[name] for name in self._definition.parameters]
+            if keeps:
+                exact[name] = unrounded(self.xp, domain, raw, context[name])
+        source = [context[name] for name in self._definition.parameters]
+        return source + (self.natural(context | exact) if keeps else [])
 
     def fisher_information(self, values: Values, coordinates: str) -> list[Value]:
         """The information over the free coordinates of the source parameters, theta or eta."""

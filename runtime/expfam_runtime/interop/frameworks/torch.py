@@ -17,9 +17,10 @@ from expfam_runtime.extras import require
 from expfam_runtime.family import Family
 from expfam_runtime.interop.frameworks import domains
 from expfam_runtime.interop.frameworks.arithmetic import TensorArithmetic
-from expfam_runtime.interop.frameworks.member import BaseMember, Values, namespace, require_family
+from expfam_runtime.interop.frameworks.member import BaseMember, Values
 from expfam_runtime.interop.frameworks.operations import Operations, has_smooth_draws
 from expfam_runtime.interop.frameworks.quadrature import is_infinite
+from expfam_runtime.interop.frameworks.wrapping import namespace, require_family
 
 if not TYPE_CHECKING:
     require("torch", "torch", "expfam.torch")
@@ -212,6 +213,7 @@ class Member(BaseMember, Distribution):
 
     def _adopt(self, values: Values, batch: Shape, d: int | None) -> None:
         self._values, self._d, self._insist = values, d, False
+        self._kept, self._given = {}, {}
         self._batch_shape = torch.Size(batch)
         self._event_shape = torch.Size(self._definition.support.shape(d))
 
@@ -255,6 +257,18 @@ class Member(BaseMember, Distribution):
         return all((insist or value.is_cpu) and _is_concrete(value) for value in values.values())
 
     @classmethod
+    def _tracked(cls, value: Any) -> bool | None:
+        if not isinstance(value, torch.Tensor):
+            return False
+        if value.requires_grad and torch.is_grad_enabled():
+            return True
+        if torch.compiler.is_compiling():
+            return False
+        if _is_transformed(value):
+            return None
+        return torch.autograd.forward_ad.unpack_dual(value).tangent is not None
+
+    @classmethod
     def _to_numpy(cls, value: Value) -> Any:
         return value.detach().to("cpu", torch.promote_types(value.dtype, torch.float32)).numpy()
 
@@ -276,6 +290,7 @@ class Member(BaseMember, Distribution):
             raise InputError(f"cannot expand {tuple(self._batch_shape)} to {tuple(batch_shape)}")
         member = type(self).__new__(type(self)) if _instance is None else _instance
         member._adopt(self._values, batch_shape, self._d)
+        member._kept, member._given = self._kept, self._given
         member._validate_args, member._insist = self._validate_args, self._insist
         return member
 
@@ -316,6 +331,16 @@ def _kl(p: Member, q: Member) -> Value:
     if p._definition is not q._definition:
         raise UnsupportedError(f"no KL is known from {type(p).__name__} to {type(q).__name__}")
     return p._kl(q)
+
+
+@register_kl(Member, Distribution)  # type: ignore[untyped-decorator]
+@register_kl(Distribution, Member)  # type: ignore[untyped-decorator]
+def _kl_with_another(p: Distribution, q: Distribution) -> Value:
+    other = type(q if isinstance(p, Member) else p)
+    raise UnsupportedError(
+        f"no KL is known between a family of expfam and {other.__module__}.{other.__name__}: "
+        f"build both distributions, the prior too, with expfam.torch.wrap"
+    )
 
 
 def wrap(family: type[Family]) -> type[Member]:
