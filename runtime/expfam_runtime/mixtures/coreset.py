@@ -24,6 +24,8 @@ _MOST_SUMS = 128
 _ROWS_PER_SUM = 8
 # One pass of calibration takes at most this part of a row's weight; a few passes then settle it.
 _LARGEST_CUT, _PASSES = 0.9, 4
+# A variance below this part of the largest has lost nearly half its digits to rounding.
+_NEGLIGIBLE = 1e-9
 
 
 class Coreset(NamedTuple):
@@ -52,7 +54,7 @@ def reduced(
         if len(rows.x) <= size:
             return rows
         points, shares = _coordinates(rows.x, definition, fixed), rows.weights / rows.weights.sum()
-        cells = [(cell, _standardised(points[cell], shares[cell])) for cell in _cells(points, rng)]
+        cells = [(cell, _whitened(points[cell], shares[cell])) for cell in _cells(points, rng)]
         importance = shares.copy()
         for cell, z in cells:
             spread = shares[cell] * np.einsum("ij,ij->i", z, z)
@@ -99,6 +101,19 @@ def _standardised(points: Array, weights: Array) -> Array:
     z -= shares @ z
     deviations = np.sqrt(shares @ np.square(z))
     return np.asarray(z[:, deviations > 0] / deviations[deviations > 0])
+
+
+def _whitened(points: Array, weights: Array) -> Array:
+    """Principal components of variance 1, the widest first; of very many columns, just those.
+
+    Statistics are often nearly collinear, and an estimate then rests on their small differences.
+    """
+    z = _standardised(points, weights)
+    if not 1 < z.shape[1] <= _MOST_SUMS:
+        return z
+    variances, axes = np.linalg.eigh((z.T * (weights / weights.sum())) @ z)
+    kept = np.flatnonzero(variances > _NEGLIGIBLE * variances[-1])[::-1]
+    return np.asarray(z @ (axes[:, kept] / np.sqrt(variances[kept])))
 
 
 def _cells(points: Array, rng: np.random.Generator) -> list[NDArray[np.intp]]:
@@ -158,7 +173,7 @@ def _calibrated(features: Array, weights: Array, slack: Array) -> Array:
         centred = features - centre
         gram = (centred.T * freedom) @ centred
         # The ridge gives up on a sum that these rows cannot change.
-        gram[np.diag_indices_from(gram)] += 1e-9 * (freedom.sum() + gram.trace() / len(gram))
+        gram[np.diag_indices_from(gram)] += _NEGLIGIBLE * (freedom.sum() + gram.trace() / len(gram))
         slopes = np.linalg.solve(gram, -(weights @ features) - missing * centre)
         change = slack * (missing / freedom.sum() + centred @ slopes)
         step = _LARGEST_CUT / max(-change.min(), _LARGEST_CUT)
