@@ -101,7 +101,7 @@ def test_memory_is_bounded(keep_few):
 def test_an_offset_costs_no_digits(keep_few):
     x = ef.Mixture(ef.Normal(mean=[0, 5], variance=1)).sample(9000, rng=0) + 2.0**32
     found = ef.OnlineMixture(ef.Normal, 2).update(x).mixture.components
-    best = ef.fit_mixture(ef.Normal, x - 2.0**32, 2).mixture.components
+    best = ef.fit_mixture(ef.Normal, x - 2.0**32, 2, tol=1e-13).mixture.components
     assert_allclose(found.variance, best.variance, rtol=1e-4)
 
 
