@@ -24,6 +24,7 @@ from expfam_runtime.mixtures.learning.result import (
     warn_about,
 )
 from expfam_runtime.mixtures.learning.search.best import best_start, refilled
+from expfam_runtime.mixtures.learning.search.rare import rare_cluster
 from expfam_runtime.mixtures.learning.tables import arrays, frames, inputs
 from expfam_runtime.mixtures.mixture import Member, Mixture
 from expfam_runtime.mixtures.tables.mixture import TableMixture
@@ -183,6 +184,12 @@ def fit_parts(
                         problem, em, count, settings.n_init, settings.seed, smaller
                     )
                     run = em.run(first, *limits)
+                    # A step on the data themselves has shown that the sample missed nothing.
+                    checked = em.data is data and not isinstance(first, State)
+                    if not checked and (
+                        rare := rare_cluster(problem, em, run, settings.seed, *limits)
+                    ):
+                        run, discount = rare.run, rare.discount
                     run = refilled(em, run, *limits) if run.converged else run
                 else:
                     run = em.unmended(start, *limits) or em.run(em.afresh(start), *limits)

@@ -102,7 +102,7 @@ class Expectation(Sharing):
     def __init__(self, data: Data, mixing: Mixing) -> None:
         self.data, self.mixing, self.count = data, mixing, len(mixing.log_weights)
         footprint = sum([route.footprint for route in mixing.routes])
-        self._rows = max(rows_per_block(footprint / _BLOCKS), _FEWEST_ROWS)
+        self.block_rows = max(rows_per_block(footprint / _BLOCKS), _FEWEST_ROWS)
         self._shares: tuple[float, Array] | None = None
 
     def _of_whole(self, block: Block) -> tuple[float, Array]:
@@ -111,27 +111,27 @@ class Expectation(Sharing):
 
     def gather(self, part: Part, collect: Callable[[Block, Array], T]) -> T:
         """One pass: `collect(block, shares)` on the part's own rows, added up."""
-        if self.data.fits_in(self._rows):
+        if self.data.fits_in(self.block_rows):
             whole = self.data.whole
             found: T = _collected(part, collect, whole, self._of_whole(whole)[1])
         else:
             work = partial(self.mixing.collected, part, collect)
-            found = self.data.reduce(work, partial(either, add), self._rows)
+            found = self.data.reduce(work, partial(either, add), self.block_rows)
         return found
 
     def totals(self) -> tuple[float, Array, list[Any]]:
         """The objective per unit of weight, the components' new weights, and each route's sums."""
         data, mixing = self.data, self.mixing
-        if data.fits_in(self._rows):
+        if data.fits_in(self.block_rows):
             fit, counts, *sums = mixing.totals(data.whole, self._of_whole)
         else:
-            fit, counts, *sums = data.reduce(mixing.totals, _added, self._rows)
+            fit, counts, *sums = data.reduce(mixing.totals, _added, self.block_rows)
         fit += sum([route.omitted(data) for route in mixing.routes])
         return fit / data.weight, counts / data.weight, sums
 
     def log_likelihood(self) -> float:
         """The weighted sum of the rows' log densities, in the data's unit of weight."""
-        return self.data.reduce(partial(_fit, self.mixing), add, self._rows)
+        return self.data.reduce(partial(_fit, self.mixing), add, self.block_rows)
 
 
 class Assignment(Sharing):

@@ -45,7 +45,7 @@ _STARTS_PER_OPTIMUM = 3
 _IN_REACH = 1.0
 # A spare component gains about as much log likelihood as it has parameters, and a few units more
 # from being free to pick its rows. One that gains this much (base, per parameter) is needed.
-_NEEDED = 8.0, 1.5
+NEEDED = 8.0, 1.5
 # Components touch if their shares have this cosine, as two bells 4 deviations apart do.
 _TOUCHING = 0.04
 # A sharp cut falls short of what EM would make of it by up to this much for each of its rows.
@@ -85,7 +85,7 @@ class Search:
         self.sample, self.em, self.count = problem._replace(data=em.data), em, count
         self.failure = CollapseError("no start was found")
         self.thrifty, self.steps_left = thrifty, np.inf
-        self.needed = float(np.dot(_NEEDED, (1, problem.component_size)) / em.data.tallies.sum())
+        self.needed = float(np.dot(NEEDED, (1, problem.component_size)) / em.data.tallies.sum())
         # What chance gains on some of the rows is worth nothing on the rest.
         self.hurried = thrifty and len(em.data.origin) > sample_size(problem, count)
         self.trifle = self.needed / 2 if self.hurried and not em.data.complete else 0.0
