@@ -78,7 +78,9 @@ if TYPE_CHECKING:
     from expfam.truncated_normal import TruncatedNormal
     from expfam.unit_variance_complex_normal import UnitVarianceComplexNormal
     from expfam.unit_variance_log_normal import UnitVarianceLogNormal
-    from expfam.unit_variance_multivariate_complex_normal import UnitVarianceMultivariateComplexNormal
+    from expfam.unit_variance_multivariate_complex_normal import (
+        UnitVarianceMultivariateComplexNormal,
+    )
     from expfam.unit_variance_multivariate_normal import UnitVarianceMultivariateNormal
     from expfam.unit_variance_normal import UnitVarianceNormal
     from expfam.unit_variance_softplus_normal import UnitVarianceSoftplusNormal

@@ -60,7 +60,8 @@ def _with_zeros(p, rest):
 
     def log_density(x):
         if discrete:
-            return np.log(p * (x == 0) + (1 - p) * rest.pmf(x))
+            zero = np.log(p + (1 - p) * rest.pmf(0))
+            return np.where(x == 0, zero, np.log1p(-p) + rest.logpmf(x))
         return np.where(x == 0, np.log(p), np.log1p(-p) + rest.logpdf(x))
 
     return SimpleNamespace(

@@ -1,6 +1,7 @@
 """Read a printed scalar formula as a person would, and give its value in mpmath."""
 
 import re
+from itertools import accumulate
 
 from mpmath import mp
 
@@ -123,7 +124,8 @@ class _Reader:
         if token == "I" and self.take("_"):
             return mp.besseli(self.inside("{", "}"), self.inside("(", ")"))
         if self.tokens[:1] == ["_"]:
-            end = self.tokens.index("}") + 1
+            depths = accumulate((t == "{") - (t == "}") for t in self.tokens)
+            end = list(depths).index(0, 1) + 1
             token, self.tokens = token + "".join(self.tokens[:end]), self.tokens[end:]
         if token in self.values:
             return self.values[token]

@@ -201,9 +201,9 @@ class Kernel:
             return None
         layout = [loop.address, rows, length, _error_flags() if self.optimistic else 0]
         layout += [_support("marked", WANTED=self.only) if self.only else 0, len(shapes)]
-        for event, down, across in zip(events, by_row, by_entry, strict=True):
+        for event, row, entry in zip(events, by_row, by_entry, strict=True):
             size = 8 * math.prod(event)
-            layout += [down * size * (length if across else 1), across * size]
+            layout += [row * size * (length if entry else 1), entry * size]
         for size in [8 * math.prod(event) for event in loop.events]:
             layout += [2 * size, 0] if self.compensated else [size * length, size]
         layout += [length, 1]

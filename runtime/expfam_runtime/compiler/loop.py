@@ -124,8 +124,9 @@ class _Loop(Printer):
         with self._each(carried) as j:
             for node in nodes:
                 for x in node.operands:
-                    earlier = type(x) is Node and x.along and self.stages[x] != self.stages[node]
-                    if earlier and x not in self.reloaded:
+                    if type(x) is not Node or not x.along or x in self.reloaded:
+                        continue
+                    if self.stages[x] != self.stages[node]:
                         self.reloaded[x] = self._read(x, j)
                 if node.op == "fold":
                     self._fold(node)

@@ -70,7 +70,7 @@ class Traced:
         self, graph: Graph, terms: Any, expected: bool | None = None, rolled: tuple[int, ...] = ()
     ) -> None:
         self.graph = graph
-        self.terms = terms[()] if type(terms) is np.ndarray and not terms.ndim else terms
+        self.terms: Any = terms[()] if type(terms) is np.ndarray and not terms.ndim else terms
         self.expected, self.rolled = expected, rolled
 
     @property

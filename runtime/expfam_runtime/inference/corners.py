@@ -7,7 +7,8 @@ peak is settled by comparisons alone, and the information is the sum of the squa
 import numpy as np
 
 from expfam_runtime.arithmetic import Array
-from expfam_runtime.inference.likelihood import Likelihood, on_valid
+from expfam_runtime.fitting.coordinates import on_valid
+from expfam_runtime.inference.likelihood import Likelihood
 from expfam_runtime.inference.terms import Terms
 from expfam_runtime.solvers.stencil import STEP, Objective, Peak
 

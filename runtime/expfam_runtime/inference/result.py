@@ -17,12 +17,11 @@ from expfam_runtime.core.parameters import with_length
 from expfam_runtime.core.sizes import is_symmetric
 from expfam_runtime.errors import ArgumentError, InputError
 from expfam_runtime.family import Family
-from expfam_runtime.fitting.coordinates import entries_of, from_line, to_line
+from expfam_runtime.fitting.coordinates import entries_of, from_line, on_valid, to_line
 from expfam_runtime.fitting.sources import named_weights
 from expfam_runtime.inference import goodness, plots, tables
 from expfam_runtime.inference.corners import cornered_peak, has_corners
 from expfam_runtime.inference.data import Data, columns_of
-from expfam_runtime.inference.likelihood import on_valid
 from expfam_runtime.inference.profile import Profile
 from expfam_runtime.inference.search import Found, search
 from expfam_runtime.information.fisher import cramer_rao_bound

@@ -18,6 +18,11 @@ TRUTHS = {
     "NegativeBinomial": ef.NegativeBinomial(p=0.3, r=2.5),
     "FixedVarianceNormal": ef.FixedVarianceNormal(mean=5, variance=2),
 }
+# These have no textbook matrix here, so only their intervals are checked.
+OTHERS = {
+    "Laplace": ef.Laplace(location=1, scale=2),
+    "NegativeMultinomial": ef.NegativeMultinomial(p=[0.2, 0.3], r=3),
+}
 
 
 def weibull(scale, shape):
@@ -50,7 +55,13 @@ def fitted(name, shape=300):
 
 
 def test_every_family_with_such_a_parameter_is_tested():
-    assert {k for k, family in ef.FAMILIES.items() if profilable(family.definition)} == set(TRUTHS)
+    found = {k for k, family in ef.FAMILIES.items() if profilable(family.definition)}
+    assert found == {*TRUTHS, *OTHERS, "PoissonWithExposure"}
+
+
+def test_a_rate_and_an_exposure_cannot_both_be_estimated():
+    with pytest.raises(ef.NoMaximumError):
+        ef.PoissonWithExposure.fit([1, 4, 2, 0, 3])
 
 
 @pytest.mark.parametrize("name", TRUTHS)
@@ -94,6 +105,15 @@ def assert_covers(member, truth, n):
 @pytest.mark.parametrize("name", TRUTHS)
 def test_intervals_cover(name):
     assert_covers(fitted(name, (600, 200)), TRUTHS[name], 600)
+
+
+@pytest.mark.parametrize("name", OTHERS)
+def test_errors_match_the_spread_of_estimates(name):
+    truth = OTHERS[name]
+    fits = [type(truth).fit(truth.sample(800, rng=seed)) for seed in range(40)]
+    for key, error in fits[0].standard_errors(800).items():
+        spread = np.std([fit.parameters[key] for fit in fits], axis=0)
+        assert_allclose(error, spread, 0.4)  # The spread of 40 values is itself 11% uncertain.
 
 
 def test_several_estimated_parameters(user_family):

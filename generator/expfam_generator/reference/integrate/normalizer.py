@@ -31,7 +31,8 @@ def value_of(node: sp.Expr, values: Values) -> Number:
     theta, arguments = integral.card.theta, evaluate_all(integral.args, values, integral.symbols)
     given = tuple((floats(a).tobytes(), np.shape(a)) for a in arguments)
     is_log = isinstance(node, LogIntegral)
-    found = _moments(type(integral), values.get(DIMENSION), given, not is_log)
+    kind: type = type(integral)
+    found = _moments(kind, values.get(DIMENSION), given, not is_log)
     if is_log:
         return mp.log(found.mass)
     if isinstance(node, Covariance):

@@ -88,6 +88,7 @@ class _Model:
         return np.asarray(48 * abs(self.axes[:, -2:]).sum(axis=1))
 
 
+@np.errstate(all="ignore")  # A singular model overflows, and its step is then refused.
 def refine(likelihood: Likelihood, start: Position) -> tuple[Position, bool]:
     """Ascend from a start, and tell whether the last position is a maximum to ten digits."""
     point, curvature, rung = start

@@ -149,7 +149,7 @@ def _newton(chains: Chains, push: Array, firmness: Array) -> _Step:
     gain = np.where(sound, chains.each(np.add, (move * right).sum(axis=1), i), np.nan)
     gain = abs(gain) if alpha else gain
     longest = chains.each(np.maximum, abs(move).max(axis=1), i)
-    return _Step(unwhitened(move), scales, gain, longest, definite & sound)
+    return _Step(unwhitened(move), scales, np.asarray(gain), longest, definite & sound)
 
 
 def _slope(space: Space, theta: Value, metric: Value, whitener: Value, along: Value) -> Array:

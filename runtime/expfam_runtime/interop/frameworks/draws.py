@@ -9,6 +9,7 @@ from typing import Any, Protocol
 
 from expfam_runtime.arithmetic import Value
 from expfam_runtime.arithmetic.interface import Shape
+from expfam_runtime.errors import ExpfamError
 from expfam_runtime.interop.frameworks.domains import kept_definite, unit_gram
 from expfam_runtime.interop.frameworks.quadrature import Rule
 
@@ -36,7 +37,7 @@ class Source(Protocol):
         """Draw counts of successes, as floats."""
 
 
-class NoSuchDraw(Exception):
+class NoSuchDraw(ExpfamError):
     """A sampler asked for a draw that is not here, or that has no derivative where one is due."""
 
 

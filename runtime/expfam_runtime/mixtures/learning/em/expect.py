@@ -131,14 +131,16 @@ class Expectation(Sharing):
 
     def log_likelihood(self) -> float:
         """The weighted sum of the rows' log densities, in the data's unit of weight."""
-        return self.data.reduce(partial(_fit, self.mixing), add, self.block_rows)
+        return float(self.data.reduce(partial(_fit, self.mixing), add, self.block_rows))
 
 
 class Assignment(Sharing):
     """Given (k, rows) shares of a sample."""
 
     def __init__(self, sample: Data, shares: Array) -> None:
-        self.data, self.count, self.shares = sample, len(shares), shares * sample.whole.weights
+        weights = sample.whole.weights
+        assert weights is not None
+        self.data, self.count, self.shares = sample, len(shares), shares * weights
 
     def gather(self, part: Part, collect: Callable[[Block, Array], T]) -> T:
         """`collect(block, shares)` on the part's own rows."""

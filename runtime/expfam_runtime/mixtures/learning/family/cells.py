@@ -44,7 +44,7 @@ def _onto(support: Domain, x: Array) -> Array:
     if isinstance(support, PositiveDefinite):
         return (x + x.swapaxes(-1, -2)) / 2
     if isinstance(support, Parts):
-        return support.join(*map(_onto, support.parts, support.split(x)))
+        return np.asarray(support.join(*map(_onto, support.parts, support.split(x))))
     return x
 
 

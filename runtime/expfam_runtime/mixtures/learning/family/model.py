@@ -1,9 +1,9 @@
 """A family with its fixed parameters and the shape of its rows: what no step of a fit changes."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from math import inf, prod
 from operator import add
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -116,7 +116,7 @@ class Model(Part):
         """`function(layout, *arguments, *fixed)`, where the components are a batch."""
         arguments = (*arguments, *self.fixed.values())
         if self.width <= _WIDE:
-            kernel = kernel_of(function, self.layout, ranks + self.fixed_ranks)
+            kernel = kernel_of(function, cast(Hashable, self.layout), ranks + self.fixed_ranks)
             if plan := kernel.plan(arguments):
                 return plan(arguments)[0]
         return function(self.layout, *arguments)
@@ -125,9 +125,10 @@ class Model(Part):
         """The linear block of a quadratic family, with one column per row."""
         centring, values = self.definition.centring, {"x": block.x, **self.fixed}
         assert centring is not None
-        return block.once(
+        base: Array = block.once(
             "base", lambda: centring.base.within(FLOATS, values).reshape(len(block), -1).T
         )
+        return base
 
     def features(self, block: Block) -> Array:
         """A 1 and then t, with one column per row. A quadratic's t is about the centre."""
@@ -151,7 +152,7 @@ class Model(Part):
     def carrier(self, data: Data) -> float:
         """The weighted sum of k(x) over the part's own rows."""
         rows = rows_per_block(self.row_size / 16)
-        return data.once((self, "k"), lambda: data.reduce(self._carrier, add, rows))
+        return float(data.once((self, "k"), lambda: data.reduce(self._carrier, add, rows)))
 
     def _carrier(self, block: Block) -> float:
         own = self.own(block)[0]

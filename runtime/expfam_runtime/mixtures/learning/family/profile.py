@@ -58,7 +58,7 @@ def _collect(model: Model, trials: Any, rung: Precision, block: Block, shares: A
 
 def _heights(model: Model, sharing: Sharing, wanted: Mask, trials: Values) -> Array:
     """The profile of the wanted members, less a level for each, at trials along a last axis."""
-    heights = np.full(trials[model.estimated[0]].shape, np.nan)
+    heights: Array = np.full(trials[model.estimated[0]].shape, np.nan)
     left = {
         entry: model.fixed_in(entry[1:]) | {name: value[entry] for name, value in trials.items()}
         for entry in map(tuple, np.argwhere(wanted).tolist())

@@ -71,7 +71,7 @@ class Resolution:
         gaps = np.diff(ordered, prepend=ordered[:, :1])
         # Where nearly all values differ, the usual step needs no table.
         few, usual = np.sort(gaps)[:, [len(x) // 10, len(x) // 2]].T
-        for c in np.flatnonzero(few <= _EQUAL * abs(ordered[:, [0, -1]]).max(axis=1)):
+        for c in np.flatnonzero(few <= _EQUAL * abs(ordered[:, [0, -1]]).max(axis=1)).tolist():
             usual[c] = _median(self._table(c)[1])
         #: A cluster whose variance is above this spans many steps.
         self.wide, self._usual = (_GAPS * usual) ** 2, usual
@@ -93,7 +93,7 @@ class Resolution:
         One that spans many steps gets the column's usual one, which does not vary by chance.
         """
         found, narrow = np.tile(self._usual, (len(means), 1)), ~(variances > self.wide)
-        for c in np.flatnonzero(narrow.any(axis=0)):
+        for c in np.flatnonzero(narrow.any(axis=0)).tolist():
             edges, steps = self._table(c)
             found[narrow[:, c], c] = steps[edges.searchsorted(means[narrow[:, c], c])]
         return found

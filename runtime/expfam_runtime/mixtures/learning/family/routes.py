@@ -4,9 +4,10 @@ Shares depend only on absolute errors in the log densities, so the quick ways bo
 terms that may cancel. The rounding error per row is a few units in the last place of that size.
 """
 
+from collections.abc import Hashable
 from functools import partial
 from math import inf
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -141,7 +142,7 @@ class Linear(Route):
             return None
         ranks = (len(model.shape), 2, *model.fixed_ranks)
         centre = model.centre[:, None] if model.quadratic else log_weights[:1, None]
-        found = linear_totals(_row_features, model.layout, ranks)(
+        found = linear_totals(_row_features, cast(Hashable, model.layout), ranks)(
             self.coefficients, log_weights, block.weights, block.x, centre, *model.fixed.values()
         )
         return found and (found[0], found[1][:, 0], found[1])
@@ -189,7 +190,8 @@ class Whitened(Route):
                 np.einsum("ij,ij->j", whitened, whitened, out=row)
             else:
                 np.dot(root, np.square(deviations, out=deviations), out=row)
-        return np.subtract(self.peaks[:, None], logs, out=logs)
+        np.subtract(self.peaks[:, None], logs, out=logs)
+        return logs
 
     def omitted(self, data: Data) -> float:
         """The carrier's total."""

@@ -38,7 +38,7 @@ def _repeated(state: State, copies: Array) -> State:
 def _occupied(em: EM, state: State) -> Array:
     """1 for each component that is not empty, and 0 for the rest."""
     lightest = 1 / len(em.data) if em.data.parent is None else np.min(em.data.whole.weights)  # type: ignore[arg-type]
-    return 1.0 * (state.weights > _VACANT * lightest)
+    return (state.weights > _VACANT * lightest).astype(np.float64)
 
 
 def _padded(em: EM, smaller: State, count: int) -> State:

@@ -45,6 +45,7 @@ def judge(sample: Problem, run: Run) -> Candidate:
     continuous = [part for part in sample.parts if not part.discrete]
     if not continuous:
         return Candidate(run, 0.0)
+    assert rows.weights is not None
     fewest = _NUMBERS_PER_PARAMETER * max(p.component_size / p.row_size for p in continuous) + 0.5
     if (
         not state.blurred

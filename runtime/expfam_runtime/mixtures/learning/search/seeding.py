@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from itertools import count as counting
 from math import log
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -45,9 +45,8 @@ class Geometry:
 
     def divergences(self, rows: Labels) -> Array:
         """From every row to each of these."""
-        return np.maximum(
-            self.lengths - self._nearness(self.points[:, rows], self.duals[:, rows]), 0
-        )
+        nearness = self._nearness(self.points[:, rows], self.duals[:, rows])
+        return np.asarray(np.maximum(self.lengths - nearness, 0))
 
     def seeded(self, weights: Array, count: int, trials: int, rng: np.random.Generator) -> Labels:
         """The nearest of `count` seeds, each the best of some draws by weighted divergence.
@@ -127,11 +126,10 @@ class Seeder:
         self.weights, self._pieces = rows.weights, []
         for part in sample.parts:
             own, present = part.own(rows)
-            pair = [a if a is None else a.T for a in part.points(sample.data)]
+            pair: list[Any] = [a if a is None else a.T for a in part.points(sample.data)]
             for i, points in enumerate(pair):
-                if (
-                    points is not None and present is not None
-                ):  # A row that is left out lies at the mean.
+                if points is not None and present is not None:
+                    # A row that is left out lies at the mean.
                     pair[i] = np.average(points, 1, own.weights)[:, None].repeat(len(rows), axis=1)
                     pair[i][:, present] = points
             self._pieces.append(pair)
