@@ -1,5 +1,6 @@
 """The catalog's rows: how they read, and that what is printed has the value of what was derived."""
 
+import re
 from dataclasses import replace
 
 import pytest
@@ -74,7 +75,11 @@ def test_catalog_rows_keep_their_value(stem):
         if formula is not None:
             between_atoms = row(derived, key).split(r"\text{otherwise }")[-1]
             text = between_atoms.split(" = ", 1)[1].split(r"\text{with }")[0]
-            value = read(text.removesuffix(r",\quad "), by_latex(card, point))
+            text, *parts = re.split(r"\\text\{(?:where|and) \}", text)
+            values = by_latex(card, point)
+            for name, part in (definition.split(" = ") for definition in reversed(parts)):
+                values[name] = read(part, values)
+            value = read(text.removesuffix(r",\quad "), values)
             assert mp.almosteq(value, evaluate(formula, point), 1e-9, 1e-11), text
 
 
