@@ -5,7 +5,7 @@ from typing import Any, TypeAlias, overload
 
 from numpy.typing import ArrayLike
 
-from expfam_runtime.core.domains import Simplex, Sphere
+from expfam_runtime.core.domains import Simplex, Sphere, point_masses
 from expfam_runtime.errors import ArgumentError, ExpfamError, InputError
 from expfam_runtime.family import Family
 from expfam_runtime.fitting.sources import named_weights
@@ -74,19 +74,19 @@ def compare(
     if not estimates:
         reasons = "".join(f"\n  {name}: {reason}" for name, reason in failures.items())
         raise InputError(f"none of these families can fit the data:{reasons}")
-    measures = {_measure(r.family): r.family.__name__ for r in estimates}
+    measures = {_measure(r.member): r.family.__name__ for r in estimates}
     if len(measures) > 1:
         kinds = ", but ".join(f"{name} gives {kind}" for kind, name in measures.items())
         raise InputError(f"{kinds}, so their likelihoods cannot be ranked. Compare each kind apart")
     return Ranking(sorted(estimates, key=lambda r: r.aic), failures)
 
 
-def _measure(family: type[Family]) -> str:
-    support = family.definition.support
+def _measure(member: Family) -> str:
+    support = member.definition.support
     if support.integer:
         return "a probability mass"
-    if getattr(support, "atoms", ()):
-        return "a density with an atom"
+    if atoms := point_masses(support, member.context):
+        return "a density with an atom at " + " and ".join(f"{float(at):g}" for at in atoms)
     surface = "a sphere" if isinstance(support, Sphere) else "the simplex"
     return f"a density on {surface}" if isinstance(support, Sphere | Simplex) else "a density"
 

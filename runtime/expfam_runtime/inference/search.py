@@ -241,7 +241,7 @@ def _cause(data: Data, best: tuple[Likelihood, Peak, Array] | None) -> str:
     if not data.is_sampled and _share_a_value(data.sample):
         return (
             "the rows all allow one and the same value, so they do not determine the spread. "
-            "Pass a parameter as `known`, or use a family with fewer"
+            "Add rows that differ, or pass a parameter as `known` if the family has several"
         )
     likelihood, peak, start = best
     coordinates, trends = likelihood.coordinates, []
