@@ -97,7 +97,8 @@ def test_the_generated_booklet_has_one_page_for_each_card():
     log = pdf.run_pdflatex((GENERATED / "booklet.tex").read_text())[1]
     errata = pdf.run_pdflatex((GENERATED / "errata.tex").read_text())[1]
     assert not re.search(TROUBLE, log), log[-2000:]
-    assert pages_in(log) == 1 + len(STEMS) + pages_in(errata)
+    contents = len(STEMS) // 64 + 1  # A page lists 64 titles, and the errata are one.
+    assert pages_in(log) == contents + len(STEMS) + pages_in(errata)
 
 
 def test_typst_sets_every_formula_of_the_generated_booklet():

@@ -94,7 +94,7 @@ def test_limit_members_keep_their_values_and_finite_gradients(name):
         points = np.array([own, other.sample(rng=0)], float)
         values = {key: value.requires_grad_() for key, value in tensors(limit).items()}
         p = wrap(family)(**values)
-        q = type(p).from_member(other, device=DEVICE)
+        q = wrap(family)(**tensors(given) | {key: values[key] for key in family.definition.fixed})
         for found, wanted in (
             (p.log_prob(tensor(points)), member.logpdf(points)),
             (p.kl_divergence(q), ef.kl(member, other)),
