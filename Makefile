@@ -15,7 +15,7 @@ PACKAGE := generated/expfam/__init__.py
 # xdist's own count is the machine's, also where this process may use only a few of its cores.
 CORES = $$($(BIN)/python -c 'from expfam_runtime.parallel import blocks; print(blocks.thread_count())')
 
-.PHONY: all generate pdf test check bench clean
+.PHONY: all generate pdf test check bench bench-short clean
 # The steps share one environment, and each uses every core already.
 .NOTPARALLEL:
 
@@ -41,6 +41,10 @@ check: $(VENV)/has-dev $(PACKAGE)
 # For example: make bench ARGS="--quick --suite fit --family Gamma"
 bench: $(VENV)/has-bench $(PACKAGE)
 	$(BIN)/python -m benchmarks $(ARGS)
+
+COMMON = Beta Binomial Dirichlet Exponential Gamma MultivariateNormal Normal Poisson
+bench-short: ARGS = $(addprefix --suite ,formulas fit pairwise startup) $(addprefix --family ,$(COMMON))
+bench-short: bench
 
 clean:
 	rm -rf $(VENV) build dist .hypothesis .mypy_cache .pytest_cache .ruff_cache
