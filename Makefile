@@ -15,7 +15,7 @@ PACKAGE := generated/expfam/__init__.py
 # xdist's own count is the machine's, also where this process may use only a few of its cores.
 CORES = $$($(BIN)/python -c 'from expfam_runtime.parallel import blocks; print(blocks.thread_count())')
 
-.PHONY: all generate pdf test check bench bench-short clean
+.PHONY: all generate pdf study deck test check bench bench-short clean
 # The steps share one environment, and each uses every core already.
 .NOTPARALLEL:
 
@@ -28,6 +28,13 @@ generate: $(VENV)/has-core
 # With pdflatex where it works, and otherwise Typst. To choose: make pdf ENGINE=typst
 pdf: $(VENV)/has-pdf
 	$(BIN)/expfam pdf -o $(PDF) $(if $(ENGINE),--engine $(ENGINE))
+
+# The same booklet without the verdicts and the errata.
+study: $(VENV)/has-pdf
+	$(BIN)/expfam pdf --study -o build/expfam-study.pdf $(if $(ENGINE),--engine $(ENGINE))
+
+deck: $(VENV)/has-anki
+	$(BIN)/expfam deck -o build/expfam.apkg
 
 # For example: make test ARGS="tests/runtime -x"
 test: $(VENV)/has-dev $(PACKAGE)
@@ -65,7 +72,7 @@ $(VENV)/has-core: pyproject.toml constraints.txt | $(PIP)
 	$(INSTALL) .
 	@touch $@
 
-$(VENV)/has-pdf $(VENV)/has-dev $(VENV)/has-bench: $(VENV)/has-%: pyproject.toml constraints.txt | $(PIP)
+$(VENV)/has-pdf $(VENV)/has-anki $(VENV)/has-dev $(VENV)/has-bench: $(VENV)/has-%: pyproject.toml constraints.txt | $(PIP)
 	$(INSTALL) '.[$*]' $(if $(filter dev,$*),-c constraints-dev.txt)
 	@touch $@ $(VENV)/has-core
 
