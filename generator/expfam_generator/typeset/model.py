@@ -64,6 +64,15 @@ class Erratum:
 
 
 @dataclass(frozen=True)
+class Summary:
+    """A family's line in the booklet's table."""
+
+    support: str  # a key of `contents.SUPPORTS`
+    statistic: Lines  # the blocks of t, each low enough for a line of text
+    prior: str  # the title of the conjugate prior; empty if the card names none
+
+
+@dataclass(frozen=True)
 class Page:
     """One family's flash card."""
 
@@ -78,6 +87,7 @@ class Page:
     figure: Figure | None
     sources: tuple[str, ...]
     errata: tuple[Erratum, ...]
+    summary: Summary
 
     def to_json(self) -> dict[str, Any]:
         """As values that `json` can write."""

@@ -11,6 +11,7 @@ from expfam_generator.typeset.glossary import glossary
 from expfam_generator.typeset.model import Page, Row
 from expfam_generator.typeset.plot import figure
 from expfam_generator.typeset.rows import GROUPS, RESTATES, row_of
+from expfam_generator.typeset.summary import summary
 from expfam_generator.verify.model import CellVerdict, Report, Verdict
 
 __all__ = ["Page", "build_page"]
@@ -58,6 +59,7 @@ def build_page(derivation: Derivation, report: Report) -> Page:
         figure=figure(derivation),
         sources=tuple(dict.fromkeys(cell.source for cell in report.published)),
         errata=errata,
+        summary=summary(cells),
     )
 
 
