@@ -112,13 +112,13 @@ class _Source:
         return torch.randn(shape, **self._kind)
 
     def gamma(self, a: Value) -> Value:
-        return torch._standard_gamma(a)
+        # PyTorch may lack a rule for this or `binomial` on the meta device, which has only shapes.
+        return a if a.is_meta else torch._standard_gamma(a)
 
     def poisson(self, rate: Value) -> Value:
         return torch.poisson(rate)
 
     def binomial(self, n: Value, p: Value) -> Value:
-        # PyTorch has no rule for this on the meta device, where only the shape matters.
         return n * p if n.is_meta else torch.binomial(n, p)
 
 
@@ -209,6 +209,7 @@ class Member(BaseMember, Distribution):
             asked = parameters.pop("validate_args", None)
         check = Distribution._validate_args if asked is None else asked
         self._adopt(*self._accepted(parameters, check, bool(asked)))
+        self._given = {name: parameters[name] for name in self._definition.fixed}
         self._validate_args, self._insist = check, bool(asked)
 
     def _adopt(self, values: Values, batch: Shape, d: int | None) -> None:

@@ -130,9 +130,10 @@ def test_any_output_gives_a_valid_member(name):
 def test_nothing_returns_to_the_host(name):
     """A tensor on the meta device has no values, so any attempt to read one raises."""
     given = tensors(ordinary(name), device="meta")
-    p = wrap(ef.FAMILIES[name])(**given)
+    given = {key: value if key == "d" else value.requires_grad_() for key, value in given.items()}
+    p, q = (wrap(ef.FAMILIES[name])(**given) for _ in range(2))
     x = p.rsample((2,)) if p.has_rsample else p.sample((2,))
-    results = [x, p.log_prob(x), p.kl_divergence(p), *p.expectation]
+    results = [x, p.log_prob(x), p.kl_divergence(q), *p.expectation]
     try:
         results.append(p.entropy())
     except UnsupportedError:
