@@ -3,9 +3,10 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, TypeAlias, overload
 
+import numpy as np
 from numpy.typing import ArrayLike
 
-from expfam_runtime.core.domains import Simplex, Sphere, point_masses
+from expfam_runtime.core.domains import Circle, Simplex, Sphere, point_masses
 from expfam_runtime.errors import ArgumentError, ExpfamError, InputError
 from expfam_runtime.family import Family
 from expfam_runtime.fitting.sources import named_weights
@@ -74,21 +75,22 @@ def compare(
     if not estimates:
         reasons = "".join(f"\n  {name}: {reason}" for name, reason in failures.items())
         raise InputError(f"none of these families can fit the data:{reasons}")
-    measures = {_measure(r.member): r.family.__name__ for r in estimates}
+    measures = {measure_of(r.member): r.family.__name__ for r in estimates}
     if len(measures) > 1:
         kinds = ", but ".join(f"{name} gives {kind}" for kind, name in measures.items())
         raise InputError(f"{kinds}, so their likelihoods cannot be ranked. Compare each kind apart")
     return Ranking(sorted(estimates, key=lambda r: r.aic), failures)
 
 
-def _measure(member: Family) -> str:
+def measure_of(member: Family) -> str:
+    """What a member gives at a point, in words. Likelihoods compare only where this agrees."""
     support = member.definition.support
     if support.integer:
         return "a probability mass"
-    if atoms := point_masses(support, member.context):
-        return "a density with an atom at " + " and ".join(f"{float(at):g}" for at in atoms)
-    surface = "a sphere" if isinstance(support, Sphere) else "the simplex"
-    return f"a density on {surface}" if isinstance(support, Sphere | Simplex) else "a density"
+    if atoms := [f"{np.ravel(at)[0]:.15g}" for at in point_masses(support, member.context)]:
+        return f"a density with an atom at {' and '.join(atoms)}"
+    surfaces = {Circle: " on the circle", Simplex: " on the simplex", Sphere: " on a sphere"}
+    return "a density" + surfaces.get(type(support), "")
 
 
 class Ranking(Sequence[Estimate[Family]]):

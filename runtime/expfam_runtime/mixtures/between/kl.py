@@ -15,6 +15,7 @@ from expfam_runtime.arithmetic import Array
 from expfam_runtime.core.domains import Circle, point_masses
 from expfam_runtime.errors import ArgumentError, InputError
 from expfam_runtime.family import Family
+from expfam_runtime.inference.compare import measure_of
 from expfam_runtime.mixtures.between.groups import kl_table, require_choice
 from expfam_runtime.mixtures.mixture import Mixture
 from expfam_runtime.parallel.blocks import rows_per_block
@@ -69,7 +70,7 @@ def mixture_kl(
     require_choice("method", method, Method)
     f, g = _as_mixture(f), _as_mixture(g)
     if _kind(f) != _kind(g):
-        raise InputError(f"f is over {_kind(f)}, but g is over {_kind(g)}")
+        raise InputError(f"f gives {_kind(f)}, but g gives {_kind(g)}")
     if method == "monte_carlo":
         estimate = _monte_carlo(f, g, operator.index(n_samples), np.random.default_rng(rng))
         return estimate if with_error else estimate[0]
@@ -97,12 +98,7 @@ def _as_mixture(model: Mixture | Family) -> Mixture:
 
 def _kind(mixture: Mixture) -> str:
     """What a density is taken with respect to, which two must share if they are to be compared."""
-    support = mixture.components.definition.support
-    kinds = {"Circle": "angles", "Simplex": "shares", "Sphere": "directions"}
-    kind = "whole numbers" if support.integer else kinds.get(type(support).__name__, "reals")
-    for atom in point_masses(support, mixture.components.context):
-        kind += f" with an atom at {np.ravel(atom)[0]}"
-    return f"{kind} in the shape {mixture.event_shape}"
+    return f"{measure_of(mixture.components)} for points of the shape {mixture.event_shape}"
 
 
 def _monte_carlo(

@@ -84,7 +84,7 @@ def test_columns_are_a_diagonal_vector_and_weights_of_zero_are_ignored(method):
     [
         (ef.Gamma(shape=0.002, scale=1), ef.Exponential(rate=1), "monte_carlo", "pile up"),
         (F, G, "exact", "method must be one of"),
-        (F, ef.Poisson(rate=1), "monte_carlo", "whole numbers"),
+        (F, ef.Poisson(rate=1), "monte_carlo", "a probability mass"),
         (ef.Poisson(rate=1), ef.Poisson(rate=2), "unscented", "real numbers"),
         (ef.Gamma(shape=0.5, scale=1), ef.Gamma(shape=2, scale=1), "unscented", "in the support"),
         (ef.Pareto(shape=1, minimum=1), F, "unscented", "finite variance"),
