@@ -1,5 +1,7 @@
 """What follows from a log density alone, for a family's members and for other distributions."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping
 from typing import Any, ClassVar, NoReturn
 
@@ -48,13 +50,25 @@ class Distribution:
 
     @property
     def event_shape(self) -> Shape:
-        """The shape of one observation."""
+        """The shape of one observation.
+
+        Examples
+        --------
+        >>> ef.Multinomial(p=[0.2, 0.3, 0.5], n=8).event_shape
+        (3,)
+        """
         return self.definition.support.shape(self.dimension)
 
     # A parameter with the name of a moment takes its place, so these three are not properties.
     @lazy
     def mean(self) -> Array:
-        """E[x]; for an angle, the direction of E[exp(ix)]."""
+        """The mean of x; for an angle, the direction of E[exp(ix)].
+
+        Examples
+        --------
+        >>> print(ef.Gamma(shape=2, scale=3).mean)
+        6.0
+        """
         if self.definition.mean is None:
             return _read_only(univariate.mean(self))
         parts, support = self._blocks(self.definition.mean, {}), self.definition.support
@@ -62,7 +76,13 @@ class Distribution:
 
     @lazy
     def variance(self) -> Array:
-        """The variance of x, or of each of its entries."""
+        """The variance of x, or of each of its entries.
+
+        Examples
+        --------
+        >>> print(ef.Gamma(shape=2, scale=3).variance)
+        18.0
+        """
         if self.definition.support.rank != 1:
             return self._spread()
         if self.definition.entry_variances is None or "covariance" in self.context:
@@ -71,7 +91,14 @@ class Distribution:
 
     @lazy
     def covariance(self) -> Array:
-        """The covariance matrix of a vector x."""
+        """The covariance matrix of x, for vector data.
+
+        Examples
+        --------
+        >>> print(ef.Multinomial(p=[0.5, 0.5], n=8).covariance)
+        [[ 2. -2.]
+         [-2.  2.]]
+        """
         if self.definition.support.rank != 1:
             raise AttributeError(f"{type(self).__name__} has `variance`: its x is not a vector")
         return self._spread()
@@ -81,7 +108,25 @@ class Distribution:
         return _read_only(univariate.variance(self) if formula is None else self.evaluate(formula))
 
     def evaluate(self, formula: BaseFormula, **others: Array) -> Any:
-        """One of the family's formulas at this member's parameters, and at any other arrays."""
+        """A function of the family's module, with this member's parameters as its arguments.
+
+        Parameters
+        ----------
+        formula : callable
+            A function whose arguments are named after the parameters.
+        **others : ndarray
+            Its further arguments, or values to use in place of the member's own.
+
+        Returns
+        -------
+        ndarray or tuple of ndarray
+            What the function returns.
+
+        Examples
+        --------
+        >>> print(*ef.Gamma(shape=2, scale=4).evaluate(ef.gamma.source_to_natural))
+        1.0 -0.25
+        """
         blocks = self._blocks(formula, others)
         return blocks if isinstance(formula, BlockFormula) else blocks[0]
 
@@ -95,9 +140,22 @@ class Distribution:
         return formula.accurate(*map(values.__getitem__, formula.names))
 
     def logpdf(self, x: ArrayLike) -> Array:
-        """The log density at `x`: -inf outside the support, and NaN where `x` is NaN.
+        """The log density, or for counts the log probability.
 
-        `x` may be a SciPy sparse matrix. After a fit to a frame, a frame's columns go by name.
+        Parameters
+        ----------
+        x : array_like or sparse matrix
+            Points, which broadcast with the batch. After a fit to a frame, columns go by name.
+
+        Returns
+        -------
+        ndarray
+            log p(x). It is -inf outside the support, and NaN where `x` is NaN.
+
+        Examples
+        --------
+        >>> print(ef.Exponential(rate=1).logpdf([-1, 0.5, 2]))
+        [-inf -0.5 -2. ]
         """
         if self._names is not None:
             x = by_name(x, self._names)
@@ -116,54 +174,162 @@ class Distribution:
         )
 
     def pdf(self, x: ArrayLike) -> Array:
-        """The density at `x`."""
+        """The density, or for counts the probability.
+
+        Parameters
+        ----------
+        x : array_like
+            Points, as for `logpdf`.
+
+        Returns
+        -------
+        ndarray
+            p(x), which is 0 outside the support.
+
+        Examples
+        --------
+        >>> print(ef.Normal(mean=0, variance=1).pdf([0, 1]).round(4))
+        [0.3989 0.242 ]
+        """
         values = self.logpdf(x)
         with np.errstate(over="ignore", under="ignore"):
             return np.exp(values, out=values if values.ndim else None)
 
     def cdf(self, x: ArrayLike) -> Array:
-        """P(X <= x), for scalar data. An angle counts from its mean less pi, and 1 for a turn."""
+        """The cumulative distribution function, for scalar data.
+
+        Parameters
+        ----------
+        x : array_like
+            Points, which broadcast with the batch.
+
+        Returns
+        -------
+        ndarray
+            P(X <= x). For an angle it is 0 at the mean less pi, and gains 1 with each turn.
+
+        Examples
+        --------
+        >>> print(ef.Normal(mean=0, variance=1).cdf(1.96).round(4))
+        0.975
+        """
         return self._scalar_tails("cdf").probability(self._numbers(x, "x"))
 
     def sf(self, x: ArrayLike) -> Array:
-        """P(X > x), for scalar data."""
+        """The survival function, for scalar data. It keeps its digits where `1 - cdf` is 0.
+
+        Parameters
+        ----------
+        x : array_like
+            Points, which broadcast with the batch.
+
+        Returns
+        -------
+        ndarray
+            P(X > x).
+
+        Examples
+        --------
+        >>> print(f"{ef.Normal(mean=0, variance=1).sf(10):.4g}")
+        7.62e-24
+        """
         return self._scalar_tails("sf").probability(self._numbers(x, "x"), upper=True)
 
     def ppf(self, q: ArrayLike) -> Array:
-        """The least x with P(X <= x) >= q, for scalar data."""
+        """The quantile function, which inverts `cdf`, for scalar data.
+
+        Parameters
+        ----------
+        q : array_like
+            Probabilities, which broadcast with the batch.
+
+        Returns
+        -------
+        ndarray
+            The least x with P(X <= x) >= q.
+
+        Examples
+        --------
+        >>> print(ef.Normal(mean=0, variance=1).ppf([0.5, 0.975]).round(4))
+        [0.   1.96]
+        """
         return self._scalar_tails("ppf").quantile(self._numbers(q, "q"))
 
     def logcdf(self, x: ArrayLike) -> Array:
-        """log P(X <= x), for scalar data. It keeps its digits where `cdf` is 0 or 1.
+        """The log of `cdf`, for scalar data. It keeps its digits where `cdf` is 0 or 1.
 
-        >>> import expfam as ef
+        Parameters
+        ----------
+        x : array_like
+            Points, which broadcast with the batch.
+
+        Returns
+        -------
+        ndarray
+            log P(X <= x).
+
+        Examples
+        --------
         >>> print(ef.Poisson(rate=2000).logcdf(0))
         -2000.0
         """
         return logs.log_tail(self._scalar_tails("logcdf"), self._numbers(x, "x"), False)
 
     def logsf(self, x: ArrayLike) -> Array:
-        """log P(X > x), for scalar data. It keeps its digits where `sf` is 0 or 1.
+        """The log of `sf`, for scalar data. It keeps its digits where `sf` is 0 or 1.
 
-        >>> import expfam as ef
-        >>> print(ef.Gamma(shape=2, scale=1).logsf(999).round(4))
+        Parameters
+        ----------
+        x : array_like
+            Points, which broadcast with the batch.
+
+        Returns
+        -------
+        ndarray
+            log P(X > x).
+
+        Examples
+        --------
+        >>> print(ef.Gamma(shape=2, scale=1).logsf(999).round(4))  # log(1000) - 999
         -992.0922
         """
         return logs.log_tail(self._scalar_tails("logsf"), self._numbers(x, "x"), True)
 
     def isf(self, q: ArrayLike) -> Array:
-        """The least x with P(X > x) <= q, for scalar data.
+        """The inverse of the survival function, for scalar data.
 
-        >>> import expfam as ef
+        Parameters
+        ----------
+        q : array_like
+            Probabilities of the upper tail, which broadcast with the batch.
+
+        Returns
+        -------
+        ndarray
+            The least x with P(X > x) <= q.
+
+        Examples
+        --------
         >>> print(ef.Normal(mean=0, variance=1).isf(1e-30).round(4))
         11.464
         """
         return self._scalar_tails("isf").quantile(self._numbers(q, "q"), upper=True)
 
     def interval(self, level: ArrayLike = 0.95) -> tuple[Array, Array]:
-        """The ends of the interval with equal tails that holds at least this share of the mass.
+        """The interval with equal tails that holds a given probability, for scalar data.
 
-        >>> import expfam as ef
+        Parameters
+        ----------
+        level : array_like
+            The least probability that it holds, between 0 and 1.
+
+        Returns
+        -------
+        low, high : ndarray
+            Its ends.
+
+        Examples
+        --------
         >>> print(*ef.Poisson(rate=10).interval(0.9))
         5.0 15.0
         """
@@ -171,9 +337,20 @@ class Distribution:
         return tails.quantile(outside), tails.quantile(outside, upper=True)
 
     def hazard(self, x: ArrayLike) -> Array:
-        """The density at `x` over P(X >= x), for scalar data; NaN beyond the support.
+        """The hazard function, or failure rate, for scalar data.
 
-        >>> import expfam as ef
+        Parameters
+        ----------
+        x : array_like
+            Points, which broadcast with the batch.
+
+        Returns
+        -------
+        ndarray
+            p(x) / P(X >= x), which is NaN beyond the support.
+
+        Examples
+        --------
         >>> print(ef.Weibull(scale=1, shape=2).hazard(1000).round(4))
         2000.0
         """
@@ -192,13 +369,35 @@ class Distribution:
         return univariate.tails_of(self)
 
     def to_scipy(self) -> Any:
-        """The same distribution as a frozen one of `scipy.stats`."""
+        """The same distribution for `scipy.stats`.
+
+        Returns
+        -------
+        object
+            A frozen distribution, with SciPy's methods such as `rvs` and `median`.
+
+        Examples
+        --------
+        >>> print(ef.Gamma(shape=2, scale=3).to_scipy().mean())
+        6.0
+        """
         from expfam_runtime.univariate.frozen import to_scipy
 
         return to_scipy(self)
 
     def entropy(self) -> Array:
-        """-E[log p(x)], in nats."""
+        """The Shannon entropy, or for continuous data the differential entropy.
+
+        Returns
+        -------
+        ndarray
+            -E[log p(x)] in nats, for each member of the batch.
+
+        Examples
+        --------
+        >>> print(ef.Bernoulli(p=0.5).entropy().round(4))  # log 2
+        0.6931
+        """
         formula = self.definition.entropy
         return univariate.entropy(self) if formula is None else self._blocks(formula, {})[0]
 
@@ -207,7 +406,25 @@ class Distribution:
         size: int | Shape | None = None,
         rng: int | np.random.Generator | None = None,
     ) -> NDArray[Any]:
-        """Random draws of shape `size + batch_shape + event_shape`, from a seed or a generator."""
+        """Random draws.
+
+        Parameters
+        ----------
+        size : int or tuple of int, optional
+            How many to draw from each member of the batch; by default one.
+        rng : int or numpy.random.Generator, optional
+            A seed or a generator; by default fresh entropy.
+
+        Returns
+        -------
+        ndarray
+            The draws, of shape `size + batch_shape + event_shape`.
+
+        Examples
+        --------
+        >>> print(ef.Gamma(shape=[2, 5], scale=1).sample(10_000, rng=0).mean(axis=0).round(1))
+        [2. 5.]
+        """
         return sampling.sample(self, size, rng)
 
     def __setattr__(self, name: str, value: object) -> NoReturn:

@@ -1,5 +1,7 @@
 """The class that every family inherits: a member, or a batch of members."""
 
+from __future__ import annotations
+
 from collections.abc import Collection, Mapping, Sequence
 from types import MappingProxyType
 from typing import Any, ClassVar, Self
@@ -39,9 +41,31 @@ from expfam_runtime.lazy import lazy
 
 
 class Family(Distribution):
-    """A member of an exponential family, or a batch of them. Members cannot be changed.
+    """The base of every family's class. An instance is one distribution, or a batch of them.
 
-    Each parameter is an attribute, broadcast to `batch_shape`, and indexing picks from the batch.
+    A member of the family has the density exp(<t(x), theta> - F(theta) + k(x)). Here t is the
+    sufficient statistic, theta the natural parameter, and eta = E[t(x)] the expectation parameter.
+    Each is a tuple of numbers, vectors or matrices, called blocks. Members cannot be changed, and
+    indexing picks from a batch.
+
+    Parameters
+    ----------
+    **given : array_like
+        The family's own, or "source", parameters. They broadcast, and each becomes an attribute. A
+        "fixed" one, such as a number of trials, is no part of theta.
+
+    Attributes
+    ----------
+    batch_shape : tuple of int
+        The shape to which the parameters broadcast, without their vector or matrix axes.
+    dimension : int or None
+        The length of the family's vectors and matrices, if it has any.
+
+    Examples
+    --------
+    >>> batch = ef.Gamma(shape=[1, 2, 4], scale=3)
+    >>> isinstance(batch, ef.Family), batch.batch_shape, batch[1]
+    (True, (3,), Gamma(shape=2.0, scale=3.0))
     """
 
     definition: ClassVar[Definition]
@@ -131,15 +155,48 @@ class Family(Distribution):
 
     @classmethod
     def from_natural(cls, *blocks: ArrayLike, **fixed: ArrayLike) -> Self:
-        """The member with these natural parameters, one array per block.
+        """The member with the given natural parameters theta.
 
-        It keeps them: its attributes are rounded to float64, but its results do not go by those.
+        Parameters
+        ----------
+        *blocks : array_like
+            One argument for each block of theta, as in `natural`.
+        **fixed : array_like
+            The family's fixed parameters, if it has any.
+
+        Returns
+        -------
+        Family
+            The member. Its attributes are rounded to float64, but it computes from theta itself.
+
+        Examples
+        --------
+        >>> print(ef.Bernoulli.from_natural(np.log(3)).p.round(4))  # theta is the log odds
+        0.75
         """
         return cls._converted("natural", blocks, fixed)
 
     @classmethod
     def from_expectation(cls, *blocks: ArrayLike, **fixed: ArrayLike) -> Self:
-        """The member with these expectation parameters, one array per block. It keeps them."""
+        """The member with the given expectation parameters eta, the mean of t(x).
+
+        Parameters
+        ----------
+        *blocks : array_like
+            One argument for each block of eta, as in `expectation`.
+        **fixed : array_like
+            The family's fixed parameters, if it has any.
+
+        Returns
+        -------
+        Family
+            The member. Its attributes are rounded to float64, but it computes from eta itself.
+
+        Examples
+        --------
+        >>> print(ef.Normal.from_expectation(1, 5).variance)  # E[x] = 1 and E[x**2] = 5
+        4.0
+        """
         return cls._converted("expectation", blocks, fixed)
 
     @classmethod
@@ -168,22 +225,45 @@ class Family(Distribution):
     @classmethod
     @named_weights
     def fit(cls, x: ArrayLike, *, weights: ArrayLike | None = None, **fixed: ArrayLike) -> Self:
-        """The maximum likelihood member for the observations along axis 0 of `x`.
+        """Fit the family to data by maximum likelihood.
 
-        Further axes before an observation's own are fitted separately, and become the batch shape.
-        `weights` has one entry per row; a row of weight 0 is ignored. `x` may be a memory map, a
-        Dask array, a sparse matrix or a frame, whose column names are kept. If rows must add up to
-        a fixed parameter and that is left out, each has its own total. Any other fixed parameter
-        that is left out is estimated too, if it is one continuous number that does not move the
-        support. For censored or truncated rows, or to hold any other parameter at a known value,
-        use `expfam.estimate`.
+        For intervals, censored or truncated data, or to hold a parameter at a known value, use
+        `expfam.estimate`.
 
-        A fixed parameter may have a value for each row. The result is then a batch with one member
-        for each row, which holds that row's value and the estimate that all rows share.
+        Parameters
+        ----------
+        x : array_like
+            One observation in each row. Any further axes before an observation's own are fitted
+            separately, and give a batch. It may be a memory map, a Dask array, a sparse matrix, or
+            a frame, whose column names are kept.
+        weights : array_like, optional
+            How many times each row counts. A row of weight 0 is ignored.
+        **fixed : array_like
+            The family's fixed parameters, such as a number of trials. If one has a value for each
+            row, the result is a batch with a member for each row, and they share the estimate. One
+            that is left out is estimated too, if it is a continuous number that does not move the
+            support. If it is the total of a row, each row has its own.
 
-        Raises:
-            ValueError: if a row is NaN or outside the support, or the likelihood has no maximum.
-            TypeError: if any other fixed parameter is left out.
+        Returns
+        -------
+        Family
+            The member of greatest likelihood.
+
+        Raises
+        ------
+        InputError
+            If a row is NaN or outside the support.
+        NoMaximumError
+            If the likelihood has no maximum, as for constant data.
+        ArgumentError
+            If a fixed parameter is left out that cannot be estimated.
+
+        Examples
+        --------
+        >>> ef.Normal.fit([2, 4, 4, 4, 5, 5, 7, 9])
+        Normal(mean=5.0, variance=4.0)
+        >>> ef.Binomial.fit([2, 3], weights=[3, 1], n=9)
+        Binomial(p=0.25, n=9.0)
         """
         if fixed:
             _refer_to_estimate(cls, fixed)
@@ -200,7 +280,23 @@ class Family(Distribution):
     def summarize(
         cls, x: ArrayLike, *, weights: ArrayLike | None = None, **fixed: ArrayLike
     ) -> Summary[Self]:
-        """All that `fit` needs of these rows, in constant memory. Summaries merge with `+`."""
+        """Reduce data to their sufficient statistics, to fit them piece by piece.
+
+        Parameters
+        ----------
+        x, weights, **fixed
+            As for `fit`.
+
+        Returns
+        -------
+        Summary
+            All that `fit` needs of these rows, in constant memory. Summaries merge with `+`.
+
+        Examples
+        --------
+        >>> (ef.Poisson.summarize([1, 2]) + ef.Poisson.summarize([3, 6])).fit()
+        Poisson(rate=3.0)
+        """
         names, x = names_of(x), cls.definition.support.as_reals(x)
         work = summarize_sparse if is_sparse(x) else summary_of
         summary = work(cls, x, weights, with_length(cls.definition, x, fixed))
@@ -209,38 +305,90 @@ class Family(Distribution):
 
     @property
     def parameters(self) -> dict[str, Array]:
-        """Every parameter by name, the fixed ones last. They are the keywords of the class."""
+        """Every parameter by name, the fixed ones last. They are the keywords of the class.
+
+        Examples
+        --------
+        >>> list(ef.Binomial(p=0.3, n=10).parameters)
+        ['p', 'n']
+        """
         return {name: vars(self)[name] for name in self.definition.parameters} | self.fixed
 
     @property
     def fixed(self) -> dict[str, Array]:
-        """The fixed parameters by name."""
+        """The fixed parameters by name: those that are no part of theta.
+
+        Examples
+        --------
+        >>> list(ef.Binomial(p=0.3, n=10).fixed)
+        ['n']
+        """
         return {name: vars(self)[name] for name in self.definition.fixed}
 
     @property
     def natural(self) -> tuple[Array, ...]:
-        """The natural parameters theta, one array per block."""
+        """The natural parameters theta, as a tuple with an array for each block.
+
+        Examples
+        --------
+        >>> print(*ef.Gamma(shape=3, scale=2).natural)  # shape - 1 and -1/scale
+        2.0 -0.5
+        """
         return self._blocks(self.definition.source_to_natural, {})
 
     @property
     def expectation(self) -> tuple[Array, ...]:
-        """The expectation parameters eta = E[t(x)], one array per block."""
+        """The expectation parameters eta = E[t(x)], as a tuple with an array for each block.
+
+        Examples
+        --------
+        >>> print(*ef.Normal(mean=1, variance=4).expectation)  # E[x] and E[x**2]
+        1.0 5.0
+        """
         return self._blocks(self.definition.source_to_expectation, {})
 
     def fisher_information(self, coordinates: fisher.Coordinates = "source") -> Array:
-        """The information in one draw, in "source", "natural" or "expectation" coordinates.
+        """The Fisher information matrix of one observation.
 
-        A symmetric matrix counts by its upper triangle, a simplex by all entries but the last,
-        and a point of a sphere by d - 1 orthonormal tangents. Fixed parameters that `fit`
-        estimated follow the others in "source" coordinates.
+        Parameters
+        ----------
+        coordinates : {"source", "natural", "expectation"}
+            Whether it is about the family's own parameters, theta or eta. Fixed parameters that
+            `fit` estimated follow the others in "source".
+
+        Returns
+        -------
+        ndarray
+            A matrix for each member, with a row for each free coordinate. A symmetric matrix counts
+            by its upper triangle, a simplex by all entries but the last, and a point of a sphere by
+            d - 1 orthonormal tangents.
+
+        Examples
+        --------
+        >>> print(ef.Poisson(rate=4).fisher_information())  # 1/rate
+        [[0.25]]
         """
         return fisher.fisher_information(self, coordinates)
 
     def standard_errors(self, n: ArrayLike) -> dict[str, Array]:
-        """The asymptotic standard error of each parameter, in its own shape, after `n` draws.
+        """The asymptotic standard errors of the maximum likelihood estimate, at this member.
 
-        Fixed parameters that `fit` estimated are included, and widen the errors of the others.
-        After a fit to rows with their own fixed parameters, `n` counts rows like those together.
+        Parameters
+        ----------
+        n : array_like
+            The number of observations. After a fit to rows with their own fixed parameters, it
+            counts rows like those together.
+
+        Returns
+        -------
+        dict of ndarray
+            The error of each parameter by name, in its own shape. Fixed parameters that `fit`
+            estimated are included, and widen the errors of the others.
+
+        Examples
+        --------
+        >>> print(ef.Bernoulli(p=0.5).standard_errors(100)["p"].round(4))
+        0.05
         """
         return fisher.standard_errors(self, n)
 
@@ -294,11 +442,43 @@ class DiscreteFamily(Family):
     """A family on whole numbers, whose density is a probability mass."""
 
     def logpmf(self, x: ArrayLike) -> Array:
-        """The log probability of `x`; the same as `logpdf`."""
+        """The log probability; the same as `logpdf`.
+
+        Parameters
+        ----------
+        x : array_like
+            Whole numbers, which broadcast with the batch.
+
+        Returns
+        -------
+        ndarray
+            log P(X = x), which is -inf outside the support.
+
+        Examples
+        --------
+        >>> print(ef.Poisson(rate=2).logpmf([0, 0.5]))
+        [ -2. -inf]
+        """
         return self.logpdf(x)
 
     def pmf(self, x: ArrayLike) -> Array:
-        """The probability of `x`; the same as `pdf`."""
+        """The probability; the same as `pdf`.
+
+        Parameters
+        ----------
+        x : array_like
+            Whole numbers, which broadcast with the batch.
+
+        Returns
+        -------
+        ndarray
+            P(X = x), which is 0 outside the support.
+
+        Examples
+        --------
+        >>> print(ef.Binomial(p=0.5, n=2).pmf([0, 1, 2]).round(4))
+        [0.25 0.5  0.25]
+        """
         return self.pdf(x)
 
 

@@ -1,5 +1,7 @@
 """Empirical Bayes: the conjugate prior under which many groups are most probable."""
 
+from __future__ import annotations
+
 import sys
 from collections.abc import Mapping, Sequence
 from math import inf, prod
@@ -45,25 +47,36 @@ def fit_prior(
     groups: ArrayLike | None = None,
     **fixed: ArrayLike,
 ) -> Any:
-    """The conjugate prior of greatest evidence, if each group draws its own parameters from it.
+    """Empirical Bayes: the conjugate prior under which many groups of data are most probable.
 
-    Args:
-        family: the class of the likelihood, whose card names a prior.
-        x: the rows. Each is a group of its own, unless the groups are given as for `posterior`: by
-            columns of `x`, by columns of `weights`, or by `groups`. It may also be a `Summary` of
-            columns, or a list with one for each group.
-        weights: how many rows each one stands for.
-        groups: a label for each row.
-        fixed: the fixed parameters, with one value or one for each row.
+    Parameters
+    ----------
+    family : type
+        The class of the likelihood. Each group draws its own parameters from the prior.
+    x : array_like, Summary or sequence of Summary
+        The rows. Each is a group of its own, unless the groups are given as for `posterior`: by
+        columns of `x`, by columns of `weights`, or by `groups`. It may also be a summary of
+        columns, or a list with a summary for each group.
+    weights : array_like, optional
+        How many times each row counts.
+    groups : array_like, optional
+        A label for each row.
+    **fixed : array_like
+        The fixed parameters of `family`, with one value or one for each row.
 
-    Returns:
-        A member of the prior's family. Where each row is a group, the batch of their posteriors is
-        `posterior(prior, family, [x], **fixed)`. Otherwise pass `posterior` these same arguments.
+    Returns
+    -------
+    Family
+        The prior. Where each row is a group, the batch of their posteriors is `posterior(prior,
+        family, [x], **fixed)`. Otherwise pass `posterior` these same arguments.
 
-    Raises:
-        NoMaximumError: if the groups differ no more than chance explains, or do not determine it.
+    Raises
+    ------
+    NoMaximumError
+        If the groups differ no more than chance explains, or do not determine the prior.
 
-    >>> import expfam as ef
+    Examples
+    --------
     >>> hits, trials = [1, 9, 4, 14, 2], [10, 15, 20, 20, 12]
     >>> prior = ef.fit_prior(ef.Binomial, hits, n=trials)
     >>> print(ef.posterior(prior, ef.Binomial, [hits], n=trials).mean.round(2))

@@ -1,5 +1,7 @@
 """The conjugate prior that every family has, in its natural parameter."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Any, Generic, Self, TypeVar
@@ -35,11 +37,27 @@ _ROUNDING = 1e-12
 
 
 class ConjugatePrior(Generic[Member]):
-    """The density exp(<theta, g> - v F(theta)) over a family's natural parameter, unnormalised.
+    """The conjugate prior that every family has: exp(<theta, g> - v F(theta)), over theta.
 
-    It is the likelihood of v imagined observations whose statistics add up to g, which has one
-    array for each block of t. With no g and v = 0 it is flat. The sums are held in extended
-    precision, so that data with a large offset keep their digits through any number of updates.
+    It is the likelihood of v imagined observations whose statistics t(x) add up to g. The sums are
+    held in extended precision, so data with a large offset keep their digits through any updates.
+
+    Parameters
+    ----------
+    family : type
+        The class of the likelihood.
+    g : tuple of array_like, optional
+        The imagined sum of t(x), with an array for each block of t.
+    v : float
+        The number of imagined observations. With no g and v = 0 the prior is flat.
+    **fixed : array_like
+        The family's fixed parameters, if it has any.
+
+    Examples
+    --------
+    >>> prior = ef.ConjugatePrior(ef.Poisson, g=(4,), v=2)  # as if 4 events in 2 periods
+    >>> prior.update([3, 5]).mode()
+    Poisson(rate=3.0)
     """
 
     #: The columns of the frames that it has seen, by which those of another are found.
@@ -98,7 +116,25 @@ class ConjugatePrior(Generic[Member]):
 
     @classmethod
     def around(cls, member: Member, v: float) -> Self:
-        """The prior whose mode is `member`, and which weighs as much as v observations."""
+        """The prior with a given mode and strength.
+
+        Parameters
+        ----------
+        member : Family
+            The mode.
+        v : float
+            How many observations the prior weighs as much as.
+
+        Returns
+        -------
+        ConjugatePrior
+            The prior with g = v * eta, for the member's expectation parameter eta.
+
+        Examples
+        --------
+        >>> print(*ef.ConjugatePrior.around(ef.Poisson(rate=3), 2).g)
+        6.0
+        """
         if not isinstance(member, Family):
             raise ArgumentError(f"a prior lies around a member of a family, not around {member!r}")
         if np.ndim(v) or not 0 < v < np.inf:
@@ -119,12 +155,24 @@ class ConjugatePrior(Generic[Member]):
 
     @property
     def v(self) -> float:
-        """The number of observations, imagined and real."""
+        """The number of observations, imagined and real.
+
+        Examples
+        --------
+        >>> ef.ConjugatePrior(ef.Poisson, g=(4,), v=2).update([3, 5]).v
+        4.0
+        """
         return self._summary().weight
 
     @property
     def g(self) -> tuple[Array, ...]:
-        """The sum of each block of t over those observations."""
+        """The sum of t(x) over those observations, as a tuple with an array for each block of t.
+
+        Examples
+        --------
+        >>> print(*ef.ConjugatePrior(ef.Poisson, g=(4,), v=2).update([3, 5]).g)
+        12.0
+        """
         definition = self.family.definition
         if self._moments is None:
             return tuple(np.zeros(()) for _ in definition.eta)
@@ -137,7 +185,25 @@ class ConjugatePrior(Generic[Member]):
 
     @named_weights
     def update(self, x: ArrayLike | Summary[Any], *, weights: ArrayLike | None = None) -> Self:
-        """The posterior, with g + sum of t(x) and v + n. The data are checked as in `fit`."""
+        """The posterior after some data.
+
+        Parameters
+        ----------
+        x : array_like or Summary
+            The rows, as for the family's `fit`, or a summary of them.
+        weights : array_like, optional
+            How many times each row counts.
+
+        Returns
+        -------
+        ConjugatePrior
+            A new one, with the rows' t(x) added to g and their number to v.
+
+        Examples
+        --------
+        >>> ef.ConjugatePrior(ef.Poisson).update([3, 5])
+        <conjugate prior for Poisson with v = 2>
+        """
         x = by_name(x, self._names)
         summary = (
             x if isinstance(x, Summary) else self.family.summarize(x, weights=weights, **self.fixed)
@@ -160,7 +226,18 @@ class ConjugatePrior(Generic[Member]):
         return result
 
     def mode(self) -> Member:
-        """The member whose theta is most probable. Its expectation parameter is g / v."""
+        """The member whose theta is most probable; of a posterior, the MAP estimate.
+
+        Returns
+        -------
+        Family
+            The member whose expectation parameter is g / v.
+
+        Examples
+        --------
+        >>> ef.ConjugatePrior(ef.Poisson, g=(4,), v=2).mode()
+        Poisson(rate=2.0)
+        """
         try:
             return self._summary().fit()
         except NoMaximumError:
@@ -172,11 +249,26 @@ class ConjugatePrior(Generic[Member]):
         return Summary(self.family, self.fixed, (), self._moments, names=self._names)
 
     def log_density(self, member: Member, *, normalised: bool = False) -> Array:
-        """<theta, g> - v F(theta) at a member, or at a batch of them.
+        """The log density of the prior, at a member's theta.
 
-        With `normalised`, `log_normaliser` is subtracted, which gives a log density over theta.
+        Parameters
+        ----------
+        member : Family
+            A member of the prior's family, or a batch.
+        normalised : bool
+            Whether to subtract `log_normaliser`, so that the density integrates to 1 over theta.
+
+        Returns
+        -------
+        ndarray
+            <theta, g> - v F(theta).
+
+        Examples
+        --------
+        >>> print(ef.ConjugatePrior(ef.Poisson, g=(4,), v=2).log_density(ef.Poisson(rate=1)))
+        -2.0
         """
-        self.require_for(type(member), member.fixed)
+        self._require_for(type(member), member.fixed)
         if self._moments is None and not normalised:
             flat: Array = np.zeros(member.batch_shape)[()]
             return flat
@@ -194,12 +286,20 @@ class ConjugatePrior(Generic[Member]):
         return list(zip(sums, ranks, strict=True))
 
     def log_normaliser(self) -> Array:
-        """The log of the prior's integral over the free coordinates of theta, found numerically.
+        """The log of the prior's integral over theta, which is found numerically.
 
-        Raises:
-            ValueError: if the prior is improper, or its integral is out of reach.
+        Returns
+        -------
+        ndarray
+            The log of the integral of exp(<theta, g> - v F(theta)) over the free entries of theta.
 
-        >>> import expfam as ef
+        Raises
+        ------
+        ValueError
+            If the prior is improper, or its integral is out of reach.
+
+        Examples
+        --------
         >>> print(ef.ConjugatePrior(ef.Poisson, g=(3,), v=1).log_normaliser().round(6))  # log 2!
         0.693147
         """
@@ -237,11 +337,20 @@ class ConjugatePrior(Generic[Member]):
     def log_evidence(
         self, x: ArrayLike | Summary[Any], *, weights: ArrayLike | None = None
     ) -> Array:
-        """The log of the rows' joint density, averaged over the normalised prior.
+        """The log marginal likelihood of some data. It needs `log_normaliser`, and fails with it.
 
-        The rows and `weights` are those of `update`. The errors are those of `log_normaliser`.
+        Parameters
+        ----------
+        x, weights
+            As for `update`, except that a summary will not do.
 
-        >>> import expfam as ef
+        Returns
+        -------
+        ndarray
+            The log of the rows' joint density, averaged over the normalised prior.
+
+        Examples
+        --------
         >>> print(ef.ConjugatePrior(ef.Poisson, g=(1,), v=1).log_evidence([0]).round(6))  # log 1/2
         -0.693147
         """
@@ -259,7 +368,7 @@ class ConjugatePrior(Generic[Member]):
         with arithmetic(HIGH) as xp:
             return np.asarray(xp.midpoint(totals - before + xp.number(carrier)))[()]
 
-    def require_for(self, family: type[Family], fixed: Mapping[str, Any]) -> None:
+    def _require_for(self, family: type[Family], fixed: Mapping[str, Any]) -> None:
         """Raise an error unless this is a prior for that family, with those fixed parameters."""
         if family is not self.family:
             raise ArgumentError(f"this is a prior for {self.family.__name__}, not for {family!r}")

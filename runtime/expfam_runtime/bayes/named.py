@@ -1,5 +1,7 @@
 """The posterior and the evidence under the conjugate prior that a family's card names."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from functools import cache
 from typing import Any, TypeAlias, TypeVar
@@ -55,25 +57,38 @@ def posterior(
     groups: ArrayLike | None = None,
     **fixed: ArrayLike,
 ) -> Prior:
-    """The distribution of the family's parameters after seeing `x`, in the prior's own family.
+    """The distribution of a family's parameters after seeing data, under a conjugate prior.
 
-    Args:
-        prior: a member of the family that the card names, or a `ConjugatePrior`. Its batch
-            broadcasts against the columns of `x`, or the groups.
-        family: the class of the likelihood.
-        x: the rows, as for `family.fit`, or a `Summary` of them.
-        weights: one for each row, or a column of them for each group.
-        groups: a label for each row. The groups come in the sorted order of their labels.
-        fixed: the fixed parameters, with one value or one for each row.
+    Parameters
+    ----------
+    prior : Family or ConjugatePrior
+        A member of the prior family that the flash card of `family` names, or a `ConjugatePrior`.
+        Its batch broadcasts with the columns of `x`, or with the groups.
+    family : type
+        The class of the likelihood.
+    x : array_like or Summary
+        The rows, as for `family.fit`, or a summary of them.
+    weights : array_like, optional
+        How many times each row counts, or a column of such weights for each group.
+    groups : array_like, optional
+        A label for each row. The groups come in the sorted order of their labels.
+    **fixed : array_like
+        The fixed parameters of `family`, with one value or one for each row.
 
-    Returns:
-        The posterior, or a batch with one for each column or group. With no rows it is the prior.
+    Returns
+    -------
+    Family or ConjugatePrior
+        The posterior, in the prior's own family, or a batch with one for each column or group.
 
-    Raises:
-        TypeError: if the prior is not the one that the family's card names, or a `ConjugatePrior`.
-        ValueError: if a row is NaN or outside the support.
+    Raises
+    ------
+    ArgumentError
+        If the prior is not conjugate to the family.
+    InputError
+        If a row is NaN or outside the support.
 
-    >>> import expfam as ef
+    Examples
+    --------
     >>> ef.posterior(ef.Beta(alpha=1, beta=1), ef.Binomial, [3, 0], n=[10, 5])
     Beta(alpha=4.0, beta=13.0)
     """
@@ -104,10 +119,24 @@ def log_evidence(
     groups: ArrayLike | None = None,
     **fixed: ArrayLike,
 ) -> Array:
-    """The log marginal likelihood: of the rows' joint density, averaged over the prior.
+    """The log marginal likelihood of data under a conjugate prior, as in a Bayes factor.
 
-    The arguments are those of `posterior`. A row of weight w counts as w rows. A `Summary` will do
-    if k(x) is constant and its rows share their fixed parameters.
+    Parameters
+    ----------
+    prior, family, x, weights, groups, **fixed
+        As for `posterior`. A `Summary` will do only if the family's k(x) is constant and the rows
+        share their fixed parameters.
+
+    Returns
+    -------
+    ndarray
+        The log of the rows' joint density, averaged over the prior; one for each column or group.
+
+    Examples
+    --------
+    >>> uniform = ef.Beta(alpha=1, beta=1)  # It makes 0, 1, ..., 9 successes equally likely.
+    >>> print(np.exp(ef.log_evidence(uniform, ef.Binomial, [3], n=9)).round(6))
+    0.1
     """
     if isinstance(prior, ConjugatePrior):
         _require_general(prior, family, groups, fixed)
@@ -119,13 +148,13 @@ def _require_general(
     prior: ConjugatePrior[Any], family: type[Family], groups: Any, fixed: dict[str, Any]
 ) -> None:
     groups = labels_or_fixed(prior.family, groups, fixed)
-    prior.require_for(family, fixed)
+    prior._require_for(family, fixed)
     if groups is not None:
         raise ArgumentError("a ConjugatePrior counts one set of rows, so it takes no `groups`")
 
 
 def _by_group(
-    ask: Callable[["_Inference"], dict[str, Array]],
+    ask: Callable[[_Inference], dict[str, Array]],
     prior: Family,
     family: type[Family],
     x: Any,

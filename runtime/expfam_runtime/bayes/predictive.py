@@ -1,5 +1,7 @@
 """The distribution of the next observation, with the parameters averaged over their prior."""
 
+from __future__ import annotations
+
 from functools import cache
 from types import MappingProxyType
 from typing import Any
@@ -18,10 +20,29 @@ from expfam_runtime.errors import ArgumentError
 from expfam_runtime.family import Family
 
 
-def predictive(prior: Family, family: type[Family], **fixed: ArrayLike) -> "Predictive":
-    """The distribution of one observation from `family`, whose parameters follow `prior`.
+def predictive(prior: Family, family: type[Family], **fixed: ArrayLike) -> Predictive:
+    """The distribution of the next observation, with the parameters averaged over a prior.
 
-    Pass a posterior for the posterior predictive distribution.
+    Parameters
+    ----------
+    prior : Family
+        A member of the prior family that the flash card of `family` names. Pass a posterior for the
+        posterior predictive distribution.
+    family : type
+        The class of the likelihood.
+    **fixed : array_like
+        The fixed parameters of the next observation, such as its number of trials.
+
+    Returns
+    -------
+    Predictive
+        A distribution with a member's density, tails, moments and draws.
+
+    Examples
+    --------
+    >>> after = ef.posterior(ef.Beta(alpha=1, beta=1), ef.Bernoulli, [1, 1, 1])
+    >>> print(ef.predictive(after, ef.Bernoulli).pmf(1).round(6))  # the rule of succession
+    0.8
     """
     return Predictive(prior, family, fixed)
 
@@ -35,7 +56,19 @@ def _law(likelihood: Definition) -> Law:
 
 
 class Predictive(Distribution):
-    """A family averaged over its conjugate prior. Build one with `predictive`."""
+    """A family averaged over its conjugate prior. Build one with `predictive`.
+
+    Parameters
+    ----------
+    prior, family, fixed
+        Those of `predictive`, the last as a dict. Each becomes an attribute.
+
+    Examples
+    --------
+    >>> hits = ef.predictive(ef.Beta(alpha=2, beta=6), ef.Binomial, n=20)
+    >>> print(hits.mean.round(6), hits.variance.round(3))
+    5.0 11.667
+    """
 
     prior: Family
     family: type[Family]
@@ -59,13 +92,45 @@ class Predictive(Distribution):
         )
 
     def logpmf(self, x: ArrayLike) -> Array:
-        """The log probability of `x`, for whole numbers; the same as `logpdf`."""
+        """The log probability, for counts; the same as `logpdf`.
+
+        Parameters
+        ----------
+        x : array_like
+            Whole numbers, which broadcast with the batch.
+
+        Returns
+        -------
+        ndarray
+            log P(X = x).
+
+        Examples
+        --------
+        >>> print(ef.predictive(ef.Beta(alpha=1, beta=1), ef.Binomial, n=9).logpmf(3).round(4))
+        -2.3026
+        """
         if not self.definition.support.integer:
             raise ArgumentError(f"{self.family.__name__} is continuous; use logpdf or pdf")
         return self.logpdf(x)
 
     def pmf(self, x: ArrayLike) -> Array:
-        """The probability of `x`, for whole numbers; the same as `pdf`."""
+        """The probability, for counts; the same as `pdf`.
+
+        Parameters
+        ----------
+        x : array_like
+            Whole numbers, which broadcast with the batch.
+
+        Returns
+        -------
+        ndarray
+            P(X = x).
+
+        Examples
+        --------
+        >>> print(ef.predictive(ef.Beta(alpha=1, beta=1), ef.Binomial, n=9).pmf([0, 3]).round(4))
+        [0.1 0.1]
+        """
         return np.exp(self.logpmf(x))
 
     def sample(
@@ -73,7 +138,26 @@ class Predictive(Distribution):
         size: int | Shape | None = None,
         rng: int | np.random.Generator | None = None,
     ) -> NDArray[Any]:
-        """Random draws of shape `size + batch_shape + event_shape`, each from a new member."""
+        """Random draws, each with new parameters from the prior.
+
+        Parameters
+        ----------
+        size : int or tuple of int, optional
+            How many to draw from each distribution of the batch; by default one.
+        rng : int or numpy.random.Generator, optional
+            A seed or a generator; by default fresh entropy.
+
+        Returns
+        -------
+        ndarray
+            The draws, of shape `size + batch_shape + event_shape`.
+
+        Examples
+        --------
+        >>> hits = ef.predictive(ef.Beta(alpha=2, beta=6), ef.Binomial, n=20)
+        >>> print(hits.sample(10_000, rng=0).mean().round())
+        5.0
+        """
         generator, prior = np.random.default_rng(rng), self.prior
         if prior.batch_shape != self.batch_shape:
             domains = prior.definition.parameters

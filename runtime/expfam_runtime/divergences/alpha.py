@@ -1,5 +1,7 @@
 """Amari's alpha-divergences, which are functions of Rényi's."""
 
+from __future__ import annotations
+
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -11,18 +13,24 @@ from expfam_runtime.information.pairs import pair_of
 
 
 def alpha_divergence(p: Family, q: Family, alpha: ArrayLike) -> Array:
-    """4 / (1 - alpha**2) times 1 less the integral of p**((1 - alpha)/2) q**((1 + alpha)/2).
+    """Amari's alpha-divergence, which induces the alpha-connection.
 
-    Args:
-        p, q: members of one family.
-        alpha: any finite numbers, which broadcast with the batches. -1 gives KL(p || q), 1 gives
-            KL(q || p), 0 four times the squared Hellinger distance, and -3 half of Pearson's
-            divergence. Changing its sign swaps p and q.
+    Parameters
+    ----------
+    p, q : Family
+        Members of one family, or batches that broadcast.
+    alpha : array_like
+        Any finite numbers. -1 gives KL(p || q), 1 gives KL(q || p), 0 four times the squared
+        Hellinger distance, and -3 half of Pearson's divergence. Changing its sign swaps p and q.
 
-    Returns:
-        The divergence that induces the alpha-connection. It may be inf where |alpha| >= 1.
+    Returns
+    -------
+    ndarray
+        4 / (1 - alpha**2) times 1 less the integral of p**((1 - alpha)/2) q**((1 + alpha)/2). It
+        may be inf where |alpha| >= 1.
 
-    >>> import expfam as ef
+    Examples
+    --------
     >>> print(ef.alpha_divergence(ef.Poisson(rate=1), ef.Poisson(rate=4), [-1, 0, 1]).round(4))
     [1.6137 1.5739 2.5452]
     """

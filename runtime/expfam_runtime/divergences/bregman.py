@@ -3,6 +3,8 @@
 They take theta or eta as exact. Between members, `kl` gives the same from their own parameters.
 """
 
+from __future__ import annotations
+
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
@@ -114,9 +116,26 @@ def _cross_entropy(point: Point, a: Blocks, b: Blocks) -> Value:
 
 
 def bregman_F(family: type[Family], a: Given, b: Given, /, **fixed: ArrayLike) -> Array:
-    """B_F(a || b) = F(a) - F(b) - <a - b, grad F(b)>, for two tuples of natural parameters.
+    """The Bregman divergence of the log normalizer F, between natural parameters.
 
-    It is KL from the member at b to the member at a.
+    Parameters
+    ----------
+    family : type
+        The family's class.
+    a, b : tuple of array_like
+        Natural parameters, in the form of a member's `natural`.
+    **fixed : array_like
+        The family's fixed parameters, if it has any.
+
+    Returns
+    -------
+    ndarray
+        F(a) - F(b) - <a - b, grad F(b)>, which is KL(the member at b || the member at a).
+
+    Examples
+    --------
+    >>> print(ef.bregman_F(ef.Poisson, (1,), (0,)).round(4))  # F is exp, so e - 1 - 1
+    0.7183
     """
     values = _between(_finite_bregman, family, (a, b), (False, False), fixed)
     ranks = family.definition.source_to_natural.returns * 2
@@ -129,15 +148,48 @@ def bregman_F(family: type[Family], a: Given, b: Given, /, **fixed: ArrayLike) -
 
 
 def bregman_G(family: type[Family], a: Given, b: Given, /, **fixed: ArrayLike) -> Array:
-    """B_G(a || b) = G(a) - G(b) - <a - b, grad G(b)>, for two tuples of expectation parameters.
+    """The Bregman divergence of G, the Legendre dual of F, between expectation parameters.
 
-    It is KL from the member at a to the member at b.
+    Parameters
+    ----------
+    family : type
+        The family's class.
+    a, b : tuple of array_like
+        Expectation parameters, in the form of a member's `expectation`.
+    **fixed : array_like
+        The family's fixed parameters, if it has any.
+
+    Returns
+    -------
+    ndarray
+        G(a) - G(b) - <a - b, grad G(b)>, which is KL(the member at a || the member at b).
+
+    Examples
+    --------
+    >>> print(ef.bregman_G(ef.Poisson, (2,), (1,)).round(4))  # 2 log 2 - 1
+    0.3863
     """
     return _between(_dual_bregman, family, (a, b), (True, True), fixed)
 
 
 def bregman_cross_entropy(family: type[Family], a: Given, b: Given, /, **fixed: ArrayLike) -> Array:
-    """-F(b) - <a - b, grad F(b)>, which exceeds the generalised entropy -F(a) by B_F(a || b)."""
+    """The cross entropy that goes with `bregman_F`, for which the entropy of a is -F(a).
+
+    Parameters
+    ----------
+    family, a, b, **fixed
+        As for `bregman_F`.
+
+    Returns
+    -------
+    ndarray
+        -F(b) - <a - b, grad F(b)>, which exceeds -F(a) by `bregman_F(family, a, b)`.
+
+    Examples
+    --------
+    >>> print(ef.bregman_cross_entropy(ef.Poisson, (1,), (0,)))
+    -2.0
+    """
     return _between(_cross_entropy, family, (a, b), (False, False), fixed)
 
 
@@ -149,7 +201,27 @@ def _canonical(point: Point, theta: Blocks, eta: Blocks) -> Value:
 def canonical_divergence(
     family: type[Family], theta: Given, eta: Given, /, **fixed: ArrayLike
 ) -> Array:
-    """F(theta) + G(eta) - <theta, eta>, which is KL from the member at eta to the one at theta."""
+    """The KL divergence in mixed coordinates: one member by its theta, the other by its eta.
+
+    Parameters
+    ----------
+    family : type
+        The family's class.
+    theta, eta : tuple of array_like
+        Natural and expectation parameters, in the form of a member's `natural` and `expectation`.
+    **fixed : array_like
+        The family's fixed parameters, if it has any.
+
+    Returns
+    -------
+    ndarray
+        F(theta) + G(eta) - <theta, eta>, which is KL(the member at eta || the member at theta).
+
+    Examples
+    --------
+    >>> print(ef.canonical_divergence(ef.Poisson, (0,), (2,)).round(4))  # from rate 2 to rate 1
+    0.3863
+    """
     return _between(_canonical, family, (theta, eta), (False, True), fixed)
 
 
@@ -205,11 +277,33 @@ def _require_estimates(p: Family, x: Array) -> None:
 
 
 def bregman_form(p: Family, x: ArrayLike) -> BregmanForm:
-    """Split log p(x) into G(t(x)) + k(x), which is free of the member, less B_G(t(x) || eta).
+    """Write a log density as a term that is free of the member, less a Bregman divergence.
 
-    Raises:
-        ValueError: if x is outside the support, or if G(t(x)) is infinite, as it is wherever the
-            likelihood of the one observation x has no bound.
+    Parameters
+    ----------
+    p : Family
+        A member, or a batch.
+    x : array_like
+        Observations, which broadcast with the batch.
+
+    Returns
+    -------
+    divergence : ndarray
+        The Bregman divergence of G from t(x) to p's eta: half the deviance of x.
+    remainder : ndarray
+        G(t(x)) + k(x), the greatest log density that any member gives to x. It is `p.logpdf(x) +
+        divergence`.
+
+    Raises
+    ------
+    InputError
+        If x is outside the support, or the likelihood of that one observation has no bound.
+
+    Examples
+    --------
+    >>> divergence, remainder = ef.bregman_form(ef.Poisson(rate=1), 2)
+    >>> print(divergence.round(4), remainder.round(4))  # 2 log 2 - 1, and log 2 - 2
+    0.3863 -1.3069
     """
     require_member(p)
     definition, support = p.definition, p.definition.support

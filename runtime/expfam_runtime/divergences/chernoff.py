@@ -5,6 +5,8 @@ logarithm of their ratio falls as u = logit(alpha) rises, and is -2u for near me
 in u settles in a few steps, and can come as close to either end as the answer lies.
 """
 
+from __future__ import annotations
+
 import math
 from typing import Any
 
@@ -111,14 +113,45 @@ def chernoff_of(p: Batch, q: Batch) -> Array:
 
 
 def chernoff(p: Family, q: Family) -> Array:
-    """The Chernoff information: the greatest -log(integral of p**alpha * q**(1 - alpha)).
+    """The Chernoff information: how fast the error of the best test between p and q falls.
 
-    It is the rate at which the least error of a test between p and q falls with the sample size.
+    Parameters
+    ----------
+    p, q : Family
+        Members of one family, or batches that broadcast.
+
+    Returns
+    -------
+    ndarray
+        C, the greatest -log(integral of p**alpha * q**(1 - alpha)) for alpha in [0, 1]. With n
+        observations the error falls like exp(-n C).
+
+    Examples
+    --------
+    >>> p, q = ef.Normal(mean=0, variance=1), ef.Normal(mean=2, variance=1)
+    >>> print(ef.chernoff(p, q).round(4))  # the squared distance over 8
+    0.5
     """
     return chernoff_of(*pair_of(p, q))
 
 
 def chernoff_exponent(p: Family, q: Family) -> Array:
-    """The alpha, the power of p, at which `chernoff` is reached; 1/2 where every alpha does."""
+    """The alpha at which the Chernoff information is reached.
+
+    Parameters
+    ----------
+    p, q : Family
+        Members of one family, or batches that broadcast.
+
+    Returns
+    -------
+    ndarray
+        The alpha that minimises the integral of p**alpha * q**(1 - alpha); 1/2 if all do.
+
+    Examples
+    --------
+    >>> print(ef.chernoff_exponent(ef.Poisson(rate=1), ef.Poisson(rate=4)).round(4))
+    0.4431
+    """
     logit = _best_logit(*pair_of(p, q), TOLERANCE)
     return np.where(logit == -_END, 0.0, 1 / (1 + np.exp(-logit)))[()]

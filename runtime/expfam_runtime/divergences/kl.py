@@ -1,5 +1,7 @@
 """The Kullback-Leibler divergence, and its sums with itself and with the entropy."""
 
+from __future__ import annotations
+
 import numpy as np
 
 from expfam_runtime.arithmetic import Array, Value
@@ -14,12 +16,23 @@ from expfam_runtime.information.points import Point, difference
 
 
 def kl(p: Family, q: Family) -> Array:
-    """KL(p || q) = E_p[log p(x) - log q(x)], in nats. The batches broadcast.
+    """The Kullback-Leibler divergence, KL(p || q) = E_p[log p(x) - log q(x)].
 
-    It keeps ten digits however near the members are, so it is never negative. Their families or
-    fixed parameters may differ, if both are scalar or both are normal vectors.
+    Parameters
+    ----------
+    p, q : Family
+        Members, or batches that broadcast. Their families or fixed parameters may differ, if both
+        are scalar or both are normal vectors.
 
-    >>> import expfam as ef
+    Returns
+    -------
+    ndarray
+        The divergence in nats. It keeps ten digits however near p and q are, and is never negative.
+
+    Examples
+    --------
+    >>> print(ef.kl(ef.Normal(mean=0, variance=1), ef.Normal(mean=[1, 2], variance=1)))
+    [0.5 2. ]
     >>> print(ef.kl(ef.Weibull(scale=1, shape=2), ef.Exponential(rate=1)).round(4))
     0.2908
     """
@@ -39,7 +52,23 @@ def jeffreys_of(p: Batch, q: Batch) -> Array:
 
 
 def jeffreys(p: Family, q: Family) -> Array:
-    """KL(p || q) + KL(q || p)."""
+    """The Jeffreys divergence, which is KL made symmetric.
+
+    Parameters
+    ----------
+    p, q : Family
+        Members or batches, as for `kl`.
+
+    Returns
+    -------
+    ndarray
+        KL(p || q) + KL(q || p).
+
+    Examples
+    --------
+    >>> print(ef.jeffreys(ef.Poisson(rate=1), ef.Poisson(rate=2)).round(4))  # log 2
+    0.6931
+    """
     if are_apart(p, q):
         return np.add(kl_across(p, q), kl_across(q, p))
     return jeffreys_of(*pair_of(p, q))
@@ -56,7 +85,23 @@ def closed_cross_entropy(p: Batch, q: Batch) -> Array:
 
 
 def cross_entropy(p: Family, q: Family) -> Array:
-    """-E_p[log q(x)], which is the entropy of p plus KL(p || q)."""
+    """The cross entropy: the mean log loss of q on data from p.
+
+    Parameters
+    ----------
+    p, q : Family
+        Members or batches, as for `kl`.
+
+    Returns
+    -------
+    ndarray
+        -E_p[log q(x)] in nats, which is the entropy of p plus KL(p || q).
+
+    Examples
+    --------
+    >>> print(ef.cross_entropy(ef.Bernoulli(p=0.9), ef.Bernoulli(p=0.5)).round(4))  # log 2
+    0.6931
+    """
     if are_apart(p, q):
         return np.add(kl_across(p, q), p.entropy())
     pair = pair_of(p, q)
@@ -73,9 +118,23 @@ def _quadratic(p: Point, q: Point) -> Value:
 
 
 def quadratic_kl(p: Family, q: Family) -> Array:
-    """Half the squared length of theta(q) - theta(p) in the Fisher metric at p.
+    """The second-order approximation to KL, in either direction, as q nears p.
 
-    KL in either direction tends to it as q nears p.
+    Parameters
+    ----------
+    p, q : Family
+        Members of one family, or batches that broadcast.
+
+    Returns
+    -------
+    ndarray
+        Half the squared length of theta(q) - theta(p) in the Fisher metric at p.
+
+    Examples
+    --------
+    >>> p, q = ef.Poisson(rate=100), ef.Poisson(rate=101)
+    >>> print(ef.quadratic_kl(p, q).round(5), ef.kl(p, q).round(5))
+    0.00495 0.00497
     """
     return at_points(_quadratic, *pair_of(p, q))[0]
 
@@ -94,9 +153,23 @@ def _three_point_gap(p: Point, q: Point, r: Point) -> Value:
 
 
 def three_point_gap(p: Family, q: Family, r: Family) -> Array:
-    """<theta(p) - theta(q), eta(r) - eta(q)>, the last term in the law of cosines.
+    """The last term in the law of cosines for KL, which is 0 for a right angle at q.
 
-    It equals KL(q || p) + KL(r || q) - KL(r || p), and is 0 for a right angle at q.
+    Parameters
+    ----------
+    p, q, r : Family
+        Members of one family, or batches that broadcast.
+
+    Returns
+    -------
+    ndarray
+        KL(q || p) + KL(r || q) - KL(r || p), found as <theta(p) - theta(q), eta(r) - eta(q)>.
+
+    Examples
+    --------
+    >>> p, q, r = ef.Poisson(rate=2), ef.Poisson(rate=1), ef.Poisson(rate=4)
+    >>> print(ef.three_point_gap(p, q, r).round(4))  # 3 log 2
+    2.0794
     """
     pair_of(p, r)
     return at_points(_three_point_gap, *pair_of(p, q), pair_of(q, r)[1])[0]

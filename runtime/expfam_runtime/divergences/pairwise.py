@@ -1,5 +1,7 @@
 """A divergence between every member of one batch and every member of another."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from functools import partial
 
@@ -108,18 +110,33 @@ def _in_several_families(ps: Family, qs: Family) -> bool:
 def pairwise(
     ps: Family, qs: Family | None = None, divergence: str = "kl", *, alpha: float | None = None
 ) -> Array:
-    """A divergence from each member of `ps` to each of `qs`, which defaults to `ps`.
+    """The table of a divergence from each member of one batch to each member of another.
 
-    The result has shape `ps.batch_shape + qs.batch_shape`, and little other memory is used. Every
-    entry is as accurate as from the function of that name.
+    Parameters
+    ----------
+    ps : Family
+        The batch of first arguments.
+    qs : Family, optional
+        The batch of second arguments; by default `ps`. It has the same family and fixed parameters,
+        unless the divergence is one of the first three below.
+    divergence : str
+        "kl", "jeffreys", "cross_entropy", "bhattacharyya", "hellinger", "renyi", "chernoff" or
+        "fisher_rao".
+    alpha : float, optional
+        The order, for "renyi" only.
 
-    Args:
-        ps: the first arguments.
-        qs: the second arguments, of the same family and fixed parameters unless the divergence is
-            one of the first three.
-        divergence: "kl", "jeffreys", "cross_entropy", "bhattacharyya", "hellinger", "renyi",
-            "chernoff" or "fisher_rao".
-        alpha: the order, for "renyi" only.
+    Returns
+    -------
+    ndarray
+        The table, of shape `ps.batch_shape + qs.batch_shape`. Every entry is as accurate as from
+        the function of that name, and little other memory is used.
+
+    Examples
+    --------
+    >>> print(ef.pairwise(ef.Normal(mean=[0, 1, 3], variance=1)).round(4))
+    [[0.  0.5 4.5]
+     [0.5 0.  2. ]
+     [4.5 2.  0. ]]
     """
     qs = ps if qs is None else qs
     if divergence in _ACROSS and alpha is None and _in_several_families(ps, qs):

@@ -5,6 +5,8 @@ Its negative logarithm is the gap in Jensen's inequality for F,
     J = alpha F(theta_p) + (1 - alpha) F(theta_q) - F(alpha theta_p + (1 - alpha) theta_q).
 """
 
+from __future__ import annotations
+
 from typing import Any
 
 import numpy as np
@@ -128,7 +130,23 @@ def bhattacharyya_of(p: Batch, q: Batch) -> Array:
 
 
 def bhattacharyya(p: Family, q: Family) -> Array:
-    """The Bhattacharyya distance: -log of the coefficient, which is the integral of sqrt(p q)."""
+    """The Bhattacharyya distance.
+
+    Parameters
+    ----------
+    p, q : Family
+        Members of one family, or batches that broadcast.
+
+    Returns
+    -------
+    ndarray
+        -log of the Bhattacharyya coefficient, which is the integral of sqrt(p q).
+
+    Examples
+    --------
+    >>> print(ef.bhattacharyya(ef.Poisson(rate=1), ef.Poisson(rate=4)).round(4))  # (2 - 1)**2 / 2
+    0.5
+    """
     return bhattacharyya_of(*pair_of(p, q))
 
 
@@ -144,7 +162,23 @@ def hellinger_of(p: Batch, q: Batch) -> Array:
 
 
 def hellinger(p: Family, q: Family) -> Array:
-    """The Hellinger distance, sqrt(1 - the Bhattacharyya coefficient), which lies in [0, 1]."""
+    """The Hellinger distance, a metric with values between 0 and 1.
+
+    Parameters
+    ----------
+    p, q : Family
+        Members of one family, or batches that broadcast.
+
+    Returns
+    -------
+    ndarray
+        sqrt(1 - the integral of sqrt(p q)).
+
+    Examples
+    --------
+    >>> print(ef.hellinger(ef.Poisson(rate=1), ef.Poisson(rate=4)).round(4))  # sqrt(1 - exp(-1/2))
+    0.6273
+    """
     return hellinger_of(*pair_of(p, q))
 
 
@@ -181,10 +215,26 @@ def renyi_of(p: Batch, q: Batch, alpha: Array) -> Array:
 
 
 def renyi(p: Family, q: Family, alpha: ArrayLike) -> Array:
-    """The Rényi divergence, log(integral of p**alpha * q**(1 - alpha)) / (alpha - 1).
+    """The Rényi divergence of order alpha.
 
-    `alpha` is 0 or more, and broadcasts with the batches. Order 1 is KL(p || q), and order 0 is
-    -log of the mass that q gives to where p is positive. Above 1 the result may be inf.
+    Parameters
+    ----------
+    p, q : Family
+        Members of one family, or batches that broadcast.
+    alpha : array_like
+        The order, 0 or more. Order 1 is KL(p || q), and order 0 is -log of the mass that q gives to
+        where p is positive.
+
+    Returns
+    -------
+    ndarray
+        log(integral of p**alpha * q**(1 - alpha)) / (alpha - 1). Above order 1 it may be inf.
+
+    Examples
+    --------
+    >>> p, q = ef.Normal(mean=0, variance=1), ef.Normal(mean=2, variance=1)
+    >>> print(ef.renyi(p, q, [0.5, 1, 2]).round(4))
+    [1. 2. 4.]
     """
     pair = pair_of(p, q)
     return renyi_of(*pair, checked_order(alpha, np.broadcast_shapes(p.batch_shape, q.batch_shape)))

@@ -4,6 +4,8 @@ The rows are summed in float64 with an error bound. If that bound leaves the est
 it does for very concentrated data, they are summed again in a higher precision.
 """
 
+from __future__ import annotations
+
 import operator
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
@@ -49,10 +51,24 @@ GRAIN = 2.0**-54
 
 @dataclass(eq=False, repr=False)
 class Summary(Generic[Member]):
-    """The weighted means of t over some rows. Build one with `Family.summarize`.
+    """The sufficient statistics of some rows. Build one with a family's `summarize`.
 
     Summaries of one family, with the same fixed parameters, merge with `+` or `sum`, in any order
     and to the same digits as one pass over all the rows. They can be pickled.
+
+    Attributes
+    ----------
+    family : type
+        The class that `fit` returns a member of.
+    fixed : mapping
+        Its fixed parameters by name.
+    names : tuple or None
+        The columns of the frame that the rows came from.
+
+    Examples
+    --------
+    >>> sum(ef.Poisson.summarize(chunk) for chunk in ([1, 2], [3, 6]))
+    <summary for Poisson of total weight 4>
     """
 
     family: type[Member]
@@ -65,15 +81,27 @@ class Summary(Generic[Member]):
 
     @property
     def weight(self) -> float:
-        """The total weight of the rows; without weights, their number."""
+        """The total weight of the rows; without weights, their number.
+
+        Examples
+        --------
+        >>> ef.Poisson.summarize([1, 2], weights=[3, 0.5]).weight
+        3.5
+        """
         return 0.0 if self.moments is None else float(BALLS.midpoint(self.moments.weight))
 
     @property
     def known(self) -> Mapping[str, Any]:
-        """The fixed parameters as the formulas need them."""
+        """The values of the fixed parameters at which the statistics were taken, by name.
+
+        Examples
+        --------
+        >>> print(ef.Binomial.summarize([2, 3], n=10).known["n"])
+        10.0
+        """
         return self.fixed
 
-    def _require_alike(self, other: "Summary[Member]", free: Collection[str] = ()) -> None:
+    def _require_alike(self, other: Summary[Member], free: Collection[str] = ()) -> None:
         if other.family is not self.family:
             raise ArgumentError(
                 f"cannot merge summaries of {self.family.__name__} and {other.family.__name__}"
@@ -91,7 +119,7 @@ class Summary(Generic[Member]):
                 f"{listed(other.names)}; select the same columns, in one order, from each frame"
             )
 
-    def __add__(self, other: "Summary[Member]") -> "Summary[Member]":
+    def __add__(self, other: Summary[Member]) -> Summary[Member]:
         if not isinstance(other, Summary):
             return NotImplemented
         self._require_alike(other)
@@ -102,17 +130,29 @@ class Summary(Generic[Member]):
             self.family, self.fixed, self.row_shape, moments, None, self.names or other.names
         )
 
-    def __radd__(self, other: int) -> "Summary[Member]":
+    def __radd__(self, other: int) -> Summary[Member]:
         return self if isinstance(other, int) and other == 0 else NotImplemented
 
     def __repr__(self) -> str:
         return f"<summary for {self.family.__name__} of total weight {self.weight:g}>"
 
     def fit(self) -> Member:
-        """The maximum likelihood member.
+        """Fit the family to the summarised rows by maximum likelihood.
 
-        Raises:
-            NoMaximumError: a ValueError, if the likelihood has no maximum.
+        Returns
+        -------
+        Family
+            The member that `fit` gives for all those rows at once.
+
+        Raises
+        ------
+        NoMaximumError
+            If the likelihood has no maximum.
+
+        Examples
+        --------
+        >>> ef.Poisson.summarize([1, 2, 6]).fit()
+        Poisson(rate=3.0)
         """
         if self.moments is None:
             raise NoMaximumError("there is nothing to fit: no row has a weight above 0")

@@ -1,5 +1,7 @@
 """The member that is nearest on average to a batch of members."""
 
+from __future__ import annotations
+
 from typing import Literal
 
 import numpy as np
@@ -47,20 +49,35 @@ def centroid(
     weights: ArrayLike | None = None,
     side: Literal["left", "right", "symmetrised", "symmetrized"] = "right",
 ) -> Member:
-    """The member c with the least weighted mean divergence to the members p along axis 0.
+    """The member c with the least mean KL divergence to the members p of a batch.
 
-    `side` is the place of c in the divergence:
+    Parameters
+    ----------
+    members : Family
+        A batch, which is averaged along axis 0. Further axes are separate problems.
+    weights : array_like, optional
+        Weights, which need not add up to 1. Those of shape (n,) run along axis 0. Others broadcast
+        with the batch: members of shape (n, 1) and weights of shape (n, k) give k centroids.
+    side : {"right", "left", "symmetrised"}
+        The place of c. "right" minimises KL(p || c): c has the mean eta, so it matches moments.
+        "left" minimises KL(c || p): c has the mean theta, and is the normalised geometric mean.
+        "symmetrised" minimises the sum of the two.
 
-    - "right" minimises KL(p || c). It has the mean eta, so it matches the mixture's moments.
-    - "left" minimises KL(c || p). It has the mean theta: the normalised geometric mean.
-    - "symmetrised" minimises the Jeffreys divergence KL(p || c) + KL(c || p).
+    Returns
+    -------
+    Family
+        The centroid c.
 
-    Further batch axes are separate problems. `weights` broadcasts against the batch, so members
-    of shape (n, 1) and weights of shape (n, k) give k centroids; weights of shape (n,) always run
-    along axis 0. They need not add up to 1, and a member of weight 0 is ignored.
+    Raises
+    ------
+    InputError
+        If the weights are bad, or the mean divergence is infinite for every c.
 
-    Raises:
-        ValueError: if the weights are bad, or limit members make the mean divergence infinite.
+    Examples
+    --------
+    >>> batch = ef.Poisson(rate=[1, 9])
+    >>> print(ef.centroid(batch).rate.round(6), ef.centroid(batch, side="left").rate.round(6))
+    5.0 3.0
     """
     if side not in _SIDES:
         raise InputError(f"side must be 'left', 'right' or 'symmetrised', not {side!r}")

@@ -8,6 +8,8 @@ The derivatives that a card lacks are central differences, whose step shrinks as
 rises. The change that a doubled step makes counts as their error.
 """
 
+from __future__ import annotations
+
 from collections.abc import Callable
 
 import numpy as np
@@ -39,21 +41,29 @@ _FLAT = 1e-170
 def alpha_connection(
     p: Family, alpha: ArrayLike, coordinates: Coordinates = "source", *, raised: bool = False
 ) -> Array:
-    """The coefficients of the alpha-connection at p, as an array with three last axes i, j, k.
+    """The Christoffel symbols of Amari's alpha-connection.
 
-    Args:
-        p: a member, or a batch of them.
-        alpha: 1 for the exponential connection, -1 for the mixture one, 0 for that of the Fisher
-            metric, or any other number. It broadcasts with the batch.
-        coordinates: the free coordinates, as in `fisher_information`.
-        raised: whether k is an upper index, as in the equation of a geodesic.
+    Parameters
+    ----------
+    p : Family
+        A member, or a batch.
+    alpha : array_like
+        1 for the exponential connection, -1 for the mixture one, 0 for that of the Fisher metric,
+        or any other number. It broadcasts with the batch.
+    coordinates : {"source", "natural", "expectation"}
+        The coordinates, as for `p.fisher_information`.
+    raised : bool
+        Whether k is an upper index, as in the equation of a geodesic.
 
-    Returns:
-        The inner product of basis vector k with the covariant derivative of j along i or, if
-        `raised`, component k of that derivative.
+    Returns
+    -------
+    ndarray
+        Along the last three axes i, j, k: the inner product of basis vector k with the covariant
+        derivative of j along i or, if `raised`, component k of that derivative.
 
-    >>> import expfam as ef
-    >>> print(ef.alpha_connection(ef.Poisson(rate=4), 0, raised=True))
+    Examples
+    --------
+    >>> print(ef.alpha_connection(ef.Poisson(rate=4), 0, raised=True).round(6))  # -1 / (2 rate)
     [[[-0.125]]]
     """
     require_member(p)
@@ -87,20 +97,29 @@ def parallel_transport(
 ) -> Array:
     """Carry a tangent vector from p to q, along the geodesic of the alpha-connection.
 
-    Args:
-        p, q: members of one family. Their batches broadcast with that of `vector`.
-        vector: the components at p, along the last axis.
-        alpha: one number. At 0 lengths and angles are kept, at 1 the components in theta, and at
-            -1 those in eta.
-        coordinates: the free coordinates of `vector` and of the result, as in `fisher_information`.
+    Parameters
+    ----------
+    p, q : Family
+        Members of one family, or batches that broadcast with each other and with `vector`.
+    vector : array_like
+        The components at p, along the last axis.
+    alpha : float
+        At 0 lengths and angles are kept, at 1 the components in theta, and at -1 those in eta.
+    coordinates : {"source", "natural", "expectation"}
+        Those of `vector` and of the result, as for `p.fisher_information`.
 
-    Returns:
+    Returns
+    -------
+    ndarray
         The components at q.
 
-    Raises:
-        ConvergenceError: a ValueError, if no geodesic is found.
+    Raises
+    ------
+    ConvergenceError
+        If no geodesic is found.
 
-    >>> import expfam as ef
+    Examples
+    --------
     >>> print(ef.parallel_transport(ef.Poisson(rate=1), ef.Poisson(rate=9), [1.0]).round(6))
     [3.]
     """

@@ -1,5 +1,7 @@
 """The Fisher-Rao distance."""
 
+from __future__ import annotations
+
 import numpy as np
 
 from expfam_runtime.arithmetic import Array, Value
@@ -35,13 +37,28 @@ def _closed_form(p: Point, q: Point) -> Value:
 
 
 def fisher_rao(p: Family, q: Family) -> Array:
-    """The length of the shortest path from p to q in the Fisher metric. The batches broadcast.
+    """The Fisher-Rao distance: the length of the shortest path in the Fisher metric.
 
-    It is the card's closed form if there is one, and an integral for a single scalar parameter,
-    both to ten digits. Otherwise the geodesic is found numerically, to eight digits or more.
+    Parameters
+    ----------
+    p, q : Family
+        Members of one family, or batches that broadcast.
 
-    Raises:
-        ConvergenceError: a ValueError, if the search does not converge.
+    Returns
+    -------
+    ndarray
+        The distance, to ten digits if the family has a closed form for it or a single scalar
+        parameter. Otherwise the path is found numerically, to eight digits or more.
+
+    Raises
+    ------
+    ConvergenceError
+        If no path is found.
+
+    Examples
+    --------
+    >>> print(ef.fisher_rao(ef.Poisson(rate=1), ef.Poisson(rate=9)).round(6))  # 2 (3 - 1)
+    4.0
     """
     pair = pair_of(p, q)
     if p.definition.fisher_rao is not None:

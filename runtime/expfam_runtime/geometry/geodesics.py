@@ -1,5 +1,7 @@
 """The straight lines between two members: in theta, in eta, and for any alpha-connection."""
 
+from __future__ import annotations
+
 from typing import Literal
 
 import numpy as np
@@ -38,20 +40,38 @@ def geodesic(
     *,
     alpha: float | None = None,
 ) -> Member:
-    """The members at positions `s` on the line from p, at 0, to q, at 1. All three broadcast.
+    """The members along a straight line from p to q.
 
-    - "exponential" is straight in theta: its density is proportional to p^(1 - s) q^s.
-    - "mixture" is straight in eta: it has the mean of t of the mixture (1 - s) p + s q.
-    - "fisher_rao" is the shortest path, at constant speed.
+    Parameters
+    ----------
+    p, q : Family
+        Members of one family, or batches that broadcast with each other and with `s`.
+    s : array_like
+        The positions, with p at 0 and q at 1. The first two kinds go on beyond those, for as long
+        as they stay in the family.
+    kind : {"exponential", "mixture", "fisher_rao"}, optional
+        "exponential" is straight in theta: the density is proportional to p**(1 - s) * q**s.
+        "mixture" is straight in eta: it has the mean of t under (1 - s) p + s q. "fisher_rao" is
+        the shortest path, at constant speed.
+    alpha : float, optional
+        In place of `kind`, any alpha-connection. The three kinds have 1, -1 and 0.
 
-    The first two go on beyond p and q for as long as they stay in the family. In place of a
-    `kind`, give the `alpha` of any alpha-connection: those three have 1, -1 and 0.
+    Returns
+    -------
+    Family
+        The member at each position.
 
-    Raises:
-        ValueError: if the line has no member at a position, or no path is found.
+    Raises
+    ------
+    ValueError
+        If the line has no member at a position, or no path is found.
 
-    >>> import expfam as ef
-    >>> print(ef.geodesic(ef.Poisson(rate=1), ef.Poisson(rate=81), 0.5, alpha=0.5).rate.round(6))
+    Examples
+    --------
+    >>> p, q = ef.Poisson(rate=1), ef.Poisson(rate=81)
+    >>> print(ef.geodesic(p, q, [0.25, 0.5], "exponential").rate.round(6))
+    [3. 9.]
+    >>> print(ef.geodesic(p, q, 0.5, alpha=0.5).rate.round(6))
     16.0
     """
     if (kind is None) == (alpha is None):

@@ -1,5 +1,7 @@
 """Bregman projection of a member onto an affine set of either coordinates."""
 
+from __future__ import annotations
+
 from typing import Any, Literal
 
 import numpy as np
@@ -36,21 +38,40 @@ _CONSISTENT = 1e-9
 def project(
     p: Member, matrix: ArrayLike, values: ArrayLike, coordinates: Literal["natural", "expectation"]
 ) -> Member:
-    """The member c nearest to p among those with `matrix @ coordinates(c) == values`.
+    """The member that is nearest to p in KL, among those that meet linear constraints.
 
-    - On a set of "expectation" coordinates, c minimises KL(c || p): the I-projection.
-    - On a set of "natural" coordinates, c minimises KL(p || c): the M-projection.
+    The result c obeys Pythagoras' theorem: for every r that meets constraints on eta, KL(r || p) =
+    KL(r || c) + KL(c || p). For constraints on theta, swap each pair.
 
-    For every r in the set, KL(r || p) = KL(r || c) + KL(c || p) in the first case, and the same
-    with each pair swapped in the second.
+    Parameters
+    ----------
+    p : Family
+        A member, or a batch.
+    matrix : array_like
+        A row for each constraint, and a column for each entry of theta or of eta. A symmetric block
+        gives its upper triangle, row by row. A single constraint may be a vector.
+    values : array_like
+        What `matrix @ theta` or `matrix @ eta` must equal, along the last axis, which is left out
+        if `matrix` is a vector. The other axes broadcast with the batch.
+    coordinates : {"natural", "expectation"}
+        "expectation" constrains eta and minimises KL(c || p), which is the I-projection. "natural"
+        constrains theta and minimises KL(p || c), which is the M-projection.
 
-    `matrix` has a row for each constraint, and a column for each entry of the blocks of theta or
-    of eta in turn; a symmetric block gives its upper triangle, row by row. The axes of `values`
-    before the last broadcast with the batch. A single constraint may be a vector, and then
-    `values` has only batch axes.
+    Returns
+    -------
+    Family
+        The member c.
 
-    Raises:
-        ValueError: if the shapes do not fit, or the set has no nearest member.
+    Raises
+    ------
+    ValueError
+        If the shapes do not fit, or there is no nearest member.
+
+    Examples
+    --------
+    >>> c = ef.project(ef.Normal(mean=0, variance=4), [1, 0], 3, "expectation")  # E[x] must be 3
+    >>> print(c.mean.round(6), c.variance.round(6))
+    3.0 4.0
     """
     require_member(p)
     if coordinates not in ("natural", "expectation"):

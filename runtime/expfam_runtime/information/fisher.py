@@ -4,6 +4,8 @@ Matrices run over the free coordinates that `expfam_runtime.coordinates` describ
 inverted inside the formula, so an ill-conditioned one costs precision of the ladder, not digits.
 """
 
+from __future__ import annotations
+
 from collections.abc import Callable, Sequence
 from functools import cache
 from typing import Any, Literal, NamedTuple, TypeAlias, get_args
@@ -157,7 +159,25 @@ def fisher_information(p: Member, coordinates: Coordinates) -> Array:
 
 
 def covariance_of_t(p: Member) -> Array:
-    """The covariance matrix of t(X): blocks in order, a matrix block by its upper triangle."""
+    """The covariance matrix of the sufficient statistic t(x), which is the Hessian of F.
+
+    Parameters
+    ----------
+    p : Family
+        A member, or a batch.
+
+    Returns
+    -------
+    ndarray
+        A matrix for each member, over the entries of t in order. A symmetric block of t counts by
+        its upper triangle.
+
+    Examples
+    --------
+    >>> print(ef.covariance_of_t(ef.Normal(mean=1, variance=1)).round(4))  # t is x and x**2
+    [[1. 2.]
+     [2. 6.]]
+    """
     return _matrix(p, "expectation", inverse=True)
 
 
@@ -166,7 +186,27 @@ def _sample_size(p: Member, n: ArrayLike) -> Array:
 
 
 def cramer_rao_bound(p: Member, n: ArrayLike = 1, coordinates: Coordinates = "source") -> Array:
-    """I^-1 / n, the least covariance of an unbiased estimator from `n` observations."""
+    """The Cramér-Rao bound: the least covariance that an unbiased estimator can have.
+
+    Parameters
+    ----------
+    p : Family
+        The true member, or a batch.
+    n : array_like
+        The number of observations.
+    coordinates : {"source", "natural", "expectation"}
+        What is estimated: the family's own parameters, theta or eta.
+
+    Returns
+    -------
+    ndarray
+        The inverse of `p.fisher_information(coordinates)`, over n.
+
+    Examples
+    --------
+    >>> print(ef.cramer_rao_bound(ef.Poisson(rate=4), 100).round(4))
+    [[0.04]]
+    """
     return _matrix(p, coordinates, inverse=True) / _sample_size(p, n)[..., None, None]
 
 
@@ -241,7 +281,7 @@ class SharedErrors(NamedTuple):
     keys: tuple[Any, ...] = ()  # the indices that were since applied to the batch
     found: Sequence[Array] = ()
 
-    def resolved(self) -> "SharedErrors":
+    def resolved(self) -> SharedErrors:
         """The same with the deviations computed and indexed, which needs the rows no more."""
         found = self.found if self.rows is None else _shared_deviations(*self.rows)
         found = [np.broadcast_to(each, self.shape + each.shape[-1:]) for each in found]
@@ -297,7 +337,23 @@ def _log_volumes(p: Member) -> Array:
 def log_jeffreys_prior(
     p: Member, coordinates: Coordinates = "source", *, normalised: bool = False
 ) -> Array:
-    """The logarithm of `jeffreys_prior`, which takes the same arguments."""
+    """The log density of the Jeffreys prior, which does not overflow in many dimensions.
+
+    Parameters
+    ----------
+    p, coordinates, normalised
+        As for `jeffreys_prior`.
+
+    Returns
+    -------
+    ndarray
+        Half the log determinant of the Fisher information, less the log total if `normalised`.
+
+    Examples
+    --------
+    >>> print(ef.log_jeffreys_prior(ef.Poisson(rate=4)).round(4))  # -log(rate) / 2
+    -0.6931
+    """
     require_member(p)
     require_known(coordinates)
     function = _factorising(_half_logdet, coordinates, limits=False)
@@ -308,14 +364,29 @@ def log_jeffreys_prior(
 def jeffreys_prior(
     p: Member, coordinates: Coordinates = "source", *, normalised: bool = False
 ) -> Array:
-    """sqrt(det I) at `p`: the density of the Jeffreys prior over the free coordinates.
+    """The density of the Jeffreys prior at a member.
 
-    With `normalised` it is divided by its total, which is integrated numerically.
+    Parameters
+    ----------
+    p : Family
+        A member, or a batch.
+    coordinates : {"source", "natural", "expectation"}
+        What it is a density over: the family's own parameters, theta or eta.
+    normalised : bool
+        Whether to divide it by its total, which is integrated numerically.
 
-    Raises:
-        ValueError: if that total is infinite, as it is for most families, or out of reach.
+    Returns
+    -------
+    ndarray
+        The square root of the determinant of `p.fisher_information(coordinates)`.
 
-    >>> import expfam as ef
+    Raises
+    ------
+    ValueError
+        If `normalised` and the total is infinite, as it is for most families, or out of reach.
+
+    Examples
+    --------
     >>> print(ef.jeffreys_prior(ef.Bernoulli(p=0.5), normalised=True).round(6))  # 2 / pi
     0.63662
     """
@@ -337,7 +408,27 @@ def _inner(coordinates: Coordinates, point: Point, a: Value, b: Value) -> Value:
 def fisher_inner(
     p: Member, u: ArrayLike, v: ArrayLike, coordinates: Coordinates = "source"
 ) -> Array:
-    """u' I v, the inner product at `p` of two tangent vectors, given in free coordinates."""
+    """The inner product of two tangent vectors in the Fisher metric.
+
+    Parameters
+    ----------
+    p : Family
+        The member at which they stand, or a batch.
+    u, v : array_like
+        The vectors, along the last axis, with an entry for each row of the Fisher information.
+    coordinates : {"source", "natural", "expectation"}
+        Whether they are steps in the family's own parameters, in theta or in eta.
+
+    Returns
+    -------
+    ndarray
+        u' I v, where I is `p.fisher_information(coordinates)`.
+
+    Examples
+    --------
+    >>> print(ef.fisher_inner(ef.Poisson(rate=4), [2], [3]).round(4))  # 2 * 3 / rate
+    1.5
+    """
     require_member(p)
     require_known(coordinates)
     first = checked(u, "u", p.batch_shape, event=(None,))

@@ -1,5 +1,7 @@
 """The moment and cumulant generating functions of t(X)."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 
 import numpy as np
@@ -53,15 +55,48 @@ def _moment(point: Point, *steps: Value) -> Value:
 
 
 def cumulant_generating_function(p: Member, *u: ArrayLike) -> Array:
-    """log E[exp <u, t(X)>] = F(theta + u) - F(theta), and inf where that mean diverges.
+    """The cumulant generating function of the sufficient statistic t(x).
 
-    `u` has one array for each block of `p.natural`, and they broadcast with the batch.
+    Parameters
+    ----------
+    p : Family
+        A member, or a batch.
+    *u : array_like
+        One argument for each block of `p.natural`. They broadcast with the batch.
+
+    Returns
+    -------
+    ndarray
+        log E[exp <u, t(x)>] = F(theta + u) - F(theta), and inf where that mean diverges.
+
+    Examples
+    --------
+    >>> print(ef.cumulant_generating_function(ef.Poisson(rate=3), np.log(2)).round(4))  # 3 (2 - 1)
+    3.0
     """
     steps = _checked_steps(p, u)
     return at_points(_cumulant, p._batch, extras=steps)[0]
 
 
 def moment_generating_function(p: Member, *u: ArrayLike) -> Array:
-    """E[exp <u, t(X)>], and inf where it diverges. `u` is as for the cumulants."""
+    """The moment generating function of the sufficient statistic t(x).
+
+    Parameters
+    ----------
+    p : Family
+        A member, or a batch.
+    *u : array_like
+        One argument for each block of `p.natural`. They broadcast with the batch.
+
+    Returns
+    -------
+    ndarray
+        E[exp <u, t(x)>], and inf where that mean diverges.
+
+    Examples
+    --------
+    >>> print(ef.moment_generating_function(ef.Exponential(rate=2), [1, 3]).round(4))  # 2/(2 - u)
+    [ 2. inf]
+    """
     steps = _checked_steps(p, u)
     return at_points(_moment, p._batch, extras=steps)[0]

@@ -4,6 +4,8 @@ A file holds names and numbers only. Loading imports nothing and runs nothing fr
 time and memory in proportion to its length.
 """
 
+from __future__ import annotations
+
 import json
 import os
 import shutil
@@ -43,9 +45,21 @@ _COLUMN_NOTES = _NOTES | {"categories", "unseen", "reads"}
 
 
 def save(model: Family | Mixture | TableMixture, path: str | os.PathLike[str]) -> None:
-    """Write a member, a batch or a mixture. A file at `path` is replaced whole or not at all.
+    """Write a member, a batch or a mixture to a JSON file, which `load` reads back exactly.
 
-    A column's name or a category that JSON cannot hold, such as a date, is kept as its text.
+    Parameters
+    ----------
+    model : Family, Mixture or TableMixture
+        What to save. A column's name or a category that JSON cannot hold, such as a date, is kept
+        as its text.
+    path : str or path-like
+        The file. One that exists is replaced whole or not at all.
+
+    Examples
+    --------
+    >>> ef.save(ef.Gamma(shape=2, scale=3), "gamma.json")
+    >>> ef.load("gamma.json")
+    Gamma(shape=2.0, scale=3.0)
     """
     record: dict[str, Any] = {"library": _LIBRARY, "format": 1}
     if isinstance(model, TableMixture):
@@ -155,13 +169,31 @@ def _replace(path: Path, content: bytes) -> None:
 
 
 def load(path: str | os.PathLike[str], *, families: Iterable[type[Family]] = ()) -> Any:
-    """Read the member or the mixture that `save` wrote.
+    """Read the member or the mixture that `save` wrote. The file runs no code.
 
-    The family is the class in `families` with the saved name, if there is one. Otherwise it is
-    sought among the classes already imported, by its name and the formula of its density.
+    Parameters
+    ----------
+    path : str or path-like
+        The file.
+    families : iterable of type
+        Your own families' classes, of which the one with the saved name is taken. Otherwise the
+        family is sought in the catalog and among imported classes, by its name and its density.
 
-    Raises:
-        ValueError: if the file is damaged, foreign or of a newer format, or its family is unknown.
+    Returns
+    -------
+    Family, Mixture or TableMixture
+        What was saved.
+
+    Raises
+    ------
+    InputError
+        If the file is damaged, foreign or of a newer format, or its family is unknown.
+
+    Examples
+    --------
+    >>> ef.save(ef.Poisson(rate=[1, 4]), "rates.json")
+    >>> print(ef.load("rates.json").rate)
+    [1. 4.]
     """
     offered = list(families)
     for family in offered:

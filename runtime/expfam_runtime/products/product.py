@@ -6,6 +6,8 @@ has one k(x) too many. It stays in the family when k(x) = <a, t(x)> + c, a const
 is then the member at theta_p + theta_q + a times exp(F there + c - F(theta_p) - F(theta_q)).
 """
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
@@ -100,10 +102,28 @@ def _refuse(wrong: Any, reason: str) -> None:
 
 
 def product(p: Member, q: Member) -> Product[Member]:
-    """The normalised product of two members, and its mass. The batches broadcast.
+    """The product of two densities, as a multiple of a third member of their family.
 
-    Raises:
-        ValueError: if the product is no multiple of a member, has infinite mass, or is 0.
+    Parameters
+    ----------
+    p, q : Family
+        Members of one family, or batches that broadcast.
+
+    Returns
+    -------
+    Product
+        A record of `member`, `mass` and `log_mass`, with p(x) q(x) = mass * member.pdf(x).
+
+    Raises
+    ------
+    InputError
+        If the product is no multiple of a member, has infinite mass, or is 0.
+
+    Examples
+    --------
+    >>> both = ef.product(ef.Normal(mean=0, variance=2), ef.Normal(mean=4, variance=2))
+    >>> print(both.member, both.mass.round(4))
+    Normal(mean=2.0, variance=1.0) 0.027
     """
     pair, definition = pair_of(p, q), p.definition
     carrier = _carrier(p)

@@ -1,5 +1,7 @@
 """Families as pytrees of JAX arrays."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Mapping
 from functools import cache, partial
 from typing import TYPE_CHECKING, Any, Self
@@ -118,10 +120,17 @@ def _run(
 class Member(BaseMember):
     """The base of the classes that `wrap` returns: a pytree whose leaves are the parameters.
 
-    An invalid parameter raises a ValueError, or gives NaN if it is being traced.
+    Parameters
+    ----------
+    **parameters : array_like
+        Those of the family. They broadcast, and each becomes an attribute. An invalid one raises a
+        ValueError, or gives NaN if it is being traced.
 
-    Args:
-        **parameters: those of the family, as arrays or numbers that broadcast.
+    Examples
+    --------
+    >>> from expfam.jax import wrap
+    >>> print(wrap(ef.Exponential)(rate=2.0).mean)
+    0.5
     """
 
     def __init__(self, /, **parameters: Any) -> None:
@@ -179,27 +188,89 @@ class Member(BaseMember):
 
     @classmethod
     def from_member(cls, member: Family, *, dtype: Any = float) -> Self:
-        """Return one of expfam's NumPy members, or a batch of them, with arrays as parameters."""
+        """The same distribution as one of expfam's NumPy members.
+
+        Parameters
+        ----------
+        member : Family
+            A member of this family, or a batch.
+        dtype : dtype
+            That of the new arrays; by default JAX's own float.
+
+        Returns
+        -------
+        Member
+            The member, with JAX arrays as its parameters.
+
+        Examples
+        --------
+        >>> print(wrap(ef.Exponential).from_member(ef.Exponential.fit([0.25, 0.75])).rate)
+        2.0
+        """
         return cls._from_member(member, partial(jnp.asarray, dtype=dtype))
 
     @property
     def batch_shape(self) -> Shape:
-        """The shape to which the parameters broadcast, without their vector or matrix axes."""
+        """The shape to which the parameters broadcast, without their vector or matrix axes.
+
+        Examples
+        --------
+        >>> wrap(ef.Exponential)(rate=[1.0, 2.0]).batch_shape
+        (2,)
+        """
         return self._layout()[0]
 
     @property
     def event_shape(self) -> Shape:
-        """The shape of one observation."""
+        """The shape of one observation.
+
+        Examples
+        --------
+        >>> wrap(ef.Exponential)(rate=[1.0, 2.0]).event_shape
+        ()
+        """
         return self._definition.support.shape(self._layout()[1])
 
     def log_prob(self, x: Any) -> Value:
-        """Return the log density, which is -inf outside the support."""
+        """The log density, or for counts the log probability.
+
+        Parameters
+        ----------
+        x : array_like
+            Points, which broadcast with the batch.
+
+        Returns
+        -------
+        jax.Array
+            log p(x), which is -inf outside the support.
+
+        Examples
+        --------
+        >>> print(wrap(ef.Exponential)(rate=1.0).log_prob(3.0))
+        -3.0
+        """
         return self._log_prob(x)
 
     def sample(self, key: Value, sample_shape: Shape | int = ()) -> Value:
-        """Return draws of the shape `sample_shape + batch_shape + event_shape`.
+        """Random draws. Continuous ones are a differentiable function of the parameters.
 
-        Continuous draws are a differentiable function of the parameters.
+        Parameters
+        ----------
+        key : jax.Array
+            A key from `jax.random.key`.
+        sample_shape : int or tuple of int
+            How many to draw from each member of the batch.
+
+        Returns
+        -------
+        jax.Array
+            The draws, of shape `sample_shape + batch_shape + event_shape`.
+
+        Examples
+        --------
+        >>> import jax
+        >>> wrap(ef.Exponential)(rate=2.0).sample(jax.random.key(0), 5).shape
+        (5,)
         """
         batch, d = self._layout()
         shape = (*((sample_shape,) if isinstance(sample_shape, int) else sample_shape), *batch)
@@ -233,14 +304,23 @@ def _leaves(member: Member) -> tuple[Any, Any]:
 
 
 def wrap(family: type[Family]) -> type[Member]:
-    """Return a family as a pytree class that works under `jit`, `grad` and `vmap`.
+    """Turn a family into a pytree class that works under `jit`, `grad` and `vmap`.
 
-    Args:
-        family: a class of the catalog, or one that was generated from your own card.
+    Parameters
+    ----------
+    family : type
+        A class of the catalog, or one that was generated from your own card.
 
-    >>> import jax, expfam as ef, expfam.jax
+    Returns
+    -------
+    type
+        A subclass of `Member` with the same keywords, whose methods are differentiable.
+
+    Examples
+    --------
+    >>> import jax, expfam.jax
     >>> q = expfam.jax.wrap(ef.Exponential)(rate=2.0)
-    >>> float(jax.grad(lambda q: q.log_prob(1.0))(q).rate)
+    >>> float(jax.grad(lambda q: q.log_prob(1.0))(q).rate)  # 1/rate - x
     -0.5
     """
     return _wrapped(require_family(family))

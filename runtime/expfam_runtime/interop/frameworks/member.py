@@ -1,5 +1,7 @@
 """The methods that a member has in both frameworks."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, ClassVar, Self, get_args
 
@@ -171,7 +173,7 @@ class BaseMember:
             self._require_inside("x", values["x"], support, {**values, "d": d}, "closed")
         return self._spread(self._compute("log_prob", d, values)[0], 0, points)
 
-    def _kl(self, other: "BaseMember") -> Value:
+    def _kl(self, other: BaseMember) -> Value:
         if not isinstance(other, BaseMember) or other._definition is not self._definition:
             raise ArgumentError(
                 f"KL needs two members of one family, not {type(self).__name__} and "
@@ -187,7 +189,7 @@ class BaseMember:
         apart = tuple([name for name in fixed if self._apart(other, name, values)])
         return self._spread(self._compute("kl", d, values, apart)[0], 0, other_batch)
 
-    def _apart(self, other: "BaseMember", name: str, values: Values) -> bool:
+    def _apart(self, other: BaseMember, name: str, values: Values) -> bool:
         """Whether the KL must allow for a fixed parameter that two members do not share."""
         a, b = [member._given.get(name, member._values[name]) for member in (self, other)]
         if a is b or (isinstance(a, int | float) and isinstance(b, int | float) and a == b):
@@ -207,43 +209,114 @@ class BaseMember:
         return None in tracked
 
     def entropy(self) -> Value:
-        """Return -E[log p(x)], in nats."""
+        """The Shannon entropy, or for continuous data the differential entropy.
+
+        Returns
+        -------
+        tensor
+            -E[log p(x)] in nats, for each member of the batch.
+
+        Examples
+        --------
+        >>> round(float(wrap(ef.Exponential)(rate=1.0).entropy()), 4)
+        1.0
+        """
         return self._blocks("entropy", [0])[0]
 
     def kl_divergence(self, other: Self) -> Value:
-        """Return KL(self || other), for a member of the same family. The batches broadcast."""
+        """The Kullback-Leibler divergence from this member to another.
+
+        Parameters
+        ----------
+        other : Member
+            A member of the same family. The batches broadcast.
+
+        Returns
+        -------
+        tensor
+            KL(self || other), in nats.
+
+        Examples
+        --------
+        >>> Exponential = wrap(ef.Exponential)
+        >>> round(float(Exponential(rate=1.0).kl_divergence(Exponential(rate=2.0))), 4)  # 1 - log 2
+        0.3069
+        """
         return self._kl(other)
 
     @property
     def mean(self) -> Value:
-        """E[x]; for an angle, the direction of E[exp(ix)]."""
+        """The mean of x; for an angle, the direction of E[exp(ix)].
+
+        Examples
+        --------
+        >>> float(wrap(ef.Exponential)(rate=2.0).mean)
+        0.5
+        """
         return self._blocks("mean", [self._definition.support.rank])[0]
 
     @property
     def variance(self) -> Value:
-        """The variance of x, or of each of its entries."""
+        """The variance of x, or of each of its entries.
+
+        Examples
+        --------
+        >>> float(wrap(ef.Exponential)(rate=2.0).variance)
+        0.25
+        """
         return self._blocks("variance", [self._definition.support.rank])[0]
 
     @property
     def parameters(self) -> Values:
-        """Every parameter by name, the fixed ones last."""
+        """Every parameter by name, the fixed ones last.
+
+        Examples
+        --------
+        >>> list(wrap(ef.Exponential)(rate=2.0).parameters)
+        ['rate']
+        """
         names = (*self._definition.parameters, *self._definition.fixed)
         return {name: self._parameter(name) for name in names}
 
     @property
     def natural(self) -> tuple[Value, ...]:
-        """The natural parameters theta, one tensor per block."""
+        """The natural parameters theta, as a tuple with a tensor for each block.
+
+        Examples
+        --------
+        >>> float(wrap(ef.Exponential)(rate=2.0).natural[0])
+        -2.0
+        """
         return self._blocks("natural", self._definition.source_to_natural.returns)
 
     @property
     def expectation(self) -> tuple[Value, ...]:
-        """The expectation parameters eta = E[t(x)], one tensor per block."""
+        """The expectation parameters eta = E[t(x)], as a tuple with a tensor for each block.
+
+        Examples
+        --------
+        >>> float(wrap(ef.Exponential)(rate=2.0).expectation[0])
+        0.5
+        """
         return self._blocks("expectation", self._definition.source_to_expectation.returns)
 
     def fisher_information(self, coordinates: Coordinates = "source") -> Value:
-        """Return the information in one draw, in "source", "natural" or "expectation" coordinates.
+        """The Fisher information matrix of one observation.
 
-        The rows and columns are those of a NumPy member's `fisher_information`.
+        Parameters
+        ----------
+        coordinates : {"source", "natural", "expectation"}
+            Whether it is about the family's own parameters, theta or eta.
+
+        Returns
+        -------
+        tensor
+            A matrix for each member, with the rows of a NumPy member's `fisher_information`.
+
+        Examples
+        --------
+        >>> wrap(ef.Exponential)(rate=2.0).fisher_information().tolist()
+        [[0.25]]
         """
         if coordinates not in get_args(Coordinates):
             raise InputError(
@@ -252,7 +325,18 @@ class BaseMember:
         return self._blocks("fisher_information", [2], coordinates)[0]
 
     def to_member(self) -> Family:
-        """Return the same member as expfam's own, with copies of the parameters in NumPy."""
+        """The same distribution in NumPy, for the rest of expfam.
+
+        Returns
+        -------
+        Family
+            A member, or a batch, with copies of the parameters.
+
+        Examples
+        --------
+        >>> wrap(ef.Exponential)(rate=2.0).to_member()
+        Exponential(rate=2.0)
+        """
         values = {name: self._parameter(name) for name in self._definition.domains}
         return self._family(**values | {k: self._to_numpy(values[k]) for k in self._values})
 
@@ -302,7 +386,23 @@ class BaseMember:
 
     @classmethod
     def from_natural(cls, *blocks: Any, **fixed: Any) -> Self:
-        """Return the member with these natural parameters, one tensor per block."""
+        """The member with the given natural parameters theta.
+
+        Parameters
+        ----------
+        *blocks, **fixed : tensor
+            One argument for each block of theta, and the family's fixed parameters by name.
+
+        Returns
+        -------
+        Member
+            The member, which is differentiable in them.
+
+        Examples
+        --------
+        >>> float(wrap(ef.Exponential).from_natural(-2.0).rate)
+        2.0
+        """
         member = cls._from_blocks("natural", cls._definition.theta, blocks, fixed)
         names = cls._kept_names
         values = cls._unified(dict(zip(names, blocks, strict=False)) | member._values)
@@ -310,19 +410,67 @@ class BaseMember:
 
     @classmethod
     def from_expectation(cls, *blocks: Any, **fixed: Any) -> Self:
-        """Return the member with these expectation parameters, one tensor per block."""
+        """The member with the given expectation parameters eta, the mean of t(x).
+
+        Parameters
+        ----------
+        *blocks, **fixed : tensor
+            One argument for each block of eta, and the family's fixed parameters by name.
+
+        Returns
+        -------
+        Member
+            The member, which is differentiable in them.
+
+        Examples
+        --------
+        >>> float(wrap(ef.Exponential).from_expectation(0.5).rate)
+        2.0
+        """
         return cls._from_blocks("expectation", cls._definition.eta, blocks, fixed)._keeping(
             (), fixed
         )
 
     @classmethod
     def F(cls, *theta: Any, **fixed: Any) -> Value:
-        """Return the log normalizer at the blocks of theta; NaN outside its domain."""
+        """The log normalizer, as a function of the natural parameters.
+
+        Parameters
+        ----------
+        *theta, **fixed : tensor
+            One argument for each block of theta, and the family's fixed parameters by name.
+
+        Returns
+        -------
+        tensor
+            F(theta), which is NaN outside its domain.
+
+        Examples
+        --------
+        >>> round(float(wrap(ef.Exponential).F(-2.0)), 4)  # -log(-theta)
+        -0.6931
+        """
         return cls._at_blocks("F", cls._definition.theta, theta, fixed)[0][0]
 
     @classmethod
     def grad_F(cls, *theta: Any, **fixed: Any) -> tuple[Value, ...]:
-        """Return the gradient of F, which is eta, with one tensor per block."""
+        """The gradient of the log normalizer, which is the mean of t(x).
+
+        Parameters
+        ----------
+        *theta, **fixed : tensor
+            One argument for each block of theta, and the family's fixed parameters by name.
+
+        Returns
+        -------
+        tuple of tensor
+            The blocks of eta.
+
+        Examples
+        --------
+        >>> float(wrap(ef.Exponential).grad_F(-2.0)[0])
+        0.5
+        """
         return tuple(cls._at_blocks("grad_F", cls._definition.theta, theta, fixed)[0])
 
     @classmethod
@@ -348,22 +496,50 @@ class BaseMember:
 
     @classmethod
     def unconstrained_size(cls, dimension: int | tuple[int, int] | None = None) -> int:
-        """Return the length of the vector that `from_unconstrained` takes.
+        """How many outputs a network needs for `from_unconstrained`.
 
-        Args:
-            dimension: the length of the family's vectors and matrices, if it has any; for
-                rectangular matrices, their numbers of rows and of columns.
+        Parameters
+        ----------
+        dimension : int or tuple of int, optional
+            The length of the family's vectors and matrices, if it has any; for rectangular
+            matrices, their numbers of rows and of columns.
+
+        Returns
+        -------
+        int
+            The length of the last axis that `from_unconstrained` takes.
+
+        Examples
+        --------
+        >>> wrap(ef.MultivariateNormal).unconstrained_size(3)  # 3 means and 6 covariances
+        9
         """
         return cls._free_size(cls._dimension(dimension))
 
     @classmethod
     def from_unconstrained(cls, output: Any, /, **fixed: Any) -> Self:
-        """Return a valid member for any finite reals, such as the last layer of a network.
+        """A valid member for any finite numbers, such as the last layer of a network.
 
-        The last axis of `output` has `unconstrained_size` entries, which go to the parameters in
-        order, and the other axes are the batch. A bound is kept by softplus, two by the logistic
-        function, a simplex by softmax, a sphere by scaling, and a matrix by its Cholesky factor.
-        Only rectangular matrices need the keyword `dimension`, which is otherwise inferred.
+        A bound is kept by softplus, two by the logistic function, a simplex by softmax, a sphere by
+        scaling, and a matrix by its Cholesky factor.
+
+        Parameters
+        ----------
+        output : tensor
+            Its last axis has `unconstrained_size` entries, which go to the parameters in order. The
+            other axes are the batch.
+        **fixed : tensor
+            The family's fixed parameters. Rectangular matrices also need the keyword `dimension`.
+
+        Returns
+        -------
+        Member
+            The member, which is differentiable in `output`.
+
+        Examples
+        --------
+        >>> round(float(wrap(ef.Exponential).from_unconstrained([0.0]).rate), 4)  # log(1 + exp(0))
+        0.6931
         """
         definition = cls._definition
         stated = None if "dimension" in definition.fixed else fixed.pop("dimension", None)

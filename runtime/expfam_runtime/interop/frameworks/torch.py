@@ -1,5 +1,7 @@
 """Families as subclasses of `torch.distributions.Distribution`."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Mapping
 from functools import cache, partial
@@ -192,13 +194,23 @@ def _declared(domain: core.Domain, closure: bool = False) -> Any:
 
 
 class Member(BaseMember, Distribution):
-    """The base of the classes that `wrap` returns.
+    """The base of the classes that `wrap` returns: a `torch.distributions.Distribution`.
 
-    Args:
-        validate_args: by default, tensors on the CPU are checked as PyTorch checks them. Elsewhere
-            a check would wait for the device, so an invalid parameter gives NaN. True raises there
-            too, and False checks nothing.
-        **parameters: those of the family, as tensors or numbers that broadcast.
+    Parameters
+    ----------
+    **parameters : tensor or float
+        Those of the family. They broadcast, and each becomes an attribute.
+    validate_args : bool, optional
+        By default, tensors on the CPU are checked as PyTorch checks them. Elsewhere a check would
+        wait for the device, so an invalid parameter gives NaN. True raises there too, and False
+        checks nothing.
+
+    Examples
+    --------
+    >>> import torch
+    >>> from expfam.torch import wrap
+    >>> wrap(ef.Exponential)(rate=torch.tensor([1.0, 2.0])).mean
+    tensor([1.0000, 0.5000])
     """
 
     _place: ClassVar[int]
@@ -282,11 +294,45 @@ class Member(BaseMember, Distribution):
 
     @classmethod
     def from_member(cls, member: Family, *, dtype: Any = torch.float64, device: Any = None) -> Self:
-        """Return one of expfam's NumPy members, or a batch of them, with tensors as parameters."""
+        """The same distribution as one of expfam's NumPy members.
+
+        Parameters
+        ----------
+        member : Family
+            A member of this family, or a batch.
+        dtype, device
+            Those of the new tensors.
+
+        Returns
+        -------
+        Member
+            The member, with tensors as its parameters.
+
+        Examples
+        --------
+        >>> wrap(ef.Exponential).from_member(ef.Exponential.fit([0.25, 0.75])).rate
+        tensor(2., dtype=torch.float64)
+        """
         return cls._from_member(member, partial(torch.tensor, dtype=dtype, device=device))
 
     def expand(self, batch_shape: Shape, _instance: Any = None) -> Self:
-        """Return the same members over a larger batch, sharing their parameters."""
+        """The same members over a larger batch.
+
+        Parameters
+        ----------
+        batch_shape : tuple of int
+            A shape to which the present one broadcasts.
+
+        Returns
+        -------
+        Member
+            A batch that shares this one's parameters.
+
+        Examples
+        --------
+        >>> wrap(ef.Exponential)(rate=2.0).expand((3,)).rate
+        tensor([2., 2., 2.])
+        """
         if torch.broadcast_shapes(self._batch_shape, batch_shape) != tuple(batch_shape):
             raise InputError(f"cannot expand {tuple(self._batch_shape)} to {tuple(batch_shape)}")
         member = type(self).__new__(type(self)) if _instance is None else _instance
@@ -296,7 +342,23 @@ class Member(BaseMember, Distribution):
         return member
 
     def log_prob(self, value: Any) -> Value:
-        """Return the log density. Outside the support it is -inf, if validation lets that pass."""
+        """The log density, or for counts the log probability.
+
+        Parameters
+        ----------
+        value : tensor
+            Points, which broadcast with the batch.
+
+        Returns
+        -------
+        tensor
+            log p(value). Outside the support it is -inf, if validation lets that pass.
+
+        Examples
+        --------
+        >>> wrap(ef.Exponential)(rate=1.0).log_prob(3.0)
+        tensor(-3.)
+        """
         return self._log_prob(value, self._validate_args, self._insist)
 
     def _draw(self, sample_shape: Shape, smooth: bool) -> Value:
@@ -304,12 +366,45 @@ class Member(BaseMember, Distribution):
         return self._compute("sample", self._d, self._values, shape, smooth)[0]
 
     def sample(self, sample_shape: Shape = ()) -> Value:
-        """Return draws of the shape `sample_shape + batch_shape + event_shape`."""
+        """Random draws from PyTorch's global generator, with no gradient.
+
+        Parameters
+        ----------
+        sample_shape : tuple of int
+            How many to draw from each member of the batch.
+
+        Returns
+        -------
+        tensor
+            The draws, of shape `sample_shape + batch_shape + event_shape`.
+
+        Examples
+        --------
+        >>> wrap(ef.Exponential)(rate=[1.0, 2.0]).sample((5,)).shape
+        torch.Size([5, 2])
+        """
         with torch.no_grad():
             return self._draw(sample_shape, False)
 
     def rsample(self, sample_shape: Shape = ()) -> Value:
-        """Return such draws as a differentiable function of the parameters."""
+        """Reparameterised draws, which are a differentiable function of the parameters.
+
+        Parameters
+        ----------
+        sample_shape : tuple of int
+            How many to draw from each member of the batch.
+
+        Returns
+        -------
+        tensor
+            The draws, of shape `sample_shape + batch_shape + event_shape`.
+
+        Examples
+        --------
+        >>> import torch
+        >>> wrap(ef.Exponential)(rate=torch.tensor(2.0, requires_grad=True)).rsample().requires_grad
+        True
+        """
         if not self.has_rsample:
             raise UnsupportedError(f"draws of {type(self).__name__} jump, so use `sample`")
         return self._draw(sample_shape, True)
@@ -345,15 +440,24 @@ def _kl_with_another(p: Distribution, q: Distribution) -> Value:
 
 
 def wrap(family: type[Family]) -> type[Member]:
-    """Return a family as a subclass of `torch.distributions.Distribution`.
+    """Turn a family into a subclass of `torch.distributions.Distribution`.
 
-    Args:
-        family: a class of the catalog, or one that was generated from your own card.
+    Parameters
+    ----------
+    family : type
+        A class of the catalog, or one that was generated from your own card.
 
-    >>> import torch, expfam as ef, expfam.torch
+    Returns
+    -------
+    type
+        A subclass of `Member` with the same keywords, whose methods are differentiable.
+
+    Examples
+    --------
+    >>> import torch, expfam.torch
     >>> rate = torch.tensor(2.0, requires_grad=True)
     >>> expfam.torch.wrap(ef.Exponential)(rate=rate).log_prob(torch.tensor(1.0)).backward()
-    >>> rate.grad
+    >>> rate.grad  # 1/rate - x
     tensor(-0.5000)
     """
     return _wrapped(require_family(family))

@@ -1,5 +1,7 @@
 """Draw a member, a batch or a mixture over data."""
 
+from __future__ import annotations
+
 from dataclasses import replace
 from math import prod
 from typing import Any
@@ -42,17 +44,38 @@ def plot(
     *,
     weights: ArrayLike | None = None,
 ) -> Any:
-    """Draw a member, a batch, a mixture or a predictive with matplotlib, and return the axes.
+    """Draw a distribution, and any data, with matplotlib.
 
-    One dimension gives curves over a histogram, round a ring for angles. Two give the contours
-    that hold 50% and 90% of each member's mass, over a scatter. A mixture shows its density and
-    its heaviest 100 components. `weights` has one entry per row of `data`.
+    One dimension gives curves over a histogram, round a ring for angles. Two give the contours that
+    hold 50% and 90% of each member's mass, over a scatter.
 
-    A mixture over a table gets a panel for each column or pair of columns. `ax` and the result are
-    then arrays of axes.
+    Parameters
+    ----------
+    model : Family, Predictive, Mixture or TableMixture
+        A member, a batch or a mixture. A mixture shows its density and its heaviest 100 components.
+        One over a table gets a panel for each column or pair of columns.
+    data : array_like or frame, optional
+        Observations, one in each row.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw; by default a new figure. For a table, an array of axes.
+    weights : array_like, optional
+        A weight for each row of `data`.
 
-    Raises:
-        ValueError: if the observations have more than two dimensions, or the data do not fit.
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes, or for a table an array of them.
+
+    Raises
+    ------
+    InputError
+        If the observations have more than two dimensions, or the data do not fit.
+
+    Examples
+    --------
+    >>> x = ef.Gamma(shape=2, scale=3).sample(500, rng=0)
+    >>> ef.plot(ef.Gamma.fit(x), x).get_title()
+    'Gamma distribution'
     """
     if isinstance(model, TableMixture):
         return plot_table(model, data, ax, weights, plot)

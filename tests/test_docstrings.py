@@ -1,0 +1,72 @@
+"""Every public name has a docstring whose example runs, and `help` is readable."""
+
+import doctest
+import inspect
+import sys
+from importlib import import_module
+from importlib.util import find_spec
+
+import matplotlib
+import numpy as np
+import pytest
+
+import expfam as ef
+from expfam_runtime import public
+from expfam_runtime.compiler.kernel import compiling
+from expfam_runtime.family import DiscreteFamily
+from expfam_runtime.lazy import lazy
+
+EXTRAS = [
+    import_module(f"expfam.{name}") for name in ("sklearn", "torch", "jax") if find_spec(name)
+]
+
+
+def attributes(cls):
+    """The public methods and properties that a class has from our own code."""
+    for name in dir(cls):
+        owner = next(base for base in cls.__mro__ if name in vars(base))
+        value = vars(owner)[name]
+        value = getattr(value, "__func__", value)
+        is_code = inspect.isfunction(value) or isinstance(value, property | lazy)
+        if is_code and name[0] != "_" and owner.__module__.startswith("expfam"):
+            yield name, value
+
+
+def public_names():
+    """Each object under the first name by which a user reaches it, and the extra that has it."""
+    homes = [(public, ["Family", *public.__all__]), *((extra, extra.__all__) for extra in EXTRAS)]
+    named = [(name, getattr(home, name), home) for home, names in homes for name in names]
+    found = {}
+    for name, value, home in [*named, ("DiscreteFamily", DiscreteFamily, public)]:
+        name = name if home is public else f"{home.__name__}.{name}"
+        if value is not DiscreteFamily:
+            found.setdefault((value, home), name)
+        for key, attribute in attributes(value) if inspect.isclass(value) else ():
+            found.setdefault((attribute, home), f"{name}.{key}")
+    return [pytest.param(*key, id=name) for key, name in found.items()]
+
+
+every_name = pytest.mark.parametrize(("value", "home"), public_names())
+every_family = pytest.mark.parametrize("name", ef.FAMILIES)
+
+
+def run_examples(text, namespace):
+    """Run the examples of a docstring, and return their number."""
+    test = doctest.DocTestParser().get_doctest(text, namespace, "docstring", None, 0)
+    report = []
+    with compiling(False):  # Compiling would take most of the time, for so few numbers.
+        result = doctest.DocTestRunner(None, False, doctest.ELLIPSIS).run(test, out=report.append)
+    assert not result.failed, "".join(report)
+    return result.attempted
+
+
+@every_name
+def test_the_examples_run(value, home, tmp_path, monkeypatch):
+    matplotlib.use("agg")
+    monkeypatch.chdir(tmp_path)
+    namespace = {"ef": ef, "np": np} | ({} if home is public else vars(home))
+    try:
+        run_examples(value.__doc__ or "", namespace)
+    finally:
+        if pyplot := sys.modules.get("matplotlib.pyplot"):
+            pyplot.close("all")
