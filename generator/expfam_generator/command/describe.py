@@ -6,13 +6,14 @@ from pathlib import Path
 import sympy as sp
 
 from expfam_generator.algebra.conditions import Condition
+from expfam_generator.algebra.tensors import shape_of
 from expfam_generator.card.load import load_card
 from expfam_generator.card.model import Card
 from expfam_generator.card.reader import Node, read_file
 from expfam_generator.command.failure import Failure
 from expfam_generator.command.terminal import table
 from expfam_generator.derive import derive
-from expfam_generator.derive.model import Inverse
+from expfam_generator.derive.model import Inverse, SymmetricMap
 from expfam_generator.errors import CardError, suggestion
 from expfam_generator.verify.published.text import as_text
 
@@ -80,6 +81,7 @@ def _formulas(card: Card) -> str:
         "k": _texts([card.k]),
         "F": _texts([card.F]),
         "grad F": _texts(derived.grad_F),
+        "Hessian of F": _hessian(derived.hess_F),
         "G": _texts([derived.G]) + dual,
         "grad G": _texts(derived.grad_G) + dual,
         "natural domain": _texts(derived.natural_domain),
@@ -105,6 +107,13 @@ def _formulas(card: Card) -> str:
 
 def _texts(items: Iterable[sp.Expr | Condition | None]) -> list[str]:
     return [as_text(item) for item in items if item is not None]
+
+
+def _hessian(second: SymmetricMap) -> list[str]:
+    """Its rows, or for tensor blocks its product with a step."""
+    if any(shape_of(step).rank for step in second.steps):
+        return [*_texts(second.image), f"as its product with {', '.join(_texts(second.steps))}"]
+    return [", ".join(_texts(map(block.diff, second.steps))) for block in second.image]
 
 
 def _equations(names: Sequence[sp.Symbol], values: Sequence[sp.Expr]) -> list[str]:

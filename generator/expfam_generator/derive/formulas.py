@@ -142,10 +142,10 @@ def _symmetric_map(
     """The gradient in `by` of <first, step>: a matrix of second derivatives, times a step."""
     steps = tuple(tagged(block, "step") for block in steps_in)
     image = gradient(pairing(first, steps, steps), by)
-    return SymmetricMap(steps, tuple(_by_step(block, steps, simplifier) for block in image))
+    return SymmetricMap(steps, tuple(by_step(block, steps, simplifier) for block in image))
 
 
-def _by_step(image: sp.Expr, steps: Sequence[sp.Symbol], simplifier: Simplifier) -> sp.Expr:
+def by_step(image: sp.Expr, steps: Sequence[sp.Symbol], simplifier: Simplifier) -> sp.Expr:
     """Simplify something linear in the steps, one step at a time."""
     parts = []
     for step in steps:
@@ -169,7 +169,7 @@ def _fisher(card: Card, expectation: Blocks, simplifier: Simplifier) -> Symmetri
     first = gradient(simplifier.tidy(mixed), list(p.values()))
     both = _symmetric_map(first, list(p), list(q.values()), simplifier)
     back = {copy: original for copies in (p, q) for original, copy in copies.items()}
-    image = tuple(_by_step(block.xreplace(back), both.steps, simplifier) for block in both.image)
+    image = tuple(by_step(block.xreplace(back), both.steps, simplifier) for block in both.image)
     return SymmetricMap(both.steps, image)
 
 

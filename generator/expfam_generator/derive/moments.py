@@ -141,8 +141,8 @@ class Moments:
         if image is None:
             return None
         image = image.replace(Total, lambda entries, _: Total(entries, Shape.VECTOR.length))
-        parts = [_matrix_of(c, vector, whole) for c, vector in terms(self.simplifier.tidy(image))]
-        return None if None in parts else self.simplifier.tidy(sp.Add(*parts))
+        matrix = matrix_of(self.simplifier.tidy(image), whole)
+        return None if matrix is None else self.simplifier.tidy(matrix)
 
     def _mean_of_square(self, atom: sp.Expr) -> sp.Expr | None:
         x = next((v.symbol for v in self.card.data if atom == inner(v.symbol, v.symbol)), None)
@@ -174,6 +174,12 @@ def diagonal_of(matrix: sp.Expr) -> sp.Expr:
     if isinstance(matrix, Hadamard):
         return sp.Mul(*map(diagonal_of, matrix.args))
     return Diagonal(matrix)
+
+
+def matrix_of(image: sp.Expr, step: sp.Symbol) -> sp.Expr | None:
+    """The matrix that takes a vector `step` to `image`, if one is found."""
+    parts = [_matrix_of(scale, vector, step) for scale, vector in terms(image)]
+    return None if None in parts else sp.Add(*parts)
 
 
 def _matrix_of(scale: sp.Expr, vector: sp.Expr, step: sp.Symbol) -> sp.Expr | None:

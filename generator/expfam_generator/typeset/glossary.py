@@ -6,6 +6,7 @@ import sympy as sp
 
 from expfam_generator.algebra import hypergeometric, indicators, special
 from expfam_generator.typeset.formula import spelling as book
+from expfam_generator.typeset.formula.entries import Kronecker
 
 _MEANINGS: dict[tuple[type, ...], str] = {
     (book.Beta,): "$B$ is the beta function.",
@@ -32,6 +33,7 @@ _MEANINGS: dict[tuple[type, ...], str] = {
     tuple(indicators.Indicator.__subclasses__()): (
         "A comparison in square brackets is 1 where it holds, and otherwise 0."
     ),
+    (Kronecker,): r"$\delta$ is 1 where its two indices are equal, and otherwise 0.",
     (book.Bar,): "A bar is a mean over the sample.",
 }
 

@@ -1,18 +1,12 @@
 """The rows of a flash card. To add one, write its function and list it in `GROUPS`."""
 
 from collections.abc import Callable
-from itertools import combinations_with_replacement
-
-import sympy as sp
 
 from expfam_generator.algebra.atoms import at_atom, between_atoms
-from expfam_generator.algebra.tensors import Shape, shape_of
-from expfam_generator.typeset import integral, samples
+from expfam_generator.typeset import integral, moments, samples
 from expfam_generator.typeset.cells import EXPECTATION, NATURAL, SOURCE, Cells
 from expfam_generator.typeset.formula import sets, textbook
-from expfam_generator.typeset.formula.line_element import line_element
 from expfam_generator.typeset.formula.lines import is_legible
-from expfam_generator.typeset.formula.measure import width
 from expfam_generator.typeset.model import Lines
 
 
@@ -83,34 +77,6 @@ def _t(cells: Cells) -> Lines:
     return cells.blocks(cells.left["t"], cells.card.t, parts)
 
 
-def _fisher(cells: Cells) -> Lines:
-    """A matrix for scalar parameters, and a line element where one is a tensor."""
-    fisher = cells.derived.fisher
-    if any(shape_of(step) is not Shape.SCALAR for step in fisher.steps):
-        return cells.formula(r"\mathrm{d}s^{2}", line_element(cells.derived))
-    entries = [[image.diff(step) for step in fisher.steps] for image in fisher.image]
-    left = f"I({cells.names(cells.parameters)})"
-    if len(entries) == 1:
-        return cells.formula(left, entries[0][0])
-    texts = [[_matrix_entry(cells, entry) for entry in row] for row in entries]
-    columns = sum(max(map(width, column)) + 1 for column in zip(*texts, strict=True))
-    if width(left) + columns + 2 <= cells.column:
-        body = r" \\ ".join(" & ".join(row) for row in texts)
-        return (rf"{left} = \begin{{pmatrix}} {body} \end{{pmatrix}}",)
-    return cells.flow(
-        cells.formula(
-            f"I_{{{cells.names([cells.parameters[i], cells.parameters[j]])}}}", entries[i][j]
-        )
-        for i, j in combinations_with_replacement(range(len(entries)), 2)
-    )
-
-
-def _matrix_entry(cells: Cells, entry: sp.Expr) -> str:
-    """With slashes, since a matrix sets fractions small, unless they would pile up."""
-    slashed = cells.printer.script(cells.polished(entry))
-    return slashed if ")/" not in slashed else cells.printer.write(cells.polished(entry))
-
-
 def _fisher_rao(cells: Cells) -> Lines:
     """The length of the shortest path between two members, where the card gives it."""
     distance = cells.card.fisher_rao
@@ -132,10 +98,16 @@ def _arrow(start: str, end: str) -> str:
 GROUPS: tuple[dict[str, tuple[str, Callable[[Cells], Lines]]], ...] = (
     {
         "pdf": ("Density", _pdf),
+        "t": ("Sufficient statistic", _t),
+        "k": ("Carrier measure", lambda c: c.formula(c.left["k"], c.card.k)),
+        "F": ("Log normalizer", integral.log_normalizer),
         "let": ("Notation", _named),
         "support": ("Support", _support),
-        "kl": ("KL divergence", _kl),
-        "mle": ("Maximum likelihood", samples.estimates),
+    },
+    {
+        "mean": ("Mean", moments.mean),
+        "variance": ("Variance", moments.variance),
+        "entropy": ("Entropy", _entropy),
     },
     {
         "source_domain": ("Source parameters", _source_domain),
@@ -161,7 +133,7 @@ GROUPS: tuple[dict[str, tuple[str, Callable[[Cells], Lines]]], ...] = (
         ),
         "natural_to_expectation": (
             _arrow(NATURAL, EXPECTATION),
-            lambda _: (rf"{EXPECTATION} = \nabla F({NATURAL})",),
+            lambda c: (rf"{EXPECTATION} = \nabla F({NATURAL}) = \mathbb{{E}}[{c.left['t']}]",),
         ),
         "expectation_to_natural": (
             _arrow(EXPECTATION, NATURAL),
@@ -169,23 +141,22 @@ GROUPS: tuple[dict[str, tuple[str, Callable[[Cells], Lines]]], ...] = (
         ),
     },
     {
-        "F": ("Log normalizer", integral.log_normalizer),
         "grad_F": (
             "Gradient of $F$",
             lambda c: c.gradient("F", c.card.theta, c.derived.grad_F),
         ),
+        "hess_F": ("Hessian of $F$", moments.hessian),
         "G": (
             "Convex conjugate",
             lambda c: c.with_root(c.formula(c.left["G"], c.derived.G), [c.derived.G]),
         ),
         "grad_G": ("Gradient of $G$", _grad_G),
-        "t": ("Sufficient statistic", _t),
-        "k": ("Carrier measure", lambda c: c.formula(c.left["k"], c.card.k)),
     },
     {
-        "fisher": ("Fisher information", _fisher),
+        "kl": ("KL divergence", _kl),
+        "fisher": ("Fisher information", moments.fisher),
         "fisher_rao": ("Fisher–Rao distance", _fisher_rao),
-        "entropy": ("Entropy", _entropy),
+        "mle": ("Maximum likelihood", samples.estimates),
         "prior": ("Conjugate prior", samples.prior),
     },
 )
@@ -205,7 +176,7 @@ _IN_GENERAL = {
     ),
     "G": (rf"G({EXPECTATION}) = \langle{NATURAL}, {EXPECTATION}\rangle - F({NATURAL})", "G"),
     "fisher": (
-        rf"I({SOURCE}) = J^{{\top}}\,\nabla^{{2}}F({NATURAL})\,J,\quad J"
+        rf"{moments.INFORMATION}({SOURCE}) = J^{{\top}}\,\nabla^{{2}}F({NATURAL})\,J,\quad J"
         rf"\text{{ the Jacobian of }}{SOURCE} \to {NATURAL}",
         r"fisher\_information",
     ),

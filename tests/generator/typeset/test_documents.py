@@ -61,6 +61,8 @@ def test_a_page_has_every_row_with_its_verdicts():
     checks = (Check("kl", Verdict.PROVED, ""), Check("grad_F", Verdict.CHECKED, ""))
     rows = {row.key: row for row in build_page(derivation_of("normal"), Report(checks, ())).rows}
     assert {*ROWS, "fisher", "fisher_rao", "entropy", "prior"} <= rows.keys()
+    assert list(rows)[:4] == ["pdf", "t", "k", "F"]
+    assert {"mean", "variance", "hess_F"} <= rows.keys()
     assert (rows["kl"].verified, rows["natural_to_expectation"].verified) == ("proved", "checked")
     assert rows["mle"].verified == ""
 

@@ -44,6 +44,14 @@ SCALAR_STEMS = [stem for stem in STEMS if not card_of(stem).has_dimension]
         ("multinomial", "prior", r"\alpha_{N} = \alpha_{0} + \sum_{i=1}^{N}x_{i}"),
         ("binomial", "prior", r"p \sim \mathrm{Beta}(\alpha_{0}, \beta_{0})"),
         ("binomial", "prior", r"\beta_{N} = \beta_{0} + nN - \sum_{i=1}^{N}x_{i}"),
+        ("pareto", "mean", r"{\alpha - 1}\quad(\text{if }\alpha > 1)"),
+        ("chi", "mean", r"\Gamma((\nu + 1)/2)}{\Gamma(\nu/2)}"),
+        ("multinomial", "variance", r"\operatorname{Cov}[x] = n\operatorname{diag}(p)"),
+        ("wishart", "variance", r"[X_{i,j}] = \nu(V_{i,j}^{2} + V_{i,i}V_{j,j})"),
+        ("poisson", "hess_F", r"{Cov}[t(x)] = \mathcal{I}(\boldsymbol{\Theta}) = e^{\theta}"),
+        ("beta", "hess_F", r"\begin{pmatrix} \psi'("),
+        ("multinomial", "hess_F", r"\partial_{i}\partial_{j}F = np_{i}\delta_{i,j} - np_{i}p_{j}"),
+        ("multivariate_normal", "hess_F", r"\theta_{1}^{\top}\,\Sigma\,\mathrm{d}\theta_{1}"),
         ("normal", "prior", r"\frac{1}{2}\sum_{i=1}^{n}(x_{i} - \overline{x})^{2}"),
     ],
 )
@@ -67,20 +75,31 @@ def test_catalog_rows_keep_their_value(stem):
     formulas = {"pdf": sp.exp(derived.log_density, evaluate=False), "kl": derived.kl}
     formulas |= {"F": card.F, "G": derived.G, "k": card.k, "entropy": derived.entropy}
     formulas["fisher_rao"] = card.fisher_rao
+    if derived.integral is None and len(card.data) == 1:
+        moments = {"mean": derived.mean and derived.mean[0], "variance": derived.variance}
+        finite = (key for key, m in moments.items() if m and mp.isfinite(evaluate(m, point)))
+        formulas |= {key: moments[key] for key in finite}
     if len(card.parameters) == 1:
+        formulas["hess_F"] = derived.hess_F.image[0].diff(derived.hess_F.steps[0])
         formulas["fisher"] = derived.fisher.image[0].diff(derived.fisher.steps[0])
     if derived.integral is not None:  # Its other rows are the general ones, in F.
         formulas = {"k": card.k}
     for key, formula in formulas.items():
         if formula is not None:
             between_atoms = row(derived, key).split(r"\text{otherwise }")[-1]
-            text = between_atoms.split(" = ", 1)[1].split(r"\text{with }")[0]
+            text = between_atoms.split(" = ", 3 if key == "hess_F" else 1)[-1]
+            text = re.split(r"\\text\{with \}|\\quad\(\\text\{if \}", text)[0]
             text, *parts = re.split(r"\\text\{(?:where|and) \}", text)
             values = by_latex(card, point)
             for name, part in (definition.split(" = ") for definition in reversed(parts)):
                 values[name] = read(part, values)
             value = read(text.removesuffix(r",\quad "), values)
             assert mp.almosteq(value, evaluate(formula, point), 1e-9, 1e-11), text
+
+
+def test_a_moment_that_is_infinite_or_has_no_closed_form_is_left_out():
+    for stem in ("levy", "logit_normal", "conway_maxwell_poisson"):
+        assert row(derivation_of(stem), "mean") == row(derivation_of(stem), "variance") == ""
 
 
 def test_a_prior_does_not_take_a_symbol_of_the_card():

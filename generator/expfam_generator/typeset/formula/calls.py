@@ -69,6 +69,8 @@ def function(printer: BasePrinter, node: sp.Expr) -> str:
     match node:
         case book.Bar():
             return rf"\overline{{{replace(printer, observation=None).script(node.args[0])}}}"
+        case book.Slashed():
+            return printer.script(node.args[0])
         case special.BesselRatio():
             v, x = node.args
             return _ratio(printer, book.BesselI(v + 1, x), book.BesselI(v, x))

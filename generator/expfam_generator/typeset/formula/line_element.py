@@ -1,27 +1,29 @@
-"""The Fisher information as a line element, which needs no basis for vectors and matrices."""
+"""A Hessian or a Fisher information as a quadratic form, which needs no basis for tensors."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 
 import sympy as sp
 
-from expfam_generator.algebra.conditions import Structure
+from expfam_generator.algebra.conditions import Domain, Structure
 from expfam_generator.algebra.normalise import normalise
 from expfam_generator.algebra.tensors import inner, shape_of, tagged, total
-from expfam_generator.derive.model import Derivation
+from expfam_generator.derive.model import SymmetricMap
 
 
-def line_element(derivation: Derivation) -> sp.Expr:
-    """ds^2, in the parameters tagged "step", with one term for each product of steps."""
-    fisher, parameters = derivation.fisher, derivation.card.parameters
-    steps = [tagged(variable.symbol, "step") for variable in parameters]
-    pairs = zip(fisher.steps, fisher.image, strict=True)
+def line_element(
+    linear: SymmetricMap, symbols: Sequence[sp.Symbol], domains: Sequence[Domain] = ()
+) -> sp.Expr:
+    """The form in the symbols tagged "step", with one term for each product of steps."""
+    steps = [tagged(symbol, "step") for symbol in symbols]
+    pairs = zip(linear.steps, linear.image, strict=True)
     element = sp.Add(*(inner(step, image, shape_of(step)) for step, image in pairs))
-    element = normalise(element.xreplace(dict(zip(fisher.steps, steps, strict=True))))
+    element = normalise(element.xreplace(dict(zip(linear.steps, steps, strict=True))))
     # A step along a sphere is at right angles to the radius, and one along a simplex adds up to 0.
-    for variable, step in zip(parameters, steps, strict=True):
-        if variable.domain.structure is Structure.SPHERE:
-            element = element.xreplace({inner(variable.symbol, step): sp.S.Zero})
-        elif variable.domain.structure is Structure.SIMPLEX:
+    for symbol, step, domain in zip(symbols, steps, domains, strict=False):
+        if domain.structure is Structure.SPHERE:
+            element = element.xreplace({inner(symbol, step): sp.S.Zero})
+        elif domain.structure is Structure.SIMPLEX:
             element = element.xreplace({total(step): sp.S.Zero})
     weights = defaultdict(list)
     for term in _opened(element, steps):

@@ -24,6 +24,9 @@ _SCRIPT_SCALE = 0.72
 
 def width(latex: str) -> float:
     """The width of a formula in display style, in em, to about a tenth."""
+    if matrix := re.fullmatch(r"(.*)\\begin\{pmatrix\}(.*)\\end\{pmatrix\}(.*)", latex):
+        columns = zip(*(row.split("&") for row in matrix[2].split(r" \\ ")), strict=True)
+        return width(matrix[1] + matrix[3]) + sum(max(map(width, c)) + 1 for c in columns) + 0.7
     return _group(iter(_TOKEN.findall(latex)))
 
 

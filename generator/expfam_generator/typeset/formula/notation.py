@@ -133,6 +133,14 @@ class Notation:
             self._add(symbol, copy)
         self.prior.add(before)
 
+    def stand_in(
+        self, glyph: Glyph, kind: type[sp.Symbol] = sp.Symbol, like: sp.Expr | None = None
+    ) -> sp.Symbol:
+        """A new symbol that is written as this glyph, and ordered `like` another."""
+        symbol = kind(f"@{glyph.write()}", real=True)
+        self._add(symbol, glyph, self._places.get(like))
+        return symbol
+
     def glyph(self, symbol: sp.Symbol) -> Glyph:
         """How a symbol is written."""
         return self._glyphs.get(symbol) or Glyph.named(symbol.name)

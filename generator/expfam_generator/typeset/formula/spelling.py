@@ -83,6 +83,10 @@ class Mills(Positive):
     """Mills(z): Bell(z)/Ndtr(z), kept together as one fraction."""
 
 
+class Slashed(Positive):
+    """Slashed(f): a function with slashes in its arguments, so that it fits above a bar."""
+
+
 class Det(Operation, Positive):
     """Det(M)."""
 

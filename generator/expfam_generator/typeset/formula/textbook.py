@@ -14,7 +14,15 @@ from expfam_generator.typeset.formula.gather import gathered
 from expfam_generator.typeset.formula.logarithms import as_logarithm, join_logarithms
 from expfam_generator.typeset.formula.notation import Notation
 from expfam_generator.typeset.formula.order import facing, is_negative, split
-from expfam_generator.typeset.formula.spelling import Positive, Product, name_ratios, spelled
+from expfam_generator.typeset.formula.spelling import (
+    Gamma,
+    Kummer,
+    Positive,
+    Product,
+    Slashed,
+    name_ratios,
+    spelled,
+)
 
 # The derivation chose its grouping with care, so another has to be clearly shorter.
 _WORTH_REGROUPING = 0.92
@@ -29,7 +37,25 @@ def polished(expression: sp.Expr, card: Card) -> sp.Expr:
         if length(other) < _WORTH_REGROUPING * length(best):
             best = other
     notation = Notation(card)
-    return sp.Add(*(_fewer_signs(term, notation) for term in sp.Add.make_args(best)))
+    best = sp.Add(*(_fewer_signs(term, notation) for term in sp.Add.make_args(best)))
+    return _without_minus(best).replace(lambda node: node.is_Mul, _one_bar)
+
+
+def _without_minus(formula: sp.Expr) -> sp.Expr:
+    """-(w - 1) u as (1 - w) u."""
+    if formula.is_Mul and is_negative(formula):
+        for factor in formula.args:
+            if factor.is_Add and (factor + 1).is_Symbol:
+                return sp.Mul(-1, *(other for other in formula.args if other != factor), -factor)
+    return formula
+
+
+def _one_bar(product: sp.Expr) -> sp.Expr:
+    """A ratio of gamma functions, or the like, as one fraction."""
+    powers = [factor.as_base_exp() for factor in product.args]
+    kinds = {type(base) for base, power in powers if power.is_negative} & {Gamma, Kummer}
+    above = (Slashed(u) ** n if type(u) in kinds and n.is_positive else u**n for u, n in powers)
+    return sp.Mul(*above) if kinds else product
 
 
 def _fewer_signs(term: sp.Expr, notation: Notation) -> sp.Expr:

@@ -16,6 +16,7 @@ _OPERATORS = (
 )
 _SIGNS = {
     **{"\\" + name: name for name in (*GREEK, *_OPERATORS, "ell", "nabla", "prime", "sum")},
+    r"\partial": "∂",
     **{sign: "\\" + sign for sign in "()[],;"},
     **{"\\" + sign: "\\" + sign for sign in "{}_%"},
     r"\epsilon": "ϵ",
