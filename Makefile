@@ -15,7 +15,7 @@ PACKAGE := generated/expfam/__init__.py
 # xdist's own count is the machine's, also where this process may use only a few of its cores.
 CORES = $$($(BIN)/python -c 'from expfam_runtime.parallel import blocks; print(blocks.thread_count())')
 
-.PHONY: all generate pdf study deck test check bench bench-short clean
+.PHONY: all generate pdf study deck docs test check bench bench-short clean
 # The steps share one environment, and each uses every core already.
 .NOTPARALLEL:
 
@@ -35,6 +35,12 @@ study: $(VENV)/has-pdf
 
 deck: $(VENV)/has-anki
 	$(BIN)/expfam deck -o build/expfam.apkg
+
+# Open build/site/index.html. A broken link, or any other warning, fails the build.
+docs: $(VENV)/has-docs $(PACKAGE)
+	rm -rf build/pages build/site
+	mkdir -p build/pages
+	$(BIN)/sphinx-build -q -W -c docs/site -d build/pages/.doctrees build/pages build/site
 
 # For example: make test ARGS="tests/runtime -x"
 test: $(VENV)/has-dev $(PACKAGE)
@@ -72,7 +78,7 @@ $(VENV)/has-core: pyproject.toml constraints.txt | $(PIP)
 	$(INSTALL) .
 	@touch $@
 
-$(VENV)/has-pdf $(VENV)/has-anki $(VENV)/has-dev $(VENV)/has-bench: $(VENV)/has-%: pyproject.toml constraints.txt | $(PIP)
+$(addprefix $(VENV)/has-,pdf anki docs dev bench): $(VENV)/has-%: pyproject.toml constraints.txt | $(PIP)
 	$(INSTALL) '.[$*]' $(if $(filter dev,$*),-c constraints-dev.txt)
 	@touch $@ $(VENV)/has-core
 

@@ -2,6 +2,7 @@
 
 Each page runs from top to bottom in a folder of its own. A YAML block that starts with
 `# name.yaml` is saved under that name, and a shell line that ends in `# fails` must fail.
+A block that is marked `py` needs PyTorch or JAX, and stands alone.
 """
 
 import re
@@ -11,8 +12,9 @@ import sys
 import matplotlib
 import pytest
 
+import expfam as ef
 from support.card_text import load_text
-from support.command import ROOT, invoke
+from support.command import ROOT, invoke, python
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 every_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -60,6 +62,16 @@ def test_the_code_runs(page, tmp_path, monkeypatch):
                 del sys.modules[name]
 
 
+@pytest.mark.parametrize("extra", ["torch", "jax"])
+def test_the_code_that_needs_a_framework_runs(extra):
+    pytest.importorskip(extra)
+    texts = [text for page in PAGES for language, text in blocks(page) if language == "py"]
+    found = [text for text in texts if f"import expfam.{extra}" in text]
+    assert found
+    for text in found:
+        exec(text, {})
+
+
 def anchors(page):
     headings = re.findall(r"(?m)^#+ (.*)$", page.read_text(encoding="utf-8"))
     return {re.sub(r"[^\w\- ]", "", heading.lower()).replace(" ", "-") for heading in headings}
@@ -77,3 +89,19 @@ def test_the_links_lead_somewhere(page):
 def test_the_readme_lists_every_page():
     readme = PAGES[0].read_text(encoding="utf-8")
     assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in readme] == []
+
+
+def test_the_site_has_every_public_name_and_reads_its_docstring(tmp_path):
+    """`make docs` takes a minute, so this only reads the reference and one card."""
+    pytest.importorskip("sphinx")
+    only = "include_patterns=index.md,api.rst,api/**,generated/flash-cards/gamma.md"
+    absent = "suppress_warnings=toc,ref.doc,myst.xref_missing"
+    options = ["-q", "-W", "-b", "dummy", "-c", ROOT / "docs/site", "-D", only, "-D", absent]
+    (tmp_path / "pages").mkdir()
+    python("-m", "sphinx", *options, tmp_path / "pages", tmp_path / "site")
+    paths = [path for path in tmp_path.glob("pages/**/*") if path.suffix in (".md", ".rst")]
+    assert len({str(path).lower() for path in paths}) == len(paths)
+    text = "".join(path.read_text(encoding="utf-8") for path in paths)
+    shown = set(re.findall(r"(?m)^\.\. auto\w+:: expfam\.(.*)$", text))
+    assert {name for name in ef.__all__ if callable(getattr(ef, name))} <= shown
+    assert "$`" not in text

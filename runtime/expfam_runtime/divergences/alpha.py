@@ -27,7 +27,7 @@ def alpha_divergence(p: Family, q: Family, alpha: ArrayLike) -> Array:
     -------
     ndarray
         4 / (1 - alpha**2) times 1 less the integral of p**((1 - alpha)/2) q**((1 + alpha)/2). It
-        may be inf where |alpha| >= 1.
+        may be inf where abs(alpha) >= 1.
 
     Examples
     --------
