@@ -1,5 +1,6 @@
-"""A temporary folder whose files may be moved into place."""
+"""A temporary folder whose files may be moved into place, and a write that uses one."""
 
+import os
 import secrets
 import shutil
 from collections.abc import Iterator
@@ -19,3 +20,13 @@ def scratch_folder(parent: Path) -> Iterator[Path]:
         yield folder
     finally:
         shutil.rmtree(folder, ignore_errors=True)
+
+
+def replace_file(path: Path, content: bytes) -> None:
+    """Write a file in one step, so that a failure leaves an older one whole."""
+    target = path.resolve()
+    target.parent.mkdir(parents=True, exist_ok=True)
+    with scratch_folder(target.parent) as folder:
+        draft = Path(folder, "draft")
+        draft.write_bytes(content)
+        os.replace(draft, target)

@@ -3,7 +3,9 @@
 import re
 import unicodedata
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
+from expfam_generator.typeset import contents, theory
 from expfam_generator.typeset.model import Erratum, Page
 
 #: Named colours, as hexadecimal RGB. The three of the plots are Okabe and Ito's, for colour-blind
@@ -22,6 +24,17 @@ COLOURS = {
 WORDS = {
     "title": "Exponential families",
     "subtitle": "Verified flash cards",
+    "study": "Flash cards for study",
+    "theory": "The theory",
+    "coordinates": "Three coordinate systems",
+    "families": "The families by support",
+    "table_key": (
+        "The number is the page of the card, which explains the symbols. Every family has the "
+        "conjugate prior of page i. The table names it where the card does, as a law of the source "
+        "parameters."
+    ),
+    "long_statistic": "see the card",
+    "errata_page": "The errata begin on page",
     "introduction": (
         r"Each family has the density $f(x) = \exp(\langle t(x), \boldsymbol{\Theta}\rangle"
         r" - F(\boldsymbol{\Theta}) + k(x))$. Its members are named by source parameters "
@@ -38,6 +51,8 @@ WORDS = {
     "no_errata": "No published cell was refuted.",
 }
 
+# The part of the width of a page that a column of verdicts takes.
+_VERDICT_SHARE = 0.07
 
 # The end of a citation that points into the work, as in "..., section 5".
 _PLACE = re.compile(r", (?=(?:section|chapter|table|equation|eq\.|page|p\.|§) ?\(?\d)", re.I)
@@ -63,10 +78,24 @@ def errata_by_source(pages: Sequence[Page]) -> dict[str, list[tuple[Page, str, E
     return sources
 
 
-def context(pages: Sequence[Page], **writers: Callable[..., str]) -> dict[str, object]:
+def _for_study(page: Page) -> Page:
+    """Without verdicts and errata. The formulas gain their room, so the sheet can be smaller."""
+    rows = tuple(replace(row, verified="", published="", errata=()) for row in page.rows)
+    stretch = max(1, round(page.stretch - _VERDICT_SHARE * (1 + bool(page.sources)), 2))
+    return replace(page, rows=rows, stretch=stretch, sources=(), errata=())
+
+
+def context(
+    pages: Sequence[Page], study: bool, /, **writers: Callable[..., str]
+) -> dict[str, object]:
     """What every template is given, with the functions that write its language."""
+    pages = [_for_study(page) for page in pages] if study else pages
     return {
         "pages": pages,
+        "study": study,
+        "theory": theory,
+        "sheets": contents.sheets(pages),
+        "widths": contents.WIDTHS,
         "errata": errata_by_source(pages),
         "colours": COLOURS,
         "words": WORDS,

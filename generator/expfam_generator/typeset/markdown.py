@@ -29,8 +29,13 @@ def errata(pages: Sequence[Page]) -> str:
 
 
 def _render(template: str, pages: Sequence[Page]) -> str:
-    writers: dict[str, Callable[..., str]] = {"text": markdown_text, "label": _label, "cell": _cell}
-    return render(template, **context(pages, link=lambda page: quote(_path(page)), **writers))
+    writers: dict[str, Callable[..., str]] = {
+        "text": markdown_text,
+        "label": _label,
+        "cell": _cell,
+        "link": lambda page: quote(_path(page)),
+    }
+    return render(template, **context(pages, False, **writers))
 
 
 def _path(page: Page) -> str:

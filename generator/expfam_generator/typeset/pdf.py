@@ -1,6 +1,5 @@
 """Typeset pages as a PDF: with pdflatex where it works, and otherwise with Typst."""
 
-import os
 import re
 import shutil
 import subprocess
@@ -10,7 +9,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Literal
 
-from expfam_generator.scratch import scratch_folder
+from expfam_generator.scratch import replace_file
 from expfam_generator.typeset import tex, typ
 from expfam_generator.typeset.model import Page
 from expfam_runtime.errors import ExpfamError
@@ -27,19 +26,21 @@ class PdfError(ExpfamError):
     """An engine is missing or failed. The message is for the user."""
 
 
-def write_pdf(pages: Sequence[Page], path: Path, engine: Engine | None = None) -> Engine:
+def write_pdf(
+    pages: Sequence[Page], path: Path, engine: Engine | None = None, *, study: bool = False
+) -> Engine:
     """Write the booklet, or a single page alone, and return the engine that set it.
 
-    The file is replaced in one step, so a failure leaves an older one whole.
+    A `study` edition has no verdicts and no errata. The file is replaced in one step, so a failure
+    leaves an older one whole.
     """
     if engine not in (None, "latex", "typst"):
         raise PdfError(f"there is no engine {engine!r}; choose latex or typst")
     if not pages:
         raise PdfError("there is no flash card to typeset")
     if engine == "latex" or (engine is None and shutil.which("pdflatex")):
-        source = tex.flash_card(pages[0]) if len(pages) == 1 else tex.booklet(pages)["booklet.tex"]
         try:
-            content = run_pdflatex(source)[0]
+            content = run_pdflatex(tex.document(pages, study))[0]
         except PdfError:
             # A minimal TeX has pdflatex, but not every package.
             if engine == "latex" or find_spec("typst") is None:
@@ -47,7 +48,7 @@ def write_pdf(pages: Sequence[Page], path: Path, engine: Engine | None = None) -
         else:
             _replace(Path(path), content)
             return "latex"
-    _replace(Path(path), run_typst(pages))
+    _replace(Path(path), run_typst(pages, study))
     return "typst"
 
 
@@ -88,7 +89,7 @@ def _complaint(log: str) -> str:
     return "\n".join(f"  {line}" for line in lines[start : start + 6])
 
 
-def run_typst(pages: Sequence[Page]) -> bytes:
+def run_typst(pages: Sequence[Page], study: bool = False) -> bytes:
     """The PDF from the embedded Typst, which needs no network."""
     if find_spec("typst") is None:
         raise PdfError(
@@ -97,7 +98,7 @@ def run_typst(pages: Sequence[Page]) -> bytes:
         )
     import typst
 
-    source = typ.document(pages)
+    source = typ.document(pages, study)
     with tempfile.TemporaryDirectory(prefix="expfam-") as folder:
         main = Path(folder, "cards.typ")
         main.write_text(source, encoding="utf-8")
@@ -113,11 +114,6 @@ def run_typst(pages: Sequence[Page]) -> bytes:
 
 def _replace(path: Path, content: bytes) -> None:
     try:
-        target = path.resolve()
-        target.parent.mkdir(parents=True, exist_ok=True)
-        with scratch_folder(target.parent) as folder:
-            draft = Path(folder, "draft.pdf")
-            draft.write_bytes(content)
-            os.replace(draft, target)
+        replace_file(path, content)
     except OSError as error:
         raise PdfError(f"cannot write to {path}: {error.strerror or error}") from None

@@ -15,11 +15,16 @@ def flash_card(page: Page) -> str:
 
 
 def booklet(pages: Sequence[Page]) -> dict[str, str]:
-    """The booklet of all pages, with contents and errata, and the errata alone, by file name."""
+    """The booklet of all pages, and its errata alone, by file name."""
     return {name: _render(f"{name}.j2", pages) for name in ("booklet.tex", "errata.tex")}
 
 
-def _render(template: str, pages: Sequence[Page]) -> str:
+def document(pages: Sequence[Page], study: bool = False) -> str:
+    """The booklet's source, or a single page alone. A `study` edition has no verdicts."""
+    return _render("booklet.tex.j2" if pages[1:] else "flash_card.tex.j2", pages, study)
+
+
+def _render(template: str, pages: Sequence[Page], study: bool = False) -> str:
     writers = {
         "text": lambda text: latex_text(breakable(text)),
         "label": _label,
@@ -27,7 +32,7 @@ def _render(template: str, pages: Sequence[Page]) -> str:
         "path": _path,
         "bookmark": _bookmark,
     }
-    return render(template, **context(by_title(pages), **writers))
+    return render(template, **context(by_title(pages), study, **writers))
 
 
 def _label(label: str) -> str:

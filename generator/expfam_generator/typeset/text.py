@@ -102,12 +102,14 @@ _ACCENTS = dict(
 def breakable(text: str) -> str:
     """With zero-width spaces inside any word so long that it might not fit a column."""
     composed = unicodedata.normalize("NFC", text)
-    return re.sub(r"\S{23,}", lambda word: "\u200b".join(word[0]), composed)
+    # The engines break at a hyphen between letters by themselves.
+    unbroken = r"(?:(?!(?<=[a-z])-[A-Za-z])\S){23,}"
+    return re.sub(unbroken, lambda word: "\u200b".join(word[0]), composed)
 
 
 def latex_text(text: str) -> str:
     """Text for pdflatex, in ASCII. A letter that its fonts lack appears as its code point."""
-    escaped = "".join(map(_latex_character, unicodedata.normalize("NFC", _one_line(text))))
+    escaped = "".join(map(_latex_character, unicodedata.normalize("NFC", one_line(text))))
     # Typed hyphens and quotes stay as typed, and do not join into dashes or double quotes.
     return re.sub(r"(?<=[-'])(?=[-'])(?!-{1,2}\{\}|'\{\})", "{}", escaped)
 
@@ -141,15 +143,16 @@ def _greek(character: str) -> str:
 
 def typst_string(text: str) -> str:
     """A Typst string literal, in which nothing is markup."""
-    return '"' + re.sub(r'["\\]', r"\\\g<0>", _one_line(text, strip=False)) + '"'
+    return '"' + re.sub(r'["\\]', r"\\\g<0>", one_line(text, strip=False)) + '"'
 
 
 def markdown_text(text: str) -> str:
     """Text for GitHub's Markdown, safe inside a table too."""
-    return re.sub(r"[\\`*_\[\]<>|#$&~]|^[-+=]|(?<=^\d)[.)]", r"\\\g<0>", _one_line(text))
+    return re.sub(r"[\\`*_\[\]<>|#$&~]|^[-+=]|(?<=^\d)[.)]", r"\\\g<0>", one_line(text))
 
 
-def _one_line(text: str, strip: bool = True) -> str:
+def one_line(text: str, strip: bool = True) -> str:
+    """With single spaces, and without control characters."""
     spaced = re.sub(r"[^\S\u00a0]+", " ", text)
     line = "".join(c for c in spaced if c.isprintable() or c in "\u00a0\u200b")
     return line.strip() if strip else line

@@ -9,10 +9,10 @@ from expfam_generator.typeset.model import Page
 from expfam_generator.typeset.text import breakable, mixed, typst_string
 
 
-def document(pages: Sequence[Page]) -> str:
-    """The booklet's source; a single page has no contents."""
+def document(pages: Sequence[Page], study: bool = False) -> str:
+    """The booklet's source, or a single page alone. A `study` edition has no verdicts."""
     writers = {"text": _text, "label": _label, "math": translated}
-    return render("booklet.typ.j2", **context(by_title(pages), **writers))
+    return render("booklet.typ.j2", **context(by_title(pages), study, **writers))
 
 
 def _text(text: str) -> str:

@@ -91,7 +91,7 @@ def test_latex_sets_each_card_on_one_page_with_outline_fonts(pages):
         assert not re.search(TROUBLE, log), log[-2000:]
     counts = {name: pages_in(log) for name, log in logs.items()}
     assert counts["card"] == 1
-    assert counts["booklet.tex"] == 1 + len(pages) + counts["errata.tex"]
+    assert counts["booklet.tex"] == 2 + len(pages) + counts["errata.tex"]
 
 
 @needs_pdflatex
@@ -99,8 +99,8 @@ def test_the_generated_booklet_has_one_page_for_each_card():
     log = pdf.run_pdflatex((GENERATED / "booklet.tex").read_text())[1]
     errata = pdf.run_pdflatex((GENERATED / "errata.tex").read_text())[1]
     assert not re.search(TROUBLE, log), log[-2000:]
-    contents = len(STEMS) // 64 + 1  # A page lists 64 titles, and the errata are one.
-    assert pages_in(log) == contents + len(STEMS) + pages_in(errata)
+    # The theory is one page, and so is the table of families.
+    assert pages_in(log) == 2 + len(STEMS) + pages_in(errata)
 
 
 def test_typst_sets_every_formula_of_the_generated_booklet():
@@ -131,7 +131,7 @@ def test_errata_compile_when_there_are_none():
 
 def test_typst_sets_each_card_on_one_page(pages):
     limits = [replace(page, errata=()) for page in pages[-3:]]
-    assert page_count(pdf.run_typst(limits)) == 1 + len(limits)
+    assert page_count(pdf.run_typst(limits)) == 2 + len(limits)
     assert page_count(pdf.run_typst([page_of("gamma")])) == 1
 
 
