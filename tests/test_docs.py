@@ -19,7 +19,7 @@ from support.command import ROOT, invoke, python
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 every_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 # These take minutes, or install things; the packaging tests and the CI script cover them.
-SLOW = re.compile(r"expfam (generate|verify|pdf)( -\S+( \S+)?)*$")
+SLOW = re.compile(r"expfam (generate|verify|pdf|deck)( -\S+( \S+)?)*$")
 
 
 def blocks(page):

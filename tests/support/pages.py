@@ -2,9 +2,13 @@
 
 import re
 import shutil
+import sqlite3
 import subprocess
+import zipfile
+from contextlib import closing
 from dataclasses import replace
 from functools import cache
+from io import BytesIO
 
 import pytest
 
@@ -71,3 +75,15 @@ def page_count(content):
 def pdf_text(path, *options):
     command = ["pdftotext", *options, str(path), "-"]
     return subprocess.run(command, capture_output=True, check=True, encoding="utf-8").stdout
+
+
+def deck_table(content, table):
+    """The rows of a table of the collection in an Anki deck."""
+    with closing(sqlite3.connect(":memory:")) as database:
+        database.deserialize(zipfile.ZipFile(BytesIO(content)).read("collection.anki2"))
+        database.row_factory = sqlite3.Row
+        return database.execute(f"SELECT * FROM {table}").fetchall()
+
+
+def deck_notes(content):
+    return {note["guid"]: note for note in deck_table(content, "notes")}

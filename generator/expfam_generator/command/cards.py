@@ -1,5 +1,6 @@
 """Finding the cards that a command works on."""
 
+import os
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -22,6 +23,22 @@ def chosen(arguments: Sequence[Path]) -> list[Path]:
     for path in arguments:
         distinct.setdefault((path.absolute().parent.resolve(), path.name), path)
     return list(distinct.values()) or catalog()
+
+
+def or_families(arguments: Sequence[Path]) -> list[Path]:
+    """With the catalog's card for each name of one of its families that is not also a file's."""
+    known = {folded(card.stem): card for card in catalog()}
+    return [
+        known.get(folded(path.name), path)
+        if path.stem == str(path) and not os.path.isfile(path)
+        else path
+        for path in arguments
+    ]
+
+
+def folded(name: str) -> str:
+    """What a family's class name and the stem of its card have in common."""
+    return "".join(filter(str.isalnum, name.lower()))
 
 
 def unreadable(path: Path) -> str | None:

@@ -11,7 +11,7 @@ import click
 
 from expfam_generator.command import batch, layout, output, terminal
 from expfam_generator.command.cache import Cache
-from expfam_generator.command.cards import catalog, chosen
+from expfam_generator.command.cards import catalog, chosen, or_families
 from expfam_generator.command.failure import Failure
 
 # click would stop at the first bad path; the batch reports them all, with the other bad cards.
@@ -80,21 +80,54 @@ def verify(cards: tuple[Path, ...], as_json: bool) -> None:
     type=click.Choice(["latex", "typst"]),
     help="By default pdflatex where it works, and otherwise the embedded Typst.",
 )
-def pdf(cards: tuple[Path, ...], file: Path, engine: Literal["latex", "typst"] | None) -> None:
-    """Typeset flash cards as a booklet.
+@click.option("--study", is_flag=True, help="Leave out the verdicts and the errata.")
+def pdf(
+    cards: tuple[Path, ...], file: Path, engine: Literal["latex", "typst"] | None, study: bool
+) -> None:
+    """Typeset flash cards as a booklet, or one card as a page.
 
-    With no cards, the whole catalog.
+    A CARD is a file, or the name of a family of the catalog. With no cards, the whole catalog.
     """
     from expfam_generator.typeset.pdf import PdfError, write_pdf
 
-    output.check_pdf_path(file)
-    pages = layout.pages(batch.build_all(chosen(cards), Cache()))
+    output.check_document(file, "a PDF file")
+    pages = layout.pages(batch.build_all(chosen(or_families(cards)), Cache()))
     try:
-        used = write_pdf(pages, file, engine)
+        used = write_pdf(pages, file, engine, study=study)
     except PdfError as error:
         raise Failure(str(error)) from None
     program = "pdflatex" if used == "latex" else "Typst"
     click.echo(f"{file}: {_counted(len(pages), 'flash card')}, typeset with {program}")
+
+
+@expfam.command()
+@_cards
+@click.option(
+    "-o", "--output", "file", type=_PATH, metavar="FILE", default="expfam.apkg", show_default=True
+)
+@click.option(
+    "--name",
+    metavar="NAME",
+    help="The deck's name in Anki, by default 'Exponential families'. Decks of different names "
+    "share no notes.",
+)
+def deck(cards: tuple[Path, ...], file: Path, name: str | None) -> None:
+    """Write an Anki deck, with a question for each row of each flash card.
+
+    A CARD is a file, or the name of a family of the catalog. With no cards, the whole catalog.
+    Importing a rebuilt deck updates the same notes, and keeps the progress on them.
+    """
+    from expfam_generator.typeset.deck import DeckError, checked_name, package
+
+    try:
+        name = checked_name(name)
+    except DeckError as error:
+        raise Failure(str(error)) from None
+    output.check_document(file, "an Anki deck")
+    pages = layout.pages(batch.build_all(chosen(or_families(cards)), Cache()))
+    output.write_document(file, package(pages, name))
+    asked = _counted(sum(len(page.rows) for page in pages), "question")
+    click.echo(f"{file}: {asked} from {_counted(len(pages), 'flash card')}")
 
 
 @expfam.command("list")

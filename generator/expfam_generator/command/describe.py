@@ -10,6 +10,7 @@ from expfam_generator.algebra.tensors import shape_of
 from expfam_generator.card.load import load_card
 from expfam_generator.card.model import Card
 from expfam_generator.card.reader import Node, read_file
+from expfam_generator.command.cards import folded
 from expfam_generator.command.failure import Failure
 from expfam_generator.command.terminal import table
 from expfam_generator.derive import derive
@@ -31,17 +32,13 @@ def family(name: str, paths: Sequence[Path]) -> str:
     """The formulas of the family that has this class name or stem, in any case."""
     cards = _load_all(paths)
     for card in cards:
-        if _folded(name.removesuffix(".yaml")) in (_folded(card.name), _folded(card.stem)):
+        if folded(name.removesuffix(".yaml")) in (folded(card.name), folded(card.stem)):
             try:
                 return _formulas(card)
             except CardError as error:
                 raise Failure(str(error)) from None
     hint = suggestion(name, [card.name for card in cards]) or "; `expfam list` names them all"
     raise Failure(f"the catalog has no family `{name}`{hint}")
-
-
-def _folded(name: str) -> str:
-    return "".join(filter(str.isalnum, name.lower()))
 
 
 def _load_all(paths: Sequence[Path]) -> list[Card]:

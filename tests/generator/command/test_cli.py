@@ -1,6 +1,7 @@
 """The commands, from the arguments to the files and messages."""
 
 import json
+import os
 from dataclasses import replace
 from pathlib import Path
 
@@ -8,8 +9,9 @@ import pytest
 
 from expfam_generator import driver
 from expfam_generator.command import cards, cli
+from expfam_generator.typeset import deck, pdf
 from support.command import ROOT, invoke, python, snapshot, write_card
-from support.pages import HAS_TEX
+from support.pages import HAS_TEX, deck_notes
 
 WRONG_F = "theta - log(theta) + log(2)"
 MISQUOTED = """\
@@ -184,6 +186,41 @@ def test_pdf_reports_a_missing_engine(card, monkeypatch):
 
 def test_pdf_does_not_replace_another_kind_of_file(card):
     assert "ramp.yaml exists and is not a PDF" in fails("pdf", "-o", card).stderr
+
+
+def test_pdf_takes_families_by_name_and_gives_a_study_edition(catalog, monkeypatch):
+    sources = []
+    monkeypatch.setattr(pdf, "run_pdflatex", lambda source: (sources.append(source) or b"", ""))
+    succeeds("pdf", "LongSlope", "long_slope", "--study", "--engine", "latex")
+    assert "LongSlope" in sources[0]
+    assert "Verified" not in sources[0]
+    assert "slope: no such file" in fails("pdf", "slope").stderr
+
+
+def test_a_deck_is_rebuilt_in_place_with_the_same_notes(card, monkeypatch):
+    file = Path("new/a.apkg")
+    said = succeeds("deck", card, "-o", file).stdout
+    before = deck_notes(file.read_bytes())
+    assert f"{len(before)} questions from 1 flash card" in said
+    edited = write_card(Path("moved.yaml"), more="title: Slope\n")
+    succeeds("deck", edited, "-o", file)
+    after = deck_notes(content := file.read_bytes())
+    assert after.keys() == before.keys()
+    assert all("Slope" in note["flds"] for note in after.values())
+
+    def full(*paths):
+        raise OSError("disk full")
+
+    monkeypatch.setattr(os, "replace", full)
+    assert "cannot write to" in fails("deck", card, "-o", file).stderr
+    assert snapshot(file.parent) == {"a.apkg": content}
+
+
+def test_deck_refuses_before_it_builds(card, monkeypatch):
+    monkeypatch.setattr(cli.batch, "build_all", None)
+    assert "ramp.yaml exists and is not an Anki deck" in fails("deck", "-o", card).stderr
+    monkeypatch.setattr(deck, "find_spec", lambda name: None)
+    assert 'pip install ".[anki]"' in fails("deck").stderr
 
 
 def test_list_has_a_line_for_each_card():
