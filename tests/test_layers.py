@@ -16,7 +16,7 @@ LAYERS = {
         *("driver", "command", "__main__"),
     ),
     "runtime": (
-        *("errors", "lazy", "extras", "parallel", "compiler", "arithmetic", "precision"),
+        *("errors", "lazy", "extras", "store", "parallel", "compiler", "arithmetic", "precision"),
         *(
             "solvers",
             "core",

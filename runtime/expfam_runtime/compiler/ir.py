@@ -12,7 +12,7 @@ from typing import Any
 
 from expfam_runtime.compiler.control import Routine
 from expfam_runtime.compiler.graph import Node, Term, UntraceableError, needed_for
-from expfam_runtime.compiler.llvm import c_address, compiled
+from expfam_runtime.compiler.llvm import c_address, compiled, pointer
 
 LANES = 8
 F, I, B = (f"<{LANES} x {kind}>" for kind in ("double", "i64", "i1"))  # noqa: E741
@@ -28,11 +28,6 @@ _DECLARATIONS = "".join(
     for name in _INTRINSICS.values()
 )
 LANE_NUMBERS = f"<{', '.join(f'i64 {lane}' for lane in range(LANES))}>"
-
-
-def pointer(address: int) -> str:
-    """Return an address as a constant."""
-    return f"inttoptr (i64 {address} to ptr)"
 
 
 @cache

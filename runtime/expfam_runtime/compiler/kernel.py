@@ -17,7 +17,7 @@ import numpy as np
 import expfam_runtime.compiler.ufuncs  # noqa: F401  It fills the table that tracing reads.
 from expfam_runtime.compiler import control, ir
 from expfam_runtime.compiler.graph import Graph
-from expfam_runtime.compiler.llvm import c_address
+from expfam_runtime.compiler.llvm import c_address, pointer
 from expfam_runtime.compiler.loop import IRREGULAR, lay_out
 from expfam_runtime.compiler.traced import Traced, as_traced, graph_of, terms_of
 
@@ -58,7 +58,7 @@ def _error_flags() -> int:
 def _support(name: str, **values: Any) -> int:
     """Compile a function that calls Python and the C library."""
     names = "PyLong_FromLongLong PyEval_SaveThread PyEval_RestoreThread fetestexcept feclearexcept"
-    addresses = {n: ir.pointer(c_address(n)) for n in (*names.split(), "memset", "memcpy")}
+    addresses = {n: pointer(c_address(n)) for n in (*names.split(), "memset", "memcpy")}
     return ir.support(name, CHUNK=CHUNK, IRREGULAR=IRREGULAR, **addresses, **values)
 
 
@@ -68,7 +68,7 @@ def _entry() -> Any:
 
     A call through ctypes would take several microseconds, which is more than a short loop does.
     """
-    types = {"FLOAT64": ir.pointer(id(np.float64)), "NDARRAY": ir.pointer(id(np.ndarray))}
+    types = {"FLOAT64": pointer(id(np.float64)), "NDARRAY": pointer(id(np.ndarray))}
     try:
         address = _support("entry", HEAD=object.__basicsize__, **types)
     except (ImportError, OSError, RuntimeError):  # The last is a version of LLVM that is too old.

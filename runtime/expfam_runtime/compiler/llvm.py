@@ -1,33 +1,47 @@
 """The only calls of llvmlite, and the addresses of the C functions that machine code calls."""
 
 import ctypes
+import re
 import sys
 from functools import cache
-from itertools import count
 from typing import Any
 
+from expfam_runtime import store
 from expfam_runtime.parallel import forks
 
-_numbers = count()
+_ADDRESS = re.compile(r"inttoptr \(i64 (\d+) to ptr\)")
+
+
+def pointer(address: int) -> str:
+    """Return an address as a constant."""
+    return f"inttoptr (i64 {address} to ptr)"
 
 
 @cache
-def _engine(binding: Any) -> Any:
+def _host(binding: Any) -> tuple[Any, Any, str]:
+    """A compiler for this processor, a linker, and all but the text that decides their output."""
     binding.initialize_native_target()
     binding.initialize_native_asmprinter()
-    machine = binding.Target.from_triple(binding.get_process_triple()).create_target_machine(
-        cpu=binding.get_host_cpu_name(),
-        features=binding.get_host_cpu_features().flatten(),
-        opt=1,  # The graph is already simplified and hoisted, so higher levels only take longer.
-        jit=True,
+    triple = binding.get_process_triple()
+    options = {
+        "cpu": binding.get_host_cpu_name(),
+        "features": binding.get_host_cpu_features().flatten(),
+        "opt": 1,  # The graph is already simplified and hoisted, so higher levels only take longer.
+        "jit": True,
+    }
+    machine, owned = (
+        binding.Target.from_triple(triple).create_target_machine(**options) for _ in range(2)
     )
     binding.check_jit_execution()
-    return binding.create_mcjit_compiler(binding.parse_assembly(""), machine)
+    linker = binding.create_mcjit_compiler(binding.parse_assembly(""), owned)
+    return machine, linker, repr((binding.llvm_version_info, triple, options))
 
 
 @cache
 def compiled(text: str) -> int:
     """Compile a module that defines `@main`, and return that function's address.
+
+    The addresses in the text become symbols, so that the machine code serves later processes too.
 
     Raises:
         ImportError: without llvmlite.
@@ -35,14 +49,21 @@ def compiled(text: str) -> int:
     """
     from llvmlite import binding
 
+    names: dict[str, str] = {}
+    text = _ADDRESS.sub(lambda m: "@" + names.setdefault(m[1], f"expfam.{len(names)}"), text)
+    text += "".join(f"\n@{name} = external global [0 x i8]" for name in names.values())
     with forks.indivisible:
-        engine, name = _engine(binding), f"main{next(_numbers)}"
-        with binding.parse_assembly(text.replace("@main(", f"@{name}(")) as module:
-            engine.add_module(module)
-            engine.finalize_object()
-            address: int = engine.get_function_address(name)
-            engine.remove_module(module)  # The machine code stays.
-    return address
+        machine, linker, target = _host(binding)
+        key = store.digest((target + text).encode())
+        if (code := store.read(key)) is None:
+            with binding.parse_assembly(text.replace("@main(", f"@loop.{key}(")) as module:
+                module.data_layout = str(machine.target_data)
+                store.write(key, code := machine.emit_object(module))
+        for address, name in names.items():
+            binding.add_symbol(name, int(address))
+        linker.add_object_file(binding.ObjectFileRef.from_data(code))
+        linker.finalize_object()
+        return int(linker.get_function_address(f"loop.{key}"))
 
 
 @cache

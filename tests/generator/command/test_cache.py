@@ -1,10 +1,10 @@
-import os
 from pathlib import Path
 
 import pytest
 
 from expfam_generator.command import cache
 from expfam_generator.command.cache import Cache
+from expfam_runtime import store
 from support.command import ROOT, write_card
 
 
@@ -74,7 +74,7 @@ def test_a_result_is_not_kept_if_its_input_was_edited_meanwhile(card, sources, e
 )
 def test_a_damaged_entry_is_computed_again(card, damage):
     remembered(card, "old")
-    (entry,) = cache.folder().iterdir()
+    (entry,) = store.folder().iterdir()
     entry.write_bytes(damage(entry.read_bytes()))
     assert remembered(card, "new") == "new"
     assert remembered(card, "newer") == "new"
@@ -83,17 +83,3 @@ def test_a_damaged_entry_is_computed_again(card, damage):
 def test_a_cache_that_cannot_be_written_is_harmless(card, monkeypatch):
     monkeypatch.setenv("EXPFAM_CACHE_DIR", str(card / "cache"))
     assert [remembered(card, value) for value in "ab"] == ["a", "b"]
-
-
-def test_the_entries_used_longest_ago_go_and_other_files_stay(sources, monkeypatch):
-    monkeypatch.setattr(cache, "MAX_BYTES", 2500)
-    (cache.folder() / "notes.json").write_text("x" * 5000)
-    store = Cache()
-    store.put("a", "x" * 1000)
-    store.put("b", "x" * 1000)
-    for path in cache.folder().iterdir():
-        os.utime(path, (1, 1))
-    store.get("a")
-    store.put("c", "x" * 1000)
-    assert [key for key in "abc" if store.get(key)] == ["a", "c"]
-    assert (cache.folder() / "notes.json").exists()
