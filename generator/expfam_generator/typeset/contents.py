@@ -26,10 +26,12 @@ SUPPORTS = {
     "parts": "Several parts",
 }
 
-#: The widths of a family's name, its t and its prior, in pt.
-WIDTHS = (94, 78, 61)
-# The templates' measures, in pt: the type, a line, the padding of an entry, and a heading.
+# The measures of two columns to a page, in pt: the type, a line, the padding of an entry and a
+# heading; and the widths of a family's name, its t and its prior.
 _FONT, _LINE, _PADDING, _HEADING = 8, 9, 2.5, 17
+_WIDTHS = (94, 76, 61)
+# A short table is one column, in larger type.
+_LARGE_FONT, _LARGE_WIDTHS = 10, (196, 164, 130)
 # A column has room for 700 pt. The engines shrink one that is taller, and up to this height the
 # type stays above 7 pt.
 _COLUMN = 790
@@ -53,15 +55,25 @@ class Entry:
 Column = list[tuple[str, list[Entry]]]
 
 
-def sheets(pages: Sequence[Page]) -> list[tuple[Column, Column]]:
-    """The two columns of each page of the table, all about equally tall."""
+@dataclass(frozen=True)
+class Table:
+    """The columns of each page, with the size of the type and the widths of the cells in pt."""
+
+    sheets: list[list[Column]]
+    font: int
+    widths: tuple[int, int, int]
+
+
+def table(pages: Sequence[Page]) -> Table:
+    """On as few pages as stay legible, in columns that are about equally tall."""
     numbers = {page.title: number for number, page in enumerate(pages, 1)}
     entries = [_entry(page, number, numbers) for number, page in enumerate(pages, 1)]
     entries.sort(key=lambda entry: list(SUPPORTS).index(entry.support))
     firsts = {entry.support: entry for entry in reversed(entries)}
     heights = [_height(entry) + _HEADING * (firsts[entry.support] is entry) for entry in entries]
     total = sum(heights)
-    count = 2 * max(1, math.ceil(total / (2 * _COLUMN)))
+    short = total * _LARGE_FONT / _FONT <= _COLUMN
+    count = 1 if short else 2 * math.ceil(total / (2 * _COLUMN))
     columns: list[dict[str, list[Entry]]] = [{} for _ in range(count)]
     for entry, height, bottom in zip(entries, heights, accumulate(heights), strict=True):
         column = columns[int((bottom - height / 2) / total * count)]
@@ -73,13 +85,15 @@ def sheets(pages: Sequence[Page]) -> list[tuple[Column, Column]]:
         ]
         for column in columns
     ]
-    return list(zip(headed[::2], headed[1::2], strict=True))
+    if short:
+        return Table([headed], _LARGE_FONT, _LARGE_WIDTHS)
+    return Table([headed[start : start + 2] for start in range(0, count, 2)], _FONT, _WIDTHS)
 
 
 def _entry(page: Page, number: int, numbers: dict[str, int]) -> Entry:
     summary = page.summary
     blocks = (*(f"{block}," for block in summary.statistic[:-1]), summary.statistic[-1])
-    legible = _FONT * max(map(width, blocks)) <= _MOST_SHRINK * WIDTHS[1]
+    legible = _FONT * max(map(width, blocks)) <= _MOST_SHRINK * _WIDTHS[1]
     return Entry(
         support=summary.support,
         name=_short(page.title),
@@ -97,5 +111,5 @@ def _short(title: str) -> str:
 def _height(entry: Entry) -> float:
     """An estimate, with a letter taken for half as wide as the type is high."""
     ems = (len(entry.name) / 2, sum(map(width, entry.statistic)), len(entry.prior) / 2)
-    lines = max(math.ceil(_FONT * em / room) for em, room in zip(ems, WIDTHS, strict=True))
+    lines = max(math.ceil(_FONT * em / room) for em, room in zip(ems, _WIDTHS, strict=True))
     return _PADDING + _LINE * lines

@@ -17,8 +17,8 @@ def summary_of(stem):
     return summary(Cells(SimpleNamespace(card=card_of(stem), conjugacy=None)))
 
 
-def entries(sheets):
-    return [e for sheet in sheets for column in sheet for _, group in column for e in group]
+def entries(table):
+    return [e for sheet in table.sheets for column in sheet for _, group in column for e in group]
 
 
 def many(count):
@@ -46,17 +46,17 @@ def test_a_summary_has_the_prior_and_needs_no_abbreviation():
     assert "x" in summary_of("unit_variance_softplus_normal").statistic[0].replace(r"\exp", "")
 
 
-@pytest.mark.parametrize(("count", "sheets"), [(1, 1), (2, 1), (90, 1), (300, 3)])
-def test_the_table_lists_each_card_once_with_its_page(count, sheets):
-    table = contents.sheets(many(count))
-    assert len(table) == sheets
+@pytest.mark.parametrize(("count", "columns"), [(1, [1]), (12, [1]), (90, [2]), (300, [2] * 3)])
+def test_the_table_lists_each_card_once_with_its_page(count, columns):
+    table = contents.table(many(count))
+    assert [*map(len, table.sheets)] == columns
     listed = sorted((e.name, e.page, e.prior, e.prior_page) for e in entries(table))
     assert listed == [(f"Law{n:03}", n, "Law001", 1) for n in range(1, count + 1)]
 
 
 def test_a_statistic_too_long_to_read_is_left_to_the_card():
     page = replace(many(1)[0], summary=Summary("line", ("x", " + ".join("x" * 20)), ""))
-    assert entries(contents.sheets([page]))[0].statistic == ()
+    assert entries(contents.table([page]))[0].statistic == ()
 
 
 @needs_pdflatex
