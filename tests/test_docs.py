@@ -16,7 +16,7 @@ import expfam as ef
 from support.card_text import load_text
 from support.command import ROOT, invoke, python
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
 every_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 # These take minutes, or install things; the packaging tests and the CI script cover them.
 SLOW = re.compile(r"expfam (generate|verify|pdf|deck)( -\S+( \S+)?)*$")
@@ -88,7 +88,7 @@ def test_the_links_lead_somewhere(page):
 
 def test_the_readme_lists_every_page():
     readme = PAGES[0].read_text(encoding="utf-8")
-    assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in readme] == []
+    assert [page.name for page in PAGES[2:] if f"(docs/{page.name})" not in readme] == []
 
 
 def test_the_site_has_every_public_name_and_reads_its_docstring(tmp_path):
