@@ -8,10 +8,12 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from scipy import stats
 
 import expfam as ef
 from support.catalog import every_family
 from support.mixtures import example_mixture
+from support.own_cards import unverified
 
 STORED = Path(__file__).with_name("stored_format_1.json")
 EXPECTED = ef.Mixture(ef.Weibull(scale=[0.1, 5e-324], shape=1.5), [1 / 3, 2 / 3])
@@ -108,6 +110,24 @@ def test_a_users_family_is_told_from_others_of_its_name(path):
         ef.save(family(rate=2), path)
         assert type(ef.load(path)) is family
     assert type(ef.load(path, families=[other])) is other
+
+
+@pytest.mark.parametrize(
+    ("stem", "x", "density"),
+    [
+        ("wait", 2.0, stats.gamma([2, 5], scale=[3, 0.5]).pdf(2.0) @ [0.25, 0.75]),
+        ("hits", 4, stats.binom(10, 0.3).pmf(4)),
+        ("shares", [0.2, 0.3, 0.5], stats.dirichlet([1, 2, 4]).pdf([0.2, 0.3, 0.5])),
+    ],
+    ids=["wait", "hits", "shares"],
+)
+def test_a_users_model_from_the_first_release_loads(stem, x, density):
+    """That release wrote these files. The cards' symbols clash with those of a flash card."""
+    card = STORED.with_name("release_0_1_0") / f"{stem}.yaml"
+    family = unverified(card.read_text(encoding="utf-8"))
+    model = ef.load(card.with_suffix(".json"))
+    assert type(getattr(model, "components", model)) is family
+    assert model.pdf(x) == pytest.approx(density, rel=1e-12)
 
 
 def test_a_module_that_moved(path):
