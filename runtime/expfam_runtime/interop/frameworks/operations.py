@@ -313,7 +313,7 @@ class Operations(Saturation):
             raw, start = values["x"][..., start:end], end
             context[name] = domains.constrained(self.xp, domain, raw, context)
             if keeps:
-                exact[name] = unrounded(self.xp, domain, raw, context[name])
+                exact[name] = unrounded(self.xp, domain, raw, context[name], context)
         source = [context[name] for name in self._definition.parameters]
         return source + (self.natural(context | exact) if keeps else [])
 

@@ -14,7 +14,7 @@ from expfam_runtime.core.constrained import Corner
 from expfam_runtime.core.definition import Definition
 from expfam_runtime.core.domains import Domain, Interval, Simplex, Vectors
 from expfam_runtime.interop.frameworks import domains, interpolation
-from expfam_runtime.interop.frameworks.deferred import Scaled
+from expfam_runtime.interop.frameworks.deferred import Deferred, Scaled
 from expfam_runtime.interop.frameworks.formulas import Formulas, Values, tensor_ranks, throughout
 
 # A logit below this leaves 1 - p above 2**-7. So an end that a smaller theta reaches is an end of
@@ -61,13 +61,52 @@ class _Share(Scaled):
         return self._rest if known else self.xp.log1p(self.value())
 
 
-def unrounded(xp: Any, domain: Domain, raw: Value, value: Value) -> Value:
+class _Between(Scaled):
+    """A number between two ends, with the logarithms of their shares in it.
+
+    Sums and multiples act on the ends. So a formula that is 0 at one end keeps its digits there.
+    """
+
+    def __init__(self, xp: Any, ends: Sequence[Value], logs: Sequence[Value]) -> None:
+        ops, self._ends, self._logs = xp.ops, [xp.number(end) for end in ends], logs
+        low, high = self._ends
+        shift = xp.detach(ops.where(low == 0, logs[1], ops.where(high == 0, logs[0], 0)))
+        pairs = zip(self._ends, logs, strict=True)
+        parts = [end * ops.exp(ops.where(end == 0, 0, log - shift)) for end, log in pairs]
+        super().__init__(xp, parts[0] + parts[1], shift)
+        self.ndim = len(self.shape)
+
+    def __neg__(self) -> Value:
+        return self * -1
+
+    def __mul__(self, other: Value) -> Value:
+        if isinstance(other, Deferred):
+            return super().__mul__(other)
+        return _Between(self.xp, [end * other for end in self._ends], self._logs)
+
+    def __add__(self, other: Value) -> Value:
+        if not isinstance(other, Deferred):
+            return _Between(self.xp, [end + other for end in self._ends], self._logs)
+        if not isinstance(other, _Between) or other._logs is not self._logs:
+            return super().__add__(other)
+        # An end is where some formula vanishes, and the few roundings of its terms would hide that.
+        ends = [
+            self.xp.ops.where(abs(a + b) <= 8 * self.xp.eps * abs(a), 0, a + b)
+            for a, b in zip(self._ends, other._ends, strict=True)
+        ]
+        return _Between(self.xp, ends, self._logs)
+
+
+def unrounded(xp: Any, domain: Domain, raw: Value, value: Value, context: Values) -> Value:
     """Return the `value` that `domains.constrained` gave, held by its logarithm where possible."""
     ops = xp.ops
     if isinstance(domain, Simplex) and domain.total == 1:
         return _Share(xp, (logs := xp.append(raw, 0)) - xp.log(xp.total(xp.exp(logs)))[..., None])
     if isinstance(domain, Corner) and domain.entries.upper == 1:
         return _Share(xp, raw - xp.log1p(xp.total(xp.exp(raw)))[..., None])
+    if isinstance(domain, Interval) and domain.upper == 1 and domain.lower not in (0, -math.inf):
+        logs = [-xp.softplus(raw[..., 0]), -xp.softplus(-raw[..., 0])]
+        return _Between(xp, domains.bounds_of(domain, context), logs)
     if isinstance(domain, Interval) and domain.lower == 0:
         raw = raw[..., 0]
         if domain.upper == 1:
@@ -105,6 +144,9 @@ class Saturation(Formulas):
             for end in ends:
                 close = abs(values[name] - end) < reach[end]
                 near = near | (ops.any(close, -1) if definition.parameters[name].rank else close)
+            if isinstance(own := definition.parameters[name], Interval) and own.lower != 0:
+                lower = xp.number(domains.bounds_of(own, self._context(values))[0])
+                near = near | (abs(values[name] - lower) < reach[1.0] * abs(lower) + reach[0.0])
         if xp.visible(far := far & near) and not far.any():
             return None
         # The leaves of a pytree can be changed one by one.

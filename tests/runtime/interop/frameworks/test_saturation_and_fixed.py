@@ -50,6 +50,23 @@ def test_other_families_keep_theta(member, x, expected):
     assert found == pytest.approx(expected, 1e-5)
 
 
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
+@pytest.mark.parametrize("rate", [0.01, 1.0, 300.0])
+@pytest.mark.parametrize("logit", [-800.0, -40.0, -17.0, 17.0, 40.0, 800.0])
+def test_a_bound_that_is_a_formula_does_not_saturate(logit, rate, dtype):
+    """Between its two bounds, the inflation makes the second output the logit of a zero."""
+    raw, x = torch.tensor(math.log(math.expm1(rate)), dtype=dtype), float(logit > 0)
+
+    def log_prob(z):
+        return wrap(ef.ZeroInflatedPoisson).from_unconstrained(torch.stack([raw, z])).log_prob(x)
+
+    value, slope = with_slope(
+        lambda z: td.Bernoulli(logits=-z).log_prob(torch.tensor(x).double()), logit
+    )
+    expected = [value + x * math.log(rate / math.expm1(rate)), slope]
+    assert with_slope(log_prob, logit, dtype) == pytest.approx(expected, 1e-5)
+
+
 @pytest.mark.parametrize("variance", [2.0, 3.0])
 def test_kl_in_one_members_fixed_parameter(variance):
     normal = wrap(ef.FixedVarianceNormal)
