@@ -2,6 +2,8 @@
 
 import doctest
 import inspect
+import pydoc
+import re
 import sys
 from importlib import import_module
 from importlib.util import find_spec
@@ -60,6 +62,13 @@ def run_examples(text, namespace):
     return result.attempted
 
 
+def named_arguments(text):
+    """The names that head the entries of the section `Parameters`."""
+    section = re.search(r"(?s)Parameters\n-+\n(.*?)(\n\n\w+\n---|$)", inspect.cleandoc(text))
+    heads = re.findall(r"(?m)^[^ :\n][^:\n]*", section[1] if section else "")
+    return set(re.findall(r"\w+", " ".join(heads)))
+
+
 @every_name
 def test_the_examples_run(value, home, tmp_path, monkeypatch):
     matplotlib.use("agg")
@@ -70,3 +79,25 @@ def test_the_examples_run(value, home, tmp_path, monkeypatch):
     finally:
         if pyplot := sys.modules.get("matplotlib.pyplot"):
             pyplot.close("all")
+
+
+@every_family
+def test_a_family_gives_its_parameters_and_examples_that_run(name):
+    family = ef.FAMILIES[name]
+    module = inspect.getmodule(family)
+    for text in (family.__doc__, module.__doc__):
+        assert named_arguments(text) >= inspect.signature(family).parameters.keys()
+        assert run_examples(text, vars(module))
+    functions = [vars(module)[key] for key in module.__all__ if key != name]
+    assert named_arguments(module.__doc__) >= {key for f in functions for key in f.names}
+
+
+def test_the_package_lists_every_name():
+    assert set(ef.__all__) <= set(re.findall(r"\w+", ef.__doc__))
+    assert run_examples(ef.__doc__, {})
+
+
+def test_help_shows_a_modules_formulas_as_functions():
+    text = pydoc.render_doc(ef.gamma, renderer=pydoc.plaintext)
+    assert "F(theta1, theta2)\n        The log normalizer." in text.partition("FUNCTIONS")[2]
+    assert not re.search(r"Union\[|Annotated|numpy\._", text)

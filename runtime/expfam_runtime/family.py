@@ -393,6 +393,7 @@ class Family(Distribution):
         return fisher.standard_errors(self, n)
 
     def __getitem__(self, index: Any) -> Self:
+        """The members at a NumPy index into the batch."""
         if not self.batch_shape:
             raise IndexError("a single member has no batch to index")
         key = index if isinstance(index, tuple) else (index,)

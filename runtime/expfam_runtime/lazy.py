@@ -29,3 +29,6 @@ class lazy(Generic[T]):
             return self
         value: T = instance.__dict__.setdefault(self.name, self.compute(instance))
         return value
+
+    def __repr__(self) -> str:
+        return "<attribute, computed when first read>"

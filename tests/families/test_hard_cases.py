@@ -114,3 +114,12 @@ CASES = {
 def test_ten_digits(case):
     [(error, text)] = sweep.outcomes(ef, [(case, case.expected())])
     assert error <= sweep.TOLERANCE, text
+
+
+def test_a_mean_of_zero_gives_the_uniform_member():
+    circle, sphere = ef.VonMises.from_expectation(0, 0), ef.VonMisesFisher.from_expectation([0] * 3)
+    assert circle.logpdf(1) == pytest.approx(-np.log(2 * np.pi))
+    assert sphere.logpdf([0, 1, 0]) == pytest.approx(-np.log(4 * np.pi))
+    opposite, together = [[0.6, 0.8], [-0.6, -0.8]], [[1, 0], [0, 1]]
+    fits = ef.VonMisesFisher.fit(np.stack([opposite, together], axis=1))
+    assert fits.concentration == pytest.approx([0, ef.VonMises.fit([0, np.pi / 2]).concentration])

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 import sympy as sp
 
 from expfam_generator.algebra.conditions import Structure
+from expfam_generator.algebra.special import BesselRatio
 from expfam_generator.algebra.tensors import DIMENSION, ROWS, Inv, Shape, inner, shape_of
 from expfam_generator.card.model import Card
 from expfam_generator.derive.domains import bracket
@@ -23,6 +24,8 @@ from expfam_generator.verify.published.text import as_text
 
 # A longer formula is easier to read in the code than in its docstring.
 _LONGEST_QUOTED = 170
+# The solver reaches roots down to 1e-300. Below this, a first-order root is right to 580 digits.
+_LINEAR = 1e-290
 
 
 def stated(name: str, *values: sp.Expr) -> str:
@@ -152,9 +155,20 @@ class Inversion:
             f"{helpers['Known']}({spread(k, own, axes)}, {shape_of(own).rank})"
             for k, own in zip(whole.known, system.known, strict=True)
         ]
+        before, opening, after = [], "return ", []
+        if isinstance(sides[0], BesselRatio) and sides[0].args[1:] == tuple(unknowns):
+            # Its root may be 0, which lies on the bound, where no iteration arrives.
+            far, found = (root.names.fresh(name) for name in ("far", "root"))
+            near = Printer({}).text(for_computing((2 * sides[0].args[0] + 2) * targets[0]))
+            given[0] = f"{helpers['Known']}(xp.where_positive({far}, {targets[0]}, 0.5), 0)"
+            before = [f"{far} = {targets[0]} - {_LINEAR}  # Below that, the left side is linear."]
+            opening, after = (
+                f"({found},) = ",
+                [f"return (xp.where_positive({far}, {found}, {near}),)"],
+            )
         lists = [layout.Group("[", items, "]") for items in (sought, given)]
-        call = layout.Group("return xp.solve(", [f"_{self._side}_step", *lists, *extra])
-        root.body.lines += layout.lines(call, WIDTH)
+        call = layout.Group(f"{opening}xp.solve(", [f"_{self._side}_step", *lists, *extra])
+        root.body.lines += [*before, *layout.lines(call, WIDTH), *after]
         yield root.close("tuple[Value, ...]", "")
 
     def _limits(self, unknown: sp.Symbol, bounds: Sequence[sp.Expr]) -> str:

@@ -1,6 +1,7 @@
 """Break calls, literals and strings over lines, as a formatter would."""
 
 import json
+import re
 import textwrap
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -88,13 +89,17 @@ def _glued(formula: str, width: int) -> str:
     return " ".join(term.replace(" ", _GLUE) if len(term) <= width else term for term in terms)
 
 
-def docstring(paragraphs: Sequence[str], indent: int) -> list[str]:
-    """A docstring that holds any text. A line that starts with spaces keeps its indent."""
+def docstring(paragraphs: Sequence[str], indent: int, examples: Sequence[str] = ()) -> list[str]:
+    """A docstring that holds any text. A line that starts with spaces keeps its indent.
+
+    Only the lines of `examples` are code, which doctest would run.
+    """
     body: list[str] = []
     for paragraph in filter(None, paragraphs):
         body.append("")
         for text in paragraph.splitlines():
             safe = "".join(c if c.isprintable() else " " for c in text)
+            safe = re.sub(r">(?=>>)", "> ", safe)
             margin = " " * (len(safe) - len(safe.lstrip()))
             width = LINE - indent - 6
             words = _glued(safe.strip(), width - 2 * len(margin)) if margin else safe.strip()
@@ -103,6 +108,8 @@ def docstring(paragraphs: Sequence[str], indent: int) -> list[str]:
             )
             wrapped = [line.replace(_GLUE, " ") for line in wrapped]
             body += [line.replace("\\", "\\\\").replace('"', '\\"') for line in wrapped]
+    if examples:
+        body += ["", "Examples", "--------", *examples]
     if len(body) == 2:
         return [f'"""{body[1]}"""']
     return [f'"""{body[1]}', *body[2:], '"""']

@@ -1,6 +1,7 @@
 """Assemble a family's module from its functions."""
 
 import re
+import textwrap
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
@@ -9,11 +10,12 @@ from expfam_generator.derive.centring import Centring, find_centring
 from expfam_generator.derive.model import Derivation
 from expfam_generator.derive.simplifier import Simplifier
 from expfam_generator.emit import class_functions, domains, layout
-from expfam_generator.emit.card_functions import card_functions, stated
+from expfam_generator.emit.card_functions import card_functions
+from expfam_generator.emit.docstrings import docstrings
 from expfam_generator.emit.function import Function, helper_names, with_dimension
 from expfam_generator.emit.integral_functions import integral_functions
 from expfam_generator.emit.layout import Group, Item, Quoted, prefixed, tuple_of
-from expfam_generator.emit.package import import_order
+from expfam_generator.emit.package import export_order, import_order
 from expfam_generator.emit.prior_functions import prior_functions
 from expfam_generator.emit.stable_functions import StableForms
 from expfam_generator.templating import render
@@ -24,13 +26,15 @@ _CARD_FUNCTIONS = (
     *("t", "k", "F", "grad_F", "hess_F", "G", "grad_G"),
     *("source_to_natural", "natural_to_source", "source_to_expectation", "expectation_to_source"),
 )
+_ALIASES = ("natural_to_expectation", "expectation_to_natural")
 
 
 def emit_module(derivation: Derivation) -> str:
     """The text of a family's module."""
     simplifier = Simplifier(derivation.card)
-    card = with_dimension(derivation.card)
+    plain, card = derivation.card, with_dimension(derivation.card)
     derivation = replace(derivation, card=card)
+    module_doc, class_doc = docstrings(derivation, plain)
     simplifier.learn(dict(zip(card.eta, derivation.source_to_expectation, strict=True)))
     centring = find_centring(card)
     public = list(card_functions(derivation, simplifier))
@@ -48,17 +52,20 @@ def emit_module(derivation: Derivation) -> str:
     written = {function.name for function in private}
     given = _fields(derivation, centring, written)
     definition = Group("definition = Definition(", [*given, *stable.field()])
-    arguments = [f"{variable.name}: ArrayLike" for variable in card.variables]
+    # In quotes, so that `help` does not spell the union out.
+    arguments = [f'{variable.name}: "ArrayLike"' for variable in card.variables]
     passed = [f"{variable.name}={variable.name}" for variable in card.variables]
     support = layout.lines(prefixed("_SUPPORT = ", domains.support(card)))
     fields = layout.lines(definition, layout.LINE - 4)
+    exported = sorted([card.name, *_CARD_FUNCTIONS, *_ALIASES], key=export_order)
     context = {
         "card": card,
         "base": "DiscreteFamily" if all(part.domain.integer for part in card.data) else "Family",
         "support": support,
         "public": public,
         "private": private,
-        "class_doc": layout.docstring(_class_doc(derivation), 4),
+        "class_doc": class_doc,
+        "exported": textwrap.wrap(" ".join(f'"{name}",' for name in exported), layout.LINE - 4),
         "definition": fields,
         "signature": layout.lines(
             Group("def __init__(", ["self", "*", *arguments], ") -> None:"), layout.LINE - 4
@@ -66,7 +73,7 @@ def emit_module(derivation: Derivation) -> str:
         "construction": layout.lines(Group("Family.__init__(", ["self", *passed]), layout.LINE - 8),
     }
     # A file's name may hold a line break, which would end the comment that names it.
-    header = {"source": ascii(card.path.name)[1:-1], "doc": layout.docstring(_module_doc(card), 0)}
+    header = {"source": ascii(card.path.name)[1:-1], "doc": module_doc}
     code = [line for function in public + private for line in function.lines]
     code += [*support, *fields, f"Family({context['base']}), Array"]
     return render("module.py.j2", imports=list(_imports(card, code)), **header, **context)
@@ -88,30 +95,6 @@ def _imports(card: Card, code: Sequence[str]) -> Iterator[str]:
         if (own := local.get(name, name)) in words or name == "require_version":
             yield f"    {name}," if own == name else f"    {name} as {own},"
     yield from (")", "", f"require_version({generated.VERSION})")
-
-
-def _module_doc(card: Card) -> list[str]:
-    return [
-        f"{card.title}.",
-        "    p(x) = exp(<t(x), theta> - F(theta) + k(x))",
-        "The functions are the rows of the flash card. Call them on arrays, without `xp`: the "
-        "runtime supplies an arithmetic that is precise enough for each entry.",
-    ]
-
-
-def _class_doc(derivation: Derivation) -> list[str]:
-    card = derivation.card
-    arguments = [f"    {v.name}: {domains.rule(v.domain)}." for v in card.parameters]
-    arguments += [f"    {v.name}: {domains.rule(v.domain)}; fixed." for v in card.fixed]
-    support = domains.support(card).items[0]
-    assert isinstance(support, Quoted)
-    return [
-        f"{card.title}.",
-        card.notes,
-        stated("log p(x)", derivation.log_density),
-        f"An observation is {support.text}.",
-        "\n".join(["Args:", *arguments]),
-    ]
 
 
 def _domains(variables: Sequence[Variable]) -> Group:

@@ -6,20 +6,20 @@ from expfam_generator.templating import render
 from expfam_runtime import errors, public
 
 
-def _order(name: str) -> tuple[bool, bool, str]:
+def export_order(name: str) -> tuple[bool, bool, str]:
     """Constants, then classes, then functions, as ruff sorts `__all__`."""
-    return not name.isupper(), name[0].islower(), name
+    return not (name.isupper() and len(name) > 1), name[0].islower(), name
 
 
 def import_order(name: str) -> tuple[bool, bool, str]:
     """The same, but for case."""
-    return *_order(name)[:2], name.lower()
+    return *export_order(name)[:2], name.lower()
 
 
 def emit_package(cards: Sequence[tuple[str, str]]) -> dict[str, str]:
     """The text of each file by name, given each card's stem and class name."""
     shared = sorted(public.__all__, key=import_order)
-    exported = sorted(["FAMILIES", *shared, *(name for _, name in cards)], key=_order)
+    exported = sorted(["FAMILIES", *shared, *(name for _, name in cards)], key=export_order)
     homes = {name: getattr(public, name).__module__ for name in shared}
     # The errors claim to live in the public package, for the sake of tracebacks.
     homes |= {name: errors.__name__ for name, home in homes.items() if home == "expfam"}

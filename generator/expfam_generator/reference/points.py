@@ -250,6 +250,25 @@ def members(card: Card, count: int) -> list[Point]:
     return list(itertools.islice(filter(None, _candidates(card, count)), count))
 
 
+def examples(card: Card) -> Iterator[Point]:
+    """Members with an observation each, in numbers that are short to print; a typical one first."""
+    sizes = {DIMENSION: dimensions(card)[0]} if card.has_dimension else {}
+    sizes |= {ROWS: 3 if sizes[DIMENSION] == 2 else 2} if card.has_rows else {}
+    given, rest = dict(sizes), []
+    for variable in card.fixed + card.parameters + card.data:
+        shape, structure = lengths(variable.domain.shape, sizes), variable.domain.structure
+        if structure is Structure.SPHERE and shape[-1] > 1:
+            given[variable.symbol] = np.broadcast_to([0.6, 0.8, *[0] * (shape[-1] - 2)], shape)
+        elif structure is Structure.CORRELATION:
+            given[variable.symbol] = (1 + np.eye(shape[-1])) / 2
+        else:
+            rest.append(variable)
+    typical = {v.symbol: v.typical[1 % len(v.typical)] for v in rest if v.typical}
+    for index in range(_TRIES):
+        if point := _fill(rest, given, f"example {index}", None if index else typical):
+            yield point
+
+
 def spread_members(card: Card, reach: Reach, dimension: int | None = None) -> list[Point]:
     """Members at the corners of the declared domain: all of them, or 16 if there are more."""
     corners = list(itertools.product((-1, 1), repeat=min(len(card.variables), 4)))

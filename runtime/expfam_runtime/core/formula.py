@@ -3,7 +3,17 @@
 import inspect
 from collections.abc import Callable, Mapping, Sequence
 from functools import update_wrapper
-from typing import Annotated, Any, Concatenate, Generic, ParamSpec, TypeAlias, get_args, get_origin
+from typing import (
+    Annotated,
+    Any,
+    Concatenate,
+    Generic,
+    ParamSpec,
+    Self,
+    TypeAlias,
+    get_args,
+    get_origin,
+)
 
 import numpy as np
 
@@ -58,7 +68,12 @@ class BaseFormula:
         self.parted: tuple[str, ...] = ()
         #: Which entries of a call's arguments lie outside the domain, if the formula has one.
         self.outside: Callable[[Mapping[str, Any]], Any] | None = None
-        self.__signature__ = signature.replace(parameters=arguments)
+        plain = [argument.replace(annotation=argument.empty) for argument in arguments]
+        self.__signature__ = inspect.Signature(plain)
+
+    def __get__(self, instance: object, owner: type | None = None) -> Self:
+        """With this, `help` and `inspect` take a formula for a function and not for data."""
+        return self
 
     def within(self, xp: Arithmetic, values: Mapping[str, Value]) -> Any:
         """Evaluate in one arithmetic, as a part of a larger formula."""
@@ -99,7 +114,7 @@ class BaseFormula:
         for name, rank in zip(self.names, self.ranks, strict=True):
             shape = values[name].shape
             if name not in self.parted:
-                axes = (*self.__signature__.parameters[name].annotation.__metadata__, "dd")[1]
+                axes = (*self.function.__annotations__[name].__metadata__, "dd")[1]
                 lengths.update(zip(axes, shape[len(shape) - rank :], strict=False))
             if len(shape) < rank or len(lengths) > len(dict(lengths)):
                 kind = (

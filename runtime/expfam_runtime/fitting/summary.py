@@ -189,6 +189,8 @@ class Summary(Generic[Member]):
                 found = _at_limits(definition, moments, self.fixed, 1 * np.asarray(found.settled))
         else:
             found = _at_limits(definition, moments, self.fixed, side)
+        if not everywhere(found.settled):
+            found = _at_origin(definition, moments, self.fixed, side, found)
         if everywhere(found.settled):
             return found
         failed = np.unravel_index(np.argmin(found.settled), np.shape(found.settled))
@@ -214,6 +216,23 @@ class Summary(Generic[Member]):
 
 def _rules(definition: Definition) -> str:
     return "; ".join(f"{name} is {domain.rule}" for name, domain in definition.parameters.items())
+
+
+def _at_origin(
+    definition: Definition, moments: Moments, fixed: Mapping[str, Array], side: Any, found: Estimate
+) -> Estimate:
+    """Where rows cancel exactly, a direction reads 0/0. Any will do, so take the limit's."""
+    formula, means = definition.estimate, [BALLS.midpoint(mean) for mean in moments.means]
+    nonzero = [per_entry(m != 0, rank) for m, rank in zip(means, formula.ranks, strict=False)]
+    there = (side > 0) & ~np.any(np.broadcast_arrays(*nonzero), axis=0)
+    if not np.any(there):
+        return found
+    limits = formula.blocks({**fixed, **dict(zip(definition.eta, means, strict=True))})
+    values = {}
+    for name, limit, rank in zip(definition.parameters, limits, formula.returns, strict=True):
+        there = there & ~per_entry(~np.isfinite(limit), rank)
+        values[name] = np.where(there[..., *[None] * abs(rank)], limit, found.values.get(name, 0))
+    return Estimate(values, found.settled | there)
 
 
 def _at_limits(

@@ -1,6 +1,7 @@
 """Emitted modules run, whatever a card calls things and whatever its text holds."""
 
 import ast
+import doctest
 from types import ModuleType
 
 import numpy as np
@@ -43,6 +44,12 @@ def test_text_stays_text():
     assert words in module.Gamma.__doc__
     assert max(map(len, text.splitlines())) <= 100
     assert len(ast.parse(text).body) == len(ast.parse(run(load())[1]).body)
+
+
+def test_a_users_examples_run_and_their_notes_do_not():
+    module = run(load(notes="'>>>> 1/0'"))[0]
+    test = doctest.DocTestParser().get_doctest(module.Gamma.__doc__, vars(module), "my", None, 0)
+    assert doctest.DocTestRunner(verbose=False).run(test) == (0, 3)
 
 
 def test_a_negative_definite_block_may_be_inverted():

@@ -23,7 +23,8 @@ def namespace(family: type[Family], module: str) -> dict[str, Any]:
         return property(lambda self: self._parameter(name), doc=f"The parameter {name}.")
 
     return {
-        "__doc__": family.__doc__,
+        # The example at its end is one of the NumPy class.
+        "__doc__": (family.__doc__ or "").rsplit("Examples\n", 1)[0].rstrip(),
         "__module__": module,
         "_family": family,
         "_definition": family.definition,
