@@ -12,7 +12,8 @@ k: 0
 sampler: rng.binomial(1, p)
 scipy: bernoulli(p=p)
 prior: Beta
-fisher_rao: >-
+fisher_rao: 2*abs(asin(sqrt(p_p)) - asin(sqrt(p_q)))
+fisher_rao_stable: >-
   2*atan(abs(p_p - p_q)/(sqrt(p_p*(1 - p_p)) + sqrt(p_q*(1 - p_q))))
 
 published:

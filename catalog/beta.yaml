@@ -20,6 +20,8 @@ scipy: beta(a=alpha, b=beta)
 
 published:
   source: Nielsen and Garcia, arXiv:0911.4863v1, section 13
+  notation: {a: alpha, b: beta}  # its estimates have no hats
+  symbols: {a: \alpha, b: \beta, digamma: \Psi}
   pdf: x**(alpha - 1)*(1 - x)**(beta - 1)/beta(alpha, beta)
   support: blank
   kl:
@@ -29,11 +31,9 @@ published:
       + (alpha_q - alpha_p + beta_q - beta_p)*digamma(alpha_p + alpha_q)
     erratum: The first digamma has the wrong coefficient, and the last has the wrong argument.
   mle:
-    printed:  # the left sides are printed as the partial derivatives of the beta function
-      - beta(alpha, beta)*(digamma(alpha) - digamma(alpha + beta)) == beta(alpha, beta)*sum(log(x))
-      - >
-        beta(alpha, beta)*(digamma(beta) - digamma(alpha + beta))
-        == beta(alpha, beta)*sum(log(1 - x))
+    printed:
+      - derivative(beta(a, b), a) == beta(a, b)*sum(log(x))
+      - derivative(beta(a, b), b) == beta(a, b)*sum(log(1 - x))
     erratum: Both equations need means over the sample, not sums.
   source_domain: blank  # only the coordinates are named
   natural_domain: blank

@@ -14,18 +14,20 @@ k: -log(factorial(x)*factorial(n - x))
 sampler: rng.binomial(n, p)
 scipy: binom(n=n, p=p)
 prior: Beta
-fisher_rao: >-
+fisher_rao: 2*sqrt(n)*abs(asin(sqrt(p_p)) - asin(sqrt(p_q)))
+fisher_rao_stable: >-
   2*sqrt(n)*atan(abs(p_p - p_q)/(sqrt(p_p*(1 - p_p)) + sqrt(p_q*(1 - p_q))))
 
 published:
   source: Nielsen and Garcia, arXiv:0911.4863v1, section 9
+  symbols: {N: n}  # the size of the sample has the letter of the trials
   pdf: factorial(n)/(factorial(x)*factorial(n - x))*p**x*(1 - p)**(n - x)
   support:
     printed: positive_count
     erratum: A count of zero is left out, and counts above n are let in.
   kl: n*(1 - p_p)*log((1 - p_p)/(1 - p_q)) + n*p_p*log(p_p/p_q)
   mle:
-    printed: sum(x)/N  # the source writes n for the size of the sample too
+    printed: 1/N*sum(x)
     erratum: This is the mean count. It must still be divided by the number of trials.
   source_domain: probability
   natural_domain: real

@@ -12,4 +12,5 @@ k: 0
 sampler: rng.counts(1, p)
 scipy: multinomial(n=1, p=p)
 prior: Dirichlet
-fisher_rao: 4*atan(norm(sqrt(p_p) - sqrt(p_q))/norm(sqrt(p_p) + sqrt(p_q)))
+fisher_rao: 2*acos(total(sqrt(p_p*p_q)))
+fisher_rao_stable: 4*atan(norm(sqrt(p_p) - sqrt(p_q))/norm(sqrt(p_p) + sqrt(p_q)))

@@ -16,6 +16,10 @@ k: 0
 sampler: rng.normal(mean, sqrt(variance))
 scipy: multivariate_normal(mean=mean, cov=variance)
 fisher_rao: >-
+  sqrt(2)*norm(acosh(1 +
+  ((mean_p - mean_q)**2 + 2*(sqrt(variance_p) - sqrt(variance_q))**2)
+  /(4*sqrt(variance_p)*sqrt(variance_q))))
+fisher_rao_stable: >-
   2*sqrt(2)*norm(asinh(sqrt(
   ((mean_p - mean_q)**2/2 + (sqrt(variance_p) - sqrt(variance_q))**2)
   /(4*sqrt(variance_p)*sqrt(variance_q)))))

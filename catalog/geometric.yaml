@@ -14,4 +14,5 @@ k: 0
 sampler: rng.geometric(p) - 1
 scipy: geom(p=p, loc=-1)
 prior: Beta
-fisher_rao: 2*abs(asinh(sqrt((1 - p_p)/p_p)) - asinh(sqrt((1 - p_q)/p_q)))
+fisher_rao: 2*abs(atanh(sqrt(1 - p_p)) - atanh(sqrt(1 - p_q)))
+fisher_rao_stable: 2*abs(asinh(sqrt((1 - p_p)/p_p)) - asinh(sqrt((1 - p_q)/p_q)))

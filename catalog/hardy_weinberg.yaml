@@ -13,5 +13,6 @@ mean_k: 2*p*(1 - p)*log(2)
 sampler: rng.binomial(2, p)
 scipy: binom(n=2, p=p)
 prior: Beta
-fisher_rao: >-
+fisher_rao: 2*sqrt(2)*abs(asin(sqrt(p_p)) - asin(sqrt(p_q)))
+fisher_rao_stable: >-
   2*sqrt(2)*atan(abs(p_p - p_q)/(sqrt(p_p*(1 - p_p)) + sqrt(p_q*(1 - p_q))))

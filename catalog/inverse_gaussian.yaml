@@ -16,6 +16,9 @@ k: -3*log(x)/2
 sampler: rng.wald(mean, shape)
 scipy: invgauss(mu=mean/shape, scale=shape)
 fisher_rao: >-
+  sqrt(2)*acosh(sqrt(shape_p*shape_q)*(1/sqrt(mean_p) - 1/sqrt(mean_q))**2
+  + (shape_p + shape_q)/(2*sqrt(shape_p*shape_q)))
+fisher_rao_stable: >-
   2*sqrt(2)*asinh(sqrt(
   (2*(1/sqrt(mean_p) - 1/sqrt(mean_q))**2 + (1/sqrt(shape_p) - 1/sqrt(shape_q))**2)
   *sqrt(shape_p)*sqrt(shape_q)/4))

@@ -16,6 +16,10 @@ k: 0
 sampler: rng.normal(mean, sqrt(variance))
 scipy: multivariate_normal(mean=mean, cov=variance)
 fisher_rao: >-
+  sqrt(2*d)*acosh(1 +
+  (norm(mean_p - mean_q)**2 + 2*d*(sqrt(variance_p) - sqrt(variance_q))**2)
+  /(4*sqrt(variance_p)*sqrt(variance_q)*d))
+fisher_rao_stable: >-
   2*sqrt(2*d)*asinh(sqrt(
   (total((mean_p - mean_q)**2)/(2*d) + (sqrt(variance_p) - sqrt(variance_q))**2)
   /(4*sqrt(variance_p)*sqrt(variance_q))))

@@ -15,4 +15,4 @@ mean_k: -3*(log(2*scale) + euler_gamma)/2
 sampler: scale/rng.normal(0, 1)**2
 scipy: levy(scale=scale)
 prior: Gamma
-fisher_rao: abs(log(scale_p/scale_q))/sqrt(2)
+fisher_rao: 1/sqrt(2)*abs(log(scale_p/scale_q))

@@ -19,6 +19,10 @@ sampler: rng.lognormal(mean_of_log, sqrt(variance_of_log))
 scipy: lognorm(s=sqrt(variance_of_log), scale=exp(mean_of_log))
 prior: NormalInverseGamma
 fisher_rao: >-
+  sqrt(2)*acosh(1 +
+  ((mean_of_log_p - mean_of_log_q)**2 + 2*(sqrt(variance_of_log_p) - sqrt(variance_of_log_q))**2)
+  /(4*sqrt(variance_of_log_p)*sqrt(variance_of_log_q)))
+fisher_rao_stable: >-
   2*sqrt(2)*asinh(sqrt(
   ((mean_of_log_p - mean_of_log_q)**2/2 + (sqrt(variance_of_log_p) - sqrt(variance_of_log_q))**2)
   /(4*sqrt(variance_of_log_p)*sqrt(variance_of_log_q))))

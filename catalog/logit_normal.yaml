@@ -16,6 +16,10 @@ k: -log(x) - log(1 - x)
 sampler: 1/(1 + exp(-rng.normal(mean_of_logit, sqrt(variance_of_logit))))
 prior: NormalInverseGamma
 fisher_rao: >-
+  sqrt(2)*acosh(1 +
+  ((mean_of_logit_p - mean_of_logit_q)**2 + 2*(sqrt(variance_of_logit_p) - sqrt(variance_of_logit_q))**2)
+  /(4*sqrt(variance_of_logit_p)*sqrt(variance_of_logit_q)))
+fisher_rao_stable: >-
   2*sqrt(2)*asinh(sqrt(
   ((mean_of_logit_p - mean_of_logit_q)**2/2 + (sqrt(variance_of_logit_p) - sqrt(variance_of_logit_q))**2)
   /(4*sqrt(variance_of_logit_p)*sqrt(variance_of_logit_q))))

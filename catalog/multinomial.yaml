@@ -15,10 +15,12 @@ mean: n*p
 sampler: rng.counts(n, p)
 scipy: multinomial(n=n, p=p)
 prior: Dirichlet
-fisher_rao: 4*sqrt(n)*atan(norm(sqrt(p_p) - sqrt(p_q))/norm(sqrt(p_p) + sqrt(p_q)))
+fisher_rao: 2*sqrt(n)*acos(total(sqrt(p_p*p_q)))
+fisher_rao_stable: 4*sqrt(n)*atan(norm(sqrt(p_p) - sqrt(p_q))/norm(sqrt(p_p) + sqrt(p_q)))
 
 published:
   source: Nielsen and Garcia, arXiv:0911.4863v1, section 10
+  symbols: {d: k}
   pdf: factorial(n)/product(factorial(x))*product(p**x)
   support:
     printed: count_vector, x >= 1

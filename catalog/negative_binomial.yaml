@@ -14,4 +14,5 @@ k: lgamma(x + r) - log(factorial(x))
 sampler: rng.negative_binomial(r, p)
 scipy: nbinom(n=r, p=p)
 prior: Beta
-fisher_rao: 2*sqrt(r)*abs(asinh(sqrt((1 - p_p)/p_p)) - asinh(sqrt((1 - p_q)/p_q)))
+fisher_rao: 2*sqrt(r)*abs(atanh(sqrt(1 - p_p)) - atanh(sqrt(1 - p_q)))
+fisher_rao_stable: 2*sqrt(r)*abs(asinh(sqrt((1 - p_p)/p_p)) - asinh(sqrt((1 - p_q)/p_q)))

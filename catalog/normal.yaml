@@ -17,6 +17,10 @@ sampler: rng.normal(mean, sqrt(variance))
 scipy: norm(loc=mean, scale=sqrt(variance))
 prior: NormalInverseGamma
 fisher_rao: >-
+  sqrt(2)*acosh(1 +
+  ((mean_p - mean_q)**2 + 2*(sqrt(variance_p) - sqrt(variance_q))**2)
+  /(4*sqrt(variance_p)*sqrt(variance_q)))
+fisher_rao_stable: >-
   2*sqrt(2)*asinh(sqrt(
   ((mean_p - mean_q)**2/2 + (sqrt(variance_p) - sqrt(variance_q))**2)
   /(4*sqrt(variance_p)*sqrt(variance_q))))
@@ -42,7 +46,7 @@ published:
   F: -theta1**2/(4*theta2) + log(-pi/theta2)/2
   grad_F: [-theta1/(2*theta2), -1/(2*theta2) + theta1**2/(4*theta2**2)]
   G:
-    printed: -log(eta1**2 - eta2)/2 + C
+    printed: -(1/2)*log(eta1**2 - eta2) + C
     erratum: The argument of the logarithm has the wrong sign, and is negative for every member.
   grad_G: [-eta1/(eta1**2 - eta2), 1/(2*(eta1**2 - eta2))]
   t: [x, x**2]

@@ -12,7 +12,8 @@ k: -log(factorial(x))
 sampler: rng.poisson(rate)
 scipy: poisson(mu=rate)
 prior: Gamma
-fisher_rao: 2*abs(rate_p - rate_q)/(sqrt(rate_p) + sqrt(rate_q))
+fisher_rao: 2*abs(sqrt(rate_p) - sqrt(rate_q))
+fisher_rao_stable: 2*abs(rate_p - rate_q)/(sqrt(rate_p) + sqrt(rate_q))
 
 published:
   source: Nielsen and Garcia, arXiv:0911.4863v1, section 6

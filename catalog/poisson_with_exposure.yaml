@@ -14,4 +14,5 @@ k: x*log(exposure) - log(factorial(x))
 sampler: rng.poisson(rate*exposure)
 scipy: poisson(mu=rate*exposure)
 prior: Gamma
-fisher_rao: 2*sqrt(exposure)*abs(rate_p - rate_q)/(sqrt(rate_p) + sqrt(rate_q))
+fisher_rao: 2*sqrt(exposure)*abs(sqrt(rate_p) - sqrt(rate_q))
+fisher_rao_stable: 2*sqrt(exposure)*abs(rate_p - rate_q)/(sqrt(rate_p) + sqrt(rate_q))

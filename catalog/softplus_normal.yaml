@@ -18,6 +18,10 @@ k: -log(-expm1(-x))
 sampler: softplus(rng.normal(location, sqrt(squared_scale)))
 prior: NormalInverseGamma
 fisher_rao: >-
+  sqrt(2)*acosh(1 +
+  ((location_p - location_q)**2 + 2*(sqrt(squared_scale_p) - sqrt(squared_scale_q))**2)
+  /(4*sqrt(squared_scale_p)*sqrt(squared_scale_q)))
+fisher_rao_stable: >-
   2*sqrt(2)*asinh(sqrt(
   ((location_p - location_q)**2/2 + (sqrt(squared_scale_p) - sqrt(squared_scale_q))**2)
   /(4*sqrt(squared_scale_p)*sqrt(squared_scale_q))))

@@ -31,8 +31,8 @@ published:
   F: inner(theta, theta)/2 + d*log(2*pi)/2
   grad_F: theta
   G:
-    printed: inner(eta, eta)/2 + d*log(2*pi)/2
-    erratum: G is not F. The constant of F changes sign in the conjugate.
+    printed: 1/2*inner(eta, eta) + d/2*log(2*pi)
+    erratum: The source takes G to be F, but the constant changes sign in the conjugate.
   grad_G: eta
   t: x
   k: -inner(x, x)/2

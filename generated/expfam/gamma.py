@@ -278,7 +278,7 @@ def _asymptotic_entropy(xp: Arithmetic, shape: Scalar, scale: Scalar) -> Scalar:
 class Gamma(Family):
     """Gamma distribution.
 
-    At a whole shape k, the waiting time until the k-th event of a Poisson process.
+    At a whole shape, the waiting time until that many events of a Poisson process.
 
         log p(x) = (shape - 1)*log(x) - shape*log(scale) - lgamma(shape) - x/scale
 
@@ -301,7 +301,7 @@ class Gamma(Family):
 
     definition = Definition(
         title="Gamma distribution",
-        latex=r"\frac{x^{k - 1}\,e^{-x/\lambda}}{\lambda^{k}\,\Gamma(k)}",
+        latex=r"\frac{x^{\alpha - 1}\,e^{-x/s}}{s^{\alpha}\,\Gamma(\alpha)}",
         support=_SUPPORT,
         parameters={
             "shape": Interval("a positive finite number", lower=0),

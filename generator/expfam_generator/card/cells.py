@@ -24,6 +24,15 @@ class Region:
 
 
 @dataclass(frozen=True)
+class Typed:
+    """A formula or a chain of equations as it was typed, with what its names stand for."""
+
+    text: str
+    names: Mapping[str, sp.Expr]
+    is_equation: bool = False  # otherwise a comparison is worth 1 or 0
+
+
+@dataclass(frozen=True)
 class Cell:
     """What one source prints in one row. With no formulas and no region, it is blank."""
 
@@ -34,3 +43,6 @@ class Cell:
     region: Region | None = None
     erratum: str | None = None
     single: bool = False  # an MLE that is stated for one observation
+    typed: tuple[Typed, ...] = ()  # the formulas again, in order to quote them
+    notation: tuple[str, ...] = ()  # the names that are the source's own
+    symbols: Mapping[str, str] = field(default_factory=dict)  # the source's LaTeX for some names

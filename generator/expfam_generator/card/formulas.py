@@ -130,11 +130,23 @@ def read_mean_k(node: Node, card: Card) -> sp.Expr:
     return source_scope(card).read(node, Shape.SCALAR, piecewise=True)
 
 
-def read_distance(node: Node, card: Card) -> sp.Expr:
-    """A formula in the source parameters of two members."""
+def distance_scope(card: Card) -> Scope:
+    """The scope of a formula in the source parameters of two members."""
     pair = [tagged(v.symbol, tag) for tag in "pq" for v in card.parameters]
     rule = f"a distance may use only {', '.join(s.name for s in pair)} and fixed parameters"
-    return scope_of(card, pair, rule).read(node, Shape.SCALAR)
+    return scope_of(card, pair, rule)
+
+
+def read_distance(node: Node, card: Card) -> sp.Expr:
+    """The Fisher-Rao distance."""
+    return distance_scope(card).read(node, Shape.SCALAR)
+
+
+def read_stable_distance(node: Node, card: Card) -> sp.Expr:
+    """Another form of the Fisher-Rao distance."""
+    if card.fisher_rao is None:
+        raise node.error("this is another form of `fisher_rao`, which is missing")
+    return read_distance(node, card)
 
 
 def read_expectation_domain(node: Node, card: Card) -> tuple[Condition, ...]:

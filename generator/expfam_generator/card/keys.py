@@ -167,6 +167,11 @@ KEYS = {
         form("formula"),
         "The Fisher-Rao distance in closed form, with `_p` or `_q` after each source parameter.",
     ),
+    "fisher_rao_stable": Key(
+        formulas.read_stable_distance,
+        form("formula"),
+        "The same distance in a form that does not cancel, to compute with. It is not printed.",
+    ),
     "published": Key(
         published.read_published,
         published.SCHEMA,

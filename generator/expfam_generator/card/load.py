@@ -75,6 +75,8 @@ def build_card(root: Node, by_rows: Collection[str] = ()) -> Card:
         elif name == "k":
             card = with_atoms(card)
     card = replace(card, title=card.title or _in_words(card.name), named=named_values(root, card))
+    if "fisher_rao" in nodes:
+        card = replace(card, texts={"fisher_rao": " ".join(nodes["fisher_rao"].text().split())})
     return card if "F" in nodes else with_integral(card)
 
 

@@ -62,9 +62,11 @@ class Card:
     scipy: ScipyCall | None = None
     prior: str | None = None  # the class name of the source parameters' conjugate prior
     fisher_rao: sp.Expr | None = None  # in the source parameters tagged "p" and "q"
+    fisher_rao_stable: sp.Expr | None = None  # the same, in the form to compute with
     dimension: int | None = None  # the value of d, if the card pins it
     let: Mapping[str, str] = field(default_factory=dict)  # the text of each named subexpression
     named: Mapping[sp.Symbol, sp.Expr] = field(default_factory=dict)  # those to print, as values
+    texts: Mapping[str, str] = field(default_factory=dict)  # of formulas that are printed as typed
     published: tuple[Cell, ...] = ()
     lines: Mapping[str, int] = field(default_factory=dict)  # dotted key -> line, for messages
 
@@ -91,6 +93,11 @@ class Card:
     def variables(self) -> tuple[Variable, ...]:
         """The source parameters, then the fixed ones."""
         return self.parameters + self.fixed
+
+    @property
+    def computed_distance(self) -> sp.Expr | None:
+        """The form of the Fisher-Rao distance to compute with."""
+        return self.fisher_rao and (self.fisher_rao_stable or self.fisher_rao)
 
     @property
     def lacks_F(self) -> bool:

@@ -7,15 +7,20 @@ from dataclasses import replace
 import sympy as sp
 
 from expfam_generator.algebra.conditions import Condition, Domain, Structure
+from expfam_generator.algebra.gradient import gradient
+from expfam_generator.algebra.special import NoDerivative
 from expfam_generator.algebra.tensors import Average, Cholesky, Shape, shape_of, tagged
 from expfam_generator.card import limits
-from expfam_generator.card.cells import ROWS, Cell, Region
+from expfam_generator.card.cells import ROWS, Cell, Region, Typed
 from expfam_generator.card.domains import parse_domain
 from expfam_generator.card.expressions import clauses, parse_comparisons, parse_expression
+from expfam_generator.card.functions import Builder
 from expfam_generator.card.model import Card
 from expfam_generator.card.reader import Node
 from expfam_generator.card.scopes import Scope, scope_of, symbols_of
+from expfam_generator.card.symbols import safe_symbol
 from expfam_generator.card.syntax import parse_tree
+from expfam_generator.errors import FormulaError, suggestion
 
 #: `N` on a card, the number of observations; and `C`, the constant of a formula that ends in + C.
 SAMPLE_SIZE = sp.Symbol("@n")
@@ -24,7 +29,28 @@ CONSTANT = sp.Symbol("C")
 _SET_ROWS = ("support", "source_domain", "natural_domain", "expectation_domain")
 _CONSTANT_ROWS = ("kl", "F", "G", "k")
 _CELL_KEYS = ("printed", "erratum", "observations")
-_FUNCTIONS = {"mle": {"sum": lambda u: SAMPLE_SIZE * Average(u), "average": lambda u: Average(u)}}
+#: The functions that a source may write with a letter of its own.
+LETTERED = ("gamma", "beta", "digamma", "trigamma")
+
+
+def _derivative(u: sp.Expr, name: sp.Expr) -> sp.Expr:
+    if not (name.is_Symbol and shape_of(u) is shape_of(name) is Shape.SCALAR):
+        raise FormulaError("this takes a scalar, and the name of a scalar variable")
+    if u.has(Average):
+        raise FormulaError("take the derivative inside the sum")
+    try:
+        return gradient(u, [name])[0]
+    except NoDerivative as failure:
+        raise FormulaError(str(failure)) from None
+
+
+_ANY_ROW: dict[str, Builder] = {"derivative": _derivative}
+#: The functions that only a quoted formula may use.
+QUOTED = {**_ANY_ROW, "sum": lambda u: SAMPLE_SIZE * Average(u), "average": lambda u: Average(u)}
+
+
+def _functions(row: str) -> Mapping[str, Builder]:
+    return QUOTED if row == "mle" else _ANY_ROW
 
 
 def signature(card: Card, row: str) -> tuple[tuple[sp.Symbol, ...], tuple[sp.Symbol, ...]]:
@@ -53,16 +79,17 @@ def read_published(node: Node, card: Card) -> tuple[Cell, ...]:
     """The cells of one source, or of a list of sources, each in the order of the page."""
     cells: list[Cell] = []
     for entry in node.value if isinstance(node.value, tuple) else (node,):
-        nodes = entry.mapping(("source", "notation", *ROWS), required=["source"])
+        nodes = entry.mapping(("source", "notation", "symbols", *ROWS), required=["source"])
         source = _sentence(nodes["source"])
         if any(cell.source == source for cell in cells):
             raise nodes["source"].error("this source is already quoted; join the two entries")
         if not any(row in nodes for row in ROWS):
             raise entry.error(f"nothing is quoted; the rows are {', '.join(ROWS)}")
         notation = _read_notation(nodes["notation"], card) if "notation" in nodes else {}
-        cells += [
-            _read_cell(nodes[row], card, source, row, notation) for row in ROWS if row in nodes
-        ]
+        own = tuple(nodes["notation"].mapping()) if notation else ()
+        symbols = _read_symbols(nodes["symbols"], card, own) if "symbols" in nodes else {}
+        read = (_read_cell(nodes[row], card, source, row, notation) for row in ROWS if row in nodes)
+        cells += [replace(cell, notation=own, symbols=symbols) for cell in read]
     return tuple(cells)
 
 
@@ -89,6 +116,20 @@ def _read_notation(node: Node, card: Card) -> dict[str, sp.Expr]:
         for tag in "pq" if value.has(*source) else "":
             names[f"{name}_{tag}"] = value.xreplace({item: tagged(item, tag) for item in source})
     return names
+
+
+def _read_symbols(node: Node, card: Card, notation: tuple[str, ...]) -> dict[str, str]:
+    """The source's symbol for each of some names."""
+    own = (*symbols_of(card.data + card.variables), *card.theta, *card.eta)
+    known = [*(item.name for item in own), *notation, "N", *["d"] * card.has_dimension, *LETTERED]
+    symbols = {}
+    for name, entry in node.mapping().items():
+        if name not in known:
+            hint = suggestion(name, known) or f"; the names are {', '.join(known)}"
+            raise entry.error(f"`{name}` has no symbol{hint}")
+        with entry.blame():
+            symbols[name] = safe_symbol(entry.text())
+    return symbols
 
 
 def _scope(card: Card, row: str, notation: Mapping[str, sp.Expr], *, solved: bool) -> Scope:
@@ -139,14 +180,30 @@ def _read_cell(
     if row in _SET_ROWS:
         return replace(cell, region=_read_region(node, signature(card, row)[0], scope))
     read = _read_equations if in_equations else _read_blocks
-    cell = replace(cell, formulas=read(node, card, row, scope))
+    formulas = read(node, card, row, scope)
+    typed = tuple(Typed(text, scope.names, in_equations) for text in _texts(node, in_equations))
+    cell = replace(cell, formulas=formulas, typed=typed)
     _check_formulas(node, card, cell)
     return cell
 
 
+def _texts(node: Node, in_equations: bool) -> list[str]:
+    """Each formula of a cell, or each chain of equations."""
+    if isinstance(node.value, Mapping):
+        return [f"{left} == {right.text()}" for left, right in node.value.items()]
+    if not in_equations:
+        return [entry.text() for entry in node.entries()]
+    trees = (parse_tree(entry.text()) for entry in node.entries())
+    return [
+        ast.get_source_segment(source, part) or ""
+        for tree, source in trees
+        for part in clauses(tree)
+    ]
+
+
 def _parse(node: Node, text: str, scope: Scope, row: str = "") -> sp.Expr:
     with node.blame():
-        return parse_expression(text, scope.names, _FUNCTIONS.get(row), scope.misplaced)
+        return parse_expression(text, scope.names, _functions(row), scope.misplaced)
 
 
 def _read_blocks(node: Node, card: Card, row: str, scope: Scope) -> tuple[sp.Expr | sp.Eq, ...]:
@@ -176,7 +233,7 @@ def _read_equations(node: Node, card: Card, row: str, scope: Scope) -> tuple[sp.
             left, right = (_parse(entry, text, scope, row) for text in (key, entry.text()))
             found.append((entry, left, right))
     else:
-        functions = _FUNCTIONS.get(row)
+        functions = _functions(row)
         for entry in node.entries():
             with entry.blame():
                 links = parse_comparisons(entry.text(), scope.names, functions, scope.misplaced)
@@ -300,7 +357,7 @@ def _schema() -> dict[str, object]:
     }
     source = {
         "type": "object",
-        "properties": {"source": text, "notation": named},
+        "properties": {"source": text, "notation": named, "symbols": named},
         "patternProperties": {f"^({'|'.join(ROWS)})$": {"anyOf": [printed, wrapped]}},
         "required": ["source"],
         "additionalProperties": False,

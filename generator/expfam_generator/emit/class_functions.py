@@ -60,7 +60,7 @@ def member_functions(derivation: Derivation, simplifier: Simplifier) -> Iterator
     yield Writer(card, "_kl", doc, pair + fixed).single(with_limits(derivation.kl, kl, both))
     if card.fisher_rao is not None:
         doc = ["The Fisher-Rao distance between p and q."]
-        yield Writer(card, "_fisher_rao", doc, pair + fixed).single(card.fisher_rao)
+        yield Writer(card, "_fisher_rao", doc, pair + fixed).single(card.computed_distance)
     doc = ["The Fisher information in the source parameters."]
     yield from second_derivatives(card, "_fisher", doc, source, derivation.fisher)
     if derivation.entropy is not None:

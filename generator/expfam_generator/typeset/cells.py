@@ -1,6 +1,6 @@
 """The forms that a cell can take: formulas, equations, blocks, roots and sets."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 
 import sympy as sp
@@ -9,10 +9,10 @@ from expfam_generator.algebra.tensors import Append, Shape, shape_of, tagged
 from expfam_generator.card.model import Variable
 from expfam_generator.derive.model import Derivation, Inverse
 from expfam_generator.typeset.formula import sets, textbook
+from expfam_generator.typeset.formula.letters import PageNotation
 from expfam_generator.typeset.formula.linear import is_linear
 from expfam_generator.typeset.formula.lines import COLUMN, broken, flow
 from expfam_generator.typeset.formula.measure import after_words, fenced, width
-from expfam_generator.typeset.formula.notation import Notation
 from expfam_generator.typeset.formula.printer import Printer
 from expfam_generator.typeset.model import Lines
 from expfam_generator.typeset.named import Abbreviations
@@ -22,13 +22,21 @@ _BY_ROOT = rf"\text{{ as in }}{EXPECTATION} \to {SOURCE}"
 
 
 class Cells:
-    """Writes the cells of one family, for a column that is `column` em wide."""
+    """Writes the cells of one family, for a column that is `column` em wide.
 
-    def __init__(self, derivation: Derivation) -> None:
+    No variable has a letter among `functions`.
+    """
+
+    def __init__(self, derivation: Derivation, functions: Collection[str] = ()) -> None:
         self.derived = derivation
         self.card = derivation.card
         self.column = COLUMN
-        self.printer = Printer(Notation(self.card))
+        self.notation = PageNotation(self.card, functions)
+        if (conjugacy := derivation.conjugacy) is not None:
+            prior = conjugacy.prior.parameters
+            for names in zip(prior, conjugacy.before, conjugacy.after, strict=True):
+                self.notation.add_prior(*names)
+        self.printer = Printer(self.notation)
         self.abbreviated = Abbreviations(self.card)
         #: The rows that proved too long, and are not tried again for a wider column.
         self.overlong: set[str] = set()
@@ -36,10 +44,12 @@ class Cells:
         self.written: dict[sp.Expr, sp.Expr] = {}
         self.parameters = tuple(variable.symbol for variable in self.card.parameters)
         self.x = self.names([variable.symbol for variable in self.card.data])
+        #: The two members that a divergence or a distance is between.
+        self.pair = [f"f_{{{member}}}" for member in self.notation.members]
         #: What the formula of a row is equal to, where it has one name.
         self.left = {
             "pdf": f"f({self.x}; {self.names(self.parameters)})",
-            "kl": r"D_{\mathrm{KL}}(f_{P}\,\Vert\,f_{Q})",
+            "kl": rf"D_{{\mathrm{{KL}}}}({self.pair[0]}\,\Vert\,{self.pair[1]})",
             "F": f"F({NATURAL})",
             "grad_F": rf"\nabla F({NATURAL})",
             "G": f"G({EXPECTATION})",

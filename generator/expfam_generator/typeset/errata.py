@@ -1,18 +1,15 @@
 """A refuted cell, set beside our own formula and a counterexample."""
 
+import math
 import re
 
-import sympy as sp
-
-from expfam_generator.algebra.conditions import Condition
-from expfam_generator.algebra.tensors import tagged
 from expfam_generator.card.published import signature
 from expfam_generator.typeset.cells import Cells
 from expfam_generator.typeset.formula import sets
-from expfam_generator.typeset.formula.lines import broken, flow
+from expfam_generator.typeset.formula.lines import flow
 from expfam_generator.typeset.formula.measure import after_words, fenced
-from expfam_generator.typeset.formula.spelling import spelled
 from expfam_generator.typeset.model import Erratum, Lines
+from expfam_generator.typeset.source import Source
 from expfam_generator.verify.model import CellVerdict, Counterexample
 
 _TOKENS = re.compile(r"\.\.\.|[\d.]+e[-+]?\d+|[^\W\d]\w*|[\d.,()=<>+/-]")
@@ -30,28 +27,41 @@ def erratum(cells: Cells, cell: CellVerdict, label: str, right: Lines) -> Erratu
     )
 
 
-def _printed(cells: Cells, cell: CellVerdict) -> Lines:
-    """The cell term for term, with nothing joined or simplified."""
-    printer, card = cells.printer, cells.card
-    hats = {symbol: tagged(symbol, "hat") for symbol in cells.parameters if cell.row == "mle"}
-    if cell.row in cells.left and len(cell.printed) > 1:
-        blocks = r",\; ".join(sets.inline(printer, block) for block in cell.printed)
-        return (f"{cells.left[cell.row]} = {fenced(blocks)}",)
-    statements: list[Lines | str] = []
-    for index, item in enumerate(cell.printed):
-        if isinstance(item, str):
-            statements.append(_phrase(cells, item))
-        elif isinstance(item, Condition):
-            statements.append(sets.inline(printer, item))
+def _printed(cells: Cells, verdict: CellVerdict) -> Lines:
+    """The cell as the source prints it, and what its own letters are on the card."""
+    card = cells.card
+    cell = next(c for c in card.published if (c.source, c.row) == (verdict.source, verdict.row))
+    source = Source(cells.notation, cell)
+    printer = source.printer
+    if cell.region is not None:
+        whole = sets.product(printer, cell.region)
+        statements: list[Lines | str] = (
+            [whole]
+            if whole
+            else [
+                _phrase(cells, item) if isinstance(item, str) else sets.inline(printer, item)
+                for item in verdict.printed
+            ]
+        )
+    elif cell.typed[0].is_equation:
+        statements = [source.quoted("", typed) for typed in cell.typed]
+    elif cell.row not in cells.left:
+        results = (source.shown(result) for result in signature(card, cell.row)[1])
+        leads = (f"{printer.write(result)} = " for result in results)
+        statements = list(map(source.quoted, leads, cell.typed))
+    else:
+        left = cells.left[cell.row]
+        if cell.row in ("pdf", "t", "k"):
+            groups = (card.data, card.parameters)[: 1 + (cell.row == "pdf")]
+            names = (", ".join(printer.write(v.symbol) for v in group) for group in groups)
+            left = f"{left[0]}({'; '.join(names)})"
+        if cell.typed[1:]:
+            blocks = r",\; ".join(source.quoted("", typed, math.inf)[0] for typed in cell.typed)
+            statements = [f"{left} = {fenced(blocks)}"]
         else:
-            if isinstance(item, sp.Eq):
-                left, item = sets.inline(printer, item.lhs.xreplace(hats)), item.rhs.xreplace(hats)
-            else:
-                left = cells.left.get(cell.row) or printer.write(
-                    signature(card, cell.row)[1][index]
-                )
-            statements.append(broken(printer, f"{left} = ", spelled(item, card)))
-    return flow(statements)
+            statements = [source.quoted(f"{left} = ", cell.typed[0])]
+    lines = flow(statements)
+    return lines + source.key(lines)
 
 
 def _phrase(cells: Cells, text: str) -> str:

@@ -7,6 +7,7 @@ import sympy as sp
 from expfam_generator.algebra import hypergeometric, indicators, special
 from expfam_generator.typeset.formula import spelling as book
 from expfam_generator.typeset.formula.entries import Kronecker
+from expfam_generator.typeset.formula.letters import PageNotation
 
 _MEANINGS: dict[tuple[type, ...], str] = {
     (book.Beta,): "$B$ is the beta function.",
@@ -38,7 +39,15 @@ _MEANINGS: dict[tuple[type, ...], str] = {
 }
 
 
-def glossary(formulas: Iterable[sp.Expr]) -> str:
-    """A sentence for each function in the formulas, with mathematics between dollar signs."""
+def glossary(formulas: Iterable[sp.Expr], notation: PageNotation) -> str:
+    """A sentence for each function in the formulas, and for each symbol that gave way.
+
+    Mathematics stands between dollar signs.
+    """
     used = {type(node) for formula in formulas for node in sp.preorder_traversal(formula)}
-    return " ".join(meaning for kinds, meaning in _MEANINGS.items() if used.intersection(kinds))
+    sentences = [meaning for kinds, meaning in _MEANINGS.items() if used.intersection(kinds)]
+    sentences += [
+        f"${notation.glyph(symbol).write()}$ is written for ${old.write()}$, which is taken."
+        for symbol, old in notation.renamed.items()
+    ]
+    return " ".join(sentences)

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import replace
+from functools import lru_cache
 from itertools import combinations_with_replacement
 
 import sympy as sp
@@ -12,7 +13,7 @@ from expfam_generator.algebra.integrals import Covariance, Mean
 from expfam_generator.algebra.special import Where
 from expfam_generator.algebra.tensors import Outer, Shape, shape_of
 from expfam_generator.derive.formulas import by_step
-from expfam_generator.derive.model import Derivation, SymmetricMap
+from expfam_generator.derive.model import SymmetricMap
 from expfam_generator.derive.moments import matrix_of
 from expfam_generator.derive.simplifier import Simplifier
 from expfam_generator.reference.coordinates import multiplicities
@@ -87,7 +88,7 @@ def hessian(cells: Cells) -> Lines:
         return (names,)
     if "hess_F" not in cells.overlong:
         lines = _written_out(cells, names, cells.derived.hess_F)
-        if len(lines) > 1 and (other := _in_source(cells.derived)):
+        if (lines[1:] or cells.card.has_dimension) and (other := _in_source(cells)):
             shorter = _written_out(cells, names, other)
             if _size(shorter, cells.column) < _WORTH_CHANGING * _size(lines, cells.column):
                 lines = shorter
@@ -101,9 +102,10 @@ def _size(lines: Lines, column: float) -> float:
     return sum(map(width, lines)) if is_legible(lines, column) else math.inf
 
 
-def _in_source(derivation: Derivation) -> SymmetricMap | None:
+@lru_cache(maxsize=1)  # A tall card is set again for each width.
+def _in_source(cells: Cells) -> SymmetricMap | None:
     """The Hessian in the source parameters, once it is seen to have the verified one's values."""
-    card, second = derivation.card, derivation.hess_F
+    card, second = cells.card, cells.derived.hess_F
     simplifier = Simplifier(card)
     image = [block.xreplace(card.natural) for block in second.image]
     other = replace(
@@ -133,7 +135,9 @@ def _written_out(cells: Cells, names: str, second: SymmetricMap) -> Lines:
     else:
         printer, i, j = with_two_indices(cells.printer)
         value = cells.written[sp.Tuple(matrix)] = entry(printer, cells.polished(matrix), i, j)
-        lines = broken(printer, f"{_partials(i, j)} = ", value, cells.column)
+        *early, last = broken(printer, f"{_partials(i, j)} = ", value, cells.column)
+        is_short = shape_of(second.steps[0]) is Shape.SHORT
+        lines = (*early, last + rf"\;\;({i}, {j} < d)" * is_short)
     return lines if lines[0].startswith(names) else cells.flow([names, lines])
 
 
@@ -152,7 +156,7 @@ def fisher(cells: Cells) -> Lines:
     """A matrix for scalar parameters, and a line element where one is a tensor."""
     information, parameters = cells.derived.fisher, cells.parameters
     if any(shape_of(step) is not Shape.SCALAR for step in information.steps):
-        length = cells.printer.notation.free_letter("sl")
+        length = r"\ell" if "s" in cells.notation.letters else "s"
         domains = [variable.domain for variable in cells.card.parameters]
         element = line_element(information, parameters, domains)
         return cells.formula(rf"\mathrm{{d}}{length}^{{2}}", element)
@@ -185,4 +189,8 @@ def _matrix(
 def _matrix_entry(cells: Cells, value: sp.Expr) -> str:
     """With slashes, since a matrix sets fractions small, unless they would pile up."""
     slashed = cells.printer.script(cells.polished(value))
-    return slashed if ")/" not in slashed else cells.printer.write(cells.polished(value))
+    return (
+        slashed
+        if ")/" not in slashed or slashed.count("/") == 1
+        else cells.printer.write(cells.polished(value))
+    )

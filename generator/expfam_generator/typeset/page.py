@@ -1,10 +1,12 @@
 """Put a derivation and its verdicts together as one page."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from expfam_generator.derive.model import Derivation
 from expfam_generator.typeset.cells import Cells
 from expfam_generator.typeset.errata import erratum
+from expfam_generator.typeset.formula.letters import function_letters
 from expfam_generator.typeset.formula.lines import COLUMN
 from expfam_generator.typeset.formula.measure import height
 from expfam_generator.typeset.glossary import glossary
@@ -32,7 +34,17 @@ _STRETCHES = (1.0, 1.05, 1.1, 1.15, 1.2, 1.3, 1.4, 1.5)
 
 def build_page(derivation: Derivation, report: Report) -> Page:
     """The flash card of a verified family."""
-    card, cells = derivation.card, Cells(derivation)
+    cells = Cells(derivation)
+    page = _page(cells, report)
+    # Only the finished rows show which functions are printed, and so which letters they take.
+    functions = function_letters(cells.written.values())
+    if functions & cells.notation.letters:
+        page = _page(Cells(derivation, functions), report)
+    return page
+
+
+def _page(cells: Cells, report: Report) -> Page:
+    card = cells.card
     keys = [key for group in GROUPS for key in group]
     refuted = [cell for cell in report.published if cell.verdict is Verdict.REFUTED]
     refuted.sort(key=lambda cell: keys.index(cell.row))
@@ -54,9 +66,9 @@ def build_page(derivation: Derivation, report: Report) -> Page:
             *[("d", "d")] * card.is_given_dimension,
         ),
         stretch=stretch,
-        glossary=glossary(cells.written.values()),
+        glossary=glossary(cells.written.values(), cells.notation),
         rows=rows,
-        figure=figure(derivation),
+        figure=figure(replace(cells.derived, card=cells.notation.renamed_card())),
         sources=tuple(dict.fromkeys(cell.source for cell in report.published)),
         errata=errata,
         summary=summary(cells),

@@ -2,11 +2,16 @@
 
 from collections.abc import Callable
 
+import sympy as sp
+
 from expfam_generator.algebra.atoms import at_atom, between_atoms
+from expfam_generator.card.cells import Typed
+from expfam_generator.card.formulas import distance_scope
 from expfam_generator.typeset import integral, moments, samples
 from expfam_generator.typeset.cells import EXPECTATION, NATURAL, SOURCE, Cells
 from expfam_generator.typeset.formula import sets, textbook
 from expfam_generator.typeset.formula.lines import is_legible
+from expfam_generator.typeset.formula.typed import as_typed
 from expfam_generator.typeset.model import Lines
 
 
@@ -20,7 +25,11 @@ def _pdf(cells: Cells) -> Lines:
         x = cells.x if point == data.symbol else sets.inline(cells.printer, point)
         lead = r"\text{otherwise }" * bool(lines and point == data.symbol)
         lead += f"f({x}; {cells.names(cells.parameters)}) = "
-        lines += cells.broken(lead, textbook.density(cells.abbreviated(value), cells.card))
+        density = textbook.density(
+            textbook.with_inverse_sines(cells.abbreviated(value)), cells.card
+        )
+        cells.written[sp.Tuple(value)] = density
+        lines += cells.broken(lead, density)
     return lines
 
 
@@ -78,9 +87,15 @@ def _t(cells: Cells) -> Lines:
 
 
 def _fisher_rao(cells: Cells) -> Lines:
-    """The length of the shortest path between two members, where the card gives it."""
-    distance = cells.card.fisher_rao
-    return () if distance is None else cells.formula(r"D_{\mathrm{FR}}(f_{P}, f_{Q})", distance)
+    """The length of the shortest path between two members, in the form that the card gives it."""
+    card, left = cells.card, rf"D_{{\mathrm{{FR}}}}({', '.join(cells.pair)})"
+    if card.fisher_rao is None:
+        return ()
+    cells.polished(card.fisher_rao)  # for the glossary
+    names = {**{name.name: name for name in card.named}, **distance_scope(card).names}
+    typed = Typed(card.texts["fisher_rao"], names)
+    lines = as_typed(cells.printer, f"{left} = ", typed, cells.column)
+    return lines if is_legible(lines, cells.column) else cells.formula(left, card.fisher_rao)
 
 
 def _entropy(cells: Cells) -> Lines:
@@ -161,27 +176,35 @@ GROUPS: tuple[dict[str, tuple[str, Callable[[Cells], Lines]]], ...] = (
     },
 )
 
-#: What holds for every family, for a row that is too long, and its name in Python.
-_IN_GENERAL = {
-    "kl": (
-        rf"D_{{\mathrm{{KL}}}}(f_{{P}}\,\Vert\,f_{{Q}}) = F({NATURAL}_{{Q}}) - F({NATURAL}_{{P}})"
-        rf" - \langle{NATURAL}_{{Q}} - {NATURAL}_{{P}}, {EXPECTATION}_{{P}}\rangle",
-        "kl",
-    ),
-    "mle": (rf"\hat{{{EXPECTATION}}}\text{{ is the mean of }}t\text{{ over the sample}}", "fit"),
-    "source_to_expectation": (rf"{EXPECTATION} = \nabla F({NATURAL}({SOURCE}))", "expectation"),
-    "expectation_to_source": (
-        rf"{SOURCE}\text{{ solves }}\nabla F({NATURAL}({SOURCE})) = {EXPECTATION}",
-        r"from\_expectation",
-    ),
-    "G": (rf"G({EXPECTATION}) = \langle{NATURAL}, {EXPECTATION}\rangle - F({NATURAL})", "G"),
-    "fisher": (
-        rf"{moments.INFORMATION}({SOURCE}) = J^{{\top}}\,\nabla^{{2}}F({NATURAL})\,J,\quad J"
-        rf"\text{{ the Jacobian of }}{SOURCE} \to {NATURAL}",
-        r"fisher\_information",
-    ),
-    "entropy": (rf"-\mathbb{{E}}[\log f] = -G({EXPECTATION}) - \mathbb{{E}}[k]", "entropy"),
-}
+
+def _in_general(cells: Cells) -> dict[str, tuple[str, str]]:
+    """What holds for every family, for a row that is too long, and its name in Python."""
+    first, second = cells.notation.members
+    p, q, J = f"{NATURAL}_{{{first}}}", f"{NATURAL}_{{{second}}}", cells.notation.free_letter("JAL")
+    return {
+        "kl": (
+            rf"{cells.left['kl']} = F({q}) - F({p})"
+            rf" - \langle{q} - {p}, {EXPECTATION}_{{{first}}}\rangle",
+            "kl",
+        ),
+        "mle": (
+            rf"\hat{{{EXPECTATION}}}\text{{ is the mean of }}t\text{{ over the sample}}",
+            "fit",
+        ),
+        "source_to_expectation": (rf"{EXPECTATION} = \nabla F({NATURAL}({SOURCE}))", "expectation"),
+        "expectation_to_source": (
+            rf"{SOURCE}\text{{ solves }}\nabla F({NATURAL}({SOURCE})) = {EXPECTATION}",
+            r"from\_expectation",
+        ),
+        "G": (rf"G({EXPECTATION}) = \langle{NATURAL}, {EXPECTATION}\rangle - F({NATURAL})", "G"),
+        "fisher": (
+            rf"{moments.INFORMATION}({SOURCE}) = {J}^{{\top}}\,\nabla^{{2}}F({NATURAL})\,{J},"
+            rf"\quad {J}\text{{ the Jacobian of }}{SOURCE} \to {NATURAL}",
+            r"fisher\_information",
+        ),
+        "entropy": (rf"-\mathbb{{E}}[\log f] = -G({EXPECTATION}) - \mathbb{{E}}[k]", "entropy"),
+    }
+
 
 #: Rows that restate another, and so rest on its evidence.
 RESTATES = {"natural_to_expectation": "grad_F", "expectation_to_natural": "grad_G"}
@@ -190,14 +213,15 @@ RESTATES = {"natural_to_expectation": "grad_F", "expectation_to_natural": "grad_
 def row_of(cells: Cells, key: str) -> tuple[str, Lines]:
     """The label and the content of one row."""
     label, write = next(group[key] for group in GROUPS if key in group)
+    general = _in_general(cells)
     if cells.derived.integral is not None:
-        if key in _IN_GENERAL:
-            return label, (_IN_GENERAL[key][0],)
+        if key in general:
+            return label, (general[key][0],)
         write = {"grad_F": integral.gradient, "grad_G": integral.dual_gradient}.get(key, write)
     if key not in cells.overlong:
         lines = write(cells)
-        if key not in _IN_GENERAL or is_legible(lines, cells.column):
+        if key not in general or is_legible(lines, cells.column):
             return label, lines
         cells.overlong.add(key)
-    formula, name = _IN_GENERAL[key]
+    formula, name = general[key]
     return label, (formula, rf"\text{{too long to write out; in Python, }}\mathrm{{{name}}}")

@@ -4,10 +4,12 @@ import sympy as sp
 
 from expfam_generator.algebra.conditions import Structure
 from expfam_generator.algebra.tensors import Append, Average, Head, Shape, Total, shape_of
-from expfam_generator.card.model import Card
+from expfam_generator.card.model import Card, Variable
 from expfam_generator.card.published import SAMPLE_SIZE
+from expfam_generator.card.symbols import default_symbol
 from expfam_generator.derive.model import Inverse
 from expfam_generator.typeset.cells import Cells
+from expfam_generator.typeset.formula.measure import is_word
 from expfam_generator.typeset.formula.spelling import Bar, SampleSum
 from expfam_generator.typeset.model import Lines
 
@@ -28,15 +30,22 @@ def prior(cells: Cells) -> Lines:
     conjugacy = cells.derived.conjugacy
     if conjugacy is None:
         return ()
-    for names in zip(conjugacy.prior.parameters, conjugacy.before, conjugacy.after, strict=True):
-        cells.printer.notation.add_prior(*names)
     unknown = cells.names(cells.parameters)
     unknown = f"({unknown})" if cells.parameters[1:] else unknown
     name = "".join(filter(str.isalnum, conjugacy.prior.name))
-    law = rf"{unknown} \sim \mathrm{{{name}}}({cells.names(conjugacy.before)})"
+    given = zip(conjugacy.prior.parameters, conjugacy.before, strict=True)
+    arguments = ", ".join(_role(v) + cells.printer.write(symbol) for v, symbol in given)
+    law = rf"{unknown} \sim \mathrm{{{name}}}({arguments})"
     sample = {conjugacy.weight: SAMPLE_SIZE, **conjugacy.statistics}
     updates = [_summed(_whole_vectors(u.xreplace(sample), cells.card)) for u in conjugacy.update]
-    return cells.flow([law, *map(cells.equation, conjugacy.after, updates)])
+    after = cells.assignments(conjugacy.after, updates)
+    return (law, *after) if after[1:] else cells.flow([law, after])
+
+
+def _role(parameter: Variable) -> str:
+    """A parameter's name where that is a word, since a letter cannot tell a scale from a rate."""
+    word = default_symbol(parameter.name)
+    return word + r"\;" if is_word(word) else ""
 
 
 def _summed(expression: sp.Expr) -> sp.Expr:

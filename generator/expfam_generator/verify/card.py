@@ -86,7 +86,7 @@ def verify_card(derivation: Derivation) -> tuple[Check, ...]:
     if derivation.conjugacy is not None:
         checks.append(check_conjugacy(card, derivation.conjugacy))
     if card.fisher_rao is not None:
-        checks.append(check_distance(derivation, card.fisher_rao))
+        checks.append(check_distance(derivation, card.computed_distance))
     return tuple(checks)
 
 

@@ -4,6 +4,7 @@ import numpy as np
 import sympy as sp
 from mpmath import mp
 
+from expfam_generator.card.model import Card
 from expfam_generator.derive.model import Derivation
 from expfam_generator.reference import points
 from expfam_generator.reference.coordinates import flatten, jacobian, moved, multiplicities
@@ -27,8 +28,25 @@ def check_distance(derivation: Derivation, distance: sp.Expr) -> Check:
         for p in survey.ordinary[:3] + survey.wide:
             _check_start(derivation, distance, p)
             for index in range(2):
-                _check_speed(derivation, distance, p, points.sibling(card, p, index))
+                q = points.sibling(card, p, index)
+                _check_speed(derivation, distance, p, q)
+                if card.fisher_rao_stable is not None:
+                    _check_printed(card, p, q)
     return Check(_KEY, Verdict.CHECKED, "by the eikonal equation")
+
+
+def _key(card: Card) -> str:
+    """The key of the form that is computed with."""
+    return _KEY if card.fisher_rao_stable is None else f"{_KEY}_stable"
+
+
+def _check_printed(card: Card, p: Values, q: Values) -> None:
+    """The printed form against the stable one, in both directions."""
+    for a, b in ((p, q), (q, p)):
+        forms = evaluate_all((card.fisher_rao, card.fisher_rao_stable), pair(card, a, b))
+        if forms[1] != 0:  # at equal members, rounding may take an arccosine out of its domain
+            subject = f"the distance to {place(card, b)}"
+            require(card, subject, a, *forms, key=_KEY, tolerance=_TOLERANCE)
 
 
 def _slopes(derivation: Derivation, blocks: tuple[sp.Expr, ...], q: Values) -> Number:
@@ -54,7 +72,7 @@ def _check_start(derivation: Derivation, distance: sp.Expr, p: Values) -> None:
     for a, b in (ends, ends[::-1]):
         ratio = evaluate(distance, pair(card, a, b)) / _STEP
         subject = "the distance over a short step, divided by that step's length,"
-        require(card, subject, p, ratio, mp.one, key=_KEY, tolerance=_TOLERANCE)
+        require(card, subject, p, ratio, mp.one, key=_key(card), tolerance=_TOLERANCE)
 
 
 def _check_speed(derivation: Derivation, distance: sp.Expr, p: Values, q: Values) -> None:
@@ -67,9 +85,11 @@ def _check_speed(derivation: Derivation, distance: sp.Expr, p: Values, q: Values
     if value == 0 and all(np.all(p[v.symbol] == q[v.symbol]) for v in card.parameters):
         return
     if not value > 0:
-        raise fault(card, f"from {place(card, p)} to {place(card, q)} it is not positive", _KEY)
+        raise fault(
+            card, f"from {place(card, p)} to {place(card, q)} it is not positive", _key(card)
+        )
     (slope,) = jacobian(from_p, card.parameters, q)
     ascent = mp.lu_solve(mp.matrix(_metric(derivation, q).tolist()), mp.matrix(slope.tolist()))
     speed = mp.sqrt(mp.fdot(slope, ascent))
     subject = f"the rate at which the distance from {place(card, p)} grows"
-    require(card, subject, q, speed, mp.one, key=_KEY, tolerance=_TOLERANCE)
+    require(card, subject, q, speed, mp.one, key=_key(card), tolerance=_TOLERANCE)

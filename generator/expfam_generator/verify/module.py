@@ -243,7 +243,7 @@ class _Module:
             both = pair(card, member, other)
             (claim,) = _by_name(definition.fisher_rao, both)
             subject = f"Fisher-Rao distance to {place(card, other)}"
-            self._same(subject, member, claim, evaluate(card.fisher_rao, both))
+            self._same(subject, member, claim, evaluate(card.computed_distance, both))
         if card.scipy is not None:
             truth = evaluate_all(tuple(card.scipy.keywords.values()), member)
             self._same("call of SciPy", member, p.evaluate(definition.scipy.arguments), truth)

@@ -29,7 +29,7 @@ SCALAR_STEMS = [stem for stem in STEMS if not card_of(stem).has_dimension]
         ("binomial", "support", r"x \in \{0, 1, \ldots, n\}"),
         ("beta", "F", r"\log B(\theta_{1} + 1, \theta_{2} + 1)"),
         ("normal", "expectation_domain", r"\eta_{2} > \eta_{1}^{2}"),
-        ("gamma", "expectation_to_source", r"k\text{ solves }"),
+        ("gamma", "expectation_to_source", r"\alpha\text{ solves }"),
         ("multivariate_normal", "pdf", r"(x - \mu)^{\top}\Sigma^{-1}(x - \mu)"),
         ("multivariate_normal", "fisher", r"\mathrm{d}\mu^{\top}\,\Sigma^{-1}\,\mathrm{d}\mu"),
         ("dirichlet", "pdf", r"\prod_{i}x_{i}^{\alpha_{i} - 1}"),
@@ -40,8 +40,12 @@ SCALAR_STEMS = [stem for stem in STEMS if not card_of(stem).has_dimension]
             "source_to_expectation",
             r"\frac{\varphi(\mu/\sigma)}{\Phi(\mu/\sigma)}",
         ),
-        ("multinomial", "mle", r"\hat{p} = \frac{1}{nN}\sum_{i=1}^{N}x_{i}"),
-        ("multinomial", "prior", r"\alpha_{N} = \alpha_{0} + \sum_{i=1}^{N}x_{i}"),
+        ("multinomial", "mle", r"\hat{p} = \frac{1}{nN}\sum_{i=1}^{N}x^{(i)}"),
+        ("multinomial", "prior", r"\alpha_{N} = \alpha_{0} + \sum_{i=1}^{N}x^{(i)}"),
+        ("multinomial", "fisher_rao", r"\arccos(\sum_{i}\sqrt{p_{P,i}p_{Q,i}})"),
+        ("poisson", "fisher_rao", r"2\lvert\sqrt{\lambda_{P}} - \sqrt{\lambda_{Q}}\rvert"),
+        ("poisson", "prior", r"(\mathrm{shape}\;\alpha_{0}, \mathrm{scale}\;s_{0})"),
+        ("softplus_normal", "let", r"y = \log(e^{x} - 1)"),
         ("binomial", "prior", r"p \sim \mathrm{Beta}(\alpha_{0}, \beta_{0})"),
         ("binomial", "prior", r"\beta_{N} = \beta_{0} + nN - \sum_{i=1}^{N}x_{i}"),
         ("pareto", "mean", r"{\alpha - 1}\quad(\text{if }\alpha > 1)"),
@@ -102,6 +106,13 @@ def test_a_moment_that_is_infinite_or_has_no_closed_form_is_left_out():
         assert row(derivation_of(stem), "mean") == row(derivation_of(stem), "variance") == ""
 
 
+@pytest.mark.parametrize("name", ["sin", "cos"])
+def test_an_inverse_sine_or_cosine_is_printed_as_one(name):
+    derived = derivation_of("exponential")
+    card = load(support="0 < x < 1", k=f"a{name}(x)")
+    assert row(replace(derived, card=card), "k") == rf"k(x) = \arc{name} x"
+
+
 def test_a_prior_does_not_take_a_symbol_of_the_card():
     card = load(
         support="real",
@@ -113,7 +124,7 @@ def test_a_prior_does_not_take_a_symbol_of_the_card():
         k="-x**2/(2*v) - log(2*pi*v)/2",
         prior="Normal",
     )
-    assert r"\sigma_{\mathrm{prior}}^{2}" in row(derive(card), "prior")
+    assert r"\mathrm{variance}\;\tau_{0}^{2}" in row(derive(card), "prior")
 
 
 def test_a_row_that_would_fill_the_page_gives_way_to_the_general_formula():

@@ -60,6 +60,14 @@ def test_a_wrong_formula_is_refused_at_its_key(key, formula, cause):
         verified(WAITING, **{key: formula})
 
 
+def test_the_printed_and_the_stable_distance_must_both_be_right():
+    right, wrong = "abs(log(rate_p/rate_q))", "abs(rate_p - rate_q)"
+    with refused(8, "fisher_rao", "the distance to"):
+        verified(WAITING, fisher_rao=wrong, fisher_rao_stable=right)
+    with refused(9, "fisher_rao_stable", "the distance over a short step"):
+        verified(WAITING, fisher_rao=right, fisher_rao_stable=wrong)
+
+
 def test_a_mean_must_say_where_it_is_infinite():
     assert verified(HEAVY, mean="where(rate > 1, rate/(rate - 1), inf)")["mean"] == "checked"
     for formula in ("rate/(rate - 1)", "where(rate > 0.99, rate/(rate - 1), inf)"):

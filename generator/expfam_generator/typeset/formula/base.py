@@ -9,12 +9,8 @@ import sympy as sp
 from expfam_generator.algebra import tensors as ts
 from expfam_generator.algebra.tensors import Shape, shape_of
 from expfam_generator.typeset.formula import spelling as book
+from expfam_generator.typeset.formula.measure import fenced
 from expfam_generator.typeset.formula.notation import Glyph, Notation
-
-
-def position(index: sp.Expr) -> str:
-    """The subscript of an entry, counted from 1."""
-    return str(index + 1) if index >= 0 else f"d{index + 1 or ''}"
 
 
 @dataclass(frozen=True)
@@ -31,12 +27,26 @@ class BasePrinter(ABC):
     indices: tuple[str, ...] = ()  # those in use round this place
     in_script: bool = False
 
+    @property
+    def dimension(self) -> str:
+        """The letter of the dimension."""
+        return self.notation.glyph(ts.DIMENSION).write()
+
+    def position(self, index: sp.Expr) -> str:
+        """The subscript of an entry, counted from 1."""
+        return str(index + 1) if index >= 0 else f"{self.dimension}{index + 1 or ''}"
+
     def by_entry(self, shape: Shape = Shape.VECTOR) -> Self:
         """A printer for the entries of vectors under a new index, or of matrices under two."""
         if shape is Shape.RECTANGLE:
             return self.by_entry().along_row()
         index = self.notation.free_letter("ijlmrs", self.indices)
         return replace(self, entry=index, indices=(*self.indices, index))
+
+    def by_observation(self) -> Self:
+        """A printer for the observations of a sample, under a new index."""
+        index = self.notation.free_letter("ijlmrs", self.indices)
+        return replace(self, observation=index, indices=(*self.indices, index))
 
     def along_row(self) -> Self:
         """A printer for the entries of the row at which this one stands."""
@@ -54,10 +64,10 @@ class BasePrinter(ABC):
     def glyph(self, expression: sp.Expr) -> Glyph | None:
         """The glyph of a symbol, or of one entry of a symbol."""
         if isinstance(expression, ts.Last):
-            return replace(self, entry="d").glyph(expression.args[0])
+            return replace(self, entry=self.dimension).glyph(expression.args[0])
         if isinstance(expression, ts.Entry):
             whole = replace(self, entry=None).glyph(expression.args[0])
-            return whole and whole.indexed(*map(position, expression.args[1:]))
+            return whole and whole.indexed(*map(self.position, expression.args[1:]))
         if isinstance(expression, ts.Roll) and self.entry:
             return self.shifted(expression.args[1]).glyph(expression.args[0])
         if isinstance(expression, ts.Head) and self.entry:
@@ -69,10 +79,16 @@ class BasePrinter(ABC):
         if not expression.is_Symbol:
             return None
         glyph = self.notation.glyph(expression)
-        if self.observation and expression in self.notation.data:
-            glyph = glyph.indexed(self.observation)
+        observed = self.observation if expression in self.notation.data else None
+        # Where the data have entries, subscripts are theirs.
+        raised = any(part.domain.shape.rank for part in self.notation.card.data)
+        if observed and not raised:
+            glyph = glyph.indexed(observed)
         if self.entry and shape_of(expression).rank and not shape_of(expression).is_square:
             glyph = glyph.indexed(self.entry)
+        if observed and raised:
+            glyph = Glyph(fenced(glyph.write())) if glyph.above else glyph
+            glyph = replace(glyph, above=f"({observed})")
         return glyph
 
     def is_letter(self, expression: sp.Expr) -> bool:

@@ -10,7 +10,7 @@ from expfam_generator.algebra.tensors import DIMENSION, Shape, shape_of
 from expfam_generator.card.published import SAMPLE_SIZE
 from expfam_generator.typeset.formula import order
 from expfam_generator.typeset.formula import spelling as book
-from expfam_generator.typeset.formula.base import BasePrinter, position
+from expfam_generator.typeset.formula.base import BasePrinter
 from expfam_generator.typeset.formula.measure import fenced, is_word, joined
 
 
@@ -20,16 +20,15 @@ def operation(printer: BasePrinter, node: sp.Expr) -> str:
     first = node.args[0]
     match node:
         case book.SampleSum():
-            index = printer.notation.free_letter("ijlmrs", printer.indices)
-            inner = replace(printer, observation=index, indices=(*printer.indices, index))
-            return _under(inner, rf"\sum_{{{index}=1}}^{{{printer.write(SAMPLE_SIZE)}}}", first)
+            inner, size = printer.by_observation(), printer.write(SAMPLE_SIZE)
+            return _under(inner, rf"\sum_{{{inner.observation}=1}}^{{{size}}}", first)
         case ts.Total() if pair := inner_pair(node):
             return _inner(whole, *pair)
         case ts.Total() | book.Product():
             inner = printer.by_entry(shape_of(first))
             sign = r"\sum" if isinstance(node, ts.Total) else r"\prod"
             last = (
-                "<d"
+                f"<{printer.dimension}"
                 if (node.args[1] - DIMENSION).is_negative and node.args[1].has(DIMENSION)
                 else ""
             )
@@ -40,9 +39,11 @@ def operation(printer: BasePrinter, node: sp.Expr) -> str:
             inner = printer.by_entry()
             return _under(inner, rf"\sum_{{{inner.entry}\le {printer.entry}}}", first)
         case ts.Last():
-            return replace(printer, entry="d").power(first, sp.S.One)
+            return replace(printer, entry=printer.dimension).power(first, sp.S.One)
         case ts.Entry():
-            return f"{fenced(whole.write(first))}_{{{','.join(map(position, node.args[1:]))}}}"
+            return (
+                f"{fenced(whole.write(first))}_{{{','.join(map(printer.position, node.args[1:]))}}}"
+            )
         case ts.Roll():
             return printer.shifted(node.args[1]).power(first, sp.S.One)
         case ts.Head():

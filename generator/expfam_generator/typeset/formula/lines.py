@@ -71,7 +71,12 @@ def _wrapped(printer: Printer, lead: str, expression: sp.Expr, limit: float) -> 
     whole = lead + printer.write(expression)
     if width(whole) <= _SQUEEZE * limit:
         return (whole,)
-    first, *pieces = _pieces(printer, expression, limit - width(_INDENT) - 1)
+    return filled(lead, _pieces(printer, expression, limit - width(_INDENT) - 1), limit)
+
+
+def filled(lead: str, parts: Sequence[str], limit: float) -> Lines:
+    """`lead`, then the parts of a formula, with a new line for each that would not fit."""
+    first, *pieces = parts
     lines = [lead + first]
     if width(lines[0]) > _SHRINK * limit and width(lead) > width(_INDENT) + 2:
         lines = [lead.rstrip(), _INDENT + first]

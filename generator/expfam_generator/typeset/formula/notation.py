@@ -2,7 +2,7 @@
 
 import re
 import string
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 
 import sympy as sp
@@ -14,7 +14,7 @@ from expfam_generator.algebra.tensors import (
     shape_of,
     tagged,
 )
-from expfam_generator.card.model import Card, Variable
+from expfam_generator.card.model import Card
 from expfam_generator.card.published import SAMPLE_SIZE
 from expfam_generator.card.symbols import DECORATIONS, default_symbol
 from expfam_generator.typeset.formula.measure import is_word
@@ -61,6 +61,15 @@ class Glyph:
         """With more subscripts."""
         return replace(self, below=self.below + indices)
 
+    @property
+    def is_wide(self) -> bool:
+        """Whether it is more than one letter."""
+        return is_word(self.base) or self.base.startswith(("(", "{"))
+
+    def hatted(self) -> "Glyph":
+        """As an estimate."""
+        return replace(self, base=rf"\{'wide' * self.is_wide}hat{{{self.base}}}")
+
     def write(self) -> str:
         """As LaTeX."""
         below = f"_{{{','.join(self.below)}}}" if self.below else ""
@@ -71,10 +80,34 @@ def _unbraced(text: str) -> str:
     return text[1:-1] if text.startswith("{") else text
 
 
-class Notation:
-    """The glyphs of one card, and the order in which its symbols are written."""
+def own_glyphs(card: Card) -> dict[sp.Symbol, Glyph]:
+    """The glyphs that a card gives its symbols, in the order in which those are written."""
+    glyphs = {}
+    for variable in card.data + card.parameters:
+        capital = variable.latex == "x" and variable.domain.shape.rank == 2
+        capital &= all(other.latex != "X" for other in card.variables)
+        glyphs[variable.symbol] = Glyph.parse("X" if capital else variable.latex)
+    glyphs |= {block: _block_glyph(block) for block in card.theta + card.eta}
+    glyphs |= {variable.symbol: Glyph.parse(variable.latex) for variable in card.fixed}
+    return glyphs | {name: Glyph.named(name.name) for name in card.named}
 
-    def __init__(self, card: Card) -> None:
+
+class Notation:
+    """The glyphs of one card, and the order in which its symbols are written.
+
+    By default they are the card's own, clashes included: saved models know a family by its density
+    in those.
+    """
+
+    #: The subscripts of two members.
+    members = "PQ"
+
+    def __init__(
+        self,
+        card: Card,
+        glyphs: Mapping[sp.Symbol, Glyph] | None = None,
+        avoided: Iterable[str] = (),
+    ) -> None:
         self.card = card
         parts = [variable.symbol for variable in card.data]
         self.data = frozenset(
@@ -86,17 +119,9 @@ class Notation:
         self.prior: set[sp.Symbol] = set()
         #: What each printer has made of each expression.
         self.texts: dict[tuple[object, sp.Expr], str] = {}
-        for variable in card.data + card.parameters:
-            capital = variable.latex == "x" and variable.domain.shape.rank == 2
-            capital &= all(other.latex != "X" for other in card.variables)
-            self._add(variable.symbol, Glyph.parse("X" if capital else variable.latex))
-        for block in card.theta + card.eta:
-            self._add(block, _block_glyph(block))
-        for variable in card.fixed:
-            self._add(variable.symbol, Glyph.parse(variable.latex))
-        for name in card.named:
-            self._add(name, Glyph.named(name.name))
-        self._taken = {glyph.base for glyph in self._glyphs.values()}
+        for symbol, glyph in (glyphs or own_glyphs(card)).items():
+            self._add(symbol, glyph)
+        self._taken = {*avoided, *(glyph.base for glyph in self._glyphs.values())}
         self._add(DIMENSION, Glyph("d"))
         for identity in IDENTITIES.values():
             self._add(identity, Glyph("I"))
@@ -114,24 +139,13 @@ class Notation:
 
     def _add_copies(self, original: sp.Symbol) -> None:
         glyph, place = self._glyphs[original], self._places[original]
-        self._add(tagged(original, "p"), glyph.indexed("P"), place + 1)
-        self._add(tagged(original, "q"), glyph.indexed("Q"), place + 2)
-        wide = is_word(glyph.base) or glyph.base.startswith(("(", "{"))
-        hat, gap = (r"\widehat", r"\,") if wide else (r"\hat", "")
-        self._add(tagged(original, "hat"), replace(glyph, base=f"{hat}{{{glyph.base}}}"), place)
+        self._add(tagged(original, "p"), glyph.indexed(self.members[0]), place + 1)
+        self._add(tagged(original, "q"), glyph.indexed(self.members[1]), place + 2)
+        self._add(tagged(original, "hat"), glyph.hatted(), place)
+        gap = r"\," * glyph.is_wide
         step = replace(glyph, base=rf"\mathrm{{d}}{gap}{glyph.base}")
         self._add(tagged(original, "step"), step, place)
         self.steps.add(tagged(original, "step"))
-
-    def add_prior(self, variable: Variable, before: sp.Symbol, after: sp.Symbol) -> None:
-        """Write a prior's parameter with the subscript 0, and the posterior's with the size."""
-        glyph = Glyph.parse(variable.latex)
-        copies = [glyph.indexed(index) for index in ("0", self._glyphs[SAMPLE_SIZE].base)]
-        if any(self._glyphs[own.symbol] in copies for own in self.card.data + self.card.variables):
-            copies = [glyph.indexed(rf"\mathrm{{{word}}}") for word in ("prior", "post")]
-        for symbol, copy in zip((before, after), copies, strict=True):
-            self._add(symbol, copy)
-        self.prior.add(before)
 
     def stand_in(
         self, glyph: Glyph, kind: type[sp.Symbol] = sp.Symbol, like: sp.Expr | None = None

@@ -32,7 +32,7 @@ class Printer(BasePrinter):
     def _write(self, expression: sp.Expr) -> str:
         if self.entry is None and not is_linear(expression):
             inner = self.by_entry(shape_of(expression))
-            last = "<d" if shape_of(expression) is Shape.SHORT else ""
+            last = f"<{self.dimension}" if shape_of(expression) is Shape.SHORT else ""
             if isinstance(expression, ts.Append):
                 head, tail = expression.args
                 return fenced(self.write(head) + r",\;" + self.write(tail))

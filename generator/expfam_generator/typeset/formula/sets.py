@@ -7,6 +7,8 @@ import sympy as sp
 
 from expfam_generator.algebra.conditions import Condition, Domain, Structure
 from expfam_generator.algebra.tensors import RowTotals, Shape, shape_of, total
+from expfam_generator.card.cells import Region
+from expfam_generator.typeset.formula.measure import fenced
 from expfam_generator.typeset.formula.printer import Printer
 from expfam_generator.typeset.formula.spelling import spelled
 
@@ -82,6 +84,38 @@ def _integers(printer: Printer, domain: Domain) -> str:
         items = [lower, lower + 1, None, upper]
     texts = [r"\ldots" if item is None else inline(printer, item) for item in items]
     return r"\{" + ", ".join(texts) + r"\}"
+
+
+def product(printer: Printer, quoted: Region) -> str:
+    """A quoted set as a product of lines, half-lines and intervals; nothing if it is not one."""
+    names, factors = [], []
+    for subject, domain in quoted.domains.items():
+        if domain.structure is not Structure.BOX or domain.shape.rank > 1 or domain.atoms:
+            return ""
+        if domain.integer:
+            natural = (domain.lower, domain.upper) == (1, sp.oo)
+            factors.append(r"\mathbb{N}^{+}" if natural else _integers(printer, domain))
+            names.append(inline(printer.by_entry() if domain.shape.rank else printer, subject))
+            continue
+        factor = _interval(printer, domain)
+        if domain.shape.rank:
+            factor = f"({factor})" if factor.endswith(("+}", "-}")) else factor
+            factor += f"^{{{printer.script(domain.shape.length)}}}"
+        names.append(inline(printer, subject))
+        factors.append(factor)
+    if quoted.conditions or not names:
+        return ""
+    point = f"({', '.join(names)})" if names[1:] else names[0]
+    return rf"{point} \in " + r" \times ".join(factors)
+
+
+def _interval(printer: Printer, domain: Domain) -> str:
+    ends = domain.lower, domain.upper
+    signs = {(-sp.oo, sp.oo): "", (0, sp.oo): "^{+}", (-sp.oo, 0): "^{-}"}
+    if ends in signs and not (domain.lower_closed or domain.upper_closed):
+        return r"\mathbb{R}" + signs[ends]
+    inside = ", ".join(inline(printer, end) for end in ends)
+    return fenced(inside, "(["[domain.lower_closed], ")]"[domain.upper_closed])
 
 
 def region(

@@ -9,6 +9,7 @@ from expfam_generator.algebra import tensors
 from expfam_generator.algebra.rational import length
 from expfam_generator.algebra.special import Where
 from expfam_generator.algebra.tensors import Shape, Total
+from expfam_generator.card.functions import FUNCTIONS
 from expfam_generator.card.model import Card
 from expfam_generator.typeset.formula.gather import gathered
 from expfam_generator.typeset.formula.logarithms import as_logarithm, join_logarithms
@@ -30,7 +31,8 @@ _WORTH_REGROUPING = 0.92
 
 def polished(expression: sp.Expr, card: Card) -> sp.Expr:
     """The formula with like functions gathered, logarithms joined and double negatives undone."""
-    plain = spelled(expression, card)
+    plain = spelled(with_inverse_sines(expression), card)
+    plain = plain.replace(lambda node: node.is_Add, _one_logarithm)
     best = _polish(plain if plain.is_Add else join_logarithms(plain))
     if tensors.shape_of(plain) is Shape.SCALAR:
         other = _polish(gathered(plain))
@@ -39,6 +41,34 @@ def polished(expression: sp.Expr, card: Card) -> sp.Expr:
     notation = Notation(card)
     best = sp.Add(*(_fewer_signs(term, notation) for term in sp.Add.make_args(best)))
     return _without_minus(best).replace(lambda node: node.is_Mul, _one_bar)
+
+
+def with_inverse_sines(expression: sp.Expr) -> sp.Expr:
+    """With asin and acos again, where the loader has made arctangents of half angles of them."""
+
+    def named(angle: sp.Expr) -> sp.Expr:
+        (u,) = angle.args
+        below = (f.base for f in sp.Mul.make_args(u) if f.is_Pow and f.exp == -1)
+        trials = [(sp.asin, u * base) for base in below]
+        if u.is_Pow and u.exp == sp.S.Half:
+            trials.append((sp.acos, sp.denom(u.base) - 1))
+        for function, x in trials:
+            if x.free_symbols and FUNCTIONS[function.__name__].build(x) == 2 * angle:
+                return function(x) / 2
+        return angle
+
+    return expression.replace(lambda node: isinstance(node, sp.atan), named)
+
+
+def _one_logarithm(total: sp.Expr) -> sp.Expr:
+    """u + log(1 - exp(-u)), which a card types so that it cannot overflow, as log(exp(u) - 1)."""
+    for term in total.args:
+        if isinstance(term, sp.log):
+            constant, rest = term.args[0].as_coeff_Add()
+            sign, decay = rest.as_coeff_Mul()
+            if constant == 1 and isinstance(decay, sp.exp) and (u := -decay.args[0]) in total.args:
+                return total - u - term + sp.log(sp.exp(u) + sign)
+    return total
 
 
 def _without_minus(formula: sp.Expr) -> sp.Expr:
