@@ -86,15 +86,13 @@ def hessian(cells: Cells) -> Lines:
     names = rf"{_HESSIAN}({NATURAL}) = \operatorname{{Cov}}[{t}] = {INFORMATION}({NATURAL})"
     if cells.derived.integral is not None:
         return (names,)
-    if "hess_F" not in cells.overlong:
-        lines = _written_out(cells, names, cells.derived.hess_F)
-        if (lines[1:] or cells.card.has_dimension) and (other := _in_source(cells)):
-            shorter = _written_out(cells, names, other)
-            if _size(shorter, cells.column) < _WORTH_CHANGING * _size(lines, cells.column):
-                lines = shorter
-        if is_legible(lines, cells.column) and len(lines) <= _MOST_LINES:
-            return lines
-        cells.overlong.add("hess_F")
+    lines = _written_out(cells, names, cells.derived.hess_F)
+    if (lines[1:] or cells.card.has_dimension) and (other := _in_source(cells)):
+        shorter = _written_out(cells, names, other)
+        if _size(shorter, cells.column) < _WORTH_CHANGING * _size(lines, cells.column):
+            lines = shorter
+    if is_legible(lines, cells.column) and len(lines) <= _MOST_LINES:
+        return lines
     return (names, r"\text{too long to write out; in Python, }\mathrm{hess\_F}")
 
 

@@ -12,6 +12,8 @@ from expfam_generator.algebra.tensors import tagged
 from expfam_generator.derive import derive
 from expfam_generator.reference import points
 from expfam_generator.reference.evaluate import evaluate, evaluate_all
+from expfam_generator.typeset.cells import Cells
+from expfam_generator.typeset.rows import row_of
 from support.card_text import load
 from support.latex_reader import by_latex, read
 from support.pages import STEMS, card_of, derivation_of, row
@@ -111,6 +113,14 @@ def test_an_inverse_sine_or_cosine_is_printed_as_one(name):
     derived = derivation_of("exponential")
     card = load(support="0 < x < 1", k=f"a{name}(x)")
     assert row(replace(derived, card=card), "k") == rf"k(x) = \arc{name} x"
+
+
+def test_a_hessian_that_is_too_long_keeps_its_names_at_every_width():
+    cells = Cells(derivation_of("rectified_normal"))
+    first, again = (row_of(cells, "hess_F")[1] for _ in range(2))
+    assert first == again
+    assert r"\operatorname{Cov}" in first[0]
+    assert "too long" in first[1]
 
 
 def test_a_prior_does_not_take_a_symbol_of_the_card():
