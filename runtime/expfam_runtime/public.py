@@ -43,13 +43,12 @@ from expfam_runtime.information.fisher import (
     covariance_of_t,
     cramer_rao_bound,
     fisher_inner,
-    jeffreys_prior,
-    log_jeffreys_prior,
 )
 from expfam_runtime.information.generating import (
     cumulant_generating_function,
     moment_generating_function,
 )
+from expfam_runtime.information.jeffreys import jeffreys_prior, log_jeffreys_prior
 from expfam_runtime.interop.plotting.plot import plot
 from expfam_runtime.interop.storage import load, save
 from expfam_runtime.mixtures.between.hierarchy import Hierarchy

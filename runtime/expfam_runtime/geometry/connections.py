@@ -28,7 +28,7 @@ from expfam_runtime.geometry.solvers.space import order
 from expfam_runtime.geometry.solvers.transport import transports
 from expfam_runtime.information.arguments import checked, require_member
 from expfam_runtime.information.batches import at_points, with_options
-from expfam_runtime.information.fisher import Coordinates, log_jeffreys_prior, require_known
+from expfam_runtime.information.fisher import Coordinates, half_logdet, require_known
 from expfam_runtime.information.pairs import pair_of
 from expfam_runtime.information.points import Point, spread
 from expfam_runtime.precision import ENTRYWISE_VECTOR
@@ -141,7 +141,7 @@ def parallel_transport(
 
 def _require_regular(p: Family, coordinates: Coordinates) -> None:
     require_known(coordinates)
-    if (singular := ~np.isfinite(log_jeffreys_prior(p, coordinates))).any():
+    if (singular := ~np.isfinite(half_logdet(p, coordinates))).any():
         raise InputError(
             f"the member{place(singular)} is a limit, at which the {coordinates} coordinates have "
             "no regular Fisher information, and so no connection"

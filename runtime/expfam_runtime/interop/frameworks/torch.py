@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Mapping
 from functools import cache, partial
 from typing import TYPE_CHECKING, Any, ClassVar, Self
@@ -18,10 +17,8 @@ from expfam_runtime.errors import InputError, UnsupportedError
 from expfam_runtime.extras import require
 from expfam_runtime.family import Family
 from expfam_runtime.interop.frameworks import domains
-from expfam_runtime.interop.frameworks.arithmetic import TensorArithmetic
 from expfam_runtime.interop.frameworks.member import BaseMember, Values
 from expfam_runtime.interop.frameworks.operations import Operations, has_smooth_draws
-from expfam_runtime.interop.frameworks.quadrature import is_infinite
 from expfam_runtime.interop.frameworks.wrapping import namespace, require_family
 
 if not TYPE_CHECKING:
@@ -30,167 +27,31 @@ if not TYPE_CHECKING:
 import torch
 from torch.distributions import Distribution, constraints, register_kl
 
-_PLAIN = (torch.Tensor, torch.nn.Parameter)
-_is_transformed = torch._C._functorch.is_functorch_wrapped_tensor
+from expfam_runtime.interop.frameworks.torch_arithmetic import (
+    Source,
+    arithmetic_of,
+    is_concrete,
+    is_transformed,
+)
+from expfam_runtime.interop.frameworks.torch_constraints import constraint, declared
+
 #: Every wrapped family. A compiled graph can hold a place in this list, but not an object.
 _DEFINITIONS: list[Definition] = []
-
-
-def _is_concrete(x: Value) -> bool:
-    """Whether a tensor has values of its own, which no trace or transform stands in for."""
-    return type(x) in _PLAIN and not (x.is_meta or _is_transformed(x) or _is_tracing())
-
-
-def _is_tracing() -> bool:
-    mode = torch._C._get_dispatch_mode(torch._C._TorchDispatchModeKey.PROXY)
-    return mode is not None or torch._C._is_tracing()
-
-
-class TorchArithmetic(TensorArithmetic):
-    """PyTorch's tensors of one dtype and device. Only eager ones on the CPU are ever read."""
-
-    ops, special = torch, torch.special
-
-    def __init__(self, dtype: Any, device: Any) -> None:
-        self._device = device
-        super().__init__(dtype, torch.finfo(dtype))
-
-    def tensor(self, value: Any) -> Value:
-        if isinstance(value, torch.Tensor):
-            return value if value.dtype is self.dtype else value.to(self.dtype)
-        if isinstance(value, np.ndarray) and value.ndim:
-            return (
-                torch.tensor(value.tolist(), dtype=self.dtype).reshape(value.shape).to(self._device)
-            )
-        return (
-            None
-            if value is None
-            else torch.full((), float(value), dtype=self.dtype, device=self._device)
-        )
-
-    def detach(self, x: Value) -> Value:
-        return x.detach()
-
-    def visible(self, x: Value) -> bool:
-        return bool(x.is_cpu and _is_concrete(x))
-
-    def surely(self, x: Value, above: float = -math.inf, below: float = math.inf) -> bool:
-        if not self.visible(x):
-            return False
-        if x.numel() < 2:
-            return bool(x.numel() == 0 or above < x.item() < below)
-        least, greatest = torch.aminmax(x.detach())
-        return bool(above < least.item() and greatest.item() < below)
-
-    def arange(self, n: int, whole: bool = False) -> Value:
-        return torch.arange(n, dtype=torch.int64 if whole else self.dtype, device=self._device)
-
-    def factor(self, matrix: Value) -> Value:
-        lower, failure = torch.linalg.cholesky_ex(matrix)
-        if self.visible(failure) and not failure.any():
-            return lower
-        return torch.where(failure[..., None, None] == 0, lower, math.nan)
-
-    def solve_lower(self, lower: Value, right: Value) -> Value:
-        return torch.linalg.solve_triangular(lower, right, upper=False)
-
-
-@cache
-def _arithmetic(dtype: Any, device: Any) -> TorchArithmetic:
-    # Half precision has too few digits for these formulas, and lacks their special functions.
-    return TorchArithmetic(torch.promote_types(dtype, torch.float32), device)  # type: ignore[abstract]
-
-
-class _Source:
-    """PyTorch's global generator for a device."""
-
-    def __init__(self, dtype: Any, device: Any) -> None:
-        self._kind = {"dtype": dtype, "device": device}
-
-    def uniform(self, shape: Shape) -> Value:
-        return torch.rand(shape, **self._kind)
-
-    def normal(self, shape: Shape) -> Value:
-        return torch.randn(shape, **self._kind)
-
-    def gamma(self, a: Value) -> Value:
-        # PyTorch may lack a rule for this or `binomial` on the meta device, which has only shapes.
-        return a if a.is_meta else torch._standard_gamma(a)
-
-    def poisson(self, rate: Value) -> Value:
-        return torch.poisson(rate)
-
-    def binomial(self, n: Value, p: Value) -> Value:
-        return n * p if n.is_meta else torch.binomial(n, p)
 
 
 @torch.compiler.allow_in_graph  # type: ignore[untyped-decorator]
 def _run(family: int, operation: str, d: Any, names: Any, tensors: Any, options: Any) -> Any:
     """One operation. `torch.compile` traces its tensors, and does not read its Python."""
     dtype, device = tensors[0].dtype, tensors[0].device
-    xp = _arithmetic(dtype, device)
+    xp = arithmetic_of(dtype, device)
     values = dict(zip(names, map(xp.tensor, tensors), strict=True))
     if operation == "sample":
-        options = (_Source(xp.dtype, device), *options)
+        options = (Source(xp.dtype, device), *options)
     operations = Operations(
         xp, _DEFINITIONS[family], Dimensions(*d) if isinstance(d, tuple | list) else d and int(d)
     )
     results = getattr(operations, operation)(values, *options)
     return tuple(result if dtype is xp.dtype else result.to(dtype) for result in results)
-
-
-class _Rule(constraints.Constraint):
-    """A domain for which PyTorch has no constraint."""
-
-    def __init__(self, domain: core.Domain, context: Mapping[str, Any]) -> None:
-        self._domain, self._context = domain, context
-        self.is_discrete, self.event_dim = domain.integer, domain.rank
-
-    def check(self, value: Value) -> Value:
-        xp = _arithmetic(value.dtype, value.device)
-        return domains.contains(xp, self._domain, xp.number(value), self._context, "closed")
-
-    def __repr__(self) -> str:
-        return f"Constraint({self._domain.rule})"
-
-
-def _constraint(domain: core.Domain, context: Mapping[str, Any], closure: bool = False) -> Any:
-    """PyTorch's own constraint if there is one, so that `transform_to` knows it."""
-    if type(domain) is core.PositiveDefinite:
-        return constraints.positive_definite
-    if type(domain) is core.Simplex and domain.total == 1:
-        return constraints.one_hot if domain.integer else constraints.simplex
-    if type(domain) is core.Vectors and not any(
-        map(callable, (domain.entries.lower, domain.entries.upper))
-    ):
-        return constraints.independent(_constraint(domain.entries, context, closure), 1)
-    if not isinstance(domain, core.Interval):
-        return _Rule(domain, context)
-    lower, upper = domains.bounds_of(domain, context)
-    no_lower, no_upper = is_infinite(lower), is_infinite(upper)
-    if no_lower:
-        if domain.integer or (not no_upper and (closure or domain.closed[1])):
-            return _Rule(domain, context)
-        return constraints.real if no_upper else constraints.less_than(upper)
-    if domain.integer:
-        lower, upper = lower + int(not domain.closed[0]), upper - int(not domain.closed[1])
-        return (
-            constraints._IntegerGreaterThan(lower)
-            if no_upper
-            else constraints.integer_interval(lower, upper)
-        )
-    if not no_upper:
-        return constraints.interval(lower, upper)
-    return (
-        constraints.greater_than_eq if closure or domain.closed[0] else constraints.greater_than
-    )(lower)
-
-
-def _declared(domain: core.Domain, closure: bool = False) -> Any:
-    """A domain's constraint, or None if it depends on the parameters."""
-    if domains.depends_on_context(domain):
-        return None
-    return _constraint(domain, {}, closure)
 
 
 class Member(BaseMember, Distribution):
@@ -261,13 +122,13 @@ class Member(BaseMember, Distribution):
 
     @classmethod
     def _arithmetic(cls, like: Value) -> Any:
-        return _arithmetic(like.dtype, like.device)
+        return arithmetic_of(like.dtype, like.device)
 
     @classmethod
     def _readable(cls, values: Values, insist: bool = False) -> bool:
         if torch.compiler.is_compiling():
             return False
-        return all((insist or value.is_cpu) and _is_concrete(value) for value in values.values())
+        return all((insist or value.is_cpu) and is_concrete(value) for value in values.values())
 
     @classmethod
     def _tracked(cls, value: Any) -> bool | None:
@@ -277,7 +138,7 @@ class Member(BaseMember, Distribution):
             return True
         if torch.compiler.is_compiling():
             return False
-        if _is_transformed(value):
+        if is_transformed(value):
             return None
         return torch.autograd.forward_ad.unpack_dual(value).tangent is not None
 
@@ -474,7 +335,7 @@ def _wrapped(family: type[Family]) -> type[Member]:
     def support(self: Member) -> Any:
         values = {name: self._parameter(name) for name in self._values}
         xp = self._arithmetic(next(iter(values.values())))
-        return _constraint(definition.support, {**values, "d": self._d, "xp": xp}, closure=True)
+        return constraint(definition.support, {**values, "d": self._d, "xp": xp}, closure=True)
 
     varying = constraints.dependent_property(
         support, is_discrete=definition.support.integer, event_dim=definition.support.rank
@@ -482,9 +343,9 @@ def _wrapped(family: type[Family]) -> type[Member]:
     _DEFINITIONS.append(definition)
     own = {
         "_place": _DEFINITIONS.index(definition),
-        "support": _declared(definition.support, closure=True) or varying,
+        "support": declared(definition.support, closure=True) or varying,
         "arg_constraints": {
-            name: _declared(domain) or dependent(domain)
+            name: declared(domain) or dependent(domain)
             for name, domain in domains.of_tensors(definition.domains).items()
         },
         "has_rsample": has_smooth_draws(definition),
