@@ -127,6 +127,8 @@ class Distribution:
         >>> print(*ef.Gamma(shape=2, scale=4).evaluate(ef.gamma.source_to_natural))
         1.0 -0.25
         """
+        if lacking := [k for k in formula.names if k not in self.context and k not in others]:
+            raise ArgumentError(f"{formula!r} also needs the keywords: {', '.join(lacking)}")
         blocks = self._blocks(formula, others)
         return blocks if isinstance(formula, BlockFormula) else blocks[0]
 

@@ -75,3 +75,16 @@ def test_holding_warnings_back_leaves_other_threads_alone():
         errors.warn("ours", ef.ExpfamWarning)
     assert [str(warning.message) for warning in caught] == ["theirs"]
     assert held == [("ours", ef.ExpfamWarning)]
+
+
+def test_what_stands_in_a_members_place_is_named():
+    p = ef.Poisson(rate=1)
+    for call, words in (
+        (lambda: ef.kl(ef.Poisson, p), "the class Poisson and Poisson"),
+        (lambda: ef.pairwise([p, p]), "a batch is"),
+        (lambda: ef.centroid([p, p]), "a batch is"),
+        (lambda: ef.ConjugatePrior(ef.Poisson).log_density(1.0), "but got float"),
+        (lambda: p.evaluate(ef.poisson.F), "keywords: theta"),
+    ):
+        with pytest.raises(ef.ArgumentError, match=words):
+            call()

@@ -58,12 +58,15 @@ def _parameters(entries: Sequence[tuple[str, str]]) -> str:
 
 
 def _examples(derivation: Derivation, plain: Card) -> tuple[list[str], list[str]]:
-    """F and the log density at a typical member, or an ordinary one where they read 0/0 there."""
+    """F and the log density at a typical member, or an ordinary one where they have no value."""
     card = derivation.card
     formulas = [card.F.xreplace(card.natural), derivation.log_density]
     for point in points.examples(plain):
-        with mp.workdps(20):
-            F, log_density = (float(v) for v in evaluate_all(formulas, point))
+        try:
+            with mp.workdps(20):
+                F, log_density = (float(v) for v in evaluate_all(formulas, point))
+        except ArithmeticError:  # The reference cannot integrate this member.
+            continue
         if not np.isfinite([F, log_density]).all():
             continue
         keywords = [prefixed(f"{v.name}=", _literal(point[v.symbol])) for v in card.variables]

@@ -24,6 +24,7 @@ from expfam_runtime.fitting.rows import Rows
 from expfam_runtime.fitting.sources import named_weights
 from expfam_runtime.fitting.summary import Summary
 from expfam_runtime.fitting.sums import Precision, sum_rows
+from expfam_runtime.information.arguments import require_member
 from expfam_runtime.information.batches import at_points
 from expfam_runtime.information.points import Point
 from expfam_runtime.information.volume import log_total
@@ -268,6 +269,7 @@ class ConjugatePrior(Generic[Member]):
         >>> print(ef.ConjugatePrior(ef.Poisson, g=(4,), v=2).log_density(ef.Poisson(rate=1)))
         -2.0
         """
+        require_member(member)
         self._require_for(type(member), member.fixed)
         if self._moments is None and not normalised:
             flat: Array = np.zeros(member.batch_shape)[()]

@@ -42,8 +42,14 @@ def is_member(p: Any) -> bool:
 def require_member(p: Any) -> None:
     """Raise a TypeError unless `p` is a member of a family."""
     if not is_member(p):
-        given = f"the class {p.__name__}" if isinstance(p, type) else type(p).__name__
-        raise ArgumentError(f"expected a member of a family, but got {given}")
+        raise ArgumentError(f"expected a member of a family, but got {kind_of(p)}")
+
+
+def kind_of(given: Any) -> str:
+    """What stands in a member's place, for a message."""
+    if isinstance(given, list | tuple):
+        return f"{type(given).__name__} (a batch is one member with array parameters)"
+    return f"the class {given.__name__}" if isinstance(given, type) else type(given).__name__
 
 
 def checked(

@@ -10,7 +10,7 @@ from expfam_runtime.arithmetic import Array, Rung, Value
 from expfam_runtime.arithmetic.interface import Shape
 from expfam_runtime.core.definition import Definition
 from expfam_runtime.errors import ArgumentError, InputError
-from expfam_runtime.information.arguments import Member, is_member
+from expfam_runtime.information.arguments import Member, is_member, kind_of
 from expfam_runtime.information.batches import Batch
 from expfam_runtime.information.points import Blocks, Point, in_any_block
 
@@ -58,7 +58,7 @@ def suffixed(definition: Definition, p: Mapping[str, Any], q: Mapping[str, Any])
 def require_alike(p: Member, q: Member) -> None:
     """Raise unless these are members of one family, in one dimension."""
     if type(p) is not type(q) or not is_member(p):
-        names = f"{type(p).__name__} and {type(q).__name__}"
+        names = f"{kind_of(p)} and {kind_of(q)}"
         hint = "; for mixtures, use mixture_kl" if hasattr(p, "components") else ""
         raise ArgumentError(f"expected two members of one family, but got {names}{hint}")
     if p.dimension != q.dimension:
