@@ -265,8 +265,8 @@ def _parsed(content: bytes) -> dict[str, Any]:
         raise InputError("it is nested too deeply to be from ef.save") from None
     if not isinstance(record, dict) or record.get("library") != _LIBRARY:
         raise InputError(f'it is JSON, but not from ef.save, which writes "library": "{_LIBRARY}"')
-    version = record.get("format")
-    if type(version) is not int or version < 1:
+    version: Any = record.get("format")
+    if not _is_count(version) or version < 1:
         raise InputError("its format must be a positive whole number")
     if version > FORMAT:
         raise InputError(
@@ -309,6 +309,11 @@ def _number(text: str) -> int | float:
     return int(text) if len(text) < _LONG and text != "-0" else float(text)
 
 
+def _is_count(value: Any) -> bool:
+    """JSON has one kind of number, so another tool may write 2 as 2.0."""
+    return type(value) in (int, float) and 0 <= value < 2**53 and value % 1 == 0
+
+
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     table = {}
     for key, value in pairs:
@@ -329,10 +334,9 @@ def _array(value: Any, name: str, infinite: bool = False) -> Array:
     table = _table(value, {"shape", "values"}, name)
     shape, values = table["shape"], table["values"]
     # NumPy allows 64 axes.
-    if not (isinstance(shape, list) and len(shape) <= 64) or any(
-        type(length) is not int or length < 0 for length in shape
-    ):
+    if not (isinstance(shape, list) and len(shape) <= 64 and all(map(_is_count, shape))):
         raise InputError(f"the shape of {name} must be a list of lengths")
+    shape = [int(length) for length in shape]
     if infinite and isinstance(values, list):
         values = [float(number) if number in ("inf", "-inf") else number for number in values]
     if not isinstance(values, list) or not set(map(type, values)) <= {int, float}:

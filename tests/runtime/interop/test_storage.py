@@ -50,6 +50,11 @@ def test_format_1_loads_whatever_an_editor_did_to_it(path, encoding):
     assert ef.load(path) == EXPECTED
 
 
+def test_whole_numbers_may_have_a_point(path):
+    path.write_text(json.dumps(json.loads(STORED.read_bytes(), parse_int=float)))
+    assert ef.load(path) == EXPECTED
+
+
 def test_format_1_is_what_is_written(path):
     ef.save(EXPECTED, path)
     expected = json.loads(STORED.read_bytes())
