@@ -205,14 +205,14 @@ def _entropy(xp: Arithmetic, df: Scalar) -> Scalar:
 def _mean(xp: Arithmetic, df: Scalar) -> tuple[Scalar]:
     """E[x]."""
     half_df = df / 2
-    return (xp.sqrt(2) * xp.exp(-xp.lgamma(half_df)) * xp.exp(xp.lgamma(half_df + 0.5)),)
+    return (xp.sqrt(2) * xp.exp(xp.lgamma(half_df + 0.5) - xp.lgamma(half_df)),)
 
 
 @Formula
 def _variance(xp: Arithmetic, df: Scalar) -> Scalar:
     """Var[x]."""
     half_df = df / 2
-    return df - 2 * xp.exp(-2 * xp.lgamma(half_df)) * xp.exp(2 * xp.lgamma(half_df + 0.5))
+    return df - 2 * xp.exp(2 * xp.lgamma(half_df + 0.5) - 2 * xp.lgamma(half_df))
 
 
 @BlockFormula

@@ -230,13 +230,13 @@ def _entropy(xp: Arithmetic, shape: Scalar, spread: Scalar) -> Scalar:
 @BlockFormula
 def _mean(xp: Arithmetic, shape: Scalar, spread: Scalar) -> tuple[Scalar]:
     """E[x]."""
-    return (xp.sqrt(spread / shape) * xp.exp(-xp.lgamma(shape)) * xp.exp(xp.lgamma(shape + 0.5)),)
+    return (xp.sqrt(spread / shape) * xp.exp(xp.lgamma(shape + 0.5) - xp.lgamma(shape)),)
 
 
 @Formula
 def _variance(xp: Arithmetic, shape: Scalar, spread: Scalar) -> Scalar:
     """Var[x]."""
-    return spread * (1 - xp.exp(-2 * xp.lgamma(shape)) * xp.exp(2 * xp.lgamma(shape + 0.5)) / shape)
+    return spread * (1 - xp.exp(2 * xp.lgamma(shape + 0.5) - 2 * xp.lgamma(shape)) / shape)
 
 
 @BlockFormula

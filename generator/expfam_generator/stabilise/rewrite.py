@@ -44,6 +44,10 @@ def for_computing(node: sp.Expr) -> sp.Expr:
     if not node.args:
         return node
     node = node.func(*map(for_computing, node.args))
+    if node.is_Mul and len(growths := [u for u in node.args if isinstance(u, sp.exp)]) > 1:
+        # Apart they may overflow where their product does not, as in a ratio of gamma functions.
+        rest = (factor for factor in node.args if factor not in growths)
+        return sp.Mul(*rest, sp.exp(sp.Add(*(growth.args[0] for growth in growths))))
     if node.is_Add and len(node.args) == 2:
         constant, growth = node.as_coeff_Add()
         if constant != 0 and isinstance(-growth / constant, sp.exp):

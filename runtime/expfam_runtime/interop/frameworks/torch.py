@@ -43,7 +43,9 @@ _DEFINITIONS: list[Definition] = []
 def _run(family: int, operation: str, d: Any, names: Any, tensors: Any, options: Any) -> Any:
     """One operation. `torch.compile` traces its tensors, and does not read its Python."""
     dtype, device = tensors[0].dtype, tensors[0].device
-    xp = arithmetic_of(dtype, device)
+    # Moments have no stable forms, and may cancel all of float32's digits. MPS lacks float64.
+    wide = operation in ("mean", "variance") and device.type != "mps"
+    xp = arithmetic_of(torch.float64 if wide else dtype, device)
     values = dict(zip(names, map(xp.tensor, tensors), strict=True))
     if operation == "sample":
         options = (Source(xp.dtype, device), *options)

@@ -82,6 +82,21 @@ def test_a_removable_point_has_its_derivatives(p):
     assert_close(torch.stack([mean, slope]), [member.mean, member.variance / (p * (1 - p))], 1e-9)
 
 
+@pytest.mark.parametrize(
+    ("member", "peer"),
+    [
+        (ef.Nakagami(shape=1000, spread=1), stats.nakagami(1000)),
+        (ef.Chi(df=400), stats.chi(400)),
+        (ef.TruncatedNormal(location=-20, squared_scale=1), stats.truncnorm(20, np.inf, loc=-20)),
+    ],
+    ids=["Nakagami", "Chi", "TruncatedNormal"],
+)
+def test_moments_in_float32_neither_overflow_nor_cancel(member, peer):
+    q = wrap(type(member)).from_member(member, dtype=torch.float32, device=DEVICE)
+    assert q.mean.dtype == q.variance.dtype == torch.float32
+    assert [q.mean.item(), q.variance.item()] == pytest.approx(peer.stats(), rel=1e-5)
+
+
 @pytest.mark.parametrize("name", ["VonMises", "VonMisesFisher"])
 def test_F_is_smooth_where_a_direction_is_undefined(name):
     family = wrap(ef.FAMILIES[name])
