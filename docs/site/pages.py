@@ -30,6 +30,12 @@ EXTRAS = {
     "JAX": ["jax.wrap", "jax.Member"],
     "scikit-learn": ["sklearn.MixtureModel"],
 }
+#: Classes that users meet without importing them, each on the page of the name that leads to it.
+BESIDE = {
+    "Family": "expfam_runtime.family.DiscreteFamily",
+    "Mixture": "expfam_runtime.mixtures.description.Description",
+    "product": "expfam_runtime.products.product.Product",
+}
 MEMBERS = "   :members:\n   :inherited-members: BaseException, Sequence, tuple\n"
 
 
@@ -105,7 +111,8 @@ def _reference() -> Iterator[tuple[str, str]]:
             topics[topic_of[part]].append(name)
     index = _title("All names", "=") + (
         "``expfam.FAMILIES`` maps a name to each class of the :doc:`catalog <generated/catalog>`.\n"
-        "Each class also has a :doc:`module of functions <api/module>`.\n\n"
+        "Each class also has a :doc:`module of functions <api/module>`.\n"
+        "The examples assume ``import expfam as ef`` and ``import numpy as np``.\n\n"
         ".. currentmodule:: expfam\n\n"
     )
     menu = ".. toctree::\n   :hidden:\n\n   api/module\n"
@@ -116,6 +123,8 @@ def _reference() -> Iterator[tuple[str, str]]:
             # A folder for each kind: some file systems take `Estimate` for `estimate`.
             kind = "class" if name.rpartition(".")[2][0].isupper() else "function"
             body = f".. auto{kind}:: expfam.{name}\n" + (MEMBERS if kind == "class" else "")
+            if name in BESIDE:
+                body += f"\n.. autoclass:: {BESIDE[name]}\n   :members:\n"
             yield f"api/{kind}/{name}.rst", _title(name, "=") + body
             menu += f"   api/{kind}/{name}\n"
     yield "api.rst", index + menu
