@@ -43,6 +43,6 @@ class Cell:
     region: Region | None = None
     erratum: str | None = None
     single: bool = False  # an MLE that is stated for one observation
-    typed: tuple[Typed, ...] = ()  # the formulas again, in order to quote them
+    typed: tuple[Typed, ...] = ()  # the formulas again, or a set's coordinates, for quoting
     notation: tuple[str, ...] = ()  # the names that are the source's own
     symbols: Mapping[str, str] = field(default_factory=dict)  # the source's LaTeX for some names

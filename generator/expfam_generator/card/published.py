@@ -178,7 +178,9 @@ def _read_cell(
     )
     scope = _scope(card, row, notation, solved=not in_equations)
     if row in _SET_ROWS:
-        return replace(cell, region=_read_region(node, signature(card, row)[0], scope))
+        region = _read_region(node, signature(card, row)[0], scope)
+        keys = node.value if isinstance(node.value, Mapping) else ()
+        return replace(cell, region=region, typed=tuple(Typed(key, scope.names) for key in keys))
     read = _read_equations if in_equations else _read_blocks
     formulas = read(node, card, row, scope)
     typed = tuple(Typed(text, scope.names, in_equations) for text in _texts(node, in_equations))

@@ -34,7 +34,7 @@ def _printed(cells: Cells, verdict: CellVerdict) -> Lines:
     source = Source(cells.notation, cell)
     printer = source.printer
     if cell.region is not None:
-        whole = sets.product(printer, cell.region)
+        whole = sets.product(printer, source.region(cell.region))
         statements: list[Lines | str] = (
             [whole]
             if whole

@@ -40,14 +40,17 @@ _MEANINGS: dict[tuple[type, ...], str] = {
 
 
 def glossary(formulas: Iterable[sp.Expr], notation: PageNotation) -> str:
-    """A sentence for each function in the formulas, and for each symbol that gave way.
+    """A sentence for each function in the formulas, and one for the symbols that gave way.
 
     Mathematics stands between dollar signs.
     """
     used = {type(node) for formula in formulas for node in sp.preorder_traversal(formula)}
     sentences = [meaning for kinds, meaning in _MEANINGS.items() if used.intersection(kinds)]
-    sentences += [
-        f"${notation.glyph(symbol).write()}$ is written for ${old.write()}$, which is taken."
+    changes = [
+        f"${notation.glyph(symbol).write()}$ for ${old.write()}$"
         for symbol, old in notation.renamed.items()
     ]
+    sentences += [f"So that a letter has one meaning, this card has {', '.join(changes)}."] * bool(
+        changes
+    )
     return " ".join(sentences)

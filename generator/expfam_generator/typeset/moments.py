@@ -22,7 +22,7 @@ from expfam_generator.typeset.cells import NATURAL, Cells
 from expfam_generator.typeset.formula.entries import entry, reads_whole, with_two_indices
 from expfam_generator.typeset.formula.line_element import line_element
 from expfam_generator.typeset.formula.linear import is_linear
-from expfam_generator.typeset.formula.lines import broken, is_legible
+from expfam_generator.typeset.formula.lines import COLUMN, broken, is_legible
 from expfam_generator.typeset.formula.measure import width
 from expfam_generator.typeset.model import Lines
 from expfam_generator.verify.calculus import applied, direction
@@ -31,8 +31,8 @@ from expfam_generator.verify.compare import DIGITS, agrees
 INFORMATION, _HESSIAN, _MEAN = r"\mathcal{I}", r"\nabla^{2}F", r"\mathbb{E}"
 # Theta is the Hessian's own variable, so a form in the source parameters must be clearly shorter.
 _WORTH_CHANGING = 0.85
-# A Hessian of more lines than this teaches nothing, and shrinks the rest of the page.
-_MOST_LINES = 4
+# In em. A longer Hessian teaches nothing, and shrinks the rest of the page.
+_LONGEST = 3.5 * COLUMN
 
 
 def mean(cells: Cells) -> Lines:
@@ -87,11 +87,13 @@ def hessian(cells: Cells) -> Lines:
     if cells.derived.integral is not None:
         return (names,)
     lines = _written_out(cells, names, cells.derived.hess_F)
-    if (lines[1:] or cells.card.has_dimension) and (other := _in_source(cells)):
+    if (lines[1:] or cells.card.theta[1:] or cells.card.has_dimension) and (
+        other := _in_source(cells)
+    ):
         shorter = _written_out(cells, names, other)
         if _size(shorter, cells.column) < _WORTH_CHANGING * _size(lines, cells.column):
             lines = shorter
-    if is_legible(lines, cells.column) and len(lines) <= _MOST_LINES:
+    if _size(lines, cells.column) <= _LONGEST:
         return lines
     return (names, r"\text{too long to write out; in Python, }\mathrm{hess\_F}")
 
@@ -169,7 +171,11 @@ def _matrix(
     cells: Cells, left: str, linear: SymmetricMap, name: Callable[[int, int], str]
 ) -> Lines:
     """A map of scalar blocks as a matrix, or as its entries under their names if it is too wide."""
-    values = [[image.diff(step) for step in linear.steps] for image in linear.image]
+    places = range(len(linear.steps))
+    # Both triangles come from one, since equal entries may have been given different forms.
+    values = [
+        [linear.image[min(i, j)].diff(linear.steps[max(i, j)]) for j in places] for i in places
+    ]
     if len(values) == 1:
         return cells.formula(left, values[0][0])
     texts = [[_matrix_entry(cells, value) for value in row] for row in values]
@@ -179,8 +185,7 @@ def _matrix(
         if width(lines[-1]) <= cells.column:
             return lines
     return cells.flow(
-        cells.formula(name(i, j), values[i][j])
-        for i, j in combinations_with_replacement(range(len(values)), 2)
+        cells.formula(name(i, j), values[i][j]) for i, j in combinations_with_replacement(places, 2)
     )
 
 

@@ -10,9 +10,13 @@ from expfam_generator.card.formulas import distance_scope
 from expfam_generator.typeset import integral, moments, samples
 from expfam_generator.typeset.cells import EXPECTATION, NATURAL, SOURCE, Cells
 from expfam_generator.typeset.formula import sets, textbook
-from expfam_generator.typeset.formula.lines import is_legible
+from expfam_generator.typeset.formula.lines import COLUMN, is_legible
+from expfam_generator.typeset.formula.measure import width
 from expfam_generator.typeset.formula.typed import as_typed
 from expfam_generator.typeset.model import Lines
+
+# In em. A longer gradient would shrink the whole page, and two other rows hold it already.
+_LONGEST_GRADIENT = 2.5 * COLUMN
 
 
 def _pdf(cells: Cells) -> Lines:
@@ -72,6 +76,15 @@ def _expectation_domain(cells: Cells) -> Lines:
     if conditions is not None:
         domain = sets.region(cells.printer, cells.card.eta, conditions)
     return cells.coordinates(EXPECTATION, cells.card.eta, domain)
+
+
+def _grad_F(cells: Cells) -> Lines:
+    """The gradient of F, or the two rows that make it up if it is very long."""
+    lines = cells.gradient("F", cells.card.theta, cells.derived.grad_F)
+    if sum(map(width, lines)) <= _LONGEST_GRADIENT:
+        return lines
+    steps = rf"{NATURAL} \to {SOURCE}\text{{ and then }}{SOURCE} \to {EXPECTATION}"
+    return (rf"{cells.left['grad_F']} = {EXPECTATION}\text{{, by }}{steps}",)
 
 
 def _grad_G(cells: Cells) -> Lines:
@@ -156,10 +169,7 @@ GROUPS: tuple[dict[str, tuple[str, Callable[[Cells], Lines]]], ...] = (
         ),
     },
     {
-        "grad_F": (
-            "Gradient of $F$",
-            lambda c: c.gradient("F", c.card.theta, c.derived.grad_F),
-        ),
+        "grad_F": ("Gradient of $F$", _grad_F),
         "hess_F": ("Hessian of $F$", moments.hessian),
         "G": (
             "Convex conjugate",

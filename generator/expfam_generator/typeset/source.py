@@ -6,7 +6,7 @@ from dataclasses import replace
 import sympy as sp
 
 from expfam_generator.algebra.tensors import DIMENSION, shape_of, symbol, tagged
-from expfam_generator.card.cells import Cell, Typed
+from expfam_generator.card.cells import Cell, Region, Typed
 from expfam_generator.card.published import LETTERED, SAMPLE_SIZE, signature
 from expfam_generator.typeset.formula.letters import PageNotation
 from expfam_generator.typeset.formula.lines import COLUMN
@@ -18,7 +18,7 @@ from expfam_generator.typeset.model import Lines
 
 
 class Source:
-    """Quotes one cell. A name that its source gives no symbol is written as on the page."""
+    """Quotes one cell. Where its source gives a name no symbol, it has the card's own."""
 
     def __init__(self, page: PageNotation, cell: Cell) -> None:
         self._page, self._cell = page, cell
@@ -27,7 +27,8 @@ class Source:
         named = self._named = {"N": SAMPLE_SIZE, "d": DIMENSION} | {
             item.name: item for item in ours
         }
-        glyphs = {name: Glyph.named(name) for name in cell.notation}
+        glyphs = {item.name: glyph for item, glyph in page.renamed.items()}
+        glyphs |= {name: Glyph.named(name) for name in cell.notation}
         glyphs |= {name: Glyph.parse(latex) for name, latex in cell.symbols.items()}
         self._glyphs = {name: glyphs[name] for name in glyphs if name in (*named, *cell.notation)}
         theirs = {named[name]: glyph for name, glyph in glyphs.items() if name in named}
@@ -57,11 +58,19 @@ class Source:
         names = {name: self.shown(value) for name, value in self._shown.items()}
         return as_typed(self.printer, lead, replace(typed, names=names), limit, self._functions)
 
+    def region(self, region: Region) -> Region:
+        """The cell's set, with the source's own names for its coordinates."""
+        typed = {word for each in self._cell.typed for word in each.text.split()}
+        own = {
+            self._values[name]: self._shown[name] for name in self._cell.notation if name in typed
+        }
+        return replace(region, domains={own.get(key, key): d for key, d in region.domains.items()})
+
     def key(self, lines: Lines) -> Lines:
         """What the source's letters in these lines stand for, where they are not the page's."""
         text = " ".join(typed.text for typed in self._cell.typed)
         words = re.findall(r"\w+", re.sub(r"\b(sum|average)\(", "N(", text))
-        if self._cell.region is not None:
+        if not self._cell.typed:  # a set, in the coordinates of its row
             words += [item.name for item in signature(self._page.card, self._cell.row)[0]]
         if self.printer.dimension in re.findall(r"\\[A-Za-z]+|\S", " ".join(lines)):
             words.append("d")

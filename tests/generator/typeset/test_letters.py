@@ -46,7 +46,7 @@ def test_a_parameters_letter_is_used_for_nothing_else(stem, symbols, monkeypatch
     for symbol in symbols.split():
         count, page = uses_of_the_first_parameters_letter(with_symbol(stem, symbol))
         assert count == expected, symbol
-        assert page.arguments[0][1] == symbol or f"is written for ${symbol}$" in page.glossary
+        assert page.arguments[0][1] == symbol or f" for ${symbol}$" in page.glossary
 
 
 def test_the_plot_follows_a_new_letter_and_a_saved_model_does_not():

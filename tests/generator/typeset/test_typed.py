@@ -1,5 +1,6 @@
 """Formulas that are printed as typed: errata against the digest, and the value of any formula."""
 
+from dataclasses import replace
 from random import Random
 
 import pytest
@@ -60,6 +61,19 @@ def test_an_erratum_quotes_the_digest_in_its_order_and_its_letters(stem, expecte
 def test_a_faulty_quotation_is_refused(entry, words):
     with pytest.raises(CardError, match=words):
         load(published=f"{{source: A book, {entry}}}")
+
+
+def test_a_quotation_keeps_the_letters_that_the_page_gives_up():
+    card = load(
+        parameters="{k: positive, theta: positive}",
+        natural="{theta1: k - 1, theta2: -1/theta}",
+        published="{source: A book, notation: {b: 1/theta}, source_domain: {k: real, b: positive}}",
+    )
+    cells = Cells(replace(derivation_of("gamma"), card=card))
+    verdict = CellVerdict("A book", "source_domain", Verdict.REFUTED, ())
+    quoted, key = erratum(cells, verdict, "", ()).printed
+    assert quoted == r"(k, b) \in \mathbb{R} \times \mathbb{R}^{+}"
+    assert r"k\text{ for }\kappa,\; b\text{ for }\frac{1}{\vartheta}" in key
 
 
 def random_text(random, depth):

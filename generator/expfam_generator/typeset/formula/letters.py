@@ -21,7 +21,7 @@ from expfam_generator.typeset.formula import spelling as book
 from expfam_generator.typeset.formula.entries import Kronecker
 from expfam_generator.typeset.formula.notation import Glyph, Notation, own_glyphs
 
-_THEORY = frozenset([*"ftkFGHI", r"\eta", r"\Theta", r"\Lambda"])
+_THEORY = frozenset([*"ftkFGHI", r"\theta", r"\eta", r"\Theta", r"\Lambda"])
 _FUNCTIONS: dict[str, tuple[type, ...]] = {
     "e": (sp.exp, type(sp.E)),
     "B": (book.Beta, book.LowerBeta),
@@ -106,21 +106,20 @@ class PageNotation(Notation):
         for symbol in dict.fromkeys([*(v.symbol for v in card.data + card.variables), *glyphs]):
             glyph = old = glyphs[symbol]
             if symbol not in own and (letter(old) in self._reserved or not fits(symbol, old)):
-                glyph = replace(old, base=substitutes.get(letter(old), old.base))
+                base = substitutes.get(letter(old), old.base)
+                glyph = replace(old, base=r"\theta" if symbol in card.theta else base)
                 if glyph == old or not fits(symbol, glyph):
-                    first = [r"\theta"] * (symbol in card.theta)
-                    glyph = self._substitute(old, symbol, self.letters, first)
-                substitutes[letter(old)], self.renamed[symbol] = glyph.base, old
+                    glyph = self._substitute(old, symbol, self.letters)
+                    substitutes[letter(old)] = glyph.base
+                self.renamed[symbol] = old
             kept[symbol] = glyph
         return kept
 
-    def _substitute(
-        self, glyph: Glyph, symbol: sp.Symbol, taken: Collection[str], first: Iterable[str] = ()
-    ) -> Glyph:
+    def _substitute(self, glyph: Glyph, symbol: sp.Symbol, taken: Collection[str]) -> Glyph:
         """With a free letter: a kindred one, the initial of the name, or any of the right case."""
         is_matrix = shape_of(symbol).rank == 2
         initial = symbol.name[0].upper() if is_matrix else symbol.name[0].lower()
-        liked = [*first, _KINDRED.get(letter(glyph)), initial in string.ascii_letters and initial]
+        liked = [_KINDRED.get(letter(glyph)), initial in string.ascii_letters and initial]
         options = (*filter(None, liked), *(_CAPITAL if is_matrix else _SMALL))
         # The sample size and the first indices stay what they are on other cards.
         unfit = {*taken, *self._reserved, *_FUNCTIONS, *"ijlnodx"}
@@ -174,13 +173,11 @@ class PageNotation(Notation):
 
 
 def _card_letters(card: Card) -> list[str]:
-    """The letters that the card's domains and blocks bring."""
+    """The letters that the card's domains bring."""
     domains = [variable.domain for variable in card.data + card.variables]
     ends = sp.Tuple(*(end for domain in domains for end in (domain.lower, domain.upper)))
-    glyphs = own_glyphs(card)
     needs = {
         "d": card.has_dimension,
-        r"\theta": any(_is_theta(glyphs[block]) for block in card.theta),
         r"\pi": ends.has(sp.pi) or any(domain.structure is Structure.CIRCLE for domain in domains),
         r"\delta": any(domain.atoms for domain in domains) and card.lacks_F,
     }

@@ -16,8 +16,11 @@ from expfam_generator.typeset.formula.logarithms import as_logarithm, join_logar
 from expfam_generator.typeset.formula.notation import Notation
 from expfam_generator.typeset.formula.order import facing, is_negative, split
 from expfam_generator.typeset.formula.spelling import (
+    Bell,
     Gamma,
     Kummer,
+    Mills,
+    Ndtr,
     Positive,
     Product,
     Slashed,
@@ -40,6 +43,10 @@ def polished(expression: sp.Expr, card: Card) -> sp.Expr:
             best = other
     notation = Notation(card)
     best = sp.Add(*(_fewer_signs(term, notation) for term in sp.Add.make_args(best)))
+    best = best.replace(
+        lambda node: node.is_Pow and isinstance(node.base, Mills) and node.exp.is_negative,
+        lambda node: (Bell(*node.base.args) / Ndtr(*node.base.args)) ** node.exp,
+    )
     return _without_minus(best).replace(lambda node: node.is_Mul, _one_bar)
 
 
