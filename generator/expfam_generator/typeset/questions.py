@@ -32,7 +32,7 @@ _QUESTIONS = {
     "natural_to_expectation": ("Which map takes natural to expectation parameters?", ""),
     "expectation_to_natural": ("Which map takes expectation to natural parameters?", ""),
     "grad_F": ("What is the gradient of the log normalizer?", "F"),
-    "hess_F": ("What is the Hessian of the log normalizer?", "F"),
+    "hess_F": ("What is the Hessian of the log normalizer?", "t F"),
     "G": ("What is the convex conjugate of the log normalizer?", "t F"),
     "grad_G": ("What is the gradient of the log normalizer's convex conjugate?", "t F"),
     "fisher": ("What is the Fisher information, in the source parameters?", ""),

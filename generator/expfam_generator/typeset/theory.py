@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from expfam_generator.typeset.model import Figure, Label, Lines, Stroke
 
 _L, _T, _H = r"\boldsymbol{\Lambda}", r"\boldsymbol{\Theta}", r"\mathbf{H}"
-_KL = r"D_{\mathrm{KL}}(f_{P}\,\Vert\,f_{Q})"
+_I, _KL = r"\mathcal{I}", r"D_{\mathrm{KL}}(f_{P}\,\Vert\,f_{Q})"
 
 
 @dataclass(frozen=True)
@@ -46,10 +46,10 @@ CONSEQUENCES = (
     Topic(
         "Moments",
         "Differentiating $F$ under the integral gives the mean of $t$, and then its covariance. "
-        "That is also the Fisher information $I$.",
+        f"That is also the Fisher information ${_I}$.",
         (
             rf"{_H} = \nabla F({_T}) = \mathbb{{E}}[t(x)]",
-            rf"I({_T}) = \nabla^{{2}}F({_T}) = \operatorname{{Cov}}[t(x)]",
+            rf"{_I}({_T}) = \nabla^{{2}}F({_T}) = \operatorname{{Cov}}[t(x)]",
         ),
     ),
     Topic(
@@ -78,8 +78,9 @@ CONSEQUENCES = (
         "Fisher–Rao distance is the length of the shortest path.",
         (
             rf"\mathrm{{d}}s^{{2}} = \langle\mathrm{{d}}{_T}, \mathrm{{d}}{_H}\rangle"
-            rf" = \mathrm{{d}}{_L}^{{\top}}I({_L})\,\mathrm{{d}}{_L}",
-            rf"I({_L}) = J^{{\top}}I({_T})\,J,\quad J\text{{ the Jacobian of }}{_L} \to {_T}",
+            rf" = \mathrm{{d}}{_L}^{{\top}}{_I}({_L})\,\mathrm{{d}}{_L}",
+            rf"{_I}({_L}) = J^{{\top}}{_I}({_T})\,J,\quad "
+            rf"J\text{{ the Jacobian of }}{_L} \to {_T}",
         ),
     ),
     Topic(
