@@ -8,9 +8,9 @@ a row that depends on p times a column that depends on q. With r among the membe
 measured from r's, the terms are as large as the members' spread, whatever their common offset.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache, partial, reduce
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -42,12 +42,16 @@ _UNDERFLOW = 1e-300
 _FILLING = 1e-30
 
 
-def _sum_of_products(left: Any, left_error: Any, *columns: Any) -> tuple[list[Any], Any]:
-    def product(row: Any, column: Sequence[Any]) -> Any:
-        return reduce(lambda total, k: fma(row[k], column[k], total), range(len(row)), 0.0)
-
-    value = product(left, columns)
-    return [value], ~(value > product(left_error, columns[len(left) :]))
+def _sum_of_products(
+    left: Any, left_error: Any, value: Any, error: Any, *columns: Any
+) -> tuple[list[Any], Any]:
+    """One entry of both products. The right factors come without their rows of ones."""
+    value, error, count = value + left[1], fma(error, left_error[1], left_error[0]), len(left) - 2
+    for k, column in enumerate(columns[:count], 2):
+        value = fma(left[k], column, value)
+    for k, column in enumerate(columns[count:], 2):
+        error = fma(left_error[k], column, error)
+    return [value], ~(value > error)
 
 
 @cache
@@ -80,10 +84,11 @@ class Factors:
         left, left_error = self.left[rows], self.left_error[rows]
         right, right_error = self.right[:, columns], self.right_error[:, columns]
         if len(right) <= _FEW_TERMS and out.flags.c_contiguous:
-            arguments = [left[:, None], left_error[:, None], *right, *right_error]
-            if plan := _fused(len(arguments) - 2).plan(arguments):
-                marks = plan(arguments, [out])[1]
-                return np.zeros(out.shape, bool) if marks is None else marks.reshape(out.shape) > 0
+            columns = [right[0], right_error[1], *right[2:], *right_error[2:]]
+            arguments = [left[:, None], left_error[:, None], *columns]
+            if plan := _fused(len(columns)).plan(arguments):
+                plan.fill(arguments, [out], marks := np.empty(plan.marks, np.uint8))
+                return marks[: out.size].view(bool).reshape(out.shape)
         with np.errstate(all="ignore"):
             return ~(np.matmul(left, right, out=out) > left_error @ right_error)
 
@@ -167,10 +172,12 @@ def _terms(
             part[:, 0], part[:, 1:] = constant, coordinates
         return table
 
-    rows = 2 * rows_per_block(side.entry_size)
-    middle, radius = np.concatenate(map_blocks(work, shape[0], rows, blas=True), axis=1)
+    size = side.entry_size
+    tables = map_blocks(work, shape[0], 2 * rows_per_block(size), blas=size > _FEW_TERMS)
+    middle, radius = np.concatenate(tables, axis=1)
     # A member with an unknown or infinite term gets NaN throughout, which no bound covers.
-    middle[~(np.isfinite(middle) & np.isfinite(radius)).all(1)] = np.nan
+    if not (finite := np.isfinite(middle) & np.isfinite(radius)).all():
+        middle[~finite.all(1)] = np.nan
     return middle, radius
 
 
@@ -192,7 +199,10 @@ def _factors(xp: Rung, ps: Batch, qs: Batch, reference: Batch, supports: Any) ->
         error_a, error_b = a_radius + rounding * size_a, b_radius
         own_a, own_b = error_a[:, 0] + floor, error_b[:, 0] + rounding * size_b[:, 0]
         lefts, rights = [error_a[:, 1:], size_a[:, 1:]], [size_b[:, 1:], error_b[:, 1:]]
-        if xp is BALLS and count > _FEW_TERMS:
+        if xp is DOUBLED:
+            # The radii are so small that one product may overstate their own, and serve for two.
+            lefts, rights = lefts[:1], [rights[0] + rights[1] / rounding]
+        elif count > _FEW_TERMS:
             # Cauchy-Schwarz, once each coordinate has the same size on both sides.
             peak_a, peak_b = (np.fmax.reduce(s[:, 1:], 0) + _UNDERFLOW for s in (size_a, size_b))
             scale = np.sqrt(peak_b) / np.sqrt(peak_a)
@@ -218,6 +228,8 @@ def factorised(ps: Batch, qs: Batch) -> Factors | None:
     reference = _reference(qs) or _reference(ps)
     if reference is None:
         return None
+    if ps.entry_size == 1:  # A trial would cost more than it could save.
+        return _factors(DOUBLED, ps, qs, reference, supports)
     factors = _factors(BALLS, ps, qs, reference, supports)
     rows, columns = _spaced(n), slice(0, m, -(-m // _SAMPLE**2))
     trial = np.empty((len(factors.left[rows]), len(range(m)[columns])))

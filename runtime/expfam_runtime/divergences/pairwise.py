@@ -34,15 +34,16 @@ from expfam_runtime.information.kl import kl_of
 from expfam_runtime.information.pairs import require_alike
 
 # The product's fixed cost is that of `kl` on about this many numbers, and its cost for a member
-# that of about this many pairs.
-_FIXED_COST, _PAIRS_PER_MEMBER = 16384, 4
+# that of about this many pairs; more if the parameters are scalars, which start in double-double.
+_FIXED_COST, _PAIRS_PER_MEMBER, _PAIRS_PER_SCALAR_MEMBER = 16384, 4, 32
 # Each of two terms is good to 1e-11, so their sum keeps ten digits down to this share of either.
 _LEAST_SHARE = 0.2
 
 
 def _repays(grid: Grid) -> bool:
     n, m = grid.shape
-    return (n * m - _PAIRS_PER_MEMBER * (n + m)) * grid.entry_size > _FIXED_COST
+    per_member = _PAIRS_PER_MEMBER if grid.entry_size > 1 else _PAIRS_PER_SCALAR_MEMBER
+    return (n * m - per_member * (n + m)) * grid.entry_size > _FIXED_COST
 
 
 def _kl(grid: Grid) -> Array:

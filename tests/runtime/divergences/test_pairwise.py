@@ -73,7 +73,7 @@ def test_limit_members_in_a_large_grid():
 
 
 def test_a_users_family():
-    ps = user_family("logistic_beta")(a=np.geomspace(0.1, 1e6, 150), b=2.5)
+    ps = user_family("logistic_beta")(a=np.geomspace(0.1, 1e6, 200), b=2.5)
     assert_digits(ef.pairwise(ps), ef.kl(ps[:, None], ps))
 
 
