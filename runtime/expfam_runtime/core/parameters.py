@@ -153,7 +153,7 @@ def layout(
             shape = shape[:-rank]
         if shape and shape != batch:
             try:
-                batch = np.broadcast_shapes(batch, shape)
+                batch = np.broadcast_shapes(batch, shape) if batch else shape
             except ValueError:
                 raise InputError(
                     f"{name} has batch shape {shape}, which does not broadcast with the "
