@@ -113,6 +113,13 @@ class TestSeveralModes:
         fit = ef.Quartic.fit(x)
         assert_allclose([fit.mean, fit.variance], [x.mean(), x.var()], rtol=1e-5)
 
+    def test_a_fit_far_from_zero_keeps_its_likelihood_or_is_refused(self):
+        z = np.random.default_rng(0).integers(-64, 64, 100) / 64
+        best, x = ef.Quartic.fit(z).logpdf(z).mean(), z + 1e5
+        assert ef.Quartic.fit(x).logpdf(x).mean() == pytest.approx(best, abs=1e-10)
+        with pytest.raises(ef.ConvergenceError, match="Subtract a constant"):
+            ef.Quartic.fit(z + 1e12)
+
 
 def test_kinks_at_a_fixed_parameter_and_at_the_zero_of_a_logarithm():
     text = card("positive", "a: positive, b: positive", "u: -a, v: -b", "abs(x - c), abs(log(x))")

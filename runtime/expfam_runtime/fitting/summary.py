@@ -36,6 +36,7 @@ from expfam_runtime.fitting.estimate import (
 )
 from expfam_runtime.fitting.moments import Moments, lifted, measure, merge
 from expfam_runtime.fitting.observations import Fittable, Observations
+from expfam_runtime.fitting.rounding import held_in_floats, is_narrow, too_narrow
 from expfam_runtime.fitting.sources import open_rows, require_paired
 from expfam_runtime.fitting.sums import Precision
 from expfam_runtime.parallel.blocks import map_blocks
@@ -157,6 +158,8 @@ class Summary(Generic[Member]):
         if self.moments is None:
             raise NoMaximumError("there is nothing to fit: no row has a weight above 0")
         values = (self._estimate or self._settle(self.moments)).values
+        name, definition = self.family.__name__, self.family.definition
+        values = held_in_floats(name, definition, self.moments, self.fixed, values)
         try:
             return self.family(**values, **self.fixed)._noting(self.names)
         except ValueError:
@@ -197,6 +200,8 @@ class Summary(Generic[Member]):
         place = f" in column {', '.join(map(str, failed))}" if failed else ""
         region = definition.expectation_domain
         if region is None and definition.integral is not None:
+            if np.broadcast_to(is_narrow(definition, moments), np.shape(found.settled))[failed]:
+                raise too_narrow(self.family.__name__, place)
             raise self._no_maximum(f"no member was found with their mean of t{place}")
         if region is None or np.broadcast_to(side, np.shape(found.settled))[failed] > 0:
             raise NoMaximumError(
