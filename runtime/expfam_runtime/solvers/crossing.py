@@ -59,5 +59,6 @@ def crossing(
 
 def on_steps(tail: Callable[[Array], Array], x: Array, level: Array) -> Array:
     """Move whole quantiles so that a level which `tail` returned belongs to its own step."""
-    lower = (tail(x - 1) >= level) & (tail(x - 2) < level)
+    if (lower := tail(x - 1) >= level).any():
+        lower &= tail(x - 2) < level
     return np.asarray(x - lower + (tail(x) < level))

@@ -1,15 +1,18 @@
 """The mean, variance and entropy of a member whose card gives no closed form."""
 
+from functools import partial
+
 import numpy as np
 
 from expfam_runtime.arithmetic.interface import Array
+from expfam_runtime.core.definition import Law
 from expfam_runtime.core.domains import Circle
 from expfam_runtime.core.finite import is_finite_set
 from expfam_runtime.errors import UnsupportedError
-from expfam_runtime.parallel.blocks import BLOCK_ELEMENTS
+from expfam_runtime.parallel.blocks import BLOCK_ELEMENTS, map_blocks
 from expfam_runtime.univariate.atoms import split_of
 from expfam_runtime.univariate.integrals import entropies, moments_about
-from expfam_runtime.univariate.line import Line, Member
+from expfam_runtime.univariate.line import Indices, Line, Member
 from expfam_runtime.univariate.listed import listed_moments
 from expfam_runtime.univariate.tails import tails_of
 from expfam_runtime.univariate.vectors import vector_entropy
@@ -18,8 +21,13 @@ from expfam_runtime.univariate.vectors import vector_entropy
 _REACHES = (12, 48)
 # At a deviation near 0 the mass falls quickly, and this many more counts hold it.
 _SPARE = 24
-# The general route's sums are good to about 1e-13, and a plain sum must show that it is as good.
-_MISSING_MASS, _LAST_TERM = 1e-13, 1e-18
+# In a long batch the general route takes as long for each member as a sum of this many terms.
+_WIDEST = 2048
+_BLOCK = 2 * BLOCK_ELEMENTS
+# The log densities have eleven digits, and a plain sum must show that its window loses none.
+_MISSING_MASS, _LAST_TERM = 1e-12, 1e-18
+# Any lower log has the mass 0, and must not make the product NaN.
+_LEAST_LOG = -1e3
 
 
 def _line(member: Member, key: str) -> Line:
@@ -69,23 +77,49 @@ def variance(member: Member) -> Array:
 
 @np.errstate(all="ignore")
 def entropy(member: Member) -> Array:
-    """Return -E[log p(x)]. Where one member's counts lie in a short window, that is a plain sum."""
+    """Return -E[log p(x)]. Where a member's counts lie in a short window, that is a plain sum."""
     law = member.definition
     if law.support.rank:
         return _batched(member, vector_entropy(member))
+    if split := split_of(member):
+        return _batched(member, split.entropies())
     line = Line.of(member)
-    short = line.discrete and not member.batch_shape and None not in (law.mean, law.variance)
-    for reach in _REACHES if short else ():
-        centre, half = float(member.mean), reach * np.sqrt(member.variance) + _SPARE
-        if not (2 * half < BLOCK_ELEMENTS and abs(centre) < 2**52):
-            break
-        lower, upper = line.lower[0], line.upper[0]
-        first, last = max(lower, np.floor(centre - half)), min(upper, np.ceil(centre + half))
-        log_p = member.logpdf(np.arange(first, last + 1))
-        mass = np.exp(log_p)
-        terms = np.where(mass > 0, mass * -log_p, 0)
-        cut = max(terms[0] * (first > lower), terms[-1] * (last < upper))
-        if abs(mass.sum() - 1) < _MISSING_MASS and cut < _LAST_TERM * terms.sum():
-            return _batched(member, terms.sum())
-    split = split_of(member)
-    return _batched(member, split.entropies() if split else entropies(line))
+    found, rest = np.full(len(line), np.nan), np.arange(len(line))
+    if line.discrete and None not in (law.mean, law.variance):
+        centre, deviation = np.ravel(member.mean), np.sqrt(np.ravel(member.variance))
+        for reach in _REACHES if len(line) else ():
+            half = reach * deviation[rest] + _SPARE
+            first = np.maximum(line.lower[rest], np.floor(centre[rest] - half))
+            width = np.minimum(line.upper[rest], np.ceil(centre[rest] + half)) - first + 1
+            short = (width <= max(_WIDEST, BLOCK_ELEMENTS // len(rest))) & (abs(first) < 2**52)
+            # Windows that are within a factor of two share their blocks.
+            sizes = np.where(short, np.frexp(width)[1], 0)
+            for size in np.flatnonzero(np.bincount(sizes)[1:]) + 1:
+                at = np.flatnonzero(sizes == size)
+                work = partial(_summed, member._law, line, rest[at], first[at], width[at])
+                found[rest[at]] = np.concatenate(map_blocks(work, len(at), _BLOCK >> size or 1))
+            if not (rest := rest[np.isnan(found[rest])]).size:
+                break
+    if rest.size:
+        found[rest] = entropies(line.take(rest))
+    return _batched(member, found)
+
+
+@np.errstate(all="ignore")
+def _summed(law: Law, line: Line, rows: Indices, first: Array, width: Array, at: slice) -> Array:
+    """The entropies of some rows as sums over windows; NaN where a window misses too much."""
+    rows, first, width = rows[at], first[at], width[at]
+    steps, last = np.arange(width.max())[:, None], first + width - 1
+    # Where all rows have one window, the loop computes what depends on x alone once for them all.
+    shared = first.min() == first.max() and line.upper[rows].min() >= last.max()
+    x = first[0] + steps if shared else np.minimum(first + steps, last)
+    log_p = law.log_density.accurate(x, *line.parameters_of(rows))[0]
+    log_p = np.broadcast_to(log_p, (len(steps), len(rows)))
+    mass = np.exp(log_p)
+    if width.min() < len(steps):
+        mass *= steps < width
+    terms = mass * np.maximum(log_p, _LEAST_LOG)
+    total, ends = 0 - terms.sum(axis=0), terms[width.astype(np.intp) - 1, np.arange(len(rows))]
+    cut = -np.minimum(terms[0] * (first > line.lower[rows]), ends * (last < line.upper[rows]))
+    whole = (abs(mass.sum(axis=0) - 1) < _MISSING_MASS) & (cut <= _LAST_TERM * total)
+    return np.where(whole, total, np.nan)

@@ -15,7 +15,17 @@ from expfam_runtime.univariate.line import Indices, Line, Member
 
 # A special function costs 50 ns or more a point, so blocks this short already repay a thread.
 _BLOCK = 16384
-# With shape parameters of these sizes, SciPy keeps ten digits of any probability above `_BULK`.
+#: SciPy's distributions whose tails are special functions, and are tested here against mpmath.
+#: Others may integrate numerically, to eight digits, so their results serve only as guesses.
+TESTED = frozenset({
+    "bernoulli", "beta", "betaprime", "binom", "chi", "chi2", "erlang", "expon", "gamma",
+    "genlogistic", "geom", "halfnorm", "invgamma", "invgauss", "laplace", "levy", "lognorm",
+    "logser", "lomax", "maxwell", "nakagami", "nbinom", "norm", "pareto", "poisson", "rayleigh",
+    "truncnorm", "weibull_min",
+})  # fmt: skip
+# A location that is computed, and so rounded, costs a tail its 11th digit from this many scales.
+_FARTHEST = 1e4
+# With shape parameters of these sizes, those keep ten digits of any probability above `_BULK`.
 _LEAST_ORDINARY, _GREATEST_ORDINARY, _GREATEST_FOR_COUNTS, _BULK = 0.1, 30.0, 1e4, 1e-3
 # Its search for a quantile may give up, with a warning, beyond this level or this size of a shape.
 _LEAST_LEVEL, _GREATEST_SEARCHED = 1e-9, 1e6
@@ -59,11 +69,15 @@ class ScipyTails:
         least, greatest = sizes.min(axis=0), sizes.max(axis=0)
         limit = _GREATEST_FOR_COUNTS if line.discrete else _GREATEST_ORDINARY
         self._extreme = (least < _LEAST_ORDINARY) | (greatest > limit)
+        tested, loc = self._scipy.name in TESTED, self._arguments.get("loc", 0)
+        if np.any(loc) and not any(np.array_equal(loc, value) for value in line.parameters):
+            self._extreme |= abs(loc) / _FARTHEST > self._arguments.get("scale", 1)
+        self._extreme |= not tested
         self._searchable = (least >= _LEAST_ORDINARY) & (greatest < _GREATEST_SEARCHED)
         self._standard = self._standardised() if self._searchable.all() else None
         #: Whether it is one member, whose results in the bulk need no test.
         self._sound = len(line) == 1 and not self._extreme[0]
-        if len(line) == 1 and self._extreme[0] and self._searchable[0] and not line.discrete:
+        if len(line) == 1 and tested & self._extreme[0] & self._searchable[0] & (not line.discrete):
             self._sound = self._passes_probes()
             self._extreme[0] = not self._sound
 

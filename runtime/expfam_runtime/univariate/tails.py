@@ -15,7 +15,7 @@ from expfam_runtime.solvers.crossing import crossing, on_steps
 from expfam_runtime.univariate.angles import centred, circular_mean
 from expfam_runtime.univariate.atoms import Split, split_of
 from expfam_runtime.univariate.line import Indices, Line, Member
-from expfam_runtime.univariate.scipy_tails import ScipyTails
+from expfam_runtime.univariate.scipy_tails import TESTED, ScipyTails
 from expfam_runtime.univariate.table import Tables
 
 # From this many points, it pays to see whether a list of the whole numbers would be shorter.
@@ -32,7 +32,8 @@ def tails_of(member: Member) -> "Tails":
         if isinstance(law.support, Circle):
             found = Tails(line, batch, centre=circular_mean(member))
         else:
-            known = law.scipy and not law.support.rank and member._is_portable
+            useful = law.scipy and (law.scipy.name in TESTED or member._law.tails)
+            known = useful and not law.support.rank and member._is_portable
             scipy = ScipyTails(member, line) if known else None
             found = Tails(line, batch, member._law.tails, scipy, split=split_of(member))
         vars(member)["_tails"] = found
@@ -162,7 +163,8 @@ class Tails:
                 below, lambda span: scipy.quantile(rows[:2], span) + np.array([-1, 1])
             )
             if counts is not None:
-                levels = sign * self._tail(rows[: len(counts)], counts, upper)
+                checked = scipy.doubtful(rows[:2], counts[[0, -1]], np.array(extremes(q))).any()
+                levels = sign * self._tail(rows[: len(counts)], counts, upper, bool(checked))
                 at = levels.searchsorted(sign * q)
                 if at.min() > 0 and at.max() < len(counts):
                     return counts[at]
@@ -175,8 +177,11 @@ class Tails:
         if scipy is not None:
             x = scipy.quantile(rows, below)
             unsure = scipy.doubtful(rows, x, below)
-            if not (self.line.discrete or unsure.any()):
+            if self.line.discrete and (at := np.flatnonzero(~unsure)).size:
+                x[at] = self._on_steps(rows[at], x[at], q[at], upper, checked=False)
+            if not unsure.any():
                 return x
+        doubted = np.flatnonzero(unsure)
         if self._closed is not None or (scipy is not None and scipy.methods >= {"cdf", "sf"}):
             for side, level, chosen in ((False, below, below <= 0.5), (True, above, below > 0.5)):
                 if (at := np.flatnonzero(unsure & chosen)).size:
@@ -184,8 +189,13 @@ class Tails:
         at = np.flatnonzero(unsure)
         _replace(x, at, lambda at: self._tables.quantile(rows[at], below[at], above[at]))
         if self.line.discrete:
-            return on_steps(lambda k: sign * self._tail(rows, k, upper), x, sign * q)
+            x[doubted] = self._on_steps(rows[doubted], x[doubted], q[doubted], upper, checked=True)
         return x
+
+    def _on_steps(self, rows: Indices, x: Array, q: Array, upper: bool, checked: bool) -> Array:
+        """A tail needs no check to be compared with a level in the bulk, where it is sound."""
+        sign = -1 if upper else 1
+        return on_steps(lambda k: sign * self._tail(rows, k, upper, checked), x, sign * q)
 
     @np.errstate(all="ignore")
     def _solve(self, rows: Indices, level: Array, upper: bool, x: Array) -> tuple[Array, Mask]:

@@ -9,6 +9,7 @@ from scipy import stats
 
 import expfam as ef
 from support.bare import bare
+from support.own_cards import unverified
 
 LEVELS = np.array([1e-200, 1e-30, 1e-9, 0.01, 0.3, 0.5])
 CONTINUOUS = [
@@ -213,3 +214,38 @@ def test_a_number_and_a_long_list_get_the_results_of_a_batch(member):
         method, expected = getattr(member, name), getattr(pair, name)(values[:, None])[:, 0]
         np.testing.assert_allclose([*map(method, values)], expected, rtol=1e-10)
         np.testing.assert_allclose(method(values[2:-1]), expected[2:-1], rtol=1e-10)
+
+
+def test_a_card_does_not_adopt_tails_that_scipy_integrates():
+    """SciPy's `geninvgauss.cdf` has eight digits. Its order -1/2 is the inverse Gaussian law."""
+    family = unverified("""
+name: Own
+support: positive
+parameters: {b: positive}
+natural: {theta: -b/2}
+t: x + 1/x
+F: log(pi/(-theta))/2 + 2*theta
+k: -3*log(x)/2
+scipy: geninvgauss(p=-1/2, b=b)
+""")
+    b, q = np.array([[0.1], [0.7], [4]]), np.linspace(0.002, 0.998, 25)
+    oracle = stats.invgauss(1 / b, scale=b)
+    np.testing.assert_allclose(family(b=b).cdf(x := oracle.ppf(q)), oracle.cdf(x), rtol=1e-11)
+    np.testing.assert_allclose(family(b=0.1).sf(x[0]), oracle.sf(x)[0], rtol=1e-11)
+
+
+def test_a_card_does_not_adopt_a_location_that_was_rounded():
+    family = unverified("""
+name: Own
+support: real
+parameters: {b: positive}
+fixed: {c: real}
+natural: {theta: -b}
+t: abs(x - c/3)
+F: log(-2/theta)
+k: 0
+scipy: laplace(loc=c/3, scale=1/b)
+""")
+    with mp.workdps(40):
+        expected = float(mp.exp(333333332 - mp.mpf(10**9) / 3) / 2)
+    assert family(b=1, c=1e9).cdf(333333332) == pytest.approx(expected, rel=1e-10)
