@@ -7,6 +7,7 @@ from expfam_runtime.arithmetic.balls.ball import UNDERFLOW_ZONE, Ball
 from expfam_runtime.arithmetic.bounded import TINY, UNIT
 from expfam_runtime.arithmetic.dense import product_roundings
 from expfam_runtime.compiler.graph import UntraceableError
+from expfam_runtime.precision.exponentials import Deferred
 
 # Beyond this dimension a loop over outer products gains little on BLAS, and is slow to compile.
 _LONGEST_UNROLLED = 10
@@ -89,3 +90,21 @@ class OneRow(Rows):
         if vectors.shape[-1] > _LONGEST_UNROLLED:
             raise UntraceableError("BLAS is quicker")
         return self.sum(self.xp.outer(vectors, vectors))
+
+
+class DeferredRows(Rows):
+    """Weighted sums of deferred values."""
+
+    def sum(self, values: Deferred) -> Deferred:
+        """The weighted sum of one value per row, with the greatest exponent taken out."""
+        if values.exponent is None:
+            return Deferred(super().sum(values.factor))
+        exponent = self.xp.broadcast(values.exponent, values.shape)
+        greatest = self.xp.midpoint(exponent).max(self.axis, keepdims=True)
+        shift = np.where(np.isfinite(greatest), greatest, 0.0)
+        total = super().sum(values.factor * self.xp.exp(exponent - shift))
+        return Deferred(total, self.xp.number(shift.squeeze(self.axis)))
+
+    def sum_outer(self, vectors: Deferred) -> Deferred:
+        """The weighted sum of each row's outer product with itself."""
+        return Deferred(super().sum_outer(vectors.within(self.xp)))

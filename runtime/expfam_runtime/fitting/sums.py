@@ -21,10 +21,10 @@ from expfam_runtime.compiler.kernel import Kernel
 from expfam_runtime.core.definition import Definition
 from expfam_runtime.core.domains import Domain, Sphere
 from expfam_runtime.core.sizes import is_symmetric
-from expfam_runtime.fitting.exponentials import Deferred, DeferredRows, Deferring
 from expfam_runtime.fitting.observations import Observations
-from expfam_runtime.fitting.rows import GramRows, OneRow, Rows
+from expfam_runtime.fitting.rows import DeferredRows, GramRows, OneRow, Rows
 from expfam_runtime.parallel.blocks import BLOCK_ELEMENTS, reduce_blocks, rows_per_light_block
+from expfam_runtime.precision.exponentials import Deferred, Deferring
 from expfam_runtime.precision.schedule import DOUBLE, HIGH, RUNGS, SINGLE, arithmetic
 
 #: `terms(definition, xp, rows, x, fixed, [row])`: some sums. Each such function is compiled once.

@@ -29,20 +29,29 @@ def compare(
     truncated: tuple[ArrayLike | None, ArrayLike | None] | None = None,
     sample_size: float | None = None,
 ) -> "Ranking":
-    """Fit each family to the same rows, and rank them by AIC.
+    """Fit several families to the same rows, and rank them by AIC.
 
-    Args:
-        families: classes, or pairs of a class and its own known parameters.
-        known: values for every family that has a parameter of that name.
-        x, weights, censored, upper, truncated, sample_size: as for `estimate`.
+    Parameters
+    ----------
+    families : list
+        Classes, or pairs of a class and its own known parameters, such as `(Gamma, {"shape": 2})`.
+    x, weights, censored, upper, truncated, sample_size
+        As for `estimate`.
+    known : mapping, optional
+        Values for every family that has a parameter of that name.
 
-    Returns:
-        A `Ranking`: the estimates with the best first, and the `failures` with their reasons.
+    Returns
+    -------
+    Ranking
+        The estimates with the best first, and the reason for each family that does not fit.
 
-    Raises:
-        InputError: if no family fits, or if those that do mix densities and probabilities.
+    Raises
+    ------
+    InputError
+        If no family fits, or if those that do mix densities and probability masses.
 
-    >>> import expfam as ef
+    Examples
+    --------
     >>> ranking = ef.compare([ef.Exponential, ef.Gamma, ef.Beta], [4.1, 5.2, 5.9, 7.3])
     >>> [r.family.__name__ for r in ranking], list(ranking.failures)
     (['Gamma', 'Exponential'], ['Beta'])
@@ -94,14 +103,21 @@ def measure_of(member: Family) -> str:
 
 
 class Ranking(Sequence[Estimate[Family]]):
-    """Estimates on the same data, with the lowest AIC first. Build one with `compare`.
+    """A sequence of estimates on the same data, with the lowest AIC first.
 
-    >>> import expfam as ef
+    Build one with `compare`. It prints as a table, with goodness of fit for scalar data.
+
+    Attributes
+    ----------
+    failures : dict
+        Why each of the other families cannot fit the data, by its name.
+
+    Examples
+    --------
     >>> ef.compare([ef.Geometric, ef.Poisson], [3, 4, 5])[0].member
     Poisson(rate=4.0)
     """
 
-    #: Why each of the other families cannot fit the data, by its name.
     failures: dict[str, str]
 
     def __init__(self, estimates: Iterable[Estimate[Family]], failures: Mapping[str, str]) -> None:
@@ -120,7 +136,23 @@ class Ranking(Sequence[Estimate[Family]]):
         return self._estimates[index]
 
     def plot(self, kind: str | None = None, ax: Any = None) -> Any:
-        """Draw all the fits over the data, with the arguments and result of `Estimate.plot`."""
+        """Draw all the fits over the data, with matplotlib.
+
+        Parameters
+        ----------
+        kind, ax
+            As for `Estimate.plot`.
+
+        Returns
+        -------
+        Figure or Axes
+            A figure of four panels or, with a `kind`, the axes of one.
+
+        Examples
+        --------
+        >>> len(ef.compare([ef.Exponential, ef.Gamma], [4.1, 5.2, 5.9, 7.3]).plot().axes)
+        4
+        """
         return plots.draw([r._found for r in self], kind, ax)
 
     @lazy

@@ -4,6 +4,8 @@ Newton's method stalls on a corner, and the curvature there says nothing of the 
 peak is settled by comparisons alone, and the information is the sum of the squared scores.
 """
 
+from dataclasses import replace
+
 import numpy as np
 
 from expfam_runtime.arithmetic import Array
@@ -35,12 +37,13 @@ def has_corners(likelihood: Likelihood, point: Array) -> bool:
     if not (axes and data.census.exact):
         return False
     exact = np.flatnonzero(data.sample.exact)
-    terms = Terms(data.family, data.known, data.sample[exact[:: len(exact) // _ROWS + 1]])
+    rows = replace(data.sample[exact[:: len(exact) // _ROWS + 1]], window=None)  # A mass is smooth.
+    terms = Terms(data.family, data.known, rows)
     for axis in axes:
         centre, step = point, np.eye(len(point))[axis] * _scales(likelihood) / 32
         for _ in range(_LOOKS):
             points = centre + np.arange(-16, 17)[:, None] * step
-            values = on_valid(coordinates.values, terms.total, points, np.nan)
+            values = on_valid(likelihood.placed, terms.total, points, np.nan)
             high, second = abs(np.diff(values, _ORDER)), abs(np.diff(values, 2))
             # At a corner the two are of one size, and far above the rounding.
             if not high.max() > max(second.max(), 1e-9 * abs(values).max()):

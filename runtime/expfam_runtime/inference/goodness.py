@@ -105,6 +105,25 @@ def curve_of(found: Found, rows: Rows) -> Curve:
     return Curve(log_u, _log_level(-odds), (after - jumps) / after[-1], after / after[-1])
 
 
+def _off_the_start(curve: Curve) -> Curve:
+    """The curve with any weight at u = 0 spread evenly up to half of the next point.
+
+    A value on an end of its window, such as a claim at the deductible, was rounded to it.
+    """
+    if not curve.after[0] > 0:
+        return curve
+    half, level = curve.log_u[1] - np.log(2), (curve.after[0] + curve.before[1]) / 2
+    added = half, np.log1p(-np.exp(half)), level, level
+    spread = Curve(*(np.insert(old, 1, new) for old, new in zip(curve, added, strict=True)))
+    spread.after[0] = 0
+    return spread
+
+
+def _mirrored(curve: Curve) -> Curve:
+    log_u, log_rest, before, after = (column[::-1] for column in curve)
+    return Curve(log_rest, log_u, 1 - after, 1 - before)
+
+
 @np.errstate(all="ignore")
 def _distances(curve: Curve, size: float) -> Array:
     u, rest = np.exp(curve.log_u), np.exp(curve.log_rest)
@@ -123,8 +142,8 @@ def _distances(curve: Curve, size: float) -> Array:
     simpson = a**2 / (u * rest)[:-1] + 4 * (a + b) ** 2 / middle + b**2 / (u * rest)[1:]
     short = (rise + fall < 0.01) & (middle > 0)
     weighted = np.where(short, simpson * step / 6, exact).sum()
-    if curve.after[0] > 0 or curve.before[-1] < 1:  # A row lies on an end of the support.
-        weighted = inf
+    if curve.after[0] > 0 or curve.before[-1] < 1:  # There the weight 1/(u (1 - u)) is infinite.
+        weighted = _distances(_off_the_start(_mirrored(_off_the_start(curve))), 1)[2]
     plain = (step * (a * a + a * b + b * b)).sum() / 3
     return np.array([max(abs(before).max(), abs(after).max()), size * plain, size * weighted])
 

@@ -53,13 +53,28 @@ def _log_density(
 
 
 class KernelFamily(Distribution):
-    """A smooth density of one variable, exp(<t(x), theta> - F + k(x)). Build one with `fit`.
+    """A smooth density of one variable, for data that no named family fits. Build one with `fit`.
 
-    In the variable z = asinh((x - location) / scale), each entry of t is the kernel
-    exp(-(z - centre)**2 / (2 bandwidth**2)), and exp(k) is a bell with the data's two moments.
-    It has `logpdf`, `pdf`, `cdf`, `sf`, `ppf`, `sample`, `mean`, `variance` and `entropy`.
+    It is exp(<t(x), theta> - F + k(x)). In the variable z = asinh((x - location) / scale), each
+    entry of t is the kernel exp(-(z - centre)**2 / (2 bandwidth**2)), and exp(k) is a bell with
+    the data's two moments. Like a member of a family, it has `pdf`, `cdf`, `sf`, `ppf`, `hazard`,
+    `sample`, `mean`, `variance` and `entropy`.
 
-    >>> import expfam as ef
+    Attributes
+    ----------
+    location, scale : float
+        Those of z.
+    bandwidth : float
+        The width of the kernels, in z.
+    centres, theta : ndarray
+        The centres of the kernels, in z, and their coefficients.
+    penalty : float
+        The fit maximises the log likelihood less penalty / 2 times the squared norm of <t, theta>.
+    lower, upper : float
+        The ends of the support.
+
+    Examples
+    --------
     >>> x = ef.Normal(mean=[0, 8], variance=1).sample(200, rng=0).ravel()
     >>> print(ef.KernelFamily.fit(x).cdf(4).round(1))
     0.5
@@ -67,13 +82,10 @@ class KernelFamily(Distribution):
 
     location: float
     scale: float
-    #: The kernels' width and centres, in z, and their coefficients.
     bandwidth: float
     centres: Array
     theta: Array
-    #: The fit maximises the log likelihood less penalty / 2 times the squared norm of <t, theta>.
     penalty: float
-    #: The ends of the support.
     lower: float
     upper: float
 
@@ -112,17 +124,33 @@ class KernelFamily(Distribution):
         bandwidth: float | None = None,
         penalty: float | None = None,
     ) -> Self:
-        """The penalised maximum likelihood density of a list of numbers.
+        """Fit a smooth density to a list of numbers, by penalised maximum likelihood.
 
-        Args:
-            x: the observations.
-            weights: one for each. A row of weight w counts as w rows.
-            lower, upper: the ends of the support, if it has any.
-            bandwidth, penalty: each is chosen for the greatest evidence unless it is given.
-                Greater values give smoother densities.
+        Parameters
+        ----------
+        x : array_like
+            The observations.
+        weights : array_like, optional
+            A row of weight w counts as w rows.
+        lower, upper : float
+            The ends of the support, if it has any. The density need not fall to 0 there.
+        bandwidth, penalty : float, optional
+            Greater values give smoother densities. Each is chosen from the data unless given.
 
-        Raises:
-            ValueError: if a row is NaN or out of bounds, or all the rows are equal.
+        Returns
+        -------
+        KernelFamily
+
+        Raises
+        ------
+        InputError
+            If a row is NaN or out of bounds, or all the rows are equal.
+
+        Examples
+        --------
+        >>> waits = np.random.default_rng(0).exponential(size=500)
+        >>> print(ef.KernelFamily.fit(waits, lower=0).cdf([0, 1]).round(1))
+        [0.  0.6]
         """
         lower, upper = _number(lower, "lower"), _number(upper, "upper")
         if not lower < upper:
@@ -151,7 +179,23 @@ class KernelFamily(Distribution):
         return cls(fit._asdict() | state | base)
 
     def logpdf(self, x: ArrayLike) -> Array:
-        """The log density at `x`: -inf outside the support, and NaN where `x` is NaN."""
+        """The log density.
+
+        Parameters
+        ----------
+        x : array_like
+            Any numbers.
+
+        Returns
+        -------
+        ndarray
+            In the shape of `x`: -inf outside the support, and NaN where `x` is NaN.
+
+        Examples
+        --------
+        >>> print(ef.KernelFamily.fit([1, 2, 4, 5, 9], lower=0).logpdf(-1))
+        -inf
+        """
         # All members share this formula, which is therefore compiled once.
         points = as_float64(x, "x")
         outside = (points < self.lower) | (points > self.upper) | np.isinf(points)

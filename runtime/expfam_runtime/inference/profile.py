@@ -39,11 +39,23 @@ class _Point(NamedTuple):
     point: Array
 
 
+def _column(function: Objective, index: int, sign: int, points: Array) -> Array:
+    return sign * function(points)[:, index]
+
+
+def _ratios(slopes: Array, index: int) -> Array:
+    """Each column as a multiple of one of them; NaN unless they are parallel."""
+    units = slopes / np.hypot.reduce(abs(slopes), axis=0)
+    is_parallel = abs(units - units[:, [index]]).max(axis=0) < _CLOSE
+    largest = slopes[abs(slopes[:, index]).argmax()]
+    return np.where(is_parallel, largest / largest[index], np.nan)
+
+
 class Profile:
     """The members whose deviance from the peak is at most `z` squared."""
 
     def __init__(self, likelihood: Likelihood, peak: Peak, z: float) -> None:
-        self._likelihood, self._peak, self._z = likelihood, peak, z
+        self.likelihood, self._peak, self._z = likelihood, peak, z
         self._bounded = likelihood.coordinates.bounded
         self._worth = likelihood.data.worth
         reach = abs(peak.frame[self._bounded]).max(axis=0, initial=0)
@@ -56,26 +68,44 @@ class Profile:
         centre = self._peak.point if point is None else point
         return np.concatenate([[centre], centre + steps, centre - steps])
 
-    def _slope(self, function: Objective, point: Array | None = None) -> tuple[float, Array]:
+    def _slope(self, function: Objective, point: Array | None = None) -> tuple[Any, Array]:
         values = function(self.nearby(point))
-        up, down = values[1:].reshape(2, -1)
-        return float(values[0]), 50 * (up - down)
+        up, down = np.split(values[1:], 2)
+        return values[0], 50 * (up - down)
 
     def _roots(self, points: Array) -> Array:
-        fall = np.maximum(self._peak.value - self._likelihood(points), 0)
+        fall = np.maximum(self._peak.value - self.likelihood(points), 0)
         return np.asarray(np.sqrt(2 * self._worth * fall))
 
     @np.errstate(all="ignore")
-    def interval(self, function: Objective, span: float = inf) -> tuple[float, float]:
-        """The least and the greatest value, infinite if more than `span` from the estimate."""
+    def intervals(self, function: Objective, span: float = inf) -> Array:
+        """The least and the greatest of each column, infinite if more than `span` from the peak."""
         values = function(self.nearby())
-        if np.all(values == np.rint(values)) or not np.any(self._slope(function)[1]):
-            values = function(self._spread())
-            return float(np.nanmin(values)), float(np.nanmax(values))
-        return -self._greatest(lambda u: -function(u), span), self._greatest(function, span)
+        slopes, ends = 50 * np.subtract(*np.split(values[1:], 2)), np.empty((2, values.shape[1]))
+        stepped = np.all(values == np.rint(values), axis=0) | ~slopes.any(axis=0)
+        if stepped.any():
+            spread = function(self._spread())[:, stepped]
+            ends[:, stepped] = np.nanmin(spread, axis=0), np.nanmax(spread, axis=0)
+        for end, sign in zip(ends, (-1, 1), strict=True):
+            pending = ~stepped
+            while pending.any():
+                i = int(pending.argmax())
+                greatest, point = self._greatest(partial(_column, function, i, sign), span)
+                end[i], pending[i] = sign * greatest, False
+                # Entries that rise and fall with this one, as those of a member with a known value
+                # for each row mostly do, have their ends at the same member.
+                if point is not None and (pending & ((ratios := _ratios(slopes, i)) > 0)).any():
+                    there, turned = self._slope(function, point)
+                    last = _ratios(turned, i)
+                    # A ratio that has changed much may tell of a turning point in one of the two.
+                    alike = pending & (last > ratios / 2) & (last < 2 * ratios)
+                    end[alike] = (there + last * (end[i] - there[i]))[alike]
+                    pending &= ~alike
+        return ends
 
-    def _greatest(self, function: Objective, span: float) -> float:
-        likelihood, peak, z = self._likelihood, self._peak, self._z
+    def _greatest(self, function: Objective, span: float) -> tuple[float, Array | None]:
+        """The greatest value and, if the ascent came to rest beside it, that point."""
+        likelihood, peak, z = self.likelihood, self._peak, self._z
         level, slope = self._slope(function)
         spread = widest = narrowest = float(np.linalg.norm(slope))
         inner = last = _Point(level, 0.0, peak.point)
@@ -104,7 +134,7 @@ class Profile:
             pull = _STIFFNESS * ((aim - reached) / spread) / spread
             newton = reached + (z - here.root) * here.root / pull if pull > 0 else inf
             if abs(here.root - z) < close:
-                return newton if abs(newton - reached) < spread else reached
+                return newton if abs(newton - reached) < spread else reached, here.point
             if (size := float(np.linalg.norm(slope))) < inf:
                 spread, widest = size, max(widest, size)
             if here.level != last.level:
@@ -115,6 +145,7 @@ class Profile:
             else:
                 # Until the deviance has begun to rise, its flatness is that of a closed bound.
                 flat = abs(change) < _FLAT and (here.root**2 > 10 * _FLAT or stride <= 0)
+                flat |= here.root**2 < _FLAT and spread < widest / 1000  # The function is on one.
                 # A deviance that levels off well short of the end, under a function that does not.
                 short = abs(change) < min(_LEVEL, here.root**2 / 30, (z * z - here.root**2) / 10)
                 flat |= short and spread > widest / 2 and stride > 3 * z * narrowest
@@ -123,7 +154,8 @@ class Profile:
                     outer is None and (flat or (gone and change < _LEVEL / 10))
                 )
                 if lost or here.level - level > span:
-                    return max(here.level, inner.level) if spread < widest / 1000 else inf
+                    best = here if here.level > inner.level else inner
+                    return (best.level, best.point) if spread < widest / 1000 else (inf, None)
                 inner = here if stride > 0 else inner
             last = here
             if outer is None:
@@ -135,7 +167,7 @@ class Profile:
                 if not (inner.level < target < outer.level and spread):
                     break
                 pull, spread = 0.0, min(spread, outer.level - inner.level)
-        return inf if outer is None else outer.level
+        return inf if outer is None else outer.level, None
 
     def _spread(self) -> Array:
         """Points on the edge of the region and inside it, along rays from the peak."""

@@ -1,8 +1,7 @@
 """`estimate`, and what it returns."""
 
 from collections.abc import Callable, Iterable, Mapping
-from functools import partial
-from math import inf, log, pi
+from math import log
 from statistics import NormalDist
 from typing import Any, Generic, TypeVar, cast
 
@@ -11,17 +10,16 @@ from numpy.typing import ArrayLike
 
 from expfam_runtime.arithmetic import FLOATS, Array
 from expfam_runtime.coordinates import free_entries, tangents
-from expfam_runtime.core.domains import Circle, PositiveDefinite, Simplex, Sphere
+from expfam_runtime.core.domains import Simplex, Sphere
 from expfam_runtime.core.frames import names_of
 from expfam_runtime.core.parameters import with_length
-from expfam_runtime.core.sizes import is_symmetric
 from expfam_runtime.errors import ArgumentError, InputError
 from expfam_runtime.family import Family
-from expfam_runtime.fitting.coordinates import entries_of, from_line, on_valid, to_line
 from expfam_runtime.fitting.sources import named_weights
 from expfam_runtime.inference import goodness, plots, tables
 from expfam_runtime.inference.corners import cornered_peak, has_corners
 from expfam_runtime.inference.data import Data, columns_of
+from expfam_runtime.inference.intervals import of_function, of_parameter
 from expfam_runtime.inference.profile import Profile
 from expfam_runtime.inference.search import Found, search
 from expfam_runtime.information.fisher import cramer_rao_bound
@@ -46,29 +44,46 @@ def estimate(
     truncated: tuple[ArrayLike | None, ArrayLike | None] | None = None,
     sample_size: float | None = None,
 ) -> "Estimate[Member]":
-    """The maximum likelihood member, with its uncertainty and its goodness of fit.
+    """Fit a family by maximum likelihood, with standard errors, intervals and goodness of fit.
 
-    Args:
-        family: a family's class.
-        x: one observation in each row. Any column may be a memory map or a Dask array.
-        weights: how many observations each row stands for. A row of weight 0 is ignored.
-        known: values at which to hold any parameters: one value, or one for each row.
-        censored: True where the value is only known to be above x.
-        upper: the value lies from x to `upper`, both included. Equal ends mean an exact value,
-            and either may be infinite.
-        truncated: (low, high), both included, outside which a row would not have been seen. Each
-            is a number, one number for each row, or None.
-        sample_size: the number of observations, to which the weights are scaled to add up. All
-            but the member and the log likelihood need it if the weights are not whole numbers.
+    Rows may be exact, censored, binned or truncated, in any mix. No starting values are needed.
 
-    Returns:
-        An `Estimate`, which prints as a table.
+    Parameters
+    ----------
+    family : type
+        A family's class, such as `Weibull`.
+    x : array_like
+        One observation in each row. It and the columns below may be memory maps or Dask arrays.
+    weights : array_like, optional
+        How many observations each row stands for. A row of weight 0 is ignored.
+    known : mapping, optional
+        Values at which to hold parameters, by name: one value, or one for each row.
+    censored : array_like of bool, optional
+        True where the value is only known to be above `x`.
+    upper : array_like, optional
+        The value lies from `x` to `upper`, both included. Equal ends mean an exact value, and
+        either may be infinite.
+    truncated : (low, high), optional
+        The range, with both ends, outside which a row would not have been seen. Each end is a
+        number, one number for each row, or None.
+    sample_size : float, optional
+        The number of observations. If the weights are not whole numbers, all results but the
+        member and the log likelihood need it.
 
-    Raises:
-        NoMaximumError: if the likelihood has no maximum.
-        InputError: if a row is NaN, or impossible in this family.
+    Returns
+    -------
+    Estimate
+        The fit, which prints as a table.
 
-    >>> import expfam as ef
+    Raises
+    ------
+    NoMaximumError
+        If the likelihood has no maximum. The message says why.
+    InputError
+        If a row is NaN, or impossible in this family.
+
+    Examples
+    --------
     >>> r = ef.estimate(ef.Exponential, [2, 3, 5], censored=[False, False, True])
     >>> print(f"{r.member.rate:.3f} {r.standard_errors['rate']:.3f}")
     0.200 0.141
@@ -90,16 +105,25 @@ class Estimate(Generic[Member]):
     It keeps a copy of the rows. A memory map, a Dask array or an array of more than two million
     numbers is read again when needed, and must not be changed meanwhile.
 
-    >>> import expfam as ef
+    Attributes
+    ----------
+    member : Family
+        The maximum likelihood member. If a known parameter has a value for each row, it is a batch
+        with a member for each row.
+    log_likelihood : float
+        The log likelihood of the rows under `member`.
+    n_parameters : int
+        How many free numbers were estimated.
+
+    Examples
+    --------
     >>> r = ef.estimate(ef.Poisson, [0, 1, 2, 3, 4], weights=[109, 65, 22, 3, 1])
     >>> print(f"{r.member.rate:.2f} {r.aic:.1f} {r.goodness['ks']:.4f}")
     0.61 414.2 0.0048
     """
 
-    #: The maximum likelihood member; a batch with one for each row, if a known parameter is.
     member: Member
     log_likelihood: float
-    #: The number of free coordinates that were estimated.
     n_parameters: int
 
     def __init__(self, found: Found) -> None:
@@ -206,55 +230,53 @@ class Estimate(Generic[Member]):
     def intervals(
         self, level: float = 0.95, names: Iterable[str] | None = None
     ) -> dict[str, tuple[Array, Array]]:
-        """The profile-likelihood interval (low, high) of each estimated parameter, or of `names`.
+        """The profile-likelihood interval of each estimated parameter.
 
-        Each end has the parameter's shape. It is the end of the domain if the data set no bound.
+        Parameters
+        ----------
+        level : float
+            The confidence level, between 0 and 1.
+        names : str or list of str, optional
+            The parameters wanted, if not all.
 
-        >>> import expfam as ef
+        Returns
+        -------
+        dict
+            (low, high) by name, each in the parameter's shape. Where the data set no bound, it is
+            the end of the parameter's domain.
+
+        Examples
+        --------
         >>> print(np.round(ef.estimate(ef.Bernoulli, [0] * 20).intervals()["p"], 4))
         [0.     0.0916]
         """
         profile, estimates, found = self._profile(level), self.parameters, {}
-        points = {name: value[None] for name, value in estimates.items()}
         for name in estimates if names is None else [names] if isinstance(names, str) else names:
             if name not in estimates:
                 raise InputError(f"{name!r} is not among the estimates: {', '.join(estimates)}")
-            domain, value = self.member.definition.domains[name], estimates[name]
-            entries, ends = entries_of(domain), np.empty((2, *value.shape))
-            bounds: Any = self._coordinates.bounds(name, points)
-            # A bound that moves with the other parameters does not limit this one's interval.
-            bounds = tuple(
-                b if not np.ndim(b) else s for b, s in zip(bounds, (-inf, inf), strict=True)
-            )
-            for index in np.ndindex(value.shape):
-                if is_symmetric(domain.rank) and index[0] > index[1]:
-                    ends[:, *index] = ends[:, *index[::-1]]
-                    continue
-                positive = isinstance(domain, PositiveDefinite) and index[0] == index[1]
-                own = (0, inf) if positive else bounds
-                own = (-1, 1) if isinstance(domain, Sphere) else own
-                span = pi if isinstance(entries, Circle) else inf
-                low, high = profile.interval(partial(self._entry, name, index, own), span)
-                with np.errstate(over="ignore"):
-                    ends[:, *index] = from_line(np.array([low, high]), *own)
-                ends[:, *index] = ends[:, *index].clip(value[index] - span, value[index] + span)
-            found[name] = np.minimum(ends[0], value), np.maximum(ends[1], value)
+            low, high = of_parameter(profile, name, estimates)
+            found[name] = np.minimum(low, estimates[name]), np.maximum(high, estimates[name])
         return found
-
-    def _entry(self, name: str, index: Any, bounds: Any, points: Array) -> Array:
-        def placed(values: Mapping[str, Array], count: int) -> Any:
-            return to_line(values[name][:, *index], *bounds)
-
-        return on_valid(self._coordinates.values, placed, points, np.nan)
 
     def interval(
         self, function: Callable[[Member], ArrayLike], level: float = 0.95
     ) -> tuple[Array, Array]:
-        """The profile-likelihood interval (low, high) of a function of the member.
+        """The profile-likelihood interval of a function of the member, such as a quantile.
 
-        The function may return a number, or an array whose entries each get an interval.
+        Parameters
+        ----------
+        function : callable
+            Takes a member, and returns a number or an array.
+        level : float
+            The confidence level, between 0 and 1.
 
-        >>> import expfam as ef
+        Returns
+        -------
+        low, high : ndarray
+            The ends for each entry of the function's value.
+
+        Examples
+        --------
         >>> r = ef.estimate(ef.Exponential, [2, 3, 5, 9, 11])
         >>> print(np.round(r.interval(lambda member: member.ppf(0.5)), 2))
         [ 1.94 11.6 ]
@@ -269,34 +291,7 @@ class Estimate(Generic[Member]):
             raise InputError(f"the function must be finite at the estimate, but it is {value}")
         if not self.n_parameters:
             return value[()], value[()]
-        build: Any = self._likelihood.member
-
-        def singly(values: Mapping[str, Array], count: int) -> Array:
-            members = (build({k: v[i] for k, v in values.items()}) for i in range(count))
-            return np.array([function(member) for member in members], np.float64)
-
-        def together(values: Mapping[str, Array], count: int) -> Array:
-            return np.asarray(function(build(values)), np.float64)
-
-        # A batch of members is much quicker, if the function is seen to treat them one by one.
-        values, valid = self._coordinates.values(profile.nearby())
-        values, count = {k: v[valid] for k, v in values.items()}, int(valid.sum())
-        expected = singly(values, count)
-        try:
-            batch = together(values, count)
-            batched = batch.shape == expected.shape and np.allclose(batch, expected, 1e-9, 0)
-        except Exception:  # It works on each member, so it just takes no batch.
-            batched = False
-        apply = together if batched and not value.ndim and not self._data.own else singly
-
-        def entry(index: Any, points: Array) -> Array:
-            return on_valid(
-                self._coordinates.values, lambda *at: apply(*at)[:, *index], points, np.nan
-            )
-
-        ends = np.empty((2, *value.shape))
-        for index in np.ndindex(value.shape):
-            ends[:, *index] = profile.interval(partial(entry, index))
+        ends = of_function(profile, function, value.shape)
         return np.minimum(ends[0], value), np.maximum(ends[1], value)
 
     @lazy
@@ -310,10 +305,20 @@ class Estimate(Generic[Member]):
     ) -> dict[str, float]:
         """The p-value of each statistic in `goodness`, allowing for the estimation.
 
-        Each comes from `draws` simulations with the seed or generator `rng`, so the least
-        possible is 1/(draws + 1).
+        Parameters
+        ----------
+        draws : int
+            The number of simulations. The least possible p-value is 1/(draws + 1).
+        rng : int, Generator or None
+            Their seed or generator.
 
-        >>> import expfam as ef
+        Returns
+        -------
+        dict
+            The p-values, with the keys of `goodness`. A small one speaks against the family.
+
+        Examples
+        --------
         >>> ef.estimate(ef.Exponential, np.linspace(10, 11, 30)).p_values(99)["ks"]
         0.01
         """
@@ -334,8 +339,22 @@ class Estimate(Generic[Member]):
     def plot(self, kind: str | None = None, ax: Any = None) -> Any:
         """Draw the fit over scalar data, with matplotlib.
 
-        With no `kind`, return a figure of four panels. With one of "density", "survival", "cdf",
-        "qq" and "pp", draw that on `ax` or on new axes, and return them.
+        Parameters
+        ----------
+        kind : {"density", "survival", "cdf", "qq", "pp"}, optional
+            One panel to draw, in place of a figure of four.
+        ax : Axes, optional
+            Where to draw that panel.
+
+        Returns
+        -------
+        Figure or Axes
+            The figure or, with a `kind`, the axes.
+
+        Examples
+        --------
+        >>> ef.estimate(ef.Exponential, [2, 3, 5, 9, 11]).plot("qq").get_title()
+        'Q-Q'
         """
         return plots.draw([self._found], kind, ax)
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from functools import partial
-from itertools import product
+from itertools import compress, product
 from math import inf
 from typing import Any, NamedTuple
 
@@ -11,7 +11,7 @@ import numpy as np
 from expfam_runtime.arithmetic import Array
 from expfam_runtime.errors import NoMaximumError
 from expfam_runtime.family import Family
-from expfam_runtime.fitting.coordinates import Coordinates, on_valid
+from expfam_runtime.fitting.coordinates import Coordinates, on_valid, to_line
 from expfam_runtime.inference.corners import cornered_peak, has_corners, settled
 from expfam_runtime.inference.data import Data
 from expfam_runtime.inference.likelihood import Likelihood
@@ -21,6 +21,8 @@ from expfam_runtime.univariate.masses import support_ends
 
 # Coordinates at which to try a free fixed parameter, if the search from 0 fails: 1e-13 to 1e13.
 _TRIALS = (-30, -20, -12, -6, -3, -1, 1, 3, 6, 12, 20, 30)
+# Such a trial is dropped if it is less likely than the best by this many nats in each row.
+_ABSURD = 20
 # Log likelihoods that agree to this, beside their size and the total weight, count as equal.
 _TIE = 1e-10
 # A coordinate that has moved by this much, a factor of twenty, is named as running away.
@@ -28,6 +30,8 @@ _DRIFT = 3
 # Where one value suits all the rows, a member that has narrowed by this many factors of e is on
 # its way to that point, and to digits that are slow to compute.
 _COLLAPSED = 12
+# A peak takes up to twenty rounds, and one on a bent ridge twice that.
+_ROUNDS_ON_ALL = 50
 
 
 class Found(NamedTuple):
@@ -37,6 +41,12 @@ class Found(NamedTuple):
     member: Family
     value: float
     peak: Peak | None
+
+
+class _Attempt(NamedTuple):
+    likelihood: Likelihood
+    peak: Peak
+    start: Mapping[str, Any]
 
 
 def search(data: Data, x: Any, weights: Any) -> Found:
@@ -70,32 +80,55 @@ def search(data: Data, x: Any, weights: Any) -> Found:
         member = likelihood.member({name: value[0] for name, value in values.items()})
         return Found(likelihood, member, float(likelihood.at(values, 1)[0]), None)
 
-    best: tuple[Likelihood, Peak, Array] | None = None
+    best: _Attempt | None = None
     for start in _starts(data):
         likelihood = Likelihood(data, start, sample=True)
-        point = likelihood.coordinates.position(start)
-        farthest = _COLLAPSED if len(point) > 1 and _share_a_value(data.sample) else inf
-        peak = likelihood.climb(point, None, farthest)
-        if data.is_sampled:
-            likelihood = Likelihood(data, start)
-            if peak.converged:
-                peak = likelihood.climb(peak.point, peak.frame)
-            elif _one_sided(data) is None or np.isinf(peak.value):
-                peak = likelihood.climb(point)
-            else:
-                peak = peak._replace(value=float(likelihood(peak.point[None])[0]))
-        if not (peak.converged or farthest < inf) and peak.value > -inf:
-            peak = _among_corners(likelihood, peak.point) or peak
-        if not (peak.converged or best or farthest < inf):
-            peak = _in_natural_parameters(likelihood, start) or peak
-        if peak.value > -inf and (best is None or _is_no_lower(data, peak.value, best[1].value)):
-            best = likelihood, peak, point
+        peak = _ascent(likelihood, start, None, first=best is None)
+        if peak.value > -inf and (best is None or _is_no_lower(data, peak.value, best.peak.value)):
+            best = _Attempt(likelihood, peak, start)
+            if data.is_sampled and not peak.converged:
+                continue
+            if data.is_sampled:
+                likelihood = Likelihood(data, start)
+                peak = _ascent(likelihood, start, peak, first=False)
             if (found := _accepted(likelihood, peak)) is not None:
                 return found
+    if data.is_sampled and best is not None:
+        # A sample may lack a peak that all the rows have. They are slow to read, so get one try.
+        likelihood, peak = Likelihood(data, best.start), best.peak
+        if _one_sided(data) is None:
+            peak = _ascent(likelihood, best.start, None, first=True, rounds=_ROUNDS_ON_ALL)
+        else:
+            peak = peak._replace(value=float(likelihood(peak.point[None])[0]))
+        if peak.value > -inf and (found := _accepted(likelihood, peak)) is not None:
+            return found
+        best = best if peak.value > -inf else None
     raise NoMaximumError(
         f"these data have no maximum likelihood estimate for {data.family.__name__}: "
         + _cause(data, best)
     )
+
+
+def _ascent(
+    likelihood: Likelihood,
+    start: Mapping[str, Any],
+    guess: Peak | None,
+    first: bool,
+    rounds: int = 300,
+) -> Peak:
+    """Climb from a start, or from a sample's peak. A `first` ascent is also tried in theta."""
+    point, rows = likelihood.coordinates.position(start), likelihood.data.sample
+    definition = likelihood.data.family.definition
+    collapses = (len(point) > 1 and _share_a_value(rows)) or _on_their_ends(rows)
+    point, frame = (point, None) if guess is None else (guess.point, guess.frame)
+    peak = likelihood.climb(point, frame, _COLLAPSED if collapses else inf, rounds)
+    if not (peak.converged or collapses) and peak.value > -inf:
+        peak = _among_corners(likelihood, peak.point) or peak
+    if not (peak.converged or collapses) and first:
+        # The logarithm of theta cannot change sides, so it starts from the way made so far.
+        frees = not likelihood.coordinates.places.keys().isdisjoint(definition.fixed)
+        peak = _in_natural_parameters(likelihood, peak.point if frees else point) or peak
+    return peak
 
 
 def _among_corners(likelihood: Likelihood, point: Array) -> Peak | None:
@@ -106,44 +139,57 @@ def _among_corners(likelihood: Likelihood, point: Array) -> Peak | None:
     return cornered_peak(likelihood, settled(likelihood, point, axes))
 
 
-def _in_natural_parameters(likelihood: Likelihood, start: Mapping[str, Any]) -> Peak | None:
-    """The peak, if an ascent in theta finds one.
+@np.errstate(all="ignore")
+def _in_natural_parameters(likelihood: Likelihood, point: Array) -> Peak | None:
+    """The peak, if an ascent from this point in theta, and any free fixed parameters, finds one.
 
     Truncation can leave a ridge that bends too sharply to follow in the source parameters. In
-    theta it is straight, since the truncated family is exponential too.
+    theta it is straight, since the truncated family is exponential too. As a fixed parameter runs
+    to a limit, theta follows a power of it, so then the ascent is in the logarithm of theta.
     """
     data, coordinates = likelihood.data, likelihood.coordinates
-    definition = data.family.definition
-    domains, region = definition.parameters, definition.natural_domain
-    if data.own or coordinates.places.keys() != domains.keys() or len(coordinates) != len(domains):
+    definition, start = data.family.definition, coordinates.values(point[None])[0]
+    domains, region, k = definition.parameters, definition.natural_domain, len(definition.theta)
+    if data.own or not domains.keys() <= start.keys() or len(start) != len(point):
         return None
-    if definition.support.rank or len(domains) < 2:
+    if definition.support.rank or len(point) < 2:
         return None
 
     def source(points: Array) -> tuple[dict[str, Array], Any]:
-        theta = data.known | dict(zip(definition.theta, points.T, strict=True))
-        values = dict(zip(domains, definition.natural_to_source.blocks(theta), strict=True))
+        values = coordinates.values(np.where(np.arange(len(point)) < k, point, points))[0]
+        blocks = np.sign(first) * np.exp(points) if frees else points
+        theta = data.known | values | dict(zip(definition.theta, blocks.T, strict=False))
+        values |= dict(zip(domains, definition.natural_to_source.blocks(theta), strict=True))
         valid = [domain.contains(values[k], data.known | values) for k, domain in domains.items()]
+        valid.append(likelihood.placed(placed(values))[1])
         return values, np.all(valid, axis=0) & ~(region.excludes(theta) if region else np.False_)
 
-    point = np.array(definition.source_to_natural.blocks({**data.known, **start}))
-    bounded = np.zeros(len(point), bool)
+    def placed(values: Mapping[str, Array]) -> Array:
+        return np.column_stack([to_line(values[k], *coordinates.bounds(k, values)) for k in places])
+
+    places, frees = coordinates.places, len(point) > k
+    bounded = np.r_[[frees] * k, coordinates.bounded[k:]]
+    first = np.r_[np.ravel(definition.source_to_natural.blocks(data.known | start)), point[k:]]
+    at = np.r_[np.log(abs(first[:k])), point[k:]] if frees else first
     objective = partial(on_valid, source, likelihood.at, fill=-inf)
-    peak = maximise(objective, point, first_frame(point, bounded), bounded, likelihood.weight, 60)
+    peak = maximise(objective, at, first_frame(at, bounded), bounded, likelihood.weight, 60)
     if not peak.converged:
         return None
-    values = source(peak.point + np.r_[[0 * point], peak.frame.T, -peak.frame.T] / 1000)[0]
-    centre, *near = (
-        coordinates.position(dict(zip(values, row, strict=True)))
-        for row in zip(*values.values(), strict=True)
-    )
-    up, down = np.split(np.array(near), 2)
-    return Peak(centre, peak.value, (up - down).T / 2, peak.curvature / 1000**2, True)
+    near = placed(source(peak.point + np.r_[[0 * point], peak.frame.T, -peak.frame.T] / 1000)[0])
+    up, down = np.split(near[1:], 2)
+    return Peak(near[0], peak.value, (up - down).T / 2, peak.curvature / 1000**2, True)
 
 
 def _share_a_value(rows: Rows) -> bool:
     """Whether one number lies in every row's interval, or on its edge."""
     return rows.high.ndim == 1 and not rows.own and bool(rows.low.max() <= rows.high.min())
+
+
+def _on_their_ends(rows: Rows) -> bool:
+    """Whether all rows touch the start of their own window, or all the end, some by a density."""
+    if rows.window is None or not np.any(rows.low == rows.high):
+        return False
+    return bool(np.all(rows.low <= rows.window[0]) or np.all(rows.high >= rows.window[1]))
 
 
 def _is_no_lower(data: Data, value: float, other: float) -> bool:
@@ -217,6 +263,10 @@ def _starts(data: Data) -> Iterator[Mapping[str, Any]]:
     trials = _TRIALS if len(axes) == 1 else _TRIALS[3:-3]
     others = [fitted(at(trial)) for trial in product(trials, repeat=len(axes)) if trial]
     if starts := [start for start in others if start is not None]:
+        # Far from the stand-ins, the masses of intervals leave the floats and are slow to find.
+        density = family.definition.log_density
+        heights = np.array([weights @ density.blocks({**start, "x": x})[0] for start in starts])
+        starts = [*compress(starts, ~(heights < heights.max() - _ABSURD * weights.sum()))]
         points = np.array([coordinates.position(start) for start in starts])
         yield starts[int(Likelihood(data, None, sample=True)(points).argmax())]
     yield origin
@@ -230,7 +280,7 @@ def _one_sided(data: Data) -> str | None:
     return None
 
 
-def _cause(data: Data, best: tuple[Likelihood, Peak, Array] | None) -> str:
+def _cause(data: Data, best: _Attempt | None) -> str:
     if best is None:
         return (
             "no member was found under which all the rows are possible. Check the known "
@@ -243,8 +293,10 @@ def _cause(data: Data, best: tuple[Likelihood, Peak, Array] | None) -> str:
             "the rows all allow one and the same value, so they do not determine the spread. "
             "Add rows that differ, or pass a parameter as `known` if the family has several"
         )
-    likelihood, peak, start = best
-    coordinates, trends = likelihood.coordinates, []
+    if _on_their_ends(data.sample):
+        return "every row lies on one end of `truncated`, where the density can rise without limit"
+    coordinates, peak, trends = best.likelihood.coordinates, best.peak, []
+    start = coordinates.position(best.start)
     before, after = (coordinates.values(point[None])[0] for point in (start, peak.point))
     far = abs(peak.point - start) > _DRIFT * np.where(coordinates.bounded, 1, abs(start))
     for name, place in coordinates.places.items():
@@ -254,5 +306,6 @@ def _cause(data: Data, best: tuple[Likelihood, Peak, Array] | None) -> str:
     trend = f"never falls as {' and '.join(trends)}" if trends else "is flat along a ridge"
     return (
         f"the likelihood {trend}. That happens if there are too few distinct values or intervals "
-        "for the parameters, or if the data are best fitted by a limit outside the family"
+        "for the parameters, or if the data are best fitted by a limit outside the family, or by "
+        "parameters beyond the range of floats"
     )

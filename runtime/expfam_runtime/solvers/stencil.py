@@ -122,5 +122,6 @@ def maximise(
             point = point + fraction * step if shorter.max() > value else point
             trust *= 2 * fraction * min(1, float((abs(move) / longest).max()))
             values, trust = objective(point + offsets @ frame.T), max(trust, STEP)
-        idle = 0 if values[0] > value + noise else idle + 1
+        # The terms of a truncated likelihood cancel, and may round by far more than their sum.
+        idle = 0 if values[0] > value + 1000 * noise else idle + 1
     return Peak(point, float(values[0]), frame, curvature, not k and values[0] > -inf)

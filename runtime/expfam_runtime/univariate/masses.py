@@ -13,6 +13,8 @@ from expfam_runtime.core.domains import Circle, Context, Interval, point_masses
 from expfam_runtime.core.formula import BaseFormula
 from expfam_runtime.lazy import lazy
 from expfam_runtime.precision import Accurate
+from expfam_runtime.precision.exponentials import Deferred, Deferring
+from expfam_runtime.precision.schedule import SINGLE, arithmetic
 from expfam_runtime.univariate.intervals import Quadrature
 from expfam_runtime.univariate.line import Indices, ends
 
@@ -49,6 +51,23 @@ def at_offsets(formula: BaseFormula) -> Accurate:
 @lru_cache(maxsize=256)
 def _tail(formula: BaseFormula) -> Accurate:
     return Accurate(formula.function, formula.ranks, (0,), floor=1e-12 * _LEAST)
+
+
+@lru_cache(maxsize=256)
+def _log_tail(formula: BaseFormula) -> Accurate | None:
+    """The logarithm of a closed tail, if that is an exponential, and so has one at any depth."""
+
+    def deferred(xp: Rung, *values: Value) -> Value:
+        return formula.function(Deferring(xp), *map(Deferred, values))
+
+    def log(xp: Rung, *values: Value) -> Value:
+        tail = deferred(xp, *values)
+        return xp.log(tail.factor) + tail.exponent
+
+    with arithmetic(SINGLE) as xp:
+        if deferred(xp, *[xp.number(0.5)] * len(formula.names)).exponent is None:
+            return None
+    return Accurate(log, formula.ranks, (0,), floor=LOG_FLOOR)
 
 
 def _picked(value: Any, rows: Any) -> Any:
@@ -120,6 +139,12 @@ class Masses:
             masses[:, inner] = np.where(least - beyond > _NARROW * least, least - beyond, 0)
         lost = (masses.min(axis=0) < _LEAST).nonzero()[0]
         logs = np.log(masses, out=masses)
+        for upper, formula in enumerate(self._law.tails or ()) if lost.size else ():
+            rows = np.intersect1d(lost, right if upper else left, assume_unique=True)
+            if rows.size and (log_tail := _log_tail(formula)):
+                own = [_picked(values[name], rows) for name in formula.names[1:]]
+                logs[:, rows] = log_tail((self._high, self._low)[upper][rows], *own)[0]
+                lost = np.setdiff1d(lost, rows, assume_unique=True)
         for start in range(0, len(lost), INTERVALS):
             rows = lost[start : start + INTERVALS]
             logs[:, rows] = self.rule(rows)(self.integrand(self._density, values, rows))

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
-from scipy import integrate, special, stats
+from scipy import integrate, optimize, special, stats
 
 import expfam as ef
 from expfam_runtime.inference.terms import interval_statistics
@@ -101,6 +101,21 @@ def test_a_peak_on_a_bent_ridge():
         ef.estimate(ef.LogNormal, np.exp(x), truncated=(1, None)),
     )
     assert_allclose([*found.parameters.values()], [*plain.parameters.values()], 1e-4)
+
+
+def test_a_peak_beside_a_limit_and_none_beyond_it():
+    """A truncated Weibull law tends to Pareto's as its shape falls, and its scale far faster."""
+    y = np.random.default_rng(20).gamma(1.08, 1, 300)
+
+    def slope(shape):
+        return 1 / shape + y.mean() - y @ np.exp(shape * y) / np.expm1(shape * y).sum()
+
+    r = ef.estimate(ef.Weibull, np.exp(y), truncated=(1, None))
+    assert_allclose(r.member.shape, optimize.brentq(slope, 1e-3, 1), 1e-4)
+    assert r.member.scale < 1e-150
+    x = ef.Weibull(scale=10, shape=1.5).sample(200, 0)
+    with pytest.raises(ef.NoMaximumError, match="scale falls and shape falls"):
+        ef.estimate(ef.Weibull, x, truncated=(x / 2, None), censored=x > 12)
 
 
 @pytest.mark.parametrize("count", [100, 101])
@@ -198,6 +213,7 @@ def test_a_result_keeps_its_own_rows():
         (ef.Gamma, [1, 2, 3], {"censored": [1, 1, 0]}, ef.NoMaximumError, "the same value"),
         (ef.Normal, [-INF, 2], {"upper": [2, INF]}, ef.NoMaximumError, "the same value"),
         (ef.Lomax, WEEKS, {"censored": OPEN}, ef.NoMaximumError, "shape rises and scale rises"),
+        (ef.Weibull, WEEKS, {"truncated": (WEEKS, None)}, ef.NoMaximumError, "on one end"),
         (ef.Gamma, [], {}, ef.NoMaximumError, "nothing to fit"),
         (ef.Gamma, [1, np.nan], {}, ef.InputError, "NaN.*row 1"),
         (ef.Gamma, [1, 2], {"censored": [1, 2]}, ef.InputError, "True or False, but row 1"),

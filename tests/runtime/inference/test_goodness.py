@@ -133,3 +133,16 @@ def test_bins_hold_whole_steps():
     for ax in (ef.plot(ef.Normal.fit(x), x), ef.estimate(ef.Normal, x).plot("density")):
         edges = np.array([bar.get_x() for bar in ax.patches])
         assert_allclose(edges * 10 % 1, 0.5, atol=1e-3)
+
+
+def test_rows_on_the_ends_of_their_window():
+    """They count as if they lay a little inside, unless so many do that it is a misfit."""
+    x = X[(X > 3) & (X < 12)]
+    fits = (
+        ef.estimate(ef.Gamma, np.r_[ends, x], truncated=(3, 12), known={"shape": 3})
+        for ends in ([3, 12], [(3 + x.min()) / 2, (12 + x.max()) / 2], [3] * 12)
+    )
+    on, near, heaped = (r.goodness["anderson_darling"] for r in fits)
+    assert on == pytest.approx(near, abs=0.1)
+    assert 3 < heaped < np.inf
+    assert ef.estimate(ef.Exponential, [0, 1, 2, 5]).p_values(49)["anderson_darling"] > 0.1

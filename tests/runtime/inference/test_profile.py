@@ -98,3 +98,22 @@ def test_bad_arguments():
         r.interval(0.95)
     with pytest.raises(ef.InputError, match="not among the estimates: rate"):
         r.intervals(names=["scale"])
+
+
+@pytest.mark.parametrize("rate", [0, 2])
+def test_the_rows_of_a_batch_are_not_profiled_one_by_one(rate):
+    exposure, calls = np.linspace(1, 3, 100), []
+    x = np.random.default_rng(0).poisson(rate * exposure)
+    r = ef.estimate(ef.PoissonWithExposure, x, known={"exposure": exposure})
+    found = r.interval(lambda member: calls.append(0) or member.mean)
+    assert_allclose(found, np.outer(r.intervals()["rate"], exposure), 1e-6, 1e-9)
+    r.interval(lambda member: calls.append(1) or member.mean[0])
+    assert calls.count(0) < 2 * calls.count(1)
+
+
+def test_entries_share_an_end_only_if_they_turn_alike():
+    r = ef.estimate(ef.Normal, [-1, 0.5, 2], known={"variance": 1})
+    low, high = 0.5 + np.array([-1, 1]) * np.sqrt(2 * DROP / 3)
+    found = r.interval(lambda member: [member.mean**2, member.mean, np.exp(member.mean / 4)])
+    expected = [[0, low, np.exp(low / 4)], [high**2, high, np.exp(high / 4)]]
+    assert_allclose(found, expected, 1e-6, 1e-9)

@@ -14,7 +14,6 @@ import numpy as np
 from expfam_runtime.arithmetic import Rung, Value
 from expfam_runtime.arithmetic.bounded import Bounded
 from expfam_runtime.arithmetic.interface import Shape
-from expfam_runtime.fitting.rows import Rows
 
 
 def _plainly(operation: Callable[..., Value], reflected: bool = False) -> Callable[..., "Deferred"]:
@@ -112,21 +111,3 @@ class Deferring:
 
 def _wrapped(value: Any) -> Any:
     return Deferred(value) if isinstance(value, Bounded) else value
-
-
-class DeferredRows(Rows):
-    """Weighted sums of deferred values."""
-
-    def sum(self, values: Deferred) -> Deferred:
-        """The weighted sum of one value per row, with the greatest exponent taken out."""
-        if values.exponent is None:
-            return Deferred(super().sum(values.factor))
-        exponent = self.xp.broadcast(values.exponent, values.shape)
-        greatest = self.xp.midpoint(exponent).max(self.axis, keepdims=True)
-        shift = np.where(np.isfinite(greatest), greatest, 0.0)
-        total = super().sum(values.factor * self.xp.exp(exponent - shift))
-        return Deferred(total, self.xp.number(shift.squeeze(self.axis)))
-
-    def sum_outer(self, vectors: Deferred) -> Deferred:
-        """The weighted sum of each row's outer product with itself."""
-        return Deferred(super().sum_outer(_evaluated(vectors)))
