@@ -22,7 +22,7 @@ from expfam_runtime.precision.schedule import HIGH, SINGLE, arithmetic
 _LARGE = 1e9
 # Losses of log likelihood in each row: one that is left alone, and the most that keeps ten digits.
 _HARMLESS, _MOST_LOSS = 1e-18, 1e-10
-# The nearest floats miss a quartic by some 1e-16 (mean / spread)**1.5 standard deviations.
+# The nearest floats miss four powers by some 1e-16 (mean / spread)**1.5 standard deviations.
 _NARROW = 1e-7
 # Lengths are counted in whole multiples of the reciprocal of this.
 _SCALE = 2**128
@@ -74,7 +74,7 @@ def too_narrow(name: str, place: str) -> ConvergenceError:
 
 
 def is_narrow(definition: Definition, moments: Moments) -> Any:
-    """For each fit, whether the rows differ, but so little that floats hold no quartic of them."""
+    """Whether the rows of each fit differ, but so little that floats hold no fit in powers of x."""
     if (centring := definition.centring) is None or any(definition.totals.returns):
         return np.False_
     with arithmetic(max(moments.bits, HIGH)) as xp:

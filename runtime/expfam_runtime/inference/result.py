@@ -51,7 +51,7 @@ def estimate(
     Parameters
     ----------
     family : type
-        A family's class, such as `Weibull`.
+        A family's class, such as `Gamma`.
     x : array_like
         One observation in each row. It and the columns below may be memory maps or Dask arrays.
     weights : array_like, optional

@@ -15,17 +15,16 @@ from expfam_runtime.univariate.line import Indices, Line, Member
 
 # A special function costs 50 ns or more a point, so blocks this short already repay a thread.
 _BLOCK = 16384
-#: SciPy's distributions whose tails are special functions, and are tested here against mpmath.
-#: Others may integrate numerically, to eight digits, so their results serve only as guesses.
-TESTED = frozenset({
-    "bernoulli", "beta", "betaprime", "binom", "chi", "chi2", "erlang", "expon", "gamma",
-    "genlogistic", "geom", "halfnorm", "invgamma", "invgauss", "laplace", "levy", "lognorm",
-    "logser", "lomax", "maxwell", "nakagami", "nbinom", "norm", "pareto", "poisson", "rayleigh",
-    "truncnorm", "weibull_min",
+#: Of the laws in SciPy 1.17 that a card can name, these sum or integrate their tails, or missed
+#: the integral of their own density in the 12th digit. Their results serve only as guesses.
+ROUGH = frozenset({
+    "dpareto_lognorm", "exponweib", "genhyperbolic", "geninvgauss", "irwinhall", "jf_skew_t",
+    "ksone", "kstwo", "kstwobign", "ncf", "norminvgauss", "skewcauchy", "skewnorm",
+    "studentized_range", "tukeylambda", "vonmises", "vonmises_line", "yulesimon",
 })  # fmt: skip
 # A location that is computed, and so rounded, costs a tail its 11th digit from this many scales.
 _FARTHEST = 1e4
-# With shape parameters of these sizes, those keep ten digits of any probability above `_BULK`.
+# With shapes of these sizes, the others keep ten digits of any probability above `_BULK`.
 _LEAST_ORDINARY, _GREATEST_ORDINARY, _GREATEST_FOR_COUNTS, _BULK = 0.1, 30.0, 1e4, 1e-3
 # Its search for a quantile may give up, with a warning, beyond this level or this size of a shape.
 _LEAST_LEVEL, _GREATEST_SEARCHED = 1e-9, 1e6
@@ -69,7 +68,7 @@ class ScipyTails:
         least, greatest = sizes.min(axis=0), sizes.max(axis=0)
         limit = _GREATEST_FOR_COUNTS if line.discrete else _GREATEST_ORDINARY
         self._extreme = (least < _LEAST_ORDINARY) | (greatest > limit)
-        tested, loc = self._scipy.name in TESTED, self._arguments.get("loc", 0)
+        tested, loc = self._scipy.name not in ROUGH, self._arguments.get("loc", 0)
         if np.any(loc) and not any(np.array_equal(loc, value) for value in line.parameters):
             self._extreme |= abs(loc) / _FARTHEST > self._arguments.get("scale", 1)
         self._extreme |= not tested

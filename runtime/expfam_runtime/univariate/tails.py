@@ -15,7 +15,7 @@ from expfam_runtime.solvers.crossing import crossing, on_steps
 from expfam_runtime.univariate.angles import centred, circular_mean
 from expfam_runtime.univariate.atoms import Split, split_of
 from expfam_runtime.univariate.line import Indices, Line, Member
-from expfam_runtime.univariate.scipy_tails import TESTED, ScipyTails
+from expfam_runtime.univariate.scipy_tails import ROUGH, ScipyTails
 from expfam_runtime.univariate.table import Tables
 
 # From this many points, it pays to see whether a list of the whole numbers would be shorter.
@@ -32,7 +32,7 @@ def tails_of(member: Member) -> "Tails":
         if isinstance(law.support, Circle):
             found = Tails(line, batch, centre=circular_mean(member))
         else:
-            useful = law.scipy and (law.scipy.name in TESTED or member._law.tails)
+            useful = law.scipy and (law.scipy.name not in ROUGH or member._law.tails)
             known = useful and not law.support.rank and member._is_portable
             scipy = ScipyTails(member, line) if known else None
             found = Tails(line, batch, member._law.tails, scipy, split=split_of(member))
