@@ -9,6 +9,7 @@
 `command/` runs this over many cards, and writes the files.
 """
 
+import gc
 import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -27,6 +28,8 @@ from expfam_generator.verify.model import Check, Report
 from expfam_generator.verify.module import verify_module
 from expfam_generator.verify.published import as_json, judge, mismatches
 from expfam_runtime.compiler.kernel import compiling
+
+_OBJECTS_BETWEEN_COLLECTIONS = 100_000
 
 
 def build(path: Path) -> Outcome:
@@ -91,6 +94,9 @@ class _Stopped(Exception):
 
 @contextmanager
 def _stage(activity: str, outcome: Outcome) -> Iterator[None]:
+    # sympy and mpmath make millions of small objects, and hardly a cycle among them.
+    thresholds = gc.get_threshold()
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     try:
         # Each formula is run on a few numbers only, which takes less time than compiling it.
         with compiling(False):
@@ -103,5 +109,7 @@ def _stage(activity: str, outcome: Outcome) -> Iterator[None]:
             f"{outcome.path}: internal error while {activity}: {type(error).__name__}: {error} "
             f"(in {place.name}, {Path(place.filename).name}:{place.lineno})"
         )
+    finally:
+        gc.set_threshold(*thresholds)
     if outcome.errors:
         raise _Stopped

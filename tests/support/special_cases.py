@@ -85,6 +85,10 @@ _NAMED = {
     "atan2": (mp.atan2, lambda rng, n: _signed(-9, 9)(rng, n) + _signed(-9, 9)(rng, n)),
     "sign": (mp.sign, _signed(-20, 20)),
     "lgamma": (mp.loggamma, _positive(-60, 60)),
+    "log_abs_gamma": (
+        lambda a, b: mp.loggamma(mp.mpc(a, b)).real,
+        lambda rng, n: _positive(-9, 9)(rng, n) + _signed(-9, 9)(rng, n),
+    ),
     "digamma": (mp.digamma, _positive(-60, 60)),
     "erf": (mp.erf, _signed(-20, 2)),
     "erfc": (mp.erfc, _signed(-20, 1.3)),

@@ -7,6 +7,7 @@ import sympy as sp
 from expfam_generator.algebra.conditions import Domain
 from expfam_generator.algebra.indicators import Indicator
 from expfam_generator.algebra.special import Where
+from expfam_generator.algebra.tensors import Operation
 
 
 def choices(formula: sp.Basic) -> Iterator[sp.Expr]:
@@ -31,6 +32,25 @@ def singled_out(choice: sp.Expr, x: sp.Symbol, domain: Domain) -> tuple[sp.Expr,
             if turns and bool(here > 0) != rises:
                 return end, yes if rises else no
     return None
+
+
+def with_zero_log_zero(formula: sp.Expr, x: sp.Symbol, point: sp.Expr) -> sp.Expr:
+    """A formula whose products that read 0 log 0 at a point have their limit there, which is 0."""
+
+    def vanishes(value: sp.Expr) -> bool:
+        return bool(value.has(x) and sp.expand(value.xreplace({x: point})) == 0)
+
+    def mended(node: sp.Expr) -> sp.Expr:
+        if isinstance(node, Where) and node.args[0].has(x):  # The card has seen to it.
+            return node
+        if node.is_Mul and not node.has(Where, Indicator, Operation):
+            logs = {log: sp.Dummy() for log in node.atoms(sp.log) if vanishes(log.args[0])}
+            plain = node.xreplace(logs)
+            if logs and plain.is_polynomial(*logs.values()) and vanishes(plain):
+                return Where(sp.Abs(x - point, evaluate=False), node, 0)
+        return node.func(*map(mended, node.args)) if node.has(sp.log) else node
+
+    return mended(formula)
 
 
 def between_atoms(formula: sp.Expr, x: sp.Symbol, domain: Domain) -> sp.Expr:

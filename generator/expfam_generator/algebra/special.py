@@ -54,6 +54,17 @@ class LogGamma(Special):
         return (Polygamma(0, *arguments),)
 
 
+class LogAbsGamma(Special):
+    """LogAbsGamma(a, b): the logarithm of |gamma(a + b i)|, for a >= 0."""
+
+    runtime = "log_abs_gamma"
+
+    @classmethod
+    def eval(cls, a: sp.Expr, b: sp.Expr) -> sp.Expr | None:
+        """It is even in b."""
+        return cls(a, -b) if b.could_extract_minus_sign() else None
+
+
 class Polygamma(Special):
     """Polygamma(n, x): derivative n + 1 of LogGamma."""
 
@@ -167,6 +178,15 @@ class Where(Special):
 
     runtime = "where_positive"
     is_real = None
+
+    @property
+    def extreme(self) -> str | None:
+        """Whether it is the "max" or the "min" of its two branches, if it is either."""
+        test, yes, no = self.args
+        return "max" if test == yes - no else "min" if test == no - yes else None
+
+    def _eval_is_integer(self) -> bool | None:
+        return all(branch.is_integer for branch in self.args[1:]) or None
 
 
 class Log1p(Special):

@@ -10,6 +10,7 @@ from functools import reduce
 import sympy as sp
 
 from expfam_generator.algebra import tensors
+from expfam_generator.algebra.special import LogAbsGamma, LogGamma
 from expfam_generator.algebra.tensors import shape_of
 from expfam_generator.errors import FormulaError
 
@@ -21,6 +22,17 @@ _LINEAR = (tensors.Total, tensors.CumSum, tensors.Entry, tensors.Last, tensors.H
 
 class Complex(sp.Function):
     """Complex(a, b): a + b i. No later stage sees one."""
+
+
+class GammaPhase(sp.Function):
+    """GammaPhase(a, b): the imaginary part of lgamma(a + b i). It must cancel, or be dropped."""
+
+    is_real = True
+
+    @classmethod
+    def eval(cls, a: sp.Expr, b: sp.Expr) -> sp.Expr | None:
+        """It is odd in b."""
+        return -cls(a, -b) if b.could_extract_minus_sign() else None
 
 
 def wholes(names: Mapping[str, sp.Expr]) -> dict[str, sp.Expr]:
@@ -58,13 +70,15 @@ def split(value: sp.Expr) -> Pair:
         return reduce(_times, [base] * abs(int(value.exp)))
     if isinstance(value, sp.exp):
         return sp.exp(a) * sp.cos(b), sp.exp(a) * sp.sin(b)
+    if isinstance(value, LogGamma):
+        return LogAbsGamma(a, b), GammaPhase(a, b)
     if isinstance(value, _LINEAR):
         return value.func(a, *rest), value.func(b, *rest)
     if isinstance(value, tensors.MatVec) and b == 0:
         return value.func(a, parts[1][0]), value.func(a, parts[1][1])
     raise FormulaError(
         "we lack this function of a complex value; there are arithmetic, whole powers, exp, abs, "
-        "conj, real, imag, sums, inner products, and a real matrix times a vector"
+        "conj, real, imag, sums, inner products, a real matrix times a vector, and abs(gamma(z))"
     )
 
 
@@ -84,4 +98,7 @@ def squared_modulus(value: sp.Expr) -> sp.Expr:
 def settled(value: sp.Expr) -> sp.Expr:
     """A real formula if the imaginary part cancels, and otherwise `Complex` of two."""
     real, imaginary = split(value)
-    return real if imaginary.expand() == 0 else Complex(real, imaginary)
+    result = real if imaginary.expand() == 0 else Complex(real, imaginary)
+    if result.has(GammaPhase):
+        raise FormulaError("we lack the phase of gamma at a complex value; there is abs(gamma(z))")
+    return result

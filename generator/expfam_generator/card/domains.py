@@ -136,7 +136,7 @@ def parse_domain(
     parts = [part for part in clauses(tree) if not isinstance(part, ast.Name)]
     links = [link for part in parts for link in walker.comparisons(part)]
     # The sum is bounded last, when the bounds on the entries are known.
-    for link in sorted(links, key=lambda link: _bounds_total(link, variable)):
+    for link in sorted(links, key=lambda k: k.relation == "==" or _bounds_total(k, variable)):
         if _bounds_total(link, variable):
             domain = _below_total(domain, link, variable)
         else:
@@ -198,8 +198,8 @@ def _restrict(domain: Domain, comparison: Comparison, variable: sp.Symbol, start
         )
     if shape_of(bound) is not Shape.SCALAR:
         raise FormulaError(f"a bound must be a scalar, not {shape_of(bound).value}")
-    if bound.has(Where, Indicator):
-        raise FormulaError("a bound cannot use where, or a comparison")
+    if bound.has(Indicator) or not all(choice.extreme for choice in bound.atoms(Where)):
+        raise FormulaError("a bound cannot use where, or a comparison; it can use max and min")
     inward = 1 if is_lower else -1
     if bound == -inward * sp.oo:
         return domain
@@ -214,7 +214,9 @@ def _restrict(domain: Domain, comparison: Comparison, variable: sp.Symbol, start
         return domain
     # A bound in other variables cannot be compared with the word's own, and takes its place.
     if not gain.is_extended_nonnegative and old != (start.lower if is_lower else start.upper):
-        raise FormulaError(f"cannot tell which of the bounds {old} and {bound} is the tighter")
+        if closed != (domain.lower_closed if is_lower else domain.upper_closed):
+            raise FormulaError(f"cannot tell which of the bounds {old} and {bound} is the tighter")
+        bound = Where(gain, bound, old)
     if is_lower:
         return replace(domain, lower=bound, lower_closed=closed)
     return replace(domain, upper=bound, upper_closed=closed)
@@ -232,10 +234,11 @@ def _integer_bound(bound: sp.Expr, closed: bool, inward: int) -> sp.Expr:
 
 def _with_total(domain: Domain, is_total: bool, value: sp.Expr, variable: sp.Symbol) -> Domain:
     is_constant = shape_of(value) is Shape.SCALAR and not value.has(variable)
-    if not (domain == WORDS["count_vector"].domain and is_total and is_constant):
+    counts = replace(domain, upper=sp.oo, upper_closed=False) == WORDS["count_vector"].domain
+    if not (counts and is_total and is_constant):
         raise FormulaError(
-            "the only equation in a domain is `count_vector, total(x) == n`; for real vectors "
-            "there are `simplex` and `sphere`"
+            "the only equation in a domain is `total(x) == n`, for a `count_vector` or a "
+            "`binary_vector`; for real vectors there are `simplex` and `sphere`"
         )
     if value.is_number and not (value.is_Integer and value > 0):
         raise FormulaError(f"the total must be a positive whole number, not {value}")

@@ -3,7 +3,7 @@
 import ast
 import inspect
 import operator
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from decimal import Decimal, InvalidOperation
 from itertools import pairwise
@@ -13,16 +13,10 @@ import sympy as sp
 from expfam_generator.algebra.indicators import choice, indicator
 from expfam_generator.algebra.tensors import Shape, ShapeError, shape_of
 from expfam_generator.card import limits
-from expfam_generator.card.functions import (
-    CONSTANTS,
-    FUNCTIONS,
-    OTHER_SPELLINGS,
-    SYNONYMS,
-    Builder,
-    usage,
-)
+from expfam_generator.card.functions import CONSTANTS, FUNCTIONS, Builder, usage
 from expfam_generator.card.guards import TOO_MANY_DIGITS, check_finite, check_power, check_value
 from expfam_generator.card.indexing import indexed
+from expfam_generator.card.spellings import OTHER_SPELLINGS, SYNONYMS
 from expfam_generator.card.syntax import parse_tree, too_deep
 from expfam_generator.errors import FormulaError, suggestion
 
@@ -53,16 +47,18 @@ def parse_expression(
     misplaced: Mapping[str, str] | None = None,
     dimension: int | None = None,
     let: Mapping[str, str] | None = None,
+    whole: Collection[sp.Symbol] = (),
 ) -> sp.Expr:
     """The value of a formula, or a `FormulaError`.
 
     `scope` gives the names, and hides constants of the same name. `functions` adds to the format's
     own: each takes expressions, and its name may be dotted. `misplaced` says, of names that exist
     elsewhere on the card, why they cannot be used here. `dimension` is d, if it is pinned, and
-    `let` holds the text of named subexpressions.
+    `let` holds the text of named subexpressions. The symbols in `whole` are whole numbers.
     """
     tree, source = parse_tree(text)
-    return Walker(source, scope, functions or {}, misplaced or {}, dimension, let or {}).value(tree)
+    walker = Walker(source, scope, functions or {}, misplaced or {}, dimension, let or {}, whole)
+    return walker.value(tree)
 
 
 def parse_comparisons(
@@ -95,6 +91,7 @@ class Walker:
     misplaced: Mapping[str, str]
     dimension: int | None = None
     let: Mapping[str, str] = field(default_factory=dict)
+    whole: Collection[sp.Symbol] = ()
     _named: dict[str, sp.Expr | None] = field(default_factory=dict)  # None while being built
     _depth: int = 0
     _calls: int = 0
@@ -216,7 +213,7 @@ class Walker:
         for step in reversed(steps):
             right = self.value(step.right)
             try:
-                result = check_value(_operate(step.op, result, right))
+                result = check_value(_operate(step.op, result, right, self.whole))
             except (FormulaError, ShapeError) as error:
                 raise FormulaError(f"in `{self._quote(step)}`: {error}") from None
         return result
@@ -290,7 +287,9 @@ class Walker:
         return result
 
 
-def _operate(sign: ast.operator, left: sp.Expr, right: sp.Expr) -> sp.Expr:
+def _operate(
+    sign: ast.operator, left: sp.Expr, right: sp.Expr, whole: Collection[sp.Symbol]
+) -> sp.Expr:
     if type(sign) not in _ARITHMETIC:
         raise FormulaError("the operators are +, -, *, / and **")
     check_finite(left, right)
@@ -300,6 +299,8 @@ def _operate(sign: ast.operator, left: sp.Expr, right: sp.Expr) -> sp.Expr:
         if right.is_zero:
             raise FormulaError("this divides by zero")
     if isinstance(sign, ast.Pow):
+        if left == -1 and right.xreplace({n: sp.Dummy(integer=True) for n in whole}).is_integer:
+            return sp.cos(sp.pi * right)
         check_power(left, right)
     return _ARITHMETIC[type(sign)](left, right)
 

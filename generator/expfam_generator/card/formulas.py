@@ -4,11 +4,13 @@ from dataclasses import replace
 
 import sympy as sp
 
+from expfam_generator.algebra.atoms import with_zero_log_zero
 from expfam_generator.algebra.conditions import Condition
 from expfam_generator.algebra.indicators import Indicator
 from expfam_generator.algebra.special import Where
 from expfam_generator.algebra.tensors import Shape, shape_of, spread_shape, symbol, tagged
 from expfam_generator.card.complexes import SUFFIXES, Complex, split
+from expfam_generator.card.domains import excludes
 from expfam_generator.card.expressions import parse_comparisons
 from expfam_generator.card.guards import check_value
 from expfam_generator.card.model import Card
@@ -49,20 +51,25 @@ def _data_scope(card: Card, key: str) -> Scope:
     return replace(scope, misplaced={**scope.misplaced, **needed})
 
 
-def _of_data(scope: Scope, node: Node, shape: Shape | None = None) -> sp.Expr:
-    value = scope.read(node, shape, piecewise=True, paired=shape is None)
+def _of_data(card: Card, key: str, node: Node, shape: Shape | None = None) -> sp.Expr:
+    value = _data_scope(card, key).read(node, shape, piecewise=True, paired=shape is None)
     if value.has(sp.oo, -sp.oo):
         raise node.error(
             "this formula must be finite: it cannot use inf; narrow the support instead"
         )
+    # A single real number has no mass, and its density is a limit anyway.
+    for part in (part for part in card.data if part.domain.integer):
+        domain = part.domain
+        for point in dict.fromkeys((domain.lower, domain.upper, sp.S.Zero)):
+            if not (point.is_infinite or point.has(Where) or excludes(domain, point, {})):
+                value = with_zero_log_zero(value, part.symbol, point)
     return value
 
 
 def read_t(node: Node, card: Card) -> tuple[sp.Expr, ...]:
     """The sufficient statistic: a block for each block of theta, of the same shape."""
     data = symbols_of(card.data)
-    scope = _data_scope(card, "t")
-    values = [(entry, _of_data(scope, entry)) for entry in node.entries()]
+    values = [(entry, _of_data(card, "t", entry)) for entry in node.entries()]
     parts = [(e, part) for e, v in values for part in (v.args if isinstance(v, Complex) else [v])]
     entries, blocks = [entry for entry, _ in parts], tuple(part for _, part in parts)
     if len(blocks) != len(card.theta):
@@ -94,7 +101,7 @@ def read_log_normalizer(node: Node, card: Card) -> sp.Expr:
 
 def read_carrier(node: Node, card: Card) -> sp.Expr:
     """k, the logarithm of the carrier measure."""
-    return _of_data(_data_scope(card, "k"), node, Shape.SCALAR)
+    return _of_data(card, "k", node, Shape.SCALAR)
 
 
 def one_per_part(node: Node, card: Card) -> tuple[Node, ...]:

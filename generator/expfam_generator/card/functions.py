@@ -94,6 +94,10 @@ def _sqrt(x: sp.Expr) -> sp.Expr:
 
 def _abs(x: sp.Expr) -> sp.Expr:
     if x.has(complexes.Complex):
+        if isinstance(x, sp.exp):
+            return sp.exp(complexes.split(x.args[0])[0])
+        if x.has(LogGamma) and (x.is_Mul or (x.is_Pow and x.exp.is_Integer)):
+            return sp.Mul(*map(_abs, x.args)) if x.is_Mul else _abs(x.base) ** x.exp
         return sp.sqrt(complexes.squared_modulus(x))
     # Where sympy cannot tell that x is real, it would split x into real and imaginary parts.
     return sp.Abs(x, evaluate=bool(x.is_real))
@@ -126,6 +130,15 @@ def _polygamma(n: sp.Expr, x: sp.Expr) -> sp.Expr:
 
 def _log_ndtr(x: sp.Expr) -> sp.Expr:
     return LogErfc(-x / sp.sqrt(2)) - sp.log(2)
+
+
+def _erfi(x: sp.Expr) -> sp.Expr:
+    return 2 * x * sp.exp(hypergeometric.LogKummer(sp.S.Half, sp.S(3) / 2, x**2)) / sp.sqrt(sp.pi)
+
+
+def _hyp0f1(b: sp.Expr, x: sp.Expr) -> sp.Expr:
+    bessel = special.LogBesselI(b - 1, 2 * _sqrt(_positive(x)))
+    return sp.exp(_lgamma(b) + bessel + (1 - b) * sp.log(x) / 2)
 
 
 def _zeta(s: sp.Expr, a: sp.Expr = sp.S.One) -> sp.Expr:
@@ -194,6 +207,7 @@ FUNCTIONS = {
     "min": Function(lambda a, b: special.Where(a - b, b, a), "the lesser of two values"),
     "log2": Function(lambda x: logarithm(_positive(x)) / sp.log(2), "log(x)/log(2)"),
     "log10": Function(lambda x: logarithm(_positive(x)) / sp.log(10), "log(x)/log(10)"),
+    "xlogy": Function(lambda x, y: x * logarithm(_positive(y)), "x log(y)"),
     "logit": Function(lambda p: sp.log(_positive(p / (1 - p))), "log(p/(1 - p))"),
     "expit": Function(lambda x: 1 / (1 + _exp(-x)), "1/(1 + exp(-x))"),
     "softplus": Function(lambda x: sp.log(1 + _exp(x)), "log(1 + exp(x))"),
@@ -203,6 +217,10 @@ FUNCTIONS = {
     "sinh": Function(lambda x: sp.sinh(x), "the hyperbolic sine"),
     "cosh": Function(lambda x: sp.cosh(x), "the hyperbolic cosine"),
     "tanh": Function(lambda x: sp.tanh(x), "the hyperbolic tangent"),
+    "sec": Function(lambda x: 1 / sp.cos(x), "1/cos(x)"),
+    "csc": Function(lambda x: 1 / sp.sin(x), "1/sin(x)"),
+    "cot": Function(lambda x: sp.cos(x) / sp.sin(x), "1/tan(x)"),
+    "csch": Function(lambda x: 1 / sp.sinh(x), "1/sinh(x)"),
     "sech": Function(lambda x: 1 / sp.cosh(x), "1/cosh(x)"),
     "coth": Function(lambda x: 1 / sp.tanh(x), "1/tanh(x)"),
     "atanh": Function(lambda x: sp.log((1 + x) / (1 - x)) / 2, "the inverse hyperbolic tangent"),
@@ -211,6 +229,7 @@ FUNCTIONS = {
     "atan": Function(lambda x: sp.atan(x), "the inverse tangent"),
     "asinh": Function(lambda x: sp.asinh(x), "the inverse hyperbolic sine"),
     "acosh": Function(lambda x: 2 * sp.asinh(_sqrt((x - 1) / 2)), "the inverse hyperbolic cosine"),
+    "atan2": Function(lambda y, x: sp.atan2(y, x), "the angle of the point (x, y), up to pi"),
     "gamma": Function(lambda x: sp.exp(_lgamma(x)), "the gamma function, for x > 0"),
     "lgamma": Function(_lgamma, "log(gamma(x))"),
     "factorial": Function(lambda x: sp.exp(_lgamma(x + 1)), "gamma(x + 1)"),
@@ -219,11 +238,17 @@ FUNCTIONS = {
     "lbinomial": Function(_lbinomial, "log(binomial(n, k))"),
     "beta": Function(lambda a, b: sp.exp(_lbeta(a, b)), "the beta function"),
     "lbeta": Function(_lbeta, "log(beta(a, b))"),
+    "poch": Function(
+        lambda a, n: sp.exp(_lgamma(a + n) - _lgamma(a)),
+        "gamma(a + n)/gamma(a)",
+    ),
     "digamma": Function(lambda x: Polygamma(0, _positive(x)), "the derivative of lgamma"),
     "trigamma": Function(lambda x: Polygamma(1, _positive(x)), "the derivative of digamma"),
     "polygamma": Function(_polygamma, "derivative n of digamma"),
     "erf": Function(lambda x: sp.erf(x), "the error function"),
     "erfc": Function(lambda x: sp.exp(LogErfc(x)), "1 - erf(x)"),
+    "erfcx": Function(lambda x: sp.exp(x**2 + LogErfc(x)), "exp(x**2) erfc(x)"),
+    "erfi": Function(_erfi, "the imaginary error function"),
     "ndtr": Function(lambda x: sp.exp(_log_ndtr(x)), "(1 + erf(x/sqrt(2)))/2"),
     "log_ndtr": Function(_log_ndtr, "log(ndtr(x))"),
     "besseli": Function(
@@ -261,6 +286,7 @@ FUNCTIONS = {
         lambda a, b, x: sp.exp(hypergeometric.LogKummer(a, _positive(b), x)),
         "Kummer's confluent hypergeometric function, where it is positive",
     ),
+    "hyp0f1": Function(_hyp0f1, "the confluent limit function, for x > 0"),
     "zeta": Function(_zeta, "the Hurwitz zeta function; Riemann's for a = 1"),
     "lmvgamma": Function(
         lambda a, d: special.LogMvGamma(_positive(a), _size(d)),
@@ -305,6 +331,9 @@ FUNCTIONS = {
     "complex": Function(lambda a, b: complexes.Complex(a, b), "the complex number a + b i"),
     "real": Function(lambda z: complexes.split(z)[0], "the real part"),
     "imag": Function(lambda z: complexes.split(z)[1], "the imaginary part"),
+    "angle": Function(
+        lambda z: sp.atan2(*complexes.split(z)[::-1]), "the angle of a complex number, up to pi"
+    ),
     "conj": Function(lambda z: complexes.conjugate(z), "the complex conjugate"),
     "inv": Function(lambda M: tensors.Inv(_matrix(M)), "the inverse of a definite matrix"),
     "logdet": Function(
@@ -330,69 +359,3 @@ FUNCTIONS = {
 }
 
 CONSTANTS = {"pi": sp.pi, "e": sp.E, "euler_gamma": sp.EulerGamma, "inf": sp.oo}
-
-#: The names that SciPy, R and sympy have for the same functions, which a card may use too.
-SYNONYMS = {
-    other: ours
-    for ours, others in {
-        "lgamma": "gammaln loggamma",
-        "lfactorial": "logfactorial",
-        "lbeta": "betaln logbeta",
-        "binomial": "choose comb binom",
-        "lbinomial": "lchoose",
-        "digamma": "psi",
-        "lmvgamma": "multigammaln",
-        "expit": "sigmoid",
-        "max": "maximum",
-        "min": "minimum",
-        "asin": "arcsin",
-        "acos": "arccos",
-        "atan": "arctan",
-        "asinh": "arcsinh",
-        "acosh": "arccosh",
-        "atanh": "arctanh",
-        "besseli": "iv",
-        "besselk": "kv",
-        "lambertw": "LambertW",
-    }.items()
-    for other in others.split()
-}
-
-#: What other systems call things, in lower case, and what to write here.
-OTHER_SPELLINGS = {
-    other: ours
-    for ours, others in {
-        "log": "ln",
-        "lgamma": "log_gamma lngamma",
-        "lfactorial": "log_factorial",
-        "lbeta": "log_beta",
-        "lmvgamma": "mvlgamma",
-        "abs": "fabs absolute",
-        "atanh": "artanh",
-        "asinh": "arsinh",
-        "acosh": "arcosh",
-        "expit": "logistic",
-        "hyp1f1": "kummer",
-        "lambertw": "productlog",
-        "(a > b)": "indicator ind heaviside",
-        "x**y": "pow power",
-        "besseli(v, x)": "i0 i1",
-        "besselk(v, x)": "k0 k1",
-        "ndtr": "phi pnorm normcdf",
-        "total": "sum",
-        "product": "prod",
-        "cumsum": "cumulative_sum accumulate",
-        "exp(cumsum(log(v)))": "cumprod",
-        "real": "re",
-        "imag": "im",
-        "conj": "conjugate",
-        "inner": "dot",
-        "trace": "tr",
-        "inv": "inverse",
-        "identity(d)": "eye",
-        "where": "piecewise ifelse",
-        "inf": "oo infinity infty",
-        "pi": "π",
-    }.items()
-    for other in others.split()
-}

@@ -1,16 +1,15 @@
 """A card with no F, which is then the logarithm of the integral or the sum over its support."""
 
-import math
 from dataclasses import replace
 
 import sympy as sp
 
-from expfam_generator.algebra.conditions import Structure
+from expfam_generator.algebra.conditions import Domain, Structure
 from expfam_generator.algebra.integrals import Integrated, LogIntegral
 from expfam_generator.algebra.tensors import DIMENSION, Shape
 from expfam_generator.card.model import Card
 from expfam_generator.errors import CardError
-from expfam_runtime.core.finite import MOST_POINTS
+from expfam_runtime.core.finite import MOST_POINTS, count_with_total
 
 #: The keys that can be checked, or used, only with the derivatives of F in closed form.
 NEED_CLOSED_FORMS = ("prior", "fisher_rao", "published")
@@ -18,21 +17,25 @@ NEED_CLOSED_FORMS = ("prior", "fisher_rao", "published")
 
 def can_integrate(card: Card) -> bool:
     """Whether the support is one scalar, or a finite set of vectors."""
-    domain = card.data[0].domain
-    if len(card.data) > 1 or domain.shape not in (Shape.SCALAR, Shape.VECTOR):
-        return False
+    domains = [part.domain for part in card.data]
+    if domains[1:]:
+        return all(domain.shape is Shape.SCALAR and _is_finite(domain) for domain in domains)
+    (domain,) = domains
+    return domain.shape is Shape.SCALAR or (domain.shape is Shape.VECTOR and _is_finite(domain))
+
+
+def _is_finite(domain: Domain) -> bool:
     bounded = not (domain.lower.is_infinite or domain.upper.is_infinite)
-    finite = domain.integer and (bounded or domain.structure is Structure.SIMPLEX)
-    return domain.shape is Shape.SCALAR or finite
+    return domain.integer and (bounded or domain.structure is not Structure.BOX)
 
 
 def integrated(card: Card) -> sp.Expr:
     """The card's integral, in theta and in the fixed parameters that t, k or the support use."""
-    domain = card.data[0].domain
-    used = sp.Tuple(*card.t, card.k, domain.lower, domain.upper, domain.total)
+    domains = [part.domain for part in card.data]
+    used = sp.Tuple(*card.t, card.k, *((own.lower, own.upper, own.total) for own in domains))
     # Where theta does not show the dimension, a fixed vector must.
     fixed = [v.symbol for v in card.fixed if used.has(v.symbol) or v.domain.shape.rank]
-    symbols = (*card.theta, *fixed, *[DIMENSION] * domain.shape.rank)
+    symbols = (*card.theta, *fixed, *[DIMENSION] * domains[0].shape.rank)
     # These integrals take theta as it is given.
     own = replace(card, natural={theta: theta for theta in card.theta})
     return type("Integrated", (Integrated,), {"card": own, "symbols": symbols})(*symbols)
@@ -66,6 +69,8 @@ def _points(card: Card) -> int:
     if domain.structure is not Structure.BOX:
         total = domain.total.xreplace({DIMENSION: sp.Integer(d)})
         d += domain.structure is Structure.CORNER  # a simplex without its last entry
-        return math.comb(int(total) + d - 1, d - 1) if total.is_Integer else 0
+        cap = total if domain.upper.is_infinite else domain.upper
+        known = total.is_Integer and cap.is_Integer
+        return count_with_total(int(total), d, int(cap)) if known else 0
     values = (domain.upper - domain.lower + 1).xreplace({DIMENSION: sp.Integer(d)})
     return int(values**d) if values.is_Integer else 0

@@ -24,7 +24,7 @@ MODULE_NAMES = (
     *("Circle", "Integers", "Interval", "Parts", "PositiveDefinite", "Simplex", "Sphere"),
     *("Vectors", "Formula", "BlockFormula", "Entries", "Scalar", "Vector", "Matrix", "Rows"),
     *("Array", "ArrayLike", "Arithmetic", "Value", "FLOATS", "Draws", "Known", "Unknown"),
-    *("Conjugate", "require_version"),
+    "Conjugate",
     *("dense", "symmetric", "t", "k", "F", "G", "grad_F", "hess_F", "grad_G"),
     *("source_to_natural", "natural_to_source", "source_to_expectation", "expectation_to_source"),
     *("natural_to_expectation", "expectation_to_natural"),

@@ -22,7 +22,7 @@ def read_scipy(node: Node, card: Card) -> ScipyCall:
         if call.args or len(keywords) != len(call.keywords):
             raise node.error("give each argument once, by keyword, as in `scale=1/rate`")
         _check_call(call.func.id, list(keywords))
-        walker = Walker(source, scope.names, {}, scope.misplaced)
+        walker = Walker(source, scope.names, {}, scope.misplaced, scope.dimension, card.let)
         return ScipyCall(call.func.id, {key: walker.value(item) for key, item in keywords.items()})
 
 

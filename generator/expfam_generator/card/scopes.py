@@ -25,6 +25,7 @@ class Scope:
     misplaced: Mapping[str, str]
     dimension: int | None = None
     let: Mapping[str, str] | None = None
+    whole: tuple[sp.Symbol, ...] = ()  # the variables that are whole numbers
 
     def read(
         self,
@@ -39,7 +40,7 @@ class Scope:
         `paired` it may be `Complex`."""
         with node.blame():
             value = parse_expression(
-                node.text(), self.names, draws, self.misplaced, self.dimension, self.let
+                node.text(), self.names, draws, self.misplaced, self.dimension, self.let, self.whole
             )
             value = settled(value)
         if isinstance(value, Complex) and not paired:
@@ -81,7 +82,8 @@ def scope_of(card: Card, symbols: Iterable[sp.Symbol], rule: str) -> Scope:
     }
     misplaced = {name: f"it is {kind}, and {rule}" for name, kind in kinds.items()}
     others = {"d": NO_DIMENSION, "rng": "only a sampler draws"}
-    return Scope(names, others | misplaced, card.dimension, card.let)
+    whole = tuple(v.symbol for v in card.data + card.fixed if v.domain.integer)
+    return Scope(names, others | misplaced, card.dimension, card.let, whole)
 
 
 def source_scope(card: Card) -> Scope:

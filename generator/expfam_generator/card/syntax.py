@@ -24,6 +24,7 @@ _INSTEAD = {
         "√": "write sqrt(x)",
         "∞": "write `inf`",
         "@": "write matmul(A, B), matvec(M, v) or inner(u, v)",
+        "%": "we lack a remainder; for the parity of a whole x, write (-1)**x",
         "&": "join conditions with `and`",
         "\\{}$": "formulas are Python arithmetic, not LaTeX",
         "#": "a comment needs a space before its `#`, and cannot stand inside a formula",

@@ -10,9 +10,10 @@ from pathlib import Path
 
 from expfam_generator.card import limits, names, symbols
 from expfam_generator.card.domains import WORDS
-from expfam_generator.card.functions import CONSTANTS, FUNCTIONS, SYNONYMS, usage
+from expfam_generator.card.functions import CONSTANTS, FUNCTIONS, usage
 from expfam_generator.card.keys import KEYS
 from expfam_generator.card.sampler import NUMPY_DRAWS
+from expfam_generator.card.spellings import SYNONYMS
 from expfam_generator.card.variables import VARIABLE_KEYS
 
 

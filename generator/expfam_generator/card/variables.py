@@ -57,7 +57,9 @@ def read_support(node: Node, card: Card) -> tuple[Variable, ...]:
     rule = "the support of an exponential family may depend only on parameters under `fixed`"
     has_parts = isinstance(node.value, Mapping) and not VARIABLE_KEYS.keys() & node.value.keys()
     entries = named_entries(node, card, is_data=True) if has_parts else {"x": node}
-    misplaced = dict.fromkeys([*entries, *(item.name for item in card.parameters)], rule)
+    misplaced = dict.fromkeys((item.name for item in card.parameters), rule)
+    tied = "we lack supports in which one part bounds another; make their gap or their ratio a part"
+    misplaced |= dict.fromkeys(entries, tied)
     parts = tuple(_read(name, entry, card.fixed, misplaced) for name, entry in entries.items())
     if any(part.typical for part in parts):
         raise node.error("only parameters take typical values")
@@ -75,10 +77,11 @@ def read_support(node: Node, card: Card) -> tuple[Variable, ...]:
     if len(parts) > 1 and "x" in entries:
         raise entries["x"].error("`x` is the whole observation; call this part `x1`")
     flat = set(shapes) <= {Shape.SCALAR, Shape.VECTOR}
-    if parts[1:] and not flat and shapes != [Shape.VECTOR, Shape.MATRIX]:
+    stacked = shapes in ([Shape.VECTOR, Shape.MATRIX], [Shape.RECTANGLE, Shape.MATRIX])
+    if parts[1:] and not (flat or stacked):
         raise node.error(
             "we lack such parts: those of an observation are scalars and vectors, or a vector "
-            "then a matrix"
+            "or a rectangular matrix and then a square one"
         )
     return parts
 

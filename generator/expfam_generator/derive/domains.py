@@ -1,8 +1,9 @@
 """The natural and expectation domains, as conditions on their blocks."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 
 import mpmath
 import numpy as np
@@ -31,7 +32,7 @@ from expfam_generator.derive.polish import polish
 from expfam_generator.derive.signs import Signs
 from expfam_generator.derive.simplifier import Simplifier
 from expfam_generator.reference.evaluate import evaluate
-from expfam_generator.reference.points import members, with_natural
+from expfam_generator.reference.points import WIDE, members, spread_members, with_natural
 
 Conditions = tuple[Condition, ...]
 
@@ -46,7 +47,7 @@ def natural_domain(card: Card, inverse: Inverse, simplifier: Simplifier) -> Cond
         inside = [call.args[0] for call in sp.ordered(card.F.atoms(sp.log, LogGamma, LogDet))]
         margins += [factor for part in inside for factor in _signed_factors(part, simplifier)]
         margins += [m for m in _between_ends(card, inverse) if not m.has(*inverse.unknowns)]
-    return _conditions(card, margins, card.theta)
+    return _conditions(card, margins, card.natural)
 
 
 def _between_ends(card: Card, inverse: Inverse) -> Iterator[sp.Expr]:
@@ -112,8 +113,14 @@ def _requirements(
     ]
 
 
-def _conditions(card: Card, margins: Sequence[sp.Expr], blocks: Sequence[sp.Symbol]) -> Conditions:
-    """0 < margin for each, simplest first, leaving out those that the earlier ones imply."""
+def _conditions(
+    card: Card, margins: Sequence[sp.Expr], at: Mapping[sp.Symbol, sp.Expr]
+) -> Conditions:
+    """0 < margin for each, simplest first, leaving out those that the earlier ones imply.
+
+    `at` holds each block in the source parameters.
+    """
+    blocks = tuple(at)
     known = {variable.symbol: variable.domain for variable in card.fixed}
     found: list[Condition] = []
     simplifier = Simplifier(card)
@@ -121,7 +128,7 @@ def _conditions(card: Card, margins: Sequence[sp.Expr], blocks: Sequence[sp.Symb
         evident = Signs(known.items())
         if not margin.has(*blocks) or evident(margin) == 1:
             continue
-        condition = _as_bound(margin, blocks, evident, simplifier)
+        condition = _as_bound(margin, blocks, evident, simplifier, partial(_is_real, card, at))
         if condition not in found:
             found.append(condition)
         sides = ((condition.larger, "lower", condition.smaller),)
@@ -143,9 +150,16 @@ def _margins(variable: Variable, at: dict[sp.Symbol, sp.Expr]) -> Iterator[sp.Ex
     elif domain.structure in (Structure.BOX, Structure.SIMPLEX) and not _is_turn(value, domain):
         for part in value.args if isinstance(value, Append) else [value]:
             if domain.lower != -sp.oo:
-                yield part - domain.lower.xreplace(at)
+                yield from (part - end.xreplace(at) for end in _each(domain.lower, "max"))
             if domain.upper != sp.oo and domain.structure is Structure.BOX:
-                yield domain.upper.xreplace(at) - part
+                yield from (end.xreplace(at) - part for end in _each(domain.upper, "min"))
+
+
+def _each(bound: sp.Expr, tightest: str) -> list[sp.Expr]:
+    """The bounds of which this one is the tightest."""
+    if isinstance(bound, Where) and bound.extreme == tightest:
+        return [end for branch in bound.args[1:] for end in _each(branch, tightest)]
+    return [bound]
 
 
 def _is_disc(domain: Domain) -> bool:
@@ -183,26 +197,35 @@ def _signed_factors(positive: sp.Expr, simplifier: Simplifier) -> Iterator[sp.Ex
 
 
 def _as_bound(
-    margin: sp.Expr, blocks: Sequence[sp.Symbol], evident: Signs, simplifier: Simplifier
+    margin: sp.Expr,
+    blocks: Sequence[sp.Symbol],
+    evident: Signs,
+    simplifier: Simplifier,
+    is_real: Callable[[sp.Expr], bool],
 ) -> Condition:
     """0 < margin, as a bound on the last block in which it is evidently monotonic."""
     for block in [block for block in blocks[::-1] if margin.has(block)]:
         if shape_of(block) is not shape_of(margin):
             continue
-        tensors = shape_of(block).rank or margin.atoms(Operation)
+        tensors = shape_of(block).rank or margin.atoms(Operation, Where)
         slope = sp.expand_mul(margin, deep=False).coeff(block) if tensors else margin.diff(block)
         side = evident(slope)
         bound = isolate(margin, sp.S.Zero, block, simplifier) if side else None
-        if bound is not None and _may_be_real(bound, simplifier):
+        if bound is not None and is_real(bound):
             return Condition(*(polish(normalise(bound)), block)[::side])
     negative = [term for term in sp.Add.make_args(margin) if term.could_extract_minus_sign()]
     return Condition(-sp.Add(*negative), margin - sp.Add(*negative))
 
 
-def _may_be_real(bound: sp.Expr, simplifier: Simplifier) -> bool:
-    """False for the bound that a margin gives when it cannot vanish, such as log(log(1 - e**a))."""
-    inside = [call.args[0] for call in bound.atoms(sp.log)]
-    return not bound.has(sp.zoo, sp.oo, sp.nan, sp.I) and -1 not in map(simplifier.sign, inside)
+def _is_real(card: Card, at: Mapping[sp.Symbol, sp.Expr], bound: sp.Expr) -> bool:
+    """False for the bound that a margin gives where it cannot vanish, as is log(log(1 - e**a))."""
+    if bound.has(sp.zoo, sp.oo, sp.nan, sp.I):
+        return False
+    if not bound.has(sp.log) and all(power.exp.is_Integer for power in bound.atoms(sp.Pow)):
+        return True
+    with mpmath.workdps(120):
+        formula, tried = bound.xreplace(at), members(card, 6) + spread_members(card, WIDE)
+        return not any(mpmath.isnan(v) for m in tried for v in np.ravel(evaluate(formula, m)))
 
 
 def expectation_domain(
@@ -219,7 +242,7 @@ def expectation_domain(
         if hull is None:
             return None
         margins += hull
-    return _conditions(card, margins, card.eta)
+    return _conditions(card, margins, dict(zip(card.eta, expectation, strict=True)))
 
 
 def _within_bracket(

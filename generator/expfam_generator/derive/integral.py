@@ -11,7 +11,7 @@ from expfam_generator.algebra.gradient import gradient
 from expfam_generator.algebra.indicators import Indicator
 from expfam_generator.algebra.integrals import Covariance, HessianTimes, Mean
 from expfam_generator.algebra.special import Where
-from expfam_generator.algebra.tensors import Average, Shape, shape_of, tagged
+from expfam_generator.algebra.tensors import Average, shape_of, tagged
 from expfam_generator.card.integral import NEED_CLOSED_FORMS, integrated
 from expfam_generator.card.model import Card
 from expfam_generator.derive.atoms import by_cases
@@ -22,6 +22,7 @@ from expfam_generator.derive.moments import Moments
 from expfam_generator.derive.polish import polish
 from expfam_generator.derive.simplifier import Simplifier
 from expfam_generator.errors import CardError
+from expfam_generator.reference.integrate import is_scalar
 
 
 def derive_by_integral(card: Card, from_natural: Inverse, simplifier: Simplifier) -> Derivation:
@@ -47,7 +48,7 @@ def derive_by_integral(card: Card, from_natural: Inverse, simplifier: Simplifier
         return polish(exponent if card.lacks_F else simplifier.tidy(exponent)) - F
 
     moments = Moments(card, expectation, hess_F, simplifier)
-    scalar = card.data[0].domain.shape is Shape.SCALAR
+    scalar = is_scalar(card)
     mean_k = card.mean_k
     if mean_k is None and (scalar or card.k.is_number):
         mean_k = moments.mean_k()
@@ -145,10 +146,17 @@ def _zeros(node: sp.Expr, x: sp.Symbol, simplifier: Simplifier) -> list[sp.Expr]
         if square == 0 or simplifier.sign(square) == -1:
             return [middle] if square == 0 or middle != 0 else []
         return [middle + side * sp.sqrt(square) / (2 * a) for side in (-1, 1)]
-    if isinstance(node, sp.sin | sp.cos) and _degree(node.args[0], x) == 1:
-        first = sp.pi / 2 if isinstance(node, sp.cos) else 0
-        angles = (first + turn * sp.pi for turn in range(-8, 9))
-        return [isolate(node.args[0], angle, x, simplifier) for angle in angles]
+    constant, varying = node.as_independent(x, as_Add=True)
+    scale, wave = varying.as_independent(x, as_Add=False)
+    if isinstance(wave, sp.sin | sp.cos) and _degree(wave.args[0], x) == 1:
+        if not ((level := -constant / scale).is_number and abs(level) <= 1):
+            return []
+        crest = sp.pi / 2 if isinstance(wave, sp.sin) else 0
+        gap = sp.pi if level == -1 else 2 * sp.atan(sp.sqrt((1 - level) / (1 + level)))
+        angles = {
+            crest + side * gap + 2 * turn * sp.pi for side in (-1, 1) for turn in range(-4, 5)
+        }
+        return [isolate(wave.args[0], angle, x, simplifier) for angle in angles]
     if isinstance(node, sp.Abs) or (node.is_Add and node.has(sp.Abs)):
         calls = [call for call in sp.ordered(node.atoms(sp.Abs)) if call.has(x)][:1]
         branches = (node.xreplace({c: side * c.args[0]}) for c in calls for side in (1, -1))

@@ -10,6 +10,7 @@ from expfam_generator.algebra.tensors import (
     DIMENSION,
     ROWS,
     Draw,
+    MatMul,
     Shape,
     shape_of,
 )
@@ -128,6 +129,9 @@ def _broken(line: str) -> Iterator[str]:
 
 def _operands(node: sp.Expr) -> Iterator[sp.Expr]:
     """The parts that are printed as values of their own: a denominator, not its reciprocal."""
+    if isinstance(node, MatMul) and node.args[2:]:  # It is multiplied from the left.
+        yield from (MatMul(*node.args[:-1]), node.args[-1])
+        return
     for part in node.args[3:] if isinstance(node, Draw) else node.args:
         if node.is_Add and part.as_coeff_Mul()[0].is_negative:
             yield -part

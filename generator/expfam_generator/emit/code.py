@@ -239,10 +239,8 @@ class Printer:
             )
         if isinstance(node, tn.Hadamard):
             return " * ".join(self.text(factor, POWER) for factor in node.args), PRODUCT
-        text = self.shaped(first, _M)
-        for factor in node.args[1:]:
-            text = f"xp.matmul({text}, {self.shaped(factor, _M)})"
-        return text, ATOM
+        left = tn.MatMul(*node.args[:-1]) if node.args[2:] else first
+        return f"xp.matmul({self.shaped(left, _M)}, {self.shaped(node.args[-1], _M)})", ATOM
 
     def _integral(self, node: sp.Expr) -> str:
         def listed(values: Sequence[sp.Expr], like: Sequence[sp.Symbol]) -> str:

@@ -41,6 +41,7 @@ def rule(domain: Domain) -> str:
         return "a finite angle, in radians"
     if domain.structure is Structure.SIMPLEX:
         entries = "counts" if domain.integer else "non-negative entries"
+        entries += f" <= {as_text(domain.upper)}" if domain.upper != sp.oo else ""
         return f"a vector of {entries} that add up to {as_text(domain.total)}"
     limits = []
     if domain.lower != -sp.oo:
@@ -124,9 +125,10 @@ def support(card: Card) -> Group:
     if len(card.data) == 1:
         return constructor(card.data[0].domain)
     words = " and ".join(f"{part.name} ({rule(part.domain)})" for part in card.data)
-    order = (
-        "the vector above the matrix" if card.data[-1].domain.shape.is_square else "side by side"
-    )
+    first, last = (card.data[i].domain.shape for i in (0, -1))
+    order = "side by side"
+    if last.is_square:
+        order = "the vector above the matrix" if first.rank == 1 else "the first above the second"
     parts = tuple_of([constructor(part.domain) for part in card.data])
     if card.is_complex:
         whole = (

@@ -48,6 +48,8 @@ def observation(card: Card) -> sp.Symbol:
     """The argument x: the data, or the array that holds their parts."""
     if len(card.data) == 1:
         return card.data[0].symbol
+    if card.data[0].domain.shape is Shape.RECTANGLE:
+        return symbol("x", Shape.RECTANGLE)
     return symbol("x", Shape.MATRIX if card.data[-1].domain.shape.is_square else Shape.VECTOR)
 
 
@@ -171,7 +173,8 @@ class Writer:
             prelude.append(f"d = {self._dimension()}")
         if card.has_rows and self._uses(ROWS.name):
             tensor = next(a for a in self._arguments if ROWS in shape_of(a).axes)
-            prelude.append(f"{ROWS} = {tensor.name}.shape[-{shape_of(tensor).rank}]")
+            below = " - x.shape[-1]" * bool(card.data[1:] and tensor == observation(card))
+            prelude.append(f"{ROWS} = {tensor.name}.shape[-{shape_of(tensor).rank}]{below}")
         if len(card.data) > 1 and observation(card) in self._arguments:
             names = [part.name if self._uses(part.name) else "_" for part in card.data]
             if set(names) != {"_"}:

@@ -14,6 +14,7 @@ from expfam_generator.derive.simplifier import Simplifier
 from expfam_generator.emit import layout
 from expfam_generator.emit.body import WIDTH
 from expfam_generator.emit.function import Function, Writer
+from expfam_generator.reference.integrate import is_scalar
 
 
 def _fixed(integral: sp.Expr) -> list[sp.Symbol]:
@@ -30,7 +31,7 @@ def integral_functions(derivation: Derivation, simplifier: Simplifier) -> Iterat
     items: list[layout.Item] = ["t", "k", "_SUPPORT"]
     if fixed:
         items.append(layout.Group("{", [f'"{s.name}": {shape_of(s).rank}' for s in fixed], "}"))
-    if card.data[0].domain.shape is Shape.SCALAR:
+    if is_scalar(card):
         marks = landmarks(card, simplifier)
         names = ["lower", "upper", *(f"point{i}" for i in range(1, len(marks) - 1))]
         doc = ["The ends of the support, then any points where t or k has a kink or a core."]

@@ -5,6 +5,7 @@ Both act entry by entry on arrays, are real, and give NaN outside a function's d
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -37,6 +38,8 @@ def _tamed(x: Number) -> Number:
 def _power(base: Number, exponent: Number) -> Number:
     if not base and exponent < 0:
         return mp.inf
+    if exponent == -1:
+        return 1 / base
     if abs(exponent) > 2**20 and base > 0:
         return mp.exp(_tamed(exponent * mp.log(base)))
     return base**exponent
@@ -87,13 +90,40 @@ def _log_besselk(order: Number, x: Number) -> Number:
     if _is_far(order, x):
         return -x - mp.ln(2 * x / mp.pi) / 2
     usable = x >= 0 and abs(order) < _LARGEST_ORDER
+    if usable and mp.isint(order) and abs(order) < mp.prec and 0 < x < mp.prec:
+        return mp.ln(_whole_besselk(abs(int(order)), x))
     return mp.ln(mp.besselk(mp.chop(order, mp.eps), x)) if usable else mp.nan
+
+
+def _whole_besselk(order: int, x: Number) -> Number:
+    """K of a whole order, which mpmath takes as a limit in the order, a hundred times slower.
+
+    K0 is its series (DLMF 10.31.2), K1 is minus the derivative of that, and the rest follow by the
+    recurrence. The terms reach exp(x) and their sum is exp(-x), which costs 3 x bits.
+    """
+    with mp.extraprec(int(3 * x) + 30):
+        shift, square = mp.ln(x / 2) + mp.euler, x * x / 4
+        term, below, value, count = mp.one, -shift, mp.one, 0
+        while term > mp.eps:
+            count += 1
+            term, shift = term * square / count**2, shift - mp.one / count
+            below, value = below - term * shift, value + term * (2 * count * shift + 1)
+        value /= x
+        for n in range(1, order):
+            below, value = value, below + 2 * n / x * value
+        return value if order else below
 
 
 def _log_series(function: Callable[..., Number], shape: Number, *others: Number) -> Number:
     """The logarithm of a hypergeometric function."""
     usable = abs(shape) < _LARGEST_ORDER
     return mp.ln(function(shape, *map(_tamed, others))) if usable else mp.nan
+
+
+def _kept(function: Callable[..., Number]) -> Callable[..., Number]:
+    """A slow function with its latest values kept, since many formulas take it at one member."""
+    known = lru_cache(maxsize=1024)(lambda bits, *arguments: function(*arguments))
+    return lambda *arguments: known(mp.prec, *arguments)
 
 
 def _real(function: Callable[..., Number], arity: int) -> Callable[..., Number]:
@@ -130,12 +160,13 @@ _UNARY: dict[str, Callable[..., Number]] = {
     "abs": abs,
     "erf": mp.erf,
     "lambertw": mp.lambertw,
-    "lgamma": _lgamma,
+    "lgamma": _kept(_lgamma),
     "log_erfc": _log_erfc,
 }
 _BINARY: dict[str, Callable[..., Number]] = {
     "power": _power,
     "atan2": mp.atan2,
+    "log_abs_gamma": lambda a, b: mp.re(mp.loggamma(mp.mpc(a, b))) if a >= 0 else mp.nan,
     "polygamma": lambda n, x: mp.psi(int(n), x) if x > 0 else mp.nan,
     "log_erf_gap": _log_erf_gap,
     "log_besseli": _log_besseli,
@@ -163,10 +194,11 @@ PRECISE = Numbers(
     convert=np.frompyfunc(_to_mpf, 1, 1),
     functions={
         **{name: _real(function, 1) for name, function in _UNARY.items()},
-        **{name: _real(function, 2) for name, function in _BINARY.items()},
-        "zeta": _real(_zeta, 3),
-        "log_lowerbeta": _real(lambda a, b, x: _log_series(mp.betainc, a, b, 0, x), 3),
-        "log_hyp1f1": _real(lambda a, b, x: _log_series(mp.hyp1f1, a, b, x), 3),
+        **{name: _real(_kept(function), 2) for name, function in _BINARY.items()},
+        "power": _real(_power, 2),
+        "zeta": _real(_kept(_zeta), 3),
+        "log_lowerbeta": _real(_kept(lambda a, b, x: _log_series(mp.betainc, a, b, 0, x)), 3),
+        "log_hyp1f1": _real(_kept(lambda a, b, x: _log_series(mp.hyp1f1, a, b, x)), 3),
         "where_positive": np.frompyfunc(_where, 3, 1),
     },
 )
@@ -191,6 +223,7 @@ FLOAT = Numbers(
         "softplus": lambda x: np.logaddexp(0, x),
         "erf": special.erf,
         "lgamma": lambda x: np.where(x >= 0, special.gammaln(x), np.nan),
+        "log_abs_gamma": lambda a, b: special.loggamma(a + 1j * b).real,
         "polygamma": lambda n, x: np.where(x > 0, special.polygamma(n, x), np.nan),
         "log_erfc": lambda x: np.log(2) + special.log_ndtr(-np.sqrt(2) * x),
         "log_besseli": lambda v, x: np.log(special.ive(v, x)) + x,

@@ -47,7 +47,7 @@ class _Push:
 
 def lengths(shape: Shape, values: Values) -> tuple[int, ...]:
     """The length of each axis."""
-    return tuple(int(evaluate(axis, values)) for axis in shape.axes)
+    return tuple(int(values[a] if a.is_Symbol else evaluate(a, values)) for a in shape.axes)
 
 
 def is_square(value: Number) -> bool:
@@ -117,6 +117,10 @@ def _value(domain: Domain, values: Values, random: Random, push: _Push | None) -
     if domain.structure in (Structure.SIMPLEX, Structure.CORNER):
         # A corner is a simplex without its last entry.
         kept, length = length, length + (domain.structure is Structure.CORNER)
+        if domain.integer and upper < total:  # Each unit takes one of the places under the cap.
+            places = sorted(range(length * int(upper)), key=lambda _: random.random())
+            taken = np.array(places[: int(total)], int) % length
+            return PRECISE.convert(np.bincount(taken, minlength=length))
         if domain.integer:
             cuts = sorted(_pick(random, range(int(total) + 1)) for _ in range(length - 1))
             return PRECISE.convert(np.diff([0, *cuts, int(total)]))[:kept]

@@ -11,9 +11,9 @@ from expfam_generator.typeset.model import Lines
 def over_support(cells: Cells, terms: str) -> str:
     """The integral or the sum of some terms."""
     domain, x = cells.card.data[0].domain, cells.x
-    if domain.shape.rank:
+    if domain.shape.rank or cells.card.data[1:]:
         return rf"\sum_{{{x}}} {terms}"
-    lower, upper = (sets.inline(cells.printer, end) for end in (domain.lower, domain.upper))
+    lower, upper = (sets.bound(cells.printer, end) for end in (domain.lower, domain.upper))
     if domain.structure is Structure.CIRCLE:
         lower, upper = r"-\pi", r"\pi"
     if domain.integer:

@@ -3,10 +3,11 @@
 import numpy as np
 from mpmath import mp
 
-from expfam_generator.algebra.tensors import tagged
+from expfam_generator.algebra.tensors import shape_of, tagged
 from expfam_generator.card.model import Card
 from expfam_generator.derive.model import Derivation, SymmetricMap
 from expfam_generator.reference.coordinates import (
+    entries,
     flatten,
     moved,
     multiplicities,
@@ -17,7 +18,7 @@ from expfam_generator.reference.evaluate import Number, Values, evaluate, evalua
 from expfam_generator.reference.functions import PRECISE
 from expfam_generator.reference.integrate.integrand import exponent
 from expfam_generator.reference.matrices import is_positive_definite
-from expfam_generator.reference.points import Point, observations, sibling, with_natural
+from expfam_generator.reference.points import Point, observations, sibling, stacked, with_natural
 from expfam_generator.verify.compare import fault, place, require
 from expfam_generator.verify.definition import Case
 from expfam_generator.verify.minimal import natural_entries
@@ -43,7 +44,13 @@ def hessian(derivation: Derivation, values: Values) -> Number:
     """The second derivatives of F in the free entries of theta."""
     counts = multiplicities(derivation.card.theta, values)
     axes = PRECISE.convert(np.eye(len(counts)))
-    return np.array([applied(derivation.hess_F, values, axis) * counts for axis in axes])
+    linear = derivation.hess_F
+    if derivation.integral is not None:  # The reference takes one step at a time there.
+        return np.array([applied(linear, values, axis) * counts for axis in axes])
+    steps = stacked([unflatten(axis, linear.steps, values) for axis in axes])
+    images = evaluate_all(linear.image, {**values, **steps}, like=linear.steps)
+    blocks = map(entries, images, map(shape_of, linear.steps))
+    return np.hstack([np.broadcast_to(b, (len(axes), b.shape[-1])) for b in blocks]) * counts
 
 
 def pair(card: Card, p: Values, q: Values) -> Point:

@@ -31,7 +31,9 @@ def classify_edges(image: Image, members: Sequence[Values]) -> tuple[Edge, ...]:
     with mp.workdps(_DIGITS):
         for member, start in _starts(image, members):
             for ray in image.rays(member, start):
-                if len(singular) < len(crossings) and not image.holds(member, start + ray):
+                end = image.values(member, start + ray)
+                undecided = (c for i, c in enumerate(image.conditions) if i not in singular)
+                if not satisfies(list(undecided), end):
                     crossing = _Crossing(image, member, start, ray)
                     for edge in set(crossing.edges) - singular:
                         crossings[edge].append(crossing)
@@ -73,7 +75,8 @@ class _Crossing:
         outside = self._at(2 * step)
         #: The conditions that fail there.
         self.edges = [i for i, c in enumerate(image.conditions) if not satisfies([c], outside)]
-        self.edges = self.edges if len(self.edges) == 1 else []  # a corner speaks for neither
+        # A corner speaks for neither, and a ray from the edge itself shows no approach to it.
+        self.edges = self.edges if len(self.edges) == 1 and inside else []
 
     def _at(self, share: Number) -> Values:
         return self._image.values(self._member, self._edge + self._ray * share)

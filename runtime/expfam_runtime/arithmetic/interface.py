@@ -62,6 +62,8 @@ class Arithmetic(StableOperations, Protocol):
     """I_{v+1}(x) / I_v(x), for v >= -1/2."""
     log_besselk: Binary
     """log K_v(x), for x >= 0."""
+    log_abs_gamma: Binary
+    """log |gamma(a + b i)|, for a >= 0."""
     lambertw: Unary
     """The principal branch of Lambert's W."""
     log_lowergamma: Binary

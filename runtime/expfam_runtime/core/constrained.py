@@ -1,6 +1,5 @@
 """Bounded sums, correlation matrices, rectangular matrices and complex values."""
 
-from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
@@ -10,7 +9,6 @@ from numpy.typing import NDArray
 from expfam_runtime.arithmetic import DOUBLED, FLOATS, Array, trapping
 from expfam_runtime.arithmetic.interface import Shape
 from expfam_runtime.core.domains import (
-    SLACK,
     Context,
     Domain,
     Interval,
@@ -18,6 +16,8 @@ from expfam_runtime.core.domains import (
     PositiveDefinite,
     Vectors,
 )
+from expfam_runtime.core.inputs import as_complex
+from expfam_runtime.core.rounding import SLACK
 from expfam_runtime.core.sizes import RECTANGLE, Dimensions
 
 
@@ -105,12 +105,7 @@ class Complex(Parts):
 
     def as_reals(self, value: Any) -> Any:
         """An array of complex numbers in that form; anything else as it is."""
-        if not hasattr(value, "shape") or hasattr(value, "to_numpy"):
-            with suppress(ValueError):  # Ragged lists are refused later, by name.
-                value = array if np.iscomplexobj(array := np.asarray(value)) else value
-        if getattr(getattr(value, "dtype", None), "kind", "") != "c":
+        if (z := as_complex(value)) is None:
             return value
-        if isinstance(value, np.ma.MaskedArray):
-            value = value.filled(np.nan)
-        pair = [value.real, value.imag]
-        return np.concatenate(pair, -1) if self.parts[0].rank and value.ndim else np.stack(pair, -1)
+        pair = [z.real, z.imag]
+        return np.concatenate(pair, -1) if self.parts[0].rank and z.ndim else np.stack(pair, -1)

@@ -4,48 +4,31 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import reduce
 from itertools import accumulate
-from math import inf, nextafter, sqrt
+from math import inf, nextafter
 from typing import Any, ClassVar, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-from expfam_runtime.arithmetic import DOUBLED, FLOATS, Arithmetic, Array, trapping
+from expfam_runtime.arithmetic import FLOATS, Arithmetic, Array
 from expfam_runtime.arithmetic.bounded import may_differ_from_zero
 from expfam_runtime.arithmetic.interface import Shape
-from expfam_runtime.core.inputs import extremes
-from expfam_runtime.core.sizes import Dimensions
+from expfam_runtime.core.inputs import as_complex, extremes
+from expfam_runtime.core.rounding import (
+    CLEAR_PIVOT,
+    SLACK,
+    are_definite,
+    is_narrow,
+    is_rounding,
+    rescaled,
+)
+from expfam_runtime.core.sizes import RECTANGLE, Dimensions
+from expfam_runtime.errors import InputError
 
 #: The parameters by name, the dimension as "d", and their arithmetic as "xp" if it is not NumPy.
 Context: TypeAlias = Mapping[str, Any]
 #: A number, or a function that takes the context as keywords.
 Bound: TypeAlias = float | Callable[..., Any]
-
-# How far a sum, a length or a symmetry may be from exact. Narrow dtypes are `snapped` first.
-SLACK = 1e-6
-# A pivot that should be 0 comes out near 1e-16 of its entry, over the least pivot before it.
-_CLEAR_PIVOT = 1e-7
-
-
-def _is_narrow(value: NDArray[Any], rank: int) -> bool:
-    """Whether an array holds vectors or matrices in float32 or float16."""
-    return value.dtype.kind == "f" and value.itemsize < 8 and value.ndim >= rank and value.size > 0
-
-
-def _is_rounding(gap: Array, value: NDArray[Any]) -> Any:
-    """Which gaps from a constraint exceed `SLACK`, but not what the dtype and the length explain.
-
-    An entry takes a few roundings, or underflows. Libraries sum in float32 at least, and those
-    errors add in quadrature.
-    """
-    kind, length = np.finfo(value.dtype), value.shape[-1]
-    entries = 4 * float(kind.eps) + length * float(kind.smallest_subnormal) / 2
-    return np.asarray((gap > SLACK) & (gap <= entries + 2 * sqrt(length) * 2.0**-23))
-
-
-def _rescaled(vectors: NDArray[Any], sizes: Array) -> NDArray[Any]:
-    rough = _is_rounding(abs(sizes - 1), vectors)
-    return vectors / np.where(rough, sizes, 1.0)[..., None] if rough.any() else vectors
 
 
 def as_length(dimension: Any) -> int:
@@ -183,6 +166,15 @@ class Length(Integers):
 class Circle(Interval):
     """An angle. Any real stands for one, and a density is over a single turn."""
 
+    def as_reals(self, value: Any) -> Any:
+        """Complex numbers of modulus 1 as their angles; anything else as it is."""
+        phasors = as_complex(value)
+        if phasors is None:
+            return value
+        if np.any(abs(abs(phasors) - 1) > SLACK):
+            raise InputError("x must hold real angles, or complex numbers of modulus 1")
+        return np.angle(phasors.astype(np.complex128))
+
 
 @dataclass(frozen=True)
 class Vectors(Domain):
@@ -213,9 +205,9 @@ class Simplex(Vectors):
 
     def snapped(self, value: NDArray[Any]) -> NDArray[Any]:
         """Shares divided by their sum, where rounding explains that it is not 1."""
-        if self.integer or self.total != 1 or not _is_narrow(value, 1):
+        if self.integer or self.total != 1 or not is_narrow(value, 1):
             return value
-        return _rescaled(value, np.einsum("...i->...", value, dtype=np.float64))
+        return rescaled(value, np.einsum("...i->...", value, dtype=np.float64))
 
     def _adds_up(self, value: Array, context: Context) -> Any:
         total = resolve(self.total, context)
@@ -252,24 +244,9 @@ class Sphere(Domain):
 
     def snapped(self, value: NDArray[Any]) -> NDArray[Any]:
         """Vectors divided by their length, where rounding explains that it is not 1."""
-        if not _is_narrow(value, 1):
+        if not is_narrow(value, 1):
             return value
-        return _rescaled(value, np.sqrt(np.einsum("...i,...i", value, value, dtype=np.float64)))
-
-
-def _definite(matrices: Array) -> Any:
-    """Rounding lets some singular matrices through, so a small pivot is tried in 106 bits."""
-    roots = FLOATS.cholesky(matrices).diagonal(0, -2, -1)
-    definite = np.isfinite(roots[..., 0])
-    small = roots * roots <= _CLEAR_PIVOT * matrices.diagonal(0, -2, -1)
-    if np.count_nonzero(small):
-        definite, doubtful = np.array(definite), small.any(axis=-1)
-        with trapping():
-            logdet = DOUBLED.logdet(DOUBLED.number(matrices[doubtful]))
-            definite[doubtful] = np.isfinite(DOUBLED.midpoint(logdet)) & (
-                DOUBLED.radius(logdet) < 1
-            )
-    return definite
+        return rescaled(value, np.sqrt(np.einsum("...i,...i", value, value, dtype=np.float64)))
 
 
 @dataclass(frozen=True)
@@ -293,7 +270,7 @@ class PositiveDefinite(Symmetric):
     def contains(self, value: Array, context: Context, closure: bool = False) -> Any:
         """Which matrices are symmetric and have a Cholesky factor."""
         with np.errstate(all="ignore"):
-            inside = _definite(value)
+            inside = are_definite(value)
             skew = value - np.swapaxes(value, -1, -2)
             if may_differ_from_zero(skew):
                 scale = np.sqrt(np.diagonal(value, axis1=-2, axis2=-1))
@@ -306,25 +283,28 @@ class PositiveDefinite(Symmetric):
             pivots = zip(
                 FLOATS.cholesky(value).diagonal().tolist(), value.diagonal().tolist(), strict=True
             )
-            if all(root * root > _CLEAR_PIVOT * entry for root, entry in pivots):
+            if all(root * root > CLEAR_PIVOT * entry for root, entry in pivots):
                 return True
         return super().holds(value, context, closure)
 
     def snapped(self, value: NDArray[Any]) -> NDArray[Any]:
         """Matrices averaged with their transposes, where rounding explains the difference."""
-        if not _is_narrow(value, 2) or value.shape[-1] != value.shape[-2]:
+        if not is_narrow(value, 2) or value.shape[-1] != value.shape[-2]:
             return value
         with np.errstate(all="ignore"):
             skew = np.subtract(value, value.mT, dtype=np.float64)
             scale = np.sqrt(abs(value.diagonal(0, -2, -1)), dtype=np.float64)
             gap = (abs(skew) / FLOATS.outer(scale, scale)).max(axis=(-2, -1))
-            rough = _is_rounding(gap, value)[..., None, None]
+            rough = is_rounding(gap, value)[..., None, None]
             return np.where(rough, value - skew / 2, value) if rough.any() else value
 
 
 @dataclass(frozen=True)
 class Parts(Domain):
-    """An observation with parts: scalars and vectors end to end, or a vector above a matrix."""
+    """An observation with parts: scalars and vectors end to end, or rows above a square matrix.
+
+    Those rows are one vector, or a rectangular matrix.
+    """
 
     parts: tuple[Domain, ...]
 
@@ -335,11 +315,15 @@ class Parts(Domain):
 
     def shape(self, dimension: int | None) -> Shape:
         """The shape of the array that holds the parts."""
-        d = as_length(dimension)
-        return (sum(d**part.rank for part in self.parts),) if self.rank == 1 else (d + 1, d)
+        d = int(as_length(dimension))
+        if self.rank == 1:
+            return (sum(d**part.rank for part in self.parts),)
+        return (self.parts[0].shape(dimension)[0] if self.rank is RECTANGLE else 1) + d, d
 
     def dimension_of(self, shape: Shape) -> int | None:
         """The length of the vectors in an array of observations."""
+        if self.rank is RECTANGLE:
+            return Dimensions(max(shape[-2] - shape[-1], 1), shape[-1]) if shape[1:] else None
         vectors = sum(part.rank for part in self.parts)
         if not shape or self.rank == 2 or not vectors:
             return super().dimension_of(shape)
@@ -352,9 +336,8 @@ class Parts(Domain):
             starts = accumulate((d**part.rank for part in self.parts), initial=0)
             pairs = zip(self.parts, starts, strict=False)
             return tuple(value[..., slice(i, i + d) if part.rank else i] for part, i in pairs)
-        return tuple(
-            value[..., 0, :] if part.rank == 1 else value[..., 1:, :] for part in self.parts
-        )
+        rows = value.shape[-2] - value.shape[-1]
+        return value[..., slice(rows) if self.rank is RECTANGLE else 0, :], value[..., rows:, :]
 
     def join(self, *parts: Any, xp: Arithmetic = FLOATS) -> Any:
         """The array that holds the parts, or the value of another arithmetic."""
@@ -364,14 +347,15 @@ class Parts(Domain):
             batch = np.broadcast_shapes(*(value.shape[:-1] for value in columns))
             joined = getattr(xp, "ops", np).concatenate  # A framework has its own.
             return joined([xp.broadcast(v, (*batch, v.shape[-1])) for v in columns], -1)
-        vector, matrix = parts if self.parts[0].rank == 1 else parts[::-1]
-        return xp.stack([vector, *(matrix[..., i, :] for i in range(matrix.shape[-2]))], -2)
+        above, below = parts
+        blocks = above if self.rank is RECTANGLE else above[..., None, :], below
+        return xp.stack([m[..., i, :] for m in blocks for i in range(m.shape[-2])], -2)
 
     def snapped(self, value: NDArray[Any]) -> NDArray[Any]:
         """Observations with each part snapped to its domain."""
-        if self.rank == 1 or not _is_narrow(value, 2):
+        if self.rank == 1 or not is_narrow(value, 2):
             return value
-        if value.shape[-2:] != self.shape(value.shape[-1]):
+        if value.shape[-2:] != self.shape(self.dimension_of(value.shape)):
             return value
         pairs = zip(self.parts, self.split(value), strict=True)
         return np.asarray(self.join(*(part.snapped(entries) for part, entries in pairs)))

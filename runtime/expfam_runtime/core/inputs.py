@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Iterable
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -37,6 +38,16 @@ def as_real(value: ArrayLike, name: str) -> NDArray[Any]:
         require_same_labels((f"{name}[{i}]", row, 0) for i, row in enumerate(value))
         return np.array([as_real(row, name) for row in value])
     return array
+
+
+def as_complex(value: Any) -> Any:
+    """An array of complex numbers, with masked entries as NaN; None for any other value."""
+    if not hasattr(value, "shape") or hasattr(value, "to_numpy"):
+        with suppress(ValueError):  # Ragged lists are refused later, by name.
+            value = np.asarray(value)
+    if getattr(getattr(value, "dtype", None), "kind", "") != "c":
+        return None
+    return value.filled(np.nan) if isinstance(value, np.ma.MaskedArray) else value
 
 
 def _holds_more_than_numbers(rows: Any, depth: int) -> bool:

@@ -19,8 +19,9 @@ from expfam_runtime.arithmetic.special.table import FUNCTIONS
 from expfam_runtime.core.definition import Definition, Law
 from expfam_runtime.core.degree import degree
 from expfam_runtime.core.density import accurate_log_density
-from expfam_runtime.core.domains import SLACK, Interval, Simplex, Sphere, Vectors, resolve
+from expfam_runtime.core.domains import Interval, Simplex, Sphere, Vectors, resolve
 from expfam_runtime.core.inputs import as_float64
+from expfam_runtime.core.rounding import SLACK
 from expfam_runtime.errors import ArgumentError, InputError
 
 # The numbers in one block of dense rows (4 MiB).

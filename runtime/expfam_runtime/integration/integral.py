@@ -28,7 +28,7 @@ class Batch:
 
     def __init__(self, xp: Rung, measure: Measure, arguments: Sequence[Value]) -> None:
         self.xp, self.measure = xp, measure
-        self._d = arguments[-1] if measure.support.rank else None
+        self._d = measure.length(arguments)
         ranks = (*measure.ranks, *measure.fixed.values())
         values = [xp.number(value) for value in arguments[: len(ranks)]]
         if graph_of([getattr(value, "mid", value) for value in values]):

@@ -260,8 +260,7 @@ class Lattice:
             tiers = 2 ** np.ceil(np.log2(extra)) * lost
             for bits in np.unique(tiers[lost]):
                 chosen = tiers == bits
-                with arbitrary(xp.bits + int(bits)) as finer:
-                    mended = self._values(finer, run, nodes[chosen])[0]
+                mended = self._mended(xp, run, nodes[chosen], int(bits), end[chosen])
                 source = np.maximum(np.cumsum(chosen) - 1, 0)
                 values = xp.where(chosen[:, None], xp.number(mended)[source], values)
             middle = np.array(xp.midpoint(values))
@@ -271,6 +270,16 @@ class Lattice:
             size = np.log1p(np.fmin(abs(middle[:, :-1]).max(axis=1), 1e300))
         t = np.ascontiguousarray(middle[:, :-1])
         return Table(values[:, :-1], values[:, -1], t, middle[:, -1].copy(), fade, size)
+
+    def _mended(self, xp: Rung, run: Run, nodes: Array, bits: int, ends: Array) -> Value:
+        """The values with more bits. A double zero at an end, as of 1 + cos(x), doubles them."""
+        for extra in (bits, 2 * bits) if np.isfinite(ends).any() else (bits,):
+            with arbitrary(xp.bits + extra) as finer:
+                values = self._values(finer, run, nodes)[0]
+                allowed = 2.0 ** -min(xp.bits, 1000) * (1 + abs(finer.midpoint(values)))
+                if np.all(finer.radius(values) <= allowed):
+                    break
+        return values
 
     def _values(self, xp: Rung, run: Run, nodes: Any) -> tuple[Value, Array]:
         """A row for each node: the coordinates of t, and the log weight. Also the window's part."""

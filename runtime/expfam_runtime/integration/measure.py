@@ -10,7 +10,7 @@ import numpy as np
 from expfam_runtime.arithmetic import BALLS, DOUBLED, Rung, Value, trapping
 from expfam_runtime.arithmetic.derived import DerivedOperations
 from expfam_runtime.coordinates import triangle_positions
-from expfam_runtime.core.domains import Domain
+from expfam_runtime.core.domains import Domain, Vectors
 from expfam_runtime.core.formula import BlockFormula, Formula
 
 
@@ -31,6 +31,10 @@ class Measure:
     def ranks(self) -> tuple[int, ...]:
         """The number of axes of each block of theta."""
         return tuple(map(abs, self.t.returns))
+
+    def length(self, arguments: Sequence[Any]) -> Any:
+        """The dimension d, which is the last argument of an integral over vectors; else None."""
+        return arguments[-1] if isinstance(self.support, Vectors) else None
 
 
 def within(xp: Rung) -> AbstractContextManager[Any]:

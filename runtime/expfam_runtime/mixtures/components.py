@@ -6,8 +6,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from expfam_runtime.arithmetic import Array
-from expfam_runtime.core.domains import SLACK, Interval, Simplex
+from expfam_runtime.core.domains import Interval, Simplex
 from expfam_runtime.core.parameters import frozen_copy, require_inside
+from expfam_runtime.core.rounding import SLACK
 from expfam_runtime.errors import ArgumentError, InputError
 from expfam_runtime.family import Family
 from expfam_runtime.information.kept import stacked

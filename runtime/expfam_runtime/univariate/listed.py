@@ -8,8 +8,8 @@ import numpy as np
 
 from expfam_runtime.arithmetic import Array
 from expfam_runtime.arithmetic.interface import Shape
-from expfam_runtime.core.domains import Simplex, Vectors, resolve
-from expfam_runtime.core.finite import all_points
+from expfam_runtime.core.domains import resolve
+from expfam_runtime.core.finite import all_points, shaping_bounds
 from expfam_runtime.univariate.line import Indices, Member
 
 # The most numbers held at once, in the list of points or in the masses of some members.
@@ -23,17 +23,12 @@ def _laws(member: Member) -> Iterator[tuple[Indices, Array, Array]]:
         member.definition.log_density,
         member.batch_shape,
     )
-    assert isinstance(support, Vectors)
-    d, flat = member.context["d"], {}
+    (d,), flat = support.shape(member.context["d"]), {}
     for name, rank in zip(formula.names[1:], formula.ranks[1:], strict=True):
         value = np.asarray(member.context[name])
         event = value.shape[value.ndim - rank :]
         flat[name] = np.broadcast_to(value, batch + event).reshape(prod(batch), *event)
-    total = support.total if isinstance(support, Simplex) else 0
-    ends = [
-        resolve(end, member.context)
-        for end in (total, support.entries.lower, support.entries.upper)
-    ]
+    ends = [resolve(end, member.context) for end in shaping_bounds(support)]
     shapes = np.column_stack([np.broadcast_to(end, batch).ravel() for end in ends])
     kinds = np.unique(shapes, axis=0, return_inverse=True)[1].ravel()
     for kind in np.unique(kinds):
@@ -59,7 +54,7 @@ def listed_entropy(member: Member) -> Array:
 @np.errstate(all="ignore")
 def listed_moments(member: Member) -> tuple[Array, Array]:
     """Return the mean and the covariance matrix."""
-    batch, d = member.batch_shape, member.context["d"]
+    batch, (d,) = member.batch_shape, member.definition.support.shape(member.context["d"])
     mean, covariance = np.empty((prod(batch), d)), np.empty((prod(batch), d, d))
     for rows, points, log_p in _laws(member):
         mass = np.exp(log_p)
@@ -73,7 +68,7 @@ def listed_moments(member: Member) -> tuple[Array, Array]:
 
 def listed_draws(member: Member, generator: np.random.Generator, shape: Shape) -> Array:
     """Return draws of this shape, which ends with the batch's, by inverting the running mass."""
-    members, d = prod(member.batch_shape), member.context["d"]
+    members, (d,) = prod(member.batch_shape), member.definition.support.shape(member.context["d"])
     count = prod(shape[: len(shape) - len(member.batch_shape)])
     shares, draws = generator.random((count, members)), np.empty((count, members, d))
     for rows, points, log_p in _laws(member):

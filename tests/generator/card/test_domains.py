@@ -68,7 +68,7 @@ def test_domains(text, expected):
         ("1 <= x <= 1", "single value"),
         ("abs(x) < 1", "alone on one side"),
         ("n > 0", "alone on one side"),
-        ("x > n, x > 1", "tighter"),
+        ("x > n, x >= 1", "tighter"),
         ("simplex, x > 0.1", "no further condition"),
         ("positive_vector, total(x) == 1", "`simplex`"),
         ("count_vector, total(x) == 0.5", "positive whole number"),

@@ -15,7 +15,7 @@ from support.special_cases import CASES
 
 # The bound may be this fraction of max(|f|, 1). Arb loses up to half its bits inside Bessel's K.
 TIGHTNESS = {"balls": 1e-12, "doubled": 1e-22, "arb": 1e-24}
-FLOAT_ONLY = ("log_besselk", "zeta0", "lambertw")
+FLOAT_ONLY = ("log_abs_gamma", "log_besselk", "zeta0", "lambertw")
 # Their bounds allow for SciPy's exponentials, whose terms are far larger than the result.
 THROUGH_SCIPY = ("log_lowergamma", "log_uppergamma", "log_lowerbeta", "log_hyp1f1")
 

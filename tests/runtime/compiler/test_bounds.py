@@ -17,7 +17,7 @@ UNTRACEABLE = (
     *("log_lowergamma", "log_uppergamma", "log_lowerbeta", "log_hyp1f1"),
 )
 # These have no version in double-double.
-FLOAT_ONLY = ("log_besselk", "lambertw")
+FLOAT_ONLY = ("log_abs_gamma", "log_besselk", "lambertw")
 
 
 def enclosures(function, arguments, ranks, rung):

@@ -72,7 +72,8 @@ def _integers(lower: Number, upper: Number, total: float | None) -> Chart:
         ranges = []
         for a, b in zip(np.ceil(lower), np.floor(upper), strict=True):
             first = a if np.isfinite(a) else min(b, 0) - reach
-            last = total if total is not None else b if np.isfinite(b) else max(a, 0) + reach
+            last = b if total is None else min(b, total)
+            last = last if np.isfinite(last) else max(a, 0) + reach
             if last - first > MOST_NODES:
                 raise TooManyNodes
             ranges.append(_listed(np.arange(first, last + 1)))
@@ -80,7 +81,8 @@ def _integers(lower: Number, upper: Number, total: float | None) -> Chart:
             return product(*ranges)
         head, logs = product(*ranges[:-1])
         rest = total - head.sum(axis=1)
-        return np.column_stack([head, rest])[rest >= 0], logs[rest >= 0]
+        kept = (rest >= 0) & (rest <= upper[-1])
+        return np.column_stack([head, rest])[kept], logs[kept]
 
     return _enumerated(len(lower), rule)
 

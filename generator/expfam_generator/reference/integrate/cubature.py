@@ -30,6 +30,8 @@ _STEPS = [0.9 * 0.75**level for level in range(9)]
 _STRETCH = 5.0  # the lattice is nearly even within this many deviations of the mode
 _MOST_FREE = 4  # beyond it, no lattice fine enough fits in the budget
 _MOST_LATTICE = 300_000
+# A round costs as much as some hundreds of nodes, so a short front advances several steps at once.
+_ROUND, _LONGEST_STRIDE = 256, 8
 _PROBES = np.array([40.0, 80.0, 160.0])  # fourth powers of exp(160) still fit in float64
 
 
@@ -174,7 +176,8 @@ class _Lattice:
             grows = valid & (heights + cells > top - depth)
             batches.append((front, free, heights, cells, valid, grows))
             # `seen` is kept sorted: a long thin tail takes hundreds of rounds.
-            nearby = np.unique(front[grows, None] + moves)
+            strides = np.arange(1, np.clip(_ROUND // (1 + grows.sum()), 1, _LONGEST_STRIDE) + 1)
+            nearby = np.unique(front[grows, None] + np.outer(strides, moves).ravel())
             places = np.searchsorted(seen, nearby)
             new = seen.take(places, mode="clip") != nearby
             front, seen = nearby[new], np.insert(seen, places[new], nearby[new])

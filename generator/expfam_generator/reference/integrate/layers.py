@@ -7,6 +7,7 @@ points is then exact for the mass and for the second moments of quadratic featur
 
 import itertools
 from collections.abc import Callable, Iterator, Sequence
+from functools import cache
 
 import numpy as np
 from scipy import special
@@ -49,6 +50,7 @@ def parabola(
     return (up - down) / (2 * step[:, 0]), curvature / step**2
 
 
+@cache
 def _hermite(order: int) -> Rule:
     nodes, weights = np.polynomial.hermite_e.hermegauss(order)
     return nodes[:, None], np.log(weights) + nodes**2 / 2

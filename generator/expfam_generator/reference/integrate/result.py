@@ -43,20 +43,31 @@ class Integral:
         return cls(nothing, nothing)
 
 
+def _gram(rows: Number, weights: Number) -> Number:
+    """The weighted sum of each row's outer product with itself."""
+    weighted = rows.T * weights
+    if rows.dtype != object:
+        return weighted @ rows
+    gram = np.empty((len(weighted),) * 2, object)
+    for i, j in zip(*np.triu_indices(len(gram)), strict=True):
+        gram[i, j] = gram[j, i] = mp.fdot(weighted[i], rows[:, j])  # It rounds only once.
+    return gram
+
+
 def moments(weights: Number, features: Number, unit: Number = 1) -> Moments:
     """The moments under weights that are given as multiples of `unit`, and do not add up to 0."""
     mass = weights.sum()
     shares = weights / mass
     mean = shares @ features
     centred = features - mean
-    covariance = (centred.T * shares) @ centred
+    covariance = _gram(centred, shares)
     return Moments(PRECISE.convert(mass) * unit, *map(PRECISE.convert, (mean, covariance)))
 
 
 def left_out(edge: Number, features: Number, mean: Number) -> Moments:
     """What lies past the last nodes, as shares `edge` of the mass that sit at those nodes."""
     distances = abs(features - mean)
-    sums = (edge.sum(), edge @ distances, (distances.T * edge) @ distances)
+    sums = (edge.sum(), edge @ distances, _gram(distances, edge))
     return Moments(*map(PRECISE.convert, sums))
 
 

@@ -90,6 +90,10 @@ def function(printer: BasePrinter, node: sp.Expr) -> str:
             return rf"\binom{{{texts[0]}}}{{{texts[1]}}}"
         case book.MvGamma():
             return applied(rf"\Gamma_{{{printer.script(node.args[1])}}}", texts[0])
+        case book.AbsGamma():
+            imaginary = fenced(texts[1]) if node.args[1].is_Add else texts[1]
+            call = applied(r"\Gamma", rf"{texts[0]} + \mathrm{{i}}\,{imaginary}")
+            return fenced(call, r"\lvert", r"\rvert")
         case book.LowerBeta():
             return applied("B", f"{texts[0]}; {texts[1]}, {texts[2]}")
         case book.BesselI() | book.BesselK():

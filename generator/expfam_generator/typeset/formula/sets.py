@@ -6,6 +6,7 @@ from dataclasses import replace
 import sympy as sp
 
 from expfam_generator.algebra.conditions import Condition, Domain, Structure
+from expfam_generator.algebra.special import Where
 from expfam_generator.algebra.tensors import RowTotals, Shape, shape_of, total
 from expfam_generator.card.cells import Region
 from expfam_generator.typeset.formula.measure import fenced
@@ -32,8 +33,8 @@ def membership(printer: Printer, symbol: sp.Symbol, domain: Domain) -> list[str]
         return [rf"{name} \succ 0", rf"\operatorname{{diag}}({name}) = 1"]
     if domain.structure is Structure.CORNER:
         sign = r"\le" if domain.upper_closed else "<"
-        bound = f"{printer.write(total(symbol))} {sign} {inline(printer, domain.total)}"
-        return [*membership(printer, symbol, replace(domain, structure=Structure.BOX)), bound]
+        below = f"{printer.write(total(symbol))} {sign} {inline(printer, domain.total)}"
+        return [*membership(printer, symbol, replace(domain, structure=Structure.BOX)), below]
     if domain.structure is Structure.CIRCLE:
         return [rf"-\pi < {name} \le \pi"]
     axes = r" \times ".join(map(printer.script, shape.axes))
@@ -42,7 +43,7 @@ def membership(printer: Printer, symbol: sp.Symbol, domain: Domain) -> list[str]
         return [space]
     if domain.structure is Structure.SPHERE:
         return [space, rf"\lVert {name}\rVert = 1"]
-    if domain.structure is Structure.SIMPLEX and domain.integer:
+    if domain.structure is Structure.SIMPLEX and domain.integer and domain.upper == sp.oo:
         domain = replace(domain, upper=domain.total)
     bounds = _bounds(printer.by_entry(shape) if shape.rank else printer, symbol, domain)
     if domain.structure is Structure.SIMPLEX and shape is Shape.RECTANGLE:
@@ -54,9 +55,15 @@ def membership(printer: Printer, symbol: sp.Symbol, domain: Domain) -> list[str]
     return [bounds or space]
 
 
+def bound(printer: Printer, end: sp.Expr) -> str:
+    """An end of a domain, with any max or min by its name."""
+    named = end.replace(Where, lambda *parts: sp.Function(Where(*parts).extreme)(*parts[1:]))
+    return inline(printer, named)
+
+
 def _bounds(printer: Printer, symbol: sp.Symbol, domain: Domain) -> str:
     name = printer.write(symbol)
-    lower, upper = (inline(printer, end) for end in (domain.lower, domain.upper))
+    lower, upper = (bound(printer, end) for end in (domain.lower, domain.upper))
     has_lower, has_upper = domain.lower != -sp.oo, domain.upper != sp.oo
     if domain.integer:
         return rf"{name} \in {_integers(printer, domain)}"
@@ -82,7 +89,7 @@ def _integers(printer: Printer, domain: Domain) -> str:
         items = [lower + step for step in range(int(upper - lower) + 1)]
     else:
         items = [lower, lower + 1, None, upper]
-    texts = [r"\ldots" if item is None else inline(printer, item) for item in items]
+    texts = [r"\ldots" if item is None else bound(printer, item) for item in items]
     return r"\{" + ", ".join(texts) + r"\}"
 
 

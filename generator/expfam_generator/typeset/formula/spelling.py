@@ -67,6 +67,10 @@ class Kummer(Positive):
     """Kummer(a, b, x)."""
 
 
+class AbsGamma(Positive):
+    """AbsGamma(a, b): the modulus of Gamma(a + b i)."""
+
+
 class Erfc(Positive):
     """Erfc(x)."""
 
@@ -121,6 +125,7 @@ _REWRITES: dict[type, Callable[..., sp.Expr]] = {
     hypergeometric.LogUpperGamma: lambda a, x: sp.log(UpperGamma(a, x)),
     hypergeometric.LogLowerBeta: lambda a, b, x: sp.log(LowerBeta(x, a, b)),
     hypergeometric.LogKummer: lambda a, b, x: sp.log(Kummer(a, b, x)),
+    special.LogAbsGamma: lambda a, b: sp.log(AbsGamma(a, b)),
     special.LogErfc: lambda x: sp.log(Erfc(x)),
     special.LogErfGap: lambda a, b: sp.log(sp.erf(b) - sp.erf(a)),
     special.Log1p: lambda x: sp.log(1 + x),

@@ -10,8 +10,8 @@ from expfam_generator.algebra.tensors import Shape, shape_of
 from expfam_generator.card.cells import Typed
 from expfam_generator.card.complexes import Complex, settled
 from expfam_generator.card.expressions import Walker
-from expfam_generator.card.functions import SYNONYMS
 from expfam_generator.card.published import QUOTED, SAMPLE_SIZE
+from expfam_generator.card.spellings import SYNONYMS
 from expfam_generator.card.syntax import parse_tree
 from expfam_generator.typeset.formula.linear import is_linear
 from expfam_generator.typeset.formula.lines import filled

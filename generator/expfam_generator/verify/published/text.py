@@ -67,6 +67,7 @@ _SPELLINGS: dict[type, Any] = {
     tensors.Total: _total,
     tensors.MatMul: _matmul,
     tensors.RowTotals: lambda matrix: _call("row_totals", matrix),
+    special.LogAbsGamma: lambda a, b: _call("real", _call("lgamma", _call("complex", a, b))),
     special.Polygamma: _polygamma,
     special.LogErfGap: lambda a, b: _call("log", sp.erf(b) - sp.erf(a)),
     special.BesselRatio: lambda v, x: _call("besseli", v + 1, x) / _call("besseli", v, x),
@@ -78,7 +79,11 @@ _SPELLINGS: dict[type, Any] = {
     ),
     tensors.Entry: lambda v, *places: sp.Symbol(f"{v if v.is_Atom else f'({v})'}{list(places)}"),
     tensors.Roll: lambda v, n: _call("roll", v, -n),
-    special.Where: lambda test, u, v: _call("where", sp.Gt(test, 0, evaluate=False), u, v),
+    special.Where: lambda test, u, v: (
+        _call(name, u, v)
+        if (name := special.Where(test, u, v).extreme)
+        else _call("where", sp.Gt(test, 0, evaluate=False), u, v)
+    ),
     tensors.Draw: lambda method, index, shape, *rest: _call(f"rng.{method.name}", *rest),
 }
 

@@ -47,6 +47,13 @@ def bessel_ratio(v: Any, x: Any) -> Any:
     return x.bessel_i(v + 1, scaled=True) / x.bessel_i(v, scaled=True)
 
 
+def log_abs_gamma(a: Any, b: Any) -> Any:
+    """Return log |gamma(a + b i)|."""
+    import flint
+
+    return flint.acb(a, b).lgamma().real
+
+
 def zeta(n: int, s: Any, a: Any) -> Any:
     """Return the n-th derivative in s of the Hurwitz zeta function."""
     import flint

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from expfam_runtime.arithmetic.bounded import SMALLEST_NORMAL, UNIT, everywhere
+from expfam_runtime.arithmetic.bounded import SMALLEST_NORMAL, UNIT, everywhere, positive_part
 from expfam_runtime.arithmetic.special.scipy_calls import scipy_function
 from expfam_runtime.compiler.control import fma, horner
 from expfam_runtime.compiler.kernel import vectorised
@@ -154,3 +154,26 @@ def enclose_zeta(s: Any, a: Any) -> Enclosure:
     # the expansion in 1/a, and so omits s (s - 1) / (12 a**2) of the value.
     omitted = np.where(a > 1e8, (s / np.maximum(a, 1e8)) ** 2, 0.0)
     return value, 16 * UNIT, (2 * UNIT * s + omitted) * value + SMALLEST_NORMAL
+
+
+def enclose_log_abs_gamma(a: Any, b: Any) -> Enclosure:
+    """Enclose log |gamma(a + b i)| for a >= 0, by the real part of Stirling's series."""
+    a = _on_half_line(a)
+    u = a + TRIGAMMA_SHIFT
+    size, angle = np.hypot(u, b), np.arctan2(b, u)
+    logs = [np.log(np.hypot(a + j, b)) for j in range(TRIGAMMA_SHIFT)]
+    rising, falling = (u - 0.5) * np.log(size) + math.log(2 * math.pi) / 2, b * angle + u
+    step = 1 / np.minimum(size, 1e18)  # Beyond it the series is below a rounding of the rest.
+    series = sum(
+        number / (n * (n - 1)) * step ** (n - 1) * np.cos((n - 1) * angle)
+        for n, number in zip(range(16, 0, -2), BERNOULLI, strict=True)
+    )
+    error = 8 * UNIT * (rising + falling + sum(map(abs, logs)))
+    return rising - falling - sum(logs) + series, UNIT, error
+
+
+def log_abs_gamma_spread(y: Any, a: Any, b: Any, ea: Any, eb: Any) -> Any:
+    """Bound its change: for a >= 0, digamma(z) is log(z + 1) - 1/z to within 1."""
+    pole = 1 / positive_part(np.hypot(a, b) - ea - eb)
+    change = ea * (np.log(a + abs(b) + ea + eb + 1) + 1 + pole) + eb * (3 + pole)
+    return np.where(a >= ea, change, np.inf)[()]

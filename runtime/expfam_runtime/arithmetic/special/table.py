@@ -181,6 +181,12 @@ FUNCTIONS: dict[str, Function] = {
         condition=(2, 1.5),
         lower=0,
     ),
+    "log_abs_gamma": Function(
+        arb_calls.log_abs_gamma,
+        lambda a, b: gamma.enclose_log_abs_gamma(a, b)[0],
+        enclose=gamma.enclose_log_abs_gamma,
+        spread=gamma.log_abs_gamma_spread,
+    ),
     "digamma": Function(
         lambda x: x.digamma(),
         gamma.digamma,

@@ -9,7 +9,6 @@ import numpy as np
 from expfam_runtime.arithmetic import Value
 from expfam_runtime.core.constrained import Corner, Correlation, Matrices
 from expfam_runtime.core.domains import (
-    SLACK,
     Circle,
     Context,
     Domain,
@@ -23,6 +22,7 @@ from expfam_runtime.core.domains import (
     Vectors,
     resolve,
 )
+from expfam_runtime.core.rounding import SLACK
 from expfam_runtime.errors import UnsupportedError
 from expfam_runtime.interop.frameworks.quadrature import is_infinite
 

@@ -35,7 +35,7 @@ class Integral:
         fixed = dict(zip(measure.fixed, map(xp.number, arguments[len(ranks) :]), strict=False))
         pairs = zip([*theta, *fixed.values()], [*ranks, *measure.fixed.values()], strict=True)
         batch = xp.broadcast_shapes(*(value.shape[: value.ndim - rank] for value, rank in pairs))
-        context = {**fixed, "xp": xp, "d": arguments[-1] if measure.support.rank else None}
+        context = {**fixed, "xp": xp, "d": measure.length(arguments)}
         self._layout = Layout(theta, ranks)
 
         def exponent(x: Value) -> Value:

@@ -11,8 +11,9 @@ from expfam_runtime.arithmetic import Value
 from expfam_runtime.arithmetic.interface import Shape
 from expfam_runtime.core.constrained import Complex, Matrices
 from expfam_runtime.core.definition import Definition
-from expfam_runtime.core.domains import Domain
+from expfam_runtime.core.domains import Circle, Domain
 from expfam_runtime.core.parameters import describe, layout
+from expfam_runtime.core.rounding import SLACK
 from expfam_runtime.core.sizes import Dimensions
 from expfam_runtime.errors import ArgumentError, InputError, UnsupportedError
 from expfam_runtime.family import Family
@@ -159,10 +160,19 @@ class BaseMember:
             return x
         return support.join(x.real, x.imag, xp=self._arithmetic(x.real))
 
+    def _as_angles(self, support: Circle, z: Any) -> Any:
+        """Complex observations as their angles; NaN off the unit circle."""
+        if isinstance(z, complex | np.ndarray):
+            return support.as_reals(z)
+        xp = self._arithmetic(z.real)
+        return xp.where(abs(abs(z) - 1) <= SLACK, xp.atan2(z.imag, z.real), np.nan)
+
     def _log_prob(self, x: Any, check: bool = False, insist: bool = False) -> Value:
         support = self._definition.support
         if isinstance(support, Complex):
             x = self._as_reals(support, x)
+        elif isinstance(support, Circle) and "complex" in str(getattr(x, "dtype", type(x))):
+            x = self._as_angles(support, x)
         values = self._unified({**self._values, **self._kept, "x": x})
         (batch, d), shape = self._layout(), tuple(values["x"].shape)
         points, event = shape[: len(shape) - support.rank], support.shape(d)

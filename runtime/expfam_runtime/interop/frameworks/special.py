@@ -244,6 +244,17 @@ def log_lowerbeta(xp: Any, a: Value, b: Value, x: Value) -> Value:
     return xp.log(x) * a + log_integral(xp, exponent, 0.0, a, b, x)
 
 
+def log_abs_gamma(xp: Any, a: Value, b: Value) -> Value:
+    """Return log |gamma(a + b i)|, by the real part of Stirling's series ten steps on."""
+    ops, u = xp.ops, a + 10
+    log_size, angle = ops.log(u * u + b * b) / 2, xp.atan2(b, u)
+    value = (u - 0.5) * log_size - b * angle - u + _HALF_LOG_2_PI
+    for n, number in zip(range(16, 0, -2), gamma.BERNOULLI, strict=True):
+        power = ops.exp((1 - n) * log_size) * xp.cos((n - 1) * angle)
+        value = value + number / (n * (n - 1)) * power
+    return value - sum(ops.log((a + j) ** 2 + b * b) for j in range(10)) / 2
+
+
 def log_hyp1f1(xp: Any, a: Value, b: Value, x: Value) -> Value:
     """Return log M(a, b, x): by Euler's integral if 0 < a < b, and otherwise by the series."""
     ops = xp.ops
