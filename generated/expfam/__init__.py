@@ -29,12 +29,13 @@ Errors and warnings
     MissingExtraError, StaleModuleError, ExpfamWarning, ConvergenceWarning, DegeneracyWarning
 Families, which `FAMILIES` holds by name
     Bernoulli, Beta, BetaPrime, Binomial, Borel, Categorical, CenteredLaplace,
-    CenteredMultivariateNormal, Chi, ChiSquared, ComplexNormal, ContinuousBernoulli,
-    ConwayMaxwellPoisson, DiagonalNormal, Dirichlet, Erlang, Exponential, FixedCovarianceNormal,
-    FixedVarianceNormal, Gamma, GeneralizedDirichlet, GeneralizedInverseGaussian, Geometric,
-    HalfNormal, HardyWeinberg, HurdleGamma, HyperbolicSecant, InverseGamma, InverseGaussian,
-    InverseWishart, Ising, IsotropicComplexNormal, IsotropicNormal, Laplace, Levy, LKJ,
-    LogNormal, Logarithmic, LogitNormal, Lomax, MatrixDirichlet, MatrixNormal, Maxwell,
+    CenteredMultivariateNormal, Chi, ChiSquared, ComplexNormal, ComplexVonMises,
+    ContinuousBernoulli, ConwayMaxwellPoisson, DiagonalNormal, Dirichlet, Erlang, Exponential,
+    FixedCovarianceNormal, FixedVarianceNormal, Gamma, GeneralizedDirichlet,
+    GeneralizedInverseGaussian, Geometric, HalfNormal, HardyWeinberg, HurdleGamma,
+    HyperbolicSecant, InverseGamma, InverseGaussian, InverseWishart, Ising,
+    IsotropicComplexNormal, IsotropicNormal, Laplace, Levy, LKJ, LogNormal, Logarithmic,
+    LogitNormal, Lomax, MatrixDirichlet, MatrixNormal, MatrixNormalWishart, Maxwell,
     Multinomial, MultivariateNormal, MultivariateNormalGamma, Nakagami, NegativeBinomial,
     NegativeMultinomial, Normal, NormalGamma, NormalInverseGamma, NormalInverseWishart,
     NormalWishart, Pareto, Poisson, PoissonWithExposure, PrecisionNormal, Quartic, Rayleigh,
@@ -71,6 +72,7 @@ if TYPE_CHECKING:
     from expfam.chi import Chi
     from expfam.chi_squared import ChiSquared
     from expfam.complex_normal import ComplexNormal
+    from expfam.complex_von_mises import ComplexVonMises
     from expfam.continuous_bernoulli import ContinuousBernoulli
     from expfam.conway_maxwell_poisson import ConwayMaxwellPoisson
     from expfam.diagonal_normal import DiagonalNormal
@@ -102,6 +104,7 @@ if TYPE_CHECKING:
     from expfam.lomax import Lomax
     from expfam.matrix_dirichlet import MatrixDirichlet
     from expfam.matrix_normal import MatrixNormal
+    from expfam.matrix_normal_wishart import MatrixNormalWishart
     from expfam.maxwell import Maxwell
     from expfam.multinomial import Multinomial
     from expfam.multivariate_normal import MultivariateNormal
@@ -225,6 +228,7 @@ _CARDS = {
     "Chi": "chi",
     "ChiSquared": "chi_squared",
     "ComplexNormal": "complex_normal",
+    "ComplexVonMises": "complex_von_mises",
     "ContinuousBernoulli": "continuous_bernoulli",
     "ConwayMaxwellPoisson": "conway_maxwell_poisson",
     "DiagonalNormal": "diagonal_normal",
@@ -256,6 +260,7 @@ _CARDS = {
     "Lomax": "lomax",
     "MatrixDirichlet": "matrix_dirichlet",
     "MatrixNormal": "matrix_normal",
+    "MatrixNormalWishart": "matrix_normal_wishart",
     "Maxwell": "maxwell",
     "Multinomial": "multinomial",
     "MultivariateNormal": "multivariate_normal",
@@ -398,6 +403,7 @@ __all__ = [
     "ChiSquared",
     "Clustering",
     "ComplexNormal",
+    "ComplexVonMises",
     "ConjugatePrior",
     "ContinuousBernoulli",
     "ConvergenceError",
@@ -439,6 +445,7 @@ __all__ = [
     "Lomax",
     "MatrixDirichlet",
     "MatrixNormal",
+    "MatrixNormalWishart",
     "Maxwell",
     "MissingExtraError",
     "Mixture",

@@ -5,6 +5,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import expfam as ef
+from expfam_runtime.core.sizes import RECTANGLE
 from support import members, oracles
 from support.catalog import Example, every_family, families, has_limits, is_discrete, is_univariate
 
@@ -122,8 +123,10 @@ class TestBadParameters:
         larger = members.draw_parameters(name, example.rng, d=4)
         for key in tensors:
             # Of two dimensions that differ, the later parameter's is the one at fault.
-            wrong = [1.0] + [larger[key]] * (key != tensors[0])
-            wrong += [np.eye(3, 4)] * (np.ndim(larger[key]) == 2)
+            grown = np.shape(larger[key]) != np.shape(example.parameters[key])
+            wrong = [1.0] + [larger[key]] * (grown and key != tensors[0])
+            square = example.family.definition.domains[key].rank is not RECTANGLE
+            wrong += [np.eye(3, 4)] * (np.ndim(larger[key]) == 2 and (square or key != tensors[0]))
             for value in wrong:
                 with pytest.raises(ValueError, match=rf"\b{key}\b"):
                     example.family(**example.parameters | {key: value})

@@ -52,7 +52,12 @@ def seeded(name):
 
 
 def test_every_scalar_family_has_an_oracle():
-    assert set(filter(is_univariate, ef.FAMILIES)) == {*NAMES, *WITHOUT_F, "VonMises"}
+    assert set(filter(is_univariate, ef.FAMILIES)) == {
+        *NAMES,
+        *WITHOUT_F,
+        "VonMises",
+        "ComplexVonMises",
+    }
 
 
 @pytest.mark.parametrize(("name", "parameters"), [*(c for n in NAMES for c in seeded(n)), *HARD])

@@ -140,6 +140,16 @@ def _normal_wishart(location, pseudocount, df, scale):
     return SimpleNamespace(logpdf=logpdf, mean=np.vstack([location, marginal.mean()]))
 
 
+def _matrix_normal_wishart(location, rowcov, df, scale):
+    marginal, rows = stats.wishart(df, scale), len(location)
+
+    def logpdf(x):
+        given = stats.matrix_normal(location, rowcov, np.linalg.inv(x[rows:]))
+        return marginal.logpdf(x[rows:]) + given.logpdf(x[:rows])
+
+    return SimpleNamespace(logpdf=logpdf, mean=np.vstack([location, marginal.mean()]))
+
+
 def _lkj(concentration, d):
     """A Wishart matrix's correlations are independent of its chi-squared diagonal."""
     df = 2 * concentration + d - 1
@@ -264,6 +274,7 @@ SCIPY = {
     "CenteredMultivariateNormal": lambda c: stats.multivariate_normal(None, c),
     "Chi": stats.chi,
     "ChiSquared": stats.chi2,
+    "ComplexVonMises": lambda a, b: stats.vonmises(np.hypot(a, b), np.arctan2(b, a)),
     "DiagonalNormal": lambda m, v: stats.multivariate_normal(m, np.diag(v)),
     "Dirichlet": stats.dirichlet,
     "Erlang": lambda rate, shape: stats.erlang(shape, 0, 1 / rate),
@@ -322,6 +333,7 @@ COMPOSED = {
     "LKJ": _lkj,
     "LogitNormal": _logit_normal,
     "MatrixDirichlet": _matrix_dirichlet,
+    "MatrixNormalWishart": _matrix_normal_wishart,
     "MultivariateNormalGamma": _multivariate_normal_gamma,
     "NegativeMultinomial": _negative_multinomial,
     "NormalGamma": _normal_gamma,

@@ -41,7 +41,7 @@ def test_the_coefficient_is_the_integral(name):
     support, middle = p.definition.support, np.median(example.data[example.data != 0])
     # The two halves meet at a kink, if there is one.
     middle = 0 if name == "CenteredLaplace" else middle
-    ends = (middle - np.pi, middle + np.pi) if name == "VonMises" else support.bounds(p.context)
+    ends = (middle - np.pi, middle + np.pi) if "VonMises" in name else support.bounds(p.context)
     halves = integrate.tanhsinh(
         lambda x: np.exp((p.logpdf(x) + q.logpdf(x)) / 2), [ends[0], middle], [middle, ends[1]]
     )

@@ -35,6 +35,8 @@ def test_every_family_is_drawn_in_its_least_dimension(name, ax):
         "MatrixDirichlet",
     )
     member = family(**draw_parameters(name, seeded(name), d=1 if single else 2))
+    if name == "MatrixNormalWishart":  # Its recipe has two rows, and so three entries.
+        member = family(location=[[1]], rowcov=[[2]], df=8, scale=[[0.5]])
     assert ef.plot(member, member.sample(8, rng=0), ax) is ax
     assert ax.lines and np.isfinite([ax.get_xlim(), ax.get_ylim()]).all()
 

@@ -149,6 +149,17 @@ class VonMises(_Mapped):
         return {**estimate, "direction": mp.atan2(*estimate["direction"][::-1])}
 
 
+class ComplexVonMises(VonMises):
+    def image(self):
+        phasor = mp.mpc(self.phasor_real, self.phasor_imag)
+        return VonMisesFisher(direction=_unit(mp.arg(phasor)), concentration=abs(phasor))
+
+    def fit(self, xs):
+        estimate = super().fit(xs)
+        real, imag = _unit(estimate["direction"]) * estimate["concentration"]
+        return {"phasor_real": real, "phasor_imag": imag}
+
+
 def _unit(angle):
     return np.array([mp.cos(angle), mp.sin(angle)])
 

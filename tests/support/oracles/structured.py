@@ -201,6 +201,38 @@ class MatrixNormal(_Flat):
         return {"mean": average(xs)}
 
 
+class MatrixNormalWishart(Oracle):
+    """The Wishart, and the matrix normal given it."""
+
+    def marginal(self):
+        return Wishart(df=self.df, scale=self.scale)
+
+    def given(self, precision):
+        return MatrixNormal(mean=self.location, rowcov=self.rowcov, colcov=inv(precision))
+
+    def logpdf(self, x):
+        above, below = np.split(x, [len(self.location)])
+        return self.marginal().logpdf(below) + self.given(below).logpdf(above)
+
+    def kl(self, q):
+        mean = self.scale * self.df  # The divergence given the precision is linear in it.
+        return self.marginal().kl(q.marginal()) + self.given(mean).kl(q.given(mean))
+
+    def entropy(self):
+        gap = logdet(self.scale) - self.marginal().mean_logdet()
+        given = self.given(self.scale).entropy() + len(self.location) * gap / 2
+        return self.marginal().entropy() + given
+
+    def fit(self, xs):
+        d = xs.shape[-1]
+        pairs = [(x[:-d], x[-d:]) for x in xs]
+        spread(xs[:, :-d])
+        location = sum(b @ p for b, p in pairs) @ inv(sum(p for _, p in pairs))
+        rowcov = average([(b - location) @ p @ (b - location).T for b, p in pairs]) / d
+        logdet(rowcov)
+        return {"location": location, "rowcov": rowcov, **Wishart().fit(xs[:, -d:])}
+
+
 class ComplexNormal(_Flat):
     def flat(self):
         v, a, b = self.variance, self.pseudo_real, self.pseudo_imag
