@@ -17,7 +17,7 @@ from expfam_runtime.arithmetic.bounded import UNIT
 from expfam_runtime.arithmetic.dense import product_roundings, sum_roundings
 from expfam_runtime.arithmetic.doubled.number import Doubled
 from expfam_runtime.compiler.control import two_sum
-from expfam_runtime.compiler.kernel import Kernel
+from expfam_runtime.compiler.kernel import LONGEST_UNROLLED, Kernel
 from expfam_runtime.core.definition import Definition
 from expfam_runtime.core.domains import Domain, Sphere
 from expfam_runtime.core.sizes import is_symmetric
@@ -205,6 +205,9 @@ def run_compiled(
 
     The values are a scalar, the blocks of t, and perhaps another scalar, with their errors.
     """
+    blocks = zip(values[1:], definition.totals.returns, strict=False)
+    if any(rank == 2 and block.shape[-1] > LONGEST_UNROLLED for block, rank in blocks):
+        return None
     step = 2 if bits == SINGLE else 1
     arguments = [*fixed.values(), *(part for v in values for part in v.expansion()[::step])]
     plan = _reader(function, definition, bits, optimistic, (*fixed,), len(values)).plan(arguments)

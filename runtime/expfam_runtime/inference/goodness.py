@@ -14,10 +14,9 @@ import numpy as np
 
 from expfam_runtime.arithmetic import Array
 from expfam_runtime.core.domains import Circle
-from expfam_runtime.errors import NoMaximumError
-from expfam_runtime.inference.data import Data
+from expfam_runtime.inference.resampling import is_worth_resampling, refits
 from expfam_runtime.inference.rows import Rows
-from expfam_runtime.inference.search import Found, search
+from expfam_runtime.inference.search import Found
 from expfam_runtime.inference.terms import Terms
 from expfam_runtime.solvers.stencil import Peak
 from expfam_runtime.univariate.angles import circular_mean, nearest
@@ -26,8 +25,6 @@ from expfam_runtime.univariate.masses import Masses
 NAMES = ("ks", "cramer_von_mises", "anderson_darling")
 # A stretch shorter than this counts as a point, or its steep slope would swamp the sum of all.
 _POINT = 1e-8
-# Up to this many exact observations are simulated and refitted. With more, the limit law is close.
-_MOST_REFITTED = 500
 # The limit law is drawn at this many points, with the covariance of at most this many rows.
 _GRID, _MOST_ROWS = 256, 20_000
 _BLOCK = 2**15
@@ -159,35 +156,15 @@ def p_values(
     found: Found, peak: Callable[[], Peak], draws: int, rng: np.random.Generator
 ) -> dict[str, float]:
     """The share of simulated statistics that are at least as large as those observed."""
-    data = found.likelihood.data
-    is_complete = data.census.exact == data.weight and not data.truncated
-    if is_complete and data.census.whole and data.worth == 1 and data.weight <= _MOST_REFITTED:
-        observed, simulated = np.array([*statistics(found).values()]), _refitted(found, draws, rng)
+    fits = refits(found, peak, draws, rng) if is_worth_resampling(found.likelihood.data) else ()
+    simulated = np.array([[*statistics(fit).values()] for fit in fits])
+    if len(simulated):
+        observed = np.array([*statistics(found).values()])
     else:
         observed, simulated = _in_the_limit(found, peak(), draws, rng)
     # Counts tie, and a fit with no freedom left is exact but for rounding.
     larger = (simulated >= observed * (1 - 1e-7) - 1e-8).sum(axis=0)
     return dict(zip(NAMES, ((1 + larger) / (1 + len(simulated))).tolist(), strict=True))
-
-
-def _refitted(found: Found, draws: int, rng: np.random.Generator) -> Array:
-    """The statistics of samples from the member, each against its own fit, if it has one."""
-    data, results = found.likelihood.data, []
-    rows = data.rows()
-    own = rows[np.repeat(np.arange(len(rows)), rows.weights.astype(np.intp))].own
-    known = {name: value for name, value in {**data.known, **own}.items() if name != "d"}
-    member = data.family(
-        **{name: found.member.context[name] for name in found.likelihood.coordinates.places},
-        **known,
-    )
-    for x in member.sample((draws,) if own else (draws, int(data.weight)), rng):
-        try:
-            results.append(
-                [*statistics(search(Data(data.family, {"x": x}, known), x, None)).values()]
-            )
-        except NoMaximumError:
-            continue
-    return np.reshape(results, (-1, len(NAMES)))
 
 
 def _in_the_limit(

@@ -110,10 +110,11 @@ def _summed(law: Law, line: Line, rows: Indices, first: Array, width: Array, at:
     """The entropies of some rows as sums over windows; NaN where a window misses too much."""
     rows, first, width = rows[at], first[at], width[at]
     steps, last = np.arange(width.max())[:, None], first + width - 1
-    # Where all rows have one window, the loop computes what depends on x alone once for them all.
+    # Where all rows have one window, the loop computes once what only x and shared values enter.
     shared = first.min() == first.max() and line.upper[rows].min() >= last.max()
     x = first[0] + steps if shared else np.minimum(first + steps, last)
-    log_p = law.log_density.accurate(x, *line.parameters_of(rows))[0]
+    own = [value[rows] if value.strides[0] else value[0] for value in line.parameters]
+    log_p = law.log_density.accurate(x, *own)[0]
     log_p = np.broadcast_to(log_p, (len(steps), len(rows)))
     mass = np.exp(log_p)
     if width.min() < len(steps):

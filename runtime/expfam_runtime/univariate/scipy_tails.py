@@ -121,11 +121,9 @@ class ScipyTails:
     def of_one(self, method: str, value: float) -> Any:
         """A single member's result at one number, if that is in the bulk; or else None."""
         line = self._line
-        if not self._sound or (
-            method == "ppf" and (line.discrete or not abs(value - 0.5) < 0.5 - _BULK)
-        ):
+        if not self._sound or (method == "ppf" and not abs(value - 0.5) < 0.5 - _BULK):
             return None
-        if line.discrete:
+        if line.discrete and method != "ppf":
             if not abs(value) < _GREATEST_FOR_COUNTS:
                 return None
             value //= 1
@@ -136,6 +134,13 @@ class ScipyTails:
         if found is None:
             return None
         result = found.flat[0]
+        if line.discrete and method == "ppf":  # A level beside a step needs the general route.
+            steps = np.array([max(result - 1, line.lower[0]), result])
+            pair = self._direct("cdf", _FIRST, steps) if result < _GREATEST_FOR_COUNTS else None
+            if pair is None:
+                return None
+            before = pair[0] * (steps[0] < result)
+            return result if before + _TOLERANCE < value < pair[1] - _TOLERANCE else None
         sound = abs(result) < np.inf if method == "ppf" else abs(result - 0.5) < 0.5 - _BULK
         return result if sound else None
 

@@ -156,29 +156,36 @@ class Tails:
 
     def _quantile(self, rows: Indices, q: Array, upper: bool) -> Array:
         sign, scipy = -1 if upper else 1, self._scipy
-        if scipy is not None:
-            # SciPy's own quantiles will do for the span, if the checked tails bear them out.
-            below = 1 - q if upper else q
-            counts = self._counts(
-                below, lambda span: scipy.quantile(rows[:2], span) + np.array([-1, 1])
-            )
-            if counts is not None:
-                checked = scipy.doubtful(rows[:2], counts[[0, -1]], np.array(extremes(q))).any()
-                levels = sign * self._tail(rows[: len(counts)], counts, upper, bool(checked))
-                at = levels.searchsorted(sign * q)
-                if at.min() > 0 and at.max() < len(counts):
-                    return counts[at]
-        counts = self._counts(q, lambda span: self._quantile(rows[:2], span[::sign], upper))
+        below, above = (1 - q, q) if upper else (q, 1 - q)
+        counts = None
+        if self.line.discrete and len(self.line) == 1 and len(q) >= _MANY:
+            span = np.full(2, np.nan)
+            if scipy is not None:
+                # SciPy's own quantiles will do for the span, if the tails bear them out.
+                ends = np.array(extremes(below))
+                span = scipy.quantile(rows[:2], ends) + np.array([-1, 1])
+                if (counts := self._counts(q, lambda _: span)) is not None:
+                    checked = bool(scipy.doubtful(rows[:2], span, ends).any())
+                    levels = sign * self._tail(rows[: len(counts)], counts, upper, checked)
+                    at = levels.searchsorted(sign * q)
+                    if at.min() > 0 and at.max() < len(counts):
+                        return counts[at]
+            if not span[1] - span[0] > len(q):
+                counts = self._counts(q, lambda ends: self._quantile(rows[:2], ends[::sign], upper))
         if counts is not None:
             levels = sign * self._tail(rows[: len(counts)], counts, upper)
             return counts.take(levels.searchsorted(sign * q), mode="clip")
-        below, above = (1 - q, q) if upper else (q, 1 - q)
         x, unsure = np.full(len(q), np.nan), np.ones(len(q), bool)
         if scipy is not None:
             x = scipy.quantile(rows, below)
             unsure = scipy.doubtful(rows, x, below)
-            if self.line.discrete and (at := np.flatnonzero(~unsure)).size:
-                x[at] = self._on_steps(rows[at], x[at], q[at], upper, checked=False)
+            if self.line.discrete:
+                # A tail needs no check to be compared with a level in the bulk, where it is sound.
+                for checked, chosen in ((False, ~unsure), (True, unsure & np.isfinite(x))):
+                    if (at := np.flatnonzero(chosen)).size:
+                        pairs = np.tile(rows[at], 2), np.concatenate([x[at] - 1, x[at]])
+                        before, here = sign * self._tail(*pairs, upper, checked).reshape(2, -1)
+                        unsure[at] = ~((before < sign * q[at]) & (sign * q[at] <= here))
             if not unsure.any():
                 return x
         doubted = np.flatnonzero(unsure)
@@ -189,13 +196,9 @@ class Tails:
         at = np.flatnonzero(unsure)
         _replace(x, at, lambda at: self._tables.quantile(rows[at], below[at], above[at]))
         if self.line.discrete:
-            x[doubted] = self._on_steps(rows[doubted], x[doubted], q[doubted], upper, checked=True)
+            rows, levels = rows[doubted], sign * q[doubted]
+            x[doubted] = on_steps(lambda k: sign * self._tail(rows, k, upper), x[doubted], levels)
         return x
-
-    def _on_steps(self, rows: Indices, x: Array, q: Array, upper: bool, checked: bool) -> Array:
-        """A tail needs no check to be compared with a level in the bulk, where it is sound."""
-        sign = -1 if upper else 1
-        return on_steps(lambda k: sign * self._tail(rows, k, upper, checked), x, sign * q)
 
     @np.errstate(all="ignore")
     def _solve(self, rows: Indices, level: Array, upper: bool, x: Array) -> tuple[Array, Mask]:

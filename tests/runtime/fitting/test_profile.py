@@ -279,3 +279,11 @@ def test_faulty_rows_are_named_unless_they_weigh_nothing():
     assert kept == ef.Weibull.fit(LIFETIMES, weights=WEIGHTS)
     with pytest.raises(ValueError, match="along axis 0"):
         ef.Weibull.fit(2.0)
+
+
+@pytest.mark.parametrize("mean", [0, 1500, 1e6])
+def test_two_points_stand_for_each_block_of_a_quadratic_likelihood(mean):
+    rng = np.random.default_rng(0)
+    x, weights = rng.normal(mean, 1, 40_000), rng.uniform(0, 2, 40_000)
+    expected = np.cov(x, aweights=weights, bias=True)
+    assert ef.FixedVarianceNormal.fit(x, weights=weights).variance == pytest.approx(expected, 1e-10)

@@ -146,3 +146,15 @@ def test_rows_on_the_ends_of_their_window():
     assert on == pytest.approx(near, abs=0.1)
     assert 3 < heaped < np.inf
     assert ef.estimate(ef.Exponential, [0, 1, 2, 5]).p_values(49)["anderson_darling"] > 0.1
+
+
+@pytest.mark.parametrize("truth", [ef.Exponential(rate=0.3), ef.Geometric(p=0.2)], ids=repr)
+def test_few_incomplete_rows_are_resampled_as_they_came(truth):
+    """With three draws, a true model's statistic takes each of the four ranks equally often."""
+    rng, ranks = np.random.default_rng(0), []
+    for _ in range(32):
+        entry = rng.integers(0, 4, 15)
+        x, c = entry + truth.sample(15, rng), entry + rng.integers(1, 12, 15)
+        r = ef.estimate(type(truth), np.minimum(x, c), censored=x > c, truncated=(entry, None))
+        ranks.append(round(4 * r.p_values(3, rng)["ks"]))
+    assert stats.chisquare(np.bincount(ranks, minlength=5)[1:]).pvalue > 0.01

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from expfam_runtime.arithmetic import Array
+from expfam_runtime.core.degree import degree
 from expfam_runtime.fitting.arrays import InMemory, Source
 from expfam_runtime.fitting.observations import Fittable, Observations
 from expfam_runtime.parallel.blocks import reduce_blocks
@@ -17,10 +18,12 @@ _FEW = 1024
 _GROUPS = 256
 # A tally stays within one block.
 _MOST_VALUES = 32768
+# Two points this many deviations from 0 give the variance to 12 digits.
+_FARTHEST = 2e3
 
 
 class _Table(NamedTuple):
-    """Rising numbers with weights: each distinct one if `exact`, or else one for each group."""
+    """Rising numbers with weights: with the rows' likelihood if `exact`, or else one a group."""
 
     values: Array
     weights: Array
@@ -46,14 +49,29 @@ def _tabulate(
     family: type[Fittable], given: Mapping[str, Array], x: Array, weights: Array | None, first: int
 ) -> _Table:
     data = Observations(family.definition, x, weights, given, first)
+    is_quadratic = max(degree(family.definition.t, "x"), degree(family.definition.k, "x")) <= 2
 
     def work(block: slice) -> _Table:
         x, weights = data.block(block)
+        pair = _two_points(x, weights) if is_quadratic and len(x) > 2 else None
+        if pair is not None and data.support.holds(pair.values, data.context):
+            return pair
         table = _tallied(x, weights, True)
         # A tally of numbers that hardly repeat would save no work.
         return _grouped(table) if len(table.values) > max(_FEW, 0.75 * len(x)) else table
 
     return reduce_blocks(work, len(data), data.block_rows, _merged)
+
+
+@np.errstate(all="ignore")
+def _two_points(x: Array, weights: Array | None) -> _Table | None:
+    """Two numbers that give any quadratic the same sum, unless rounding them would cost digits."""
+    mean = np.average(x, weights=weights)
+    spread = np.sqrt(np.average(np.square(x - mean), weights=weights))
+    total = len(x) if weights is None else weights.sum()
+    if not (1e-100 < spread < 1e100 and 1e-100 < total < 1e100 and abs(mean) < _FARTHEST * spread):
+        return None
+    return _Table(np.array([mean - spread, mean + spread]), np.full(2, total / 2), True)
 
 
 @np.errstate(over="ignore")
