@@ -77,10 +77,14 @@ def anchors(page):
     return {re.sub(r"[^\w\- ]", "", heading.lower()).replace(" ", "-") for heading in headings}
 
 
+def links(page):
+    prose = re.sub(r"(?s)```.*?```|`[^`\n]*`", "``", page.read_text(encoding="utf-8"))
+    return re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose)
+
+
 @every_page
 def test_the_links_lead_somewhere(page):
-    prose = re.sub(r"(?s)```.*?```|`[^`\n]*`", "``", page.read_text(encoding="utf-8"))
-    for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose):
+    for target, anchor in links(page):
         path = page.parent / target if target else page
         assert path.exists(), target
         assert not anchor or anchor in anchors(path), f"{target}#{anchor}"
@@ -105,3 +109,6 @@ def test_the_site_has_every_public_name_and_reads_its_docstring(tmp_path):
     shown = set(re.findall(r"(?m)^\.\. auto\w+:: expfam\.(.*)$", text))
     assert {name for name in ef.__all__ if callable(getattr(ef, name))} <= shown
     assert "$`" not in text
+    for page in (path for path in paths if path.suffix == ".md"):
+        for target, _ in links(page):
+            assert any((page.parent / f"{target}{end}").exists() for end in ("", ".md")), target

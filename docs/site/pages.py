@@ -64,7 +64,8 @@ def pages() -> dict[str, str]:
 
 def _read(path: Path) -> str:
     """GitHub's formulas become MyST's. In plain text a dollar or a backtick has a backslash."""
-    return re.sub(r"\$`([^`\n]+)`\$", r"{math}`\1`", path.read_text(encoding="utf-8"))
+    text = path.read_text(encoding="utf-8").replace("](../README.md", "](../index.md")
+    return re.sub(r"\$`([^`\n]+)`\$", r"{math}`\1`", text)
 
 
 def _menu(*lines: str) -> str:
