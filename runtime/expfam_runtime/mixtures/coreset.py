@@ -2,28 +2,36 @@
 
 Rows are grouped into cells, and sampled so that a small cell and an outlying row are favoured
 (sensitivity sampling: Lucic, Faulkner, Krause and Feldman, 2018). The new weights are then
-calibrated to the sums of the sufficient statistic in each cell (Deville and Särndal, 1992). No step
-looks at the order of the rows, nor at a fitted mixture.
+calibrated to the sums of the sufficient statistic in each cell (Deville and Särndal, 1992). Wide
+rows have too many second moments for that, so they are moved a little instead. No step looks at the
+order of the rows, nor at a fitted mixture.
 """
 
 from collections.abc import Mapping
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from expfam_runtime.arithmetic import FLOATS, Array
 from expfam_runtime.core.definition import Definition
+from expfam_runtime.mixtures.learning.family.model import constant_bounds
 from expfam_runtime.parallel.blocks import single_threaded_blas
+from expfam_runtime.solvers.chart import placed, position_of
 
 # Several for each component of a usual mixture. Each costs one pass over the rows.
 _CELLS = 64
 # Calibration costs the square of this for each row. It covers all second moments in 14 dimensions.
 _MOST_SUMS = 128
+# A cell of a few hundred rows can be calibrated to all the second moments of this many columns.
+_FEW_COLUMNS = 9
 # With this many rows for each sum that they must match, their weights change by a third or so.
 _ROWS_PER_SUM = 8
 # One pass of calibration takes at most this part of a row's weight; a few passes then settle it.
 _LARGEST_CUT, _PASSES = 0.9, 4
+# With this many rows for each column, a sample keeps nearly a tenth of the variance in any
+# direction (Marchenko and Pastur). One that keeps under half of that is not stretched.
+_ROWS_PER_COLUMN, _LEAST_KEPT = 2, 0.04
 # A variance below this part of the largest has lost nearly half its digits to rounding.
 _NEGLIGIBLE = 1e-9
 
@@ -62,8 +70,11 @@ def reduced(
                 importance[cell] += part / (2 * len(cells) * part.sum() or 1)
         # Rounding may give each cell one row more than its chances add up to.
         chances, weights = _chances(importance, size - len(cells)), np.zeros(len(shares))
+        bounds = _movable(rows.x, definition, fixed)
         for cell, z in cells:
             weights[cell] = _sampled(z, rows.weights[cell], chances[cell], rng)
+            if bounds and not weights[cell].all():
+                _move(rows.x, cell, bounds, rows.weights[cell], weights[cell])
         return Coreset(rows.x, weights, rows.inflation / chances).take(weights > 0)
 
 
@@ -103,13 +114,13 @@ def _standardised(points: Array, weights: Array) -> Array:
     return np.asarray(z[:, deviations > 0] / deviations[deviations > 0])
 
 
-def _whitened(points: Array, weights: Array) -> Array:
+def _whitened(points: Array, weights: Array, most: int = _MOST_SUMS) -> Array:
     """Principal components of variance 1, the widest first; of very many columns, just those.
 
     Statistics are often nearly collinear, and an estimate then rests on their small differences.
     """
     z = _standardised(points, weights)
-    if not 1 < z.shape[1] <= _MOST_SUMS:
+    if not 1 < z.shape[1] <= most:
         return z
     variances, axes = np.linalg.eigh((z.T * (weights / weights.sum())) @ z)
     kept = np.flatnonzero(variances > _NEGLIGIBLE * variances[-1])[::-1]
@@ -129,6 +140,13 @@ def _cells(points: Array, rng: np.random.Generator) -> list[NDArray[np.intp]]:
         distances = np.dot(points, -2 * points[seed]) + squares + squares[seed]
         np.putmask(labels, distances < nearest, label)
         np.minimum(nearest, distances, out=nearest)
+    if _FEW_COLUMNS < points.shape[1] <= len(points) // _CELLS:
+        # In many columns nearness is mostly chance, and clusters differ along the widest axes.
+        variances, axes = np.linalg.eigh(points.T @ points)
+        usual = np.flatnonzero(labels % 2 == 0)
+        wide = points[usual] @ (axes * (variances / variances[-1]) ** 2)
+        seeds = wide[rng.integers(len(wide), size=_CELLS // 2)]
+        labels[usual] = 2 * (wide @ (2 * seeds.T) - (seeds**2).sum(axis=1)).argmax(axis=1)
     order = np.lexsort((nearest, labels))
     return np.split(order, np.flatnonzero(np.diff(labels[order])) + 1)
 
@@ -153,6 +171,35 @@ def _sampled(z: Array, weights: Array, chances: Array, rng: np.random.Generator)
         new = _calibrated(features[kept] - shares @ features, new, slack)
     result[kept] = new / new.sum() * weights.sum()
     return result
+
+
+def _movable(x: Array, definition: Definition, fixed: Mapping[str, Array]) -> Any:
+    """The bounds of x, if t is quadratic in its `position_of` and too long to calibrate."""
+    d, bounds = x[0].size, constant_bounds(definition.support)
+    if not definition.centring or x.ndim != 2 or d <= _FEW_COLUMNS:
+        return None
+    base = definition.centring.base.within(FLOATS, {"x": x[:_CELLS], **fixed})
+    places = position_of(x[:_CELLS], *bounds)
+    return bounds if base.shape == places.shape and np.allclose(base, places, 1e-9, 1e-9) else None
+
+
+def _move(x: Array, cell: NDArray[np.intp], bounds: Any, old: Array, new: Array) -> None:
+    """Shift and stretch a cell's kept rows, as little as gives them its mean and covariance.
+
+    A column with few values stays as it is, since its ties decide what counts as a collapse.
+    """
+    varied = np.count_nonzero(np.diff(np.sort(x[cell], axis=0), axis=0), axis=0) ** 2 > len(cell)
+    places, kept = position_of(x[cell][:, varied], *bounds), new > 0
+    if not varied.any() or kept.sum() < _ROWS_PER_COLUMN * varied.sum():
+        return
+    z = _whitened(places, old, places.shape[1])
+    old, new = old / old.sum(), new[kept] / new.sum()
+    centred = z[kept] - new @ z[kept]
+    variances, axes = np.linalg.eigh((centred.T * new) @ centred)
+    if variances[0] > _LEAST_KEPT:
+        moves = centred @ (axes / np.sqrt(variances)) @ axes.T - z[kept]
+        slopes = (z.T * old) @ (places - old @ places)
+        x[np.ix_(cell[kept], varied)] = placed(places[kept] + moves @ slopes, *bounds)
 
 
 def _moments(z: Array, count: int) -> Array:

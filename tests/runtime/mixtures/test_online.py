@@ -62,6 +62,16 @@ def test_a_rare_cluster_is_found_at_either_end(direction):
     assert shortfall(found, truth, x) < 0.1
 
 
+@pytest.mark.parametrize("family", [ef.MultivariateNormal, ef.LogNormal])
+def test_wide_rows_keep_their_second_moments(family, monkeypatch):
+    monkeypatch.setattr(module, "_KEPT_ROWS", 5000)
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(30_000, 16)) + np.repeat([[0], [2]], 15_000, axis=0)
+    x = np.exp(x) if family is ef.LogNormal else x
+    halves = ef.Mixture([family.fit(half) for half in np.split(x, 2)])
+    assert shortfall(ef.OnlineMixture(family, init=halves).update(x).mixture, halves, x) < 0.3
+
+
 def test_sampling_invents_no_component(keep_few):
     truth = ef.Mixture(ef.Bernoulli(p=np.random.default_rng(0).uniform(0.1, 0.9, (2, 30))))
     online = ef.OnlineMixture(ef.Bernoulli, range(1, 4)).update(by_cluster(truth, 60_000))
