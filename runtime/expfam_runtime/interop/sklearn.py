@@ -9,22 +9,18 @@ from numpy.typing import ArrayLike, NDArray
 
 from expfam_runtime import errors
 from expfam_runtime.arithmetic import Array
-from expfam_runtime.core.domains import Sphere
 from expfam_runtime.core.frames import names_of
 from expfam_runtime.core.sparse import is_sparse
 from expfam_runtime.extras import require
 from expfam_runtime.family import Family
-from expfam_runtime.fitting.arrays import is_lazy, require_same_rows
-from expfam_runtime.fitting.coordinates import entries_of
-from expfam_runtime.fitting.sources import read_rows, require_paired
+from expfam_runtime.fitting.sources import require_paired
+from expfam_runtime.interop import sklearn_inputs as inputs
 from expfam_runtime.mixtures.learning.checks import are_counts
 from expfam_runtime.mixtures.learning.fit import fit_mixture
 from expfam_runtime.mixtures.learning.options import observations
 from expfam_runtime.mixtures.learning.result import NO_SAMPLE_SIZE, MixtureFit
 from expfam_runtime.mixtures.learning.tables.frames import as_table
-from expfam_runtime.mixtures.learning.tables.inputs import family_and_options
 from expfam_runtime.mixtures.mixture import Mixture
-from expfam_runtime.mixtures.rows import PASS_MISSING
 from expfam_runtime.mixtures.tables.mixture import TableMixture
 
 if not TYPE_CHECKING:
@@ -36,28 +32,6 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import _check_sample_weight, check_is_fitted, validate_data
 
 
-def _paired(X: ArrayLike, weights: ArrayLike | None) -> tuple[ArrayLike, ArrayLike | None]:
-    """scikit-learn converts rows and weights apart, and ignores their labels."""
-    require_same_rows(X, weights)
-    lazy = weights is not None and (is_lazy(X) or is_lazy(weights))
-    return read_rows(X, weights) if lazy else (X, weights)
-
-
-def _has_limits(family: Any) -> bool:
-    """Whether a member can give the probability 0 to a point of the support."""
-    if not (definition := getattr(family, "definition", None)):
-        return False
-    support, ranges = definition.support, map(entries_of, definition.parameters.values())
-    masses = support.integer or bool(getattr(support, "atoms", ()))
-    return masses and any(entries is not None and any(entries.closed) for entries in ranges)
-
-
-def _smoothed(key: Any, entry: Any) -> Any:
-    family, own = family_and_options(key, entry)
-    wanted = _has_limits(family) and "smoothing" not in family.definition.domains
-    return family, ({"smoothing": 1.0} if wanted else {}) | own
-
-
 class ConvergenceWarning(errors.ConvergenceWarning, exceptions.ConvergenceWarning):
     """A filter for either library's class catches it."""
 
@@ -67,20 +41,38 @@ class MixtureModel(DensityMixin, BaseEstimator):
 
     A scalar family takes the columns of X as independent within each component.
 
-    Args:
-        family: the class of the components, or for a frame a dict of them, as in `fit_mixture`.
-        n_components: their number, or several to choose from by BIC.
-        fixed: the family's fixed parameters by name.
-        n_init: as in `fit_mixture`, like `max_iter` and `tol`; None leaves its default.
-        missing: whether missing values are integrated out.
-        smoothing: the weight of the prior in `fit_mixture`. "auto" is 1 for any columns whose fit
-            could rule out a held-out row, such as counts and categories, and else 0.
-        sample_size: the number of observations in `fit`, if `sample_weight` does not count them.
-        random_state: a seed, a `RandomState`, or None for NumPy's global one.
+    Parameters
+    ----------
+    family : type or dict
+        The class of the components, or for a frame a dict of them, as in `fit_mixture`.
+    n_components : int or iterable of int, default 1
+        Their number, or several to choose from by BIC.
+    fixed : dict, optional
+        The family's fixed parameters by name.
+    n_init, max_iter, tol : optional
+        As in `fit_mixture`; None leaves its default.
+    missing : bool, default False
+        Whether missing values are integrated out.
+    smoothing : float or "auto"
+        The weight of the prior in `fit_mixture`. "auto" is 1 for any columns whose fit could rule
+        out a held-out row, such as counts and categories, and else 0.
+    sample_size : float, optional
+        The number of observations in `fit`, if `sample_weight` does not count them.
+    random_state : int, RandomState or None, default 0
+        The seed; None takes NumPy's global generator.
 
-    Attributes:
-        mixture_: the fitted `Mixture`; `components_` and `weights_` are its parts.
-        result_: all that `fit_mixture` returned.
+    Attributes
+    ----------
+    mixture_ : Mixture or TableMixture
+        The fit. `components_` and `weights_` are its parts.
+    result_ : MixtureFit
+        All that `fit_mixture` returned. `converged_` and `n_iter_` are from there.
+
+    Examples
+    --------
+    >>> X = [[0], [1], [2], [1], [28], [30], [32]]
+    >>> MixtureModel(ef.Poisson, n_components=[1, 2]).fit(X).weights_.round(2)
+    array([0.57, 0.43])
     """
 
     def __init__(
@@ -110,19 +102,7 @@ class MixtureModel(DensityMixin, BaseEstimator):
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = bool(self.missing)
-        tags.input_tags.string = isinstance(self.family, Mapping)
-        if definition := getattr(self.family, "definition", None):
-            entries = getattr(definition.support, "entries", definition.support)
-            lower = getattr(entries, "lower", -1)
-            tags.input_tags.positive_only = not callable(lower) and lower >= 0
-            # This is scikit-learn's only way to ask for whole numbers.
-            tags.input_tags.categorical = definition.support.integer
-            tags.input_tags.three_d_array = definition.support.rank == 2
-            # scikit-learn's checks of sparse input take any `predict_proba` for a classifier's, so
-            # it is declared only where it is usual: for counts and for directions.
-            support = definition.support
-            tags.input_tags.sparse = support.integer or isinstance(support, Sphere)
+        inputs.declare(tags.input_tags, self.family, self.missing)
         return tags
 
     def __sklearn_is_fitted__(self) -> bool:
@@ -134,15 +114,36 @@ class MixtureModel(DensityMixin, BaseEstimator):
         return int(check_random_state(self.random_state).randint(2**31 - 1))
 
     def fit(self, X: ArrayLike, y: object = None, sample_weight: ArrayLike | None = None) -> Self:
-        """Fit to the rows of X. `y` is ignored."""
+        """Fit the mixture.
+
+        Parameters
+        ----------
+        X : array_like, frame or sparse matrix
+            A row for each observation.
+        y : None
+            Ignored.
+        sample_weight : array_like, optional
+            One for each row.
+
+        Returns
+        -------
+        MixtureModel
+            This estimator.
+
+        Examples
+        --------
+        >>> MixtureModel(ef.Poisson).fit([[1], [2], [6]]).components_.rate.round(6)
+        array([3.])
+        """
         self.__dict__.pop("mixture_", None)  # A fit that fails leaves the model unfitted.
         family, names = as_table(self.family, X), names_of(X)
+        automatic = isinstance(self.smoothing, str) and self.smoothing == "auto"
         if isinstance(family, Mapping):
             x = validate_data(self, X, skip_check_array=True)
-            if self.smoothing == "auto":
-                family = {key: _smoothed(key, entry) for key, entry in family.items()}
+            if automatic:
+                family = {key: inputs.smoothed(key, entry) for key, entry in family.items()}
         else:
-            X, sample_weight = _paired(X, sample_weight)
+            X, sample_weight = inputs.paired(X, sample_weight)
             if self.fixed and hasattr(family, "definition"):
                 require_paired(family.definition, X, None, self.fixed)
             # A row of weight 0 is ignored, whatever it holds.
@@ -158,7 +159,7 @@ class MixtureModel(DensityMixin, BaseEstimator):
         if "missing" not in taken:
             given["missing"] = self.missing
         if "smoothing" not in taken:
-            given["smoothing"] = self._smoothing(family, x)
+            given["smoothing"] = inputs.smoothing(family, x) if automatic else self.smoothing
         settings: dict[str, Any] = {k: v for k, v in given.items() if v is not None}
         settings.update(self.fixed or {})
         with errors.held_back() as warnings:
@@ -175,17 +176,11 @@ class MixtureModel(DensityMixin, BaseEstimator):
         self.mixture_: Mixture | TableMixture = self.result_.mixture
         if isinstance(self.mixture_, Mixture) and self.mixture_.event_shape:
             self.mixture_.components._noting(names)
-        self.components_, self.weights_ = self.mixture_.components, self.mixture_.weights
+        members = self.mixture_.components  # A table's is a view, which cannot be pickled.
+        self.components_ = dict(members) if isinstance(members, Mapping) else members
+        self.weights_ = self.mixture_.weights
         self.converged_, self.n_iter_ = self.result_.converged, self.result_.n_iter
         return self
-
-    def _smoothing(self, family: Any, x: Any) -> Any:
-        if not (isinstance(self.smoothing, str) and self.smoothing == "auto"):
-            return self.smoothing
-        # In a single column, what one component rules out is left to the others.
-        if isinstance(family, Mapping) or (x.ndim == 1 and np.nanmin(x) < np.nanmax(x)):
-            return None
-        return float(_has_limits(family))
 
     def _array(self, X: ArrayLike, **checks: Any) -> Any:
         """One column of a scalar family is scalar data, so that the mixture has quantiles."""
@@ -193,10 +188,8 @@ class MixtureModel(DensityMixin, BaseEstimator):
         x = validate_data(
             self, X, accept_sparse=sparse, allow_nd=True, ensure_all_finite="allow-nan", **checks
         )
-        if not self.missing and np.isnan(x.data if is_sparse(x) else x).any():
-            row, column = (int(axis[0]) for axis in (x != x).nonzero()[:2])
-            name = (names_of(X) or range(x.shape[1]))[column]
-            raise errors.InputError(f"X has NaN in row {row}, column {name!r}; {PASS_MISSING}")
+        if not self.missing:
+            inputs.require_whole(x, names_of(X))
         scalar = hasattr(self.family, "definition") and not self.family.definition.support.rank
         if not (scalar and x.shape[1:] == (1,)):
             return x
@@ -207,35 +200,96 @@ class MixtureModel(DensityMixin, BaseEstimator):
         return X if isinstance(self.mixture_, TableMixture) else self._array(X, reset=False)
 
     def predict(self, X: ArrayLike) -> NDArray[np.intp]:
-        """The most probable component for each row."""
+        """The most probable component for each row.
+
+        Parameters
+        ----------
+        X
+            As for `fit`.
+
+        Returns
+        -------
+        ndarray of int
+            Of the shape (rows,).
+
+        Examples
+        --------
+        >>> MixtureModel(ef.Poisson, 2).fit([[0], [1], [30]]).predict([[2], [25]])
+        array([0, 1])
+        """
         x = self._checked(X)
         return self.mixture_.labels(x)
 
     def fit_predict(
         self, X: ArrayLike, y: object = None, sample_weight: ArrayLike | None = None
     ) -> NDArray[np.intp]:
-        """Fit, and then label the same rows."""
+        """Fit, and then label the same rows.
+
+        Parameters
+        ----------
+        X, y, sample_weight
+            As for `fit`.
+
+        Returns
+        -------
+        ndarray of int
+            Of the shape (rows,).
+
+        Examples
+        --------
+        >>> MixtureModel(ef.Poisson, 2).fit_predict([[0], [1], [30]])
+        array([0, 0, 1])
+        """
         return self.fit(X, y, sample_weight).predict(X)
 
     def predict_proba(self, X: ArrayLike) -> Array:
-        """The probability of each component for each row."""
+        """The probability that each row came from each component.
+
+        Parameters
+        ----------
+        X
+            As for `fit`.
+
+        Returns
+        -------
+        ndarray
+            Of the shape (rows, components).
+
+        Examples
+        --------
+        >>> MixtureModel(ef.Poisson, 2).fit([[0], [1], [30]]).predict_proba([[2]]).round(3)
+        array([[1., 0.]])
+        """
         x = self._checked(X)
         return self.mixture_.responsibilities(x)
 
     def score_samples(self, X: ArrayLike) -> Array:
-        """The log density of each row."""
+        """The log density of each row.
+
+        Parameters
+        ----------
+        X
+            As for `fit`.
+
+        Returns
+        -------
+        ndarray
+            Of the shape (rows,).
+
+        Examples
+        --------
+        >>> MixtureModel(ef.Poisson).fit([[1], [2], [6]]).score_samples([[0]]).round(6)
+        array([-3.])
+        """
         x = self._checked(X)
         return self.mixture_.logpdf(x)
 
     def _likelihood(self, X: ArrayLike, sample_weight: ArrayLike | None) -> tuple[float, Array]:
         """The mean log density of the rows, and their weights."""
-        if not isinstance(getattr(self, "mixture_", None), TableMixture):
-            X, sample_weight = _paired(X, sample_weight)
-        elif isinstance(sample_weight, str) or is_lazy(sample_weight):
-            column = X[sample_weight] if isinstance(sample_weight, str) else sample_weight  # type: ignore[index, call-overload]
-            sample_weight = np.asarray(column)
+        if isinstance(getattr(self, "mixture_", None), TableMixture):
+            sample_weight = inputs.table_weights(X, sample_weight)
         else:
-            require_same_rows(X, sample_weight)
+            X, sample_weight = inputs.paired(X, sample_weight)
         logs = self.score_samples(X)
         weights = _check_sample_weight(sample_weight, logs, ensure_non_negative=True)
         return float(weights @ np.where(weights > 0, logs, 0) / weights.sum()), weights
@@ -253,24 +307,92 @@ class MixtureModel(DensityMixin, BaseEstimator):
     def score(
         self, X: ArrayLike, y: object = None, sample_weight: ArrayLike | None = None
     ) -> float:
-        """The mean log density of the rows."""
+        """The mean log density of the rows, by which a grid search compares models.
+
+        Parameters
+        ----------
+        X, y, sample_weight
+            As for `fit`.
+
+        Returns
+        -------
+        float
+            Higher is better.
+
+        Examples
+        --------
+        >>> round(MixtureModel(ef.Poisson).fit([[1], [2], [6]]).score([[0]]), 6)
+        -3.0
+        """
         return self._likelihood(X, sample_weight)[0]
 
     def bic(
         self, X: ArrayLike, sample_weight: ArrayLike | None = None, sample_size: float | None = None
     ) -> float:
-        """-2 log L + (free parameters) log n on these rows; lower is better."""
+        """The Bayesian information criterion on some rows: -2 log L + (free parameters) log n.
+
+        Parameters
+        ----------
+        X, sample_weight
+            As for `fit`.
+        sample_size : float, optional
+            The number of observations, if the weights are not whole numbers.
+
+        Returns
+        -------
+        float
+            Lower is better.
+
+        Examples
+        --------
+        >>> round(MixtureModel(ef.Poisson).fit([[1], [2], [6]]).bic([[0], [0]]), 2)
+        12.69
+        """
         deviance, size = self._deviance(X, sample_weight, sample_size)
         return deviance + self.result_.n_parameters * log(size)
 
     def aic(
         self, X: ArrayLike, sample_weight: ArrayLike | None = None, sample_size: float | None = None
     ) -> float:
-        """-2 log L + 2 (free parameters) on these rows; lower is better."""
+        """Akaike's information criterion on some rows: -2 log L + 2 (free parameters).
+
+        Parameters
+        ----------
+        X, sample_weight, sample_size
+            As for `bic`.
+
+        Returns
+        -------
+        float
+            Lower is better.
+
+        Examples
+        --------
+        >>> round(MixtureModel(ef.Poisson).fit([[1], [2], [6]]).aic([[0], [0]]), 2)
+        14.0
+        """
         return self._deviance(X, sample_weight, sample_size)[0] + 2 * self.result_.n_parameters
 
     def sample(self, n_samples: int = 1) -> tuple[NDArray[Any], NDArray[np.intp]]:
-        """Random rows, and the component that each came from."""
+        """Draw random rows, with the seed `random_state`.
+
+        Parameters
+        ----------
+        n_samples : int, default 1
+            Their number.
+
+        Returns
+        -------
+        X : ndarray or frame
+            The rows.
+        labels : ndarray of int
+            The component that each came from.
+
+        Examples
+        --------
+        >>> MixtureModel(ef.Poisson).fit([[1], [2], [6]]).sample(5)[0].shape
+        (5, 1)
+        """
         check_is_fitted(self)
         x, labels = self.mixture_.sample_with_labels(n_samples, self._seed())
         return (x[:, None] if len(x.shape) == 1 else x), labels

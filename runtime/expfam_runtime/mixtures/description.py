@@ -1,6 +1,6 @@
 """What sets each component of a mixture apart, as text, as HTML or as a frame."""
 
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Sequence
 from html import escape
 from math import prod
 from typing import Any, NamedTuple
@@ -44,7 +44,7 @@ class Feature(NamedTuple):
 @np.errstate(all="ignore")
 def features_of(
     members: Family, weights: Array, names: Sequence[Hashable], categories: Sequence[Any] | None
-) -> Iterator[Feature]:
+) -> list[Feature]:
     """The features of a batch of components whose entries have these names."""
     support, count = members.definition.support, len(weights)
     means, spreads = members.mean, np.sqrt(members.variance)
@@ -65,10 +65,10 @@ def features_of(
         overall = np.angle(weights @ np.exp(1j * means))
         gaps = np.angle(np.exp(1j * (means - overall)))
     distances = np.nan_to_num(gaps / np.sqrt(weights @ (gaps**2 + spreads**2)))
-    for i, name in enumerate(names):
-        # That one category is rare says no more than that the others are common.
-        own = np.maximum(distances[:, i], 0) if categories or kind == "count" else distances[:, i]
-        yield Feature(str(name), kind, means[:, i], spreads[:, i], float(overall[i]), own)
+    if categories or kind == "count":  # That one is rare says only that the others are common.
+        distances = np.maximum(distances, 0)
+    columns: Any = zip(names, means.T, spreads.T, overall.tolist(), distances.T, strict=True)
+    return [Feature(str(name), kind, *rest) for name, *rest in columns]
 
 
 class Description:
@@ -148,4 +148,4 @@ def described(members: Family, weights: Array, names: Sequence[Hashable] | None)
     shown = [f"x{list(at) or ''}" for at in np.ndindex(shape)] if names is None else list(names)
     if len(shown) != prod(shape):
         raise InputError(f"names must be one for each of {prod(shape)} columns, not {len(shown)}")
-    return Description(weights, [*features_of(members, weights, shown, None)])
+    return Description(weights, features_of(members, weights, shown, None))

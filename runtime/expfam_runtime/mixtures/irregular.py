@@ -54,7 +54,10 @@ class IrregularRows:
         options: Mapping[str, Any],
         missing: bool,
     ) -> None:
-        rows, shape = (as_csr(x), x.shape[:1]) if is_sparse(x) else read(x)
+        if is_sparse(x):
+            rows, shape = as_csr(x.reshape(1, -1) if x.ndim == 1 else x), x.shape[:-1]
+        else:
+            rows, shape = read(x)
         if rows.shape[1:] != (event := members.batch_shape[1:] + members.event_shape):
             raise InputError(f"x must have rows of shape {event}; its shape is {x.shape}")
         if "missing" not in members.definition.domains:

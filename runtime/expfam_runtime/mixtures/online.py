@@ -38,21 +38,37 @@ class _Attempt(NamedTuple):
 
 
 class OnlineMixture:
-    """A mixture that is fitted to rows as they arrive, in bounded memory. It can be pickled.
+    """A mixture that is fitted to rows as they arrive, in bounded memory.
 
     It keeps a weighted subset of the rows that stands for all of them, and gives that to
-    `fit_mixture` when asked. So the rows may come in any order, and in chunks of any size.
+    `fit_mixture` when asked. So the rows may come in any order, and in chunks of any size. It can
+    be pickled.
 
-    Args:
-        family: the class of the components.
-        n_components: their number, or several to choose from by BIC.
-        init: a mixture to start EM from, in place of the search.
-        warmup: the rows to keep, if more than the default of 50,000 or as many as fill 64 MiB.
-        batch_size: the rows to which `step_size` refers.
-        step_size: a constant in (0, 1], which follows a changing stream by forgetting all but the
-            last 1 / step_size batches or so. By default all rows count alike.
-        rng: the seed of the sampling and of the fit.
-        **fixed: all the family's fixed parameters.
+    Parameters
+    ----------
+    family : type
+        The class of the components.
+    n_components : int or range
+        Their number, or several to choose from by BIC.
+    init : Mixture, optional
+        A mixture to start EM from, in place of the search.
+    warmup : int, optional
+        The rows to keep, if more than the default of 50,000 or as many as fill 64 MiB.
+    batch_size : int, default 1000
+        The rows to which `step_size` refers.
+    step_size : float, optional
+        A constant in (0, 1], which follows a changing stream by forgetting all but the last 1 /
+        step_size batches or so. By default all rows count alike.
+    rng : int or numpy.random.Generator, default 0
+        The same seed gives the same result.
+    **fixed
+        All the family's fixed parameters.
+
+    Examples
+    --------
+    >>> online = ef.OnlineMixture(ef.Poisson, n_components=2)
+    >>> online.update([0, 1, 2, 1]).update([28, 30, 32]).mixture.components.rate.round(2)
+    array([ 1., 30.])
     """
 
     def __init__(
@@ -95,15 +111,40 @@ class OnlineMixture:
 
     @property
     def n_observations(self) -> float:
-        """The total weight of the rows so far; without weights, their number."""
+        """The total weight of the rows so far; without weights, their number.
+
+        Examples
+        --------
+        >>> ef.OnlineMixture(ef.Poisson, 2).update([0, 1, 30]).n_observations
+        3.0
+        """
         return self._weight
 
     @named_weights
     def update(self, x: ArrayLike, *, weights: ArrayLike | None = None) -> Self:
-        """Take in the rows along axis 0 of `x`. After an error, none of them has been taken in.
+        """Take in some rows. After an error, none of them has been taken in.
 
-        Raises:
-            InputError: if a row is NaN or outside the support.
+        Parameters
+        ----------
+        x : array_like or frame
+            The observations, along axis 0.
+        weights : array_like, optional
+            One for each row.
+
+        Returns
+        -------
+        OnlineMixture
+            This object.
+
+        Raises
+        ------
+        InputError
+            If a row is NaN or outside the support.
+
+        Examples
+        --------
+        >>> ef.OnlineMixture(ef.Poisson, 2).update([0, 30], weights=[5, 2]).n_observations
+        7.0
         """
         x = by_name(x, self._names)
         require_paired(self._family.definition, x, None, self._labelled)
@@ -164,10 +205,17 @@ class OnlineMixture:
 
     @lazy
     def mixture(self) -> Mixture:
-        """The fit to all the rows so far. Asking for it changes no later one.
+        """The fit to all the rows so far. Asking for it takes time, and changes no later one.
 
-        Raises:
-            InputError: if the rows so far allow no such mixture.
+        Raises
+        ------
+        InputError
+            If the rows so far allow no such mixture.
+
+        Examples
+        --------
+        >>> print(ef.OnlineMixture(ef.Poisson, 1).update([1, 2, 6]).mixture.mean.round(6))
+        3.0
         """
         if not self._rows:
             raise InputError("there is no mixture yet: call update with some rows")

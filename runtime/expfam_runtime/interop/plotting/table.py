@@ -16,7 +16,8 @@ from expfam_runtime.fitting.arrays import require_one_each
 from expfam_runtime.interop.plotting.charts import chart_of
 from expfam_runtime.mixtures.description import features_of
 from expfam_runtime.mixtures.mixture import Mixture
-from expfam_runtime.mixtures.tables.mixture import TableMixture, names_in
+from expfam_runtime.mixtures.tables.mixture import TableMixture
+from expfam_runtime.mixtures.tables.table import names_in
 
 _PANELS_ACROSS, _MOST_PANELS, _MOST_BARS = 3, 24, 12
 _PANEL_INCHES = (4.0, 3.1)

@@ -26,18 +26,32 @@ Method: TypeAlias = Literal["ward", "average", "single", "complete"]
 
 
 class Hierarchy:
-    """The components of a mixture as a binary tree, which `cut` turns into a mixture of any size.
+    """The components of a mixture as a binary tree, which can be cut to a mixture of any size.
 
-    Args:
-        mixture: the leaves.
-        side: which centroid stands for a branch, as in `simplify_mixture`.
-        method: "ward" makes the merge that adds least to the loss sum_i w_i D(p_i, c_i), and a
-            height is the loss so far; for "symmetrised", the left and the right losses added.
-            "average", "single" and "complete" are SciPy's rules on the Jeffreys divergences. They
-            ignore the weights, and are much quicker on hundreds of components.
+    Parameters
+    ----------
+    mixture : Mixture
+        The leaves.
+    side : {"right", "left", "symmetrised"}
+        Which centroid stands for a branch, as in `simplify_mixture`.
+    method : {"ward", "average", "single", "complete"}
+        "ward" makes the merge that adds least to the loss sum_i w_i D(p_i, c_i), and a height is
+        the loss so far; for "symmetrised", the left and the right losses added. The others are
+        SciPy's rules on the Jeffreys divergences. They ignore the weights, and are much quicker on
+        hundreds of components.
+
+    Attributes
+    ----------
+    linkage : ndarray
+        The merges, in the form of `scipy.cluster.hierarchy.linkage`.
+
+    Examples
+    --------
+    >>> large = ef.Mixture(ef.Normal(mean=[0, 1, 10, 12], variance=1))
+    >>> ef.Hierarchy(large).linkage.shape
+    (3, 4)
     """
 
-    #: The merges, in the form of `scipy.cluster.hierarchy.linkage`.
     linkage: Array
 
     def __init__(self, mixture: Mixture, side: Side = "right", method: Method = "ward") -> None:
@@ -50,7 +64,24 @@ class Hierarchy:
             self.linkage = _by_distances(mixture.components, method)
 
     def labels(self, n_components: int) -> Indices:
-        """For each leaf, its component in `cut(n_components)`."""
+        """Say to which branch of a cut each leaf belongs.
+
+        Parameters
+        ----------
+        n_components : int
+            The number of branches.
+
+        Returns
+        -------
+        ndarray of int
+            For each leaf, its component in `cut(n_components)`.
+
+        Examples
+        --------
+        >>> large = ef.Mixture(ef.Normal(mean=[0, 1, 10, 12], variance=1))
+        >>> ef.Hierarchy(large).labels(2)
+        array([0, 0, 1, 1])
+        """
         count = self.mixture.n_components
         merges = self.linkage[: count - checked_size(n_components, count), :2].astype(np.intp)
         top = np.arange(count + len(merges))
@@ -59,7 +90,24 @@ class Hierarchy:
         return np.unique(top[:count], return_inverse=True)[1]
 
     def cut(self, n_components: int) -> Mixture:
-        """The mixture of the centroids of the tree's top `n_components` branches."""
+        """Replace each of the tree's top branches by its centroid.
+
+        Parameters
+        ----------
+        n_components : int
+            The number of branches.
+
+        Returns
+        -------
+        Mixture
+            With that many components.
+
+        Examples
+        --------
+        >>> large = ef.Mixture(ef.Normal(mean=[0, 1, 10, 12], variance=1))
+        >>> ef.Hierarchy(large).cut(2).components.mean
+        array([ 0.5, 11. ])
+        """
         return merged(self.mixture, self.labels(n_components), self.side)
 
     def __repr__(self) -> str:

@@ -57,15 +57,36 @@ def mixture_kl(
     rng: Seed = 0,
     with_error: bool = False,
 ) -> np.float64 | tuple[np.float64, np.float64]:
-    """An approximation to KL(f || g), in nats. A single member is a mixture of one.
+    """Approximate KL(f || g) between mixtures, which has no closed form.
 
-    - "monte_carlo" is unbiased and never negative, and compares any two families with points of
-      one kind. `with_error` adds its standard error.
-    - "bound" is sum_ij w_i w'_j KL(f_i || g_j): an upper bound, and a crude one.
-    - "matching" is sum_i w_i min_j (KL(f_i || g_j) + log(w_i / w'_j)). It suits components that
-      hardly overlap.
-    - "unscented" averages log(f / g) over 2d points for each component of f, which have its mean
-      and covariance. They must lie in the support.
+    Parameters
+    ----------
+    f, g : Mixture or Family
+        A single member is a mixture of one.
+    method : {"monte_carlo", "bound", "matching", "unscented"}
+        "monte_carlo" is unbiased and never negative, and compares any two families with points of
+        one kind. "bound" is sum_ij w_i w'_j KL(f_i || g_j), a crude upper bound. "matching" is
+        sum_i w_i min_j (KL(f_i || g_j) + log(w_i / w'_j)), which suits components that hardly
+        overlap. "unscented" averages log(f / g) over 2d points for each component of f, which have
+        its mean and covariance and must lie in the support.
+    n_samples : int, default 100000
+        The draws of "monte_carlo".
+    rng : int or numpy.random.Generator, default 0
+        The same seed gives the same result.
+    with_error : bool, default False
+        Whether to return the standard error of "monte_carlo" too.
+
+    Returns
+    -------
+    float or (float, float)
+        The divergence in nats, and any standard error.
+
+    Examples
+    --------
+    >>> f = ef.Mixture(ef.Normal(mean=[0, 20], variance=1))
+    >>> g = ef.Mixture(ef.Normal(mean=[1, 21], variance=1))
+    >>> print(ef.mixture_kl(f, g).round(1), ef.mixture_kl(f, g, "matching"))
+    0.5 0.5
     """
     require_choice("method", method, Method)
     f, g = _as_mixture(f), _as_mixture(g)

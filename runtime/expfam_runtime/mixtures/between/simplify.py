@@ -36,11 +36,34 @@ def simplify_mixture(
     n_init: int = 3,
     rng: int | np.random.Generator | None = 0,
 ) -> Mixture:
-    """A mixture of fewer components, each the centroid of a group of the given ones.
+    """Merge the components of a mixture into fewer, each the centroid of a group.
 
-    The groups are a local minimum of sum_i w_i D(p_i, c_i), the best of `n_init` starts. `side` is
-    the place of the centre c in D: "right" for KL(p || c), which keeps the mean of t(x) and bounds
-    the KL divergence to the result; "left" for KL(c || p); "symmetrised" for their sum.
+    The groups are a local minimum of sum_i w_i D(p_i, c_i), where D is a KL divergence.
+
+    Parameters
+    ----------
+    mixture : Mixture
+        Its components must share their fixed parameters.
+    n_components : int
+        The number to keep.
+    side : {"right", "left", "symmetrised"}
+        The place of the centre c in D: "right" for KL(p || c), which keeps the mean of t(x) and
+        bounds the KL divergence to the result; "left" for KL(c || p); "symmetrised" for their sum.
+    n_init : int, default 3
+        The number of starts.
+    rng : int or numpy.random.Generator, default 0
+        The same seed gives the same result.
+
+    Returns
+    -------
+    Mixture
+        With `n_components` components.
+
+    Examples
+    --------
+    >>> large = ef.Mixture(ef.Normal(mean=[0, 1, 10, 12], variance=1))
+    >>> np.sort(ef.simplify_mixture(large, 2).components.mean)
+    array([ 0.5, 11. ])
     """
     require_mergeable(mixture, side)
     size = checked_size(n_components, mixture.n_components)

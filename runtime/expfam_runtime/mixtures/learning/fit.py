@@ -12,8 +12,9 @@ from expfam_runtime.core.frames import by_name
 from expfam_runtime.errors import ArgumentError, DegeneracyWarning, InputError, warn
 from expfam_runtime.family import Family
 from expfam_runtime.fitting.profile import profilable
+from expfam_runtime.mixtures.densities import Member
 from expfam_runtime.mixtures.learning import options
-from expfam_runtime.mixtures.learning.em.iterate import EM
+from expfam_runtime.mixtures.learning.em.iterate import CRAWL, EM
 from expfam_runtime.mixtures.learning.em.steps import log_likelihood
 from expfam_runtime.mixtures.learning.parts import CollapseError, Problem, State
 from expfam_runtime.mixtures.learning.progress import Progress
@@ -26,13 +27,15 @@ from expfam_runtime.mixtures.learning.result import (
 from expfam_runtime.mixtures.learning.search.best import best_start, refilled
 from expfam_runtime.mixtures.learning.search.rare import rare_cluster
 from expfam_runtime.mixtures.learning.tables import arrays, frames, inputs
-from expfam_runtime.mixtures.mixture import Member, Mixture
+from expfam_runtime.mixtures.mixture import Mixture
 from expfam_runtime.mixtures.tables.mixture import TableMixture
 from expfam_runtime.parallel.blocks import single_threaded_blas
 
 # Chance moves a log likelihood by a half for each parameter. By default EM stops when this much is
 # left for each, and at most a hundredth of what other libraries leave in a row.
 _LEFT, _LOOSEST = 1e-4, 1e-5
+# Where it only crawls, it stops when ten steps gain this much for each: 2% of what chance does.
+_CRAWLING = 1e-2
 # Cheap steps get more digits: this tolerance for 100 rows with two parameters in each component,
 # and from there on one that grows as the cube of the work.
 _TIGHTEST = 1e-13
@@ -89,49 +92,81 @@ def fit_mixture(
     smoothing: Any = None,
     **fixed: Any,
 ) -> Any:
-    """The mixture of greatest likelihood that EM finds for the observations along axis 0 of `x`.
+    """Fit a mixture by EM, from a search for the start that leads to the greatest likelihood.
 
-    Args:
-        family: the class of the components. A family of scalars takes the columns of an
-            n-by-d array as independent within each component. For a table, a dict from each
-            column, or tuple of columns, to a family or to a pair of one and its own keywords. A
-            string among those names a column. The result then holds a `TableMixture`.
-        x: an array, a memory map, a sparse matrix, a frame, or a Dask array or frame.
-        n_components: a number, or several, of which the one with the lowest BIC is returned.
-        weights: one for each row; a row of weight 0 is ignored. Whole numbers count their rows.
-            For a table, the name of a column will do.
-        rng: a seed or a generator. The same seed gives the same fit.
-        n_init: the number of starts. By default they stop once they agree, and at 16.
-        max_iter: the most steps of EM from the chosen start.
-        tol: stop when the log likelihood, per unit of weight, has about this much left to gain.
-            The default is 1e-13 for a hundred rows, and less tight for more; 0 never stops early.
-        init: a mixture to start from, in place of the search. Its order is kept.
-        accelerate: whether to extrapolate, which never lowers the likelihood.
-        progress: whether to show a bar; by default, only after three seconds.
-        sample_size: the number of observations, to which the weights are scaled to add up. BIC and
-            AIC, and so a choice of `n_components`, need it if the weights are not whole numbers.
-        missing: if True, missing values are integrated out, here and by the mixture's methods.
-        smoothing: the weight of a conjugate prior on each component, in rows' worth. It is centred
-            on all the rows, and gives every point of the support a density above 0.
-        **fixed: the family's fixed parameters, each with one value or one for each row. One that
-            `fit` can estimate may be left out, and is then estimated for each component; so may
-            one that is each row's total. Also `censored` and `upper`, as in `estimate`.
+    Parameters
+    ----------
+    family : type or dict
+        The class of the components. A family of scalars takes the columns of an n-by-d array as
+        independent within each component. For a table, a dict from each column, or tuple of
+        columns, to a family or to a pair of one and its own keywords. A string among those keywords
+        names a column.
+    x : array_like, frame or sparse matrix
+        The observations, along axis 0. It may be a memory map, or a Dask array or frame.
+    n_components : int or iterable of int
+        A number, or several, of which the one with the lowest BIC is returned.
+    weights : array_like or str, optional
+        One for each row, or the name of a frame's column. Whole numbers count their rows, and a row
+        of weight 0 is ignored.
+    rng : int or numpy.random.Generator, default 0
+        The same seed gives the same result.
+    n_init : int, optional
+        The number of starts. By default there is one if the clusters are clear, and else up to some
+        dozens.
+    max_iter : int, default 3000
+        The most steps of EM from the chosen start.
+    tol : float, optional
+        Stop when the log likelihood, per unit of weight, has about this much left to gain. The
+        default is 1e-13 for a hundred rows, and less tight for more; 0 never stops early.
+    init : Mixture or TableMixture, optional
+        A mixture to start from, in place of the search. Its order is kept.
+    accelerate : bool, default True
+        Whether to extrapolate, which never lowers the likelihood.
+    progress : bool, optional
+        Whether to show a bar; by default, only after three seconds.
+    sample_size : float, optional
+        The number of observations, to which the weights are scaled to add up. BIC and AIC, and so a
+        choice of `n_components`, need it if the weights are not whole numbers.
+    missing : bool, default False
+        Whether missing values are integrated out, here and by the mixture's methods.
+    smoothing : float, default 0
+        The weight of a conjugate prior on each component, in rows' worth. It is centred on all the
+        rows, and gives every point of the support a density above 0.
+    **fixed
+        The family's fixed parameters, each with one value or one for each row. One that `fit` can
+        estimate may be left out, and is then estimated for each component; so may one that is each
+        row's total. Also `censored` and `upper`, as in `estimate`.
 
-    Raises:
-        ValueError: if a row is NaN or outside the support, or the data allow no such mixture.
+    Returns
+    -------
+    MixtureFit
+        Its `mixture` is a `Mixture`, or for a table a `TableMixture`.
 
-    Warns:
-        ConvergenceWarning: if `max_iter` steps were not enough.
-        DegeneracyWarning: if a component is empty or had to be kept from collapsing, or a number
-            of components gave no fit.
+    Raises
+    ------
+    InputError
+        If a row is NaN or outside the support, or the data allow no such mixture.
 
-    >>> import expfam as ef
+    Warns
+    -----
+    ConvergenceWarning
+        If `max_iter` steps were not enough.
+    DegeneracyWarning
+        If a component is empty or had to be kept from collapsing, or a number of components gave no
+        fit.
+
+    Examples
+    --------
+    >>> fit = ef.fit_mixture(ef.Poisson, [0, 1, 2, 1, 28, 30, 32], n_components=[1, 2])
+    >>> fit.mixture.components.rate.round(2)
+    array([ 1., 30.])
     >>> pets = {"kind": ["cat", "cat", None, "dog", "dog"], "walks": [0, 1, 0, 14, None]}
     >>> fit = ef.fit_mixture({"kind": ef.Categorical, "walks": ef.Poisson}, pets, 2, missing=True)
     >>> fit.mixture.impute(pets).to_dict("list")
     {'kind': ['cat', 'cat', 'cat', 'dog', 'dog'], 'walks': [0.0, 1.0, 0.0, 14.0, 14.0]}
     """
     size = options.observations(sample_size, family, fixed)
+    x, weights = frames.apart(family, x, weights)
     family = family if isinstance(init, Mixture) else frames.as_table(family, x)
     given = inputs.options_of(family, weights, fixed, missing, smoothing, size, init)
     fixed = given.keywords
@@ -174,18 +209,17 @@ def fit_parts(
             em, discount = EM(data, settings.accelerate, bar.tick), 0.0
             parameters, tol = count * (problem.component_size + 1) - 1, settings.tol
             if tol is None:
-                work = max(len(data) * problem.component_size / 200, 1)
-                tol = min(_TIGHTEST * work**3, _LEFT * parameters / len(data), _LOOSEST)
+                tol = _TIGHTEST * max(len(data) * problem.component_size / 200, 1) ** 3
+                em.trifle = min(CRAWL * tol, _CRAWLING * parameters / len(data))
+                tol = min(tol, _LEFT * parameters / len(data), _LOOSEST)
             limits = settings.max_iter, tol
             bar.stage = f"{count} components"
             try:
                 if start is None:
-                    em, first, discount = best_start(
+                    em, first, discount, checked = best_start(
                         problem, em, count, settings.n_init, settings.seed, smaller
                     )
                     run = em.run(first, *limits)
-                    # A step on the data themselves has shown that the sample missed nothing.
-                    checked = em.data is data and not isinstance(first, State)
                     if not checked and (
                         rare := rare_cluster(problem, em, run, settings.seed, *limits)
                     ):

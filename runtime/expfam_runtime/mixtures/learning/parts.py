@@ -76,6 +76,8 @@ class Update(NamedTuple):
     collapsed: Mask | None = None
     #: The size of the terms that cancel in a row's log density, which bounds its rounding.
     size: float = 1.0
+    #: The members that need the route of the next level; None if none.
+    doubted: Mask | None = None
 
 
 class Members(Remembering):
@@ -161,6 +163,8 @@ class Route(ABC):
 
     #: About how many numbers the work on one row holds at once, which sizes the blocks.
     footprint: float
+    #: If `logs` is linear in some numbers, and reads nothing else: a row of them for each member.
+    coefficients: Any = None
 
     @abstractmethod
     def logs(self, block: Block) -> Array:
@@ -171,8 +175,8 @@ class Route(ABC):
         """What `maximise` needs from one block, as for `Sharing.gather`."""
 
     @abstractmethod
-    def maximise(self, sums: Any, members: Members, sharing: Sharing) -> Update | None:
-        """Values no less likely than those of `members`; None to ask for the next level.
+    def maximise(self, sums: Any, members: Members, sharing: Sharing) -> Update:
+        """Values no less likely than those of `members`.
 
         `sharing` allows further passes under the same shares.
         """
@@ -186,7 +190,10 @@ class Route(ABC):
         return 0.0
 
     def in_one_loop(self, block: Block, log_weights: Array) -> tuple[float, Array, Any] | None:
-        """For a row's only part: a block's log likelihood, k total shares and `sums`; or None."""
+        """For a row's only part: a block's log likelihood, total shares and `sums`; or None.
+
+        The log weights have the shape (k, mixtures), as in `Mixing`.
+        """
         return None
 
 
@@ -306,7 +313,7 @@ class Problem(NamedTuple):
     @property
     def work(self) -> float:
         """The products that a row takes for each component."""
-        return sum(part.work or part.component_size for part in self.parts)
+        return sum(part.work or part.component_size or 1 for part in self.parts)
 
     @property
     def row_size(self) -> int:

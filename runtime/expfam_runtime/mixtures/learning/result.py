@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, Generic
 import numpy as np
 
 from expfam_runtime.errors import ConvergenceWarning, DegeneracyWarning, InputError, warn
+from expfam_runtime.mixtures.densities import Member
 from expfam_runtime.mixtures.learning.parts import State
-from expfam_runtime.mixtures.mixture import Member, Mixture
+from expfam_runtime.mixtures.mixture import Mixture
 from expfam_runtime.mixtures.tables.mixture import TableMixture
 
 # A component that holds less than this part of one average row is empty.
@@ -23,27 +24,50 @@ NO_SAMPLE_SIZE = (
 
 @dataclass(frozen=True)
 class MixtureFit(Generic[Member]):
-    """A fitted mixture, with the figures by which to judge it."""
+    """What `fit_mixture` returns: a mixture, with the figures by which to judge it.
+
+    Attributes
+    ----------
+    mixture : Mixture or TableMixture
+        The fit.
+    log_likelihood : float
+        The weighted sum of the log densities of the rows under `mixture`.
+    n_observations : float
+        `sample_size`, or else the total weight of the rows; without weights, their number.
+    n_parameters : int
+        The free parameters of the components and of their weights.
+    converged : bool
+        Whether EM stopped before `max_iter`.
+    n_iter : int
+        The steps of EM on all the rows, after the start was chosen.
+    broadened : tuple of int
+        The components that would have collapsed, and were spread over the recording step.
+    candidates : dict
+        The fit for each number of components that was tried.
+    excess : float
+        The part of `log_likelihood` that is owed to ties or to a few rows. BIC and AIC leave it
+        out.
+    counted : bool
+        Whether `n_observations` is a number of observations, as BIC and AIC need.
+
+    Examples
+    --------
+    >>> fit = ef.fit_mixture(ef.Poisson, [0, 1, 2, 1, 28, 30, 32], [1, 2])
+    >>> print(fit.converged, fit.n_parameters, round(fit.log_likelihood, 2))
+    True 3 -17.47
+    """
 
     mixture: Mixture[Member]
-    #: The weighted sum of the log densities of the rows under `mixture`.
     log_likelihood: float
-    #: `sample_size`, or else the total weight of the rows; without weights, their number.
     n_observations: float = field(repr=False)
-    #: The free parameters of the components and of their weights.
     n_parameters: int = field(repr=False)
     converged: bool
-    #: The steps of EM on all the rows, after the start was chosen.
     n_iter: int
-    #: The components that would have collapsed, and were spread over the recording step.
     broadened: tuple[int, ...] = field(default=(), repr=False)
-    #: The fit for each number of components that was tried.
     candidates: Mapping[int, "MixtureFit[Member]"] = field(
         default_factory=dict, repr=False, compare=False
     )
-    #: The part of `log_likelihood` that is owed to ties or to a few rows. BIC and AIC leave it out.
     excess: float = field(default=0.0, repr=False)
-    #: Whether `n_observations` is a number of observations, as BIC and AIC need.
     counted: bool = field(default=True, repr=False)
 
     @property
@@ -54,22 +78,47 @@ class MixtureFit(Generic[Member]):
 
     @property
     def n_components(self) -> int:
-        """The number of components."""
+        """The number of components.
+
+        Examples
+        --------
+        >>> ef.fit_mixture(ef.Poisson, [0, 1, 2, 1, 28, 30, 32], [1, 2]).n_components
+        2
+        """
         return self.mixture.n_components
 
     @property
     def bic(self) -> float:
-        """-2 log L + (free parameters) log n; lower is better."""
+        """The Bayesian information criterion, -2 log L + (free parameters) log n; lower is better.
+
+        Examples
+        --------
+        >>> print(round(ef.fit_mixture(ef.Poisson, [0, 1, 2, 1, 28, 30, 32], 2).bic, 1))
+        40.8
+        """
         return self._deviance + self.n_parameters * log(self.n_observations)
 
     @property
     def aic(self) -> float:
-        """-2 log L + 2 (free parameters); lower is better."""
+        """Akaike's information criterion, -2 log L + 2 (free parameters); lower is better.
+
+        Examples
+        --------
+        >>> print(round(ef.fit_mixture(ef.Poisson, [0, 1, 2, 1, 28, 30, 32], 2).aic, 1))
+        40.9
+        """
         return self._deviance + 2 * self.n_parameters
 
     @property
     def bic_table(self) -> dict[int, float]:
-        """The BIC for each number of components that was tried."""
+        """The BIC for each number of components that was tried.
+
+        Examples
+        --------
+        >>> fit = ef.fit_mixture(ef.Poisson, [0, 1, 2, 1, 28, 30, 32], [1, 2])
+        >>> {count: round(bic) for count, bic in fit.bic_table.items()}
+        {1: 151, 2: 41}
+        """
         fits = self.candidates or {self.n_components: self}
         return {count: fit.bic for count, fit in fits.items()}
 

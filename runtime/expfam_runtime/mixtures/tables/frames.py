@@ -1,6 +1,7 @@
 """Turn the columns of a pandas or Polars frame into numbers, and numbers back into a frame."""
 
 from collections.abc import Hashable, Mapping, Sequence
+from decimal import Decimal
 from importlib.util import find_spec
 from typing import Any, NamedTuple
 
@@ -20,9 +21,18 @@ LIBRARIES = ("pandas", "polars", "pyarrow")
 
 
 def as_frame(x: Any, names: Sequence[Hashable]) -> Any:
-    """A frame with these columns. A dict of columns, or a matrix, becomes one of pandas."""
+    """A frame with these columns. A dict, a matrix or one named row becomes one of pandas."""
+    if type(x).__name__ == "Series" and hasattr(x, "to_frame"):
+        labelled = hasattr(x, "iloc") and (len(names) > 1 or x.index.dtype.kind == "O")
+        is_row = labelled and x.name not in names and set(names) <= set(x.index)
+        x = x.to_dict() if is_row else x.to_frame()
     if isinstance(x, Mapping | np.ndarray | list):
-        x = require("pandas", "pandas", "a table that is not a frame").DataFrame(x)
+        pandas = require("pandas", "pandas", "a table that is not a frame")
+        is_row = isinstance(x, Mapping) and all(map(pandas.api.types.is_scalar, x.values()))
+        try:
+            x = pandas.DataFrame([x] if is_row else x)
+        except ValueError as failure:
+            raise InputError(f"x is not a table: {failure}") from None
         if x.columns.tolist() == list(range(len(names))) and not set(names) & set(x.columns):
             x.columns = names
     if (labels := columns_of(x)) is None:
@@ -97,6 +107,7 @@ def numbers(frame: Any, name: Hashable) -> Array:
 def _plain(value: Any) -> Any:
     """Codes are floats in a column that has gaps, and should be the same in one that has none."""
     value = value.item() if isinstance(value, np.number | np.bool_ | np.str_) else value
+    value = float(value) if isinstance(value, Decimal) else value
     return int(value) if isinstance(value, float) and value.is_integer() else value
 
 
@@ -158,9 +169,10 @@ class Slot(NamedTuple):
         if self.categories is None:
             return numbers(frame, self.name)
         codes, values, _ = _factorised(frame, self.name)
-        places = {category: place for place, category in enumerate(self.categories)}
-        # A saved model has the text of any category that is not text or a number.
-        values = [v if v in places or isinstance(v, int | float) else str(v) for v in values]
+        # Dask turns a column of objects into text, and a file has the text of dates and the like.
+        places: dict[Any, int] = {str(category): i for i, category in enumerate(self.categories)}
+        places |= {category: i for i, category in enumerate(self.categories)}
+        values = [v if v in places else str(v) for v in values]
         return np.array([*(places.get(value, UNSEEN) for value in values), np.nan]).take(
             np.asarray(codes)
         )

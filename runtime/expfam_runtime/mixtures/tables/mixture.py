@@ -1,267 +1,176 @@
 """A mixture over the rows of a table, whose columns are independent within each component."""
 
-from collections.abc import Hashable, Iterable, Mapping
-from math import inf
-from types import MappingProxyType
-from typing import Any, NamedTuple, NoReturn
+from collections.abc import Hashable
+from typing import Any, NoReturn
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
 from expfam_runtime.arithmetic import Array
-from expfam_runtime.core.definition import Definition
-from expfam_runtime.core.domains import Integers, Simplex
-from expfam_runtime.core.frames import listed
-from expfam_runtime.core.parameters import describe, frozen_copy
-from expfam_runtime.core.sparse import as_csr
-from expfam_runtime.errors import ArgumentError, InputError
-from expfam_runtime.family import Family
+from expfam_runtime.core.parameters import describe
+from expfam_runtime.errors import InputError
 from expfam_runtime.fitting.arrays import is_lazy
-from expfam_runtime.lazy import lazy
-from expfam_runtime.mixtures.components import checked_components, checked_weights
 from expfam_runtime.mixtures.description import Description, features_of
 from expfam_runtime.mixtures.rows import (
-    PASS_MISSING,
-    component_logs,
     imputed,
     is_censoring,
-    off_limits,
-    shares_from,
 )
 from expfam_runtime.mixtures.tables import frames
-from expfam_runtime.mixtures.tables.frames import UNSEEN, Slot
+from expfam_runtime.mixtures.tables.table import Table, names_in
 
 
-def names_in(key: Hashable) -> tuple[Hashable, ...]:
-    """The columns of a key, which is one name or a tuple of them."""
-    return key if isinstance(key, tuple) else (key,)
-
-
-def is_one_hot(definition: Definition) -> bool:
-    """Whether an observation is one of d outcomes, as a vector with a single 1."""
-    support = definition.support
-    return isinstance(support, Simplex) and support.integer and support.total == 1
-
-
-def is_binary(definition: Definition) -> bool:
-    """Whether an observation is 0 or 1."""
-    support = definition.support
-    return isinstance(support, Integers) and (support.lower, support.upper) == (0, 1)
-
-
-def one_hot(codes: Array, count: int) -> Any:
-    """A sparse row for each code, which is empty if the code is NaN or negative."""
-    from scipy.sparse import csr_array
-
-    present = codes >= 0
-    places = codes[present].astype(np.intp), np.r_[0, np.cumsum(present)]
-    return csr_array((np.ones(len(places[0])), *places), shape=(len(codes), count))
-
-
-class _Read(NamedTuple):
-    """The numbers in the columns of one key, and what comes with them."""
-
-    x: Array
-    own: dict[str, Array]
-
-
-class TableMixture:
+class TableMixture(Table):
     """A mixture with a family for each column of a table, or group of columns.
 
-    `fit_mixture` returns one for a dict of families. Its methods take a pandas, Polars or Dask
-    frame, find their columns by name, and ignore any others. It cannot be changed.
+    `fit_mixture` returns one for a dict of families. Its methods find their columns by name, and
+    ignore any others. It cannot be changed, and its arguments are also its attributes.
 
-    Args:
-        components: for each column, or tuple of columns, its k members as one batch or a list.
-        weights: k numbers that add up to 1. They are equal by default.
-        categories: for each column of categories, what its outcomes are called.
-        by_row: for a key of `components`, the columns that hold its "censored" or "upper", or a
-            fixed parameter.
-        missing: whether missing values are integrated out. If not, they are an error.
-        unseen: for a column of categories, the probability of an unknown one in each component.
-            Without it, an unknown category is an error.
-        library: "pandas", "polars" or "pyarrow", for the frames that `sample` returns.
+    Parameters
+    ----------
+    components : dict
+        For each column, or tuple of columns, its k members as one batch or a list.
+    weights : array_like, optional
+        k numbers that add up to 1. They are equal by default.
+    categories : dict, optional
+        For each column of categories, what its outcomes are called.
+    by_row : dict, optional
+        For a key of `components`, the columns that hold its "censored" or "upper", or a fixed
+        parameter.
+    missing : bool, default False
+        Whether missing values are integrated out. If not, they are an error.
+    unseen : dict, optional
+        For a column of categories, the probability of an unknown one in each component. Without it,
+        an unknown category is an error.
+    library : {"pandas", "polars", "pyarrow"}
+        That of the frames that `sample` returns.
 
-    >>> import expfam as ef
+    Examples
+    --------
     >>> mixture = ef.TableMixture(
     ...     {"visits": ef.Poisson(rate=[1, 9]), "pet": ef.Categorical(p=[[0.9, 0.1], [0.2, 0.8]])},
     ...     categories={"pet": ["cat", "dog"]},
     ...     missing=True,
     ... )
-    >>> mixture.labels({"pet": ["cat", None], "visits": [2, 11]}).tolist()
-    [0, 1]
+    >>> mixture.labels({"pet": ["cat", None], "visits": [2, 11]})
+    array([0, 1])
     """
 
-    components: Mapping[Hashable, Family]
-    weights: Array
-    categories: Mapping[Hashable, tuple[Any, ...]]
-    by_row: Mapping[Hashable, Mapping[str, Hashable]]
-    missing: bool
-    unseen: Mapping[Hashable, Array]
-    library: str
-
-    def __init__(
-        self,
-        components: Mapping[Any, Family | Iterable[Family]],
-        weights: ArrayLike | None = None,
-        categories: Mapping[Any, Iterable[Any]] | None = None,
-        by_row: Mapping[Any, Mapping[str, Hashable]] | None = None,
-        missing: bool = False,
-        unseen: Mapping[Any, ArrayLike] | None = None,
-        library: str = "pandas",
-    ) -> None:
-        if not isinstance(components, Mapping) or not components:
-            raise ArgumentError("components must be a dict, with members for each column")
-        members = {key: checked_components(value) for key, value in components.items()}
-        count = next(iter(members.values())).batch_shape[0]
-        named = {name: tuple(values) for name, values in (categories or {}).items()}
-        own = {key: MappingProxyType(dict(v)) for key, v in (by_row or {}).items() if v}
-        odds = {name: frozen_copy(value, "unseen") for name, value in (unseen or {}).items()}
-        if strays := (named.keys() | own.keys()) - members.keys() or odds.keys() - named.keys():
-            raise InputError(f"there are no such components or categories as {listed(strays)}")
-        if any(v.shape != (count,) or not ((v >= 0) & (v <= 1)).all() for v in odds.values()):
-            raise InputError(f"unseen must hold {count} probabilities for each of its columns")
-        if library not in frames.LIBRARIES:
-            raise InputError(f"library must be one of {listed(frames.LIBRARIES)}, not {library!r}")
-        columns = [name for key in members for name in names_in(key)]
-        if len(set(columns)) < len(columns):
-            raise InputError(f"column {max(columns, key=columns.count)!r} has more than one family")
-        for key, member in members.items():
-            if is_one_hot(member.definition) and not isinstance(key, tuple):
-                named.setdefault(key, tuple(range(member.event_shape[0])))
-            _require_suited(key, member, count, named.get(key))
-        mappings: dict[str, Any] = {
-            "components": members,
-            "categories": named,
-            "by_row": own,
-            "unseen": odds,
-        }
-        vars(self).update({name: MappingProxyType(value) for name, value in mappings.items()})
-        given = checked_weights(weights, count)
-        vars(self).update(weights=given, missing=bool(missing), library=library)
-
-    @property
-    def n_components(self) -> int:
-        """The number of components."""
-        return len(self.weights)
-
-    @property
-    def columns(self) -> tuple[Hashable, ...]:
-        """The names of the columns that have a family."""
-        return tuple(name for key in self.components for name in names_in(key))
-
-    def _slots(self, key: Hashable) -> list[Slot]:
-        return [Slot(name, self.categories.get(key)) for name in names_in(key)]
-
-    def _frame(self, x: Any) -> Any:
-        others = [name for own in self.by_row.values() for name in own.values()]
-        names = list(dict.fromkeys([*self.columns, *others]))
-        frame = frames.as_frame(x, names)
-        return frame[names].compute() if is_lazy(frame) else frame
-
-    def _read(self, frame: Any, missing: bool | None) -> dict[Hashable, _Read]:
-        found = {}
-        for key, members in self.components.items():
-            x = frames.encoded(frame, self._slots(key))
-            if not (self.missing if missing is None else missing) and np.isnan(x).any():
-                row, column = np.argwhere(np.isnan(x))[0]
-                place = f"row {row}, column {names_in(key)[column]!r}"
-                raise InputError(f"{place} is missing; {PASS_MISSING}")
-            if key in self.categories and key not in self.unseen and (x == UNSEEN).any():
-                row = int((x == UNSEEN).argmax())
-                raise InputError(
-                    f"row {row}, column {key!r} is {frames.value_at(frame, key, row)!r}, which is "
-                    f"none of the categories {listed(self.categories[key])}. Fit with `smoothing` "
-                    "to give an unseen category a probability"
-                )
-            x = (
-                x
-                if isinstance(key, tuple) or (members.event_shape and key not in self.categories)
-                else x[:, 0]
-            )
-            shape = (-1, 1) if len(members.batch_shape) == 2 else (-1,)
-            columns = self.by_row.get(key, {}).items()
-            found[key] = _Read(x, {k: frames.numbers(frame, v).reshape(shape) for k, v in columns})
-        return found
-
-    def _logs(self, key: Hashable, members: Family, x: Array, own: Mapping[str, Array]) -> Array:
-        if key not in self.categories:
-            try:
-                return component_logs(members, x, own, True)
-            except InputError as failure:
-                raise InputError(f"in column {key!r}: {failure}") from None
-        count = len(self.categories[key])
-        if members is self.components[key]:
-            table = self._tables[key]
-        else:
-            table = _category_logs(members, count)
-        with np.errstate(divide="ignore"):
-            others = np.log(self.unseen.get(key, self.weights)), np.zeros(self.n_components)
-        places = np.where(x >= 0, x, count + np.isnan(x)).astype(np.intp)
-        return np.column_stack([table, *others])[:, places]
-
-    @lazy
-    def _tables(self) -> dict[Hashable, Array]:
-        return {k: _category_logs(self.components[k], len(v)) for k, v in self.categories.items()}
-
-    def _joint(self, read: Mapping[Hashable, _Read], rows: Any = None) -> Array:
-        """log weight + log density, by component and row; of some `rows`, under `off_limits`."""
-        with np.errstate(all="ignore"):
-            total, barred = np.log(self.weights)[:, None], (self.weights == 0)[:, None]
-            for key, (x, own) in read.items():
-                members = self.components[key]
-                if rows is not None:
-                    members, x, own = (
-                        off_limits(members),
-                        x[rows],
-                        {k: v[rows] for k, v in own.items()},
-                    )
-                logs = self._logs(key, members, x, own)
-                total, barred = total + logs, barred | (logs == -inf)
-        return np.where(barred, -inf, total)  # A column of density 0 outweighs a pole.
-
-    def _shares(self, read: Mapping[Hashable, _Read]) -> Array:
-        shares = shares_from(self._joint(read), lambda rows: self._joint(read, rows))
-        if len(lost := np.flatnonzero(np.isnan(shares[:, 0]))):
-            row = lost[:1]
-            key = min(read, key=lambda key: self._joint({key: read[key]}, row).max())
-            raise InputError(
-                f"row {row[0]}, column {key!r} is {describe(read[key].x[row[0]])}, which belongs "
-                f"to no component: it must be {self.components[key].definition.support.rule}"
-            )
-        return shares
-
     def logpdf(self, x: Any, *, missing: bool | None = None) -> Array:
-        """The log density of each row: -inf outside the support.
+        """The log density of each row.
 
-        Here and below, `missing` overrides the mixture's own setting.
+        Parameters
+        ----------
+        x : frame or dict
+            A pandas, Polars, Arrow or Dask frame, a dict of columns, or one row.
+        missing : bool, optional
+            Overrides the mixture's own setting.
 
-        Raises:
-            ValueError: for an absent column, or a gap or new category that is not allowed for.
+        Returns
+        -------
+        ndarray
+            One number for each row: -inf outside the support.
+
+        Raises
+        ------
+        InputError
+            For an absent column, or a gap or a new category that is not allowed for.
+
+        Examples
+        --------
+        >>> mixture = ef.TableMixture({"visits": ef.Poisson(rate=[1, 10])})
+        >>> mixture.logpdf({"visits": [0, 10]}).round(3)
+        array([-1.693, -2.772])
         """
         joint = self._joint(self._read(self._frame(x), missing))
         return np.asarray(np.logaddexp.reduce(joint, axis=0))
 
     def pdf(self, x: Any, *, missing: bool | None = None) -> Array:
-        """The density of each row."""
+        """The density of each row.
+
+        Parameters
+        ----------
+        x, missing
+            As for `logpdf`.
+
+        Returns
+        -------
+        ndarray
+            One number for each row.
+
+        Examples
+        --------
+        >>> mixture = ef.TableMixture({"visits": ef.Poisson(rate=[1, 10])})
+        >>> mixture.pdf({"visits": [0, 10]}).round(3)
+        array([0.184, 0.063])
+        """
         with np.errstate(over="ignore", under="ignore"):
             return np.exp(self.logpdf(x, missing=missing))
 
     def responsibilities(self, x: Any, *, missing: bool | None = None) -> Array:
-        """P(component j | row), in the shape (rows, k). A row outside the support is an error."""
+        """The probability that each row came from each component.
+
+        Parameters
+        ----------
+        x, missing
+            As for `logpdf`.
+
+        Returns
+        -------
+        ndarray
+            Of the shape (rows, k).
+
+        Raises
+        ------
+        InputError
+            As for `logpdf`, and for a row outside the support.
+
+        Examples
+        --------
+        >>> mixture = ef.TableMixture({"visits": ef.Poisson(rate=[1, 10])})
+        >>> mixture.responsibilities({"visits": [4]}).round(2)
+        array([[0.45, 0.55]])
+        """
         return self._shares(self._read(self._frame(x), missing))
 
     def labels(self, x: Any, *, missing: bool | None = None) -> NDArray[np.intp]:
-        """The most probable component for each row."""
+        """The most probable component for each row.
+
+        Parameters
+        ----------
+        x, missing
+            As for `logpdf`.
+
+        Returns
+        -------
+        ndarray of int
+            The number of a component for each row.
+
+        Examples
+        --------
+        >>> mixture = ef.TableMixture({"visits": ef.Poisson(rate=[1, 10])})
+        >>> mixture.labels({"visits": [0, 10]})
+        array([0, 1])
+        """
         return np.asarray(self.responsibilities(x, missing=missing).argmax(axis=1))
 
     def impute(self, x: Any) -> Any:
-        """A copy of the frame with its gaps filled in from the rest of each row.
+        """Fill the gaps of a frame from the rest of each row.
 
-        A category becomes the most probable one. A number becomes its mean, which is rounded for
-        a family of whole numbers. A Dask frame stays lazy.
+        A category becomes the most probable one. A number becomes its mean, which is rounded for a
+        family of whole numbers.
 
-        >>> import expfam as ef
+        Parameters
+        ----------
+        x : frame or dict
+            As for `logpdf`.
+
+        Returns
+        -------
+        frame
+            A filled copy. That of a Dask frame is lazy.
+
+        Examples
+        --------
         >>> members = {"a": ef.Poisson(rate=[1, 30]), "b": ef.Poisson(rate=[5, 50])}
         >>> ef.TableMixture(members).impute({"a": [0, 31], "b": [None, None]})["b"].tolist()
         [5.0, 50.0]
@@ -284,13 +193,52 @@ class TableMixture:
         return frames.filled_in(frame, fillings)
 
     def sample(self, size: int = 1, rng: int | np.random.Generator | None = None) -> Any:
-        """A frame of random rows, from a seed or a generator. None of them is censored."""
+        """Draw random rows, none of which is censored.
+
+        Parameters
+        ----------
+        size : int, default 1
+            Their number.
+        rng : int or numpy.random.Generator, optional
+            The seed, or the generator, of the draws.
+
+        Returns
+        -------
+        frame
+            Of the mixture's `library`.
+
+        Examples
+        --------
+        >>> mixture = ef.TableMixture({"visits": ef.Poisson(rate=[1, 10])})
+        >>> mixture.sample(5, rng=0).shape
+        (5, 1)
+        """
         return self.sample_with_labels(size, rng)[0]
 
     def sample_with_labels(
         self, size: int = 1, rng: int | np.random.Generator | None = None
     ) -> tuple[Any, NDArray[np.intp]]:
-        """The frame of `sample`, and the component that each row came from."""
+        """Draw random rows, and say which component each came from.
+
+        Parameters
+        ----------
+        size, rng
+            As for `sample`.
+
+        Returns
+        -------
+        frame
+            The rows of `sample`.
+        labels : ndarray of int
+            Their components.
+
+        Examples
+        --------
+        >>> mixture = ef.TableMixture({"visits": ef.Poisson(rate=[1, 10])})
+        >>> frame, labels = mixture.sample_with_labels(5, rng=0)
+        >>> labels.shape
+        (5,)
+        """
         if not isinstance(size, int | np.integer) or size < 0:
             raise InputError(f"size must be a number of rows, not {size!r}")
         generator = np.random.default_rng(rng)
@@ -319,11 +267,18 @@ class TableMixture:
         return frames.new_frame(columns | others, self.library), labels
 
     def describe(self) -> Description:
-        """What sets each cluster apart, and its mean in each column or share of each category.
+        """Say what sets each cluster apart, and give its means and its shares of each category.
 
-        >>> import expfam as ef
-        >>> print(ef.TableMixture({"visits": ef.Poisson(rate=[1, 9])}).describe().traits(1))
-        ['high visits (9 against 5)']
+        Returns
+        -------
+        Description
+            Print it, or call its `traits(j)` or `to_frame()`.
+
+        Examples
+        --------
+        >>> mixture = ef.TableMixture({"visits": ef.Poisson(rate=[1, 10])})
+        >>> mixture.describe().traits(1)
+        ['high visits (10 against 5.5)']
         """
         found = (
             features_of(members, self.weights, names_in(key), self.categories.get(key))
@@ -364,29 +319,3 @@ class TableMixture:
     def __repr__(self) -> str:
         families = ", ".join(f"{key!r}: {type(m).__name__}" for key, m in self.components.items())
         return f"<TableMixture of {{{families}}}, weights={describe(self.weights)}>"
-
-
-def _category_logs(members: Family, count: int) -> Array:
-    """The (k, categories) log probabilities."""
-    codes = np.arange(float(count))
-    rows = as_csr(one_hot(codes, count)) if members.event_shape else codes
-    return component_logs(members, rows, {}, False)
-
-
-def _require_suited(key: Hashable, members: Family, count: int, categories: Any) -> None:
-    definition, shape = members.definition, members.batch_shape + members.event_shape
-    wanted = [(count, len(key))] if isinstance(key, tuple) else [(count,)]
-    if categories is not None:
-        if isinstance(key, tuple) or not (is_one_hot(definition) or is_binary(definition)):
-            raise InputError(f"{type(members).__name__} for {key!r} has no categories")
-        if len(set(categories)) < len(categories) or (
-            is_binary(definition) and len(categories) != 2
-        ):
-            raise InputError(f"the categories of {key!r} must differ, and be one for each outcome")
-        wanted = [(count, len(categories))] if members.event_shape else wanted
-    elif members.event_shape and not isinstance(key, tuple):
-        wanted = [(count, 1)]
-    if shape not in wanted:
-        raise InputError(
-            f"the components for {key!r} must have the whole shape {wanted[0]}, not {shape}"
-        )

@@ -1,12 +1,17 @@
 """The default search stops early on clear clusters, and goes on where that would lose."""
 
+from unittest import mock
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
 import expfam as ef
 from expfam_runtime.compiler.kernel import compiling
+from expfam_runtime.mixtures.learning.checks import prepare
+from expfam_runtime.mixtures.learning.search import race
 from expfam_runtime.mixtures.learning.search.search import Search
+from expfam_runtime.mixtures.learning.subsample import sample_of
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -41,6 +46,22 @@ def test_a_cluster_that_k_means_misses_is_found(means, variances, weights, rows)
     truth = ef.Mixture(ef.Normal(mean=means, variance=variances), weights)
     x = truth.sample(rows, rng=0)
     assert ef.fit_mixture(ef.Normal, x, len(means)).log_likelihood > truth.logpdf(x).sum()
+
+
+@pytest.mark.parametrize("rows", [200, 3000], ids=["numpy", "compiled"])
+def test_each_runner_of_a_race_reaches_the_optimum_of_its_own_start(rows):
+    # Three clusters for two components: either pair of neighbours can share one.
+    x = np.sort(np.random.default_rng(0).normal(np.resize([0, 10, 20], rows)))
+    problem = prepare(ef.Normal, x, None, {})
+    sample = problem._replace(data=sample_of(problem.data, rows, 0))
+    starts = np.array([[x < cut, x > cut] for cut in (5, 15)], float)
+    with np.errstate(all="ignore"), mock.patch.object(race, "REACH", np.inf):
+        runners = race.race(sample, starts, 0.0)
+    assert [runner.number for runner in runners] == [0, 1]
+    for runner, start in zip(runners, starts, strict=True):
+        init = ef.Mixture([ef.Normal.fit(x, weights=own) for own in start], start.mean(axis=1))
+        alone = ef.fit_mixture(ef.Normal, x, init=init).mixture
+        assert_allclose(runner.state.weights, alone.weights, atol=1e-4)
 
 
 def test_rows_that_no_member_fits_take_a_component_to_the_edge_of_its_family():

@@ -40,12 +40,15 @@ def _collected(
 
 
 class Mixing:
-    """A mixture that is ready for blocks of rows. With `hard`, each goes to one component."""
+    """A mixture that is ready for blocks of rows. With `hard`, each goes to one component.
+
+    It may be several mixtures: then come the first components of them all, the second, and so on.
+    """
 
     def __init__(
         self, parts: Sequence[Part], routes: Sequence[Route], weights: Array, hard: bool = False
     ) -> None:
-        self.parts, self.routes, self.hard = parts, routes, hard
+        self.parts, self.routes, self.hard, self.mixtures = parts, routes, hard, 1
         self.log_weights = np.zeros(len(weights)) if hard else np.log(weights)
 
     def joint(self, block: Block) -> Array:
@@ -68,8 +71,10 @@ class Mixing:
             logs, shares = joint.max(axis=0), np.zeros_like(joint)
             shares[joint.argmax(axis=0), np.arange(len(block))] = 1 if weights is None else weights
         else:
-            shares, logs = shares_of(joint, weights)
-        return float(logs.sum() if weights is None else logs @ weights), shares
+            shares, logs = shares_of(joint.reshape(-1, self.mixtures, len(block)), weights)
+        return float((logs if weights is None else logs @ weights).sum()), shares.reshape(
+            joint.shape
+        )
 
     def collected(self, part: Part, collect: Callable[[Block, Array], T], block: Block) -> Any:
         """What one block adds to `Sharing.gather`."""
@@ -81,7 +86,8 @@ class Mixing:
         """A block's log likelihood, each component's share of it, and each route's sums."""
         if len(self.parts) == 1 and not self.hard:
             own, present = self.parts[0].own(block)
-            if present is None and (found := self.routes[0].in_one_loop(own, self.log_weights)):
+            log_weights = self.log_weights.reshape(-1, self.mixtures)
+            if present is None and (found := self.routes[0].in_one_loop(own, log_weights)):
                 return found
         fit, shares = (shared or self.shares)(block)
         pairs = zip(self.parts, self.routes, strict=True)

@@ -5,6 +5,7 @@ as they succeed. The first copes with ridges and saddles, and the second is supe
 maximum. No guess is kept unless its likelihood is the best so far.
 """
 
+from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -41,6 +42,8 @@ _SHORTEST_LEAP = 1.2
 # The least keeps six digits in the solve, and at the most the step is nearly a plain one. The
 # factors are Marquardt's tenfold, with a failure undoing more than one success.
 _LEAST_DAMPING, _MOST_DAMPING, _RELAX, _TIGHTEN = 1e-10, 0.1, 0.1, 30.0
+#: Enough steps for several guesses to have been tried.
+CRAWL = 10
 # Two sums of the same rows, taken in another order, agree to this part.
 _STILL = 1e-12
 
@@ -189,6 +192,8 @@ class EM:
     hard: bool = False
     #: The part of a step over which a collapsing component's rows are spread; 0 makes it an error.
     width: float = 1.0
+    #: A run also stops once `CRAWL` steps have together gained less than this per unit of weight.
+    trifle: float = 0.0
 
     def _probe(self, count: int) -> Block:
         size = max(_PROBES_PER_COMPONENT * count, _FEWEST_PROBES)
@@ -244,8 +249,11 @@ class EM:
             return Run(run.last, 1, True)
         probe = partial(self._probe, len(run.state.weights)) if self.accelerate else None
         passes = _lloyd(advance, run.last) if self.hard else _passes(advance, run.last, tol, probe)
+        fits = deque([-inf], CRAWL + 1)
         for steps, (best, converged) in enumerate(islice(passes, most_steps), 1):
             self.tick()
+            fits.append(best.fit)
+            converged = converged or abs(best.fit - fits[0]) < self.trifle
             run = Run(best, steps, converged)
             if converged:
                 break

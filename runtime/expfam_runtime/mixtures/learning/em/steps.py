@@ -71,14 +71,15 @@ def step(
         mixing = mixing_of(state, levels, hard)
         sharing = Expectation(data, mixing)
         fit, weights, sums = sharing.totals()
-        updates: list[Any] = [
+        updates = [
             Update(own.values) if total is None else route.maximise(total, own, sharing)
             for route, total, own in zip(mixing.routes, sums, state.members, strict=True)
             if isfinite(fit)
         ]
-        if updates and all(updates):
+        doubted = [update.doubted is not None for update in updates]
+        if updates and not any(doubted):
             break
-        doubted = [not u for u in updates] or [
+        doubted = doubted or [
             own.route(level + 1) is not None
             for own, level in zip(state.members, levels, strict=True)
         ]
@@ -86,7 +87,7 @@ def step(
             raise CollapseError(_TOO_FAR)
         levels = [level + doubt for level, doubt in zip(levels, doubted, strict=True)]
     moved = []
-    for own, (values, collapsed, _) in zip(state.members, updates, strict=True):
+    for own, (values, collapsed, _, _) in zip(state.members, updates, strict=True):
         new = Members(own.part, values, own.blur)
         if collapsed is not None:
             if not width:

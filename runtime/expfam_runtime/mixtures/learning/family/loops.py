@@ -1,7 +1,7 @@
 """The plain-float work of a step as machine code, and the same on NumPy where there is none."""
 
 from collections.abc import Callable, Hashable, Sequence
-from functools import lru_cache, partial
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -35,12 +35,11 @@ def in_floats(formula: BaseFormula, context: dict[str, Any]) -> Any:
     return _blocks(formula, *arguments)
 
 
-def _row_totals(known: Any, coefficients: Any, offsets: Any, weight: Any, *row: Any) -> Any:
+def _row_totals(known: Any, coefficients: Any, weight: Any, *row: Any) -> Any:
     """One row's log density and its shares times its features, for tracing only."""
     features, layout = known
-    t, offsets = features(layout, *row), offsets[:, 0]
-    coefficients = coefficients.reshape(len(offsets), -1)
-    joint = coefficients[:, 0] + offsets
+    t, coefficients = features(layout, *row), coefficients[..., 0]
+    joint = coefficients[:, 0]
     for i, feature in enumerate(t, 1):
         joint = fma(coefficients[:, i], feature, joint)
     top = joint.max()
@@ -52,22 +51,18 @@ def _row_totals(known: Any, coefficients: Any, offsets: Any, weight: Any, *row: 
 
 
 def linear_totals(
-    features: Callable[..., Any], layout: Hashable, ranks: tuple[int, ...]
-) -> Callable[..., tuple[float, Array] | None]:
+    known: Hashable, ranks: tuple[int, ...], coefficients: Array, weights: Array | None, *rows: Any
+) -> tuple[float, Array] | None:
     """The E step and the sums in one loop, for log densities that are linear in some features.
 
-    `features(layout, x, ...)` lists those of one row, and `ranks` are those of its arguments.
+    `known` is a pair of `features` and `layout`: `features(layout, *rows)` lists those of one row,
+    and `ranks` are those of `rows`. The coefficients have the shape (k, mixtures, 1 + features).
     """
-    return partial(_totals, kernel_of(_row_totals, (features, layout), (2, 2, 0, *ranks), True))
-
-
-def _totals(
-    kernel: Kernel, coefficients: Array, offsets: Array, weights: Array | None, *rows: Any
-) -> tuple[float, Array] | None:
+    kernel, mixtures = kernel_of(_row_totals, known, (3, 0, *ranks), True), coefficients.shape[1]
     # A column of any length is unrolled, where a long vector would not be.
-    weight = np.float64(1) if weights is None else weights
-    arguments = [coefficients.reshape(-1, 1), offsets[:, None], weight, *rows]
+    columns = coefficients.swapaxes(0, 1).reshape(mixtures, 1, len(coefficients), -1, 1)
+    arguments = [columns, np.float64(1) if weights is None else weights, *rows]
     if (plan := kernel.plan(arguments)) is None:
         return None
     fit, sums = plan(arguments)[0]
-    return float(fit[0] + fit[1]), sums[0] + sums[1]
+    return float(fit.sum()), (sums[:, 0] + sums[:, 1]).swapaxes(0, 1).reshape(-1, sums.shape[-1])

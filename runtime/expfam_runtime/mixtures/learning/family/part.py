@@ -73,7 +73,7 @@ class FamilyPart(Model):
         count = len(next(iter(members.values.values())))
         if level == 0 and not self.estimated and self._expands(count):
             linear = routes.Linear(self, members)
-            if not self.quadratic or linear.size < routes.LARGEST_SIZE:
+            if not self.quadratic or linear.sizes.max() < routes.LARGEST_SIZE:
                 return linear
         careful = routes.Whitened if self.quadratic else routes.Careful
         return careful(self, members) if level < 2 else None
@@ -88,7 +88,7 @@ class FamilyPart(Model):
             values, failed = from_sums(self, sums, None, None)
             if failed is None:
                 linear = None if self.quadratic else routes.Linear(self, Members(self, values))
-                if linear is None or linear.cancelling(sums) < routes.LARGEST_SIZE:
+                if linear is None or linear.cancelling(sums).max() < routes.LARGEST_SIZE:
                     return values, None
         if self.quadratic:
             return sharing.gather(self, partial(routes.scatter_of, self)).maximise(self, None)
@@ -96,8 +96,10 @@ class FamilyPart(Model):
 
     def _fitted(self, sharing: Sharing, guess: Members) -> Members:
         values, failed = self._maximum(sharing, guess)
+        if failed is None:
+            return Members(self, values)
         members = self.mended(Members(self, values), sharing, failed, 1.0, False)
-        if failed is not None and self.failures(members.values) is not None:
+        if self.failures(members.values) is not None:
             raise CollapseError(COLLAPSED)
         return members
 

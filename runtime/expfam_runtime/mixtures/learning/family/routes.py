@@ -6,7 +6,6 @@ terms that may cancel. The rounding error per row is a few units in the last pla
 
 from collections.abc import Hashable
 from functools import partial
-from math import inf
 from typing import Any, cast
 
 import numpy as np
@@ -32,6 +31,8 @@ from expfam_runtime.mixtures.learning.parts import NO_WEIGHT, Members, Route, Sh
 LARGEST_SIZE = 2e6
 # With more coefficients than this, two matrix products are as quick as one unrolled loop.
 _MOST_UNROLLED = 256
+# With fewer shares than this, that loop saves too little to be worth compiling.
+_FEWEST_COMPILED = 4096
 
 
 def _losses(members: Members) -> Any:
@@ -110,13 +111,13 @@ class Linear(Route):
         if model.quadratic:
             arguments = _quadratic_arguments(model, members)
             ranks = (1, *[max(argument.ndim - 1, 0) for argument in arguments])
-            self.coefficients, sizes = model.run(_multiplied_out, ranks, model.centre, *arguments)
-            self.size = float(sizes.max())
+            found = model.run(_multiplied_out, ranks, model.centre, *arguments)
+            self.coefficients, self.sizes = found
         else:  # <theta, t> - F(theta), where a limit member stands just inside its domain
             context = model.context(model.clipped(members.values, margin=True))
             theta = in_floats(definition.source_to_natural, context)
             context.update(zip(definition.theta, theta, strict=True))
-            (normaliser,), self.size = in_floats(definition.F, context), inf
+            (normaliser,), self.sizes = in_floats(definition.F, context), None
             self.coefficients = model.flatten(theta, np.empty((len(normaliser), model.width)))
             self.coefficients[:, 0] = -(normaliser.sum(axis=1) if model.columns else normaliser)
         if members.blur is not None:
@@ -138,29 +139,36 @@ class Linear(Route):
     def in_one_loop(self, block: Block, log_weights: Array) -> tuple[float, Array, Any] | None:
         """Straight from the rows, with no array of features or of shares."""
         model = self.model
-        if self.coefficients.size > _MOST_UNROLLED:
+        if len(log_weights) * model.width > _MOST_UNROLLED or (
+            len(block) * log_weights.size < _FEWEST_COMPILED
+        ):
             return None
+        coefficients = self.coefficients.reshape(*log_weights.shape, -1).copy()
+        coefficients[..., 0] += log_weights
         ranks = (len(model.shape), 2, *model.fixed_ranks)
-        centre = model.centre[:, None] if model.quadratic else log_weights[:1, None]
-        found = linear_totals(_row_features, cast(Hashable, model.layout), ranks)(
-            self.coefficients, log_weights, block.weights, block.x, centre, *model.fixed.values()
-        )
+        centre = model.centre[:, None] if model.quadratic else log_weights[:1, :1]
+        rows = block.x, centre, *model.fixed.values()
+        known = cast(Hashable, (_row_features, model.layout))
+        found = linear_totals(known, ranks, coefficients, block.weights, *rows)
         return found and (found[0], found[1][:, 0], found[1])
 
-    def cancelling(self, sums: Array) -> float:
-        """The size of the terms, which may depend on the features that a pass has found."""
-        if self.size < inf:
-            return self.size
-        return float((abs(self.coefficients * sums).sum(axis=1) / (sums[:, 0] + NO_WEIGHT)).max())
+    def cancelling(self, sums: Array) -> Array:
+        """The size of each member's terms, which may depend on the features that a pass found."""
+        if self.sizes is not None:
+            return np.asarray(self.sizes)
+        return np.asarray(abs(self.coefficients * sums).sum(axis=1) / (sums[:, 0] + NO_WEIGHT))
 
-    def maximise(self, sums: Array, members: Members, sharing: Sharing) -> Update | None:
-        """Nothing if too much cancels, or if a member fails for what may be only rounding."""
-        if not (size := self.cancelling(sums)) < LARGEST_SIZE:
-            return None
-        update = members.updated(
-            *from_sums(self.model, sums, members.blur, members.values), sums[:, 0], size
+    def maximise(self, sums: Array, members: Members, sharing: Sharing) -> Update:
+        """A member is in doubt if too much cancels, or if it fails, perhaps only by rounding."""
+        sizes, found = (
+            self.cancelling(sums),
+            from_sums(self.model, sums, members.blur, members.values),
         )
-        return update if update.collapsed is None else None
+        values, collapsed, size, _ = members.updated(*found, sums[:, 0], float(sizes.max()))
+        if collapsed is None and size < LARGEST_SIZE:
+            return Update(values, None, size)
+        failed = collapsed is not None and collapsed.reshape(len(sums), -1).any(axis=1)
+        return Update(values, None, size, ~(sizes < LARGEST_SIZE) | failed)
 
 
 def scatter_of(model: Model, block: Block, shares: Array) -> Scatter:

@@ -6,11 +6,10 @@ from dataclasses import replace
 import numpy as np
 
 from expfam_runtime.arithmetic import Array
-from expfam_runtime.mixtures.learning.em.expect import shares_of
 from expfam_runtime.mixtures.learning.em.iterate import EM, Run
-from expfam_runtime.mixtures.learning.em.steps import Step, step
+from expfam_runtime.mixtures.learning.em.steps import Step, from_shares, step
 from expfam_runtime.mixtures.learning.parts import CollapseError, Problem, State
-from expfam_runtime.mixtures.learning.search.candidates import SAME, Candidate, ranked
+from expfam_runtime.mixtures.learning.search.candidates import SAME, Candidate
 from expfam_runtime.mixtures.learning.search.search import (
     SHORT,
     Effort,
@@ -19,13 +18,14 @@ from expfam_runtime.mixtures.learning.search.search import (
 )
 from expfam_runtime.mixtures.learning.subsample import sample_of
 
-# The best optimum of the first sample may owe its place to chance, so the finalists are compared on
-# one this many times as large. That expects two rows or more of a cluster of 1 in 10,000.
+# The first sample cannot tell close optima apart, so races are on one up to this many times as
+# large. That expects two rows or more of a cluster of 1 in 10,000.
 _LARGER = 12
+# But a runner's step there takes at most this many products, a third of a millisecond's worth. The
+# exponential in a share counts as so many.
+_MOST_PRODUCTS, _SHARE = 1.5e6, 20
 # A component with this part of the lightest row explains none, and EM is slowly emptying it.
 _VACANT = 0.01
-# The cuts of each kind that get a short run.
-_CUTS = 2
 
 
 def _repeated(state: State, copies: Array) -> State:
@@ -61,27 +61,20 @@ def refilled(em: EM, run: Run, most_steps: int, tol: float) -> Run:
     return run
 
 
-def _split(search: Search, state: State) -> list[Candidate]:
-    """Short runs with one more component, from the most promising cuts; the best first."""
-    found: list[Candidate] = []
-    for nested in (False, True):
-        with suppress(CollapseError):
-            last = step(search.em.data, state)
-            shares = shares_of(last.mixing.joint(search.em.data.whole))[0]
-            halves, gains = search.cuts(last, nested)
-            for j in np.argsort(-gains)[:_CUTS]:
-                found += search.attempt(np.r_[np.delete(shares, j, axis=0), halves[j]], SHORT)
-    return ranked(found)
-
-
-def _grown(search: Search, smaller: State) -> list[Candidate]:
-    """The optima that split after split leads to."""
+def _splits(search: Search, smaller: State) -> list[Array]:
+    """Starts in which one component is cut in two, after as many of the best cuts as it takes."""
     state = _repeated(smaller, _occupied(search.em, smaller))
-    while len(state.weights) < search.count and (trials := _split(search, state)):
-        state = trials[0].run.state
-        if len(state.weights) == search.count:
-            with suppress(CollapseError):
-                return search.finalists([trial.run.last for trial in trials], [])
+    with suppress(CollapseError):
+        while True:
+            last = step(search.em.data, state)
+            shares, (halves, gains) = search.shares(last), search.cuts(last)
+            order = np.divmod((-gains).argsort(axis=None)[: search.moves], len(shares))
+            starts = [
+                np.r_[np.delete(shares, j, 0), halves[i, j]] for i, j in zip(*order, strict=True)
+            ]
+            if len(shares) + 1 >= search.count:
+                return starts
+            state = search.em.run(from_shares(search.sample, starts[0]), *SHORT).state
     return []
 
 
@@ -99,50 +92,56 @@ def _no_worse_than(search: Search, found: list[Candidate], smaller: State) -> li
     kept = list(filter(sound, found))
     # The search's own moves have already cut a single component in both ways.
     if not kept or (search.count > 2 and search.steps_left > 0):
-        kept += filter(sound, _grown(search, smaller))
-    return ranked(kept) or padded
+        kept = list(filter(sound, search.contest(kept, _splits(search, smaller))[0]))
+    return kept or padded
 
 
 def _searched(
     problem: Problem, em: EM, count: int, starts: int | None, seed: int
-) -> tuple[Search, list[Candidate]]:
-    """The last search, and its optima from the best."""
+) -> tuple[Search, list[Candidate], Step | None]:
+    """The last search, its optima from the best, and any step on all the rows that confirms it."""
 
     def on(size: int) -> Search:
-        size = min(size, len(data))
+        size = size if 2 * size < len(data) else len(data)  # Half of the rows would save nothing.
         sample = data.once((size, seed), lambda: sample_of(data, size, seed))
         return Search(problem, replace(em, data=sample), count, thrifty=starts is None)
 
-    data, size = problem.data, sample_size(problem, count)
+    data, size, rng = (
+        problem.data,
+        sample_size(problem, count),
+        np.random.default_rng([seed, count]),
+    )
     try:
         search = on(size)
     except CollapseError:  # It has too few distinct rows.
-        search = on(_LARGER * size)
-    found = search.optima(starts, np.random.default_rng([seed, count]))
-    if search.em.data.complete:
-        return search, found
-    if (
-        search.margin or count == 1 or search.steps_left < 0
-    ):  # Unless rows that the sample missed weigh as much as a merger.
+        search = on(size := _LARGER * size)
+    found = search.attempt(search.seeder.first(count, rng), SHORT)
+    if found and (count == 1 or search.is_done(found[0])):
+        if search.em.data.complete or not search.margin:
+            return search, found, None
         whole = step(data, found[0].run.state)
-        if not search.margin or found[0].run.last.fit - whole.fit < search.margin:
-            search.whole = whole
-            return search, found
-    search = on(_LARGER * size)
-    return search, search.finalists([c.run.state for c in found], [])
+        # Rows that the sample missed may weigh as much as a merger.
+        if found[0].run.last.fit - whole.fit < search.margin:
+            return search, found, whole
+        search.margin = 0.0
+    larger = min(_LARGER * size, int(_MOST_PRODUCTS / (count * (_SHARE + problem.work))))
+    if not search.em.data.complete and larger >= min(2 * size, len(data)):
+        search = on(larger)
+        found = [new for old in found for new in search.attempt(old.run.state, Effort(0, 0))]
+    return search, search.improved(found, starts - 1 if starts else search.partitions, rng), None
 
 
 def best_start(
     problem: Problem, em: EM, count: int, starts: int | None, seed: int, smaller: State | None
-) -> tuple[EM, State | Step, float]:
-    """The EM to go on with, its start, and the mean log likelihood for which that gets no credit.
+) -> tuple[EM, State | Step, float, bool]:
+    """The EM to go on with, its start, its `Candidate.discount`, and whether all rows confirm it.
 
     `smaller` is a fit with fewer components, whose splits compete with the other starts.
 
     Raises:
         CollapseError: if no start leads to a mixture.
     """
-    search, found = _searched(problem, em, count, starts, seed)
+    search, found, whole = _searched(problem, em, count, starts, seed)
     if not _occupied(search.em, found[0].run.state).all():
         # The search has in effect fitted fewer components, and one for that many may do better.
         with suppress(CollapseError):
@@ -152,7 +151,8 @@ def best_start(
         found = _no_worse_than(search, found, smaller)
     run = found[0].run
     if search.em.data.complete:  # It holds the same rows, with equal ones merged.
-        return search.em, run.last, found[0].discount
+        return search.em, run.last, found[0].discount, False
     if run.state.blurred:
-        return em, em.afresh(run.state), 0.0
-    return em, search.whole if search.whole and search.whole.before is run.state else run.state, 0.0
+        return em, em.afresh(run.state), 0.0, False
+    checked = whole is not None and whole.before is run.state
+    return em, whole if whole and checked else run.state, 0.0, checked

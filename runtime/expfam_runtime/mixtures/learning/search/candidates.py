@@ -8,6 +8,9 @@ of the densest other one. A small cluster keeps what it gains by lying apart.
 from math import e, log, pi
 from typing import NamedTuple
 
+import numpy as np
+
+from expfam_runtime.arithmetic import Array
 from expfam_runtime.mixtures.learning.em.expect import shares_of
 from expfam_runtime.mixtures.learning.em.iterate import Run
 from expfam_runtime.mixtures.learning.em.steps import exact_mixing
@@ -39,35 +42,43 @@ class Candidate(NamedTuple):
         return self.run.last.fit - self.discount + self.credit
 
 
+def _fewest(sample: Problem) -> float:
+    """The rows below which a component is small; 0 if no density is unbounded."""
+    sizes = [p.component_size / p.row_size for p in sample.parts if not p.discrete]
+    return _NUMBERS_PER_PARAMETER * max(sizes) + 0.5 if sizes else 0.0
+
+
+def discounts(sample: Problem, shares: Array, logs: Array) -> Array:
+    """What mixtures owe to small components, from (k, mixtures, rows) shares and their logs."""
+    small = shares @ sample.data.tallies < _fewest(sample)
+    if not small.any():
+        return np.zeros(len(logs))
+    assert sample.data.whole.weights is not None
+    masses = shares * sample.data.whole.weights
+    means = np.einsum("kmr,mr->km", masses, logs) / masses.sum(axis=2)
+    densest = np.where(small, -np.inf, means).max(axis=0)
+    excess = (logs - np.where(small.all(axis=0), np.inf, densest)[:, None]).clip(0)
+    return np.asarray(np.einsum("km,kmr,mr->m", 1.0 * small, masses, excess))
+
+
 def judge(sample: Problem, run: Run) -> Candidate:
     """A run on a sample of distinct rows, as a candidate."""
     rows, tallies, state = sample.data.whole, sample.data.tallies, run.state
-    continuous = [part for part in sample.parts if not part.discrete]
-    if not continuous:
-        return Candidate(run, 0.0)
     assert rows.weights is not None
-    fewest = _NUMBERS_PER_PARAMETER * max(p.component_size / p.row_size for p in continuous) + 0.5
-    if (
-        not state.blurred
-        and run.last.after.weights.min() >= fewest * (rows.weights / tallies).max()
-    ):
+    fewest, broadened = _fewest(sample), list(state.broadened)
+    lightest = run.last.after.weights.min() / (rows.weights / tallies).max()
+    if not fewest or (not state.blurred and lightest >= fewest):
         return Candidate(run, 0.0)
     shares = shares_of(run.last.mixing.joint(rows))[0]
-    held, masses = shares @ tallies, shares[list(state.broadened)] * rows.weights
-    tops = masses.max(axis=1)
-    credit = (
-        _JENSEN_GAP
-        * sum(p.row_size for p in continuous)
-        * float(tops @ (tops > _MOSTLY * masses.sum(axis=1)))
-    )
-    small = held < fewest
+    small, masses = shares @ tallies < fewest, shares[broadened] * rows.weights
+    tops, directions = masses.max(axis=1), sum(p.row_size for p in sample.parts if not p.discrete)
+    credit = _JENSEN_GAP * directions * float(tops @ (tops > _MOSTLY * masses.sum(axis=1)))
     if small.all() or not small.any():
         return Candidate(run, 0.0, credit)
-    shares, logs = shares_of(exact_mixing(state).joint(rows), rows.weights)
+    shares, logs = shares_of(exact_mixing(state).joint(rows))
     # A true maximum is preferred to a few mended rows, as if these cost BIC two more parameters.
-    credit -= small[list(state.broadened)].sum() * log(tallies.sum()) / tallies.sum()
-    densest = (shares[~small] @ logs / shares[~small].sum(axis=1)).max()
-    return Candidate(run, float(shares[small].sum(axis=0) @ (logs - densest).clip(0)), credit)
+    credit -= small[broadened].sum() * log(tallies.sum()) / tallies.sum()
+    return Candidate(run, float(discounts(sample, shares[:, None], logs[None])[0]), credit)
 
 
 def ranked(candidates: list[Candidate]) -> list[Candidate]:

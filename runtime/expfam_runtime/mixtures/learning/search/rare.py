@@ -1,12 +1,15 @@
 """One more start, for a cluster so rare that the search missed it."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
 from math import log
+from typing import Any
 
 import numpy as np
 
 from expfam_runtime.arithmetic import Array
+from expfam_runtime.core.sparse import is_sparse
 from expfam_runtime.fitting.arrays import InMemory
 from expfam_runtime.mixtures.learning.data import Block, Data
 from expfam_runtime.mixtures.learning.em.expect import Expectation, Mixing, shares_of
@@ -24,9 +27,17 @@ _FEWEST, _PART = 256, 1 / 2000
 _BEYOND = 3.0
 
 
+def _joined(arrays: Sequence[Any]) -> Any:
+    if not is_sparse(arrays[0]):
+        return np.concatenate(arrays)
+    from scipy.sparse import vstack
+
+    return vstack(arrays, format="csr")
+
+
 def _lowest(size: int, *pieces: tuple[Array, ...]) -> tuple[Array, ...]:
     """Of (log densities, rows, weights), those with the lowest densities."""
-    joined = [np.concatenate(arrays) for arrays in zip(*pieces, strict=True)]
+    joined = [*map(_joined, zip(*pieces, strict=True))]
     kept = joined[0].argpartition(min(size, len(joined[0])) - 1)[:size]
     return tuple(array[kept] for array in joined)
 
@@ -41,8 +52,6 @@ def _seeded(problem: Problem, state: State, seed: int, needed: float) -> State |
     data, count = problem.data, len(state.weights)
     size = min(sample_size(problem, count), len(data))
     sample = data.once((size, seed), lambda: sample_of(data, size, seed))
-    if not isinstance(sample.whole.x, np.ndarray):
-        return None
     mixing, most = (
         exact_mixing(state.unblurred()),
         max(_FEWEST, int(_PART * max(len(data), data.rows))),
@@ -62,12 +71,12 @@ def _seeded(problem: Problem, state: State, seed: int, needed: float) -> State |
 
     assert sample.whole.weights is not None
     usual = shares_of(mixing.joint(sample.whole))[1] >= limit
-    x = np.concatenate([sample.whole.x[usual], x[far]])
+    x = _joined([sample.whole.x[usual], x[far]])
     tallies = np.r_[sample.tallies[usual], np.maximum(weights[far] * data.rows, 1).round()]
     weights = np.r_[sample.whole.weights[usual], weights[far]]
     both = Data(InMemory(x, weights), data.convert, data.width, float(weights.sum()), None)
     both.parent, both.tallies, both.complete = data, tallies, False
-    joint, apart = np.fmax(mixing.joint(both.whole), -1e300), np.arange(len(x)) >= usual.sum()
+    joint, apart = np.fmax(mixing.joint(both.whole), -1e300), np.arange(len(both)) >= usual.sum()
     steps = []
     for moved in range(count):
         shares = np.insert(shares_of(np.delete(joint, moved, 0))[0] * ~apart, moved, apart, 0)
@@ -82,7 +91,7 @@ def rare_cluster(
     """A run from the rows that `run` fits worst, if it is plainly better."""
     data, count = problem.data, len(run.state.weights)
     rows = max(len(data), data.rows)
-    if count == 1 or rows <= sample_size(problem, count):
+    if count == 1 or rows <= 2 * sample_size(problem, count):
         return None
     needed = float(np.dot(NEEDED, (1, problem.component_size))) / rows
 

@@ -1,7 +1,6 @@
 """First partitions of a sample: k-means++ seeds, and Lloyd's iteration, under a divergence."""
 
-from collections.abc import Iterator
-from itertools import count as counting
+from collections.abc import Callable
 from math import log
 from typing import Any, TypeAlias
 
@@ -9,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from expfam_runtime.arithmetic import Array
-from expfam_runtime.arithmetic.interface import Mask
+from expfam_runtime.arithmetic.interface import Mask, Shape
 from expfam_runtime.lazy import lazy
 from expfam_runtime.mixtures.learning.parts import Problem
 
@@ -21,6 +20,8 @@ _LLOYD_STEPS, _LLOYD_GAIN = 12, 0.003
 _MOST_TRIES = 4
 # Ranking sorts each coordinate, and in many of them no single one dominates the distances anyway.
 _MOST_RANKED = 32
+# The turns of the kinds of start in `Seeder.partitions`.
+_KINDS = 0, 1, 2, 3, 1, 2, 3, 2
 # Power iterations for the direction in which to cut a cluster.
 _POWER_STEPS = 6
 # The part of a cluster that is its core: near a third, but no part that equal weights hit exactly.
@@ -34,76 +35,64 @@ class Geometry:
         self.points, self.duals = points, duals
         self.lengths = np.einsum("ij,ij->j", points, duals)
 
-    def _nearness(self, points: Array, duals: Array) -> Array:
-        """For each of some centres, each row's length less its divergence from that centre."""
+    def nearness(self, points: Array, duals: Array) -> Array:
+        """For (centres, m) points: each row's length less its divergence from each centre."""
         if self.duals is self.points:
-            cross = 2 * points.T @ self.points
+            cross = 2 * points @ self.points
         else:
-            cross = duals.T @ self.points + points.T @ self.duals
-        cross -= (points * duals).sum(axis=0)[:, None]
+            cross = duals @ self.points + points @ self.duals
+        cross -= (points * duals).sum(axis=1)[:, None]
         return np.asarray(cross)
 
     def divergences(self, rows: Labels) -> Array:
-        """From every row to each of these."""
-        nearness = self._nearness(self.points[:, rows], self.duals[:, rows])
-        return np.asarray(np.maximum(self.lengths - nearness, 0))
+        """From each of these rows, in any shape, to every row along a new last axis."""
+        nearness = self.nearness(self.points.T[rows.ravel()], self.duals.T[rows.ravel()])
+        return np.asarray(np.maximum(self.lengths - nearness, 0).reshape(*rows.shape, -1))
 
-    def seeded(self, weights: Array, count: int, trials: int, rng: np.random.Generator) -> Labels:
-        """The nearest of `count` seeds, each the best of some draws by weighted divergence.
+    def seeded(self, weights: Array, shape: Shape, trials: int, rng: np.random.Generator) -> Array:
+        """(starts, k, rows) shares by the nearest seed, each the best of some draws by divergence.
 
         With no `trials`, seeds are drawn by weight alone.
         """
-        nearest, labels = np.full(len(weights), np.inf), np.zeros(len(weights), np.intp)
-        free = weights.copy()
-        for label in range(count):
-            odds = free * nearest if label and trials else free
-            totals = np.cumsum(odds if odds.any() else free)
-            rows = totals.searchsorted(
-                rng.random(max(trials, 1) if label else 1) * totals[-1], "right"
-            )
-            gaps = np.minimum(self.divergences(rows), nearest)
-            best = (gaps @ weights).argmin()
-            labels[gaps[best] < nearest] = labels[rows[best]] = label
-            nearest, free[rows[best]] = gaps[best], 0
-        return labels
+        each, free = np.arange(shape[0]), np.tile(weights, (shape[0], 1))
+        nearest, labels = np.full(free.shape, np.inf), np.zeros(free.shape, np.intp)
+        for label in range(shape[1]):
+            odds = free * (nearest + 1e-200) if label and trials else free
+            draws = rng.random((shape[0], max(trials, 1) if label else 1))
+            pairs = zip(odds.cumsum(axis=1), draws, strict=True)
+            rows = np.array([own.searchsorted(u * own[-1], "right") for own, u in pairs])
+            gaps = np.minimum(self.divergences(rows), nearest[:, None])
+            best = each, (gaps @ weights).argmin(axis=1)
+            np.putmask(labels, gaps[best] < nearest, label)
+            nearest, labels[each, rows[best]], free[each, rows[best]] = gaps[best], label, 0
+        return np.asarray(labels[:, None] == np.arange(shape[1])[:, None], np.float64)
 
     def clustered(
-        self, weights: Array, count: int, rng: np.random.Generator
-    ) -> tuple[float, Labels]:
-        """Greedy seeds and then Lloyd's iteration: how near the rows lie, and their clusters."""
-        labels, score = self.seeded(weights, count, 2 + int(log(count)), rng), -np.inf
+        self, weights: Array, shape: Shape, rng: np.random.Generator
+    ) -> tuple[Array, Array]:
+        """Greedy seeds and then Lloyd's iteration: how far the rows lie, and their shares."""
+        shares, losses = self.seeded(weights, shape, 2 + int(log(shape[1])), rng), np.inf
         for _ in range(_LLOYD_STEPS):
-            shares = one_hot(labels, count) * weights
-            shares /= shares.sum(axis=1, keepdims=True)
-            centres = self.points @ shares.T
-            nearness = self._nearness(
-                centres, centres if self.duals is self.points else self.duals @ shares.T
-            )
-            top = nearness.max(axis=0)
-            moved, earlier, score = (
-                ((nearness == top) * np.arange(count)[:, None]).max(axis=0),
-                score,
-                float(top @ weights),
-            )
-            if (moved == labels).all() or not np.bincount(moved, minlength=count).all():
+            means = (shares * weights).reshape(-1, len(weights))
+            masses = means.sum(axis=1, keepdims=True)
+            centres = means @ self.points.T / masses
+            duals = centres if self.duals is self.points else means @ self.duals.T / masses
+            nearness = self.nearness(centres, duals).reshape(shares.shape)
+            top = nearness.max(axis=1, keepdims=True)
+            moved, earlier, losses = nearness == top, losses, (self.lengths - top[:, 0]) @ weights
+            sound = moved.any(axis=2).all(axis=1)
+            shares[sound] = moved[sound]
+            if not (earlier - losses > _LLOYD_GAIN * losses).any():
                 break
-            labels = moved
-            if score - earlier < _LLOYD_GAIN * (self.lengths @ weights - score):
-                break
-        return score, labels
+        return np.asarray(losses), shares / shares.sum(axis=1, keepdims=True)
 
 
 def _outside(distances: Array, weights: Array) -> Mask:
-    """The rows beyond the core of a cluster."""
-    held = np.flatnonzero(weights > _CORE * weights.mean() / len(weights))  # Sorting is the cost.
-    order = held[distances[held].argsort()]
-    totals = np.cumsum(weights[order])
-    return np.asarray(distances > distances[order[totals.searchsorted(_CORE * totals[-1])]])
-
-
-def one_hot(labels: Labels, count: int) -> Array:
-    """The (k, rows) shares of a partition."""
-    return np.asarray(labels == np.arange(count)[:, None], np.float64)
+    """For each of some clusters, the rows beyond its core."""
+    each, order = np.arange(len(weights))[:, None], distances.argsort(axis=1)
+    totals = weights[each, order].cumsum(axis=1)
+    last = (totals >= _CORE * totals[:, -1:]).argmax(axis=1, keepdims=True)
+    return np.asarray(distances > distances[each, order[each, last]])
 
 
 def _standardised(points: Array, weights: Array) -> Array:
@@ -165,49 +154,46 @@ class Seeder:
             column[:] = (np.cumsum(masses) - masses / 2)[places] - 0.5
         return Geometry(points, points)
 
-    def _partition(self, count: int, turn: int, rng: np.random.Generator) -> Labels:
-        geometry = self.ranked if turn % 2 else self.bregman
-        if not turn:  # This may be the only start, and k-means costs little beside EM.
-            tries = (
-                geometry.clustered(self.weights, count, rng)
-                for _ in range(min(1 + len(geometry.points) // 4, _MOST_TRIES))
-            )
-            return max(tries, key=lambda found: found[0])[1]
-        if turn % 8 < 2:  # This gives the best single start, but nearly always the same one.
-            return geometry.clustered(self.weights, count, rng)[1]
-        if turn % 8 < 5:
-            return geometry.seeded(self.weights, count, 1 - turn % 2, rng)
-        # No partition by nearest centres has a narrow cluster inside a wide one.
-        labels = self.bregman.clustered(self.weights, count - 1, rng)[1]
-        row = rng.choice(len(labels), 1, p=self.weights)
-        core = ~_outside(self.bregman.divergences(row)[0], self.weights * (labels == labels[row]))
-        labels[core & (labels == labels[row])] = count - 1
-        return labels
+    def first(self, count: int, rng: np.random.Generator) -> Array:
+        """The (k, rows) shares of k-means. This may be the only start, so it gets a few tries."""
+        tries = min(1 + len(self.bregman.points) // 4, _MOST_TRIES)
+        losses, shares = self.bregman.clustered(self.weights, (tries, count), rng)
+        return np.asarray(shares[losses.argmin()])
 
-    def partitions(self, count: int, rng: np.random.Generator) -> Iterator[Labels]:
-        """Partitions without end, with the clusters numbered in the order of their first rows."""
-        if count == 1:
-            yield np.zeros(len(self.weights), np.intp)
-            return
-        for turn in counting():
-            labels = self._partition(count, turn, rng)
-            firsts = (labels == np.arange(count)[:, None]).argmax(axis=1)
-            yield firsts.argsort().argsort()[labels]
+    def _nested(self, size: int, count: int, rng: np.random.Generator) -> Array:
+        """No partition by nearest centres has a narrow cluster inside a wide one, as these do."""
+        shares = self.bregman.clustered(self.weights, (size, count - 1), rng)[1]
+        rows = rng.choice(len(self.weights), size, p=self.weights)
+        own = shares[np.arange(size), shares[np.arange(size), :, rows].argmax(axis=1)]
+        core = (~_outside(self.bregman.divergences(rows), own * self.weights) & (own > 0))[:, None]
+        return np.concatenate([shares * ~core, core], axis=1)
+
+    def partitions(self, size: int, count: int, rng: np.random.Generator) -> list[Array]:
+        """So many more starts, of several kinds in turn. k-means nearly always gives the same."""
+        kinds: list[Callable[[int], Array]] = [
+            lambda n: self.ranked.clustered(self.weights, (n, count), rng)[1],
+            lambda n: self.bregman.seeded(self.weights, (n, count), 1, rng),
+            lambda n: self.ranked.seeded(self.weights, (n, count), 0, rng),
+            lambda n: self._nested(n, count, rng),
+        ]
+        sizes = np.bincount(np.resize(_KINDS, size * (count > 1)), minlength=len(kinds)).tolist()
+        found = [own for kind, n in zip(kinds, sizes, strict=True) if n for own in kind(n)]
+        return [own for own in found if own.any(axis=1).all()]
 
     def halves(self, shares: Array, nested: bool) -> Array:
-        """One component's shares in two: its core and its tails, or either side of its middle."""
+        """Some components' shares in two, along axis 1: core and tails, or their two sides."""
         shares = shares + 1e-300
         weights, points = shares * self.weights, self.standard.points
-        points = points - (points @ weights / weights.sum())[:, None]
-        distances = np.einsum("ij,ij->j", points, points)
+        centres = weights @ points.T / weights.sum(axis=1, keepdims=True)
+        distances = self.standard.lengths - self.standard.nearness(centres, centres)
         if nested:
             side = _outside(distances, weights)
         else:
-            axis = points[:, (weights * distances).argmax()]
-            for _ in range(_POWER_STEPS if len(points) > 1 else 0):
-                axis = points @ (weights * (axis @ points))
-                axis /= abs(axis).max()
-            side = axis @ points > 0
-        if not (weights[side].any() and weights[~side].any()):
-            return np.stack([shares / 2, shares / 2])
-        return np.stack([shares * side, shares * ~side])
+            axes = points.T[(weights * distances).argmax(axis=1)] - centres
+            for _ in range(_POWER_STEPS if len(points) > 1 else 1):
+                along = axes @ points - (axes * centres).sum(axis=1, keepdims=True)
+                axes = (weights * along) @ points.T
+                axes /= abs(axes).max(axis=1, keepdims=True)
+            side = along > 0
+        part = np.where(side.mean(axis=1, keepdims=True) % 1 > 0, side, 0.5)  # if both have rows
+        return np.stack([shares * part, shares * (1 - part)], axis=1)

@@ -91,7 +91,7 @@ class ColumnsPart(Part):
     def route(self, members: Members, level: int) -> Route | None:
         if level == 0 and members.blur is None:
             together = _Together(self, self.long(members))
-            if not self.parts[0].quadratic or together.long.size < LARGEST_SIZE:
+            if not self.parts[0].quadratic or together.long.sizes.max() < LARGEST_SIZE:
                 return together
         routes: list[Any] = [own.route(max(level - 1, 0)) for own in self.each(members)]
         return None if None in routes else _Apart(self, routes, _count(members))
@@ -161,13 +161,10 @@ class _Together(Route):
     def omitted(self, data: Data) -> float:
         return sum(part.carrier(data) for part in self.part.parts)
 
-    def maximise(self, sums: Array, members: Members, sharing: Sharing) -> Update | None:
-        update = self.long.maximise(
-            sums.reshape(self.long.coefficients.shape), self.members, sharing
-        )
-        return update and Update(
-            self.part.shaped(update.values), None, update.size * self.part.row_size
-        )
+    def maximise(self, sums: Array, members: Members, sharing: Sharing) -> Update:
+        sums = sums.reshape(self.long.coefficients.shape)
+        values, _, size, doubted = self.long.maximise(sums, self.members, sharing)
+        return Update(self.part.shaped(values), None, size * self.part.row_size, doubted)
 
 
 class _Sums(tuple[Any, ...]):
@@ -198,18 +195,18 @@ class _Apart(Route):
     def omitted(self, data: Data) -> float:
         return sum(route.omitted(data) for route in self.mixing.routes)
 
-    def maximise(self, sums: _Sums, members: Members, sharing: Sharing) -> Update | None:
-        updates: list[Any] = [
+    def maximise(self, sums: _Sums, members: Members, sharing: Sharing) -> Update:
+        updates = [
             Update(own.values) if total is None else route.maximise(total, own, sharing)
             for route, total, own in zip(
                 self.mixing.routes, sums, self.part.each(members), strict=True
             )
         ]
-        if not all(updates):
-            return None
-        none = np.zeros(_count(members), bool)
-        collapsed = np.stack(
-            [none if u.collapsed is None else u.collapsed for u in updates], axis=1
-        )
-        values, size = _stacked([u.values for u in updates]), sum(u.size for u in updates)
-        return Update(values, collapsed if collapsed.any() else None, size)
+
+        def joined(masks: list[Mask | None]) -> Mask | None:
+            none = np.zeros(_count(members), bool)
+            found = np.stack([none if mask is None else mask for mask in masks], axis=1)
+            return found if found.any() else None
+
+        values, collapsed, sizes, doubted = map(list, zip(*updates, strict=True))
+        return Update(_stacked(values), joined(collapsed), sum(sizes), joined(doubted))

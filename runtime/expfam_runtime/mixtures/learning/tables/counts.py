@@ -33,7 +33,7 @@ from expfam_runtime.mixtures.learning.parts import (
 )
 from expfam_runtime.mixtures.learning.tables.variables import Variable
 from expfam_runtime.mixtures.rows import component_logs
-from expfam_runtime.mixtures.tables.mixture import one_hot
+from expfam_runtime.mixtures.tables.table import one_hot
 from expfam_runtime.parallel.blocks import rows_per_block
 
 #: With more categories than this, a sparse product is quicker than a dense one.
@@ -318,13 +318,12 @@ class _Linear(Route):
     def __init__(self, part: CountsPart, values: Values) -> None:
         self.part, self.coefficients = part, part.coefficients(values)
         self.footprint = len(self.coefficients) + (0 if part.sparse else part.width)
-        self._columns = np.ascontiguousarray(self.coefficients.T) if part.sparse else None
 
     def logs(self, block: Block) -> Array:
         table = self.part.table(block)
-        if self._columns is None:
+        if not self.part.sparse:
             return np.asarray(self.coefficients @ table.T)
-        return np.ascontiguousarray((table @ self._columns).T)
+        return np.ascontiguousarray((table @ self.coefficients.T).T)
 
     def sums(self, block: Block, shares: Array) -> Array:
         return self.part.sums(block, shares)

@@ -1,12 +1,14 @@
 """Prepare a frame for EM, with a family for each of its columns or groups of columns."""
 
 from collections.abc import Hashable, Mapping
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from expfam_runtime.core.frames import listed, names_of
+from expfam_runtime.core.frames import by_name, listed, names_of
 from expfam_runtime.core.parameters import with_length
+from expfam_runtime.core.sparse import is_sparse
 from expfam_runtime.errors import ArgumentError, InputError, UnsupportedError
 from expfam_runtime.family import Family
 from expfam_runtime.fitting.arrays import is_lazy, require_same_rows
@@ -25,10 +27,13 @@ from expfam_runtime.mixtures.learning.tables.prepare import Plan, split
 from expfam_runtime.mixtures.learning.tables.variables import Variable, survey
 from expfam_runtime.mixtures.rows import is_censoring
 from expfam_runtime.mixtures.tables import frames
-from expfam_runtime.mixtures.tables.mixture import TableMixture, is_binary, is_one_hot, names_in
+from expfam_runtime.mixtures.tables.mixture import TableMixture
+from expfam_runtime.mixtures.tables.table import is_binary, is_one_hot, names_in
 
 # So many rows show whether columns are one-hot vectors or codes.
 _GLANCE = 256
+# An array holds codes if this part of its rows has an entry above 1. Fewer are taken for mistakes.
+_SOME = 0.1
 
 
 def _holds_categories(family: type[Family], frame: Any, names: Any) -> bool:
@@ -51,10 +56,39 @@ def _holds_categories(family: type[Family], frame: Any, names: Any) -> bool:
     return not (np.isin(x, (0, 1)).all() and (x.sum(axis=1) == 1).all())
 
 
+def apart(family: Any, x: Any, weights: Any) -> tuple[Any, Any]:
+    """The rows for one family and their weights, of which a frame may hold both."""
+    if isinstance(family, Mapping) or not isinstance(weights, str) or not (names := names_of(x)):
+        return x, weights
+    frame = frames.as_frame(x, [weights])
+    column = frame[weights] if is_lazy(frame) else frames.numbers(frame, weights)
+    return by_name(frame, tuple(name for name in names if name != weights)), column
+
+
+@np.errstate(all="ignore")
+def _coded_columns(family: type[Family], x: Any) -> Any:
+    """The names of the columns of an array or a series of categories; None if it is no such."""
+    if not is_one_hot(family.definition) or is_lazy(x) or is_sparse(x):
+        return None
+    if hasattr(x, "to_frame"):
+        return names_of(x.to_frame())
+    with suppress(ValueError):  # What is no array gets its error later.
+        array = np.asarray(x)
+        coded = array.dtype.kind in "OSU"
+        if array.dtype.kind in "iuf" and not (array % 1 > 0).any():
+            coded = array.ndim == 1 or (array > 1).any(axis=-1).mean() > _SOME
+        if coded and array.ndim in (1, 2) and len(array):
+            return range(array.shape[1] if array.ndim == 2 else 1)
+    return None
+
+
 def as_table(family: Any, x: Any) -> Any:
-    """A family for each column, if one of categories is to be fitted to a frame of them."""
-    if isinstance(family, Mapping) or (names := names_of(x)) is None:
+    """A family for each column, if one of categories is to be fitted to columns of them."""
+    if isinstance(family, Mapping):
         return family
+    if (names := names_of(x)) is None:
+        names = _coded_columns(checked_family(family), x)
+        return dict.fromkeys(names, family) if names else family
     frame = frames.as_frame(x, names)
     if _holds_categories(checked_family(family), frame, names):
         return dict.fromkeys(names, family)
@@ -170,7 +204,10 @@ def prepare_table(spec: Any, x: Any, options: Options) -> Prepared:
         source = open_rows(frames.encoded(frame, slots), weights)
         for name, values in categories.items():
             if is_binary(columns[name].family.definition) and len(values) not in (0, 2):
-                raise InputError(f"column {name!r} must have two categories, not {listed(values)}")
+                raise InputError(
+                    f"column {name!r} must have two categories, not {listed(values)}. Declare both "
+                    "with a categorical type, or give it a family for any number of categories"
+                )
         found = survey(flat, source, options.missing)
         # A category that no row has would only count as a parameter, unless a prior gives it mass.
         kept = {

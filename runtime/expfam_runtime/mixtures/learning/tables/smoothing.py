@@ -128,7 +128,7 @@ class _SmoothedRoute(Route):
     def sums(self, block: Block, shares: Array) -> Any:
         return _with_share(self.part.share, self.plain.sums, block, shares)
 
-    def maximise(self, sums: Any, members: Members, sharing: Sharing) -> Update | None:
+    def maximise(self, sums: Any, members: Members, sharing: Sharing) -> Update:
         return self.plain.maximise(
             sums, self.part.inner(members), SmoothedSharing(sharing, self.part.share)
         )
