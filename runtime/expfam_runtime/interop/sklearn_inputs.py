@@ -63,18 +63,18 @@ def smoothing(family: Any, x: Any) -> float | None:
     return float(_has_limits(family))
 
 
-def declare(tags: Any, family: Any, missing: bool) -> None:
+def declare(input_tags: Any, family: Any, missing: bool) -> None:
     """Fill in scikit-learn's `InputTags`."""
-    tags.allow_nan = bool(missing)
-    tags.string = isinstance(family, Mapping)
+    input_tags.allow_nan = bool(missing)
+    input_tags.string = isinstance(family, Mapping)
     if definition := getattr(family, "definition", None):
         entries = getattr(definition.support, "entries", definition.support)
         lower = getattr(entries, "lower", -1)
-        tags.positive_only = not callable(lower) and lower >= 0
+        input_tags.positive_only = not callable(lower) and lower >= 0
         # This is scikit-learn's only way to ask for whole numbers.
-        tags.categorical = definition.support.integer
-        tags.three_d_array = definition.support.rank == 2
+        input_tags.categorical = definition.support.integer
+        input_tags.three_d_array = definition.support.rank == 2
         # scikit-learn's checks of sparse input take any `predict_proba` for a classifier's, so
         # it is declared only where it is usual: for counts and for directions.
         support = definition.support
-        tags.sparse = support.integer or isinstance(support, Sphere)
+        input_tags.sparse = support.integer or isinstance(support, Sphere)

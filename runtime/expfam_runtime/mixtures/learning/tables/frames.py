@@ -206,7 +206,7 @@ def prepare_table(spec: Any, x: Any, options: Options) -> Prepared:
             if is_binary(columns[name].family.definition) and len(values) not in (0, 2):
                 raise InputError(
                     f"column {name!r} must have two categories, not {listed(values)}. Declare both "
-                    "with a categorical type, or give it a family for any number of categories"
+                    "in its type, or give it a family for any number of categories"
                 )
         found = survey(flat, source, options.missing)
         # A category that no row has would only count as a parameter, unless a prior gives it mass.
