@@ -6,7 +6,7 @@ from functools import cache
 import pytest
 import sympy as sp
 
-from expfam_generator.algebra.tensors import IDENTITY, Shape, shape_of
+from expfam_generator.algebra.tensors import IDENTITIES, shape_of
 from expfam_generator.card.load import load_card
 from expfam_generator.errors import CardError
 from expfam_generator.verify.card import check_definition
@@ -43,5 +43,5 @@ def test_a_constant_in_k(path):
 @every_card
 def test_a_constant_in_t(path):
     card = loaded(path)
-    shift = SMALL * (IDENTITY if shape_of(card.t[-1]) is Shape.MATRIX else 1)
+    shift = SMALL * IDENTITIES.get(shape_of(card.t[-1]), 1)
     assert 0 < abs(mass_of(replace(card, t=(*card.t[:-1], card.t[-1] + shift))) - 1) < 1e-3
