@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from expfam_generator.command.failure import Failure
+from expfam_generator.errors import suggestion
 from expfam_generator.locate import catalog_folder
 
 
@@ -28,12 +29,17 @@ def chosen(arguments: Sequence[Path]) -> list[Path]:
 def or_families(arguments: Sequence[Path]) -> list[Path]:
     """With the catalog's card for each name of one of its families that is not also a file's."""
     known = {folded(card.stem): card for card in catalog()}
-    return [
-        known.get(folded(path.name), path)
-        if path.stem == str(path) and not os.path.isfile(path)
-        else path
-        for path in arguments
-    ]
+    names = [path for path in arguments if path.stem == str(path) and not os.path.isfile(path)]
+    found = {name: known[folded(name.stem)] for name in names if folded(name.stem) in known}
+    if unknown := [str(name) for name in names if name not in found and not os.path.lexists(name)]:
+        raise Failure(
+            *(
+                f"{name}: no such file or family"
+                + (suggestion(name, known) or "; `expfam list` names the families")
+                for name in unknown
+            )
+        )
+    return [found.get(path, path) for path in arguments]
 
 
 def folded(name: str) -> str:

@@ -32,7 +32,7 @@ _QUESTIONS = {
     "natural_to_expectation": ("Which map takes natural to expectation parameters?", ""),
     "expectation_to_natural": ("Which map takes expectation to natural parameters?", ""),
     "grad_F": ("What is the gradient of the log normalizer?", "F"),
-    "hess_F": ("What is the Hessian of the log normalizer?", "t F"),
+    "hess_F": ("What is the Hessian of the log normalizer?", "t F source_to_natural"),
     "G": ("What is the convex conjugate of the log normalizer?", "t F"),
     "grad_G": ("What is the gradient of the log normalizer's convex conjugate?", "t F"),
     "fisher": ("What is the Fisher information, in the source parameters?", ""),
@@ -41,8 +41,6 @@ _QUESTIONS = {
     "prior": ("What is the conjugate prior, and how does a sample update it?", ""),
 }
 _ALWAYS = ("pdf", "let", "support")
-# How a row says that it needs the equation of another.
-_CITES_ROOT = r"\text{ as in }"
 _SEPARATOR = r",\quad "
 
 STYLE = """\
@@ -81,8 +79,12 @@ def questions(page: Page) -> list[Question]:
         given = (rows[key] for key in (*_ALWAYS, *needs.split()) if key in rows and key != row.key)
         front = heading + "".join(map(_labelled, given)) + _div("question", _words(asked))
         back = _lines(row.lines)
-        if any(_CITES_ROOT in line for line in row.lines):
-            back += _labelled(rows["expectation_to_source"])
+        # An answer may refer to a conversion by its label, which is all formula.
+        back += "".join(
+            _labelled(other)
+            for other in page.rows
+            if other.label.startswith("$") and other.label.strip("$") in " ".join(row.lines)
+        )
         # The notes may give an answer away, so they are on a back.
         if row.key == "pdf" and page.notes:
             back += _div("remark", _text(page.notes))

@@ -194,7 +194,7 @@ def test_pdf_takes_families_by_name_and_gives_a_study_edition(catalog, monkeypat
     succeeds("pdf", "LongSlope", "long_slope", "--study", "--engine", "latex")
     assert "LongSlope" in sources[0]
     assert "Verified" not in sources[0]
-    assert "slope: no such file" in fails("pdf", "slope").stderr
+    assert "no such file or family; did you mean `ramp`" in fails("pdf", "rampe").stderr
 
 
 def test_a_deck_is_rebuilt_in_place_with_the_same_notes(card, monkeypatch):
