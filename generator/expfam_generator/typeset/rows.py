@@ -189,7 +189,7 @@ GROUPS: tuple[dict[str, tuple[str, Callable[[Cells], Lines]]], ...] = (
 
 def _in_general(cells: Cells) -> dict[str, tuple[str, str]]:
     """What holds for every family, for a row that is too long, and its name in Python."""
-    first, second = cells.notation.members
+    first, second = tuple(cells.notation.members)
     p, q, J = f"{NATURAL}_{{{first}}}", f"{NATURAL}_{{{second}}}", cells.notation.free_letter("JAL")
     return {
         "kl": (

@@ -84,9 +84,9 @@ class Factors:
         left, left_error = self.left[rows], self.left_error[rows]
         right, right_error = self.right[:, columns], self.right_error[:, columns]
         if len(right) <= _FEW_TERMS and out.flags.c_contiguous:
-            columns = [right[0], right_error[1], *right[2:], *right_error[2:]]
-            arguments = [left[:, None], left_error[:, None], *columns]
-            if plan := _fused(len(columns)).plan(arguments):
+            across = [right[0], right_error[1], *right[2:], *right_error[2:]]
+            arguments = [left[:, None], left_error[:, None], *across]
+            if plan := _fused(len(across)).plan(arguments):
                 plan.fill(arguments, [out], marks := np.empty(plan.marks, np.uint8))
                 return marks[: out.size].view(bool).reshape(out.shape)
         with np.errstate(all="ignore"):
