@@ -81,6 +81,24 @@ def test_the_examples_run(value, home, tmp_path, monkeypatch):
             pyplot.close("all")
 
 
+@every_name
+def test_a_name_gives_its_arguments_its_result_and_an_example(value, home):
+    text = inspect.cleandoc(value.__doc__ or "")
+    assert "Examples\n--------\n" in text and ">>> " in text
+    is_error = inspect.isclass(value) and issubclass(value, Exception)
+    if is_error or isinstance(value, property | lazy):
+        return
+    signature = inspect.signature(value)
+    assert not re.search(r"Union\[|numpy\.|expfam_runtime\.", str(signature))
+    is_result = "Attributes\n" in text or "Build one with" in text
+    if inspect.isclass(value) and is_result and "Parameters\n" not in text:
+        return  # Users never call it.
+    arguments = {name for name in signature.parameters if name[0] != "_"} - {"self", "cls"}
+    assert arguments <= named_arguments(text)
+    if inspect.isfunction(value) and signature.return_annotation not in (None, "None"):
+        assert "Returns\n-------\n" in text
+
+
 @every_family
 def test_a_family_gives_its_parameters_and_examples_that_run(name):
     family = ef.FAMILIES[name]

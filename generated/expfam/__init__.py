@@ -339,7 +339,7 @@ _SHARED = {
     "cramer_rao_bound": "expfam_runtime.information.fisher",
     "cross_entropy": "expfam_runtime.divergences.kl",
     "cumulant_generating_function": "expfam_runtime.information.generating",
-    "estimate": "expfam_runtime.inference.result",
+    "estimate": "expfam_runtime.inference.fit",
     "fisher_inner": "expfam_runtime.information.fisher",
     "fisher_rao": "expfam_runtime.geometry.distance",
     "fit_mixture": "expfam_runtime.mixtures.learning.fit",

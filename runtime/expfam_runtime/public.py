@@ -37,8 +37,9 @@ from expfam_runtime.geometry.distance import fisher_rao
 from expfam_runtime.geometry.geodesics import geodesic
 from expfam_runtime.geometry.projection import project
 from expfam_runtime.inference.compare import Ranking, compare
+from expfam_runtime.inference.fit import estimate
 from expfam_runtime.inference.kernel_family import KernelFamily
-from expfam_runtime.inference.result import Estimate, estimate
+from expfam_runtime.inference.result import Estimate
 from expfam_runtime.information.fisher import (
     covariance_of_t,
     cramer_rao_bound,

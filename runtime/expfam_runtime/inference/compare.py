@@ -1,5 +1,7 @@
 """Several families on the same data."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, TypeAlias, overload
 
@@ -11,7 +13,8 @@ from expfam_runtime.errors import ArgumentError, ExpfamError, InputError
 from expfam_runtime.family import Family
 from expfam_runtime.fitting.sources import named_weights
 from expfam_runtime.inference import plots, tables
-from expfam_runtime.inference.result import Estimate, estimate
+from expfam_runtime.inference.fit import estimate
+from expfam_runtime.inference.result import Estimate
 from expfam_runtime.lazy import lazy
 
 Candidate: TypeAlias = type[Family] | tuple[type[Family], Mapping[str, ArrayLike]]
@@ -28,7 +31,7 @@ def compare(
     upper: ArrayLike | None = None,
     truncated: tuple[ArrayLike | None, ArrayLike | None] | None = None,
     sample_size: float | None = None,
-) -> "Ranking":
+) -> Ranking:
     """Fit several families to the same rows, and rank them by AIC.
 
     Parameters
@@ -129,8 +132,8 @@ class Ranking(Sequence[Estimate[Family]]):
     @overload
     def __getitem__(self, index: int) -> Estimate[Family]: ...
     @overload
-    def __getitem__(self, index: slice) -> "Ranking": ...
-    def __getitem__(self, index: int | slice) -> "Estimate[Family] | Ranking":
+    def __getitem__(self, index: slice) -> Ranking: ...
+    def __getitem__(self, index: int | slice) -> Estimate[Family] | Ranking:
         if isinstance(index, slice):
             return Ranking(self._estimates[index], {})
         return self._estimates[index]

@@ -116,14 +116,14 @@ class KernelFamily(Distribution):
     @named_weights
     def fit(
         cls,
-        x: ArrayLike,
+        x: "ArrayLike",
         *,
-        weights: ArrayLike | None = None,
+        weights: "ArrayLike | None" = None,
         lower: float = -inf,
         upper: float = inf,
         bandwidth: float | None = None,
         penalty: float | None = None,
-    ) -> Self:
+    ) -> "Self":
         """Fit a smooth density to a list of numbers, by penalised maximum likelihood.
 
         Parameters
@@ -178,7 +178,7 @@ class KernelFamily(Distribution):
         base = {"mean": mean, "deviation": deviation, "normaliser": normaliser}
         return cls(fit._asdict() | state | base)
 
-    def logpdf(self, x: ArrayLike) -> Array:
+    def logpdf(self, x: "ArrayLike") -> "Array":
         """The log density.
 
         Parameters

@@ -1,6 +1,8 @@
-"""`estimate`, and what it returns."""
+"""What `estimate` returns: a fitted member and its uncertainty."""
 
-from collections.abc import Callable, Iterable, Mapping
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
 from math import log
 from statistics import NormalDist
 from typing import Any, Generic, TypeVar, cast
@@ -11,17 +13,13 @@ from numpy.typing import ArrayLike
 from expfam_runtime.arithmetic import FLOATS, Array
 from expfam_runtime.coordinates import free_entries, tangents
 from expfam_runtime.core.domains import Simplex, Sphere
-from expfam_runtime.core.frames import names_of
-from expfam_runtime.core.parameters import with_length
 from expfam_runtime.errors import ArgumentError, InputError
 from expfam_runtime.family import Family
-from expfam_runtime.fitting.sources import named_weights
 from expfam_runtime.inference import goodness, plots, tables
 from expfam_runtime.inference.corners import cornered_peak, has_corners
-from expfam_runtime.inference.data import Data, columns_of
 from expfam_runtime.inference.intervals import of_function, of_parameter
 from expfam_runtime.inference.profile import Profile
-from expfam_runtime.inference.search import Found, search
+from expfam_runtime.inference.search import Found
 from expfam_runtime.information.fisher import cramer_rao_bound
 from expfam_runtime.lazy import lazy
 from expfam_runtime.solvers.stencil import Peak
@@ -30,73 +28,6 @@ Member = TypeVar("Member", bound=Family)
 
 # With more coordinates than this, a table leaves out the intervals, whose time grows as the cube.
 _MOST_PROFILED = 6
-
-
-@named_weights
-def estimate(
-    family: type[Member],
-    x: ArrayLike,
-    *,
-    weights: ArrayLike | None = None,
-    known: Mapping[str, ArrayLike] | None = None,
-    censored: ArrayLike | None = None,
-    upper: ArrayLike | None = None,
-    truncated: tuple[ArrayLike | None, ArrayLike | None] | None = None,
-    sample_size: float | None = None,
-) -> "Estimate[Member]":
-    """Fit a family by maximum likelihood, with standard errors, intervals and goodness of fit.
-
-    Rows may be exact, censored, binned or truncated, in any mix. No starting values are needed.
-
-    Parameters
-    ----------
-    family : type
-        A family's class, such as `Gamma`.
-    x : array_like
-        One observation in each row. It and the columns below may be memory maps or Dask arrays.
-    weights : array_like, optional
-        How many observations each row stands for. A row of weight 0 is ignored.
-    known : mapping, optional
-        Values at which to hold parameters, by name: one value, or one for each row.
-    censored : array_like of bool, optional
-        True where the value is only known to be above `x`.
-    upper : array_like, optional
-        The value lies from `x` to `upper`, both included. Equal ends mean an exact value, and
-        either may be infinite.
-    truncated : (low, high), optional
-        The range, with both ends, outside which a row would not have been seen. Each end is a
-        number, one number for each row, or None.
-    sample_size : float, optional
-        The number of observations. If the weights are not whole numbers, all results but the
-        member and the log likelihood need it.
-
-    Returns
-    -------
-    Estimate
-        The fit, which prints as a table.
-
-    Raises
-    ------
-    NoMaximumError
-        If the likelihood has no maximum. The message says why.
-    InputError
-        If a row is NaN, or impossible in this family.
-
-    Examples
-    --------
-    >>> r = ef.estimate(ef.Exponential, [2, 3, 5], censored=[False, False, True])
-    >>> print(f"{r.member.rate:.3f} {r.standard_errors['rate']:.3f}")
-    0.200 0.141
-    """
-    names = names_of(x)
-    if isinstance(family, type) and hasattr(family, "definition"):
-        x = family.definition.support.as_reals(x)
-        known = with_length(family.definition, x, {} if known is None else known)
-    columns = columns_of(x, weights, censored, upper, truncated)
-    data = Data(family, columns, {} if known is None else known, sample_size)
-    result = Estimate[Member](search(data, x, weights))
-    result.member._noting(names)
-    return result
 
 
 class Estimate(Generic[Member]):
@@ -135,17 +66,35 @@ class Estimate(Generic[Member]):
 
     @property
     def family(self) -> type[Member]:
-        """The family that was fitted."""
+        """The family that was fitted.
+
+        Examples
+        --------
+        >>> ef.estimate(ef.Poisson, [1, 2, 6]).family.__name__
+        'Poisson'
+        """
         return type(self.member)
 
     @property
     def parameters(self) -> dict[str, Array]:
-        """The estimated parameters by name, in the order of `covariance`."""
+        """The estimated parameters by name, in the order of `covariance`.
+
+        Examples
+        --------
+        >>> print(ef.estimate(ef.Poisson, [1, 2, 6]).parameters["rate"])
+        3.0
+        """
         return {name: self.member.context[name] for name in self._coordinates.places}
 
     @property
     def n_observations(self) -> float:
-        """The total weight of the rows, or the `sample_size` that was given."""
+        """The total weight of the rows, or the `sample_size` that was given.
+
+        Examples
+        --------
+        >>> print(ef.estimate(ef.Poisson, [1, 2], weights=[3, 4]).n_observations)
+        7.0
+        """
         self._require_counted()
         return self._data.weight * self._data.worth
 
@@ -158,13 +107,25 @@ class Estimate(Generic[Member]):
 
     @property
     def aic(self) -> float:
-        """Akaike's criterion, 2 k - 2 log L. Lower is better."""
+        """Akaike's criterion, 2 k - 2 log L. Lower is better.
+
+        Examples
+        --------
+        >>> print(f"{ef.estimate(ef.Exponential, [0.5, 1.5]).aic:.3f}")  # log L is -2
+        6.000
+        """
         self._require_counted()
         return 2 * self.n_parameters - 2 * self.log_likelihood
 
     @property
     def bic(self) -> float:
-        """Schwarz's criterion, k log n - 2 log L, where n counts censored rows too."""
+        """Schwarz's criterion, k log n - 2 log L, where n counts censored rows too.
+
+        Examples
+        --------
+        >>> print(f"{ef.estimate(ef.Exponential, [0.5, 1.5]).bic:.3f}")  # log L is -2
+        4.693
+        """
         return self.n_parameters * log(self.n_observations) - 2 * self.log_likelihood
 
     @lazy
@@ -199,6 +160,11 @@ class Estimate(Generic[Member]):
 
         These are as in `fisher_information`: a symmetric matrix counts by its upper triangle, and
         shares by all but the last.
+
+        Examples
+        --------
+        >>> print(ef.estimate(ef.Poisson, [1, 2, 3, 6]).covariance.round(4))  # rate / n
+        [[0.75]]
         """
         if self._likelihood.sufficient is not None:
             return cramer_rao_bound(self.member, self.n_observations)
@@ -216,7 +182,13 @@ class Estimate(Generic[Member]):
 
     @lazy
     def standard_errors(self) -> dict[str, Array]:
-        """The standard error of each estimated parameter, in its own shape."""
+        """The standard error of each estimated parameter, in its own shape.
+
+        Examples
+        --------
+        >>> print(ef.estimate(ef.Poisson, [1, 2, 3, 6]).standard_errors["rate"].round(4))
+        0.866
+        """
         if self._likelihood.sufficient is not None:
             return self.member.standard_errors(self.n_observations)
         return {name: np.hypot.reduce(abs(c), axis=0) for name, c in self._deviations.items()}
@@ -296,7 +268,13 @@ class Estimate(Generic[Member]):
 
     @lazy
     def goodness(self) -> dict[str, float]:
-        """The statistics "ks", "cramer_von_mises" and "anderson_darling". Lower is better."""
+        """The statistics "ks", "cramer_von_mises" and "anderson_darling". Lower is better.
+
+        Examples
+        --------
+        >>> print(f"{ef.estimate(ef.Exponential, [0.5, 1.5]).goodness['ks']:.4f}")  # the cdf at 0.5
+        0.3935
+        """
         self._require_testable("goodness of fit")
         return goodness.statistics(self._found)
 

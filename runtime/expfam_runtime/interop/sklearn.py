@@ -1,5 +1,7 @@
 """`fit_mixture` as a scikit-learn estimator."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable, Mapping
 from math import log
 from typing import TYPE_CHECKING, Any, Literal, Self

@@ -195,7 +195,7 @@ def load(path: str | os.PathLike[str], *, families: Iterable[type[Family]] = ())
     >>> print(ef.load("rates.json").rate)
     [1. 4.]
     """
-    offered = [families] if isinstance(families, type) else list(families)
+    offered: list[Any] = [families] if isinstance(families, type) else list(families)
     for family in offered:
         if not (isinstance(family, type) and issubclass(family, Family)):
             raise ArgumentError(

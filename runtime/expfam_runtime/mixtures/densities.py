@@ -1,5 +1,7 @@
 """A mixture of one family as weighted components: its densities, and its shares of a row."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any, Generic

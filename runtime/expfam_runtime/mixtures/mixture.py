@@ -1,5 +1,7 @@
 """A finite mixture of members of one family."""
 
+from __future__ import annotations
+
 from typing import Any, NoReturn
 
 import numpy as np

@@ -1,5 +1,7 @@
 """The draws and the moments of a mixture of one family."""
 
+from __future__ import annotations
+
 from math import inf
 from typing import Any
 

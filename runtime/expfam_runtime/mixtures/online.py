@@ -1,5 +1,7 @@
 """A mixture from one pass over a stream, whatever the order of its rows."""
 
+from __future__ import annotations
+
 from contextlib import suppress
 from copy import copy
 from math import exp, log, prod

@@ -1,5 +1,7 @@
 """The tree in which a mixture's components merge, two at a time."""
 
+from __future__ import annotations
+
 from math import inf, prod
 from typing import Literal, TypeAlias
 

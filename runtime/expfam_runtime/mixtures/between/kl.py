@@ -3,6 +3,8 @@
 The first three are equations 52 to 54 of arXiv:0911.4863, the last two of them corrected.
 """
 
+from __future__ import annotations
+
 import operator
 from math import inf, prod
 from typing import Any, Literal, TypeAlias, overload

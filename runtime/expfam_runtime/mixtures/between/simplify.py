@@ -1,5 +1,7 @@
 """Fewer components, by Bregman hard clustering of the components themselves."""
 
+from __future__ import annotations
+
 from math import inf, log
 
 import numpy as np

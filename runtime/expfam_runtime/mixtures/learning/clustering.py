@@ -4,6 +4,8 @@ A row goes to the centre eta with the least B_G(t(x), eta). G(t(x)), which may b
 same for every centre, so that is the member with the greatest density at x.
 """
 
+from __future__ import annotations
+
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any

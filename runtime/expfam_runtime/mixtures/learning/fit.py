@@ -1,5 +1,7 @@
 """Fit a mixture of any one family by EM (section 1.5.3 of arXiv:0911.4863)."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from numbers import Real

@@ -1,5 +1,7 @@
 """What a fit returns, and what it warns of."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from math import log
@@ -64,7 +66,7 @@ class MixtureFit(Generic[Member]):
     converged: bool
     n_iter: int
     broadened: tuple[int, ...] = field(default=(), repr=False)
-    candidates: Mapping[int, "MixtureFit[Member]"] = field(
+    candidates: Mapping[int, MixtureFit[Member]] = field(
         default_factory=dict, repr=False, compare=False
     )
     excess: float = field(default=0.0, repr=False)

@@ -1,5 +1,7 @@
 """A mixture over the rows of a table, whose columns are independent within each component."""
 
+from __future__ import annotations
+
 from collections.abc import Hashable
 from typing import Any, NoReturn
 

@@ -1,5 +1,7 @@
 """The members for each column of a table, and their joint log densities at its rows."""
 
+from __future__ import annotations
+
 from collections.abc import Hashable, Iterable, Mapping
 from math import inf
 from types import MappingProxyType

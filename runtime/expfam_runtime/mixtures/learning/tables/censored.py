@@ -16,7 +16,7 @@ from expfam_runtime.arithmetic.interface import Mask
 from expfam_runtime.core.domains import point_masses
 from expfam_runtime.family import Family
 from expfam_runtime.fitting.coordinates import Coordinates
-from expfam_runtime.inference.result import estimate
+from expfam_runtime.inference.fit import estimate
 from expfam_runtime.inference.terms import Terms
 from expfam_runtime.mixtures.learning.data import Block, Data
 from expfam_runtime.mixtures.learning.parts import (
