@@ -25,6 +25,9 @@ class Empirical(NamedTuple):
 def empirical(rows: Rows) -> Empirical:
     """The nonparametric maximum likelihood estimate: Kaplan and Meier's, or else Turnbull's."""
     start, stop = (np.broadcast_to(end, len(rows)) for end in rows.window or (-inf, inf))
+    # A start on which a value was seen, as on a deductible, lies inside every window that has it.
+    seen = start[rows.exact & (rows.high == start)]
+    start = np.where(np.isin(start, seen), np.nextafter(start, -inf), start)
     if np.all(rows.exact | (rows.high >= stop)) and np.all(stop == stop[0]):
         return _kaplan_meier(rows, start, stop[0])
     return _turnbull(rows, start, stop)
@@ -39,10 +42,8 @@ def _kaplan_meier(rows: Rows, start: Array, stop: float) -> Empirical:
         places = np.searchsorted(times, ends, side="right")
         return np.cumsum(np.bincount(places, rows.weights, len(times) + 1)[::-1])[::-1][1:]
 
-    # A row is at risk from its entry, and one seen at the very start of its window is at risk then.
     exits = np.where(rows.exact, rows.high, rows.low)
-    entries = np.where(rows.exact & (start == exits), np.nextafter(start, -inf), start)
-    at_risk = np.maximum(from_on(exits) - from_on(entries), events)
+    at_risk = np.maximum(from_on(exits) - from_on(start), events)
     left = np.cumprod(np.r_[1, 1 - events / at_risk])
     last = exits.max()
     return Empirical(np.r_[times, last], np.r_[times, stop], np.r_[-np.diff(left), left[-1]])

@@ -78,8 +78,11 @@ class Profile:
         return np.asarray(np.sqrt(2 * self._worth * fall))
 
     @np.errstate(all="ignore")
-    def intervals(self, function: Objective, span: float = inf) -> Array:
-        """The least and the greatest of each column, infinite if more than `span` from the peak."""
+    def intervals(self, function: Objective, span: float | None = None) -> Array:
+        """The least and the greatest value of each column of a function.
+
+        A parameter has a `span`, and an end that is further from the peak is infinite.
+        """
         values = function(self.nearby())
         slopes, ends = 50 * np.subtract(*np.split(values[1:], 2)), np.empty((2, values.shape[1]))
         stepped = np.all(values == np.rint(values), axis=0) | ~slopes.any(axis=0)
@@ -103,7 +106,7 @@ class Profile:
                     pending &= ~alike
         return ends
 
-    def _greatest(self, function: Objective, span: float) -> tuple[float, Array | None]:
+    def _greatest(self, function: Objective, span: float | None) -> tuple[float, Array | None]:
         """The greatest value and, if the ascent came to rest beside it, that point."""
         likelihood, peak, z = self.likelihood, self._peak, self._z
         level, slope = self._slope(function)
@@ -112,7 +115,7 @@ class Profile:
         outer: _Point | None = None
         direction, unit = self._axes @ slope / spread**2, slope / spread
         frame = first = peak.frame - np.outer(peak.frame @ unit, unit) * (1 - _STIFFNESS**-0.5)
-        target, pull = level + z * spread, z / spread
+        target, pull, before = level + z * spread, z / spread, (inf, 0.0)
         # A log likelihood has 14 digits, which may be too few for the deviance of very many rows.
         close = _CLOSE + 1e-14 * abs(peak.value) * self._worth
 
@@ -133,6 +136,9 @@ class Profile:
             here = _Point(reached, float(self._roots(found.point[None])[0]), found.point)
             pull = _STIFFNESS * ((aim - reached) / spread) / spread
             newton = reached + (z - here.root) * here.root / pull if pull > 0 else inf
+            # Where the floats end before the region does, its parameters have no bound to report.
+            if span is not None and here.root < z + close and likelihood.is_at_edge(here.point):
+                return inf, None
             if abs(here.root - z) < close:
                 return newton if abs(newton - reached) < spread else reached, here.point
             if (size := float(np.linalg.norm(slope))) < inf:
@@ -147,13 +153,16 @@ class Profile:
                 flat = abs(change) < _FLAT and (here.root**2 > 10 * _FLAT or stride <= 0)
                 flat |= here.root**2 < _FLAT and spread < widest / 1000  # The function is on one.
                 # A deviance that levels off well short of the end, under a function that does not.
-                short = abs(change) < min(_LEVEL, here.root**2 / 30, (z * z - here.root**2) / 10)
+                slight = min(_LEVEL, here.root**2 / 30)
+                slight = max(slight, before[1] / 2) if stride > 2 * before[0] else slight
+                short = abs(change) < min(slight, (z * z - here.root**2) / 10)
+                before = stride, change
                 flat |= short and spread > widest / 2 and stride > 3 * z * narrowest
                 gone = abs(here.point - peak.point)[self._bounded].max(initial=0) > _FAR
                 lost = not 0 < size < inf or (
                     outer is None and (flat or (gone and change < _LEVEL / 10))
                 )
-                if lost or here.level - level > span:
+                if lost or here.level - level > (span or inf):
                     best = here if here.level > inner.level else inner
                     return (best.level, best.point) if spread < widest / 1000 else (inf, None)
                 inner = here if stride > 0 else inner

@@ -161,11 +161,9 @@ def _in_natural_parameters(likelihood: Likelihood, point: Array) -> Peak | None:
         theta = data.known | values | dict(zip(definition.theta, blocks.T, strict=False))
         values |= dict(zip(domains, definition.natural_to_source.blocks(theta), strict=True))
         valid = [domain.contains(values[k], data.known | values) for k, domain in domains.items()]
-        valid.append(likelihood.placed(placed(values))[1])
+        on_line = [to_line(values[k], *coordinates.bounds(k, values)) for k in places]
+        valid.append(likelihood.placed(np.column_stack(on_line))[1])
         return values, np.all(valid, axis=0) & ~(region.excludes(theta) if region else np.False_)
-
-    def placed(values: Mapping[str, Array]) -> Array:
-        return np.column_stack([to_line(values[k], *coordinates.bounds(k, values)) for k in places])
 
     places, frees = coordinates.places, len(point) > k
     bounded = np.r_[[frees] * k, coordinates.bounded[k:]]
@@ -175,7 +173,9 @@ def _in_natural_parameters(likelihood: Likelihood, point: Array) -> Peak | None:
     peak = maximise(objective, at, first_frame(at, bounded), bounded, likelihood.weight, 60)
     if not peak.converged:
         return None
-    near = placed(source(peak.point + np.r_[[0 * point], peak.frame.T, -peak.frame.T] / 1000)[0])
+    values = source(peak.point + np.r_[[0 * point], peak.frame.T, -peak.frame.T] / 1000)[0]
+    rows = (dict(zip(values, row, strict=True)) for row in zip(*values.values(), strict=True))
+    near = np.array([*map(coordinates.position, rows)])
     up, down = np.split(near[1:], 2)
     return Peak(near[0], peak.value, (up - down).T / 2, peak.curvature / 1000**2, True)
 

@@ -80,7 +80,7 @@ def of_estimate(
                 error = errors[name][at] if errors else 0
                 ends = [end[at] for end in intervals[name]] if intervals else []
                 label = name + (str(list(at)) if at else "")
-                shown, *limits = (_number(v, error) for v in (value[at], *ends))
+                shown, *limits = (f"{v:.{_digits(value[at], error)}g}" for v in (value[at], *ends))
                 rows.append([label, shown, *[f"{error:.4g}"] * bool(errors), *limits])
     notes = [f"and {len(rows) - _MOST_ROWS} more entries"] * (len(rows) > _MOST_ROWS)
     notes.append(", ".join(f"{name} {score:.3f}" for name, score in scores.items()))
@@ -90,7 +90,7 @@ def of_estimate(
     return Table(title, [header, *rows[:_MOST_ROWS]], notes)
 
 
-def _number(value: Any, error: Any) -> str:
+def _digits(value: Any, error: Any) -> int:
     """Six digits, or as many as show two of the standard error."""
     ratio = abs(value) / error if 0 < error < abs(value) < np.inf else 1
-    return f"{value:.{min(max(6, int(np.log10(ratio)) + 3), 17)}g}"
+    return min(max(6, int(np.log10(ratio)) + 3), 17)

@@ -158,3 +158,11 @@ def test_few_incomplete_rows_are_resampled_as_they_came(truth):
         r = ef.estimate(type(truth), np.minimum(x, c), censored=x > c, truncated=(entry, None))
         ranks.append(round(4 * r.p_values(3, rng)["ks"]))
     assert stats.chisquare(np.bincount(ranks, minlength=5)[1:]).pvalue > 0.01
+
+
+@pytest.mark.parametrize("top", [None, 30])
+def test_a_value_on_the_start_of_the_window_takes_only_its_share(top):
+    x = np.r_[3, 3, X[X > 3]]
+    ends = top and np.where(x > 9, 12, x), np.where(x > 9, 9, x)
+    r = ef.estimate(ef.Gamma, ends[1] if top else x, upper=ends[0], truncated=(3, top))
+    assert_allclose(empirical(r._data.rows()).masses[0], 2 / len(x), 1e-4)

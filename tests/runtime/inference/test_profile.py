@@ -117,3 +117,20 @@ def test_entries_share_an_end_only_if_they_turn_alike():
     found = r.interval(lambda member: [member.mean**2, member.mean, np.exp(member.mean / 4)])
     expected = [[0, low, np.exp(low / 4)], [high**2, high, np.exp(high / 4)]]
     assert_allclose(found, expected, 1e-6, 1e-9)
+
+
+def test_a_region_that_reaches_a_limit_of_the_family_has_no_bound():
+    """Pareto's law is a limit of both, and fits these rows nearly as well."""
+    x = np.exp(np.random.default_rng(9).gamma(1.08, 1, 300))
+    r = ef.estimate(ef.Weibull, x, truncated=(1, None))
+    assert r.log_likelihood - ef.Pareto.fit(x, minimum=1).logpdf(x).sum() < DROP
+    assert [low for low, _ in r.intervals().values()] == [0, 0]
+    r = ef.estimate(ef.LogNormal, x, truncated=(1, None))
+    assert r.intervals(names="variance_of_log")["variance_of_log"][1] == np.inf
+
+
+def test_collinear_statistics():
+    """A shift of the rows leaves the leading coefficient as it is."""
+    x = np.arange(-50.0, 50)
+    near, far = (ef.estimate(ef.Quartic, x + shift).intervals(names="q") for shift in (0, 1950))
+    assert_allclose(far["q"], near["q"], 1e-5)
