@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, ClassVar, NoReturn
 
 import numpy as np
@@ -16,7 +16,7 @@ from expfam_runtime.core.density import LogDensity
 from expfam_runtime.core.domains import Parts
 from expfam_runtime.core.formula import BaseFormula, BlockFormula
 from expfam_runtime.core.frames import Names, by_name
-from expfam_runtime.core.inputs import as_float64, as_real
+from expfam_runtime.core.inputs import as_float64
 from expfam_runtime.core.parameters import describe
 from expfam_runtime.core.sparse import batch_log_density, is_sparse, row_total
 from expfam_runtime.errors import ArgumentError, InputError
@@ -161,19 +161,16 @@ class Distribution:
         """
         if self._names is not None:
             x = by_name(x, self._names)
-        if self._by_row or is_sparse(x):
+        if self._by_row or (type(x) is not np.ndarray and is_sparse(x)):
             total = row_total(self.definition) if self._by_row else None
             if is_sparse(x) or total in self._by_row:
                 total = total if total in self._by_row else None
                 return batch_log_density(self._law, self.context, self.batch_shape, x, total)
-        # Not a cached_property, whose lock would add a tenth to the time of a first call.
-        density: LogDensity | None = vars(self).get("_log_density")
-        if density is None:
-            density = LogDensity(self._law, self.context, self.batch_shape)
-            vars(self)["_log_density"] = density
-        return density(
-            self.definition.support.snapped(as_real(self.definition.support.as_reals(x), "x"))
-        )
+        return self._log_density(x)
+
+    @lazy
+    def _log_density(self) -> Callable[[Any], Array]:
+        return LogDensity(self._law, self.context, self.batch_shape).at
 
     def pdf(self, x: ArrayLike) -> Array:
         """The density, or for counts the probability.

@@ -5,7 +5,6 @@ from math import inf
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from expfam_runtime.arithmetic import Array, Rung, Value
 from expfam_runtime.arithmetic.bounded import everywhere
@@ -13,8 +12,11 @@ from expfam_runtime.arithmetic.interface import Shape
 from expfam_runtime.core.counts import FEWEST_POINTS, through_table
 from expfam_runtime.core.definition import Law
 from expfam_runtime.core.domains import Context, Integers
+from expfam_runtime.core.inputs import as_real
 from expfam_runtime.errors import InputError
 from expfam_runtime.precision import Accurate
+
+_FLOAT64 = np.dtype(np.float64)
 
 
 def log_density_within(law: Law, xp: Rung, x: Value, *parameters: Value) -> Value:
@@ -45,23 +47,24 @@ class LogDensity:
     """The log density of one member, or of a batch, as a function of x."""
 
     def __init__(self, law: Law, context: Context, batch_shape: Shape) -> None:
-        self._accurate = accurate_log_density(law)
+        # The bound method is called sooner than the object.
+        self._accurate, self._support = accurate_log_density(law).__call__, law.support
         self._parameters = [context[name] for name in law.log_density.names[1:]]
         self._batch_shape = batch_shape
         self._event_shape = law.support.shape(context["d"])
         self._is_of_counts = isinstance(law.support, Integers) and not batch_shape
 
-    def __call__(self, x: NDArray[Any]) -> Array:
+    def at(self, x: Any) -> Array:
         """The log density at each point, broadcast against the batch."""
+        support = self._support
+        if support.rank or type(x) is not np.ndarray or x.dtype is not _FLOAT64:
+            x = support.snapped(as_real(support.as_reals(x), "x"))
+            if x.size < FEWEST_POINTS:  # A long array is converted block by block.
+                x = x.astype(np.float64, copy=False)
         if self._event_shape or self._batch_shape:
             self._require_fitting(x.shape)
-        if x.size < FEWEST_POINTS:  # A long array is converted block by block.
-            x = x.astype(np.float64, copy=False)
-        elif self._is_of_counts:
-            return through_table(self._at, x)
-        return self._accurate(x, *self._parameters)[0]
-
-    def _at(self, x: NDArray[Any]) -> Array:
+        if self._is_of_counts and x.size >= FEWEST_POINTS:
+            return through_table(lambda counts: self._accurate(counts, *self._parameters)[0], x)
         return self._accurate(x, *self._parameters)[0]
 
     def _require_fitting(self, whole: Shape) -> None:
