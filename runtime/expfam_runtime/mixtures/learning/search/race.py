@@ -108,7 +108,7 @@ def race(sample: Problem, starts: Array, trifle: float) -> list[Runner]:
         if turn in _CUTS:
             scores, logs = judged(going)
             hopes = scores + _HOPE * abs(scores - before[numbers]) + REACH / data.tallies.sum()
-            hopeful = (hopes > max(scores.max(), scores[0] + trifle)) | (numbers == 0)
+            hopeful = (hopes > (scores + trifle * (numbers == 0)).max()) | (numbers == 0)
             order = np.where(numbers == 0, -np.inf, -scores).argsort(kind="stable")
             order = order[hopeful[order] & ~np.tril(_alike(logs[order], data), -1).any(axis=1)]
             order = order[: max(len(numbers) // 2, _FEWEST + 1)]

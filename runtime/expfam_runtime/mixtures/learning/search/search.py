@@ -43,8 +43,9 @@ _ROUGHLY = 0.01
 _THOROUGH, _HURRIED = (24, 16), (4, 6)
 # The most runners of a race that are finished.
 _FINALISTS = 3
-# The shares, or the parameters, of one race are at most this many numbers (8 MiB).
-_MOST_NUMBERS = 1 << 20
+# The shares, or the parameters, of one race are at most this many numbers (8 MiB); and the starts
+# of each kind that wait for one are at most so many races' worth.
+_MOST_NUMBERS, _WAITING = 1 << 20, 3
 # A spare component gains about as much log likelihood as it has parameters, and a few units more
 # from being free to pick its rows. One that gains this much (base, per parameter) is needed.
 NEEDED = 8.0, 1.5
@@ -75,7 +76,9 @@ class Search:
         self.thrifty, self.steps_left = thrifty, np.inf
         self.needed = float(np.dot(NEEDED, (1, problem.component_size)) / em.data.tallies.sum())
         self.hurried = thrifty and len(em.data.origin) > 2 * sample_size(problem, count)
-        self.partitions, self.moves = _HURRIED if self.hurried else _THOROUGH
+        self.runners = max(_MOST_NUMBERS // (count * max(rows, problem.component_size)), 2)
+        partitions, self.moves = _HURRIED if self.hurried else _THOROUGH
+        self.partitions = min(partitions, _WAITING * self.runners)
         # What chance gains on some of the rows is worth nothing on the rest.
         self.trifle = 0.0 if em.data.complete else self.needed / 2
         if thrifty:
@@ -112,6 +115,11 @@ class Search:
         self, found: list[Candidate], size: int, rng: np.random.Generator
     ) -> list[Candidate]:
         """The optima from `size` more partitions, and moves until none gains; the best first."""
+        while size > (most := _WAITING * self.runners):
+            found, size = (
+                self.contest(found, self.seeder.partitions(most, self.count, rng))[0],
+                size - most,
+            )
         starts = self.seeder.partitions(size, self.count, rng)
         for _ in range(self.count):
             moves = self._moves(found[0].run.last) if found else []
@@ -130,10 +138,9 @@ class Search:
         if self.steps_left < len(starts) * STEPS_PER_START:
             starts = starts[: max(int(self.steps_left / STEPS_PER_START), 1)]
         self.steps_left -= len(starts) * STEPS_PER_START
-        numbers = self.count * max(len(self.em.data), self.sample.component_size)
-        size, gain = max(_MOST_NUMBERS // numbers, _FINALISTS), 0.0
-        for i in range(0, len(starts), size):
-            own, others = self._raced(found[:1], starts[i : i + size])
+        gain = 0.0
+        for i in range(0, len(starts), self.runners):
+            own, others = self._raced(found[:1], starts[i : i + self.runners])
             found = ranked(own + found)
             if others:
                 gain += max(others[0].score - found[0].score, 0) if found else np.inf
@@ -200,9 +207,8 @@ class Search:
             fewer = step(self.em.data, from_shares(self.sample, merged))
             gap = last.fit - fewer.fit
             if gap > needed and (gap < 4 * needed or overlaps[a, b] > _TOUCHING):
-                fewer = self.em.run(
-                    fewer, SHORT.steps // 2, needed / 10
-                ).last  # The rest may adapt.
+                # The other components may adapt.
+                fewer = self.em.run(fewer, SHORT.steps // 2, needed / 10).last
             if (loss := min(loss, last.fit - fewer.fit)) > needed:
                 gains = self.cuts(last)[1] + _UNSMOOTHED * last.after.weights
                 self.margin = loss if gains.max() < loss - needed / 2 else 0.0
@@ -219,7 +225,7 @@ class Search:
         found, each = [], np.arange(count)
         # As many of each kind; but with two components, either move cuts all the rows.
         size = max(self.moves // 2, (gains > self.needed / 2).any(axis=0).sum())
-        size = min(size, count * (count - 1)) if count > 2 else 1
+        size = min(size, count * (count - 1), _WAITING * self.runners // 2) if count > 2 else 1
         for nested, own in enumerate(np.where(np.eye(count), np.inf, np.nan_to_num(losses))):
             dissolved, cut = np.divmod(own.argsort(axis=None)[:size], count)
             without = np.where((each[:, None] == dissolved)[..., None], -np.inf, joint[:, None])
