@@ -14,6 +14,7 @@ from expfam_runtime.family import Family
 from expfam_runtime.fitting.sources import named_weights
 from expfam_runtime.inference import plots, tables
 from expfam_runtime.inference.fit import estimate
+from expfam_runtime.inference.resampling import is_worth_resampling
 from expfam_runtime.inference.result import Estimate
 from expfam_runtime.lazy import lazy
 
@@ -168,8 +169,8 @@ class Ranking(Sequence[Estimate[Family]]):
             scores = (f"{v:.2f}" for v in (r.log_likelihood, r.aic, r.aic - least, r.bic))
             rows.append([tables.name_of(r._data), str(r.n_parameters), *scores])
             if is_scalar:
-                # Fewer draws than the default keep a table quick, and still resolve 0.005.
-                p = r.p_values(199)["anderson_darling"]
+                # Fewer draws than the default keep a table quick, and still resolve 0.01.
+                p = r.p_values(99 if is_worth_resampling(r._data) else 199)["anderson_darling"]
                 rows[-1] += [*(f"{v:.4g}" for v in r.goodness.values()), f"{p:.3f}"]
         notes = [f"{name} does not fit: {reason}" for name, reason in self.failures.items()]
         return tables.Table(f"Ranked by AIC on {tables.summary_of(self[0]._data)}", rows, notes)

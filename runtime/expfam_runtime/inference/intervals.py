@@ -51,7 +51,8 @@ def of_function(profile: Profile, function: Callable[[Any], Any], shape: tuple[i
         return np.array([function(member) for member in members], np.float64)
 
     def together(values: Mapping[str, Array], count: int) -> Array:
-        return np.asarray(function(build(values)), np.float64)
+        spaced = {k: v[:, *[None] * len(shape)] for k, v in values.items()}
+        return np.asarray(function(build(spaced)), np.float64)
 
     def entries(apply: Callable[..., Array], points: Array) -> Array:
         (values, valid), found = place(points), np.full((len(points), *shape), np.nan)
@@ -62,7 +63,7 @@ def of_function(profile: Profile, function: Callable[[Any], Any], shape: tuple[i
 
     # A batch of members is much quicker, if the function is seen to treat them one by one.
     apply = singly
-    if not (shape or profile.likelihood.data.own):
+    if not profile.likelihood.data.own:
         expected = entries(singly, profile.nearby())
         with suppress(Exception):  # It works on each member, so it just takes no batch.
             if np.allclose(entries(together, profile.nearby()), expected, 1e-9, 0, equal_nan=True):

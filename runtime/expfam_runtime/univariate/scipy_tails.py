@@ -25,7 +25,8 @@ ROUGH = frozenset({
 # A location that is computed, and so rounded, costs a tail its 11th digit from this many scales.
 _FARTHEST = 1e4
 # With shapes of these sizes, the others keep ten digits of any probability above `_BULK`.
-_LEAST_ORDINARY, _GREATEST_ORDINARY, _GREATEST_FOR_COUNTS, _BULK = 0.1, 30.0, 1e4, 1e-3
+_LEAST_ORDINARY, _GREATEST_ORDINARY, _BULK = 0.1, 30.0, 1e-3
+_LEAST_FOR_COUNTS, _GREATEST_FOR_COUNTS = 1e-4, 1e4
 # Its search for a quantile may give up, with a warning, beyond this level or this size of a shape.
 _LEAST_LEVEL, _GREATEST_SEARCHED = 1e-9, 1e6
 _PROBES = 32
@@ -67,12 +68,13 @@ class ScipyTails:
         sizes[(sizes == 0) | (sizes == np.inf)] = 1
         least, greatest = sizes.min(axis=0), sizes.max(axis=0)
         limit = _GREATEST_FOR_COUNTS if line.discrete else _GREATEST_ORDINARY
-        self._extreme = (least < _LEAST_ORDINARY) | (greatest > limit)
+        floor = _LEAST_FOR_COUNTS if line.discrete else _LEAST_ORDINARY
+        self._extreme = (least < floor) | (greatest > limit)
         tested, loc = self._scipy.name not in ROUGH, self._arguments.get("loc", 0)
         if np.any(loc) and not any(np.array_equal(loc, value) for value in line.parameters):
             self._extreme |= abs(loc) / _FARTHEST > self._arguments.get("scale", 1)
         self._extreme |= not tested
-        self._searchable = (least >= _LEAST_ORDINARY) & (greatest < _GREATEST_SEARCHED)
+        self._searchable = (least >= floor) & (greatest < _GREATEST_SEARCHED)
         self._standard = self._standardised() if self._searchable.all() else None
         #: Whether it is one member, whose results in the bulk need no test.
         self._sound = len(line) == 1 and not self._extreme[0]
