@@ -36,6 +36,7 @@ from expfam_runtime.fitting.estimate import (
 )
 from expfam_runtime.fitting.moments import Moments, lifted, measure, merge
 from expfam_runtime.fitting.observations import Fittable, Observations
+from expfam_runtime.fitting.offsets import measure_about_a_row
 from expfam_runtime.fitting.rounding import held_in_floats, is_narrow, too_narrow
 from expfam_runtime.fitting.sources import open_rows, require_paired
 from expfam_runtime.fitting.sums import Precision
@@ -287,6 +288,10 @@ def _summarize_chunk(
     definition = family.definition
     data = Observations(definition, x, weights, fixed, first_row)
     summary = Summary(family, fixed, data.x.shape[1:], None)
+    if (near := measure_about_a_row(data, fixed)) is not None:
+        found = estimate(definition, near, fixed, near.finer())
+        if everywhere(found.settled):
+            return Summary(family, fixed, summary.row_shape, near, found)
     constant, wide, grain = None, False, 0.0
     for bits in PASSES:
         moments = measure(data, fixed, Precision(bits, wide and bits == DOUBLE))

@@ -13,6 +13,7 @@ from expfam_runtime.compiler.kernel import compiling
 from expfam_runtime.fitting import summary
 from expfam_runtime.fitting.moments import totals
 from expfam_runtime.fitting.observations import Observations
+from expfam_runtime.fitting.offsets import measure_about_a_row
 from expfam_runtime.fitting.short import short_fit
 from expfam_runtime.fitting.sums import Precision, sum_rows
 from expfam_runtime.precision.schedule import DOUBLE, SINGLE
@@ -118,3 +119,14 @@ def test_concentrated_columns_stay_compiled(monkeypatch):
         for column, shape in zip(x.T, member.shape, strict=True):
             gap = mp.log(mp.fsum(column) / 200) - mp.fsum(map(mp.log, column)) / 200
             assert_allclose(float((mp.log(shape) - mp.digamma(shape)) / gap), 1, rtol=1e-11)
+
+
+@pytest.mark.parametrize("family", [ef.Gamma, ef.Beta, ef.InverseGaussian, ef.Nakagami])
+def test_many_close_rows_are_summed_about_one(family):
+    """A frequency table of the same rows is short, and goes through double-double."""
+    rng = np.random.default_rng(0)
+    values, picks = rng.normal(0.3, 1e-3, 50), rng.integers(0, 50, 140_000)
+    data = Observations(family.definition, values[picks], None, {})
+    assert measure_about_a_row(data, {}) is not None
+    found, expected = family.fit(values[picks]), family.fit(values, weights=np.bincount(picks))
+    assert_allclose([*found.parameters.values()], [*expected.parameters.values()], 1e-11)
