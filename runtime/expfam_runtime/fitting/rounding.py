@@ -90,7 +90,7 @@ def _nearest(steps: Array, gaps: Array, high: Array, low: Array) -> tuple[Array,
     """
     from flint import fmpz_mat
 
-    exactly = np.frompyfunc(Fraction, 1, 1)
+    exactly: Any = np.frompyfunc(Fraction, 1, 1)
     root = (exactly(high) + exactly(low)) * _SCALE
     rows = [[*map(round, row), 0] for row in exactly(steps)[:, None] * root]
     # A last entry that dwarfs all others keeps the target last, and has the rest taken off it.

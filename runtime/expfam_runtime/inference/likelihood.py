@@ -53,7 +53,8 @@ class _Sheared(Coordinates):
     @lazy
     def _slopes(self) -> Array:
         rows = cramer_rao_bound(self._near, 1)[self._led]
-        return np.nan_to_num(np.linalg.solve(rows[:, self._led], rows[:, self._free]))
+        slopes = np.linalg.solve(rows[:, self._led], rows[:, self._free])
+        return np.asarray(np.nan_to_num(slopes), np.float64)
 
     def _shift(self, values: Mapping[str, Any]) -> Any:
         return np.stack([values[name] for name in self.places], -1)[..., self._led] @ self._slopes

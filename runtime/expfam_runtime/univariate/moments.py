@@ -94,7 +94,7 @@ def entropy(member: Member) -> Array:
             short = (width <= max(_WIDEST, BLOCK_ELEMENTS // len(rest))) & (abs(first) < 2**52)
             # Windows that are within a factor of two share their blocks.
             sizes = np.where(short, np.frexp(width)[1], 0)
-            for size in np.flatnonzero(np.bincount(sizes)[1:]) + 1:
+            for size in (np.flatnonzero(np.bincount(sizes)[1:]) + 1).tolist():
                 at = np.flatnonzero(sizes == size)
                 work = partial(_summed, member._law, line, rest[at], first[at], width[at])
                 found[rest[at]] = np.concatenate(map_blocks(work, len(at), _BLOCK >> size or 1))

@@ -70,7 +70,7 @@ class ScipyTails:
         limit = _GREATEST_FOR_COUNTS if line.discrete else _GREATEST_ORDINARY
         floor = _LEAST_FOR_COUNTS if line.discrete else _LEAST_ORDINARY
         self._extreme = (least < floor) | (greatest > limit)
-        tested, loc = self._scipy.name not in ROUGH, self._arguments.get("loc", 0)
+        tested, loc = self._scipy.name not in ROUGH, self._arguments.get("loc", np.zeros(1))
         if np.any(loc) and not any(np.array_equal(loc, value) for value in line.parameters):
             self._extreme |= abs(loc) / _FARTHEST > self._arguments.get("scale", 1)
         self._extreme |= not tested
