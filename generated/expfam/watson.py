@@ -287,13 +287,15 @@ def _variance(xp: Arithmetic, concentration: Scalar, axis: Vector) -> Matrix:
     """Cov[x]."""
     d = axis.shape[-1]
     axis = axis / xp.sqrt(xp.inner(axis, axis))[..., None]
-    exp_concentration = xp.exp(-xp.log_hyp1f1(0.5, d / 2, concentration))
-    exp_concentration2 = xp.exp(xp.log_hyp1f1(1.5, d / 2 + 1, concentration))
     outer_axis = xp.outer(axis, axis)
-    subtotal_concentration = 1 - exp_concentration * exp_concentration2 / d
+    subtotal_concentration = (
+        xp.log_hyp1f1(1.5, d / 2 + 1, concentration)
+        - xp.log_hyp1f1(0.5, d / 2, concentration)
+    )
+    exp_concentration = xp.exp(subtotal_concentration)
     return (
-        subtotal_concentration[..., None, None] * (xp.identity(d) - outer_axis) / (d - 1)
-        + (exp_concentration * exp_concentration2)[..., None, None] * outer_axis / d
+        (1 - exp_concentration / d)[..., None, None] * (xp.identity(d) - outer_axis) / (d - 1)
+        + outer_axis * exp_concentration[..., None, None] / d
     )
 
 
@@ -303,11 +305,14 @@ def _entry_variances(xp: Arithmetic, concentration: Scalar, axis: Vector) -> tup
     d = axis.shape[-1]
     axis = axis / xp.sqrt(xp.inner(axis, axis))[..., None]
     axis_squared = axis**2
-    exp_concentration = xp.exp(-xp.log_hyp1f1(0.5, d / 2, concentration))
-    exp_concentration2 = xp.exp(xp.log_hyp1f1(1.5, d / 2 + 1, concentration))
+    subtotal_concentration = (
+        xp.log_hyp1f1(1.5, d / 2 + 1, concentration)
+        - xp.log_hyp1f1(0.5, d / 2, concentration)
+    )
+    exp_concentration = xp.exp(subtotal_concentration)
     variances = (
-        (1 - axis_squared) * (1 - exp_concentration * exp_concentration2 / d)[..., None] / (d - 1)
-        + (exp_concentration * exp_concentration2)[..., None] * axis_squared / d
+        (1 - axis_squared) * (1 - exp_concentration / d)[..., None] / (d - 1)
+        + axis_squared * exp_concentration[..., None] / d
     )
     return (variances,)
 
