@@ -32,6 +32,7 @@ published:
   F: -log(-2*theta)
   grad_F: -1/theta
   G:
+    left: G(\eta)
     printed: -log(eta)
     erratum: The constant log 2 - 1 is missing, and no + C stands for it.
   grad_G: -1/eta

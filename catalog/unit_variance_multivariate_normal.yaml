@@ -31,6 +31,7 @@ published:
   F: inner(theta, theta)/2 + d*log(2*pi)/2
   grad_F: theta
   G:
+    left: G(\eta) = F(\theta)
     printed: 1/2*inner(eta, eta) + d/2*log(2*pi)
     erratum: The source takes G to be F, but the constant changes sign in the conjugate.
   grad_G: eta

@@ -42,6 +42,7 @@ class Cell:
     formulas: tuple[sp.Expr | sp.Eq, ...] = ()  # one formula for each block, or equations
     region: Region | None = None
     erratum: str | None = None
+    left: str = ""  # the source's LaTeX before the equals sign, where it is not the card's
     single: bool = False  # an MLE that is stated for one observation
     typed: tuple[Typed, ...] = ()  # the formulas again, or a set's coordinates, for quoting
     notation: tuple[str, ...] = ()  # the names that are the source's own

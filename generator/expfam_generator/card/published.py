@@ -18,7 +18,7 @@ from expfam_generator.card.functions import Builder
 from expfam_generator.card.model import Card
 from expfam_generator.card.reader import Node
 from expfam_generator.card.scopes import Scope, scope_of, symbols_of
-from expfam_generator.card.symbols import safe_symbol
+from expfam_generator.card.symbols import safe_left_side, safe_symbol
 from expfam_generator.card.syntax import parse_tree
 from expfam_generator.errors import FormulaError, suggestion
 
@@ -28,7 +28,13 @@ CONSTANT = sp.Symbol("C")
 
 _SET_ROWS = ("support", "source_domain", "natural_domain", "expectation_domain")
 _CONSTANT_ROWS = ("kl", "F", "G", "k")
-_CELL_KEYS = ("printed", "erratum", "observations")
+# The keys of a cell, and the rows that take each.
+_CELL_KEYS = {
+    "printed": ROWS,
+    "erratum": ROWS,
+    "left": ("pdf", "kl", "F", "grad_F", "G", "grad_G", "t", "k"),
+    "observations": ("mle",),
+}
 #: The functions that a source may write with a letter of its own.
 LETTERED = ("gamma", "beta", "digamma", "trigamma")
 
@@ -157,11 +163,16 @@ def _read_cell(
     node: Node, card: Card, source: str, row: str, notation: Mapping[str, sp.Expr]
 ) -> Cell:
     cell = Cell(source, row, node.key)
-    if isinstance(node.value, Mapping) and any(key in node.value for key in _CELL_KEYS):
-        nodes = node.mapping(_CELL_KEYS if row == "mle" else _CELL_KEYS[:2], required=["printed"])
+    # Elsewhere `left` may be the name of a parameter.
+    allowed = [key for key, rows in _CELL_KEYS.items() if row in rows]
+    if isinstance(node.value, Mapping) and any(key in node.value for key in allowed):
+        nodes = node.mapping(allowed, required=["printed"])
         node = nodes["printed"]
         if "erratum" in nodes:
             cell = replace(cell, erratum=_sentence(nodes["erratum"]))
+        if "left" in nodes:
+            with nodes["left"].blame():
+                cell = replace(cell, left=safe_left_side(nodes["left"].text()))
         if "observations" in nodes:
             if nodes["observations"].text() != "1":
                 raise nodes["observations"].error("write 1, or leave this out for any sample")
@@ -350,7 +361,8 @@ def _schema() -> dict[str, object]:
     text = {"type": ["string", "number"]}
     named = {"type": "object", "additionalProperties": text}
     printed = {"anyOf": [text, {"type": "array", "items": text}, named]}
-    keys = {"printed": printed, "erratum": {"type": "string"}, "observations": {"const": 1}}
+    words = {"type": "string"}
+    keys = {"printed": printed, "erratum": words, "left": words, "observations": {"const": 1}}
     wrapped = {
         "type": "object",
         "properties": keys,

@@ -21,6 +21,7 @@ DECORATIONS = (
 )
 
 _SHORT_FORMS = {"lam": "lambda", "lamb": "lambda", "lamda": "lambda", "lmbda": "lambda"}
+_BETWEEN_SYMBOLS = re.compile(r"([();=]|\\(?:nabla|Vert)(?![A-Za-z]))")
 _TOKEN = re.compile(r"\\[A-Za-z]+|\\.|\S")
 
 
@@ -52,6 +53,14 @@ def safe_symbol(text: str) -> str:
     if tokens:
         raise FormulaError("the symbol's braces do not match")
     return text
+
+
+def safe_left_side(text: str) -> str:
+    """Symbols with round brackets, `;`, `=`, \\nabla and \\Vert between them, such as G(\\eta)."""
+    if len(text) > limits.SYMBOL_LENGTH:
+        raise FormulaError(f"a left side is limited to {limits.SYMBOL_LENGTH} characters")
+    parts = filter(None, map(str.strip, _BETWEEN_SYMBOLS.split(text)))
+    return " ".join(part if _BETWEEN_SYMBOLS.match(part) else safe_symbol(part) for part in parts)
 
 
 def _read_run(tokens: list[str]) -> None:

@@ -50,8 +50,8 @@ def _printed(cells: Cells, verdict: CellVerdict) -> Lines:
         leads = (f"{printer.write(result)} = " for result in results)
         statements = list(map(source.quoted, leads, cell.typed))
     else:
-        left = cells.left[cell.row]
-        if cell.row in ("pdf", "t", "k"):
+        left = cell.left or cells.left[cell.row]
+        if cell.row in ("pdf", "t", "k") and not cell.left:
             groups = (card.data, card.parameters)[: 1 + (cell.row == "pdf")]
             names = (", ".join(printer.write(v.symbol) for v in group) for group in groups)
             left = f"{left[0]}({'; '.join(names)})"

@@ -34,6 +34,8 @@ from support.pages import derivation_of
         ("gamma", r"k\text{ for }\alpha"),
         ("normal", r"(\eta_{1}, \eta_{2}) \in \mathbb{R} \times \mathbb{R}^{+}"),
         ("normal", r"-\frac{1}{2}\log(\eta_{1}^{2} - \eta_{2}) + C"),
+        ("rayleigh", r"G ( \eta ) = -\log\eta"),
+        ("unit_variance_multivariate_normal", r"G ( \eta ) = F ( \theta ) = \frac{1}{2}\eta"),
         ("binomial", r"\hat{p} = \frac{1}{n}\sum_{i=1}^{n}x_{i}"),
         ("multinomial", r"\eta \in [0, n]^{k - 1}"),
         (
@@ -55,6 +57,9 @@ def test_an_erratum_quotes_the_digest_in_its_order_and_its_letters(stem, expecte
     [
         ("symbols: {shap: k}, k: 0", "did you mean `shape`"),
         (r"symbols: {shape: \input}, k: 0", "not allowed in a symbol"),
+        (r"k: {printed: 0, left: 'k(\input)'}", "not allowed in a symbol"),
+        ("k: {printed: 0, left: 'k_{(x)}'}", "lacks a letter"),
+        ("support: {printed: real, left: X}", "unknown key"),
         ("k: 'derivative(x, 2*x)'", "the name of a scalar variable"),
     ],
 )
