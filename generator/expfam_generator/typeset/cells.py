@@ -1,6 +1,6 @@
 """The forms that a cell can take: formulas, equations, blocks, roots and sets."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import replace
 
 import sympy as sp
@@ -18,6 +18,8 @@ from expfam_generator.typeset.model import Lines
 from expfam_generator.typeset.named import Abbreviations
 
 SOURCE, NATURAL, EXPECTATION = r"\boldsymbol{\Lambda}", r"\boldsymbol{\Theta}", r"\mathbf{H}"
+#: The gradient of F, as two rows of the card.
+THROUGH_SOURCE = rf"{NATURAL} \to {SOURCE}\text{{ and then }}{SOURCE} \to {EXPECTATION}"
 _BY_ROOT = rf"\text{{ as in }}{EXPECTATION} \to {SOURCE}"
 
 
@@ -40,8 +42,9 @@ class Cells:
         self.abbreviated = Abbreviations(self.card)
         #: The rows that proved too long, and are not tried again for a wider column.
         self.overlong: set[str] = set()
-        #: Each formula that has been written, and the form that it took.
-        self.written: dict[sp.Expr, sp.Expr] = {}
+        #: The formulas on the page, in the form that they took. The glossary is made from them.
+        self.written: list[sp.Expr] = []
+        self._polished: dict[sp.Expr, sp.Expr] = {}
         self.parameters = tuple(variable.symbol for variable in self.card.parameters)
         self.x = self.names([variable.symbol for variable in self.card.data])
         #: The two members that a divergence or a distance is between.
@@ -60,9 +63,21 @@ class Cells:
 
     def polished(self, value: sp.Expr) -> sp.Expr:
         """A formula in its textbook form."""
-        if value not in self.written:
-            self.written[value] = textbook.polished(self.abbreviated(value), self.card)
-        return self.written[value]
+        if value not in self._polished:
+            self._polished[value] = textbook.polished(self.abbreviated(value), self.card)
+        return self.noted(self._polished[value])
+
+    def noted(self, formula: sp.Expr) -> sp.Expr:
+        """A formula, which now counts as written."""
+        self.written.append(formula)
+        return formula
+
+    def draft(self, write: Callable[["Cells"], Lines]) -> tuple[Lines, list[sp.Expr]]:
+        """Lines that may be thrown away, and their formulas, which do not yet count as written."""
+        start = len(self.written)
+        lines, formulas = write(self), self.written[start:]
+        del self.written[start:]
+        return lines, formulas
 
     def broken(self, lead: str, value: sp.Expr) -> Lines:
         """`lead` and a polished formula, on as many lines as the column needs."""
@@ -83,7 +98,7 @@ class Cells:
     def equation(self, left: sp.Expr, right: sp.Expr) -> Lines:
         """`left = right`, entry by entry where vectors cannot be written whole."""
         if left in self.card.named:  # its definition, which must not be abbreviated in turn
-            right = self.written[sp.Tuple(left)] = textbook.polished(right, self.card)
+            right = self.noted(textbook.polished(right, self.card))
         else:
             left, right = (self.polished(side) for side in (left, right))
         if is_linear(left) and is_linear(right):

@@ -2,7 +2,7 @@
 
 from expfam_generator.algebra.conditions import Structure
 from expfam_generator.reference.integrate.integrand import exponent
-from expfam_generator.typeset.cells import EXPECTATION, NATURAL, Cells
+from expfam_generator.typeset.cells import NATURAL, Cells
 from expfam_generator.typeset.formula import sets
 from expfam_generator.typeset.formula.measure import applied, width
 from expfam_generator.typeset.model import Lines
@@ -42,9 +42,3 @@ def gradient(cells: Cells) -> Lines:
     """The gradient of F, as the mean of t."""
     mean = over_support(cells, rf"{cells.left['t']}\,{cells.left['pdf']}")
     return (rf"{cells.left['grad_F']} = {mean}",)
-
-
-def dual_gradient(cells: Cells) -> Lines:
-    """The gradient of G, as a root."""
-    equation = rf"\nabla F({NATURAL}) = {EXPECTATION}"
-    return (rf"{cells.left['grad_G']} = {NATURAL}\text{{, which solves }}{equation}",)

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import combinations_with_replacement
 
 import sympy as sp
@@ -18,7 +18,7 @@ from expfam_generator.derive.moments import matrix_of
 from expfam_generator.derive.simplifier import Simplifier
 from expfam_generator.reference.coordinates import multiplicities
 from expfam_generator.reference.points import members, with_natural
-from expfam_generator.typeset.cells import NATURAL, Cells
+from expfam_generator.typeset.cells import NATURAL, THROUGH_SOURCE, Cells
 from expfam_generator.typeset.formula.entries import entry, reads_whole, with_two_indices
 from expfam_generator.typeset.formula.line_element import line_element
 from expfam_generator.typeset.formula.linear import is_linear
@@ -38,9 +38,8 @@ _LONGEST = 3.5 * COLUMN
 def mean(cells: Cells) -> Lines:
     """The mean of each part of the data that has one in closed form."""
     parts = zip(cells.card.data, cells.derived.mean or (), strict=False)
-    return cells.flow(
-        filter(None, (_moment(cells, _MEAN, part.symbol, value) for part, value in parts))
-    )
+    moments = (_moment(cells, _MEAN, part.symbol, value) for part, value in parts)
+    return cells.flow(filter(None, moments))
 
 
 def variance(cells: Cells) -> Lines:
@@ -51,7 +50,7 @@ def variance(cells: Cells) -> Lines:
 
 
 def _moment(cells: Cells, name: str, x: sp.Symbol, value: sp.Expr) -> Lines:
-    """`name[x] = value`, and where that is finite."""
+    """`name[x] = value` and where that is finite, or nothing if it cannot be written out."""
     tests = [node.args[0] for node in sp.ordered(value.atoms(Where)) if node.args[2] is sp.oo]
     value = value.replace(
         lambda node: isinstance(node, Where) and node.args[0] in tests, lambda node: node.args[1]
@@ -67,11 +66,13 @@ def _moment(cells: Cells, name: str, x: sp.Symbol, value: sp.Expr) -> Lines:
             printer, i, j = with_two_indices(printer)
             places = [(i, j)] if shape_of(x).rank == 2 else [(i,), (j,)]
             subjects = [entry(printer, x, *place) for place in places]
-            value = cells.written[sp.Tuple(value)] = entry(printer, value, i, j)
+            value = cells.noted(entry(printer, value, i, j))
     elif not is_linear(value):
         printer = printer.by_entry(shape)
     left = f"{name}[{', '.join(map(printer.write, subjects))}] = "
     *lines, last = broken(printer, left, value, cells.column)
+    if not is_legible((*lines, last), cells.column):
+        return ()
     inline = replace(cells.printer, in_script=True)
     conditions = ", ".join(inline.inequality(sp.S.Zero, test) for test in dict.fromkeys(tests))
     return (*lines, last + rf"\quad(\text{{if }}{conditions})" * bool(tests))
@@ -80,22 +81,23 @@ def _moment(cells: Cells, name: str, x: sp.Symbol, value: sp.Expr) -> Lines:
 def hessian(cells: Cells) -> Lines:
     """The Hessian of F under its three names, and written out if that is short enough.
 
-    It is written in theta, or in the source parameters where that saves much room.
+    It is written in theta, or in the source parameters where that saves much room. One that is too
+    long is given by the two rows that it is the derivative of.
     """
     t = "t" if cells.card.data[1:] else cells.left["t"]
     names = rf"{_HESSIAN}({NATURAL}) = \operatorname{{Cov}}[{t}] = {INFORMATION}({NATURAL})"
     if cells.derived.integral is not None:
         return (names,)
-    lines = _written_out(cells, names, cells.derived.hess_F)
-    if (lines[1:] or cells.card.theta[1:] or cells.card.has_dimension) and (
-        other := _in_source(cells)
-    ):
-        shorter = _written_out(cells, names, other)
-        if _size(shorter, cells.column) < _WORTH_CHANGING * _size(lines, cells.column):
-            lines = shorter
-    if _size(lines, cells.column) <= _LONGEST:
-        return lines
-    return (names, r"\text{too long to write out; in Python, }\mathrm{hess\_F}")
+    lines, formulas = cells.draft(partial(_written_out, names=names, second=cells.derived.hess_F))
+    is_plain = not (lines[1:] or cells.card.theta[1:] or cells.card.has_dimension)
+    if not is_plain and (other := _in_source(cells)):
+        shorter = cells.draft(partial(_written_out, names=names, second=other))
+        if _size(shorter[0], cells.column) < _WORTH_CHANGING * _size(lines, cells.column):
+            lines, formulas = shorter
+    if _size(lines, cells.column) > _LONGEST:
+        return (names, rf"\text{{the Jacobian of }}{THROUGH_SOURCE}")
+    cells.written += formulas
+    return lines
 
 
 def _size(lines: Lines, column: float) -> float:
@@ -134,7 +136,7 @@ def _written_out(cells: Cells, names: str, second: SymmetricMap) -> Lines:
         lines = cells.formula(names, matrix)
     else:
         printer, i, j = with_two_indices(cells.printer)
-        value = cells.written[sp.Tuple(matrix)] = entry(printer, cells.polished(matrix), i, j)
+        value = cells.noted(entry(printer, cells.polished(matrix), i, j))
         *early, last = broken(printer, f"{_partials(i, j)} = ", value, cells.column)
         is_short = shape_of(second.steps[0]) is Shape.SHORT
         lines = (*early, last + rf"\;\;({i}, {j} < d)" * is_short)

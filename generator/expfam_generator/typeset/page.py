@@ -37,7 +37,7 @@ def build_page(derivation: Derivation, report: Report) -> Page:
     cells = Cells(derivation)
     page = _page(cells, report)
     # Only the finished rows show which functions are printed, and so which letters they take.
-    functions = function_letters(cells.written.values())
+    functions = function_letters(set(cells.written))
     if functions & cells.notation.letters:
         page = _page(Cells(derivation, functions), report)
     return page
@@ -53,6 +53,7 @@ def _page(cells: Cells, report: Report) -> Page:
     for stretch in _STRETCHES:
         spare = 0 if report.published else _PUBLISHED_WIDTH
         cells.column = COLUMN + spare + _SHEET_WIDTH * (stretch - 1)
+        cells.written.clear()
         rows = tuple(_rows(cells, report, refuted))
         if _FURNITURE + sum(map(_height, rows)) + footnotes <= _SHEET_HEIGHT * stretch:
             break
@@ -66,7 +67,7 @@ def _page(cells: Cells, report: Report) -> Page:
             *[("d", "d")] * card.is_given_dimension,
         ),
         stretch=stretch,
-        glossary=glossary(cells.written.values(), cells.notation),
+        glossary=glossary(set(cells.written), cells.notation),
         rows=rows,
         figure=figure(replace(cells.derived, card=cells.notation.renamed_card())),
         sources=tuple(dict.fromkeys(cell.source for cell in report.published)),

@@ -2,9 +2,10 @@
 
 import html
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
+from expfam_generator.typeset.cells import NATURAL, SOURCE
 from expfam_generator.typeset.document import WORDS
 from expfam_generator.typeset.model import Page, Row
 from expfam_generator.typeset.text import mixed, one_line
@@ -41,6 +42,17 @@ _QUESTIONS = {
     "prior": ("What is the conjugate prior, and how does a sample update it?", ""),
 }
 _ALWAYS = ("pdf", "let", "support")
+# How an answer names another row. It names a conversion by its label.
+_MENTIONS = {
+    "t": r"\bt\b",
+    "k": r"\bk\b",
+    "F": r"(?<!nabla )(?<!\^\{2\})\bF\(",
+    "G": r"(?<!nabla )\bG\(",
+    "grad_F": r"\\nabla F\b",
+    "grad_G": r"\\nabla G\b",
+    "hess_F": r"\\nabla\^\{2\}F\(",
+    "source_to_natural": re.escape(f"{NATURAL}({SOURCE})"),
+}
 _SEPARATOR = r",\quad "
 
 STYLE = """\
@@ -76,20 +88,30 @@ def questions(page: Page) -> list[Question]:
     found = []
     for row in page.rows:
         asked, needs = _QUESTIONS.get(row.key, (f"{row.label}?", "t"))
-        given = (rows[key] for key in (*_ALWAYS, *needs.split()) if key in rows and key != row.key)
+        given = [rows[key] for key in (*_ALWAYS, *needs.split()) if key in rows and key != row.key]
         front = heading + "".join(map(_labelled, given)) + _div("question", _words(asked))
-        back = _lines(row.lines)
-        # An answer may refer to a conversion by its label, which is all formula.
-        back += "".join(
-            _labelled(other)
-            for other in page.rows
-            if other.label.startswith("$") and other.label.strip("$") in " ".join(row.lines)
-        )
+        mentioned = _mentioned(row, [other for other in page.rows if other not in given])
+        back = _lines(row.lines) + "".join(map(_labelled, mentioned))
         # The notes may give an answer away, so they are on a back.
         if row.key == "pdf" and page.notes:
             back += _div("remark", _text(page.notes))
         found.append(Question(row.key, front, back + foot))
     return found
+
+
+def _mentioned(answer: Row, rows: Sequence[Row]) -> list[Row]:
+    """The rows that an answer refers to, and those that they do, so that the note is complete."""
+    found = [answer]
+    for row in found:
+        text = " ".join(row.lines)
+        found += [other for other in rows if other not in found and _is_named(other, text)]
+    return found[1:]
+
+
+def _is_named(row: Row, latex: str) -> bool:
+    if row.label.startswith("$") and row.label.strip("$") in latex:
+        return True
+    return row.key in _MENTIONS and re.search(_MENTIONS[row.key], latex) is not None
 
 
 def _div(kind: str, content: str) -> str:

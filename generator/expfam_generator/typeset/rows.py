@@ -2,13 +2,11 @@
 
 from collections.abc import Callable
 
-import sympy as sp
-
 from expfam_generator.algebra.atoms import at_atom, between_atoms
 from expfam_generator.card.cells import Typed
 from expfam_generator.card.formulas import distance_scope
 from expfam_generator.typeset import integral, moments, samples
-from expfam_generator.typeset.cells import EXPECTATION, NATURAL, SOURCE, Cells
+from expfam_generator.typeset.cells import EXPECTATION, NATURAL, SOURCE, THROUGH_SOURCE, Cells
 from expfam_generator.typeset.formula import sets, textbook
 from expfam_generator.typeset.formula.lines import COLUMN, is_legible
 from expfam_generator.typeset.formula.measure import width
@@ -32,8 +30,7 @@ def _pdf(cells: Cells) -> Lines:
         density = textbook.density(
             textbook.with_inverse_sines(cells.abbreviated(value)), cells.card
         )
-        cells.written[sp.Tuple(value)] = density
-        lines += cells.broken(lead, density)
+        lines += cells.broken(lead, cells.noted(density))
     return lines
 
 
@@ -81,10 +78,9 @@ def _expectation_domain(cells: Cells) -> Lines:
 def _grad_F(cells: Cells) -> Lines:
     """The gradient of F, or the two rows that make it up if it is very long."""
     lines = cells.gradient("F", cells.card.theta, cells.derived.grad_F)
-    if sum(map(width, lines)) <= _LONGEST_GRADIENT:
+    if is_legible(lines, cells.column) and sum(map(width, lines)) <= _LONGEST_GRADIENT:
         return lines
-    steps = rf"{NATURAL} \to {SOURCE}\text{{ and then }}{SOURCE} \to {EXPECTATION}"
-    return (rf"{cells.left['grad_F']} = {EXPECTATION}\text{{, by }}{steps}",)
+    return (rf"{cells.left['grad_F']} = {EXPECTATION}\text{{, by }}{THROUGH_SOURCE}",)
 
 
 def _grad_G(cells: Cells) -> Lines:
@@ -207,6 +203,11 @@ def _in_general(cells: Cells) -> dict[str, tuple[str, str]]:
             r"from\_expectation",
         ),
         "G": (rf"G({EXPECTATION}) = \langle{NATURAL}, {EXPECTATION}\rangle - F({NATURAL})", "G"),
+        "grad_G": (
+            rf"{cells.left['grad_G']} = {NATURAL}\text{{, which solves }}"
+            rf"{cells.left['grad_F']} = {EXPECTATION}",
+            r"grad\_G",
+        ),
         "fisher": (
             rf"{moments.INFORMATION}({SOURCE}) = {J}^{{\top}}\,\nabla^{{2}}F({NATURAL})\,{J},"
             rf"\quad {J}\text{{ the Jacobian of }}{SOURCE} \to {NATURAL}",
@@ -227,10 +228,11 @@ def row_of(cells: Cells, key: str) -> tuple[str, Lines]:
     if cells.derived.integral is not None:
         if key in general:
             return label, (general[key][0],)
-        write = {"grad_F": integral.gradient, "grad_G": integral.dual_gradient}.get(key, write)
+        write = integral.gradient if key == "grad_F" else write
     if key not in cells.overlong:
-        lines = write(cells)
+        lines, formulas = cells.draft(write)
         if key not in general or is_legible(lines, cells.column):
+            cells.written += formulas
             return label, lines
         cells.overlong.add(key)
     formula, name = general[key]

@@ -50,6 +50,23 @@ def test_a_note_has_the_rows_that_it_depends_on():
     assert rows["expectation_to_source"] in formulas(asked["G"].back)
 
 
+@pytest.mark.parametrize(
+    ("stem", "key", "needed"),
+    [
+        ("poisson", "natural_to_expectation", "grad_F"),
+        ("gamma", "expectation_to_natural", "grad_G expectation_to_source"),
+        ("hurdle_gamma", "hess_F", "natural_to_source source_to_expectation"),
+        ("conway_maxwell_poisson", "kl", "F"),
+        ("conway_maxwell_poisson", "mle", "t"),
+        ("conway_maxwell_poisson", "source_to_expectation", "grad_F source_to_natural"),
+    ],
+)
+def test_an_answer_that_holds_for_every_family_comes_with_this_ones_rows(stem, key, needed):
+    rows = {row.key: squeezed("".join(row.lines)) for row in page_of(stem).rows}
+    for other in needed.split():
+        assert rows[other] in formulas(sides(stem)[key].back)
+
+
 def test_a_line_is_cut_only_between_whole_statements():
     whole = [r"a = \left(b,\quad c\right),", r"d_{e,\quad f},", "g"]
     assert questions._statements(r"\quad ".join(whole)) == whole

@@ -16,7 +16,7 @@ from expfam_generator.typeset.cells import Cells
 from expfam_generator.typeset.rows import row_of
 from support.card_text import load
 from support.latex_reader import by_latex, read
-from support.pages import STEMS, card_of, derivation_of, row
+from support.pages import STEMS, card_of, derivation_of, page_of, row, user_page
 
 # The reader knows only scalars.
 SCALAR_STEMS = [stem for stem in STEMS if not card_of(stem).has_dimension]
@@ -120,7 +120,34 @@ def test_a_hessian_that_is_too_long_keeps_its_names_at_every_width():
     first, again = (row_of(cells, "hess_F")[1] for _ in range(2))
     assert first == again
     assert r"\operatorname{Cov}" in first[0]
-    assert "too long" in first[1]
+    assert "Jacobian" in first[1]
+
+
+def test_a_cleared_denominator_leaves_no_common_factor():
+    card = load(
+        support="count",
+        parameters="{p: probability}",
+        fixed="{r: positive}",
+        natural="{theta: log(p)}",
+        t="x",
+        F="-r*log(1 - exp(theta))",
+        k="lgamma(x + r) - lgamma(r) - lgamma(x + 1)",
+    )
+    assert row(derive(card), "expectation_to_source") == r"p = \frac{\eta}{\eta + r}"
+
+
+def test_the_glossary_leaves_out_what_only_a_discarded_form_has():
+    page = user_page(
+        support="count_vector",
+        parameters="{lam: positive_vector}",
+        natural="{theta: log(lam)}",
+        t="x",
+        F="total(exp(theta))",
+        k="-total(log(factorial(x)))",
+    )
+    assert r"\delta" not in "".join(line for each in page.rows for line in each.lines)
+    assert r"\delta" not in page.glossary
+    assert r"\delta" in page_of("multinomial").glossary
 
 
 def test_a_prior_does_not_take_a_symbol_of_the_card():
