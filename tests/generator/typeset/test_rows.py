@@ -133,7 +133,9 @@ def test_a_cleared_denominator_leaves_no_common_factor():
         F="-r*log(1 - exp(theta))",
         k="lgamma(x + r) - lgamma(r) - lgamma(x + 1)",
     )
-    assert row(derive(card), "expectation_to_source") == r"p = \frac{\eta}{\eta + r}"
+    derived = derive(card)
+    assert row(derived, "expectation_to_source") == r"p = \frac{\eta}{\eta + r}"
+    assert row(derived, "mle") == r"\hat{p} = \frac{\overline{x}}{\overline{x} + r}"
 
 
 def test_the_glossary_leaves_out_what_only_a_discarded_form_has():

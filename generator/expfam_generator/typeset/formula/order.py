@@ -46,7 +46,6 @@ def split(term: sp.Expr) -> tuple[sp.Expr, list[Power]]:
             powers.append((-base, exponent))
         else:
             powers.append((base, exponent))
-    powers = _cancelled(powers)
     for index, (base, exponent) in enumerate(powers):
         if base.is_Add and exponent.is_Integer and not term.is_Add:
             content, primitive = base.primitive()
@@ -62,14 +61,6 @@ def split(term: sp.Expr) -> tuple[sp.Expr, list[Power]]:
         powers[powers.index(turned[0])] = (-base, exponent)
         coefficient = -coefficient
     return coefficient, powers
-
-
-def _cancelled(powers: list[Power]) -> list[Power]:
-    """With one whole power of each letter, which a cleared bracket may have brought twice."""
-    whole = [(u, n) for u, n in powers if u.is_Symbol and n.is_Integer]
-    totals = {letter: sum(n for u, n in whole if u == letter) for letter, _ in whole}
-    others = [power for power in powers if power not in whole]
-    return [(letter, total) for letter, total in totals.items() if total] + others
 
 
 def _common_bar(total: sp.Expr) -> sp.Expr:

@@ -47,6 +47,7 @@ def polished(expression: sp.Expr, card: Card) -> sp.Expr:
         lambda node: node.is_Pow and isinstance(node.base, Mills) and node.exp.is_negative,
         lambda node: (Bell(*node.base.args) / Ndtr(*node.base.args)) ** node.exp,
     )
+    best = best.replace(lambda node: node.is_Mul, _cancelled)
     return _without_minus(best).replace(lambda node: node.is_Mul, _one_bar)
 
 
@@ -76,6 +77,15 @@ def _one_logarithm(total: sp.Expr) -> sp.Expr:
             if constant == 1 and isinstance(decay, sp.exp) and (u := -decay.args[0]) in total.args:
                 return total - u - term + sp.log(sp.exp(u) + sign)
     return total
+
+
+def _cancelled(product: sp.Expr) -> sp.Expr:
+    """u/(r (1 + u/r)) as u/(r + u): the printer clears the bracket, and would leave r over r."""
+    coefficient, powers = split(product)
+    letters = [base for base, power in powers if base.is_Symbol and power.is_Integer]
+    if len(set(letters)) == len(letters):
+        return product
+    return sp.Mul(coefficient, *(base**power for base, power in powers))
 
 
 def _without_minus(formula: sp.Expr) -> sp.Expr:
