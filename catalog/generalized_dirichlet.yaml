@@ -1,5 +1,5 @@
 name: GeneralizedDirichlet
-title: Generalised Dirichlet distribution
+title: Generalized Dirichlet distribution
 notes: >-
   Connor and Mosimann's law of d proportions that add up to less than 1. Each takes an independent
   beta share of what the earlier ones left.

@@ -28,7 +28,13 @@ class Abbreviations:
         """The formula with names in it, wherever they shorten it."""
         for form, name in self._forms:
             if name != but and formula.free_symbols >= form.free_symbols:
-                # sympy would write any power of a base as a root of another, whatever its sign.
-                trial = formula.xreplace({form: name}) if form.is_Pow else formula.subs(form, name)
-                formula = min(formula, trial, key=length)
+                formula = min(formula, _replaced(formula, form, name), key=length)
         return formula
+
+
+def _replaced(formula: sp.Expr, form: sp.Expr, name: sp.Symbol) -> sp.Expr:
+    if not form.is_Pow:
+        return formula.subs(form, name)
+    # sympy would write any power of a base as a root of another, whatever its sign.
+    powers = {p: p.exp / form.exp for p in formula.atoms(sp.Pow) if p.base == form.base}
+    return formula.xreplace({p: name**n for p, n in powers.items() if n.is_Integer})

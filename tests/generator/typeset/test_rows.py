@@ -47,6 +47,8 @@ SCALAR_STEMS = [stem for stem in STEMS if not card_of(stem).has_dimension]
         ("multinomial", "fisher_rao", r"\arccos(\sum_{i}\sqrt{p_{P,i}p_{Q,i}})"),
         ("poisson", "fisher_rao", r"2\lvert\sqrt{\lambda_{P}} - \sqrt{\lambda_{Q}}\rvert"),
         ("poisson", "prior", r"(\mathrm{shape}\;\alpha_{0}, \mathrm{scale}\;s_{0})"),
+        ("complex_von_mises", "source_to_expectation", r"\frac{w_{\mathrm{re}}}{\kappa}"),
+        ("matrix_normal_wishart", "mle", r"\overline{BP}\,\overline{P}^{-1}"),
         ("softplus_normal", "let", r"y = \log(e^{x} - 1)"),
         ("binomial", "prior", r"p \sim \mathrm{Beta}(\alpha_{0}, \beta_{0})"),
         ("binomial", "prior", r"\beta_{N} = \beta_{0} + nN - \sum_{i=1}^{N}x_{i}"),

@@ -69,10 +69,11 @@ def operation(printer: BasePrinter, node: sp.Expr) -> str:
 
 
 def _product(*factors: str) -> str:
-    """Side by side, with a thin space that sets a word or a differential apart."""
+    """Side by side, with a thin space that sets a word, a differential or two bars apart."""
     parts = [factors[0]]
     for before, factor in pairwise(factors):
-        parts += [r"\,", factor] if is_word(before) or is_word(factor) else [factor]
+        bars = before.startswith(r"\overline") and factor.startswith(r"\overline")
+        parts += [r"\,", factor] if is_word(before) or is_word(factor) or bars else [factor]
     return joined(*parts)
 
 

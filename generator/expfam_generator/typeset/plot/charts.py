@@ -67,6 +67,7 @@ def chart_of(card: Card) -> Chart | None:
         },
         dimension=1 if card.has_dimension else None,
         integer=integer,
+        isometric=card.is_complex,
     )
 
 
