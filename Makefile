@@ -43,7 +43,9 @@ docs: $(VENV)/has-docs $(PACKAGE)
 	$(BIN)/sphinx-build -q -W -c docs/site -d build/pages/.doctrees build/pages build/site
 
 # For example: make test ARGS="tests/runtime -x"
+# The tests start many Pythons, which would each compile our source if they may not keep bytecode.
 test: $(VENV)/has-dev $(PACKAGE)
+	$(BIN)/python -m compileall -q generator runtime generated
 	$(BIN)/python -m pytest -n $(CORES) --dist worksteal $(ARGS)
 
 check: $(VENV)/has-dev $(PACKAGE)
