@@ -120,6 +120,14 @@ class TestSeveralModes:
         with pytest.raises(ef.ConvergenceError, match="Subtract a constant"):
             ef.Quartic.fit(z + 1e12)
 
+    @pytest.mark.parametrize("family", [ef.NormalInverseGamma, ef.NormalGamma])
+    def test_a_location_is_only_rounded_however_narrow_the_rows(self, family):
+        rng = np.random.default_rng(0)
+        near = np.column_stack([rng.integers(-64, 64, 30) / 2**30, rng.gamma(3, size=30)])
+        centred, far = family.fit(near), family.fit(near + np.array([2**20, 0]))
+        expected = centred.parameters | {"location": centred.location + 2**20}
+        assert far.parameters == pytest.approx(expected, rel=1e-10)
+
 
 def test_kinks_at_a_fixed_parameter_and_at_the_zero_of_a_logarithm():
     text = card("positive", "a: positive, b: positive", "u: -a, v: -b", "abs(x - c), abs(log(x))")
