@@ -86,6 +86,10 @@ class Groups:
             k: np.expand_dims(v, (k in self.source) - 1 - self.ranks[k]) for k, v in source.items()
         }
 
+    def mean_theta(self) -> tuple[Array, ...]:
+        """The weighted mean of each group's natural parameters."""
+        return _at_means(self, None, natural=True)
+
     def all_equal(self, source: Mapping[str, Array]) -> Mask:
         """Which groups consist of the given member alone."""
         equal = same(self.like, self.beside({**source, **self.fixed}), self.source)

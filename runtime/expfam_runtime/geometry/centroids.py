@@ -89,7 +89,9 @@ def centroid(
         found = _symmetrised_limits(groups) if limits else _symmetrised(groups)
     if side == "left" and limits:
         _refuse(groups.out_of_reach(found, outwards=True), "have no outcome in common")
-    return build(members, found | groups.fixed, "no member has the members' mean coordinates")
+    failure = "no member has the members' mean coordinates"
+    theta = groups.mean_theta if side == "left" else None
+    return build(members, found | groups.fixed, failure, theta)
 
 
 def _refuse(infinite: Mask, cause: str) -> None:

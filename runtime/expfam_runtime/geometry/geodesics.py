@@ -94,20 +94,24 @@ def geodesic(
             f"s has shape {position.shape}, which does not broadcast with the batch shape {pairs}"
         ) from None
     fixed = {k: np.broadcast_arrays(p.context[k], q.context[k])[0] for k in p.definition.fixed}
+    failure = f"the {kind or 'alpha'} geodesic leaves the family"
     if abs(alpha) != 1:
-        found = _curved(p, q, position, pairs, alpha)
-    else:
-        found = _straight(p, q, position, fixed, natural=alpha == 1)
-    return build(p, found | fixed, f"the {kind or 'alpha'} geodesic leaves the family")
+        return build(p, _curved(p, q, position, pairs, alpha) | fixed, failure)
+    groups = _ends(p, q, position, fixed)
+    found = _straight(p, q, position, groups, natural=alpha == 1)
+    return build(p, found | fixed, failure, groups.mean_theta if alpha == 1 else None)
 
 
-def _straight(p: Family, q: Family, s: Array, fixed: Source, *, natural: bool) -> Source:
+def _ends(p: Family, q: Family, s: Array, fixed: Source) -> Groups:
     source = {}
     for name, rank in (p._batch.form.ranks | q._batch.form.ranks).items():
         if name not in fixed:  # A member that does not keep a block has +inf in its place.
             both = np.broadcast_arrays(p.context.get(name, np.inf), q.context.get(name, np.inf))
             source[name] = np.stack(both, -1 - rank)
-    groups = Groups(p, source, np.stack([1 - s, s], axis=-1), fixed)
+    return Groups(p, source, np.stack([1 - s, s], axis=-1), fixed)
+
+
+def _straight(p: Family, q: Family, s: Array, groups: Groups, *, natural: bool) -> Source:
     extended = np.broadcast_to((s < 0) | (s > 1), groups.batch)
     if extended.any():
         outside = extended.copy()

@@ -1,6 +1,6 @@
 """Between members and the plain arrays of source parameters that the solvers work on."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
@@ -12,6 +12,7 @@ from expfam_runtime.core.domains import Circle, Interval, Sphere, Vectors
 from expfam_runtime.errors import InputError
 from expfam_runtime.family import Family
 from expfam_runtime.information.batches import Batch, at_points
+from expfam_runtime.information.kept import with_theta
 from expfam_runtime.information.kl import kl_or_zero
 from expfam_runtime.information.points import Point, kept_in, spread
 
@@ -135,15 +136,25 @@ def outward(like: Family, found: Source, *origins: Mapping[str, Array]) -> Sourc
     return found
 
 
-def build(like: Member, source: Mapping[str, Any], failure: str) -> Member:
-    """A member of the family of `like`, or a ValueError that begins with `failure`."""
+def build(
+    like: Member,
+    source: Mapping[str, Any],
+    failure: str,
+    theta: Callable[[], Sequence[Array]] | None = None,
+) -> Member:
+    """A member of the family of `like`, or a ValueError that begins with `failure`.
+
+    `theta` gives its natural parameters, in case the others do not hold them.
+    """
     values = {name: source[name] for name in like.definition.domains}
     for name, bound, sign in closed_ends(like.definition, source):
         # A limit member's parameter may round to just outside its bound.
         excess = sign * (bound - values[name])
         if np.any(over := (excess > 0) & (excess < 1e-12 * abs(bound))):
             values[name] = np.where(over, bound, values[name])
+    if theta is not None:
+        values = with_theta(like.definition, context_of(like.definition, values), theta)
     try:
-        return type(like)(**values)
+        return type(like)._of(values)
     except ValueError as cause:
         raise InputError(f"{failure}: {cause}") from None

@@ -5,12 +5,10 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
 from expfam_runtime.arithmetic import Array
 from expfam_runtime.core.definition import Definition
-from expfam_runtime.core.domains import point_masses
-from expfam_runtime.errors import UnsupportedError
 from expfam_runtime.family import Family
 from expfam_runtime.inference.rows import Rows
 from expfam_runtime.lazy import lazy
@@ -138,33 +136,3 @@ def _tallied(columns: list[Array], weights: Array) -> tuple[list[Array], Array]:
 
 def _pairs(first: Array, second: Array) -> Any:
     return np.stack([first, second], axis=1).view(np.complex128)[:, 0]
-
-
-def interval_statistics(
-    member: Family, low: ArrayLike, high: ArrayLike
-) -> tuple[Array, tuple[Array, ...]]:
-    """log P(low < X <= high), and each block of E[t(X)] given that, for scalar data.
-
-    The ends broadcast with the member's batch, and may be infinite. Where an interval holds none
-    of the support, the results are -inf and NaN. Each interval takes 17 to some 300 densities, so
-    merge repeated ones first.
-    """
-    definition = member.definition
-    if point_masses(definition.support, member.context):
-        raise UnsupportedError("the mean of t over an interval is not found beside an atom")
-    shape = np.broadcast_shapes(member.batch_shape, np.shape(low), np.shape(high))
-
-    def flat(value: Any) -> Array:
-        return np.broadcast_to(np.asarray(value, np.float64), shape).reshape(-1)
-
-    values = {k: flat(v) if np.ndim(v) else v for k, v in member.context.items()}
-    masses = Masses(definition, flat(low), flat(high), values)
-    logs = np.full(len(flat(low)), -np.inf)
-    means, held = np.full((len(definition.t.returns), len(logs)), np.nan), masses.held()
-    for start in range(0, len(held), INTERVALS):
-        rows = held[start : start + INTERVALS]
-        density, t = (
-            masses.integrand(f, values, rows) for f in (definition.log_density, definition.t)
-        )
-        logs[rows], means[:, rows] = masses.rule(rows)(density, t)
-    return logs.reshape(shape), tuple(mean.reshape(shape) for mean in means)

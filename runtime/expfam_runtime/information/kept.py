@@ -1,6 +1,6 @@
 """Members that keep the theta or the eta that they were built from."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cache
 from typing import Any
 
@@ -9,15 +9,17 @@ import numpy as np
 from expfam_runtime.arithmetic import Array, Value
 from expfam_runtime.arithmetic.bounded import TINY
 from expfam_runtime.core.definition import Definition, Law
-from expfam_runtime.core.domains import Interval
+from expfam_runtime.core.domains import Interval, Simplex
 from expfam_runtime.information.batches import Batch, Form, at_points, restated
 from expfam_runtime.information.pairs import suffixed
-from expfam_runtime.information.points import Point
+from expfam_runtime.information.points import Point, block_names, in_any_block, spread
 
 # Members with this KL lie 1e-13 standard deviations apart, which no tail shows in ten digits.
 _HARMLESS = 1e-26
 # The ladder's last precision holds 1 - exp(-theta) up to a theta of 2,800.
 _GREATEST_RESOLVED = 2000
+# Nearer than this share to an end, a float holds fewer than ten digits of its distance from it.
+_NEAR = 1e-6
 
 
 def off_open_ends(
@@ -39,6 +41,31 @@ def off_open_ends(
                 with np.errstate(under="ignore"):
                     values[name] = np.where(there, np.nextafter(end, other), values[name])
     return values
+
+
+def with_theta(
+    definition: Definition, source: Mapping[str, Array], find: Callable[[], Sequence[Array]]
+) -> dict[str, Any]:
+    """The parameters of a result, and the theta that `find` gives if their rounding loses it.
+
+    `source` holds the fixed parameters too, and the dimension as "d".
+    """
+    near: Any = np.False_
+    for name, domain in definition.parameters.items():
+        if isinstance(domain, Simplex):
+            near = near | (source[name] == 0).any(axis=-1)
+        elif isinstance(domain, Interval):
+            for end in domain.bounds(source):
+                near = near | (np.isfinite(end) & (abs(source[name] - end) <= _NEAR * abs(end)))
+    if not near.any():
+        return dict(source)
+    theta, ranks = find(), definition.source_to_natural.returns
+    infinite = in_any_block([~np.isfinite(block) for block in theta], ranks)
+    if not (near & ~infinite).any():
+        return dict(source)
+    blocks = [np.where(spread(infinite, r), np.inf, b) for b, r in zip(theta, ranks, strict=True)]
+    names = block_names(definition, "natural")
+    return off_open_ends(definition, source, theta) | dict(zip(names, blocks, strict=True))
 
 
 @cache

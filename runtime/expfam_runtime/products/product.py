@@ -9,6 +9,7 @@ is then the member at theta_p + theta_q + a times exp(F there + c - F(theta_p) -
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Generic, TypeVar
 
 import numpy as np
@@ -18,6 +19,7 @@ from expfam_runtime.coordinates import multiplicities, unflattened
 from expfam_runtime.errors import InputError
 from expfam_runtime.family import Family
 from expfam_runtime.information.batches import Extras, at_points
+from expfam_runtime.information.kept import with_theta
 from expfam_runtime.information.normaliser import normaliser, with_limits
 from expfam_runtime.information.pairs import pair_of
 from expfam_runtime.information.points import Blocks, Point
@@ -76,21 +78,21 @@ def _carrier(p: Family) -> Extras:
     return [(found[..., -1], 0), *zip(blocks, ranks, strict=True)]
 
 
-def _theta(p: Point, q: Point, shift: Blocks) -> Blocks:
+def _theta(p: Point, q: Point, *shift: Value) -> Blocks:
     total = [a + b for a, b in zip(p.theta, q.theta, strict=True)]
     return [a + b for a, b in zip(total, shift, strict=True)] if shift else total
 
 
 def _log_mass(p: Point, q: Point, constant: Value, *shift: Value) -> Value:
     def log_mass(p: Point, q: Point) -> Value:
-        return normaliser(p, _theta(p, q, shift)) + constant - p.F - q.F
+        return normaliser(p, _theta(p, q, *shift)) + constant - p.F - q.F
 
     return with_limits(log_mass, [p, q])
 
 
 def _source(p: Point, q: Point, *shift: Value) -> Any:
     def source(p: Point, q: Point) -> Any:
-        return p.smooth(p.definition.natural_to_source, _theta(p, q, shift))
+        return p.smooth(p.definition.natural_to_source, _theta(p, q, *shift))
 
     return with_limits(source, [p, q])
 
@@ -133,9 +135,13 @@ def product(p: Member, q: Member) -> Product[Member]:
     source = at_points(
         _source, *pair, extras=carrier[1:], returns=definition.natural_to_source.returns
     )
-    values = dict(zip(definition.parameters, source, strict=True))
+    values = {name: p.context[name] for name in ("d", *definition.fixed)}
+    values |= zip(definition.parameters, source, strict=True)
+    ranks = definition.source_to_natural.returns
+    theta = partial(at_points, _theta, *pair, extras=carrier[1:], returns=ranks)
+    values = with_theta(definition, values, theta)
     try:
-        member = type(p)(**values, **{name: p.context[name] for name in definition.fixed})
+        member = type(p)._of(values)
     except ValueError as failure:
         raise InputError(f"the product leaves the family {type(p).__name__}: {failure}") from None
     return Product(member, log_mass)

@@ -102,14 +102,10 @@ class Quadrature:
         return _nodes(joined, self._discrete, _ORDER), cells.shape[1] + stops - 1
 
     @np.errstate(all="ignore")
-    def __call__(self, log_density: Integrand, factors: Integrand | None = None) -> Any:
-        """Return the log masses, by member and interval.
-
-        With `factors`, for one member, also return the mean of each factor on each interval.
-        """
+    def __call__(self, log_density: Integrand) -> Any:
+        """Return the log masses, by member and interval."""
         (nodes, last), rays = self._first, self._rays.copy()
         total: Any = None
-        kept = []
         for turn in range(_ROUNDS):
             owner, order = nodes.cells[0].astype(np.intp), nodes.matrix.shape[-2]
             values = log_density(*nodes.points)
@@ -126,13 +122,6 @@ class Quadrature:
             split = (height + np.log(error) > whole[:, owner]).any(axis=0)
             if turn == _ROUNDS - 1 or len(owner) > _CROWD * self._count:
                 split[:] = False
-            means = None
-            if factors is not None:
-                terms = np.where(
-                    values > 0, factors(*nodes.points).reshape(-1, *values.shape[1:]), 0
-                )
-                means = _applied(nodes.matrix, terms * values)[:, 0] / sums[:, 0]
-                kept.append((owner[~split], logs[0, ~split], means[:, ~split]))
             more = split.any()
             total = self._added(total, logs[:, ~split], owner[~split]) if more else whole
             if last.size:
@@ -142,9 +131,6 @@ class Quadrature:
                 spent = rays[5] >= rays[6]
                 if (at := last[spent]).size:
                     total = self._added(total, rest[:, spent], owner[at])
-                    if means is not None:
-                        drift = (means[:, at] - means[:, at - 1]) / -np.expm1(-fall[:, spent])
-                        kept.append((owner[at], rest[0, spent], means[:, at] + drift))
                 going = (fall <= 0) | (rest > whole[:, owner[last]] + _LOG_NEGLIGIBLE)
                 rays = rays[:, going.any(axis=0) & ~spent]
             if not (more or rays.shape[1]):
@@ -152,12 +138,7 @@ class Quadrature:
             again = nodes.cells[:, split]
             again = _split(again, self._discrete) if order == _ORDER else again
             nodes, last = self._laid(again, rays)
-        if factors is None:
-            return total
-        owner, logs, means = (np.concatenate(part, axis=-1) for part in zip(*kept, strict=True))
-        shares = np.exp(logs - total[0, owner])
-        terms = np.where(shares > 0, shares * means, 0)
-        return total, np.array([np.bincount(owner, row, self._count) for row in terms])
+        return total
 
     def _added(self, total: Any, logs: Array, owner: Indices) -> Array:
         """The log totals of the intervals, with some more cells."""

@@ -190,7 +190,3 @@ class Masses:
         np.cumsum(gaps, axis=1, out=sums[0, :, 1:])
         np.cumsum(gaps[:, ::-1], axis=1, out=sums[1, :, -2::-1])
         return lambda upper, high, rows: sums[int(upper)][:, (last if high else first)[rows]]
-
-    def held(self) -> Indices:
-        """The intervals that hold some of the support."""
-        return np.flatnonzero(~self._empty)

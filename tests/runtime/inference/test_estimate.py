@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
-from scipy import integrate, optimize, special, stats
+from scipy import optimize, stats
 
 import expfam as ef
-from expfam_runtime.inference.terms import interval_statistics
+from expfam_runtime.univariate.masses import Masses
 from support.catalog import Example
 
 INF = np.inf
@@ -243,18 +243,15 @@ def test_an_error_names_its_cause(family, x, options, error, words):
         ef.estimate(family, x, **options)
 
 
-def test_the_mass_and_the_mean_of_t_on_intervals():
+def test_the_mass_on_intervals():
     low, high = np.array([-1, 0.5, 900, 0, 3]), np.array([0.5, 4, INF, INF, 3])
-    logs, (log_x, x) = interval_statistics(ef.Gamma(shape=[[0.02], [2]], scale=1), low, high)
+    values = {"shape": np.array([[0.02], [2]]), "scale": np.float64(1)}
+    logs = Masses(ef.Gamma.definition, low, high, {})(values, 2)
     assert_allclose(
         logs[1],
         [*np.log(np.diff(stats.gamma(2).cdf([0, 0.5, 4]))), np.log(901) - 900, 0, -INF],
         1e-11,
         1e-12,
     )
-    assert_allclose(x[1, 2:], [(900**2 + 2 * 901) / 901, 2, np.nan], 1e-11)
-    assert_allclose(log_x[:, 3], special.digamma([0.02, 2]), 1e-10)
-    total = integrate.quad(lambda v: np.log(v) * v * np.exp(-v), 0.5, 4)[0]
-    assert_allclose(log_x[1, 1], total / np.exp(logs[1, 1]), 1e-10)
-    logs, (count,) = interval_statistics(ef.Geometric(p=1e-5), 6, INF)
-    assert_allclose([logs, count], [7 * np.log1p(-1e-5), 6 + 1e5], 1e-9)
+    tail = Masses(ef.Geometric.definition, np.array([6.0]), np.array([INF]), {})
+    assert_allclose(tail({"p": np.float64(1e-5)}, 1), 7 * np.log1p(-1e-5), 1e-9)

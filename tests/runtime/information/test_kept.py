@@ -135,3 +135,23 @@ def test_geometry_starts_from_the_kept_coordinates():
     # Near members are as far apart as the metric says.
     p, q = ef.Gamma.from_natural(1e-20, -1), ef.Gamma(shape=1, scale=1)
     assert_close(ef.fisher_rao(p, q), 1e-20 * np.pi / np.sqrt(6), 1e-8)
+
+
+@pytest.mark.parametrize("logits", [(40, 50), (20, 30), (-900, -1000), (0, 90)])
+def test_a_result_keeps_a_theta_that_its_probability_cannot_hold(logits):
+    ends, middle = ef.Bernoulli.from_natural(logits), sum(logits) / 2
+    found = ef.centroid(ends, side="left"), ef.geodesic(*ends, 0.5, "exponential")
+    for p, theta in zip(
+        (*found, ef.product(*ends).member), (middle, middle, 2 * middle), strict=True
+    ):
+        assert_close(p.logpmf([0, 1]), log_expit([-theta, theta]))
+
+
+def test_so_do_a_long_geodesic_an_open_end_and_a_simplex():
+    s = np.array([0.5, 100])
+    far = ef.geodesic(ef.Bernoulli(p=0.5), ef.Bernoulli(p=0.75), s, "exponential")
+    assert_close(far.logpmf(0), log_expit(-s * np.log(3)))
+    steep = ef.centroid(ef.ContinuousBernoulli.from_natural([40, 50]), side="left")
+    assert_close(steep.logpdf(1), np.log(45))
+    sure = ef.centroid(ef.Categorical.from_natural([[-900, 0], [-1000, 0]]), side="left")
+    assert_close(sure.logpmf([1, 0, 0]), -950 - np.log(2))
