@@ -72,7 +72,7 @@ def test_a_corrected_cell_points_to_its_erratum():
     (row,) = [row for row in page.rows if row.errata]
     erratum = page.errata[row.errata[0] - 1]
     assert (row.key, row.published) == ("G", "corrected")
-    assert erratum.printed == (r"G(\mathbf{H}) = -\log\eta",)
+    assert erratum.printed == (r"G ( \eta ) = -\log\eta",)
     assert erratum.right == row.lines
     assert "arXiv:0911.4863" in erratum.source
 
