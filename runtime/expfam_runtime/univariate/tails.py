@@ -22,6 +22,8 @@ from expfam_runtime.univariate.table import Tables
 _MANY = 64
 # A quantile is accepted if it is right to this, both in x and in the level.
 _TOLERANCE = 2e-11
+# A guess that misses that has mostly kept half its digits, and so spares the search most steps.
+_NEARLY = 1e-8
 
 
 def tails_of(member: Member) -> "Tails":
@@ -213,8 +215,12 @@ class Tails:
         left, right = excess(x - step[0], slice(None)), excess(x + step[1], slice(None))
         right_level = line.discrete | (abs(left + right) < _TOLERANCE)
         at = np.flatnonzero(~((left < 0) & (right >= 0) & right_level))
-        ends = line.lower[rows[at]], line.upper[rows[at]]
-        x[at] = crossing(lambda x, i: excess(x, at[i]), *ends, line.discrete)
+        low, high = line.lower[rows[at]], line.upper[rows[at]]
+        if at.size and not line.discrete:
+            below, above = (x[at] + side * _NEARLY * abs(x[at]) for side in (-1, 1))
+            low = np.where((below > low) & (excess(below, at) < 0), below, low)
+            high = np.where((above < high) & (excess(above, at) >= 0), above, high)
+        x[at] = crossing(lambda x, i: excess(x, at[i]), low, high, line.discrete)
         if self._closed is not None or self._scipy is None:
             return x, np.zeros(len(x), bool)
         # A search also ends at a jump, which a sound tail does not have.
