@@ -51,9 +51,13 @@ def write(key: str, body: bytes) -> None:
     with suppress(OSError, RuntimeError):
         place = folder()
         place.mkdir(mode=0o700, parents=True, exist_ok=True)
-        with tempfile.NamedTemporaryFile(dir=place, prefix=_PREFIX, delete=False) as draft:
-            draft.write(_seal(key, body) + b"\n" + body)
-        os.replace(draft.name, place / f"{_PREFIX}{key}")
+        handle, draft = tempfile.mkstemp(dir=place, prefix=_PREFIX)
+        try:
+            with open(handle, "wb") as file:
+                file.write(_seal(key, body) + b"\n" + body)
+            os.replace(draft, place / f"{_PREFIX}{key}")
+        finally:
+            Path(draft).unlink(missing_ok=True)
         # The key serves as a random number, so that the chance is in proportion to the size.
         if int(key, 16) % MAX_BYTES < _PRUNINGS * len(body):
             _prune(place)

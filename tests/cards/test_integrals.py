@@ -128,6 +128,12 @@ class TestSeveralModes:
         expected = centred.parameters | {"location": centred.location + 2**20}
         assert far.parameters == pytest.approx(expected, rel=1e-10)
 
+    def test_so_are_two_correlated_locations(self):
+        a, b = np.random.default_rng(0).integers(-64, 64, (2, 200)) / 64
+        z = a + 1j * (a + b / 4)
+        far = ef.ComplexNormal.fit(z + 2.0**40 * (1 + 1j))
+        assert far.variance == pytest.approx(z.var(), rel=1e-10)
+
 
 def test_kinks_at_a_fixed_parameter_and_at_the_zero_of_a_logarithm():
     text = card("positive", "a: positive, b: positive", "u: -a, v: -b", "abs(x - c), abs(log(x))")

@@ -57,3 +57,12 @@ def test_a_later_process_compiles_only_what_was_damaged(tmp_path):
     entry = min(tmp_path.iterdir())
     entry.write_bytes(entry.read_bytes()[:-9])
     assert run() == (value, 1)
+
+
+def test_a_failed_write_leaves_nothing(tmp_path):
+    store.write("a", b"old")
+    (entry,) = tmp_path.iterdir()
+    entry.unlink()
+    entry.mkdir()
+    store.write("a", b"new")
+    assert [*tmp_path.iterdir()] == [entry]

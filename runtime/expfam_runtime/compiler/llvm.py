@@ -54,11 +54,14 @@ def compiled(text: str) -> int:
     text += "".join(f"\n@{name} = external global [0 x i8]" for name in names.values())
     with forks.indivisible:
         machine, linker, target = _host(binding)
-        key = store.digest((target + text).encode())
-        if (code := store.read(key)) is None:
-            with binding.parse_assembly(text.replace("@main(", f"@loop.{key}(")) as module:
-                module.data_layout = str(machine.target_data)
-                store.write(key, code := machine.emit_object(module))
+    key = store.digest((target + text).encode())
+    if (code := store.read(key)) is None:
+        text = text.replace("@main(", f"@loop.{key}(")
+        with forks.indivisible, binding.parse_assembly(text) as module:
+            module.data_layout = str(machine.target_data)
+            code = machine.emit_object(module)
+        store.write(key, code)
+    with forks.indivisible:
         for address, name in names.items():
             binding.add_symbol(name, int(address))
         linker.add_object_file(binding.ObjectFileRef.from_data(code))

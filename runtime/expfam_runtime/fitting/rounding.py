@@ -53,26 +53,18 @@ def held_in_floats(
         root, point = xp.cholesky(xp.exact(fisher)), xp.stack(exact, -1)
         floats, high = np.array(xp.midpoint(point)), xp.midpoint(root)
         gaps, low = xp.midpoint(point - floats), xp.midpoint(root - high)
+    # A location is placed as finely as the rows are, so its rounding counts as no loss.
+    gaps = gaps * [name not in definition.locations for name in names]
     for at in np.ndindex(floats.shape[:-1]):
         if not np.isfinite(high[at]).all():  # A limit member has no finite information.
             floats[at] = [np.broadcast_to(values[k], floats.shape[:-1])[at] for k in names]
-            continue
-        # One that offsets no other, such as a location, is placed as finely as floats allow.
-        gaps[at] *= _is_correlated(high[at])
-        if np.sum((gaps[at] @ high[at]) ** 2) / 2 > _HARMLESS:
+        elif np.sum((gaps[at] @ high[at]) ** 2) / 2 > _HARMLESS:
             steps = np.spacing(abs(floats[at]))
             counts, loss = _nearest(steps, gaps[at], high[at], low[at])
             if not loss <= _MOST_LOSS:
                 raise too_narrow(name, f" in column {', '.join(map(str, at))}" * bool(at))
             floats[at] += counts * steps
     return {k: floats[..., i] for i, k in enumerate(names)}
-
-
-def _is_correlated(root: Array) -> Any:
-    """Whether each parameter's score has a correlation above 1/2 with another's."""
-    rows = root / abs(root).max(axis=1, keepdims=True)
-    rows /= np.linalg.norm(rows, axis=1, keepdims=True)
-    return (abs(rows @ rows.T) > 0.5).sum(axis=1) > 1
 
 
 def too_narrow(name: str, place: str) -> ConvergenceError:

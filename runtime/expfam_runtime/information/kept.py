@@ -7,19 +7,18 @@ from typing import Any
 import numpy as np
 
 from expfam_runtime.arithmetic import Array, Value
-from expfam_runtime.arithmetic.bounded import TINY
+from expfam_runtime.arithmetic.bounded import TINY, UNIT
 from expfam_runtime.core.definition import Definition, Law
-from expfam_runtime.core.domains import Interval, Simplex
+from expfam_runtime.core.domains import Interval, Simplex, Vectors
 from expfam_runtime.information.batches import Batch, Form, at_points, restated
 from expfam_runtime.information.pairs import suffixed
 from expfam_runtime.information.points import Point, block_names, in_any_block, spread
+from expfam_runtime.precision.ladder import TOLERANCE
 
 # Members with this KL lie 1e-13 standard deviations apart, which no tail shows in ten digits.
 _HARMLESS = 1e-26
 # The ladder's last precision holds 1 - exp(-theta) up to a theta of 2,800.
 _GREATEST_RESOLVED = 2000
-# Nearer than this share to an end, a float holds fewer than ten digits of its distance from it.
-_NEAR = 1e-6
 
 
 def off_open_ends(
@@ -50,22 +49,31 @@ def with_theta(
 
     `source` holds the fixed parameters too, and the dimension as "d".
     """
-    near: Any = np.False_
-    for name, domain in definition.parameters.items():
-        if isinstance(domain, Simplex):
-            near = near | (source[name] == 0).any(axis=-1)
-        elif isinstance(domain, Interval):
-            for end in domain.bounds(source):
-                near = near | (np.isfinite(end) & (abs(source[name] - end) <= _NEAR * abs(end)))
-    if not near.any():
+    loss = _rounding_loss(definition, source)
+    if not np.any(loss > TOLERANCE):
         return dict(source)
     theta, ranks = find(), definition.source_to_natural.returns
-    infinite = in_any_block([~np.isfinite(block) for block in theta], ranks)
-    if not (near & ~infinite).any():
+    # Rounding theta moves the log density too, in proportion to its size.
+    worse = [~(UNIT * abs(b) < spread(loss, r)) for b, r in zip(theta, ranks, strict=True)]
+    if (absent := in_any_block(worse, ranks) | (loss <= TOLERANCE)).all():
         return dict(source)
-    blocks = [np.where(spread(infinite, r), np.inf, b) for b, r in zip(theta, ranks, strict=True)]
+    blocks = [np.where(spread(absent, r), np.inf, b) for b, r in zip(theta, ranks, strict=True)]
     names = block_names(definition, "natural")
     return off_open_ends(definition, source, theta) | dict(zip(names, blocks, strict=True))
+
+
+def _rounding_loss(definition: Definition, source: Mapping[str, Array]) -> Any:
+    """For each member, the worst relative rounding error in a parameter's distance from an end."""
+    loss: Any = np.float64(0)
+    for name, domain in definition.parameters.items():
+        entries = domain.entries if isinstance(domain, Vectors) else domain
+        ends = entries.bounds(source) if isinstance(entries, Interval) else ()
+        for end in (0.0,) if isinstance(domain, Simplex) else ends:
+            with np.errstate(all="ignore"):
+                share = np.spacing(abs(end), dtype=np.float64) / abs(source[name] - end)
+            # An infinite end has a spacing of NaN, which this passes over.
+            loss = np.fmax(loss, np.fmax.reduce(share, -1) if domain.rank else share)
+    return loss
 
 
 @cache

@@ -155,3 +155,17 @@ def test_so_do_a_long_geodesic_an_open_end_and_a_simplex():
     assert_close(steep.logpdf(1), np.log(45))
     sure = ef.centroid(ef.Categorical.from_natural([[-900, 0], [-1000, 0]]), side="left")
     assert_close(sure.logpmf([1, 0, 0]), -950 - np.log(2))
+
+
+def test_so_do_a_subnormal_probability_and_a_vector_of_them():
+    tiny = ef.Bernoulli(p=1e-160)
+    assert_close(ef.product(tiny, tiny).member.logpmf(1), 2 * np.log(1e-160))
+    ends = [ef.NegativeMultinomial(p=[p, 0.2], r=2) for p in (0.1, 1e-200)]
+    far = ef.geodesic(*ends, 2, "exponential")
+    assert_close(far.logpmf([1, 0]), np.log(2 * 0.8**2) + 2 * np.log(1e-200) - np.log(0.1))
+
+
+def test_a_theta_that_rounds_worse_than_the_parameters_is_not_kept():
+    p = np.array([0.3, 1 - 1e-7])
+    ends = [ef.HurdleGamma(p=p, shape=shape, scale=1) for shape in (1e9, 1e9 + 1)]
+    assert_close(ef.geodesic(*ends, 0, "exponential").pdf(0), p)
