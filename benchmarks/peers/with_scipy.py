@@ -174,7 +174,7 @@ def _variable(name: str, keywords: Mapping[str, Any]) -> Work | None:
         return partial(stats.Normal, mu=loc, sigma=scale)
     family = _variable_class(name)
     # It cannot shift a discrete variable.
-    if family is None or (loc and isinstance(getattr(stats, name), stats.rv_discrete)):
+    if family is None or (np.any(loc) and isinstance(getattr(stats, name), stats.rv_discrete)):
         return None
 
     def build() -> Any:
