@@ -72,6 +72,6 @@ def kl(p: Member, q: Member) -> dict[str, Work]:
 
 
 def entropy(member: Member) -> dict[str, Work]:
-    """The entropy of a batch. A constant one comes as a single number, which is not the same work."""
+    """The entropy of a batch. A constant comes as one number, which is less work."""
     found = _closed_form(member.family.definition.entropy, member.values)
     return {name: work for name, work in found.items() if work().ndim}
