@@ -147,7 +147,7 @@ class Masses:
                 lost = np.setdiff1d(lost, rows, assume_unique=True)
         for start in range(0, len(lost), INTERVALS):
             rows = lost[start : start + INTERVALS]
-            logs[:, rows] = self.rule(rows)(self.integrand(self._density, values, rows))
+            logs[:, rows] = self._rule(rows)(self._integrand(values, rows))
         logs[:, self._empty] = -inf
         for x, held in self._atoms:
             formula = self._law.log_density
@@ -155,24 +155,24 @@ class Masses:
             logs = np.where(held, np.logaddexp(logs, mass), logs)
         return logs
 
-    def rule(self, rows: Indices) -> Quadrature:
+    def _rule(self, rows: Indices) -> Quadrature:
         """A rule for some of the intervals, each on its own."""
         lower, upper = (_picked(end, rows) for end in self._ends)
         discrete = self._law.support.integer
         return Quadrature(self._low[rows], self._high[rows], (lower, upper), discrete, self._width)
 
-    def integrand(
-        self, formula: BaseFormula, values: Mapping[str, Any], rows: Indices | None = None
+    def _integrand(
+        self, values: Mapping[str, Any], rows: Indices | None = None
     ) -> Callable[..., Array]:
-        """A formula of x at the nodes of `rule(rows)`, with a row for each member or block."""
+        """The log density at the nodes of `_rule(rows)`, with a row for each member."""
+        formula = self._density
         accurate, parameters = at_offsets(formula), [values[name] for name in formula.names[1:]]
 
         def function(owner: Indices, anchor: Array, offset: Array) -> Array:
             own = parameters
             if rows is not None and not self._shared:
                 own = [_picked(value, rows[owner]) for value in parameters]
-            blocks = accurate(anchor, offset, *own)
-            return (np.array(blocks) if len(blocks) > 1 else blocks[0]).reshape(-1, len(owner))
+            return accurate(anchor, offset, *own)[0].reshape(-1, len(owner))
 
         return function
 
@@ -185,7 +185,7 @@ class Masses:
     def _summed_tail(self, values: Mapping[str, Any]) -> Any:
         """The same, but for whatever mass lies beyond all the intervals."""
         quadrature, first, last = self._gaps
-        gaps = np.exp(quadrature(self.integrand(self._density, values)))
+        gaps = np.exp(quadrature(self._integrand(values)))
         sums = np.zeros((2, len(gaps), gaps.shape[1] + 1))
         np.cumsum(gaps, axis=1, out=sums[0, :, 1:])
         np.cumsum(gaps[:, ::-1], axis=1, out=sums[1, :, -2::-1])
